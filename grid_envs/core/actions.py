@@ -1,0 +1,49 @@
+"""Checks that keep actions outside the action space away from the kernels."""
+
+import operator
+from typing import Any
+
+import numpy as np
+
+from grid_envs.core.arrays import Ints
+from grid_envs.core.checks import brief
+from grid_envs.core.jit import kernel
+
+
+def checked_action(action: Any, count: int) -> int:
+    """Return one action as an int, or raise if it isn't in `Discrete(count)`."""
+    try:
+        index = operator.index(action)
+    except TypeError:
+        index = -1
+    if not 0 <= index < count or type(action) is bool:
+        raise ValueError(f"action must be an integer from 0 to {count - 1}, not {brief(action)}")
+    return index
+
+
+def checked_actions(actions: Any, games: int, count: int) -> Ints:
+    """Return one action per game as contiguous int64, or raise if any isn't in the space."""
+    try:
+        given = np.asarray(actions)
+    except ValueError:  # Ragged nesting.
+        given = np.empty(0)
+    if given.shape != (games,) or given.dtype.kind not in "iu":
+        raise ValueError(
+            f"actions must be integers of shape ({games},), "
+            f"not {given.dtype} of shape {given.shape}: {brief(actions)}"
+        )
+    plain = np.ascontiguousarray(given, np.int64)
+    if _any_outside(plain, count):
+        game = np.flatnonzero((plain < 0) | (plain >= count))[0]
+        raise ValueError(
+            f"actions must be integers from 0 to {count - 1}, not {given[game]} (game {game})"
+        )
+    return plain
+
+
+@kernel
+def _any_outside(actions: Ints, count: int) -> bool:
+    outside = False
+    for i in range(len(actions)):
+        outside |= (actions[i] < 0) | (actions[i] >= count)
+    return outside

@@ -1,0 +1,99 @@
+"""The one interface of everything that chooses moves: agents, and an env's opponents."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import Any, Self
+
+import gymnasium as gym
+import numpy as np
+from gymnasium.error import ResetNeeded
+
+from grid_envs.core import checks
+from grid_envs.core.actions import checked_actions
+from grid_envs.core.arrays import Bools, Ints, Words
+from grid_envs.core.engine import Engine
+from grid_envs.core.env import GridEnv
+from grid_envs.core.streams import draw_each, fresh_streams, pick_each, seeded_streams
+from grid_envs.errors import OpponentError
+
+Policy = Callable[[Any, Bools], Any]
+"""`policy(observations, masks) -> actions`, over a batch."""
+
+
+class Agent(ABC):
+    """Chooses legal moves. An in-a-row agent also serves as an `opponent=`."""
+
+    def __init__(self, seed: int | None = None) -> None:
+        self.seed(seed)
+
+    def seed(self, seed: int | None) -> None:
+        """Restart the agent's own random stream, which `act` draws from."""
+        self._stream = (
+            fresh_streams(1) if seed is None else seeded_streams([checks.integer("seed", seed, 0)])
+        )
+        # An env with the same seed starts the same stream: move off it, or we'd know its spawns.
+        self._stream ^= np.uint64(0xA5A5A5A5A5A5A5A5)
+
+    def act(self, env: gym.Env[Any, Any]) -> int:
+        """Return a legal action for a single env, wrapped or not, and leave the env as it is."""
+        game = env.unwrapped
+        if not isinstance(game, GridEnv):
+            raise TypeError(f"act() takes a single grid_envs environment, not {game}")
+        game.require_reset("an agent")
+        if game.engine.over()[0]:
+            raise ResetNeeded("the episode is over: there is no move to choose")
+        only = np.zeros(1, np.int64)
+        return int(self.choose(game.engine, only, draw_each(self._stream, only))[0])
+
+    @abstractmethod
+    def choose(self, engine: Any, games: Ints, seeds: Words) -> Ints:
+        """Return a legal action for each of the engine's `games`, none of which is over.
+
+        All chance comes from `seeds`, one word per game, which the agent may overwrite.
+        It never reads `engine.streams`.
+        """
+
+    def close(self) -> None:  # noqa: B027 (most agents hold nothing)
+        """Release what the agent holds, such as a process."""
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+
+class RandomAgent(Agent):
+    """Plays uniformly among the legal actions."""
+
+    def choose(self, engine: Engine[Any], games: Ints, seeds: Words) -> Ints:
+        actions = np.empty(len(games), np.int64)
+        pick_each(engine.masks(games), seeds, actions)
+        return actions
+
+
+class CallableAgent(Agent):
+    """A user's `policy(observations, masks) -> actions`, with its answers checked."""
+
+    def __init__(self, policy: Policy, role: str = "the agent") -> None:
+        super().__init__()
+        self.policy = policy
+        self.role = role
+
+    def choose(self, engine: Engine[Any], games: Ints, seeds: Words) -> Ints:
+        planes, masks = engine.observe(games)
+        observations = engine.observations(planes.reshape(len(games), -1), masks)
+        answer = self.policy(observations, masks.astype(np.bool_))
+        return checked_reply(self.role, answer, engine, games, masks)
+
+
+def checked_reply(role: str, answer: Any, engine: Engine[Any], games: Ints, masks: Any) -> Ints:
+    """Return someone's answer as legal actions, or raise `OpponentError`."""
+    try:
+        actions = checked_actions(answer, len(games), engine.action_count)
+    except (TypeError, ValueError) as error:
+        raise OpponentError(f"{role} gave no valid move: {error}") from error
+    for j in np.flatnonzero(masks[np.arange(len(games)), actions] == 0):
+        reason = engine.why_illegal(int(games[j]), int(actions[j]))
+        raise OpponentError(f"{role} chose illegal action {actions[j]}: {reason}")
+    return actions

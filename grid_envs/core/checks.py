@@ -1,0 +1,67 @@
+"""Checks of single values. Each returns the value in plain form or names what it accepts."""
+
+import math
+import numbers
+import reprlib
+from collections.abc import Collection, Iterable
+from typing import Any
+
+import numpy as np
+
+brief = reprlib.repr
+
+
+def is_integer(value: Any) -> bool:
+    """Whether this is a Python or NumPy integer. `True` and `False` are not."""
+    return isinstance(value, int | np.integer) and not isinstance(value, bool)
+
+
+def integer(name: str, value: Any, low: int, high: int | None = None) -> int:
+    accepts = f"an integer from {low} " + ("up" if high is None else f"to {high}")
+    if not is_integer(value):
+        raise TypeError(f"{name} must be {accepts}, not {brief(value)}")
+    if value < low or (high is not None and value > high):
+        raise ValueError(f"{name} must be {accepts}, not {brief(value)}")
+    return int(value)
+
+
+def number(name: str, value: Any, low: float = -math.inf, high: float = math.inf) -> float:
+    accepts = "a finite number"
+    if math.isfinite(low):
+        accepts = f"a number from {low:g} " + (f"to {high:g}" if math.isfinite(high) else "up")
+    if not isinstance(value, numbers.Real) or isinstance(value, bool):
+        raise TypeError(f"{name} must be {accepts}, not {brief(value)}")
+    try:
+        plain = float(value)
+    except OverflowError:
+        plain = math.inf
+    if not (math.isfinite(plain) and low <= plain <= high):
+        raise ValueError(f"{name} must be {accepts}, not {brief(value)}")
+    return plain
+
+
+def flag(name: str, value: Any) -> bool:
+    if not isinstance(value, bool | np.bool_):
+        raise TypeError(f"{name} must be True or False, not {brief(value)}")
+    return bool(value)
+
+
+def choice(name: str, value: Any, choices: Collection[str]) -> str:
+    if not isinstance(value, str) or value not in choices:
+        raise ValueError(f"{name} must be one of {listing(choices)}, not {brief(value)}")
+    return str(value)
+
+
+def board_size(value: Any, low: int, high: int) -> tuple[int, int]:
+    sides = value.tolist() if isinstance(value, np.ndarray) else value
+    sides = (sides, sides) if is_integer(sides) else sides
+    problem = f"size must be an integer or (rows, cols), each {low} to {high}, not {brief(value)}"
+    if not (isinstance(sides, list | tuple) and len(sides) == 2 and all(map(is_integer, sides))):
+        raise TypeError(problem)
+    if not all(low <= side <= high for side in sides):
+        raise ValueError(problem)
+    return int(sides[0]), int(sides[1])
+
+
+def listing(names: Iterable[str]) -> str:
+    return ", ".join(map(repr, names))

@@ -1,0 +1,288 @@
+"""The batch-engine contract: a family supplies one step kernel, and every form drives it."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any, ClassVar, Generic, Self, TypeVar
+
+import numpy as np
+from gymnasium import spaces
+
+from grid_envs.core import checks, shaping
+from grid_envs.core.arrays import Array, Bools, Bytes, Floats, Ints, Record
+from grid_envs.core.episode import IDLE, LOOK, RESTART, RESUME, RULE_FIELDS, Report
+from grid_envs.core.jit import specialise
+from grid_envs.core.options import Options
+from grid_envs.core.state import State, load_state
+from grid_envs.core.streams import fresh_streams, seeded_streams
+from grid_envs.core.symmetry import Symmetry
+from grid_envs.core.workers import Workers
+from grid_envs.errors import IllegalMoveError
+
+OptionsT = TypeVar("OptionsT", bound=Options)
+
+
+def rule_record(options: Options, fields: list[tuple[str, str]], **values: Any) -> Record:
+    """Pack the common options and a family's own `values` into the record that kernels read."""
+    values |= {
+        "rows": options.size[0],
+        "cols": options.size[1],
+        "observation": options.OBSERVATIONS.index(options.observation),
+        "max_stall": options.max_stall,
+        "illegal_reward": options.illegal_reward,
+        "illegal_ends": options.illegal == "end",
+    }
+    dtype = np.dtype(RULE_FIELDS + fields, align=True)
+    return np.array([tuple(values[name] for name in dtype.names or ())], dtype)[0]
+
+
+class Engine(ABC, Generic[OptionsT]):
+    """A batch of games of one family, under one set of options.
+
+    A subclass sets `action_count`, `rules`, `table` and `batch`, then calls `_bind` with its
+    kernel: `kernel(rules, table, batch, commands, report, first, last) -> int`.
+    """
+
+    OPTIONS: ClassVar[type[Options]]
+    START_OPTION: ClassVar[str]  # The key in `reset(options=...)` that gives a position.
+    FLAGS: ClassVar[int]  # Rows of `Report.flags`.
+    COUNTS: ClassVar[int]  # Rows of `Report.counts`.
+
+    action_count: int
+    rules: Record
+    table: Array  # Constant look-up data for the kernel.
+    batch: Any  # A named tuple of arrays, a row per game, with at least `games` and `streams`.
+
+    def __init__(self, options: OptionsT, count: int = 1, threads: int = 1) -> None:
+        self.options = options
+        self.count = count
+        self.threads = threads
+        self.streams = fresh_streams(count)
+        self._workers = Workers(count, threads) if min(count, threads) > 1 else None
+        self._plain = options.shaping is None and options.illegal != "raise"
+
+    @classmethod
+    def build(cls, options: Mapping[str, Any], count: int = 1, threads: int = 1) -> Self:
+        """Make an engine from a user's unchecked options."""
+        return cls(cls.OPTIONS.parse(options), count, threads)  # type: ignore[arg-type]
+
+    # What a family defines.
+
+    @abstractmethod
+    def box(self, observation: str) -> spaces.Box:
+        """The space of one kind of observation."""
+
+    @staticmethod
+    @abstractmethod
+    def info(mask: Bytes, flags: Any, counts: Any) -> dict[str, Any]:
+        """Name the rows of a report, be they one game's values or arrays for the batch."""
+
+    @abstractmethod
+    def boards(self) -> Array:
+        """A copy of every position, `(count, rows, cols)`, in the form that users see."""
+
+    @abstractmethod
+    def symmetries(self) -> list[Symmetry]:
+        """The board's symmetries, identity first."""
+
+    @abstractmethod
+    def why_illegal(self, game: int, action: int) -> str:
+        """Explain a masked-out action in a few words."""
+
+    @abstractmethod
+    def text(self, game: int, color: bool) -> str:
+        """Draw one game as ANSI text, or as plain ASCII."""
+
+    @abstractmethod
+    def _load(self, games: Ints, position: Any) -> None:
+        """Check a user's position and put it in `games`, ready for `RESUME`."""
+
+    @abstractmethod
+    def _saved(self) -> Sequence[Array]:
+        """The arrays that hold the whole state."""
+
+    @abstractmethod
+    def _shaping_term(self, name: str, seats: Ints) -> Array:
+        """A named potential of every game, as `seats` see it."""
+
+    def _shaping_boards(self, seats: Ints) -> Array:
+        """What a user's shaping function gets."""
+        return self.boards()
+
+    def seats(self) -> Ints:
+        """Who the next step's reward goes to in each game."""
+        return np.zeros(self.count, np.int64)
+
+    def _restored(self) -> None:
+        """Rebuild whatever is derived from the saved arrays."""
+
+    # What the forms call.
+
+    def new_report(self, features: int | None = None) -> Report:
+        n = self.count
+        return Report(
+            np.empty((n, features or self._features), np.int8),
+            np.empty((n, self.action_count), np.int8),
+            np.empty(n),
+            np.empty((self.FLAGS, n), np.bool_),
+            np.empty((self.COUNTS, n), np.int64),
+        )
+
+    def observation_space(self) -> spaces.Space[Any]:
+        box = self.box(self.options.observation)
+        if not self.options.mask_in_observation:
+            return box
+        mask = spaces.Box(0, 1, (self.action_count,), np.int8)
+        return spaces.Dict({"observation": box, "action_mask": mask})
+
+    def observations(self, flat: Bytes, masks: Bytes) -> Any:
+        """Give rows of a report the form of the observation space."""
+        shaped = flat.reshape(flat.shape[:-1] + self.observation_shape)
+        if self.options.mask_in_observation:
+            return {"observation": shaped, "action_mask": masks.copy()}
+        return shaped
+
+    def over(self) -> Bools:
+        over: Bools = self.batch.games["terminated"] | self.batch.games["truncated"]
+        return over
+
+    def reset(
+        self,
+        report: Report,
+        games: Ints,
+        seeds: Sequence[int | None] | None = None,
+        options: Mapping[str, Any] | None = None,
+    ) -> None:
+        """Start `games` anew and fill their rows of the report. On an error, nothing changes."""
+        position = self._position(options)
+        with self._all_or_nothing(position is not None or self._calls_out()):
+            if seeds is not None:
+                given = [j for j, seed in enumerate(seeds) if seed is not None]
+                checked = [checks.integer("seed", seeds[j], 0) for j in given]
+                self.streams[games[given]] = seeded_streams(checked)
+            if position is not None:
+                self._load(games, position)
+            self._run(self._commands(games, RESTART if position is None else RESUME), report)
+
+    def step(self, actions: Ints, report: Report) -> None:
+        """Play checked actions and fill the report. A game that was over restarts instead."""
+        if self._plain:
+            self._run(actions, report)
+            return
+        playing = ~self.over()
+        if self.options.illegal == "raise":
+            self._refuse_illegal(actions, playing)
+        with self._all_or_nothing(callable(self.options.shaping) or self._calls_out()):
+            if self.options.shaping is None:
+                self._run(actions, report)
+                return
+            seats = self.seats()
+            before = self.potentials(seats)
+            self._run(actions, report)
+            report.rewards[playing] += self.shaped(before, seats)[playing]
+
+    def look(self, report: Report) -> None:
+        """Fill the report from the games as they stand."""
+        self._call(self.rules, np.full(self.count, LOOK), report)
+
+    def observe(self, games: Ints, observation: str | None = None) -> tuple[Bytes, Bytes]:
+        """Observations of any kind, and masks, of `games`, as whoever moves next sees them."""
+        kind = observation or self.options.observation
+        shape = self.observation_shape if kind == self.options.observation else self.box(kind).shape
+        rules = self.rules.copy()
+        rules["observation"] = self.options.OBSERVATIONS.index(kind)
+        report = self.new_report(int(np.prod(shape)))
+        self._call(rules, self._commands(games, LOOK), report)
+        return report.observations[games].reshape(-1, *shape), report.masks[games]
+
+    def masks(self, games: Ints) -> Bytes:
+        return self.observe(games)[1]
+
+    def potentials(self, seats: Ints) -> Floats:
+        return shaping.potentials(
+            self.options.shaping,
+            self.batch.games["terminated"],
+            lambda: self._shaping_boards(seats),
+            lambda name: self._shaping_term(name, seats),
+        )
+
+    def shaped(self, before: Floats, seats: Ints) -> Floats:
+        """The shaping reward for the step from potentials `before` to now."""
+        return self.options.gamma * self.potentials(seats) - before
+
+    def get_state(self) -> State:
+        return State.of(self.options.game(), self._saved())
+
+    def set_state(self, state: State) -> None:
+        load_state(state, self.options.game(), self._saved())
+        self._restored()
+
+    def close(self) -> None:
+        if self._workers is not None:
+            self._workers.close()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Copies rebuild the engine, so they share its tables and compiled code.
+        arguments = (self.options.as_dict(), self.count, self.threads)
+        return self.build, arguments, self.get_state()
+
+    def __setstate__(self, state: State) -> None:
+        self.set_state(state)
+
+    # Internals.
+
+    def _bind(self, kernel: Callable[..., int]) -> None:
+        self.observation_shape = self.box(self.options.observation).shape
+        self._features = int(np.prod(self.observation_shape))
+        commands = np.empty(0, np.int64)
+        self._kernel = specialise(
+            kernel, self.rules, self.table, self.batch, commands, self.new_report(), 0, 0
+        )
+
+    def _call(self, rules: Record, commands: Ints, report: Report) -> int:
+        if self._workers is None:
+            return self._kernel(rules, self.table, self.batch, commands, report, 0, self.count)
+        return self._workers.run(self._kernel, rules, self.table, self.batch, commands, report)
+
+    def _run(self, commands: Ints, report: Report) -> None:
+        self._call(self.rules, commands, report)
+
+    def _calls_out(self) -> bool:
+        """Whether `_run` calls code that may raise."""
+        return False
+
+    def _commands(self, games: Ints, command: int) -> Ints:
+        commands = np.full(self.count, IDLE)
+        commands[games] = command
+        return commands
+
+    def _position(self, options: Mapping[str, Any] | None) -> Any:
+        if options is None:
+            return None
+        if not isinstance(options, Mapping) or options.keys() - {self.START_OPTION}:
+            raise ValueError(
+                f"reset options must be a dict whose only key is {self.START_OPTION!r}, "
+                f"not {checks.brief(options)}"
+            )
+        return options.get(self.START_OPTION)
+
+    def _refuse_illegal(self, actions: Ints, playing: Bools) -> None:
+        games = np.flatnonzero(playing)
+        illegal = games[self.masks(games)[np.arange(len(games)), actions[games]] == 0]
+        if len(illegal):
+            game, action = int(illegal[0]), int(actions[illegal[0]])
+            where = f" in game {game}" if self.count > 1 else ""
+            reason = self.why_illegal(game, action)
+            raise IllegalMoveError(f"action {action} is illegal{where}: {reason}")
+
+    @contextmanager
+    def _all_or_nothing(self, may_fail: bool = True) -> Iterator[None]:
+        """Put every game back if the block raises."""
+        backup = [(array, array.copy()) for array in self._saved()] if may_fail else []
+        try:
+            yield
+        except BaseException:
+            for array, copy in backup:
+                array[...] = copy
+            self._restored()
+            raise

@@ -1,0 +1,75 @@
+"""How kernels are compiled and cached.
+
+Kernels check no bounds and count no references, so they can't allocate: callers validate the
+input and pass in every array, scratch space included. `NUMBA_BOUNDSCHECK=1` turns checks on.
+"""
+
+import functools
+import hashlib
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+_ROOT = Path(__file__).parents[2]
+_IMPORT = re.compile(r"^from (grid_envs[\w.]*) import (\([^)]*\)|.*)", re.MULTILINE)
+
+
+def kernel(function: F) -> F:
+    """Compile a function on first use, without the GIL, and cache it on disk if possible."""
+    return _compile(function, forceinline=False)
+
+
+def inline(function: F) -> F:
+    """Like `kernel`, for a small function that is always merged into its callers."""
+    return _compile(function, forceinline=True)
+
+
+def specialise(function: F, *example: Any) -> F:
+    """Return a kernel's machine code for arguments typed like `example`.
+
+    Calling it skips Numba's type dispatch, which costs more than a whole step of one game.
+    Nothing checks the argument types any more, so only pass arrays that the package made.
+    """
+    signature = tuple(numba.typeof(argument) for argument in example)
+    return cast(F, cast(Any, function).compile(signature))
+
+
+def _compile(function: F, *, forceinline: bool) -> F:
+    # Numba names cache files after the function and watches only that function's own file.
+    # A digest in the name makes an edit to anything that the file imports miss the cache too.
+    function.__qualname__ += f"_{_digest(function.__module__)}"
+    options = {
+        "nogil": True,
+        "_nrt": False,
+        "error_model": "numpy",
+        "forceinline": forceinline,
+        "no_cfunc_wrapper": True,
+    }
+    try:
+        return cast(F, numba.njit(cache=True, **options)(function))
+    except RuntimeError:  # Numba found no writable cache folder.
+        return cast(F, numba.njit(**options)(function))
+
+
+@functools.cache
+def _digest(module: str) -> str:
+    """Hash a module's source with that of every package module it imports, at any depth."""
+    seen, pending = {module}, [module]
+    while pending:
+        for parent, names in _IMPORT.findall(_source(pending.pop())):
+            found = {parent, *(f"{parent}.{name}" for name in re.findall(r"\w+", names))} - seen
+            seen |= found
+            pending += found
+    text = "".join(_source(name) for name in sorted(seen)) + str(numba.config.BOUNDSCHECK)
+    return hashlib.sha256(text.encode()).hexdigest()[:10]
+
+
+@functools.cache
+def _source(module: str) -> str:
+    path = _ROOT.joinpath(*module.split(".")).with_suffix(".py")
+    return path.read_text(encoding="utf-8") if path.is_file() else ""

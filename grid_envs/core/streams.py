@@ -1,0 +1,77 @@
+"""Random streams: one SplitMix64 word per game, so no game depends on its neighbours."""
+
+import secrets
+
+import numpy as np
+
+from grid_envs.core.arrays import Bytes, Ints, Words
+from grid_envs.core.jit import inline, kernel
+
+_STEP = np.uint64(0x9E3779B97F4A7C15)
+_HALF = np.uint64(32)
+
+
+def seeded_streams(seeds: list[int]) -> Words:
+    """Start one stream from each non-negative seed."""
+    words = np.array([seed if seed < 2**64 else _fold(seed) for seed in seeds], np.uint64)
+    # Scrambling puts neighbouring seeds far apart in the generator's single cycle.
+    return draw_each(words, np.arange(len(words)))
+
+
+def fresh_streams(count: int) -> Words:
+    """Start streams from the operating system's entropy."""
+    return np.frombuffer(secrets.token_bytes(8 * count), np.uint64).copy()
+
+
+def draw_each(streams: Words, games: Ints) -> Words:
+    """Draw one word from the stream of each of `games`."""
+    words = np.empty(len(games), np.uint64)
+    _draw_each(streams, games, words)
+    return words
+
+
+def _fold(seed: int) -> int:
+    return int(np.random.SeedSequence(seed).generate_state(1, np.uint64)[0])
+
+
+@inline
+def draw(streams: Words, i: int) -> np.uint64:
+    """Advance stream `i` and return 64 random bits."""
+    streams[i] += _STEP
+    word: np.uint64 = streams[i]
+    word = (word ^ (word >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    word = (word ^ (word >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return word ^ (word >> np.uint64(31))
+
+
+@inline
+def below(word: np.uint64, bound: int) -> int:
+    """Scale a word's high half to `range(bound)`, without a division."""
+    return int(np.int64(((word >> _HALF) * np.uint64(bound)) >> _HALF))
+
+
+@inline
+def pick(mask: Bytes, word: np.uint64) -> int:
+    """Choose uniformly among the ones of a 0/1 mask, which must have some."""
+    ones = 0
+    for entry in range(len(mask)):
+        ones += mask[entry]
+    # Counting the entries before the chosen one has no branch for the processor to mispredict.
+    left, chosen = below(word, ones), 0
+    for entry in range(len(mask)):
+        left -= mask[entry]
+        chosen += left >= 0
+    return chosen
+
+
+@kernel
+def pick_each(masks: Bytes, streams: Words, actions: Ints) -> None:
+    """Fill `actions` with a uniformly random legal action for each row of `masks`."""
+    for i in range(len(masks)):
+        actions[i] = pick(masks[i], draw(streams, i))
+
+
+@kernel
+def _draw_each(streams: Words, games: Ints, words: Words) -> None:
+    for j in range(len(games)):
+        words[j] = draw(streams, games[j])

@@ -1,0 +1,63 @@
+"""Rotations and reflections of a board, applied to observations, masks and actions alike."""
+
+import dataclasses
+import itertools
+from typing import Any
+
+import numpy as np
+
+from grid_envs.core.arrays import Array, Ints
+
+
+def cell_orders(rows: int, cols: int) -> list[Ints]:
+    """For each symmetry, identity first: the old cell that each new cell shows, as a grid.
+
+    A square board has eight. An oblong one has the four that keep its shape.
+    """
+    grid = np.arange(rows * cols).reshape(rows, cols)
+    bases = [grid, grid.T] if rows == cols else [grid]
+    return [
+        base[::down, ::across].copy()
+        for base, down, across in itertools.product(bases, (1, -1), (1, -1))
+    ]
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Symmetry:
+    """One rotation or reflection. Every method takes a single item or a batch of any shape."""
+
+    cell_order: Ints
+    action_order: Ints
+    plane_order: Ints | None = None  # For observations that hold a plane per action.
+
+    def __call__(self, observations: Any, masks: Array, actions: Any) -> tuple[Any, Array, Any]:
+        """Turn all three together."""
+        return self.observations(observations), self.masks(masks), self.actions(actions)
+
+    def boards(self, boards: Any) -> Array:
+        grids = np.asarray(boards)
+        if grids.shape[-2:] != self.cell_order.shape:
+            raise ValueError(f"boards must end in shape {self.cell_order.shape}: {grids.shape}")
+        return np.take(grids.reshape(*grids.shape[:-2], self.cell_order.size), self.cell_order, -1)
+
+    def observations(self, observations: Any) -> Any:
+        if isinstance(observations, dict):
+            return {
+                "observation": self.observations(observations["observation"]),
+                "action_mask": self.masks(observations["action_mask"]),
+            }
+        turned = self.boards(observations)
+        return turned if self.plane_order is None else np.take(turned, self.plane_order, -3)
+
+    def masks(self, masks: Any) -> Array:
+        """Turn masks, or anything else with one entry per action, such as a policy."""
+        given = np.asarray(masks)
+        if given.shape[-1:] != self.action_order.shape:
+            raise ValueError(f"masks must end in shape {self.action_order.shape}: {given.shape}")
+        return np.take(given, self.action_order, -1)
+
+    def actions(self, actions: Any) -> Any:
+        given, count = np.asarray(actions), len(self.action_order)
+        if given.dtype.kind not in "iu" or ((given < 0) | (given >= count)).any():
+            raise ValueError(f"actions must be integers from 0 to {count - 1}")
+        return np.argsort(self.action_order)[given]

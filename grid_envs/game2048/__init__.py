@@ -1,0 +1,1 @@
+"""The 2048 family: sliding tiles, with blockers and rule variants."""

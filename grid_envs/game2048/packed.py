@@ -1,0 +1,180 @@
+"""The fast path for 4×4 boards: two 64-bit words a board, and one table look-up a row.
+
+The table is built by the general rule. Five bits a cell cover every tile that the board can
+hold, and blockers, so this path never has to hand over.
+"""
+
+import functools
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.extending import intrinsic
+
+from grid_envs.core.arrays import Bytes, Words
+from grid_envs.core.jit import inline, kernel
+from grid_envs.game2048.rules import BLOCKER, DOWN, LEFT, RIGHT, UP, slide_line
+
+U = np.uint64
+Word = np.uint64
+
+SIDE = 4
+_TOP_EXPONENT = SIDE * SIDE + 1
+_KINDS = _TOP_EXPONENT + 2  # Tiles, the empty cell and the blocker.
+_ROWS = 1 << 20
+
+# A table entry: the row after the move (32 bits), its score (24), its top exponent (6), and
+# whether the row can move toward its last cell and toward its first (1 each).
+_SCORE, _TOP, _SHIFTS = U(32), U(56), U(62)
+_LOW_HALF = U(0xFFFFFFFF)
+_BYTES = U(0x0101010101010101)
+
+
+@functools.cache
+def row_table(merge: int, fixed: bool) -> Words:
+    """Every row's move toward its first cell, then every row's move toward its last."""
+    table = np.zeros(2 * _ROWS, np.uint64)
+    _fill_table(table, np.zeros(2 * SIDE, np.int8), merge, fixed)
+    return table
+
+
+def _word_pointer(context: Any, builder: Any, array_type: Any, array: Any, index: Any) -> Any:
+    data = context.make_array(array_type)(context, builder, array).data
+    return builder.gep(builder.bitcast(data, ir.IntType(64).as_pointer()), [index])
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def _load(typing_context: Any, cells: Any, index: Any) -> Any:
+    """Read eight cells of a contiguous array as one little-endian word."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.load(_word_pointer(context, builder, cells, *arguments), align=1)
+
+    return types.uint64(cells, types.intp), generate
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def _store(typing_context: Any, cells: Any, index: Any, word: Any) -> Any:
+    """Write eight cells of a contiguous array at once."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        builder.store(arguments[2], _word_pointer(context, builder, cells, *arguments[:2]), align=1)
+        return context.get_dummy_value()
+
+    return types.none(cells, types.intp, types.uint64), generate
+
+
+@inline
+def load(board: Bytes) -> tuple[Word, Word]:
+    """A board's upper two rows and its lower two."""
+    return _load(board, 0), _load(board, 1)
+
+
+@inline
+def store(board: Bytes, upper: Word, lower: Word) -> None:
+    _store(board, 0, upper)
+    _store(board, 1, lower)
+
+
+@inline
+def _row_keys(rows: Word) -> tuple[Word, Word]:
+    """Squeeze each of a word's two rows from eight bits a cell to five."""
+    rows &= U(0x1F1F1F1F1F1F1F1F)
+    rows = (rows & U(0x001F001F001F001F)) | ((rows >> U(3)) & U(0x03E003E003E003E0))
+    rows = (rows & U(0x000003FF000003FF)) | ((rows >> U(6)) & U(0x000FFC00000FFC00))
+    return rows & _LOW_HALF, rows >> U(32)
+
+
+@inline
+def transpose(upper: Word, lower: Word) -> tuple[Word, Word]:
+    """Swap the cells across each 2×2 block's diagonal, then the two off-diagonal blocks."""
+    swap = (upper ^ (upper >> U(24))) & U(0x00000000FF00FF00)
+    upper ^= swap | (swap << U(24))
+    swap = (lower ^ (lower >> U(24))) & U(0x00000000FF00FF00)
+    lower ^= swap | (swap << U(24))
+    swap = ((upper >> U(16)) ^ lower) & U(0x0000FFFF0000FFFF)
+    return upper ^ (swap << U(16)), lower ^ swap
+
+
+@inline
+def _entries(table: Words, half: Word, upper: Word, lower: Word) -> tuple[Word, Word, Word, Word]:
+    a, b = _row_keys(upper)
+    c, d = _row_keys(lower)
+    return table[half + a], table[half + b], table[half + c], table[half + d]
+
+
+@inline
+def _transposed_if(ones: Word, upper: Word, lower: Word) -> tuple[Word, Word]:
+    """Transpose if `ones` is all ones and not if it is zero, with no branch to mispredict."""
+    left, right = transpose(upper, lower)
+    return upper ^ ((upper ^ left) & ones), lower ^ ((lower ^ right) & ones)
+
+
+@inline
+def slide(table: Words, upper: Word, lower: Word, direction: int) -> tuple[Word, Word, int, int]:
+    """The board after a move, the score gained and the board's top exponent."""
+    vertical = U(0) - U((direction == UP) | (direction == DOWN))
+    half = U(_ROWS) * U((direction == RIGHT) | (direction == DOWN))
+    upper, lower = _transposed_if(vertical, upper, lower)
+    a, b, c, d = _entries(table, half, upper, lower)
+    upper, lower = _transposed_if(
+        vertical, (a & _LOW_HALF) | (b << U(32)), (c & _LOW_HALF) | (d << U(32))
+    )
+    gain = ((a >> _SCORE) + (b >> _SCORE) + (c >> _SCORE) + (d >> _SCORE)) & U(0xFFFFFF)
+    # With the shift bits dropped, the top exponent is an entry's most significant field.
+    top = max(max(a << U(2), b << U(2)), max(c << U(2), d << U(2))) >> (_TOP + U(2))
+    return upper, lower, int(np.int64(gain)), int(np.int64(top))
+
+
+@inline
+def shifts(table: Words, upper: Word, lower: Word) -> int:
+    """A bit for each direction in which `slide` would change the board."""
+    a, b, c, d = _entries(table, U(0), upper, lower)
+    across = int(np.int64((a | b | c | d) >> _SHIFTS))
+    left, right = transpose(upper, lower)
+    a, b, c, d = _entries(table, U(0), left, right)
+    along = int(np.int64((a | b | c | d) >> _SHIFTS))
+    return (across >> 1) << LEFT | (across & 1) << RIGHT | (along >> 1) << UP | (along & 1) << DOWN
+
+
+@inline
+def _empty_flags(rows: Word) -> Word:
+    """A 1 in each byte that is zero: only those stay below 0x80 when 0x7F is added."""
+    return (~((rows & U(0x7F7F7F7F7F7F7F7F)) + U(0x7F7F7F7F7F7F7F7F)) >> U(7)) & _BYTES
+
+
+@inline
+def empty_cells(upper: Word, lower: Word) -> int:
+    return int(np.int64(((_empty_flags(upper) + _empty_flags(lower)) * _BYTES) >> U(56)))
+
+
+@inline
+def fill(upper: Word, lower: Word, nth: int, piece: int) -> tuple[Word, Word]:
+    """Put a piece on the `nth` empty cell, counting from 0."""
+    upper_flags, lower_flags = _empty_flags(upper), _empty_flags(lower)
+    # Multiplying by a 1 in every byte gives each byte the running count of empty cells.
+    upper_counts = upper_flags * _BYTES
+    lower_counts = (lower_flags + (upper_counts >> U(56))) * _BYTES
+    wanted, byte = U(nth + 1) * _BYTES, U(piece & 0xFF)
+    upper |= (_empty_flags(upper_counts ^ wanted) & upper_flags) * byte
+    lower |= (_empty_flags(lower_counts ^ wanted) & lower_flags) * byte
+    return upper, lower
+
+
+@kernel
+def _fill_table(table: Words, line: Bytes, merge: int, fixed: bool) -> None:
+    for number in range(_KINDS**SIDE):
+        rest = number
+        for cell in range(SIDE):
+            line[cell] = rest % _KINDS + BLOCKER
+            rest //= _KINDS
+        row = _load(line, 0)
+        key, _ = _row_keys(row)
+        for half in range(2):
+            _store(line, 0, row)
+            gain = slide_line(line, half * (SIDE - 1), 1 - 2 * half, len(line) // 2, merge, fixed)
+            moved = _load(line, 0)
+            top = max(max(line[0], line[1]), max(line[2], line[3]), 0)
+            table[key + U(half * _ROWS)] = moved | U(gain) << _SCORE | U(top) << _TOP
+            table[key] |= U(moved != row) << (_SHIFTS + U(1 - half))

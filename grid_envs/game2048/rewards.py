@@ -1,0 +1,54 @@
+"""What a move pays, and the named shaping potentials."""
+
+import math
+
+import numpy as np
+
+from grid_envs.core.arrays import Array, Bytes, Record
+from grid_envs.core.jit import inline
+from grid_envs.game2048.rules import EMPTY
+
+SCORE, LOG_SCORE, SURVIVAL, WIN = range(4)
+
+
+@inline
+def move_reward(rules: Record, gain: int, wins: bool) -> float:
+    """The reward of a legal move that scored `gain`. It `wins` if it first reaches the goal."""
+    if rules.reward == SCORE:
+        return float(gain)
+    if rules.reward == LOG_SCORE:
+        return math.log2(1.0 + gain)
+    return 1.0 if rules.reward == SURVIVAL or wins else 0.0
+
+
+def _empty(boards: Bytes) -> Array:
+    """The share of cells that are empty."""
+    return np.asarray((boards == EMPTY).mean((1, 2)))
+
+
+def _monotonic(boards: Bytes) -> Array:
+    """Minus how far the lines are from sorted, per cell: the lesser of each one's ups and downs."""
+    tiles = np.maximum(boards, 0)
+    disorder = np.zeros(len(boards))
+    for axis in (1, 2):
+        steps = np.diff(tiles, axis=axis)
+        disorder += np.minimum(steps.clip(min=0).sum(axis), -steps.clip(max=0).sum(axis)).sum(1)
+    return np.asarray(-disorder / boards[0].size)
+
+
+def _corner(boards: Bytes) -> Array:
+    """1 if a largest tile is in a corner."""
+    corners = boards[:, [0, 0, -1, -1], [0, -1, 0, -1]]
+    return np.asarray(corners.max(1) == boards.max((1, 2)), np.float64)
+
+
+def _smooth(boards: Bytes) -> Array:
+    """Minus the exponent gaps between touching tiles, per cell."""
+    gaps = np.zeros(len(boards))
+    for a, b in ((boards[:, 1:], boards[:, :-1]), (boards[:, :, 1:], boards[:, :, :-1])):
+        gaps += (np.abs(a - b) * ((a > 0) & (b > 0))).sum((1, 2))
+    return np.asarray(-gaps / boards[0].size)
+
+
+POTENTIALS = {"empty": _empty, "monotonic": _monotonic, "corner": _corner, "smooth": _smooth}
+"""Each maps exponent boards `(n, rows, cols)` to `(n,)`."""
