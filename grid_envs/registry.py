@@ -64,6 +64,11 @@ PRESETS: dict[str, Preset] = {
 ENV_IDS = tuple(PRESETS)
 
 
+# An opponent's name that starts like this is an outside engine, built by this entry point.
+ENGINE_PREFIX = "gomocup:"
+ENGINE_AGENT = "grid_envs.agents.gomocup:GomocupAgent"
+
+
 def preset(env_id: str) -> Preset:
     """Look up an ID, with or without Gymnasium's `grid_envs:` prefix."""
     found = PRESETS.get(env_id.removeprefix("grid_envs:")) if isinstance(env_id, str) else None

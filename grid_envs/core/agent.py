@@ -42,6 +42,7 @@ class Agent(ABC):
         game.require_reset("an agent")
         if game.engine.over()[0]:
             raise ResetNeeded("the episode is over: there is no move to choose")
+        self.check(game.engine.options)
         only = np.zeros(1, np.int64)
         return int(self.choose(game.engine, only, draw_each(self._stream, only))[0])
 
@@ -52,6 +53,9 @@ class Agent(ABC):
         All chance comes from `seeds`, one word per game, which the agent may overwrite.
         It never reads `engine.streams`.
         """
+
+    def check(self, options: Any) -> None:  # noqa: B027 (most agents play any game of their family)
+        """Raise `ValueError` if the agent can't play under these options."""
 
     def close(self) -> None:  # noqa: B027 (most agents hold nothing)
         """Release what the agent holds, such as a process."""
@@ -84,16 +88,16 @@ class CallableAgent(Agent):
         planes, masks = engine.observe(games)
         observations = engine.observations(planes.reshape(len(games), -1), masks)
         answer = self.policy(observations, masks.astype(np.bool_))
-        return checked_reply(self.role, answer, engine, games, masks)
+        return checked_reply(self.role, answer, engine, games)
 
 
-def checked_reply(role: str, answer: Any, engine: Engine[Any], games: Ints, masks: Any) -> Ints:
+def checked_reply(role: str, answer: Any, engine: Engine[Any], games: Ints) -> Ints:
     """Return someone's answer as legal actions, or raise `OpponentError`."""
     try:
         actions = checked_actions(answer, len(games), engine.action_count)
     except (TypeError, ValueError) as error:
         raise OpponentError(f"{role} gave no valid move: {error}") from error
-    for j in np.flatnonzero(masks[np.arange(len(games)), actions] == 0):
+    for j in np.flatnonzero(engine.masks(games)[np.arange(len(games)), actions] == 0):
         reason = engine.why_illegal(int(games[j]), int(actions[j]))
         raise OpponentError(f"{role} chose illegal action {actions[j]}: {reason}")
     return actions

@@ -10,7 +10,7 @@ from gymnasium import spaces
 
 from grid_envs.core import checks, shaping
 from grid_envs.core.arrays import Array, Bools, Bytes, Floats, Ints, Record
-from grid_envs.core.episode import IDLE, LOOK, RESTART, RESUME, RULE_FIELDS, Report
+from grid_envs.core.episode import IDLE, LOOK, RESTART, RESUME, RULE_FIELDS, Report, new_episodes
 from grid_envs.core.jit import specialise
 from grid_envs.core.options import Options
 from grid_envs.core.state import State, load_state
@@ -40,26 +40,29 @@ class Engine(ABC, Generic[OptionsT]):
     """A batch of games of one family, under one set of options.
 
     A subclass sets `action_count`, `rules`, `table` and `batch`, then calls `_bind` with its
-    kernel: `kernel(rules, table, batch, commands, report, first, last) -> int`.
+    kernel: `kernel(rules, table, episodes, batch, commands, report, first, last) -> int`.
     """
 
     OPTIONS: ClassVar[type[Options]]
     START_OPTION: ClassVar[str]  # The key in `reset(options=...)` that gives a position.
+    ENDED_START: ClassVar[str]  # Why a position can be over before the first step.
     FLAGS: ClassVar[int]  # Rows of `Report.flags`.
     COUNTS: ClassVar[int]  # Rows of `Report.counts`.
 
     action_count: int
     rules: Record
-    table: Array  # Constant look-up data for the kernel.
-    batch: Any  # A named tuple of arrays, a row per game, with at least `games` and `streams`.
+    table: Any  # Constant look-up data for the kernel.
+    batch: Any  # A named tuple of arrays, a row per game, `streams` among them.
 
     def __init__(self, options: OptionsT, count: int = 1, threads: int = 1) -> None:
         self.options = options
         self.count = count
         self.threads = threads
         self.streams = fresh_streams(count)
+        self.episodes = new_episodes(count)
         self._workers = Workers(count, threads) if min(count, threads) > 1 else None
         self._plain = options.shaping is None and options.illegal != "raise"
+        self._calls_out = False  # Whether `_run` calls code that may raise.
 
     @classmethod
     def build(cls, options: Mapping[str, Any], count: int = 1, threads: int = 1) -> Self:
@@ -98,10 +101,6 @@ class Engine(ABC, Generic[OptionsT]):
         """Check a user's position and put it in `games`, ready for `RESUME`."""
 
     @abstractmethod
-    def _saved(self) -> Sequence[Array]:
-        """The arrays that hold the whole state."""
-
-    @abstractmethod
     def _shaping_term(self, name: str, seats: Ints) -> Array:
         """A named potential of every game, as `seats` see it."""
 
@@ -112,6 +111,10 @@ class Engine(ABC, Generic[OptionsT]):
     def seats(self) -> Ints:
         """Who the next step's reward goes to in each game."""
         return np.zeros(self.count, np.int64)
+
+    def _saved(self) -> Sequence[Array]:
+        """The arrays that hold the whole state."""
+        return [*self.episodes, *self.batch]
 
     def _restored(self) -> None:
         """Rebuild whatever is derived from the saved arrays."""
@@ -143,7 +146,7 @@ class Engine(ABC, Generic[OptionsT]):
         return shaped
 
     def over(self) -> Bools:
-        over: Bools = self.batch.games["terminated"] | self.batch.games["truncated"]
+        over: Bools = self.episodes.terminated | self.episodes.truncated
         return over
 
     def reset(
@@ -155,7 +158,7 @@ class Engine(ABC, Generic[OptionsT]):
     ) -> None:
         """Start `games` anew and fill their rows of the report. On an error, nothing changes."""
         position = self._position(options)
-        with self._all_or_nothing(position is not None or self._calls_out()):
+        with self._all_or_nothing(position is not None or self._calls_out):
             if seeds is not None:
                 given = [j for j, seed in enumerate(seeds) if seed is not None]
                 checked = [checks.integer("seed", seeds[j], 0) for j in given]
@@ -163,16 +166,18 @@ class Engine(ABC, Generic[OptionsT]):
             if position is not None:
                 self._load(games, position)
             self._run(self._commands(games, RESTART if position is None else RESUME), report)
+            if position is not None and self.episodes.terminated[games].any():
+                raise ValueError(f"can't start from this {self.START_OPTION!r}: {self.ENDED_START}")
 
     def step(self, actions: Ints, report: Report) -> None:
         """Play checked actions and fill the report. A game that was over restarts instead."""
-        if self._plain:
+        if self._plain and not self._calls_out:
             self._run(actions, report)
             return
         playing = ~self.over()
         if self.options.illegal == "raise":
             self._refuse_illegal(actions, playing)
-        with self._all_or_nothing(callable(self.options.shaping) or self._calls_out()):
+        with self._all_or_nothing(callable(self.options.shaping) or self._calls_out):
             if self.options.shaping is None:
                 self._run(actions, report)
                 return
@@ -201,7 +206,7 @@ class Engine(ABC, Generic[OptionsT]):
     def potentials(self, seats: Ints) -> Floats:
         return shaping.potentials(
             self.options.shaping,
-            self.batch.games["terminated"],
+            self.episodes.terminated,
             lambda: self._shaping_boards(seats),
             lambda name: self._shaping_term(name, seats),
         )
@@ -234,22 +239,17 @@ class Engine(ABC, Generic[OptionsT]):
     def _bind(self, kernel: Callable[..., int]) -> None:
         self.observation_shape = self.box(self.options.observation).shape
         self._features = int(np.prod(self.observation_shape))
-        commands = np.empty(0, np.int64)
-        self._kernel = specialise(
-            kernel, self.rules, self.table, self.batch, commands, self.new_report(), 0, 0
-        )
+        games = (self.rules, self.table, self.episodes, self.batch)
+        self._kernel = specialise(kernel, *games, np.empty(0, np.int64), self.new_report(), 0, 0)
 
     def _call(self, rules: Record, commands: Ints, report: Report) -> int:
+        table, episodes, batch = self.table, self.episodes, self.batch
         if self._workers is None:
-            return self._kernel(rules, self.table, self.batch, commands, report, 0, self.count)
-        return self._workers.run(self._kernel, rules, self.table, self.batch, commands, report)
+            return self._kernel(rules, table, episodes, batch, commands, report, 0, self.count)
+        return self._workers.run(self._kernel, rules, table, episodes, batch, commands, report)
 
     def _run(self, commands: Ints, report: Report) -> None:
         self._call(self.rules, commands, report)
-
-    def _calls_out(self) -> bool:
-        """Whether `_run` calls code that may raise."""
-        return False
 
     def _commands(self, games: Ints, command: int) -> Ints:
         commands = np.full(self.count, IDLE)

@@ -40,7 +40,11 @@ class GridEnv(gym.Env[Any, Any], Generic[EngineT]):
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Any, dict[str, Any]]:
-        self.engine.reset(self._report, _ONLY_GAME, None if seed is None else [seed], options)
+        try:
+            self.engine.reset(self._report, _ONLY_GAME, None if seed is None else [seed], options)
+        except BaseException:
+            self._refresh()
+            raise
         super().reset(seed=None if seed is None else int(seed))
         self._started = True
         observation, _, _, _, info = self._result()
@@ -117,14 +121,13 @@ class GridEnv(gym.Env[Any, Any], Generic[EngineT]):
         info = engine.info(self._mask.copy(), flags, self._counts.tolist())
         return observation, self._report.rewards.item(), terminated, truncated, info
 
-    def _refresh(self) -> tuple[Any, dict[str, Any]]:
+    def _refresh(self) -> None:
         """Catch up with a change that was made to the engine outside a step."""
-        self.engine.look(self._report)
-        observation, _, _, _, info = self._result()
-        return observation, info
+        if self._started:
+            self.engine.look(self._report)
+            self._result()
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         self.__dict__.update(state)
         self._make_buffers()  # Copying turned the views into separate arrays.
-        if self._started:
-            self._refresh()
+        self._refresh()

@@ -1,6 +1,9 @@
 """What an episode means in every game: illegal moves, stalls, the end, and the step's report."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
+
+import numpy as np
 
 from grid_envs.core.arrays import Bools, Bytes, Floats, Ints, Record
 from grid_envs.core.jit import inline
@@ -9,19 +12,12 @@ from grid_envs.core.jit import inline
 RESTART = -1  # Deal a new game.
 RESUME = -2  # Go on from a position that the engine has just loaded.
 LOOK = -3  # Change nothing, and fill in the report.
-IDLE = -4  # Touch neither the game nor its row of the report.
+IDLE = -4  # Change nothing, and the game's row of the report may be left unfilled.
 
 # Rows of `Report.flags`. A family's own flags follow.
 TERMINATED, TRUNCATED, ILLEGAL = range(3)
 COMMON_FLAGS = 3
 
-GAME_FIELDS = [
-    ("reward", "f8"),
-    ("stall", "i4"),
-    ("terminated", "?"),
-    ("truncated", "?"),
-    ("illegal", "?"),
-]
 RULE_FIELDS = [
     ("rows", "i8"),
     ("cols", "i8"),
@@ -30,6 +26,16 @@ RULE_FIELDS = [
     ("illegal_reward", "f8"),
     ("illegal_ends", "?"),
 ]
+
+
+class Episodes(NamedTuple):
+    """How each game's episode stands. An array per field lets kernels step games with SIMD."""
+
+    rewards: Floats  # Of the last step.
+    stalls: Ints
+    terminated: Bools
+    truncated: Bools
+    illegal: Bools
 
 
 class Report(NamedTuple):
@@ -42,45 +48,66 @@ class Report(NamedTuple):
     counts: Ints  # (counts, n): the family's integer info
 
 
-@inline
-def is_over(game: Record) -> bool:
-    return bool(game.terminated | game.truncated)
+def new_episodes(count: int) -> Episodes:
+    flags = (np.zeros(count, np.bool_) for _ in range(COMMON_FLAGS))
+    return Episodes(np.zeros(count), np.zeros(count, np.int64), *flags)
 
 
 @inline
-def begin(game: Record) -> None:
+def span(first: int, last: int) -> Iterable[int]:
+    """`range(first, last)`, unsigned: indexing then skips the test for a negative index."""
+    return range(np.uint64(first), np.uint64(last))
+
+
+@inline
+def is_over(episodes: Episodes, i: int) -> bool:
+    over: bool = episodes.terminated[i] | episodes.truncated[i]
+    return over
+
+
+@inline
+def begin(episodes: Episodes, i: int) -> None:
     """Clear what the last episode left."""
-    game.reward = 0.0
-    game.stall = 0
-    game.terminated = False
-    game.truncated = False
-    game.illegal = False
+    episodes.rewards[i] = 0.0
+    episodes.stalls[i] = 0
+    episodes.terminated[i] = False
+    episodes.truncated[i] = False
+    episodes.illegal[i] = False
 
 
 @inline
-def accept(rules: Record, game: Record, progress: bool) -> None:
-    """Account for a legal action, after the family has set `terminated`."""
-    game.illegal = False
-    game.stall = 0 if progress else game.stall + 1
-    game.truncated = (game.stall >= rules.max_stall) & (not game.terminated)
+def accept(rules: Record, episodes: Episodes, i: int, progress: bool) -> None:
+    """Account for a legal action."""
+    episodes.illegal[i] = False
+    episodes.stalls[i] = (episodes.stalls[i] + 1) * (not progress)
+    episodes.truncated[i] = episodes.stalls[i] >= rules.max_stall
 
 
 @inline
-def refuse(rules: Record, game: Record) -> None:
+def finish_if(episodes: Episodes, i: int, ended: bool) -> None:
+    """End a game by its rules."""
+    episodes.terminated[i] |= ended
+    episodes.truncated[i] &= not ended
+
+
+@inline
+def refuse(rules: Record, episodes: Episodes, i: int) -> None:
     """Account for an illegal action."""
-    game.terminated = rules.illegal_ends
-    accept(rules, game, False)
-    game.illegal = True
-    game.reward = rules.illegal_reward
+    accept(rules, episodes, i, False)
+    episodes.illegal[i] = True
+    episodes.rewards[i] = rules.illegal_reward
+    finish_if(episodes, i, rules.illegal_ends)
 
 
 @inline
-def report_episode(game: Record, report: Report, i: int) -> None:
-    """Fill in the common part of the report, after the family has written the mask."""
-    report.rewards[i] = game.reward
-    report.flags[TERMINATED, i] = game.terminated
-    report.flags[TRUNCATED, i] = game.truncated
-    report.flags[ILLEGAL, i] = game.illegal
-    if game.terminated:
-        for action in range(report.masks.shape[1]):
-            report.masks[i, action] = 1
+def report_episodes(episodes: Episodes, report: Report, first: int, last: int) -> None:
+    """Fill in the common part of the report, after the family has written the masks."""
+    for i in span(first, last):
+        report.rewards[i] = episodes.rewards[i]
+        report.flags[TERMINATED, i] = episodes.terminated[i]
+        report.flags[TRUNCATED, i] = episodes.truncated[i]
+        report.flags[ILLEGAL, i] = episodes.illegal[i]
+    for i in span(first, last):
+        if episodes.terminated[i]:
+            for action in range(report.masks.shape[1]):
+                report.masks[i, action] = 1

@@ -12,6 +12,8 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.core.compiler import Compiler
+from numba.extending import register_jitable
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -21,12 +23,32 @@ _IMPORT = re.compile(r"^from (grid_envs[\w.]*) import (\([^)]*\)|.*)", re.MULTIL
 
 def kernel(function: F) -> F:
     """Compile a function on first use, without the GIL, and cache it on disk if possible."""
-    return _compile(function, forceinline=False)
+    return _compile(function)
 
 
 def inline(function: F) -> F:
-    """Like `kernel`, for a small function that is always merged into its callers."""
-    return _compile(function, forceinline=True)
+    """Mark a function that only kernels call, and that is merged into them."""
+    options = {"_nrt": False, "error_model": "numpy", "forceinline": True}
+    return cast(F, register_jitable(no_cfunc_wrapper=True, **options)(function))
+
+
+def section(function: F) -> F:
+    """Like `inline`, for a long function with one caller: it is optimised only as part of that."""
+    return cast(F, numba.njit(inline="always")(function))
+
+
+def vectorised(function: F) -> F:
+    """Like `kernel`, with a promise that no two array arguments overlap.
+
+    Without it, a loop that looks up a table and writes to several arrays can't use SIMD.
+    """
+    return _compile(function, pipeline_class=_NoAliasCompiler)
+
+
+class _NoAliasCompiler(Compiler):  # type: ignore[misc]
+    def define_pipelines(self) -> Any:
+        self.state.flags.noalias = True
+        return super().define_pipelines()
 
 
 def specialise(function: F, *example: Any) -> F:
@@ -39,7 +61,7 @@ def specialise(function: F, *example: Any) -> F:
     return cast(F, cast(Any, function).compile(signature))
 
 
-def _compile(function: F, *, forceinline: bool) -> F:
+def _compile(function: F, **extra: Any) -> F:
     # Numba names cache files after the function and watches only that function's own file.
     # A digest in the name makes an edit to anything that the file imports miss the cache too.
     function.__qualname__ += f"_{_digest(function.__module__)}"
@@ -47,8 +69,8 @@ def _compile(function: F, *, forceinline: bool) -> F:
         "nogil": True,
         "_nrt": False,
         "error_model": "numpy",
-        "forceinline": forceinline,
         "no_cfunc_wrapper": True,
+        **extra,
     }
     try:
         return cast(F, numba.njit(cache=True, **options)(function))

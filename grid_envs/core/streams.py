@@ -37,7 +37,13 @@ def _fold(seed: int) -> int:
 @inline
 def draw(streams: Words, i: int) -> np.uint64:
     """Advance stream `i` and return 64 random bits."""
-    streams[i] += _STEP
+    return draw_if(streams, i, True)
+
+
+@inline
+def draw_if(streams: Words, i: int, wanted: bool) -> np.uint64:
+    """Like `draw`, but leave the stream where it is unless the bits are `wanted`."""
+    streams[i] += _STEP * np.uint64(wanted)
     word: np.uint64 = streams[i]
     word = (word ^ (word >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     word = (word ^ (word >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)

@@ -172,7 +172,7 @@ class GridVectorEnv(VectorEnv[Any, Any, Any], Generic[EngineT]):
         self.engine.step(actions, report)
         self._steps = np.where(restarting, 0, self._steps + 1)
         report.flags[TRUNCATED] |= self._steps >= limit
-        self.engine.batch.games["truncated"] = report.flags[TRUNCATED]
+        self.engine.episodes.truncated[:] = report.flags[TRUNCATED]
 
     def _info(self, report: Report, present: Bools) -> dict[str, Any]:
         """Info in Gymnasium's batched form: `_key` says which games have `key`."""

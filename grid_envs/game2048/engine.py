@@ -1,12 +1,11 @@
 """A batch of 2048 games."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from gymnasium import spaces
 
-from grid_envs.core.arrays import Array, Bytes, Ints, Record, Words
+from grid_envs.core.arrays import Array, Bytes, Ints, Record
 from grid_envs.core.engine import Engine, rule_record
 from grid_envs.core.episode import ILLEGAL
 from grid_envs.core.symmetry import Symmetry, cell_orders
@@ -14,7 +13,7 @@ from grid_envs.game2048 import moves, observations, packed, step
 from grid_envs.game2048.boards import to_exponents, to_tiles
 from grid_envs.game2048.options import MERGES, REWARDS, Options2048
 from grid_envs.game2048.rewards import POTENTIALS
-from grid_envs.game2048.rules import ACTION_NAMES, DIRECTIONS, DOWN, LEFT, RIGHT, UNDO, UP
+from grid_envs.game2048.rules import ACTION_NAMES, DIRECTIONS, DOWN, LEFT, RIGHT, UNDO, UP, slide
 from grid_envs.game2048.scene import Scene
 from grid_envs.game2048.step import MAX_TILE, NO_ACTION, SCORE, WON
 from grid_envs.game2048.text import draw_text
@@ -25,11 +24,10 @@ _RULE_FIELDS = [
     *((name, "i8") for name in ("merge", "reward", "blockers", "start_tiles", "goal")),
     ("four_threshold", "i8"),  # A spawn is a 4 if 32 random bits fall below this.
     *((name, "?") for name in ("fixed", "spawn_on_noop", "end_when_full", "goal_ends", "undo")),
-    ("packed", "?"),
 ]
 
 
-def compile_rules(options: Options2048) -> tuple[Record, Words]:
+def compile_rules(options: Options2048) -> tuple[Record, moves.Table]:
     """The `rules` and `table` that this family's kernels take."""
     merge, fixed = MERGES.index(options.merge), options.blocker_mode == "fixed"
     fast = options.size == (packed.SIDE, packed.SIDE)
@@ -47,14 +45,14 @@ def compile_rules(options: Options2048) -> tuple[Record, Words]:
         end_when_full=options.end_when_full,
         goal_ends=options.target is not None,
         undo=options.undo,
-        packed=fast,
     )
-    return rules, packed.row_table(merge, fixed) if fast else np.zeros(0, np.uint64)
+    return rules, packed.row_table(merge, fixed) if fast else None
 
 
 class Engine2048(Engine[Options2048]):
     OPTIONS = Options2048
     START_OPTION = "board"
+    ENDED_START = "it is already over, with no legal move or with the target reached"
     FLAGS = WON + 1
     COUNTS = 2
 
@@ -64,8 +62,7 @@ class Engine2048(Engine[Options2048]):
         super().__init__(options, count, threads)
         self.action_count = DIRECTIONS + options.undo
         self.rules, self.table = compile_rules(options)
-        boards = np.zeros((count, options.cells), np.int8)
-        self.batch = step.Batch(np.zeros(count, step.GAME), self.streams, boards, boards.copy())
+        self.batch = step.new_batch(self.streams, options.cells)
         self._bind(step.run)
 
     def box(self, observation: str) -> spaces.Box:
@@ -85,8 +82,8 @@ class Engine2048(Engine[Options2048]):
         return to_tiles(self._grids())
 
     def afterstate(self, game: int, direction: int) -> tuple[Ints, int]:
-        after = np.empty(self.options.cells, np.int8)
-        gain, _ = moves.slide(self.rules, self.table, self.batch.boards[game], direction, after)
+        after = self.batch.boards[game].copy()
+        gain = slide(self.rules, after, direction)
         return to_tiles(after.reshape(self.options.size)), gain
 
     def symmetries(self) -> list[Symmetry]:
@@ -105,21 +102,20 @@ class Engine2048(Engine[Options2048]):
     def why_illegal(self, game: int, action: int) -> str:
         if action != UNDO:
             return f"nothing can move {ACTION_NAMES[action]}"
-        if self.batch.games["last_action"][game] == UNDO:
+        if self.batch.last_actions[game] == UNDO:
             return "undo can't be played twice in a row"
         return "there is no move to undo"
 
     def scene(self, game: int) -> Scene:
-        record = self.batch.games[game]
-        last = int(record["last_action"])
+        last = int(self.batch.last_actions[game])
         return Scene(
             board=to_tiles(self._grids()[game]),
-            score=int(record["score"]),
+            score=int(self.batch.scores[game]),
             last_move=None if last == NO_ACTION else ACTION_NAMES[last],
-            won=bool(record["top"] >= self.rules["goal"]),
-            illegal=bool(record["illegal"]),
-            terminated=bool(record["terminated"]),
-            truncated=bool(record["truncated"]),
+            won=bool(self.batch.tops[game] >= self.rules["goal"]),
+            illegal=bool(self.episodes.illegal[game]),
+            terminated=bool(self.episodes.terminated[game]),
+            truncated=bool(self.episodes.truncated[game]),
         )
 
     def text(self, game: int, color: bool) -> str:
@@ -129,15 +125,7 @@ class Engine2048(Engine[Options2048]):
         return self.batch.boards.reshape(self.count, *self.options.size)
 
     def _load(self, games: Ints, position: Any) -> None:
-        board = to_exponents(position, self.options)
-        if self.options.target is not None and board.max() >= self.rules["goal"]:
-            raise ValueError(f"board is already over: it has reached target={self.options.target}")
-        if not moves.legal_directions(self.rules, self.table, board):
-            raise ValueError("board is already over: it has no legal move")
-        self.batch.boards[games] = board
-
-    def _saved(self) -> Sequence[Array]:
-        return self.batch
+        self.batch.boards[games] = to_exponents(position, self.options)
 
     def _shaping_term(self, name: str, seats: Ints) -> Array:
         return POTENTIALS[name](self._grids())

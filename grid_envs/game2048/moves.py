@@ -1,4 +1,10 @@
-"""Moves and spawns on a board of any size: the packed path for 4×4, else the general rule."""
+"""Moves and spawns on row `i` of an array of boards, of any size.
+
+`table` is the packed path's row table on a 4×4 board and None on any other. Numba settles
+`table is None` while compiling, so each kernel holds only the path that it needs.
+"""
+
+from typing import TypeAlias
 
 import numpy as np
 
@@ -9,86 +15,121 @@ from grid_envs.game2048 import packed
 from grid_envs.game2048 import rules as general
 from grid_envs.game2048.rules import DIRECTIONS, EMPTY
 
+Table: TypeAlias = Words | None
+
 ALL_DIRECTIONS = (1 << DIRECTIONS) - 1
 
 
 @inline
-def copy(rules: Record, board: Bytes, out: Bytes) -> None:
-    if rules.packed:
-        upper, lower = packed.load(board)
-        packed.store(out, upper, lower)
+def cell_count(table: Table, boards: Bytes) -> int:
+    """The cells of a board. It is a constant on the packed path, so loops over it unroll."""
+    if table is None:
+        return int(boards.shape[1])
+    return packed.SIDE * packed.SIDE
+
+
+@inline
+def copy(table: Table, boards: Bytes, i: int, out: Bytes, j: int) -> None:
+    """Copy board `i` to place `j` of `out`, whose rows hold one or more boards."""
+    if table is None:
+        cells = boards.shape[1]
+        for cell in range(cells):
+            out.flat[np.int64(j) * cells + cell] = boards[i, cell]
     else:
-        for cell in range(len(board)):
-            out[cell] = board[cell]
+        upper, lower = packed.load(boards, i)
+        packed.store(out, j, upper, lower)
 
 
 @inline
 def top_exponent(board: Bytes) -> int:
-    top = 0
+    top = np.int8(0)
     for cell in range(len(board)):
         top = max(top, board[cell])
-    return top
+    return np.int64(top)  # type: ignore[return-value]
 
 
 @inline
-def slide(rules: Record, table: Words, board: Bytes, direction: int, out: Bytes) -> tuple[int, int]:
-    """Write a move's afterstate to `out`, which may be `board`. Return score and top exponent."""
-    if rules.packed:
-        upper, lower = packed.load(board)
+def afterstate(
+    rules: Record, table: Table, boards: Bytes, i: int, direction: int, out: Bytes, j: int
+) -> tuple[int, int]:
+    """Like `copy`, but slide the copy. Return the score gained and the top exponent."""
+    if table is None:
+        copy(table, boards, i, out, j)
+        cells = boards.shape[1]
+        row, start = divmod(np.int64(j) * cells, out.shape[1])
+        after = out[row][start : start + cells]
+        gain = general.slide(rules, after, direction)
+        top = top_exponent(after)
+    else:
+        upper, lower = packed.load(boards, i)
         upper, lower, gain, top = packed.slide(table, upper, lower, direction)
-        packed.store(out, upper, lower)
-        return gain, top
-    copy(rules, board, out)
-    gain = general.slide(rules, out, direction)
-    return gain, top_exponent(out)
+        packed.store(out, j, upper, lower)
+    return gain, top
 
 
 @inline
-def empty_cells(rules: Record, board: Bytes) -> int:
-    if rules.packed:
-        upper, lower = packed.load(board)
-        return packed.empty_cells(upper, lower)
-    count = 0
-    for cell in range(len(board)):
-        count += board[cell] == EMPTY
+def empty_cells(table: Table, boards: Bytes, i: int) -> int:
+    if table is None:
+        count = 0
+        for cell in range(boards.shape[1]):
+            count += boards[i, cell] == EMPTY
+    else:
+        upper, lower = packed.load(boards, i)
+        count = packed.empty_cells(upper, lower)
     return count
 
 
 @inline
-def scatter(rules: Record, board: Bytes, word: np.uint64, piece: int) -> None:
+def scatter(table: Table, boards: Bytes, i: int, word: np.uint64, piece: int) -> None:
     """Put a piece on a uniformly chosen empty cell."""
-    nth = below(word, empty_cells(rules, board))
-    if rules.packed:
-        upper, lower = packed.load(board)
+    nth = below(word, empty_cells(table, boards, i))
+    if table is None:
+        chosen = 0
+        for cell in range(boards.shape[1]):
+            nth -= boards[i, cell] == EMPTY
+            chosen += nth >= 0
+        boards[i, chosen] = piece
+    else:
+        upper, lower = packed.load(boards, i)
         upper, lower = packed.fill(upper, lower, nth, piece)
-        packed.store(board, upper, lower)
-        return
-    for cell in range(len(board)):
-        if board[cell] == EMPTY:
-            if nth == 0:
-                board[cell] = piece
-                return
-            nth -= 1
+        packed.store(boards, i, upper, lower)
 
 
 @inline
-def spawn(rules: Record, board: Bytes, word: np.uint64) -> int:
+def spawn(rules: Record, table: Table, boards: Bytes, i: int, word: np.uint64) -> int:
     """Add a 2 or a 4, and return its exponent. The word's two halves pick the tile and cell."""
-    exponent = 1 + int(np.int64(word & np.uint64(0xFFFFFFFF)) < rules.four_threshold)
-    scatter(rules, board, word, exponent)
+    exponent: int = 1 + (np.int64(word & np.uint64(0xFFFFFFFF)) < rules.four_threshold)
+    scatter(table, boards, i, word, exponent)
     return exponent
 
 
 @inline
-def legal_directions(rules: Record, table: Words, board: Bytes) -> int:
+def play_if(
+    rules: Record, table: Table, boards: Bytes, i: int, direction: int, word: np.uint64, go: bool
+) -> tuple[int, int]:
+    """If `go`, slide and spawn, and return the score gained and the top exponent."""
+    if table is None:
+        if not go:
+            return 0, 0
+    else:
+        old_upper, old_lower = packed.load(boards, i)
+    gain, top = afterstate(rules, table, boards, i, direction, boards, i)
+    top = max(top, spawn(rules, table, boards, i, word))
+    if table is not None:
+        # Playing regardless and then choosing has no branch, so a loop over games vectorises.
+        upper, lower = packed.load(boards, i)
+        packed.store(boards, i, upper if go else old_upper, lower if go else old_lower)
+    return gain, top
+
+
+@inline
+def legal_directions(rules: Record, table: Table, boards: Bytes, i: int) -> int:
     """A bit for each legal direction. With none, the game is lost."""
-    if rules.spawn_on_noop | rules.end_when_full:
-        if empty_cells(rules, board) == 0:
-            if rules.end_when_full:
-                return 0
-        elif rules.spawn_on_noop:
-            return ALL_DIRECTIONS
-    if rules.packed:
-        upper, lower = packed.load(board)
-        return packed.shifts(table, upper, lower)
-    return general.shifts(rules, board)
+    if table is None:
+        bits = general.shifts(rules, boards[i])
+    else:
+        upper, lower = packed.load(boards, i)
+        bits = packed.shifts(upper, lower, rules.fixed)
+    full = empty_cells(table, boards, i) == 0
+    bits |= ALL_DIRECTIONS * (rules.spawn_on_noop & (not full))
+    return bits * (not (rules.end_when_full & full))

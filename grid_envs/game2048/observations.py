@@ -3,9 +3,11 @@
 import numpy as np
 from gymnasium import spaces
 
-from grid_envs.core.arrays import Bytes, Record, Words
+from grid_envs.core.arrays import Bytes, Record
+from grid_envs.core.episode import span
 from grid_envs.core.jit import inline
 from grid_envs.game2048 import moves
+from grid_envs.game2048.moves import Table
 from grid_envs.game2048.options import Options2048
 from grid_envs.game2048.rules import BLOCKER, DIRECTIONS, EMPTY
 
@@ -21,18 +23,23 @@ def box(options: Options2048, observation: str) -> spaces.Box:
 
 
 @inline
-def observe(rules: Record, table: Words, board: Bytes, out: Bytes) -> None:
-    """Write a board's observation to the flat array `out`."""
-    cells = len(board)
+def observe(rules: Record, table: Table, boards: Bytes, out: Bytes, first: int, last: int) -> None:
+    """Write each board's observation to its row of `out`."""
+    cells = moves.cell_count(table, boards)
     if rules.observation == PLANES:
-        for entry in range(len(out)):
-            out[entry] = 0
-        for cell in range(cells):
-            plane = cells + 2 if board[cell] == BLOCKER else board[cell]
-            out[np.uint64(plane * cells + cell)] = 1
-        return
-    moves.copy(rules, board, out)
-    if rules.observation == AFTERSTATES:
-        for direction in range(DIRECTIONS):
-            start = (direction + 1) * cells
-            moves.slide(rules, table, board, direction, out[start : start + cells])
+        for entry in span(first * out.shape[1], last * out.shape[1]):
+            out.flat[entry] = 0
+        for i in span(first, last):
+            for cell in range(cells):
+                # Read as unsigned, a blocker is above every tile: it gets the last plane.
+                plane = min(np.uint8(boards[i, cell]), np.uint8(cells + 2))
+                out[i, np.uint64(plane * cells + cell)] = 1
+    elif rules.observation == EXPONENTS:
+        for i in span(first, last):
+            moves.copy(table, boards, i, out, i)
+    else:
+        for i in span(first, last):
+            for direction in range(DIRECTIONS):
+                place = np.int64(i) * (1 + DIRECTIONS) + 1 + direction
+                moves.afterstate(rules, table, boards, i, direction, out, place)  # type: ignore[arg-type]
+            moves.copy(table, boards, i, out, np.int64(i) * (1 + DIRECTIONS))  # type: ignore[arg-type]

@@ -1,7 +1,7 @@
 """The fast path for 4×4 boards: two 64-bit words a board, and one table look-up a row.
 
-The table is built by the general rule. Five bits a cell cover every tile that the board can
-hold, and blockers, so this path never has to hand over.
+The table is built by the general rule. It covers blockers and every tile that the board can
+hold, so this path never has to hand over.
 """
 
 import functools
@@ -22,11 +22,10 @@ Word = np.uint64
 SIDE = 4
 _TOP_EXPONENT = SIDE * SIDE + 1
 _KINDS = _TOP_EXPONENT + 2  # Tiles, the empty cell and the blocker.
-_ROWS = 1 << 20
+_ROWS = _KINDS**SIDE
 
-# A table entry: the row after the move (32 bits), its score (24), its top exponent (6), and
-# whether the row can move toward its last cell and toward its first (1 each).
-_SCORE, _TOP, _SHIFTS = U(32), U(56), U(62)
+# A table entry: the row after the move (32 bits), its score (24) and its top exponent (8).
+_SCORE, _TOP = U(32), U(56)
 _LOW_HALF = U(0xFFFFFFFF)
 _BYTES = U(0x0101010101010101)
 
@@ -66,23 +65,23 @@ def _store(typing_context: Any, cells: Any, index: Any, word: Any) -> Any:
 
 
 @inline
-def load(board: Bytes) -> tuple[Word, Word]:
-    """A board's upper two rows and its lower two."""
-    return _load(board, 0), _load(board, 1)
+def load(boards: Bytes, i: int) -> tuple[Word, Word]:
+    """The upper two rows and the lower two of the `i`th board in an array."""
+    return _load(boards, 2 * np.int64(i)), _load(boards, 2 * np.int64(i) + 1)
 
 
 @inline
-def store(board: Bytes, upper: Word, lower: Word) -> None:
-    _store(board, 0, upper)
-    _store(board, 1, lower)
+def store(boards: Bytes, i: int, upper: Word, lower: Word) -> None:
+    _store(boards, 2 * np.int64(i), upper)
+    _store(boards, 2 * np.int64(i) + 1, lower)
 
 
 @inline
 def _row_keys(rows: Word) -> tuple[Word, Word]:
-    """Squeeze each of a word's two rows from eight bits a cell to five."""
-    rows &= U(0x1F1F1F1F1F1F1F1F)
-    rows = (rows & U(0x001F001F001F001F)) | ((rows >> U(3)) & U(0x03E003E003E003E0))
-    rows = (rows & U(0x000003FF000003FF)) | ((rows >> U(6)) & U(0x000FFC00000FFC00))
+    """Read each of a word's two rows as a number in base `_KINDS`, with blockers as digit 0."""
+    rows = (rows & U(0x1F1F1F1F1F1F1F1F)) + _BYTES
+    rows = (rows & U(0x001F001F001F001F)) + ((rows >> U(8)) & U(0x001F001F001F001F)) * U(_KINDS)
+    rows = (rows & U(0x0000FFFF0000FFFF)) + ((rows >> U(16)) & U(0x0000FFFF0000FFFF)) * U(_KINDS**2)
     return rows & _LOW_HALF, rows >> U(32)
 
 
@@ -98,13 +97,6 @@ def transpose(upper: Word, lower: Word) -> tuple[Word, Word]:
 
 
 @inline
-def _entries(table: Words, half: Word, upper: Word, lower: Word) -> tuple[Word, Word, Word, Word]:
-    a, b = _row_keys(upper)
-    c, d = _row_keys(lower)
-    return table[half + a], table[half + b], table[half + c], table[half + d]
-
-
-@inline
 def _transposed_if(ones: Word, upper: Word, lower: Word) -> tuple[Word, Word]:
     """Transpose if `ones` is all ones and not if it is zero, with no branch to mispredict."""
     left, right = transpose(upper, lower)
@@ -117,31 +109,44 @@ def slide(table: Words, upper: Word, lower: Word, direction: int) -> tuple[Word,
     vertical = U(0) - U((direction == UP) | (direction == DOWN))
     half = U(_ROWS) * U((direction == RIGHT) | (direction == DOWN))
     upper, lower = _transposed_if(vertical, upper, lower)
-    a, b, c, d = _entries(table, half, upper, lower)
+    (a, b), (c, d) = _row_keys(upper), _row_keys(lower)
+    a, b, c, d = table[half + a], table[half + b], table[half + c], table[half + d]
     upper, lower = _transposed_if(
         vertical, (a & _LOW_HALF) | (b << U(32)), (c & _LOW_HALF) | (d << U(32))
     )
     gain = ((a >> _SCORE) + (b >> _SCORE) + (c >> _SCORE) + (d >> _SCORE)) & U(0xFFFFFF)
-    # With the shift bits dropped, the top exponent is an entry's most significant field.
-    top = max(max(a << U(2), b << U(2)), max(c << U(2), d << U(2))) >> (_TOP + U(2))
+    top = max(max(a, b), max(c, d)) >> _TOP
     return upper, lower, int(np.int64(gain)), int(np.int64(top))
-
-
-@inline
-def shifts(table: Words, upper: Word, lower: Word) -> int:
-    """A bit for each direction in which `slide` would change the board."""
-    a, b, c, d = _entries(table, U(0), upper, lower)
-    across = int(np.int64((a | b | c | d) >> _SHIFTS))
-    left, right = transpose(upper, lower)
-    a, b, c, d = _entries(table, U(0), left, right)
-    along = int(np.int64((a | b | c | d) >> _SHIFTS))
-    return (across >> 1) << LEFT | (across & 1) << RIGHT | (along >> 1) << UP | (along & 1) << DOWN
 
 
 @inline
 def _empty_flags(rows: Word) -> Word:
     """A 1 in each byte that is zero: only those stay below 0x80 when 0x7F is added."""
     return (~((rows & U(0x7F7F7F7F7F7F7F7F)) + U(0x7F7F7F7F7F7F7F7F)) >> U(7)) & _BYTES
+
+
+@inline
+def _gives_way(ahead: Word, behind: Word, sliding: Word) -> Word:
+    """A 1 in each byte where the piece `behind` can move onto `ahead`: eight cells at once."""
+    blockers = (behind >> U(7)) & _BYTES
+    tiles = _BYTES ^ _empty_flags(behind) ^ blockers
+    equal = _empty_flags((ahead ^ behind) & U(0x1F1F1F1F1F1F1F1F))
+    return (_empty_flags(ahead) & (tiles | (blockers & sliding))) | (equal & tiles)
+
+
+@inline
+def shifts(upper: Word, lower: Word, fixed: bool) -> int:
+    """A bit for each direction in which `slide` would change the board."""
+    sliding = _BYTES * U(not fixed)
+    upper_right, lower_right = upper >> U(8), lower >> U(8)  # Each cell's neighbour.
+    middle, bottom = (upper >> U(32)) | (lower << U(32)), lower >> U(32)
+    left = _gives_way(upper, upper_right, sliding) | _gives_way(lower, lower_right, sliding)
+    right = _gives_way(upper_right, upper, sliding) | _gives_way(lower_right, lower, sliding)
+    up = _gives_way(upper, middle, sliding) | (_gives_way(lower, bottom, sliding) & _LOW_HALF)
+    down = _gives_way(middle, upper, sliding) | (_gives_way(bottom, lower, sliding) & _LOW_HALF)
+    inner = U(0x0001010100010101)  # The last column has no right neighbour.
+    across = (left & inner != 0) << LEFT | (right & inner != 0) << RIGHT
+    return int(across | (up != 0) << UP | (down != 0) << DOWN)
 
 
 @inline
@@ -164,7 +169,7 @@ def fill(upper: Word, lower: Word, nth: int, piece: int) -> tuple[Word, Word]:
 
 @kernel
 def _fill_table(table: Words, line: Bytes, merge: int, fixed: bool) -> None:
-    for number in range(_KINDS**SIDE):
+    for number in range(_ROWS):
         rest = number
         for cell in range(SIDE):
             line[cell] = rest % _KINDS + BLOCKER
@@ -177,4 +182,3 @@ def _fill_table(table: Words, line: Bytes, merge: int, fixed: bool) -> None:
             moved = _load(line, 0)
             top = max(max(line[0], line[1]), max(line[2], line[3]), 0)
             table[key + U(half * _ROWS)] = moved | U(gain) << _SCORE | U(top) << _TOP
-            table[key] |= U(moved != row) << (_SHIFTS + U(1 - half))

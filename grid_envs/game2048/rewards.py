@@ -4,7 +4,8 @@ import math
 
 import numpy as np
 
-from grid_envs.core.arrays import Array, Bytes, Record
+from grid_envs.core.arrays import Array, Bools, Bytes, Floats, Ints, Record
+from grid_envs.core.episode import span
 from grid_envs.core.jit import inline
 from grid_envs.game2048.rules import EMPTY
 
@@ -12,13 +13,19 @@ SCORE, LOG_SCORE, SURVIVAL, WIN = range(4)
 
 
 @inline
-def move_reward(rules: Record, gain: int, wins: bool) -> float:
-    """The reward of a legal move that scored `gain`. It `wins` if it first reaches the goal."""
-    if rules.reward == SCORE:
-        return float(gain)
-    if rules.reward == LOG_SCORE:
-        return math.log2(1.0 + gain)
-    return 1.0 if rules.reward == SURVIVAL or wins else 0.0
+def pay(
+    rules: Record, moved: Bools, gains: Ints, wins: Bools, rewards: Floats, first: int, last: int
+) -> None:
+    """Set the reward of each game that moved. A move `wins` if it first reaches the goal."""
+    if rules.reward == LOG_SCORE:  # Apart, because a logarithm keeps a loop from vectorising.
+        for i in span(first, last):
+            if moved[i]:
+                rewards[i] = math.log2(1.0 + gains[i])
+    else:
+        for i in span(first, last):
+            if moved[i]:
+                point = (rules.reward == SURVIVAL) | wins[i]
+                rewards[i] = gains[i] if rules.reward == SCORE else point
 
 
 def _empty(boards: Bytes) -> Array:

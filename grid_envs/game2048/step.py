@@ -1,139 +1,174 @@
-"""The 2048 step kernel: dealing, moving, undoing and reporting, for a batch."""
+"""The 2048 step kernel: dealing, moving, undoing and reporting, for a batch.
+
+It makes several short passes over a block of games. The passes that every game needs have no
+branches, so on 4×4 boards the compiler steps several games per instruction.
+"""
 
 from typing import NamedTuple
 
 import numpy as np
 
 from grid_envs.core import episode
-from grid_envs.core.arrays import Array, Bytes, Ints, Record, Words
-from grid_envs.core.episode import COMMON_FLAGS, GAME_FIELDS, IDLE, LOOK, RESUME, Report
-from grid_envs.core.jit import inline, kernel
-from grid_envs.core.streams import draw
+from grid_envs.core.arrays import Bools, Bytes, Floats, Ints, Record, Words
+from grid_envs.core.episode import COMMON_FLAGS, LOOK, RESUME, Episodes, Report, span
+from grid_envs.core.jit import inline, section, vectorised
+from grid_envs.core.streams import draw, draw_if
 from grid_envs.game2048 import moves
+from grid_envs.game2048.moves import Table
 from grid_envs.game2048.observations import observe
-from grid_envs.game2048.rewards import move_reward
-from grid_envs.game2048.rules import BLOCKER, EMPTY, UNDO
+from grid_envs.game2048.rewards import pay
+from grid_envs.game2048.rules import BLOCKER, DIRECTIONS, EMPTY, UNDO
 
 WON = COMMON_FLAGS  # A row of `Report.flags`.
 SCORE, MAX_TILE = range(2)  # Rows of `Report.counts`.
 NO_ACTION = -1
-
-GAME = np.dtype(
-    [
-        *GAME_FIELDS,
-        ("legal", "u1"),  # A bit per action.
-        ("score", "i8"),
-        ("last_gain", "i8"),  # The last move's score and reward, for undo.
-        ("last_reward", "f8"),
-        ("top", "i1"),  # The largest tile's exponent.
-        ("last_action", "i1"),
-    ],
-    align=True,
-)
+_BLOCK = 256  # Few enough games that they stay in the first-level cache between passes.
 
 
 class Batch(NamedTuple):
-    games: Array  # (n,) of GAME
-    streams: Words  # (n,)
+    """A row or entry per game."""
+
+    streams: Words
     boards: Bytes  # (n, cells)
     previous: Bytes  # (n, cells): the board before the last move, kept if undo is on
+    legal: Ints  # A bit per action.
+    scores: Ints
+    tops: Ints  # The largest tile's exponent.
+    last_actions: Ints
+    last_gains: Ints  # The last move's score and reward, for undo.
+    last_rewards: Floats
+    moving: Bools  # Within a step: the command is a legal direction,
+    winning: Bools  # and it has just reached the goal.
 
 
-@kernel
-def _deal(rules: Record, table: Words, board: Bytes, stream: Words) -> None:
+def new_batch(streams: Words, cells: int) -> Batch:
+    n = len(streams)
+    boards = (np.zeros((n, cells), np.int8) for _ in range(2))
+    integers = (np.zeros(n, np.int64) for _ in range(5))
+    flags = (np.zeros(n, np.bool_) for _ in range(2))
+    return Batch._make((streams, *boards, *integers, np.zeros(n), *flags))
+
+
+@inline
+def deal(rules: Record, table: Table, boards: Bytes, streams: Words, i: int) -> None:
     """Set up a new board, again if walls leave it without a move."""
     while True:
-        for cell in range(len(board)):
-            board[cell] = EMPTY
+        for cell in range(moves.cell_count(table, boards)):
+            boards[i, cell] = EMPTY
         for _ in range(rules.blockers):
-            moves.scatter(rules, board, draw(stream, 0), BLOCKER)
+            moves.scatter(table, boards, i, draw(streams, i), np.int64(BLOCKER))  # type: ignore[arg-type]
         for _ in range(rules.start_tiles):
-            moves.spawn(rules, board, draw(stream, 0))
-        if moves.legal_directions(rules, table, board):
+            moves.spawn(rules, table, boards, i, draw(streams, i))
+        if moves.legal_directions(rules, table, boards, i):
             return
 
 
-@inline
-def _begin(game: Record, board: Bytes) -> None:
-    episode.begin(game)
-    game.score = 0
-    game.top = moves.top_exponent(board)
-    game.last_action = NO_ACTION
-
-
-@inline
-def _move(rules: Record, table: Words, batch: Batch, i: int, direction: int) -> None:
-    game, board = batch.games[i], batch.boards[i]
+@section
+def _move(
+    rules: Record,
+    table: Table,
+    episodes: Episodes,
+    batch: Batch,
+    commands: Ints,
+    first: int,
+    last: int,
+) -> None:
+    """Play every command that is a legal direction."""
+    for i in span(first, last):
+        direction = (commands[i] >= 0) & (commands[i] < DIRECTIONS)
+        legal = (batch.legal[i] >> (commands[i] % DIRECTIONS)) & 1 == 1
+        batch.moving[i] = direction & legal & (not episode.is_over(episodes, i))
     if rules.undo:
-        moves.copy(rules, board, batch.previous[i])
-    gain, top = moves.slide(rules, table, board, direction, board)
-    top = max(top, moves.spawn(rules, board, draw(batch.streams, i)))
-    game.reward = move_reward(rules, gain, (game.top < rules.goal) & (top >= rules.goal))
-    game.score += gain
-    game.top = top
-    game.last_gain = gain
-    game.last_reward = game.reward
+        for i in span(first, last):
+            if batch.moving[i]:
+                moves.copy(table, batch.boards, i, batch.previous, i)
+    for i in span(first, last):
+        go = batch.moving[i]
+        word = draw_if(batch.streams, i, go)
+        gain, top = moves.play_if(rules, table, batch.boards, i, commands[i], word, go)
+        batch.winning[i] = (batch.tops[i] < rules.goal) & (top >= rules.goal)
+        if go:
+            batch.tops[i] = top
+            batch.last_gains[i] = gain
+            batch.scores[i] += gain
+    pay(rules, batch.moving, batch.last_gains, batch.winning, batch.last_rewards, first, last)
+    for i in span(first, last):
+        if batch.moving[i]:
+            # A move after an undo only regains lost ground, so undo loops count as a stall.
+            episode.accept(rules, episodes, i, batch.last_actions[i] != UNDO)
+            episodes.rewards[i] = batch.last_rewards[i]
+            batch.last_actions[i] = commands[i]
 
 
-@inline
-def _undo(rules: Record, batch: Batch, i: int) -> None:
-    game = batch.games[i]
-    moves.copy(rules, batch.previous[i], batch.boards[i])
-    game.reward = 0.0 - game.last_reward
-    game.score -= game.last_gain
-    game.top = moves.top_exponent(batch.boards[i])
-
-
-@inline
-def _play(rules: Record, table: Words, batch: Batch, i: int, command: int) -> None:
-    game, board = batch.games[i], batch.boards[i]
-    # A move that follows an undo only regains lost ground, so undo loops count as a stall.
-    progress = (command != UNDO) & (game.last_action != UNDO)
-    if command < 0 or episode.is_over(game):
+@section
+def _obey(
+    rules: Record, table: Table, episodes: Episodes, batch: Batch, i: int, command: int
+) -> None:
+    """Carry out any other command: a start, an undo or an illegal action."""
+    if command < 0 or episode.is_over(episodes, i):
         if command != RESUME:
-            _deal(rules, table, board, batch.streams[i : i + 1])
-        _begin(game, board)
-        progress = True
-    elif not (game.legal >> command) & 1:
-        episode.refuse(rules, game)
-        return
+            deal(rules, table, batch.boards, batch.streams, i)
+        episode.begin(episodes, i)
+        batch.scores[i] = 0
+        batch.last_actions[i] = NO_ACTION
+    elif (batch.legal[i] >> command) & 1:
+        episode.accept(rules, episodes, i, False)
+        moves.copy(table, batch.previous, i, batch.boards, i)
+        episodes.rewards[i] = 0.0 - batch.last_rewards[i]
+        batch.scores[i] -= batch.last_gains[i]
+        batch.last_actions[i] = UNDO
     else:
-        if command == UNDO:
-            _undo(rules, batch, i)
-        else:
-            _move(rules, table, batch, i, command)
-        game.last_action = command
-    directions = moves.legal_directions(rules, table, board)
-    can_undo = rules.undo & (game.last_action != NO_ACTION) & (game.last_action != UNDO)
-    game.legal = directions | can_undo << UNDO
-    game.terminated = (directions == 0) | (rules.goal_ends & (game.top >= rules.goal))
-    episode.accept(rules, game, progress)
+        episode.refuse(rules, episodes, i)
+    batch.tops[i] = moves.top_exponent(batch.boards[i])
 
 
-@inline
-def _report(rules: Record, table: Words, batch: Batch, i: int, report: Report) -> None:
-    game = batch.games[i]
-    observe(rules, table, batch.boards[i], report.observations[i])
-    legal = game.legal
-    for direction in range(UNDO):
-        report.masks[i, direction] = (legal >> direction) & 1
+@section
+def _judge(rules: Record, table: Table, episodes: Episodes, batch: Batch, i: int) -> None:
+    """Work out what is legal now, and whether the game has ended."""
+    directions = moves.legal_directions(rules, table, batch.boards, i)
+    last = batch.last_actions[i]
+    batch.legal[i] = directions | (rules.undo & (last != NO_ACTION) & (last != UNDO)) << UNDO
+    won = rules.goal_ends & (batch.tops[i] >= rules.goal)
+    episode.finish_if(episodes, i, (directions == 0) | won)
+
+
+@section
+def _report(rules: Record, batch: Batch, report: Report, first: int, last: int) -> None:
     if rules.undo:
-        report.masks[i, UNDO] = legal >> UNDO
-    report.flags[WON, i] = game.top >= rules.goal
-    report.counts[SCORE, i] = game.score
-    report.counts[MAX_TILE, i] = 1 << game.top
-    episode.report_episode(game, report, i)
+        for i in span(first, last):
+            for action in range(UNDO + 1):
+                report.masks[i, action] = (batch.legal[i] >> action) & 1
+    else:  # With a constant row length the compiler vectorises across games.
+        for i in span(first, last):
+            for action in range(DIRECTIONS):
+                report.masks.flat[np.int64(i) * DIRECTIONS + action] = (batch.legal[i] >> action) & 1
+    for i in span(first, last):
+        report.flags[WON, i] = batch.tops[i] >= rules.goal
+        report.counts[SCORE, i] = batch.scores[i]
+        report.counts[MAX_TILE, i] = 1 << batch.tops[i]
 
 
-@kernel
+@vectorised
 def run(
-    rules: Record, table: Words, batch: Batch, commands: Ints, report: Report, first: int, last: int
+    rules: Record,
+    table: Table,
+    episodes: Episodes,
+    batch: Batch,
+    commands: Ints,
+    report: Report,
+    first: int,
+    last: int,
 ) -> int:
     """Carry out one command in each game from `first` up to `last`."""
-    for i in range(max(first, 0), last):  # `max` proves `i` non-negative, which speeds indexing.
-        command = commands[i]
-        if command != IDLE:
-            if command != LOOK:
-                _play(rules, table, batch, i, command)
-            _report(rules, table, batch, i, report)
+    for start in range(first, last, _BLOCK):
+        stop = min(start + _BLOCK, last)
+        _move(rules, table, episodes, batch, commands, start, stop)
+        for i in span(start, stop):
+            if (not batch.moving[i]) & (commands[i] > LOOK):
+                _obey(rules, table, episodes, batch, i, commands[i])
+        for i in span(start, stop):
+            _judge(rules, table, episodes, batch, i)
+        observe(rules, table, batch.boards, report.observations, start, stop)
+        _report(rules, batch, report, start, stop)
+        episode.report_episodes(episodes, report, start, stop)
     return 0

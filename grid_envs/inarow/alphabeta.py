@@ -1,0 +1,227 @@
+"""Two-player search: iterative-deepening alpha-beta that follows forcing sequences to the end.
+
+Past the depth limit a player may only make threats that must be answered at once, so the search
+sees wins by continuous fours of any length. Forced replies cost no depth.
+"""
+
+import time
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from grid_envs.core.arrays import Array, Bytes, Ints, Record, Words
+from grid_envs.core.jit import inline, kernel
+from grid_envs.core.streams import below, draw
+from grid_envs.inarow import threats
+from grid_envs.inarow.greedy import score_cells
+from grid_envs.inarow.renju import forbidden
+from grid_envs.inarow.rules import EMPTY, RENJU, Lines
+from grid_envs.inarow.threats import completes, plane
+
+if TYPE_CHECKING:
+    from grid_envs.inarow.engine import InARowEngine
+
+_WIN = 1 << 40
+_DECIDED = _WIN - 1000
+_WIDTH = 10  # Moves tried at a node, best first; every move if there are at most `_ROOT_WIDTH`.
+_ROOT_WIDTH = 24
+_MAX_PLY = 60
+_THREAT_DEPTH = 12
+_SLOTS = 1 << 16
+_TIMED_NODES = 2000  # The first slice of a timed search, which measures its speed.
+_EXACT, _LOWER, _UPPER = range(3)
+_NODES, _BEST = range(2)  # Entries of `Work.tally`.
+
+_ENTRY = np.dtype(
+    [("key", "u8"), ("value", "i8"), ("move", "i2"), ("depth", "i2"), ("bound", "i1")], align=True
+)
+
+
+class Work(NamedTuple):
+    board: Bytes
+    threats: Bytes
+    keys: Words  # (2, cells): a position's key is the XOR of its stones' keys.
+    table: Array  # (_SLOTS,) of _ENTRY
+    moves: Ints  # (_MAX_PLY, _ROOT_WIDTH)
+    scores: Array  # (cells,) float32
+    noise: Array  # (cells,) float32, near 1: orders equal cells differently for each seed.
+    tally: Ints  # Nodes left, and the best root move.
+
+
+class AlphaBeta:
+    def __init__(self, engine: "InARowEngine") -> None:
+        self.engine = engine
+        cells = engine.options.cells
+        self.work = Work(
+            engine.batch.boards[0].copy(),
+            engine.batch.threats[0].copy(),
+            np.empty((2, cells), np.uint64),
+            np.empty(_SLOTS, _ENTRY),
+            np.empty((_MAX_PLY, _ROOT_WIDTH), np.int64),
+            np.empty(cells, np.float32),
+            np.empty(cells, np.float32),
+            np.zeros(2, np.int64),
+        )
+
+    def best_move(self, game: int, stream: Words, nodes: int, deadline: float | None) -> int:
+        engine, work, batch = self.engine, self.work, self.engine.batch
+        work.board[:], work.threats[:] = batch.boards[game], batch.threats[game]
+        work.table["key"] = 0
+        _shuffle(work, stream)
+        seat, empty = int(batch.turns[game]), engine.options.cells - int(batch.counts[game])
+        started, spent, key = time.perf_counter(), 0, np.uint64(1)
+        for depth in range(1, min(empty, _MAX_PLY // 2) + 1):
+            budget = nodes - spent
+            if deadline is not None:
+                now = time.perf_counter()
+                affordable = spent * (deadline - now) / (now - started) if spent else _TIMED_NODES
+                budget = min(budget, int(affordable))
+            if depth > 1 and budget <= 0:
+                break
+            work.tally[_NODES] = budget
+            value = _search(engine.rules, engine.table, work, key, seat, depth, 0, -_WIN, _WIN)
+            spent += max(budget - int(work.tally[_NODES]), 1)
+            if work.tally[_NODES] <= 0 or abs(value) > _DECIDED:
+                break
+        return int(work.tally[_BEST])
+
+
+@kernel
+def _shuffle(work: Work, stream: Words) -> None:
+    for cell in range(len(work.noise)):
+        work.keys[0, cell], work.keys[1, cell] = draw(stream, 0), draw(stream, 0)
+        work.noise[cell] = 1 + below(draw(stream, 0), 1000) * 1e-5
+
+
+@inline
+def _playable(rules: Record, lines: Lines, work: Work, cell: int, seat: int) -> bool:
+    if work.board[cell] != EMPTY:
+        return False
+    black = rules.rule == RENJU and seat == 0
+    return not (black and forbidden(lines, work.board, work.threats, cell))
+
+
+@inline
+def _windows(rules: Record, work: Work, seat: int, stones: int) -> int:
+    """k times the number of a seat's open windows with this many stones."""
+    counts, total = work.threats[plane(rules, seat, stones)], np.int32(0)
+    for cell in range(len(counts)):
+        total = np.int32(total + counts[cell])
+    return int(total)
+
+
+@inline
+def _winning_cell(rules: Record, lines: Lines, work: Work, seat: int) -> int:
+    if _windows(rules, work, seat, rules.k - 1):
+        for cell in range(len(lines)):
+            if completes(rules, lines, work.board, work.threats, cell, seat):
+                return cell
+    return -1
+
+
+@inline
+def _evaluate(rules: Record, work: Work, seat: int) -> int:
+    """Open windows, weighted by how full they are. The mover's count for more."""
+    value, weight = 0, 1
+    for stones in range(max(1, rules.k - 8), rules.k):
+        own, other = _windows(rules, work, seat, stones), _windows(rules, work, 1 - seat, stones)
+        value += weight * (3 * own - 2 * other)
+        weight *= 4
+    return value
+
+
+@inline
+def _candidates(
+    rules: Record, lines: Lines, work: Work, seat: int, ply: int, forcing: bool, first: int
+) -> int:
+    """List the most promising moves in `work.moves[ply]`, `first` first. Return how many."""
+    scores, moves, empty = work.scores, work.moves[ply], 0
+    near = work.threats[plane(rules, seat, rules.k - 2)]
+    score_cells(rules, work.threats, seat, scores)
+    for cell in range(len(lines)):
+        wanted = (work.board[cell] == EMPTY) & ((not forcing) | (near[cell] > 0))
+        scores[cell] = (scores[cell] + 1) * work.noise[cell] if wanted else 0
+        empty += wanted
+    if first >= 0 and scores[first] > 0:
+        scores[first] = np.inf
+    width, count = _ROOT_WIDTH if ply == 0 or empty <= _ROOT_WIDTH else _WIDTH, 0
+    floor = np.float32(0)
+    for cell in range(len(lines)):
+        if scores[cell] > floor and _playable(rules, lines, work, cell, seat):
+            count = min(count + 1, width)
+            place = count - 1
+            while place > 0 and scores[moves[place - 1]] < scores[cell]:
+                moves[place] = moves[place - 1]
+                place -= 1
+            moves[place] = cell
+            floor = scores[moves[count - 1]] if count == width else floor
+    return count
+
+
+@kernel
+def _search(
+    rules: Record,
+    lines: Lines,
+    work: Work,
+    key: np.uint64,
+    seat: int,
+    depth: int,
+    ply: int,
+    alpha: int,
+    beta: int,
+) -> int:
+    """The position's value for `seat`, who is to move. It means nothing once nodes run out."""
+    work.tally[_NODES] -= 1
+    cell = _winning_cell(rules, lines, work, seat)
+    if cell >= 0:
+        if ply == 0:
+            work.tally[_BEST] = cell
+        return _WIN - ply
+    if ply == _MAX_PLY:
+        return _evaluate(rules, work, seat)
+    entry, hint = work.table[key % np.uint64(_SLOTS)], -1
+    if entry.key == key:
+        hint = entry.move
+        too_good = entry.bound != _UPPER and entry.value >= beta
+        too_bad = entry.bound != _LOWER and entry.value <= alpha
+        if ply > 0 and entry.depth >= depth and (entry.bound == _EXACT or too_good or too_bad):
+            return int(entry.value)
+
+    best, cost = -_WIN, 1
+    block = _winning_cell(rules, lines, work, 1 - seat)
+    if block >= 0 and _playable(rules, lines, work, block, seat):
+        work.moves[ply, 0], count, cost = block, 1, 0
+    elif block >= 0 and ply > 0:
+        return ply + 1 - _WIN
+    elif depth <= 0:
+        best, count = _evaluate(rules, work, seat), 0
+        if best < beta and depth > -_THREAT_DEPTH and _windows(rules, work, seat, rules.k - 2):
+            count = _candidates(rules, lines, work, seat, ply, depth <= 0, hint)
+    else:
+        count = _candidates(rules, lines, work, seat, ply, depth <= 0, hint)
+        best = best if count else 0  # No legal move: a draw.
+    if ply == 0 and depth == 1:
+        work.tally[_BEST] = work.moves[0, 0]
+
+    chosen, floor = -1, alpha
+    for index in range(count):
+        cell, alpha = work.moves[ply, index], max(alpha, best)
+        # Past the depth limit a threat only counts if it wins, which a narrow window tests fast.
+        low, high = (_DECIDED, _WIN) if depth <= 0 and cost else (alpha, beta)
+        threats.update(rules, lines, work.board, work.threats, cell, seat + 1, np.int64(1))  # type: ignore[arg-type]
+        work.board[cell] = seat + 1
+        after = key ^ work.keys[seat, cell]
+        value = -_search(rules, lines, work, after, 1 - seat, depth - cost, ply + 1, -high, -low)
+        work.board[cell] = EMPTY
+        threats.update(rules, lines, work.board, work.threats, cell, seat + 1, np.int64(-1))  # type: ignore[arg-type]
+        if work.tally[_NODES] <= 0:
+            return 0
+        if value > best and (value > low or low == alpha):
+            best, chosen = value, cell
+            if ply == 0 and (value > -_DECIDED or depth == 1):
+                work.tally[_BEST] = cell
+        if best >= beta:
+            break
+    entry.key, entry.value, entry.move, entry.depth = key, best, chosen, depth
+    entry.bound = _LOWER if best >= beta else _UPPER if best <= floor else _EXACT
+    return best

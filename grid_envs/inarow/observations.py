@@ -1,0 +1,46 @@
+"""The three encodings of an in-a-row position, each from one seat's view."""
+
+import numpy as np
+from gymnasium import spaces
+
+from grid_envs.core.arrays import Bytes, Record
+from grid_envs.core.jit import inline
+from grid_envs.inarow.options import InARowOptions
+from grid_envs.inarow.rules import AXES, EMPTY, seats_after
+from grid_envs.inarow.threats import plane, plane_count
+
+PLANES, BOARD, THREATS = range(3)
+
+
+def box(options: InARowOptions, observation: str) -> spaces.Box:
+    if observation == "planes":
+        return spaces.Box(0, 1, (options.players + 1, *options.size), np.int8)
+    if observation == "board":
+        return spaces.Box(0, options.players, options.size, np.int8)
+    planes = plane_count(options.players, options.k)
+    return spaces.Box(0, AXES * options.k, (planes, *options.size), np.int8)
+
+
+@inline
+def observe(rules: Record, board: Bytes, threats: Bytes | None, i: int, viewer: int, out: Bytes) -> None:
+    """Write a game's observation to the flat array `out`."""
+    cells = len(board) - 1
+    if rules.observation == PLANES:
+        for mark in range(rules.players + 1):
+            index = rules.players if mark == EMPTY else seats_after(rules, viewer, mark - 1)
+            for cell in range(cells):
+                out[np.uint64(index * cells + cell)] = board[cell] == mark
+    elif rules.observation == BOARD:
+        for cell in range(cells):
+            turns = seats_after(rules, viewer, board[cell] - 1)
+            out[cell] = 0 if board[cell] == EMPTY else turns + 1
+    elif threats is not None:
+        # Seats' planes lie end to end, so the view is a rotation of all but plane 0.
+        counts = threats[i]
+        split, size = plane(rules, viewer, 1) * cells, counts.size
+        for entry in range(cells):
+            out[entry] = counts.flat[entry]
+        for entry in range(size - split):
+            out[np.uint64(cells + entry)] = counts.flat[np.uint64(split + entry)]
+        for entry in range(split - cells):
+            out[np.uint64(cells + size - split + entry)] = counts.flat[np.uint64(cells + entry)]

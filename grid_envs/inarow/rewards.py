@@ -1,0 +1,34 @@
+"""What an outcome pays, and the named shaping potentials."""
+
+import numpy as np
+
+from grid_envs.core.arrays import Array, Bytes, Ints
+from grid_envs.core.jit import inline
+from grid_envs.inarow.position import NOBODY
+
+
+@inline
+def payoff(players: int, winner: int, seat: int) -> float:
+    """A win pays 1, and the losers share -1."""
+    if winner == NOBODY:
+        return 0.0
+    return 1.0 if winner == seat else -1.0 / (players - 1)
+
+
+def threat_worth(threats: Bytes, players: int, k: int) -> Array:
+    """Each seat's open windows, `(n, players)`: one a stone short of a win counts 1/4, and so on."""
+    windows = threats[:, 1:].sum(2).reshape(len(threats), players, k - 1) / k
+    return np.asarray((windows * 4.0 ** np.arange(1 - k, 0)).sum(2))
+
+
+def central_worth(boards: Bytes, players: int) -> Array:
+    """Each seat's stones, `(n, players)`: 1 at the centre, falling to 0 in the corners."""
+    rows, cols = (np.abs(np.linspace(-1, 1, side)) for side in boards.shape[1:])
+    closeness = 1 - (rows[:, None] + cols) / 2
+    return np.stack([((boards == seat + 1) * closeness).sum((1, 2)) for seat in range(players)], 1)
+
+
+def advantage(worth: Array, seats: Ints) -> Array:
+    """Each given seat's worth less the mean of the others'. Over all seats it sums to zero."""
+    own = worth[np.arange(len(seats)), seats]
+    return np.asarray(own - (worth.sum(1) - own) / (worth.shape[1] - 1))
