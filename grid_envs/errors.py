@@ -12,6 +12,10 @@ class OpponentError(IllegalMoveError):
     """An opponent or agent did not answer with a legal move. The game is as it was."""
 
 
+class EngineError(OpponentError):
+    """An outside engine hung, died or played illegally. Its process has been ended."""
+
+
 class MissingExtraError(ImportError):
     """A feature needs optional dependencies that are not installed."""
 

@@ -20,6 +20,12 @@ Policy = Callable[[Any, Bools], Any]
 """`policy(observations, masks) -> actions`, over a batch."""
 
 
+def agent_streams(seeds: list[int]) -> Words:
+    """Streams for agents. An env with the same seed has another, so no spawn is foretold."""
+    streams = seeded_streams([checks.integer("seed", seed, 0) for seed in seeds])
+    return streams ^ np.uint64(0xA5A5A5A5A5A5A5A5)
+
+
 class Agent(ABC):
     """Chooses legal moves. An in-a-row agent also serves as an `opponent=`."""
 
@@ -28,11 +34,7 @@ class Agent(ABC):
 
     def seed(self, seed: int | None) -> None:
         """Restart the agent's own random stream, which `act` draws from."""
-        self._stream = (
-            fresh_streams(1) if seed is None else seeded_streams([checks.integer("seed", seed, 0)])
-        )
-        # An env with the same seed starts the same stream: move off it, or we'd know its spawns.
-        self._stream ^= np.uint64(0xA5A5A5A5A5A5A5A5)
+        self._stream = fresh_streams(1) if seed is None else agent_streams([seed])
 
     def act(self, env: gym.Env[Any, Any]) -> int:
         """Return a legal action for a single env, wrapped or not, and leave the env as it is."""
@@ -42,7 +44,7 @@ class Agent(ABC):
         game.require_reset("an agent")
         if game.engine.over()[0]:
             raise ResetNeeded("the episode is over: there is no move to choose")
-        self.check(game.engine.options)
+        self.check(game.engine)
         only = np.zeros(1, np.int64)
         return int(self.choose(game.engine, only, draw_each(self._stream, only))[0])
 
@@ -54,8 +56,8 @@ class Agent(ABC):
         It never reads `engine.streams`.
         """
 
-    def check(self, options: Any) -> None:  # noqa: B027 (most agents play any game of their family)
-        """Raise `ValueError` if the agent can't play under these options."""
+    def check(self, engine: Any) -> None:  # noqa: B027 (most agents play any game of their family)
+        """Raise `ValueError` if the agent can't play this engine's game."""
 
     def close(self) -> None:  # noqa: B027 (most agents hold nothing)
         """Release what the agent holds, such as a process."""

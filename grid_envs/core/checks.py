@@ -3,7 +3,7 @@
 import math
 import numbers
 import reprlib
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -65,3 +65,9 @@ def board_size(value: Any, low: int, high: int) -> tuple[int, int]:
 
 def listing(names: Iterable[str]) -> str:
     return ", ".join(map(repr, names))
+
+
+def mapping(name: str, value: Any) -> dict[str, Any]:
+    if not isinstance(value, Mapping) or not all(isinstance(key, str) for key in value):
+        raise TypeError(f"{name} must map names to values, not be {brief(value)}")
+    return dict(value)

@@ -81,6 +81,10 @@ class Engine(ABC, Generic[OptionsT]):
         """Name the rows of a report, be they one game's values or arrays for the batch."""
 
     @abstractmethod
+    def masks(self, games: Ints) -> Bytes:
+        """The masks that a report would hold for `games`."""
+
+    @abstractmethod
     def boards(self) -> Array:
         """A copy of every position, `(count, rows, cols)`, in the form that users see."""
 
@@ -131,9 +135,9 @@ class Engine(ABC, Generic[OptionsT]):
             np.empty((self.COUNTS, n), np.int64),
         )
 
-    def observation_space(self) -> spaces.Space[Any]:
+    def observation_space(self, with_mask: bool = False) -> spaces.Space[Any]:
         box = self.box(self.options.observation)
-        if not self.options.mask_in_observation:
+        if not (with_mask or self.options.mask_in_observation):
             return box
         mask = spaces.Box(0, 1, (self.action_count,), np.int8)
         return spaces.Dict({"observation": box, "action_mask": mask})
@@ -199,9 +203,6 @@ class Engine(ABC, Generic[OptionsT]):
         report = self.new_report(int(np.prod(shape)))
         self._call(rules, self._commands(games, LOOK), report)
         return report.observations[games].reshape(-1, *shape), report.masks[games]
-
-    def masks(self, games: Ints) -> Bytes:
-        return self.observe(games)[1]
 
     def potentials(self, seats: Ints) -> Floats:
         return shaping.potentials(

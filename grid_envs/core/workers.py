@@ -21,6 +21,8 @@ class Workers:
 
     def run(self, function: Callable[..., int], *arguments: Any) -> int:
         """Sum `function(*arguments, first, last)` over the slices."""
+        if len(self._slices) == 1:
+            return function(*arguments, *self._slices[0])
         if self._pool is None or self._process != os.getpid():  # A fork inherits no threads.
             self._pool = ThreadPoolExecutor(len(self._slices) - 1, "grid_envs")
             self._process = os.getpid()

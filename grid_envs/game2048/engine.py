@@ -78,6 +78,12 @@ class Engine2048(Engine[Options2048]):
             "illegal": flags[ILLEGAL],
         }
 
+    def masks(self, games: Ints) -> Bytes:
+        bits = self.batch.legal[games].astype(np.uint8)[:, None]
+        masks = np.unpackbits(bits, 1, self.action_count, "little").view(np.int8)
+        masks[self.episodes.terminated[games]] = 1
+        return masks
+
     def boards(self) -> Ints:
         return to_tiles(self._grids())
 

@@ -13,7 +13,7 @@ from grid_envs.core.jit import inline
 from grid_envs.core.streams import below
 from grid_envs.game2048 import packed
 from grid_envs.game2048 import rules as general
-from grid_envs.game2048.rules import DIRECTIONS, EMPTY
+from grid_envs.game2048.rules import DIRECTIONS, EMPTY, top_exponent
 
 Table: TypeAlias = Words | None
 
@@ -38,14 +38,6 @@ def copy(table: Table, boards: Bytes, i: int, out: Bytes, j: int) -> None:
     else:
         upper, lower = packed.load(boards, i)
         packed.store(out, j, upper, lower)
-
-
-@inline
-def top_exponent(board: Bytes) -> int:
-    top = np.int8(0)
-    for cell in range(len(board)):
-        top = max(top, board[cell])
-    return np.int64(top)  # type: ignore[return-value]
 
 
 @inline
@@ -77,6 +69,18 @@ def empty_cells(table: Table, boards: Bytes, i: int) -> int:
         upper, lower = packed.load(boards, i)
         count = packed.empty_cells(upper, lower)
     return count
+
+
+@inline
+def put(table: Table, boards: Bytes, i: int, cell: int, exponent: int, j: int) -> None:
+    """Make board `j` a copy of board `i` with a tile on one of its empty cells."""
+    if table is None:
+        copy(table, boards, i, boards, j)
+        boards[j, cell] = exponent
+    else:
+        upper, lower = packed.load(boards, i)
+        upper, lower = packed.put(upper, lower, cell, exponent)
+        packed.store(boards, j, upper, lower)
 
 
 @inline
@@ -120,6 +124,12 @@ def play_if(
         upper, lower = packed.load(boards, i)
         packed.store(boards, i, upper if go else old_upper, lower if go else old_lower)
     return gain, top
+
+
+@inline
+def has_won(rules: Record, boards: Bytes, i: int) -> bool:
+    """Whether the board holds a target that ends the game."""
+    return bool(rules.goal_ends and top_exponent(boards[i]) >= rules.goal)
 
 
 @inline

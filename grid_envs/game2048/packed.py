@@ -14,7 +14,7 @@ from numba.extending import intrinsic
 
 from grid_envs.core.arrays import Bytes, Words
 from grid_envs.core.jit import inline, kernel
-from grid_envs.game2048.rules import BLOCKER, DOWN, LEFT, RIGHT, UP, slide_line
+from grid_envs.game2048.rules import BLOCKER, DOWN, LEFT, RIGHT, UP, slide_line, top_exponent
 
 U = np.uint64
 Word = np.uint64
@@ -34,8 +34,13 @@ _BYTES = U(0x0101010101010101)
 def row_table(merge: int, fixed: bool) -> Words:
     """Every row's move toward its first cell, then every row's move toward its last."""
     table = np.zeros(2 * _ROWS, np.uint64)
-    _fill_table(table, np.zeros(2 * SIDE, np.int8), merge, fixed)
+    _fill_table(table, every_row(), np.zeros(2 * SIDE, np.int8), merge, fixed)
     return table
+
+
+def every_row() -> Bytes:
+    """All the rows that a board can hold, `(rows, 4)`, in the order of `row_keys`."""
+    return (np.indices((_KINDS,) * SIDE, np.int8).reshape(SIDE, -1)[::-1].T + BLOCKER).copy()
 
 
 def _word_pointer(context: Any, builder: Any, array_type: Any, array: Any, index: Any) -> Any:
@@ -77,7 +82,7 @@ def store(boards: Bytes, i: int, upper: Word, lower: Word) -> None:
 
 
 @inline
-def _row_keys(rows: Word) -> tuple[Word, Word]:
+def row_keys(rows: Word) -> tuple[Word, Word]:
     """Read each of a word's two rows as a number in base `_KINDS`, with blockers as digit 0."""
     rows = (rows & U(0x1F1F1F1F1F1F1F1F)) + _BYTES
     rows = (rows & U(0x001F001F001F001F)) + ((rows >> U(8)) & U(0x001F001F001F001F)) * U(_KINDS)
@@ -109,7 +114,7 @@ def slide(table: Words, upper: Word, lower: Word, direction: int) -> tuple[Word,
     vertical = U(0) - U((direction == UP) | (direction == DOWN))
     half = U(_ROWS) * U((direction == RIGHT) | (direction == DOWN))
     upper, lower = _transposed_if(vertical, upper, lower)
-    (a, b), (c, d) = _row_keys(upper), _row_keys(lower)
+    (a, b), (c, d) = row_keys(upper), row_keys(lower)
     a, b, c, d = table[half + a], table[half + b], table[half + c], table[half + d]
     upper, lower = _transposed_if(
         vertical, (a & _LOW_HALF) | (b << U(32)), (c & _LOW_HALF) | (d << U(32))
@@ -155,6 +160,13 @@ def empty_cells(upper: Word, lower: Word) -> int:
 
 
 @inline
+def put(upper: Word, lower: Word, cell: int, exponent: int) -> tuple[Word, Word]:
+    """Put a tile on an empty cell."""
+    tile = U(exponent) << U(8 * (cell % 8))
+    return (upper | tile, lower) if cell < 8 else (upper, lower | tile)
+
+
+@inline
 def fill(upper: Word, lower: Word, nth: int, piece: int) -> tuple[Word, Word]:
     """Put a piece on the `nth` empty cell, counting from 0."""
     upper_flags, lower_flags = _empty_flags(upper), _empty_flags(lower)
@@ -168,17 +180,10 @@ def fill(upper: Word, lower: Word, nth: int, piece: int) -> tuple[Word, Word]:
 
 
 @kernel
-def _fill_table(table: Words, line: Bytes, merge: int, fixed: bool) -> None:
-    for number in range(_ROWS):
-        rest = number
+def _fill_table(table: Words, rows: Bytes, line: Bytes, merge: int, fixed: bool) -> None:
+    for entry in range(len(table)):
+        half, key = divmod(entry, _ROWS)
         for cell in range(SIDE):
-            line[cell] = rest % _KINDS + BLOCKER
-            rest //= _KINDS
-        row = _load(line, 0)
-        key, _ = _row_keys(row)
-        for half in range(2):
-            _store(line, 0, row)
-            gain = slide_line(line, half * (SIDE - 1), 1 - 2 * half, len(line) // 2, merge, fixed)
-            moved = _load(line, 0)
-            top = max(max(line[0], line[1]), max(line[2], line[3]), 0)
-            table[key + U(half * _ROWS)] = moved | U(gain) << _SCORE | U(top) << _TOP
+            line[cell] = rows[key, cell]
+        gain = slide_line(line, half * (SIDE - 1), 1 - 2 * half, rows.shape[1], merge, fixed)
+        table[entry] = _load(line, 0) | U(gain) << _SCORE | U(top_exponent(line)) << _TOP

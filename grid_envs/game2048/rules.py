@@ -3,6 +3,8 @@
 A board is a flat int8 array of exponents: 0 is empty, e is the tile 2**e, -1 is a blocker.
 """
 
+import numpy as np
+
 from grid_envs.core.arrays import Bytes, Record
 from grid_envs.core.jit import inline, kernel
 
@@ -14,6 +16,14 @@ DIRECTIONS = 4
 ACTION_NAMES = ("up", "right", "down", "left", "undo")
 
 CLASSIC, CASCADE, FAR_FIRST = range(3)
+
+
+@inline
+def top_exponent(board: Bytes) -> int:
+    top = np.int8(0)
+    for cell in range(len(board)):
+        top = max(top, board[cell])
+    return np.int64(top)  # type: ignore[return-value]
 
 
 @inline

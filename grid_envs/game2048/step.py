@@ -17,7 +17,7 @@ from grid_envs.game2048 import moves
 from grid_envs.game2048.moves import Table
 from grid_envs.game2048.observations import observe
 from grid_envs.game2048.rewards import pay
-from grid_envs.game2048.rules import BLOCKER, DIRECTIONS, EMPTY, UNDO
+from grid_envs.game2048.rules import BLOCKER, DIRECTIONS, EMPTY, UNDO, top_exponent
 
 WON = COMMON_FLAGS  # A row of `Report.flags`.
 SCORE, MAX_TILE = range(2)  # Rows of `Report.counts`.
@@ -119,7 +119,7 @@ def _obey(
         batch.last_actions[i] = UNDO
     else:
         episode.refuse(rules, episodes, i)
-    batch.tops[i] = moves.top_exponent(batch.boards[i])
+    batch.tops[i] = top_exponent(batch.boards[i])
 
 
 @section

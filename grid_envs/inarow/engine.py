@@ -105,6 +105,13 @@ class InARowEngine(Engine[InARowOptions]):
             self.track_threats()
         return super().observe(games, observation)
 
+    def view(self, game: int, seat: int) -> Bytes:
+        """One game's observation as any seat sees it."""
+        out = np.empty(self.observation_shape, np.int8)
+        board, threats = self.batch.boards[game], self.batch.threats
+        observations.view(self.rules, board, threats, game, seat, out.reshape(-1))
+        return out
+
     def masks(self, games: Ints) -> Bytes:
         masks: Bytes = self.batch.legal[games] | self.episodes.terminated[games, None]
         return masks
@@ -176,7 +183,7 @@ class InARowEngine(Engine[InARowOptions]):
             kinds.append(CALLER if entry is None else built_in)
             if kinds[-1] == OUTSIDE:
                 outside[turns] = as_agent(entry)
-                outside[turns].check(self.options)
+                outside[turns].check(self)
         if GREEDY in kinds:
             self.track_threats()
         for agent in self._owned:

@@ -4,7 +4,7 @@ import numpy as np
 from gymnasium import spaces
 
 from grid_envs.core.arrays import Bytes, Record
-from grid_envs.core.jit import inline
+from grid_envs.core.jit import inline, kernel
 from grid_envs.inarow.options import InARowOptions
 from grid_envs.inarow.rules import AXES, EMPTY, seats_after
 from grid_envs.inarow.threats import plane, plane_count
@@ -44,3 +44,9 @@ def observe(rules: Record, board: Bytes, threats: Bytes | None, i: int, viewer: 
             out[np.uint64(cells + entry)] = counts.flat[np.uint64(split + entry)]
         for entry in range(split - cells):
             out[np.uint64(cells + size - split + entry)] = counts.flat[np.uint64(cells + entry)]
+
+
+@kernel
+def view(rules: Record, board: Bytes, threats: Bytes | None, i: int, seat: int, out: Bytes) -> None:
+    """`observe`, for Python to call."""
+    observe(rules, board, threats, i, seat, out)

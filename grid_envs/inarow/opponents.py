@@ -15,7 +15,7 @@ from grid_envs.inarow import perfect
 from grid_envs.inarow.alphabeta import AlphaBeta
 from grid_envs.inarow.greedy import greedy_move
 from grid_envs.inarow.mcts import TreeSearch
-from grid_envs.inarow.options import InARowOptions, require_solvable
+from grid_envs.inarow.options import require_solvable
 from grid_envs.inarow.position import Batch
 from grid_envs.inarow.rules import Lines
 from grid_envs.registry import ENGINE_AGENT, ENGINE_PREFIX
@@ -40,8 +40,8 @@ class GreedyAgent(Agent):
 class PerfectAgent(Agent):
     """Plays uniformly among the moves that keep the game's exact value."""
 
-    def check(self, options: InARowOptions) -> None:
-        require_solvable(options.players, options.cells, "the 'perfect' agent")
+    def check(self, engine: "InARowEngine") -> None:
+        require_solvable(engine.options.players, engine.options.cells, "the 'perfect' agent")
 
     def choose(self, engine: "InARowEngine", games: Ints, seeds: Words) -> Ints:
         values = move_values(engine, games)
@@ -61,6 +61,9 @@ class SearchAgent(Agent):
         self, seed: int | None = None, nodes: int | None = None, seconds: float | None = None
     ) -> None:
         super().__init__(seed)
+        self.set_budget(nodes, seconds)
+
+    def set_budget(self, nodes: int | None, seconds: float | None) -> None:
         self.seconds = None if seconds is None else checks.number("seconds", seconds, 0)
         if nodes is None:
             nodes = DEFAULT_NODES if seconds is None else MAX_NODES

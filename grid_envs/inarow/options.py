@@ -74,17 +74,20 @@ def _checked_seat(seat: Any, players: int) -> int | str:
 def _checked_opponent(opponent: Any, players: int, cells: int) -> Any:
     if opponent is None:
         return None
-    if not isinstance(opponent, list | tuple):
-        return _checked_player(opponent, players, cells)
-    if len(opponent) != players - 1:
+    listed = isinstance(opponent, list | tuple)
+    if listed and len(opponent) != players - 1:
         raise ValueError(
             f"an opponent list must have {players - 1} entries, one for each other seat, "
             f"not {len(opponent)}"
         )
-    return tuple(_checked_player(each, players, cells) for each in opponent)
+    entries = tuple(map(checked_player, opponent if listed else [opponent]))
+    if "perfect" in entries:
+        require_solvable(players, cells, "opponent='perfect'")
+    return entries if listed else opponent
 
 
-def _checked_player(player: Any, players: int, cells: int) -> Any:
+def checked_player(player: Any) -> Any:
+    """Check who plays one seat."""
     if callable(player) or isinstance(player, Agent):
         return player
     problem = (
@@ -95,6 +98,4 @@ def _checked_player(player: Any, players: int, cells: int) -> Any:
         raise TypeError(problem)
     if player not in OPPONENTS and not player.startswith(ENGINE_PREFIX):
         raise ValueError(problem)
-    if player == "perfect":
-        require_solvable(players, cells, "opponent='perfect'")
     return player

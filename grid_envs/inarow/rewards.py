@@ -15,6 +15,11 @@ def payoff(players: int, winner: int, seat: int) -> float:
     return 1.0 if winner == seat else -1.0 / (players - 1)
 
 
+def outcome_rewards(players: int, winner: int, forfeited: bool) -> list[float]:
+    """What the end of a game pays each seat but the one that moved. They share a forfeit's +1."""
+    return [1 / (players - 1) if forfeited else payoff(players, winner, s) for s in range(players)]
+
+
 def threat_worth(threats: Bytes, players: int, k: int) -> Array:
     """Each seat's open windows, `(n, players)`: one a stone short of a win counts 1/4, and so on."""
     windows = threats[:, 1:].sum(2).reshape(len(threats), players, k - 1) / k
