@@ -121,7 +121,9 @@ def _expand(rules: Record, table: Table, work: Work, level: int) -> None:
         work.gains[level, direction] = -1
         if (legal >> direction) & 1:
             after = here + 1 + direction
-            gain, _ = moves.afterstate(rules, table, work.boards, here, direction, work.boards, after)
+            gain, _ = moves.afterstate(
+                rules, table, work.boards, here, direction, work.boards, after
+            )
             work.gains[level, direction] = gain
 
 
@@ -168,9 +170,12 @@ def _search(
                         odds = (fours if exponent == 2 else 1 - fours) / empty
                         if odds > 0:
                             moves.put(table, boards, after, cell, exponent, below)
-                            value += odds * _search(
-                                rules, table, tabulated, learned, work, level - 1, chance * odds
-                            )[0]
+                            value += (
+                                odds
+                                * _search(
+                                    rules, table, tabulated, learned, work, level - 1, chance * odds
+                                )[0]
+                            )
                 entry.key, entry.value = key, value
         if learned is not None:  # Weights estimate the score still to come.
             value += work.gains[level, direction]

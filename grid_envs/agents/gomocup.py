@@ -47,7 +47,10 @@ class GomocupAgent(Agent):
         self._known: list[int] = []  # The moves on the engine's board.
 
     def check(self, engine: Any) -> None:
-        if not isinstance(engine, InARowEngine) or (engine.options.players, engine.options.k) != (2, 5):
+        if not isinstance(engine, InARowEngine) or (engine.options.players, engine.options.k) != (
+            2,
+            5,
+        ):
             raise ValueError("a gomocup engine plays five in a row: it needs players=2 and k=5")
 
     def choose(self, engine: InARowEngine, games: Ints, seeds: Words) -> Ints:
@@ -101,14 +104,20 @@ class GomocupAgent(Agent):
         else:
             sides = [OTHER if (len(moves) - j) % 2 else OWN for j in range(len(moves))]
             stones = zip(moves, sides, strict=True)
-            request = ["BOARD", *(f"{protocol.coordinates(c, size)},{s}" for c, s in stones), "DONE"]
+            request = [
+                "BOARD",
+                *(f"{protocol.coordinates(c, size)},{s}" for c, s in stones),
+                "DONE",
+            ]
         reply = self._ask("INFO time_left 2147483647", *request)
         try:
             x, y = protocol.numbers(reply.upper().removeprefix("SUGGEST"), 2)
             cell = protocol.cell_at(x, y, size)
             checked_reply("it", [cell], engine, np.array([game]))
         except (ValueError, OpponentError) as error:
-            raise self._failure(f"answered {reply[:80]!r}, which is no legal move: {error}") from None
+            raise self._failure(
+                f"answered {reply[:80]!r}, which is no legal move: {error}"
+            ) from None
         if reply.upper().startswith("SUGGEST"):
             self._ask(f"PLAY {x},{y}")
         self._known = [*moves, cell]

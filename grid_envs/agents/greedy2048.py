@@ -36,4 +36,6 @@ def _afterstates(rules: Record, table: Table, boards: Bytes, after: Bytes, gains
     for i in range(len(boards)):
         for direction in range(DIRECTIONS):
             place = i * DIRECTIONS + direction
-            gains[i, direction], _ = moves.afterstate(rules, table, boards, i, direction, after, place)
+            gains[i, direction], _ = moves.afterstate(
+                rules, table, boards, i, direction, after, place
+            )

@@ -30,7 +30,9 @@ class LineProcess:
         # Pipes block, so threads do the waiting. They hold no reference to this object.
         for work, pipe in ((_read, (self._replies, closing)), (_write, (self._requests,))):
             threading.Thread(target=work, args=(self._process, *pipe), daemon=True).start()
-        self.kill = weakref.finalize(self, _kill, self._process, self._requests, closing, os.getpid())
+        self.kill = weakref.finalize(
+            self, _kill, self._process, self._requests, closing, os.getpid()
+        )
 
     def send(self, *lines: str) -> None:
         self._requests.put("".join(f"{line}\r\n" for line in lines))

@@ -61,7 +61,9 @@ class Solver:
         sums = _tile_sums(self._boards(starts))
         largest = 2 ** (self.options.top_exponent + 1 - self.options.blockers)
         with progress_bar(progress) as bar:
-            task = bar.add_task("solving", total=2 * min(largest, 2 * (self.options.target or largest)))
+            task = bar.add_task(
+                "solving", total=2 * min(largest, 2 * (self.options.target or largest))
+            )
             layers = []
             for layer in self._list_layers(starts, sums):
                 layers.append(layer)

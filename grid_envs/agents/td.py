@@ -68,7 +68,9 @@ class Learner:
         ]
         self._workers = Workers(threads, threads)
 
-    def learn(self, steps: int, rate: float = 0.1, trace: float = 0, coherence: bool = False) -> Ints:
+    def learn(
+        self, steps: int, rate: float = 0.1, trace: float = 0, coherence: bool = False
+    ) -> Ints:
         """Play `steps` moves in all, and return the scores of the games that ended.
 
         `rate` is the share of an error that an update removes, and `trace` is TD's λ. With
@@ -117,7 +119,12 @@ def _best(
 
 @inline
 def _learn_path(
-    weights: Array, coherence: Array | None, player: Player, target: float, rate: float, trace: float
+    weights: Array,
+    coherence: Array | None,
+    player: Player,
+    target: float,
+    rate: float,
+    trace: float,
 ) -> None:
     """Move each afterstate's value toward what followed it, starting from the latest."""
     share = rate / player.path.shape[1]

@@ -13,6 +13,7 @@ from grid_envs.core.arrays import Array, Bools, Bytes, Floats, Ints, Record
 from grid_envs.core.episode import IDLE, LOOK, RESTART, RESUME, RULE_FIELDS, Report, new_episodes
 from grid_envs.core.jit import specialise
 from grid_envs.core.options import Options
+from grid_envs.core.scene import Scene
 from grid_envs.core.state import State, load_state
 from grid_envs.core.streams import fresh_streams, seeded_streams
 from grid_envs.core.symmetry import Symmetry
@@ -97,8 +98,8 @@ class Engine(ABC, Generic[OptionsT]):
         """Explain a masked-out action in a few words."""
 
     @abstractmethod
-    def text(self, game: int, color: bool) -> str:
-        """Draw one game as ANSI text, or as plain ASCII."""
+    def scene(self, game: int) -> Scene:
+        """What there is to show of one game."""
 
     @abstractmethod
     def _load(self, games: Ints, position: Any) -> None:

@@ -29,7 +29,8 @@ class GridEnv(gym.Env[Any, Any], Generic[EngineT]):
     }
 
     def __init__(self, render_mode: str | None = None, **options: Any) -> None:
-        self.render_mode = rendering.checked_render_mode(render_mode)
+        self._renderer = rendering.Renderer(render_mode)
+        self.render_mode = render_mode
         self.engine: EngineT = self.ENGINE.build(options)  # type: ignore[assignment]
         self.observation_space = self.engine.observation_space()
         self.action_space = gym.spaces.Discrete(self.engine.action_count)
@@ -65,9 +66,11 @@ class GridEnv(gym.Env[Any, Any], Generic[EngineT]):
 
     def render(self) -> Any:
         self.require_reset("render")
-        return rendering.render(self.engine, 0, self.render_mode)
+        frames = self._renderer.frames(self.engine, self.metadata["render_fps"])
+        return frames and frames[0]
 
     def close(self) -> None:
+        self._renderer.close()
         self.engine.close()
 
     def action_masks(self) -> Bools:
@@ -118,6 +121,8 @@ class GridEnv(gym.Env[Any, Any], Generic[EngineT]):
         observation = self._observation.copy()
         if engine.options.mask_in_observation:
             observation = engine.observations(observation.reshape(-1), self._mask)
+        if self._renderer.window is not None:
+            self.render()
         info = engine.info(self._mask.copy(), flags, self._counts.tolist())
         return observation, self._report.rewards.item(), terminated, truncated, info
 
@@ -125,7 +130,7 @@ class GridEnv(gym.Env[Any, Any], Generic[EngineT]):
         """Catch up with a change that was made to the engine outside a step."""
         if self._started:
             self.engine.look(self._report)
-            self._result()
+            self._playing = not self.engine.over()[0]
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         self.__dict__.update(state)

@@ -37,14 +37,13 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
         partial.unlink(missing_ok=True)
 
 
-def read_text(path: str | os.PathLike[str]) -> str:
-    """Read a small text file however it was saved: UTF-8 or UTF-16, a BOM, any line ends.
+def decode(data: bytes, encoding: str | None = None) -> str:
+    """Read text however it was saved: UTF-8 or UTF-16, a BOM, any line ends.
 
-    Bytes in a legacy encoding become U+FFFD. They only occur in names and comments.
+    Bytes in an unknown legacy encoding become U+FFFD. They only occur in names and comments.
     """
-    data = read_bytes(path)
     wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    text = data.decode("utf-16" if wide else "utf-8-sig", errors="replace")
+    text = data.decode("utf-16" if wide else encoding or "utf-8-sig", errors="replace")
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
@@ -54,6 +53,12 @@ def read_bytes(path: str | os.PathLike[str]) -> bytes:
     if len(data) > MAX_TEXT_BYTES:
         raise ValueError(f"{path} is over the limit of {MAX_TEXT_BYTES >> 20} MB")
     return data
+
+
+def json_lines(content: dict[str, Any]) -> str:
+    """A JSON object with one line per key."""
+    lines = (f"  {json.dumps(key)}: {json.dumps(value)}" for key, value in content.items())
+    return "{\n" + ",\n".join(lines) + "\n}\n"
 
 
 def parse_json(text: str, what: str, newest: int) -> dict[str, Any]:

@@ -52,7 +52,8 @@ class GridVectorEnv(VectorEnv[Any, Any, Any], Generic[EngineT]):
         if max_episode_steps is not None:
             max_episode_steps = checks.integer("max_episode_steps", max_episode_steps, 1)
         self.autoreset_mode = autoreset_mode
-        self.render_mode = rendering.checked_render_mode(render_mode)
+        self._renderer = rendering.Renderer(render_mode)
+        self.render_mode = render_mode
         self.metadata = {
             "autoreset_mode": autoreset_mode,
             "render_modes": rendering.RENDER_MODES,
@@ -89,6 +90,7 @@ class GridVectorEnv(VectorEnv[Any, Any, Any], Generic[EngineT]):
             super().reset(seed=int(seed))  # type: ignore[arg-type]
         self._steps[games] = 0
         self._started = True
+        self._show()
         observations = self.engine.observations(report.observations, report.masks)
         return observations, self._info(report, chosen)
 
@@ -118,6 +120,7 @@ class GridVectorEnv(VectorEnv[Any, Any, Any], Generic[EngineT]):
             engine.step(checked, report)
         else:
             self._step_within(self._step_limit, checked, report)
+        self._show()
         if self.autoreset_mode is not AutoresetMode.SAME_STEP:
             return report, None
         games = np.flatnonzero(report.flags[TERMINATED] | report.flags[TRUNCATED])
@@ -131,10 +134,10 @@ class GridVectorEnv(VectorEnv[Any, Any, Any], Generic[EngineT]):
     def render(self) -> Any:
         """One frame per game."""
         self.require_reset("render")
-        games = range(self.num_envs)
-        return tuple(rendering.render(self.engine, game, self.render_mode) for game in games)
+        return self._renderer.frames(self.engine, self.metadata["render_fps"])
 
     def close_extras(self, **kwargs: Any) -> None:
+        self._renderer.close()
         self.engine.close()
 
     def action_masks(self) -> Bools:
@@ -166,6 +169,10 @@ class GridVectorEnv(VectorEnv[Any, Any, Any], Generic[EngineT]):
     def require_reset(self, what: str) -> None:
         if not self._started:
             raise ResetNeeded(f"there are no games yet: call reset() before using {what}")
+
+    def _show(self) -> None:
+        if self._renderer.window is not None:
+            self.render()
 
     def _step_within(self, limit: int, actions: Ints, report: Report) -> None:
         restarting = self.engine.over()

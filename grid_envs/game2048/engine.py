@@ -16,7 +16,6 @@ from grid_envs.game2048.rewards import POTENTIALS
 from grid_envs.game2048.rules import ACTION_NAMES, DIRECTIONS, DOWN, LEFT, RIGHT, UNDO, UP, slide
 from grid_envs.game2048.scene import Scene
 from grid_envs.game2048.step import MAX_TILE, NO_ACTION, SCORE, WON
-from grid_envs.game2048.text import draw_text
 
 DEFAULT_GOAL = 2048
 
@@ -123,9 +122,6 @@ class Engine2048(Engine[Options2048]):
             terminated=bool(self.episodes.terminated[game]),
             truncated=bool(self.episodes.truncated[game]),
         )
-
-    def text(self, game: int, color: bool) -> str:
-        return draw_text(self.scene(game), color)
 
     def _grids(self) -> Bytes:
         return self.batch.boards.reshape(self.count, *self.options.size)

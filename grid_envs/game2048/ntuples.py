@@ -31,6 +31,8 @@ SIX_CELL_TUPLES: Tuples = (
     (4, 5, 6, 8, 9, 10),
 )
 """The usual network for 4×4 boards, in row-major cells."""
+FOUR_CELL_TUPLES: Tuples = ((0, 1, 2, 3), (4, 5, 6, 7), (0, 1, 4, 5), (1, 2, 5, 6), (5, 6, 9, 10))
+"""Every line and square of a 4×4 board."""
 
 
 class Features(NamedTuple):

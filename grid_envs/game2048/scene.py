@@ -2,7 +2,8 @@
 
 import dataclasses
 
-from grid_envs.core.arrays import Ints
+from grid_envs.core.arrays import Array, Ints
+from grid_envs.game2048.text import draw_text
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -27,3 +28,11 @@ class Scene:
         if self.illegal:
             return "Illegal move ignored"
         return "You win!" if self.won else ""
+
+    def text(self, color: bool) -> str:
+        return draw_text(self, color)
+
+    def picture(self) -> Array:
+        from grid_envs.game2048.picture import draw_picture  # Pillow is optional.
+
+        return draw_picture(self)

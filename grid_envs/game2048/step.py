@@ -141,7 +141,9 @@ def _report(rules: Record, batch: Batch, report: Report, first: int, last: int) 
     else:  # With a constant row length the compiler vectorises across games.
         for i in span(first, last):
             for action in range(DIRECTIONS):
-                report.masks.flat[np.int64(i) * DIRECTIONS + action] = (batch.legal[i] >> action) & 1
+                report.masks.flat[np.int64(i) * DIRECTIONS + action] = (
+                    batch.legal[i] >> action
+                ) & 1
     for i in span(first, last):
         report.flags[WON, i] = batch.tops[i] >= rules.goal
         report.counts[SCORE, i] = batch.scores[i]

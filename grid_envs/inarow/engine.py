@@ -16,13 +16,13 @@ from grid_envs.core.streams import draw_each
 from grid_envs.core.symmetry import Symmetry, cell_orders
 from grid_envs.errors import IllegalMoveError
 from grid_envs.inarow import observations, position, renju, rewards, step
+from grid_envs.inarow.notation import cell_name
 from grid_envs.inarow.opponents import as_agent
 from grid_envs.inarow.options import MAX_PLAYERS, RULES, InARowOptions
 from grid_envs.inarow.position import NOBODY
 from grid_envs.inarow.rules import EMPTY, line_table, winning_row
-from grid_envs.inarow.scene import Scene, cell_name
+from grid_envs.inarow.scene import Scene
 from grid_envs.inarow.step import CALLER, GREEDY, OUTSIDE, RANDOM, RANDOM_SEAT, SEAT, WINNER
-from grid_envs.inarow.text import draw_text
 from grid_envs.inarow.threats import plane_count
 
 _RULE_FIELDS: list[Any] = [
@@ -165,9 +165,6 @@ class InARowEngine(Engine[InARowOptions]):
             terminated=terminated,
             truncated=bool(episodes.truncated[game]),
         )
-
-    def text(self, game: int, color: bool) -> str:
-        return draw_text(self.scene(game), color)
 
     def close(self) -> None:
         super().close()

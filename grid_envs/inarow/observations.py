@@ -22,7 +22,9 @@ def box(options: InARowOptions, observation: str) -> spaces.Box:
 
 
 @inline
-def observe(rules: Record, board: Bytes, threats: Bytes | None, i: int, viewer: int, out: Bytes) -> None:
+def observe(
+    rules: Record, board: Bytes, threats: Bytes | None, i: int, viewer: int, out: Bytes
+) -> None:
     """Write a game's observation to the flat array `out`."""
     cells = len(board) - 1
     if rules.observation == PLANES:

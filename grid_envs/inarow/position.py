@@ -94,9 +94,7 @@ def _mark_legal(
 
 
 @section
-def place(
-    rules: Record, lines: Lines, episodes: Episodes, batch: Batch, i: int, cell: int
-) -> None:
+def place(rules: Record, lines: Lines, episodes: Episodes, batch: Batch, i: int, cell: int) -> None:
     """Make a legal move for the seat to move, and end the game if that decides it."""
     board, seat = batch.boards[i], batch.turns[i]
     won = wins(rules, lines, board, cell, seat + 1)

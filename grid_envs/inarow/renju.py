@@ -6,7 +6,9 @@ from grid_envs.core.arrays import Bytes
 from grid_envs.core.jit import inline, kernel
 from grid_envs.inarow.rules import AXES, BLACK, EMPTY, Lines
 
-ALLOWED, FIVE, DOUBLE_THREE, DOUBLE_FOUR, OVERLINE = range(5)  # A five wins, whatever else it makes.
+ALLOWED, FIVE, DOUBLE_THREE, DOUBLE_FOUR, OVERLINE = range(
+    5
+)  # A five wins, whatever else it makes.
 FOUL_NAMES = {DOUBLE_THREE: "a double three", DOUBLE_FOUR: "a double four", OVERLINE: "an overline"}
 
 _FIVE = 5

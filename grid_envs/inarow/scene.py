@@ -1,20 +1,11 @@
 """What there is to show of an in-a-row game, whatever draws it."""
 
 import dataclasses
-import string
+from collections.abc import Sequence
 
-from grid_envs.core.arrays import Bytes
-
-
-def marks(players: int) -> str:
-    """Each seat's letter."""
-    return "XO" if players == 2 else string.ascii_lowercase[:players]
-
-
-def cell_name(cell: int, cols: int) -> str:
-    """A cell as printed: its column's letter, then its row's number, from 1 at the top."""
-    row, col = divmod(cell, cols)
-    return f"{string.ascii_uppercase[col]}{row + 1}"
+from grid_envs.core.arrays import Array, Bytes
+from grid_envs.inarow.notation import marks
+from grid_envs.inarow.text import draw_text
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -31,10 +22,9 @@ class Scene:
     terminated: bool
     truncated: bool
 
-    @property
-    def status(self) -> str:
-        """Whose turn it is, or the result."""
-        mark = marks(self.players)
+    def describe(self, names: Sequence[str] | None = None) -> str:
+        """Whose turn it is, or the result. Seats go by their marks unless they have `names`."""
+        mark = names or marks(self.players)
         if self.terminated and self.illegal:
             result = "" if self.winner is None else f": {mark[self.winner]} wins"
             return f"{mark[self.turn]} forfeits by an illegal move{result}"
@@ -43,3 +33,11 @@ class Scene:
         if self.truncated:
             return "Stopped before the end"
         return f"{mark[self.turn]} to move" + (" (illegal move ignored)" if self.illegal else "")
+
+    def text(self, color: bool, cursor: int | None = None) -> str:
+        return draw_text(self, color, cursor)
+
+    def picture(self) -> Array:
+        from grid_envs.inarow.picture import draw_picture  # Pillow is optional.
+
+        return draw_picture(self)

@@ -1,15 +1,19 @@
 """An in-a-row game as ANSI text or plain ASCII."""
 
 import string
+from typing import TYPE_CHECKING
 
 from grid_envs.core.ansi import paint
-from grid_envs.inarow.scene import Scene, cell_name, marks
+from grid_envs.inarow.notation import cell_name, marks
+
+if TYPE_CHECKING:
+    from grid_envs.inarow.scene import Scene
 
 _SEATS = (203, 39, 41, 214, 171, 44, 218, 142, 105, 173)  # Readable on dark and on light.
 _FAINT, _FORBIDDEN, _WINNING_INK = 244, 196, 16
 
 
-def draw_text(scene: Scene, color: bool, cursor: int | None = None) -> str:
+def draw_text(scene: "Scene", color: bool, cursor: int | None = None) -> str:
     """The last move is in (), the winning line in [], a cursor in <>; * is forbidden."""
     rows, cols = scene.board.shape
 
@@ -24,11 +28,11 @@ def draw_text(scene: Scene, color: bool, cursor: int | None = None) -> str:
         lines.append(faint(f"{row + 1:>2} ") + "".join(cells))
     lines.append(faint("   " + "".join(f"{col + 1:>2} " for col in range(cols))))
     last = "" if scene.last is None else f"   Last move: {cell_name(scene.last, cols)}"
-    lines.append(scene.status + last)
+    lines.append(scene.describe() + last)
     return "\n".join(lines) + "\n"
 
 
-def _cell(scene: Scene, cell: int, piece: int, color: bool, cursor: int | None) -> str:
+def _cell(scene: "Scene", cell: int, piece: int, color: bool, cursor: int | None) -> str:
     winning = cell in scene.line
     left, right = (
         "<>" if cell == cursor else "[]" if winning else "()" if cell == scene.last else "  "

@@ -14,6 +14,7 @@ from grid_envs.game2048.rules import DIRECTIONS
 from grid_envs.sb3.ntuple_table import NTupleTable
 from grid_envs.sb3.policy import BoardPolicy, board_space, masked
 
+_SHARPNESS_RATE = 0.003  # Relative to the learning rate of the table.
 _NEVER = -1e4  # The logit of undo: there is nothing to learn from taking a move back.
 
 
@@ -22,7 +23,7 @@ class NTuplePolicy(BoardPolicy):
 
     Actor and critic share the table. A move's logit is its score times a learned sharpness, and
     the board's value is the policy's mean score. It needs `observation="afterstates"`, and suits
-    `reward="survival"`. The learning rate is the share of a value error that one update removes.
+    `reward="survival"`. An update removes the share `2 * vf_coef * learning_rate` of a value error.
 
     :param tuples: Lists of row-major cells. The default depends on the board's size.
     :param sharpness: Logits per unit of value, at the start.
@@ -35,7 +36,7 @@ class NTuplePolicy(BoardPolicy):
         action_space: spaces.Space[Any],
         lr_schedule: Schedule,
         tuples: Any = None,
-        sharpness: float = 1.0,
+        sharpness: float = 2.0,
         threads: int = 1,
         **kwargs: Any,
     ) -> None:
@@ -43,7 +44,10 @@ class NTuplePolicy(BoardPolicy):
         if len(box.shape) != 3 or box.shape[0] != 1 + DIRECTIONS or box.high.max() == 1:
             raise ValueError("NTuplePolicy needs a 2048 env with observation='afterstates'")
         _, rows, cols = box.shape
-        tuples = ntuples.default_tuples(rows, cols) if tuples is None else tuples
+        if tuples is None:
+            tuples = ntuples.default_tuples(rows, cols)
+            if (rows, cols) == (4, 4):  # Small tuples learn first, and large ones add detail.
+                tuples += ntuples.FOUR_CELL_TUPLES
         self.tuples = ntuples.checked_tuples(tuples, rows * cols)
         self.sharpness = checks.number("sharpness", sharpness, 1e-9)
         self.table = NTupleTable((rows, cols), self.tuples, checks.integer("threads", threads, 1))
@@ -65,7 +69,6 @@ class NTuplePolicy(BoardPolicy):
             scores = self.table.track(scores, entries, shares)
         values = (shares * scores).sum(1)
         logits = (scores - values.detach()[:, None]) * sharpness
-        if PG != 1: logits = ((scores*PG+scores.detach()*(1-PG)) - values.detach()[:, None]) * sharpness
         if self.action_dist.action_dim > DIRECTIONS:  # type: ignore[attr-defined]
             logits = nn.functional.pad(logits, (0, 1), value=_NEVER)
         return logits, values
@@ -82,7 +85,7 @@ class NTuplePolicy(BoardPolicy):
     def _get_constructor_parameters(self) -> dict[str, Any]:
         return super()._get_constructor_parameters() | {"tuples": self.tuples}
 
-PG=1; SR=0.003
+
 class _Optimizer(torch.optim.Adam):
     """Adam for the sharpness, and the table's own sparse step."""
 
@@ -98,6 +101,6 @@ class _Optimizer(torch.optim.Adam):
         group = self.param_groups[0]
         rate = group["lr"]
         self._table.step(rate)
-        group["lr"] = rate * SR
+        group["lr"] = rate * _SHARPNESS_RATE
         super().step()
         group["lr"] = rate

@@ -20,7 +20,6 @@ from grid_envs.game2048.ntuples import Features, Tuples
 # Columns of the table. An entry's step is scaled by |DRIFT| / TRAVEL, the net over the total of
 # its past gradients (temporal coherence). SLOT is its row among the pending updates, plus one.
 WEIGHT, DRIFT, TRAVEL, SLOT = range(4)
-DECAY = 0.99
 _AHEAD = 4  # How many boards ahead entries are prefetched.
 _MIN_SHARE = 0.02  # An afterstate less likely than this is not updated.
 _PARALLEL_FROM = 1024  # Boards. Below this, waking a thread costs more than it saves.
@@ -61,7 +60,7 @@ class NTupleTable:
             sums = np.empty((self._tuples, room, 2), np.float32)
             touched = np.empty((self._tuples, room), np.int32)
             arrays = (self.table, entries, used, gradients, shares, sums, touched)
-            self._split(self._tuples, _update, *arrays, rate / entries.shape[1], DECAY)
+            self._split(self._tuples, _update, *arrays, rate / entries.shape[1])
         self.forget()
 
     def forget(self) -> None:
@@ -119,7 +118,7 @@ def _update(
     shares: Array,
     sums: Array,
     touched: Array,
-    rate: float, DECAY,
+    rate: float,
     first_tuple: int,
     last_tuple: int,
 ) -> int:
@@ -144,7 +143,7 @@ def _update(
             mean = sums[t, j, 0] / max(sums[t, j, 1], np.float32(1))
             coherence = abs(row[DRIFT]) / row[TRAVEL] if row[TRAVEL] > 0 else np.float32(1)
             row[WEIGHT] -= np.float32(rate) * coherence * mean
-            row[DRIFT] = row[DRIFT] * np.float32(DECAY) + mean
-            row[TRAVEL] = row[TRAVEL] * np.float32(DECAY) + abs(mean)
+            row[DRIFT] += mean
+            row[TRAVEL] += abs(mean)
             row[SLOT] = 0
     return 0

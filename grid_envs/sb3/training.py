@@ -79,5 +79,7 @@ def _checked_device(name: str) -> torch.device:
         device = get_device(name) if name == "auto" else torch.device(name)
         torch.zeros(1, device=device)
     except (RuntimeError, AssertionError, ImportError) as error:
-        raise ValueError(f"--device {name} is not available: {str(error).splitlines()[0]}") from None
+        raise ValueError(
+            f"--device {name} is not available: {str(error).splitlines()[0]}"
+        ) from None
     return device

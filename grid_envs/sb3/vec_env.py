@@ -96,7 +96,7 @@ class GridVecEnv(VecEnv):
         self.games.close()
 
     def get_images(self) -> Sequence[Array | None]:
-        return list(self.games.render())
+        return self.env_method("render")
 
     def render(self, mode: str | None = None) -> Any:
         if self.render_mode == "ansi":
@@ -121,6 +121,7 @@ class GridVecEnv(VecEnv):
         """`action_masks` and `render` answer per game. Any other method runs once, for all."""
         if method_name in ("action_masks", "render"):
             rows = getattr(self.games, method_name)(*args, **kwargs)
+            rows = [None] * self.num_envs if rows is None else rows
             return list(rows) if indices is None else [rows[i] for i in self._get_indices(indices)]
         self._require_all(method_name, indices)
         return [getattr(self.games, method_name)(*args, **kwargs)] * self.num_envs

@@ -1,0 +1,54 @@
+"""Learn 2048 with n-tuple temporal-difference learning, which needs no neural network.
+
+With no arguments it trains for ten minutes on every core, in under 2 GB. The run folder holds
+`weights.npz`, which plays by itself or guides a search: `--agent search:weights=DIR,depth=2`.
+"""
+
+import os
+
+from grid_envs import runs
+from grid_envs.agents.td import Learner, Network
+from grid_envs.evaluation import evaluate
+from grid_envs.ui import watch
+
+RATE = (1.0, 0.2)  # Falls linearly over the run. Temporal coherence scales it for each weight.
+TRACE = 0.5
+OPTIMISM = 10_000  # Per cell: a first estimate this high makes the learner try everything.
+STEPS_PER_CALL = 200_000
+
+
+def main() -> None:
+    parser = runs.argument_parser(__doc__, name="2048-td", env="Grid2048-v0", minutes=10)
+    parser.add_argument("--threads", type=int, help="(default: all cores; with 1, runs repeat)")
+    args = parser.parse_args()
+    if args.device not in ("cpu", "auto"):
+        raise ValueError("TD learning runs on the CPU only: leave out --device")
+    run = runs.Run.start(args, runs.GAME_2048, lambda _: {}, method="td")
+    env_id, options, path = run.info.env_id, run.info.env_options, run.path / "weights.npz"
+
+    game = run.game
+    if run.resumed:
+        network = Network.load(path, for_learning=True)
+    else:
+        network = Network(game.size, optimism=OPTIMISM * game.cells if game.cells >= 16 else 0)
+    threads = (os.cpu_count() or 1) if args.threads is None else args.threads
+    learner = Learner(network, env_id, run.seed, threads, **options)
+
+    steps = run.info.steps
+    with run.training("mean score", lambda: network.save(path)) as go_on:
+        while go_on(steps):
+            more = int(min(STEPS_PER_CALL, run.info.left.get("steps", STEPS_PER_CALL)))
+            rate = RATE[1] + (RATE[0] - RATE[1]) * run.remaining
+            run.results.extend(learner.learn(more, rate, TRACE, coherence=True).tolist())
+            steps += more
+    del learner, network
+
+    result = evaluate(env_id, run.path, **run.evaluation_settings())
+    run.finish(result)
+    watch(env_id, run.path, options=options, fps=600, max_steps=10_000, every_frame=False)
+    print(result)
+
+
+if __name__ == "__main__":
+    with runs.reporting_mistakes():
+        main()

@@ -1,0 +1,82 @@
+"""What the envs cost besides steps: start-up time, memory and drawing."""
+
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+import tracemalloc
+from collections.abc import Callable
+from typing import Any
+
+from grid_envs.agents import make
+from grid_envs.benchmark.stepping import random_play
+from grid_envs.core.making import make_env, make_options
+from grid_envs.ui.terminal import redrawing
+
+_FIRST_STEP = """
+import ast, sys, gymnasium, grid_envs
+env = gymnasium.make(sys.argv[1], **ast.literal_eval(sys.argv[2]))
+env.step(env.reset(seed=0)[1]["action_mask"].argmax())
+"""
+
+
+def startup(env_id: str, options: dict[str, Any]) -> dict[str, float]:
+    """Seconds for a new process to take its first step and exit, without and with the cache."""
+    make_options(env_id, **options)
+    with tempfile.TemporaryDirectory() as cache:
+        command = [sys.executable, "-c", _FIRST_STEP, env_id, repr(options)]
+        environment = os.environ | {"NUMBA_CACHE_DIR": cache}
+        cold, *warm = (
+            _seconds(lambda: subprocess.run(command, env=environment, check=True)) for _ in range(4)
+        )
+    return {"cold_seconds": round(cold, 2), "cached_seconds": round(statistics.median(warm), 2)}
+
+
+def memory(env_id: str, options: dict[str, Any]) -> dict[str, float]:
+    """Peak bytes per env at two batch sizes, and the growth over ten million steps.
+
+    Tracing sees it all, because kernels can't allocate.
+    """
+    random_play(env_id, 2, options=options)()
+    figures: dict[str, float] = {}
+    tracemalloc.start()
+    try:
+        for count in (100_000, 1000):
+            tracemalloc.reset_peak()
+            before = tracemalloc.get_traced_memory()[0]
+            play = random_play(env_id, count, options=options)
+            play()
+            peak = tracemalloc.get_traced_memory()[1]
+            figures[f"bytes_per_env_at_{count}"] = (peak - before) // count
+            del play
+        play = random_play(env_id, 1000, options=options)
+        play()
+        before, steps = tracemalloc.get_traced_memory()[0], 0
+        while steps < 10_000_000:
+            steps += play()
+        figures["bytes_gained_in_10M_steps"] = tracemalloc.get_traced_memory()[0] - before
+    finally:
+        tracemalloc.stop()
+    return figures
+
+
+def drawing(env_id: str, options: dict[str, Any]) -> dict[str, float]:
+    """Median milliseconds to build a terminal redraw and an `rgb_array` frame, over random play."""
+    env = make_env(env_id, **options, render_mode="rgb_array")
+    agent, text, picture = make("random", env, 0), [], []
+    env.reset(seed=0)
+    for _ in range(300):
+        text.append(_seconds(lambda: redrawing(env.engine.scene(0).text(True), 50).encode()))
+        picture.append(_seconds(env.render))
+        if any(env.step(agent.act(env))[2:4]):
+            env.reset()
+    medians = {"terminal_ms": statistics.median(text), "rgb_array_ms": statistics.median(picture)}
+    return {name: round(1000 * seconds, 2) for name, seconds in medians.items()}
+
+
+def _seconds(action: Callable[[], object]) -> float:
+    began = time.perf_counter()
+    action()
+    return time.perf_counter() - began

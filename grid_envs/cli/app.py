@@ -1,0 +1,81 @@
+"""Putting the commands together. Each imports what it needs when it runs, so `--help` is quick."""
+
+import os
+import sys
+import warnings
+from typing import Annotated, Any
+
+import typer
+
+from grid_envs import __version__
+from grid_envs.cli import figures, viewing
+from grid_envs.cli.flags import Seed
+from grid_envs.core.console import INTERRUPTED, printable, reporting_mistakes
+
+app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
+brain = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
+
+app.command("list")(figures.list_games)
+for command in (viewing.play, viewing.watch, viewing.replay):
+    app.command()(command)
+for report in (figures.evaluate, figures.solve, figures.bench):
+    app.command()(report)
+
+
+@app.callback(invoke_without_command=True)
+def _top(
+    context: typer.Context,
+    version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False,
+) -> None:
+    """Play, watch, evaluate and solve 2048, tic-tac-toe, Gomoku and Renju."""
+    if version or context.invoked_subcommand is None:
+        print(f"grid-envs {__version__}" if version else context.get_help())
+        raise typer.Exit
+
+
+@brain.command()
+def _serve(
+    agent: Annotated[str, typer.Option(help="An agent's name, or a run folder.")] = "search",
+    seed: Seed = None,
+) -> None:
+    """Play Gomoku or Renju over the Gomocup protocol, on standard input and output."""
+    from grid_envs.agents.brain import Brain
+
+    streams: Any = sys.stdin, sys.stdout
+    streams[0].reconfigure(encoding="utf-8", errors="replace", newline=None)
+    streams[1].reconfigure(errors="replace", newline="")
+    Brain(agent, seed).serve(*streams)
+
+
+def main() -> None:
+    _run(app, "grid-envs")
+
+
+def brain_main() -> None:
+    _run(brain, "pbrain-grid-envs")
+
+
+def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
+    print(f"warning: {printable(str(message))}", file=sys.stderr)
+
+
+def _run(commands: typer.Typer, name: str) -> None:
+    warnings.showwarning = _show_warning
+    output: Any = sys.stdout
+    output.reconfigure(errors="replace")  # A legacy console shows ? instead of failing.
+    try:
+        with reporting_mistakes():
+            try:
+                status = commands(prog_name=name, standalone_mode=False)
+            except typer.Abort:
+                status = INTERRUPTED
+            except Exception as error:
+                # Where the class of usage errors lives depends on Typer's version.
+                if hasattr(error, "format_message"):
+                    raise ValueError(error.format_message()) from None
+                raise
+            sys.stdout.flush()
+    except BrokenPipeError:  # The reader has left, as `head` does.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        status = 0
+    raise SystemExit(status or 0)

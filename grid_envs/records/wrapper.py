@@ -1,0 +1,75 @@
+"""The Gymnasium wrapper that writes a record of each episode."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+import gymnasium as gym
+
+from grid_envs.core.env import GridEnv
+from grid_envs.records.formats import save
+from grid_envs.records.record import Record, Recorder
+
+
+class RecordEpisodes(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstructorArgs):
+    """Writes `episode-000000.json`, `episode-000001.json`, ... to `folder`, past any already there.
+
+    An episode that `reset` or `close` cuts off is written too. Wrappers that change actions
+    belong outside this one.
+    """
+
+    def __init__(self, env: gym.Env[Any, Any], folder: str | os.PathLike[str]) -> None:
+        gym.utils.RecordConstructorArgs.__init__(self, folder=folder)
+        super().__init__(env)
+        if not isinstance(env.unwrapped, GridEnv):
+            raise TypeError(f"RecordEpisodes takes a single grid_envs environment, not {env}")
+        self._game: GridEnv[Any] = env.unwrapped
+        self.folder = Path(folder)
+        self.folder.mkdir(parents=True, exist_ok=True)
+        self.last_path: Path | None = None
+        self._recorder: Recorder | None = None
+        self._unsaved = False
+        self._number = 0
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[Any, dict[str, Any]]:
+        self._write()
+        result = self.env.reset(seed=seed, options=options)
+        self._recorder = Recorder(self._game)
+        return result
+
+    def step(self, action: Any) -> tuple[Any, Any, bool, bool, dict[str, Any]]:
+        result = self.env.step(action)
+        if self._recorder is not None:
+            self._recorder.note(action)
+            self._unsaved = True
+        if result[2] or result[3]:
+            self._write()
+        return result
+
+    def close(self) -> None:
+        self._write()
+        super().close()
+
+    def _write(self) -> None:
+        if self._recorder is not None and self._unsaved:
+            self.last_path = self._publish(self._recorder.record())
+            self._unsaved = False
+
+    def _publish(self, record: Record) -> Path:
+        """Take the next free number, even if other processes are writing to the folder."""
+        while True:
+            path = self.folder / f"episode-{self._number:06d}.json"
+            claim = path.with_name(f".{path.name}.claim")
+            self._number += 1
+            try:
+                claim.touch(exist_ok=False)
+            except FileExistsError:
+                continue
+            try:
+                if not path.exists():
+                    save(record, path)
+                    return path
+            finally:
+                claim.unlink()

@@ -1,0 +1,5 @@
+"""Playing, watching and replaying games in a terminal or a window."""
+
+from grid_envs.ui.watching import watch
+
+__all__ = ["watch"]

@@ -1,0 +1,68 @@
+"""Showing a run of scenes: animated, stepped through by keys, or as a GIF."""
+
+import sys
+import time
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from grid_envs.core.files import replacing
+from grid_envs.core.scene import Scene
+from grid_envs.ui import terminal
+
+MAX_GIF_FRAMES = 500
+_SCREEN_FPS = 60
+_LAST_FRAME_MS = 2500
+_KEYS = "Left, Right: step   Up, Down: 10 steps   Home, End   Space: play   q: quit"
+
+
+def animate(scenes: Iterable[Scene], fps: float, color: bool) -> None:
+    """Draw the scenes in place, `fps` a second. Into a pipe or file, print them all at once."""
+    if not sys.stdout.isatty():
+        for scene in scenes:
+            print(scene.text(color))
+        return
+    with terminal.full_screen() as screen:
+        due = drawn = time.monotonic() - 1
+        for scene in scenes:
+            time.sleep(max(due - time.monotonic(), 0))
+            now = time.monotonic()
+            due = max(due, now - 0.5 / fps) + 1 / fps
+            if now - drawn >= 1 / _SCREEN_FPS:
+                screen.draw(scene.text(color))
+                drawn = now
+        screen.draw(scene.text(color))
+
+
+def browse(scenes: Sequence[Scene], title: str, fps: float, color: bool) -> None:
+    """Step forward and back with the keyboard."""
+    place, last, playing = 0, len(scenes) - 1, False
+    steps = {"right": 1, "d": 1, "n": 1, terminal.ENTER: 1, "left": -1, "a": -1, "p": -1}
+    steps |= {"down": 10, "up": -10, "end": last, "home": -last}
+    with terminal.full_screen() as screen, terminal.keyboard() as keys:
+        while True:
+            screen.draw(f"{title}\n{scenes[place].text(color)}Move {place} of {last}\n{_KEYS}")
+            key = (keys.read(1 / fps if playing else None) or "tick").lower()
+            if key in ("q", "e", terminal.END_OF_INPUT):
+                return
+            place = min(max(place + steps.get(key, key == "tick"), 0), last)
+            playing = place < last and (key == "tick" or (key == " " and not playing))
+
+
+def save_gif(scenes: Sequence[Scene], path: Path, fps: float) -> None:
+    """Write an animation. A long game keeps `MAX_GIF_FRAMES` evenly spaced scenes."""
+    from grid_envs.core.canvas import Image
+
+    chosen = np.linspace(0, len(scenes) - 1, min(len(scenes), MAX_GIF_FRAMES)).round().astype(int)
+    # One palette for all frames lets the file store only what changes.
+    samples = np.vstack([scenes[j].picture() for j in [*chosen[:: len(chosen) // 8 + 1], -1]])
+    palette = Image.fromarray(samples).quantize(255, Image.Quantize.MAXCOVERAGE)
+    first, *rest = (
+        Image.fromarray(scenes[j].picture()).quantize(palette=palette, dither=Image.Dither.NONE)
+        for j in chosen
+    )
+    pause = min(max(round(1000 / fps), 20), 60_000)  # Viewers slow down anything under 20 ms.
+    with replacing(path) as file:
+        durations = [pause] * len(rest) + [_LAST_FRAME_MS] if rest else _LAST_FRAME_MS
+        first.save(file, "GIF", save_all=True, append_images=rest, duration=durations, loop=0)
