@@ -29,7 +29,7 @@ SOLO = {"opponent": None}
 def open_spiel(name: str) -> Work:
     import pyspiel
 
-    game, rng = pyspiel.load_game(name), random.Random(0)
+    game, uniform = pyspiel.load_game(name), random.Random(0).random
     state = game.new_initial_state()
 
     def play() -> int:
@@ -39,10 +39,14 @@ def open_spiel(name: str) -> Work:
                 if state.is_terminal():
                     state = game.new_initial_state()
                 else:
-                    outcomes, odds = zip(*state.chance_outcomes(), strict=True)
-                    state.apply_action(rng.choices(outcomes, odds)[0])
+                    left = uniform()
+                    for outcome, odds in state.chance_outcomes():  # noqa: B007
+                        if (left := left - odds) < 0:
+                            break
+                    state.apply_action(outcome)
             state.observation_tensor()
-            state.apply_action(rng.choice(state.legal_actions()))
+            legal = state.legal_actions()
+            state.apply_action(legal[int(uniform() * len(legal))])
         return 500
 
     return play

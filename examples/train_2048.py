@@ -25,7 +25,8 @@ NTUPLE: dict[str, Any] = {
     "n_epochs": 1,
     "gamma": 0.9995,
     "gae_lambda": 0.65,
-    "learning_rate": (1.5, 0.2),
+    "vf_coef": 0.25,
+    "learning_rate": (2.0, 0.2),
     "policy_kwargs": {"threads": min(os.cpu_count() or 1, 4)},
 }
 NEURAL: dict[str, Any] = {

@@ -17,22 +17,13 @@ OPTIMISM = 10_000  # Per cell: a first estimate this high makes the learner try 
 STEPS_PER_CALL = 200_000
 
 
-def main() -> None:
-    parser = runs.argument_parser(__doc__, name="2048-td", env="Grid2048-v0", minutes=10)
-    parser.add_argument("--threads", type=int, help="(default: all cores; with 1, runs repeat)")
-    args = parser.parse_args()
-    if args.device not in ("cpu", "auto"):
-        raise ValueError("TD learning runs on the CPU only: leave out --device")
-    run = runs.Run.start(args, runs.GAME_2048, lambda _: {}, method="td")
-    env_id, options, path = run.info.env_id, run.info.env_options, run.path / "weights.npz"
-
-    game = run.game
+def learn(run: runs.Run, threads: int) -> None:
+    game, path = run.game, run.path / "weights.npz"
     if run.resumed:
         network = Network.load(path, for_learning=True)
     else:
         network = Network(game.size, optimism=OPTIMISM * game.cells if game.cells >= 16 else 0)
-    threads = (os.cpu_count() or 1) if args.threads is None else args.threads
-    learner = Learner(network, env_id, run.seed, threads, **options)
+    learner = Learner(network, run.info.env_id, run.seed, threads, **run.info.env_options)
 
     steps = run.info.steps
     with run.training("mean score", lambda: network.save(path)) as go_on:
@@ -41,7 +32,18 @@ def main() -> None:
             rate = RATE[1] + (RATE[0] - RATE[1]) * run.remaining
             run.results.extend(learner.learn(more, rate, TRACE, coherence=True).tolist())
             steps += more
-    del learner, network
+
+
+def main() -> None:
+    parser = runs.argument_parser(__doc__, name="2048-td", env="Grid2048-v0", minutes=10)
+    parser.add_argument("--threads", type=int, help="(default: all cores; with 1, runs repeat)")
+    args = parser.parse_args()
+    if args.device not in ("cpu", "auto"):
+        raise ValueError("TD learning runs on the CPU only: leave out --device")
+    run = runs.Run.start(args, runs.GAME_2048, lambda _: {}, method="td")
+    env_id, options = run.info.env_id, run.info.env_options
+
+    learn(run, (os.cpu_count() or 1) if args.threads is None else args.threads)
 
     result = evaluate(env_id, run.path, **run.evaluation_settings())
     run.finish(result)

@@ -55,12 +55,16 @@ def machine() -> str:
 
 
 def _single(env: gym.Env[Any, Any]) -> Work:
-    choose, info = random.Random(0).choice, env.reset(seed=0)[1]
+    uniform, info = random.Random(0).random, env.reset(seed=0)[1]
+    actions = len(info["action_mask"])
 
     def play() -> int:
         nonlocal info
         for _ in range(500):
-            _, _, terminated, truncated, info = env.step(choose(info["action_mask"].nonzero()[0]))
+            mask = info["action_mask"]
+            while not mask[action := int(uniform() * actions)]:
+                pass
+            _, _, terminated, truncated, info = env.step(action)
             if terminated or truncated:
                 _, info = env.reset()
         return 500

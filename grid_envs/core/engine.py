@@ -1,5 +1,6 @@
 """The batch-engine contract: a family supplies one step kernel, and every form drives it."""
 
+import functools
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -13,6 +14,7 @@ from grid_envs.core.arrays import Array, Bools, Bytes, Floats, Ints, Record
 from grid_envs.core.episode import IDLE, LOOK, RESTART, RESUME, RULE_FIELDS, Report, new_episodes
 from grid_envs.core.jit import specialise
 from grid_envs.core.options import Options
+from grid_envs.core.pinning import pin
 from grid_envs.core.scene import Scene
 from grid_envs.core.state import State, load_state
 from grid_envs.core.streams import fresh_streams, seeded_streams
@@ -40,17 +42,19 @@ def rule_record(options: Options, fields: list[tuple[str, str]], **values: Any) 
 class Engine(ABC, Generic[OptionsT]):
     """A batch of games of one family, under one set of options.
 
-    A subclass sets `action_count`, `rules`, `table` and `batch`, then calls `_bind` with its
-    kernel: `kernel(rules, table, episodes, batch, commands, report, first, last) -> int`.
+    A subclass sets `action_count`, `rules`, `table` and `batch`, then calls `_bind`. Its
+    kernel is `KERNEL(rules, table, episodes, batch, commands, report, first, last) -> int`.
     """
 
     OPTIONS: ClassVar[type[Options]]
     START_OPTION: ClassVar[str]  # The key in `reset(options=...)` that gives a position.
     ENDED_START: ClassVar[str]  # Why a position can be over before the first step.
+    KERNEL: ClassVar[Callable[..., int]]
     FLAGS: ClassVar[int]  # Rows of `Report.flags`.
     COUNTS: ClassVar[int]  # Rows of `Report.counts`.
 
     action_count: int
+    step_pinned: Callable[[], object]
     rules: Record
     table: Any  # Constant look-up data for the kernel.
     batch: Any  # A named tuple of arrays, a row per game, `streams` among them.
@@ -63,6 +67,7 @@ class Engine(ABC, Generic[OptionsT]):
         self.episodes = new_episodes(count)
         self._workers = Workers(count, threads) if min(count, threads) > 1 else None
         self._plain = options.shaping is None and options.illegal != "raise"
+        self._pinned: tuple[Ints, Report] | None = None
         self._calls_out = False  # Whether `_run` calls code that may raise.
 
     @classmethod
@@ -106,6 +111,10 @@ class Engine(ABC, Generic[OptionsT]):
         """Check a user's position and put it in `games`, ready for `RESUME`."""
 
     @abstractmethod
+    def _saved(self) -> Sequence[Array]:
+        """The arrays that hold the whole state."""
+
+    @abstractmethod
     def _shaping_term(self, name: str, seats: Ints) -> Array:
         """A named potential of every game, as `seats` see it."""
 
@@ -116,10 +125,6 @@ class Engine(ABC, Generic[OptionsT]):
     def seats(self) -> Ints:
         """Who the next step's reward goes to in each game."""
         return np.zeros(self.count, np.int64)
-
-    def _saved(self) -> Sequence[Array]:
-        """The arrays that hold the whole state."""
-        return [*self.episodes, *self.batch]
 
     def _restored(self) -> None:
         """Rebuild whatever is derived from the saved arrays."""
@@ -191,6 +196,14 @@ class Engine(ABC, Generic[OptionsT]):
             self._run(actions, report)
             report.rewards[playing] += self.shaped(before, seats)[playing]
 
+    def pin(self, actions: Ints, report: Report) -> None:
+        """Make `step_pinned()` a quicker `step(actions, report)`, for these very arrays.
+
+        While `pinned_is_direct`, it is the bare kernel, so `RESTART` serves as an action too.
+        """
+        self._pinned = actions, report
+        self._bind()
+
     def look(self, report: Report) -> None:
         """Fill the report from the games as they stand."""
         self._call(self.rules, np.full(self.count, LOOK), report)
@@ -238,11 +251,18 @@ class Engine(ABC, Generic[OptionsT]):
 
     # Internals.
 
-    def _bind(self, kernel: Callable[..., int]) -> None:
+    def _bind(self) -> None:
+        """Prepare the kernel. Call again when the batch's arrays or `_calls_out` change."""
+        kernel = type(self).KERNEL
         self.observation_shape = self.box(self.options.observation).shape
         self._features = int(np.prod(self.observation_shape))
         games = (self.rules, self.table, self.episodes, self.batch)
         self._kernel = specialise(kernel, *games, np.empty(0, np.int64), self.new_report(), 0, 0)
+        if self._pinned is not None:
+            self.step_pinned = functools.partial(self.step, *self._pinned)
+            self.pinned_is_direct = self._plain and not self._calls_out
+            if self.pinned_is_direct:
+                self.step_pinned = pin(kernel, *games, *self._pinned, 0, self.count)
 
     def _call(self, rules: Record, commands: Ints, report: Report) -> int:
         table, episodes, batch = self.table, self.episodes, self.batch

@@ -10,7 +10,7 @@ from grid_envs.core import rendering
 from grid_envs.core.actions import checked_action
 from grid_envs.core.arrays import Array, Bools
 from grid_envs.core.engine import Engine
-from grid_envs.core.episode import TERMINATED, TRUNCATED
+from grid_envs.core.episode import RESTART, TERMINATED, TRUNCATED
 from grid_envs.core.state import State
 from grid_envs.core.symmetry import Symmetry
 
@@ -41,12 +41,18 @@ class GridEnv(gym.Env[Any, Any], Generic[EngineT]):
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Any, dict[str, Any]]:
-        try:
-            self.engine.reset(self._report, _ONLY_GAME, None if seed is None else [seed], options)
-        except BaseException:
-            self._refresh()
-            raise
-        super().reset(seed=None if seed is None else int(seed))
+        if seed is None and options is None and self.engine.pinned_is_direct:
+            self._action[0] = RESTART
+            self.engine.step_pinned()
+        else:
+            try:
+                self.engine.reset(
+                    self._report, _ONLY_GAME, None if seed is None else [seed], options
+                )
+            except BaseException:
+                self._refresh()
+                raise
+            super().reset(seed=None if seed is None else int(seed))
         self._started = True
         observation, _, _, _, info = self._result()
         return observation, info
@@ -55,10 +61,9 @@ class GridEnv(gym.Env[Any, Any], Generic[EngineT]):
         if not self._playing:
             self.require_reset("step")
             raise ResetNeeded("the episode is over: call reset() before step()")
-        engine = self.engine
-        self._action[0] = checked_action(action, engine.action_count)
+        self._action[0] = checked_action(action, self._action_count)
         try:
-            engine.step(self._action, self._report)
+            self.engine.step_pinned()
         except BaseException:
             self._refresh()
             raise
@@ -106,25 +111,27 @@ class GridEnv(gym.Env[Any, Any], Generic[EngineT]):
             raise ResetNeeded(f"there is no game yet: call reset() before using {what}")
 
     def _make_buffers(self) -> None:
-        self._action = np.zeros(1, np.int64)
-        self._report = report = self.engine.new_report()
-        self._observation = report.observations.reshape(self.engine.observation_shape)
+        """Look up once what every step needs. Memory views are the quickest at single values."""
+        engine, action = self.engine, np.zeros(1, np.int64)
+        self._report = report = engine.new_report()
+        engine.pin(action, report)
+        self._observation = report.observations.reshape(engine.observation_shape)
         self._mask = report.masks[0]
-        self._flags = report.flags[:, 0]
-        self._counts = report.counts[:, 0]
+        views = (action, report.rewards, report.flags.ravel(), report.counts.ravel())
+        self._action, self._rewards, self._flags, self._counts = (view.data for view in views)
+        self._info, self._action_count = engine.info, engine.action_count
+        self._mask_in_observation = engine.options.mask_in_observation
 
     def _result(self) -> tuple[Any, float, bool, bool, dict[str, Any]]:
-        flags = self._flags.tolist()
+        flags, observation, mask = self._flags, self._observation.copy(), self._mask.copy()
         terminated, truncated = flags[TERMINATED], flags[TRUNCATED]
         self._playing = not (terminated or truncated)
-        engine = self.engine
-        observation = self._observation.copy()
-        if engine.options.mask_in_observation:
-            observation = engine.observations(observation.reshape(-1), self._mask)
-        if self._renderer.window is not None:
+        if self._mask_in_observation:
+            observation = self.engine.observations(observation.reshape(-1), mask)
+        if self.render_mode == "human":
             self.render()
-        info = engine.info(self._mask.copy(), flags, self._counts.tolist())
-        return observation, self._report.rewards.item(), terminated, truncated, info
+        info = self._info(mask, flags, self._counts)
+        return observation, self._rewards[0], terminated, truncated, info
 
     def _refresh(self) -> None:
         """Catch up with a change that was made to the engine outside a step."""
@@ -132,7 +139,11 @@ class GridEnv(gym.Env[Any, Any], Generic[EngineT]):
             self.engine.look(self._report)
             self._playing = not self.engine.over()[0]
 
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: v for name, v in vars(self).items() if not isinstance(v, memoryview)}
+
     def __setstate__(self, state: dict[str, Any]) -> None:
-        self.__dict__.update(state)
+        for name, value in state.items():
+            setattr(self, name, value)
         self._make_buffers()  # Copying turned the views into separate arrays.
         self._refresh()

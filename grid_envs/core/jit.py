@@ -26,6 +26,11 @@ def kernel(function: F) -> F:
     return _compile(function)
 
 
+def brief_kernel(function: F) -> F:
+    """Like `kernel`, but keep the GIL: releasing it would take longer than the work."""
+    return _compile(function, nogil=False)
+
+
 def inline(function: F) -> F:
     """Mark a function that only kernels call, and that is merged into them."""
     options = {"_nrt": False, "error_model": "numpy", "forceinline": True}
@@ -33,7 +38,10 @@ def inline(function: F) -> F:
 
 
 def section(function: F) -> F:
-    """Like `inline`, for a long function with one caller: it is optimised only as part of that."""
+    """Like `inline`, but never optimised by itself, only as part of its caller.
+
+    That compiles sooner if there is one caller, and lets constant arguments shape its loops.
+    """
     return cast(F, numba.njit(inline="always")(function))
 
 

@@ -5,10 +5,11 @@ import secrets
 import numpy as np
 
 from grid_envs.core.arrays import Bytes, Ints, Words
-from grid_envs.core.jit import inline, kernel
+from grid_envs.core.jit import inline, kernel, section, vectorised
 
 _STEP = np.uint64(0x9E3779B97F4A7C15)
 _HALF = np.uint64(32)
+_SHORT_MASK, _GUESSES = 16, 6
 
 
 def seeded_streams(seeds: list[int]) -> Words:
@@ -44,7 +45,11 @@ def draw(streams: Words, i: int) -> np.uint64:
 def draw_if(streams: Words, i: int, wanted: bool) -> np.uint64:
     """Like `draw`, but leave the stream where it is unless the bits are `wanted`."""
     streams[i] += _STEP * np.uint64(wanted)
-    word: np.uint64 = streams[i]
+    return _scramble(streams[i])
+
+
+@inline
+def _scramble(word: np.uint64) -> np.uint64:
     word = (word ^ (word >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     word = (word ^ (word >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
     return word ^ (word >> np.uint64(31))
@@ -59,22 +64,42 @@ def below(word: np.uint64, bound: int) -> int:
 @inline
 def pick(mask: Bytes, word: np.uint64) -> int:
     """Choose uniformly among the ones of a 0/1 mask, which must have some."""
+    if len(mask) > _SHORT_MASK:  # Guessing beats counting, since long masks are mostly ones.
+        for _ in range(_GUESSES):
+            guess = below(word, len(mask))
+            if mask[guess]:
+                return guess
+            word = _scramble(word + _STEP)
+    return _count_to(mask, 0, len(mask), word)
+
+
+@section
+def _count_to(masks: Bytes, start: int, length: int, word: np.uint64) -> int:
+    """Pick from the `length` entries at flat index `start`."""
     ones = 0
-    for entry in range(len(mask)):
-        ones += mask[entry]
+    for entry in range(length):
+        ones += masks.flat[start + entry]
     # Counting the entries before the chosen one has no branch for the processor to mispredict.
     left, chosen = below(word, ones), 0
-    for entry in range(len(mask)):
-        left -= mask[entry]
+    for entry in range(length):
+        left -= masks.flat[start + entry]
         chosen += left >= 0
     return chosen
 
 
-@kernel
+@vectorised
 def pick_each(masks: Bytes, streams: Words, actions: Ints) -> None:
     """Fill `actions` with a uniformly random legal action for each row of `masks`."""
-    for i in range(len(masks)):
-        actions[i] = pick(masks[i], draw(streams, i))
+    # With the commonest widths as constants, the compiler picks for several rows at once.
+    if masks.shape[1] == 4:
+        for i in range(len(masks)):
+            actions[i] = _count_to(masks, 4 * i, 4, draw(streams, i))
+    elif masks.shape[1] == 9:
+        for i in range(len(masks)):
+            actions[i] = _count_to(masks, 9 * i, 9, draw(streams, i))
+    else:
+        for i in range(len(masks)):
+            actions[i] = pick(masks[i], draw(streams, i))
 
 
 @kernel

@@ -67,6 +67,8 @@ class GridVectorEnv(VectorEnv[Any, Any, Any], Generic[EngineT]):
         self._step_limit = max_episode_steps
         self._steps = np.zeros(self.num_envs, np.int64)
         self._everyone = np.ones(self.num_envs, np.bool_)
+        _, masks, _, flags, counts = self.engine.new_report()
+        self._presence_keys = [f"_{key}" for key in self.engine.info(masks, flags, counts)]
         self._started = False
 
     def reset(
@@ -184,11 +186,12 @@ class GridVectorEnv(VectorEnv[Any, Any, Any], Generic[EngineT]):
     def _info(self, report: Report, present: Bools) -> dict[str, Any]:
         """Info in Gymnasium's batched form: `_key` says which games have `key`."""
         info = self.engine.info(report.masks, report.flags, report.counts)
-        for key in list(info):
-            if present is not self._everyone:
+        if present is not self._everyone:
+            for key in info:
                 info[key] = info[key].copy()
                 info[key][~present] = 0
-            info["_" + key] = present.copy()
+        for key in self._presence_keys:
+            info[key] = present.copy()
         return info
 
     def _final_info(self, endings: Endings) -> dict[str, Any]:

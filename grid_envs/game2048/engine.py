@@ -1,5 +1,6 @@
 """A batch of 2048 games."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -52,6 +53,7 @@ class Engine2048(Engine[Options2048]):
     OPTIONS = Options2048
     START_OPTION = "board"
     ENDED_START = "it is already over, with no legal move or with the target reached"
+    KERNEL = step.run
     FLAGS = WON + 1
     COUNTS = 2
 
@@ -62,7 +64,7 @@ class Engine2048(Engine[Options2048]):
         self.action_count = DIRECTIONS + options.undo
         self.rules, self.table = compile_rules(options)
         self.batch = step.new_batch(self.streams, options.cells)
-        self._bind(step.run)
+        self._bind()
 
     def box(self, observation: str) -> spaces.Box:
         return observations.box(self.options, observation)
@@ -128,6 +130,9 @@ class Engine2048(Engine[Options2048]):
 
     def _load(self, games: Ints, position: Any) -> None:
         self.batch.boards[games] = to_exponents(position, self.options)
+
+    def _saved(self) -> Sequence[Array]:
+        return [*self.episodes, *self.batch[:-2]]
 
     def _shaping_term(self, name: str, seats: Ints) -> Array:
         return POTENTIALS[name](self._grids())

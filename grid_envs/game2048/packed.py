@@ -5,15 +5,12 @@ hold, so this path never has to hand over.
 """
 
 import functools
-from typing import Any
 
 import numpy as np
-from llvmlite import ir
-from numba import types
-from numba.extending import intrinsic
 
 from grid_envs.core.arrays import Bytes, Words
 from grid_envs.core.jit import inline, kernel
+from grid_envs.core.words import load_word, store_word
 from grid_envs.game2048.rules import BLOCKER, DOWN, LEFT, RIGHT, UP, slide_line, top_exponent
 
 U = np.uint64
@@ -43,42 +40,16 @@ def every_row() -> Bytes:
     return (np.indices((_KINDS,) * SIDE, np.int8).reshape(SIDE, -1)[::-1].T + BLOCKER).copy()
 
 
-def _word_pointer(context: Any, builder: Any, array_type: Any, array: Any, index: Any) -> Any:
-    data = context.make_array(array_type)(context, builder, array).data
-    return builder.gep(builder.bitcast(data, ir.IntType(64).as_pointer()), [index])
-
-
-@intrinsic  # type: ignore[untyped-decorator]
-def _load(typing_context: Any, cells: Any, index: Any) -> Any:
-    """Read eight cells of a contiguous array as one little-endian word."""
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.load(_word_pointer(context, builder, cells, *arguments), align=1)
-
-    return types.uint64(cells, types.intp), generate
-
-
-@intrinsic  # type: ignore[untyped-decorator]
-def _store(typing_context: Any, cells: Any, index: Any, word: Any) -> Any:
-    """Write eight cells of a contiguous array at once."""
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        builder.store(arguments[2], _word_pointer(context, builder, cells, *arguments[:2]), align=1)
-        return context.get_dummy_value()
-
-    return types.none(cells, types.intp, types.uint64), generate
-
-
 @inline
 def load(boards: Bytes, i: int) -> tuple[Word, Word]:
     """The upper two rows and the lower two of the `i`th board in an array."""
-    return _load(boards, 2 * np.int64(i)), _load(boards, 2 * np.int64(i) + 1)
+    return load_word(boards, 2 * np.int64(i)), load_word(boards, 2 * np.int64(i) + 1)
 
 
 @inline
 def store(boards: Bytes, i: int, upper: Word, lower: Word) -> None:
-    _store(boards, 2 * np.int64(i), upper)
-    _store(boards, 2 * np.int64(i) + 1, lower)
+    store_word(boards, 2 * np.int64(i), upper)
+    store_word(boards, 2 * np.int64(i) + 1, lower)
 
 
 @inline
@@ -186,4 +157,4 @@ def _fill_table(table: Words, rows: Bytes, line: Bytes, merge: int, fixed: bool)
         for cell in range(SIDE):
             line[cell] = rows[key, cell]
         gain = slide_line(line, half * (SIDE - 1), 1 - 2 * half, rows.shape[1], merge, fixed)
-        table[entry] = _load(line, 0) | U(gain) << _SCORE | U(top_exponent(line)) << _TOP
+        table[entry] = load_word(line, 0) | U(gain) << _SCORE | U(top_exponent(line)) << _TOP

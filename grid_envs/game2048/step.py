@@ -26,7 +26,7 @@ _BLOCK = 256  # Few enough games that they stay in the first-level cache between
 
 
 class Batch(NamedTuple):
-    """A row or entry per game."""
+    """A row or entry per game. The last two fields are scratch, and not saved."""
 
     streams: Words
     boards: Bytes  # (n, cells)

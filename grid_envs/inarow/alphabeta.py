@@ -15,7 +15,7 @@ from grid_envs.core.streams import below, draw
 from grid_envs.inarow import threats
 from grid_envs.inarow.greedy import score_cells
 from grid_envs.inarow.renju import forbidden
-from grid_envs.inarow.rules import EMPTY, RENJU, Lines
+from grid_envs.inarow.rules import EMPTY, Lines
 from grid_envs.inarow.threats import completes, plane
 
 if TYPE_CHECKING:
@@ -40,6 +40,7 @@ _ENTRY = np.dtype(
 class Work(NamedTuple):
     board: Bytes
     threats: Bytes
+    shapes: Ints | None
     keys: Words  # (2, cells): a position's key is the XOR of its stones' keys.
     table: Array  # (_SLOTS,) of _ENTRY
     moves: Ints  # (_MAX_PLY, _ROOT_WIDTH)
@@ -55,6 +56,7 @@ class AlphaBeta:
         self.work = Work(
             engine.batch.boards[0].copy(),
             engine.batch.threats[0].copy(),
+            engine.batch.shapes,
             np.empty((2, cells), np.uint64),
             np.empty(_SLOTS, _ENTRY),
             np.empty((_MAX_PLY, _ROOT_WIDTH), np.int64),
@@ -94,11 +96,10 @@ def _shuffle(work: Work, stream: Words) -> None:
 
 
 @inline
-def _playable(rules: Record, lines: Lines, work: Work, cell: int, seat: int) -> bool:
+def _playable(lines: Lines, work: Work, cell: int, seat: int) -> bool:
     if work.board[cell] != EMPTY:
         return False
-    black = rules.rule == RENJU and seat == 0
-    return not (black and forbidden(lines, work.board, work.threats, cell))
+    return not (seat == 0 and forbidden(lines, work.shapes, work.board, work.threats, cell))
 
 
 @inline
@@ -147,7 +148,7 @@ def _candidates(
     width, count = _ROOT_WIDTH if ply == 0 or empty <= _ROOT_WIDTH else _WIDTH, 0
     floor = np.float32(0)
     for cell in range(len(lines)):
-        if scores[cell] > floor and _playable(rules, lines, work, cell, seat):
+        if scores[cell] > floor and _playable(lines, work, cell, seat):
             count = min(count + 1, width)
             place = count - 1
             while place > 0 and scores[moves[place - 1]] < scores[cell]:
@@ -189,7 +190,7 @@ def _search(
 
     best, cost = -_WIN, 1
     block = _winning_cell(rules, lines, work, 1 - seat)
-    if block >= 0 and _playable(rules, lines, work, block, seat):
+    if block >= 0 and _playable(lines, work, block, seat):
         work.moves[ply, 0], count, cost = block, 1, 0
     elif block >= 0 and ply > 0:
         return ply + 1 - _WIN

@@ -23,7 +23,7 @@ from grid_envs.inarow.position import NOBODY
 from grid_envs.inarow.rules import EMPTY, line_table, winning_row
 from grid_envs.inarow.scene import Scene
 from grid_envs.inarow.step import CALLER, GREEDY, OUTSIDE, RANDOM, RANDOM_SEAT, SEAT, WINNER
-from grid_envs.inarow.threats import plane_count
+from grid_envs.inarow.threats import empty_windows, plane_count
 
 _RULE_FIELDS: list[Any] = [
     *((name, "i8") for name in ("players", "k", "rule", "seat", "opening", "opening_reach")),
@@ -36,6 +36,7 @@ class InARowEngine(Engine[InARowOptions]):
     OPTIONS = InARowOptions
     START_OPTION = "moves"
     ENDED_START = "the game is already decided before the caller's first turn"
+    KERNEL = step.run
     FLAGS = COMMON_FLAGS
     COUNTS = 2
 
@@ -57,14 +58,13 @@ class InARowEngine(Engine[InARowOptions]):
             opening_reach=max(2, math.ceil((math.sqrt(2 * options.opening) - 1) / 2)),
             players_after=CALLER,
         )
-        self.batch = position.new_batch(self.streams, options.cells)
+        self.batch = position.new_batch(self.streams, empty_windows(self.table))
         self._outside: dict[int, Agent] = {}
         self._owned: list[Agent] = []
         shaped = isinstance(options.shaping, dict) and "threats" in options.shaping
         if shaped or options.observation == "threats" or options.rule == "renju":
             self.track_threats()
         self._seat_opponents(options.opponent)
-        self._bind(step.run)
 
     def set_opponent(self, opponent: Any) -> None:
         """Change who plays the other seats, from the next move on."""
@@ -77,9 +77,9 @@ class InARowEngine(Engine[InARowOptions]):
         if self.batch.threats is None:
             shape = (self.count, plane_count(self.options.players, self.options.k), len(self.table))
             threats = np.zeros(shape, np.int8)
-            fouls = threats if self.options.rule == "renju" else None
-            self.batch = self.batch._replace(threats=threats, fouls=fouls)
-            self._bind(step.run)
+            shapes = renju.shape_table() if self.options.rule == "renju" else None
+            self.batch = self.batch._replace(threats=threats, shapes=shapes)
+            self._bind()
             self._restored()
 
     def moves(self, game: int) -> list[int]:
@@ -141,7 +141,7 @@ class InARowEngine(Engine[InARowOptions]):
         name, board = cell_name(action, self.options.size[1]), self.batch.boards[game]
         if board[action] != EMPTY:
             return f"{name} is occupied"
-        foul = renju.foul(self.table, board, action)
+        foul = renju.foul(self.table, self.batch.shapes, board, action)
         return f"{name} is forbidden to Black: it makes {renju.FOUL_NAMES[foul]}"
 
     def scene(self, game: int) -> Scene:
@@ -188,6 +188,7 @@ class InARowEngine(Engine[InARowOptions]):
         self.rules["players_after"][:players] = kinds
         self._outside, self._calls_out = outside, bool(outside)
         self._owned = [agent for turns, agent in outside.items() if agent is not entries[turns - 1]]
+        self._bind()
 
     def _run(self, commands: Ints, report: Report) -> None:
         waiting = self._call(self.rules, commands, report)
@@ -227,7 +228,7 @@ class InARowEngine(Engine[InARowOptions]):
         return position.replay(self.rules, self.table, self.episodes, self.batch, game, moves)
 
     def _saved(self) -> Sequence[Array]:
-        return [*self.episodes, *self.batch[:-3]]
+        return [*self.episodes, *self.batch[:-4]]
 
     def _restored(self) -> None:
         if self.batch.threats is not None:

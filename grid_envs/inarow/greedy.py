@@ -8,8 +8,16 @@ from grid_envs.core.streams import below
 from grid_envs.inarow.rules import Lines, next_seat, seats_after
 from grid_envs.inarow.threats import completes, plane
 
-_GROWTH = 6.0  # Each stone multiplies a window's worth by this.
-_DEFENCE = 0.75  # Spoiling another seat's window, relative to adding to an equal one of our own.
+_GROWTH = 4.5  # Each stone multiplies a window's worth by this.
+_DEFENCE = 0.5625  # Spoiling another seat's window, relative to adding to an equal one of our own.
+
+
+@inline
+def _any(counts: Bytes) -> bool:
+    bits = np.int8(0)
+    for cell in range(len(counts)):
+        bits = np.int8(bits | counts[cell])
+    return bool(bits)
 
 
 @inline
@@ -25,7 +33,7 @@ def score_cells(rules: Record, threats: Bytes, seat: int, scores: Array) -> None
         for stones in range(1, rules.k):
             weight *= np.float32(_GROWTH)
             counts = threats[plane(rules, owner, stones)]
-            for cell in range(cells):
+            for cell in range(cells if _any(counts) else 0):
                 scores[cell] += weight * np.float32(counts[cell])
 
 
@@ -41,10 +49,7 @@ def _keep_urgent(
 ) -> None:
     """If anyone can win at once, rule out every cell but those of the soonest such win."""
     for _ in range(rules.players):
-        counts = threats[plane(rules, seat, rules.k - 1)]
-        near = False
-        for cell in range(len(legal)):
-            near |= counts[cell] != 0
+        near = _any(threats[plane(rules, seat, rules.k - 1)])
         for cell in range(len(legal) if near else 0):
             if legal[cell] and completes(rules, lines, board, threats, cell, seat):
                 for other in range(len(legal)):
@@ -70,14 +75,16 @@ def greedy_move(
     _keep_urgent(rules, lines, board, threats, legal, seat, scores)
     # Non-negative floats order as their bits do, and integer loops vectorise.
     ranks = scores.view(np.int32)
-    best, ties = np.int32(0), 0
+    best = ties = np.int32(0)
     for cell in range(len(legal)):
         ranks[cell] = ranks[cell] if legal[cell] else -1
         best = max(best, ranks[cell])
+    first = np.int32(len(legal))
     for cell in range(len(legal)):
-        ties += ranks[cell] == best
-    nth = below(word, ties)
-    for cell in range(len(legal)):
+        ties = np.int32(ties + (ranks[cell] == best))
+        first = min(first, np.int32(cell if ranks[cell] == best else len(legal)))
+    nth = below(word, ties)  # type: ignore[arg-type]
+    for cell in range(first, len(legal)):
         nth -= ranks[cell] == best
         if nth < 0:
             return cell

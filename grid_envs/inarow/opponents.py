@@ -119,5 +119,5 @@ def _greedy_moves(
         i = games[j]
         board, counts, legal = batch.boards[i], batch.threats[i], batch.legal[i]
         actions[j] = greedy_move(
-            rules, lines, board, counts, legal, batch.turns[i], draw(seeds, j), batch.scores[i]
+            rules, lines, board, counts, legal, batch.turns[i], draw(seeds, j), batch.scores[0]
         )

@@ -8,15 +8,14 @@ from grid_envs.core import episode
 from grid_envs.core.arrays import Array, Bools, Bytes, Ints, Record, Words
 from grid_envs.core.episode import Episodes
 from grid_envs.core.jit import inline, kernel, section
-from grid_envs.inarow import threats
-from grid_envs.inarow.renju import forbidden
+from grid_envs.inarow import renju, threats
 from grid_envs.inarow.rules import EMPTY, WALL, Lines, next_seat, wins
 
 NOBODY = -1
 
 
 class Batch(NamedTuple):
-    """A row or entry per game. The last three fields are derived or scratch, and not saved.
+    """A row or entry per game. The last four fields are derived or scratch, and not saved.
 
     A field that is None drops the code behind it from the kernel, which then compiles sooner.
     """
@@ -33,17 +32,18 @@ class Batch(NamedTuple):
     deals: Ints  # How many openings this reset has drawn. 0 for a given position.
     waiting: Bools  # An opponent outside the kernel has to move.
     threats: Any  # (n, planes, cells) int8, or None while nothing reads the counts
-    fouls: Any  # `threats` again under Renju, else None
-    scores: Array  # (n, cells) float32
+    shapes: Any  # `renju.shape_table()` under Renju, else None
+    blank: Bytes  # (cells,): the empty board's windows
+    scores: Array  # (n, cells) float32. A thread uses the row of its first game.
 
 
-def new_batch(streams: Words, cells: int) -> Batch:
-    n = len(streams)
+def new_batch(streams: Words, blank: Bytes) -> Batch:
+    n, cells = len(streams), len(blank)
     boards = np.zeros((n, cells + 1), np.int8)
     boards[:, cells] = WALL
     rows = (np.zeros((n, cells), dtype) for dtype in (np.int8, np.int16))
     integers = (np.zeros(n, np.int64) for _ in range(6))
-    unsaved = (None, None, np.zeros((n, cells), np.float32))
+    unsaved = (None, None, blank, np.zeros((n, cells), np.float32))
     return Batch._make((streams, boards, *rows, *integers, np.zeros(n, np.bool_), *unsaved))
 
 
@@ -58,13 +58,13 @@ def clear(rules: Record, lines: Lines, episodes: Episodes, batch: Batch, i: int)
     batch.turns[i] = 0
     batch.winners[i] = NOBODY
     batch.starts[i] = -1
-    _count_none(rules, lines, batch.threats, i)
+    _count_none(batch.blank, batch.threats, i)
 
 
 @inline
-def _count_none(rules: Record, lines: Lines, counts: Bytes | None, i: int) -> None:
+def _count_none(blank: Bytes, counts: Bytes | None, i: int) -> None:
     if counts is not None:
-        threats.clear(rules, lines, counts[i])
+        threats.clear(blank, counts[i])
 
 
 @inline
@@ -76,21 +76,12 @@ def _count_in(
 
 
 @inline
-def _mark_legal(
-    lines: Lines, board: Bytes, fouls: Bytes | None, i: int, seat: int, legal: Bytes
-) -> bool:
+def _mark_legal(lines: Lines, shapes: Ints | None, batch: Batch, i: int) -> bool:
     """Under Renju, work out the whole mask anew. Say whether an empty cell may be played."""
-    found = True
-    if fouls is not None:
-        for cell in range(len(legal)):
-            legal[cell] = board[cell] == EMPTY
-        if seat == 0:
-            found = False
-            for cell in range(len(legal)):
-                if legal[cell] and forbidden(lines, board, fouls[i], cell):
-                    legal[cell] = 0
-                found |= legal[cell] != 0
-    return found
+    if shapes is None:
+        return True
+    board, counts, legal = batch.boards[i], batch.threats[i], batch.legal[i]
+    return renju.mark_legal(lines, shapes, board, counts, batch.turns[i], legal)
 
 
 @section
@@ -105,7 +96,7 @@ def place(rules: Record, lines: Lines, episodes: Episodes, batch: Batch, i: int,
     batch.counts[i] += 1
     batch.turns[i] = next_seat(rules, seat)
     batch.winners[i] = seat if won else NOBODY
-    allowed = _mark_legal(lines, board, batch.fouls, i, batch.turns[i], batch.legal[i])
+    allowed = _mark_legal(lines, batch.shapes, batch, i)
     episode.finish_if(episodes, i, won | (batch.counts[i] == len(lines)) | (not allowed))
 
 
@@ -127,7 +118,7 @@ def recount(rules: Record, lines: Lines, batch: Batch) -> None:
     """Work out every game's threat counts from its moves."""
     for i in range(len(batch.counts)):
         board = batch.boards[i]
-        threats.clear(rules, lines, batch.threats[i])
+        threats.clear(batch.blank, batch.threats[i])
         for cell in range(len(lines)):
             board[cell] = EMPTY
         for made in range(batch.counts[i]):

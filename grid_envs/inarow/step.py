@@ -3,7 +3,7 @@
 import numpy as np
 
 from grid_envs.core import episode
-from grid_envs.core.arrays import Bytes, Ints, Record
+from grid_envs.core.arrays import Array, Bytes, Ints, Record
 from grid_envs.core.episode import IDLE, LOOK, RESTART, RESUME, Episodes, Report, span
 from grid_envs.core.jit import inline, kernel, section
 from grid_envs.core.streams import below, draw, pick
@@ -24,7 +24,7 @@ _DEALS_PER_LENGTH = 32  # After this many openings that ended the game, try one 
 
 
 @section
-def _opening_move(rules: Record, lines: Lines, batch: Batch, i: int) -> int:
+def _opening_move(rules: Record, lines: Lines, batch: Batch, i: int, scratch: Array) -> int:
     """A random move near the centre that doesn't win, if there is any."""
     board, legal, mark = batch.boards[i], batch.legal[i], batch.turns[i] + 1
     word = draw(batch.streams, i)
@@ -34,42 +34,48 @@ def _opening_move(rules: Record, lines: Lines, batch: Batch, i: int) -> int:
         for row in range(top, rules.rows - top):
             for cell in range(row * rules.cols + left, (row + 1) * rules.cols - left):
                 if legal[cell] and not wins(rules, lines, board, cell, mark):
-                    batch.scores[i, found] = cell
+                    scratch[found] = cell
                     found += 1
         if found:
-            return int(batch.scores[i, below(word, found)])
+            return int(scratch[below(word, found)])
     return pick(legal, word)
 
 
 @inline
-def _greedy(rules: Record, lines: Lines, batch: Batch, threats: Bytes | None, i: int) -> int:
+def _greedy(
+    rules: Record, lines: Lines, batch: Batch, threats: Bytes | None, i: int, scratch: Array
+) -> int:
     if threats is None:
         return NOBODY
     board, legal, word = batch.boards[i], batch.legal[i], draw(batch.streams, i)
-    return greedy_move(
-        rules, lines, board, threats[i], legal, batch.turns[i], word, batch.scores[i]
-    )
+    return greedy_move(rules, lines, board, threats[i], legal, batch.turns[i], word, scratch)
 
 
 @section
-def _automatic_move(rules: Record, lines: Lines, batch: Batch, i: int) -> int:
+def _automatic_move(rules: Record, lines: Lines, batch: Batch, i: int, scratch: Array) -> int:
     """The next move if the kernel makes it. Else NOBODY, and `waiting` says who has to."""
     seat, deals = batch.turns[i], batch.deals[i]
     opening = batch.starts[i] < 0 and deals > 0
     if opening and batch.counts[i] < rules.opening - deals // _DEALS_PER_LENGTH:
-        return _opening_move(rules, lines, batch, i)
+        return _opening_move(rules, lines, batch, i, scratch)
     player = rules.players_after[seats_after(rules, batch.seats[i], seat)]
     batch.waiting[i] = player == OUTSIDE
     if player == RANDOM:
         return pick(batch.legal[i], draw(batch.streams, i))
     if player == GREEDY:
-        return _greedy(rules, lines, batch, batch.threats, i)
+        return _greedy(rules, lines, batch, batch.threats, i, scratch)
     return NOBODY
 
 
 @section
 def _play(
-    rules: Record, lines: Lines, episodes: Episodes, batch: Batch, i: int, command: int
+    rules: Record,
+    lines: Lines,
+    episodes: Episodes,
+    batch: Batch,
+    i: int,
+    command: int,
+    scratch: Array,
 ) -> None:
     """Carry out a command, then play on until the caller or an outside opponent has to move."""
     cell, deal = NOBODY, False
@@ -103,7 +109,7 @@ def _play(
             if not deal:
                 break
         else:
-            cell, deal = _automatic_move(rules, lines, batch, i), False
+            cell, deal = _automatic_move(rules, lines, batch, i, scratch), False
             if cell == NOBODY:
                 break
     if not batch.waiting[i]:
@@ -129,7 +135,7 @@ def run(
     waiting = 0
     for i in span(first, last):
         if commands[i] > LOOK:
-            _play(rules, lines, episodes, batch, i, commands[i])
+            _play(rules, lines, episodes, batch, i, commands[i], batch.scores[first])
         waiting += batch.waiting[i]
     for i in span(first, last):
         if commands[i] == LOOK or (commands[i] != IDLE and not batch.waiting[i]):

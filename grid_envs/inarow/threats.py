@@ -23,19 +23,19 @@ def plane(rules: Record, seat: int, stones: int) -> int:
     return index
 
 
-@kernel
-def clear(rules: Record, lines: Lines, threats: Bytes) -> None:
-    """Set the counts to those of an empty board."""
-    k, cells = rules.k, len(lines)
-    for entry in range(cells, threats.size):
+def empty_windows(lines: Lines) -> Bytes:
+    """Plane 0 of an empty board."""
+    inside, k = lines != len(lines), lines.shape[2] // 2
+    return np.asarray((inside[:, :, 1 : k + 1] & inside[:, :, k:-1]).sum((1, 2)), np.int8)
+
+
+@inline
+def clear(blank: Bytes, threats: Bytes) -> None:
+    """Set the counts to those of an empty board, whose plane 0 is `blank`."""
+    for entry in range(threats.size):
         threats.flat[entry] = 0
-    for cell in range(cells):
-        windows = 0
-        for axis in range(AXES):
-            for start in range(1, k + 1):
-                line = lines[cell, axis]
-                windows += (line[start] != cells) & (line[start + k - 1] != cells)
-        threats[0, cell] = windows
+    for cell in range(len(blank)):
+        threats[0, cell] = blank[cell]
 
 
 @kernel
@@ -46,25 +46,48 @@ def update(
     k = rules.k
     for axis in range(AXES):
         line = lines[cell, axis]
-        stones = total = squares = owner = 0
-        for end in range(1, 2 * k):  # Slide the window along, with running sums of its pieces.
+        pieces = EMPTY
+        for place in span(1, 2 * k):
+            pieces |= board[line[place]]
+        if pieces == EMPTY:  # The commonest case on a large board.
+            _shift(threats, line, 0, plane(rules, mark - 1, 1), 1, 2 * k, k, sign)
+            continue
+        # A window is open if it holds no wall and no two different marks: `start` is the first
+        # place that a window ending at `end` can begin at.
+        start, stones, owner, latest, source, target, first = 1, 0, EMPTY, 0, -1, -1, 0
+        for end in range(1, 2 * k + 1):
             piece = np.int64(board[line[np.uint64(end)]])
-            gone = np.int64(board[line[np.uint64(end - k)]]) if end > k else EMPTY
-            stones += int(piece != EMPTY) - int(gone != EMPTY)
-            total += piece - gone
-            squares += piece * piece - gone * gone
-            owner = piece if piece != EMPTY else owner
-            # The pieces are all equal just when their variance is zero. Walls make `total` < 0.
-            if end < k or total < 0 or total * total != stones * squares:
+            taken = piece != EMPTY
+            start = latest + 1 if taken & (piece != owner) else start
+            owner, latest = piece if taken else owner, end if taken else latest
+            stones += taken
+            if end < k:
                 continue
-            window = span(end - k + 1, end + 1)
-            before = threats[plane(rules, owner - 1, stones) if stones else 0]
-            for place in window:
-                before[line[place]] -= sign
-            if (stones == 0 or owner == mark) and stones + 1 < k:
-                after = threats[plane(rules, mark - 1, stones + 1)]
-                for place in window:
-                    after[line[place]] += sign
+            is_open = (end < 2 * k) & (end - k + 1 >= start) & ((owner > 0) | (stones == 0))
+            now = plane(rules, owner - 1, stones) * (stones > 0) if is_open else -1
+            if now != source:
+                # The windows that ended from `first` up to here all move between the same planes.
+                if source >= 0:
+                    _shift(threats, line, source, target, first - k + 1, end, end - first, sign)
+                grows = ((stones == 0) | (owner == mark)) & (stones + 1 < k)
+                source, target, first = (
+                    now,
+                    plane(rules, mark - 1, stones + 1) if grows else -1,
+                    end,
+                )
+            stones -= board[line[np.uint64(end - k + 1)]] != EMPTY
+
+
+@inline
+def _shift(
+    threats: Bytes, line: Lines, source: int, target: int, low: int, high: int, most: int, sign: int
+) -> None:
+    """Move a run of `most` windows, over places `low` to `high`, to plane `target`, if any."""
+    before, after, gain = threats[source], threats[max(target, 0)], sign * (target >= 0)
+    for place in range(low, high):
+        cell, windows = line[np.uint64(place)], min(place - low + 1, high - place, most)
+        before[cell] -= sign * windows
+        after[cell] += gain * windows
 
 
 @inline

@@ -1,0 +1,83 @@
+"""Ways for tests to drive games and commands."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+import gymnasium as gym
+import numpy as np
+import pytest
+
+from grid_envs import ENV_IDS
+
+ROOT = Path(__file__).parents[1]
+IDS_2048 = [env_id for env_id in ENV_IDS if "2048" in env_id]
+IDS_IN_A_ROW = [env_id for env_id in ENV_IDS if env_id not in IDS_2048]
+every_id = pytest.mark.parametrize("env_id", ENV_IDS)
+
+
+def started(env_id, seed=0, start=None, **options):
+    env = gym.make(env_id, **options).unwrapped
+    env.reset(seed=seed, options=start)
+    return env
+
+
+def legal_action(env, rng):
+    return int(rng.choice(np.flatnonzero(env.unwrapped.action_masks())))
+
+
+def legal_actions(masks, rng):
+    return (masks * (1 + rng.random(masks.shape))).argmax(1)
+
+
+def episode(env, seed=0):
+    """Yield `(action, step result)` for random legal moves until the end."""
+    rng = np.random.default_rng(seed)
+    while True:
+        action = legal_action(env, rng)
+        result = env.step(action)
+        yield action, result
+        if result[2] or result[3]:
+            return
+
+
+def with_illegal_move(env_id, **options):
+    """An env in mid-game, and an action that is illegal in it."""
+    for seed in range(100):
+        env = started(env_id, seed, **options)
+        for _, (_, _, terminated, _, info) in episode(env, seed):
+            if not terminated and not info["action_mask"].all():
+                return env, int(info["action_mask"].argmin())
+    pytest.skip("every move is legal until the game ends")
+
+
+def assert_same(a, b):
+    """Equal in structure, dtype and value."""
+    if isinstance(a, dict):
+        assert a.keys() == b.keys()
+        for key in a:
+            assert_same(a[key], b[key])
+    elif isinstance(a, tuple | list) or getattr(a, "dtype", None) == np.dtype(object):
+        assert len(a) == len(b)
+        for left, right in zip(a, b, strict=True):
+            assert_same(left, right)
+    else:
+        np.testing.assert_array_equal(a, b, strict=True)
+
+
+def python(*arguments, stdin="", **settings):
+    command = [sys.executable, *map(str, arguments)]
+    return subprocess.run(
+        command, input=stdin, capture_output=True, text=True, timeout=600, **settings
+    )
+
+
+def command(*arguments, **settings):
+    return python("-m", "grid_envs", *arguments, **settings)
+
+
+def assert_refused(result, *words):
+    assert result.returncode == 2, result.stderr
+    (line,) = result.stderr.splitlines()
+    assert line.startswith("error: ")
+    assert all(word in line for word in words), line

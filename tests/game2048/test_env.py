@@ -1,0 +1,124 @@
+import math
+import re
+
+import gymnasium as gym
+import numpy as np
+import pytest
+
+from grid_envs import IllegalMoveError
+from tests.driving import episode, started
+
+UP, RIGHT, DOWN, LEFT, UNDO = range(5)
+
+
+def top_row(*row):
+    return {"board": [list(row), [0] * 4, [0] * 4, [0] * 4]}
+
+
+def test_observations_encode_the_board():
+    start = top_row(2, -1, 0, 1024)
+    seen = {
+        kind: gym.make("Grid2048Hard-v0", observation=kind).reset(options=start)[0]
+        for kind in ("planes", "exponents", "afterstates")
+    }
+    assert seen["planes"].shape == (19, 4, 4)
+    assert (seen["planes"].sum(0) == 1).all()
+    assert seen["planes"].argmax(0)[0].tolist() == [1, 18, 0, 10]
+    assert seen["exponents"][0].tolist() == [1, -1, 0, 10]
+    assert gym.make("Grid2048-v0").observation_space.shape == (18, 4, 4)
+
+
+@pytest.mark.parametrize("size", [4, (3, 5)])
+def test_afterstate_observation_is_the_board_then_each_move(size):
+    env = started("Grid2048Hard-v0", size=size, observation="afterstates")
+    for _, (observation, *_) in episode(env):
+        expected = [env.board, *(env.afterstate(action)[0] for action in range(4))]
+        shown = np.where(observation > 0, 2 ** observation.clip(min=0).astype(int), observation)
+        assert np.array_equal(shown, expected)
+
+
+@pytest.mark.parametrize(
+    ("reward", "first", "second"),
+    [("score", 2052, 0), ("log_score", math.log2(2053), 0), ("survival", 1, 1), ("win", 1, 0)],
+)
+def test_rewards(reward, first, second):
+    env = started("Grid2048-v0", start=top_row(1024, 1024, 2, 2), reward=reward, four_probability=0)
+    _, paid, terminated, _, info = env.step(LEFT)
+    assert (paid, terminated, info["won"]) == (pytest.approx(first), False, True)
+    assert env.step(DOWN)[1] == second
+
+
+def test_target_ends_the_game_as_a_win():
+    _, _, terminated, _, info = started("Grid2048-v0", 0, top_row(8, 8, 0, 0), target=16).step(LEFT)
+    assert terminated and info["won"]
+
+
+def test_undo_takes_back_the_move_its_spawn_and_its_reward():
+    env = started("Grid2048-v0", start=top_row(1024, 1024, 0, 0), undo=True, illegal="raise")
+    before = env.board
+    with pytest.raises(IllegalMoveError, match="no move to undo"):
+        env.step(UNDO)
+    boards = set()
+    for _ in range(10):
+        assert env.step(LEFT)[4]["action_mask"][UNDO]
+        boards.add(env.board.tobytes())
+        _, reward, _, _, info = env.step(UNDO)
+        assert (reward, info["score"], info["max_tile"], info["won"]) == (-2048, 0, 1024, False)
+        assert np.array_equal(env.board, before)
+    assert len(boards) > 1  # The random stream goes on.
+    with pytest.raises(IllegalMoveError, match="twice in a row"):
+        env.step(UNDO)
+
+
+def test_an_undo_loop_is_truncated():
+    env = started("Grid2048-v0", start=top_row(0, 2, 0, 0), undo=True, max_stall=10)
+    truncated = [env.step(UNDO if step % 2 else LEFT)[3] for step in range(11)]
+    assert truncated == [False] * 10 + [True]
+
+
+@pytest.mark.parametrize(
+    ("start", "words"),
+    [
+        ({"board": [[2, 0], [0, 0]]}, "4 rows of 4"),
+        ({"board": "2222"}, "4 rows of 4"),
+        ({"board": [[2, 0, 0, 0], [0] * 4, [0] * 4, [0] * 3]}, "4 rows of 4"),
+        (top_row(3, 0, 0, 0), "power of two"),
+        (top_row(1, 0, 0, 0), "power of two"),
+        (top_row(2.5, 0, 0, 0), "integers"),
+        (top_row(-2, 2, 0, 0), "power of two"),
+        (top_row(2, -1, 0, 0), "blockers=0"),
+        (top_row(0, 0, 0, 0), "at least one tile"),
+        (top_row(131072, 131072, 0, 0), "outgrow"),
+        (top_row(2**200, 0, 0, 0), "outgrow"),
+        ({"board": [[2, 4, 2, 4], [4, 2, 4, 2]] * 2}, "already over"),
+        ({"bord": []}, "'board'"),
+    ],
+)
+def test_a_bad_board_is_refused_and_nothing_changes(start, words):
+    env = started("Grid2048-v0")
+    state, mask = env.get_state(), env.action_masks()
+    with pytest.raises(ValueError, match=words):
+        env.reset(seed=5, options=start)
+    assert env.get_state() == state
+    assert np.array_equal(env.action_masks(), mask)
+
+
+def test_named_potentials():
+    def potential(name, *row):
+        env = started("Grid2048-v0", start=top_row(*row), shaping={name: 1})
+        return env.engine.potentials(env.engine.seats()).item()
+
+    assert potential("empty", 2, 2, 0, 0) == 14 / 16
+    assert (potential("corner", 8, 2, 0, 0), potential("corner", 2, 8, 0, 0)) == (1, 0)
+    assert (potential("monotonic", 8, 4, 2, 0), potential("monotonic", 2, 8, 2, 0)) == (0, -2 / 16)
+    assert (potential("smooth", 4, 4, 0, 32), potential("smooth", 4, 32, 0, 0)) == (0, -3 / 16)
+
+
+@pytest.mark.parametrize("color", [True, False])
+def test_text_stays_aligned_with_six_digit_tiles(color):
+    start = top_row(131072, -1, 2, 0)
+    text = started("Grid2048Hard-v0", start=start, render_mode="ansi", color=color).render()
+    header, *grid, status = re.sub(r"\x1b\[[0-9;]*m", "", text).splitlines()
+    assert (header, status) == ("Score: 0", "You win!")
+    assert "131072" in text
+    assert {len(line) for line in grid} == {37}

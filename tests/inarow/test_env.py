@@ -1,0 +1,181 @@
+import gymnasium as gym
+import numpy as np
+import pytest
+
+from grid_envs import IllegalMoveError, OpponentError
+from grid_envs.evaluation import evaluate
+from grid_envs.inarow.opponents import GreedyAgent
+from tests.driving import IDS_IN_A_ROW, assert_same, episode, started
+from tests.inarow import reference
+
+
+def first_legal(observations, masks):
+    return masks.argmax(1)
+
+
+@pytest.mark.parametrize("players", range(2, 11))
+def test_the_learners_rewards_sum_to_its_outcome(players):
+    env, seats = started("MultiTicTacToe-v0", players=players), set()
+    for seed in range(80):
+        seat = env.reset(seed=seed)[1]["seat"]
+        steps = [result for _, result in episode(env, seed)]
+        winner = steps[-1][4]["winner"]
+        expected = 0 if winner < 0 else 1 if winner == seat else -1 / (players - 1)
+        assert sum(step[1] for step in steps) == expected
+        assert {step[4]["seat"] for step in steps} == {seat}
+        seats.add(seat)
+    assert len(seats) == players
+
+
+def test_board_observation_is_relative_to_the_viewer():
+    env = started("MultiTicTacToe-v0", observation="board", opponent=None)
+    assert env.reset(options={"moves": [0, 1, 2, 3]})[0][0].tolist() == [3, 1, 2, 3]
+    assert env.board[0].tolist() == [1, 2, 3, 1]
+
+
+def test_a_forfeit_gives_the_other_player_the_win():
+    _, reward, terminated, _, info = started("TicTacToe-v0", start={"moves": [4]}).step(4)
+    assert (reward, terminated, info["winner"]) == (-1, True, 0)
+
+
+@pytest.mark.parametrize("env_id", IDS_IN_A_ROW)
+@pytest.mark.parametrize("opponent", [None, "greedy"])
+def test_undo_goes_back_step_by_step_to_the_start(env_id, opponent):
+    env = gym.make(env_id, opponent=opponent, observation="threats", seat=1).unwrapped
+    history = [env.reset(seed=0)] + [(r[0], r[4]) for _, r in episode(env)]
+    for earlier in history[-2::-1]:
+        assert_same(env.undo(), earlier)
+    with pytest.raises(IllegalMoveError, match="start of the game"):
+        env.undo()
+
+
+def test_undo_takes_back_a_forfeit():
+    env = gym.make("TicTacToe-v0", seat=1).unwrapped
+    start = env.reset(seed=0)
+    env.step(env.moves[0])
+    assert_same(env.undo(), start)
+
+
+@pytest.mark.parametrize(
+    ("moves", "words"),
+    [
+        ([0, 0], "move 2 is illegal: A1 is occupied"),
+        ([0, 9], "move 2 must be an integer from 0 to 8"),
+        ([0.5], "move 1 must be an integer"),
+        ([0, 3, 1, 4, 2], "already decided after move 5"),
+        ([0, 3, 1, 4, 2, 5], "already decided after move 5"),
+        ([0, 3, 1, 4], "decided before the caller's first turn"),
+        ("012", "must list"),
+        (range(10**9), "must list at most 9"),
+    ],
+)
+def test_a_bad_move_list_is_refused_and_nothing_changes(moves, words):
+    env = started("TicTacToe-v0", seat=1, opponent="greedy")
+    state = env.get_state()
+    with pytest.raises((TypeError, ValueError), match=words):
+        env.reset(seed=9, options={"moves": moves})
+    assert env.get_state() == state
+
+
+def test_openings_are_central_varied_and_never_end_the_game():
+    envs = gym.make_vec("Gomoku-v0", 300, opening=4, seat=0)
+    envs.reset(seed=0)
+    assert ((envs.board != 0).sum((1, 2)) == 4).all()
+    assert ((envs.board[:, 5:10, 5:10] != 0).sum((1, 2)) == 4).all()
+    assert len({board.tobytes() for board in envs.board}) > 290
+    envs = gym.make_vec("Gomoku-v0", 300, size=4, k=3, opening=8, seat=1, opponent="greedy")
+    envs.reset(seed=0)
+    lines = list(reference.lines(4, 4))
+    assert {reference.winner(b.tolist(), 3, "freestyle", lines) for b in envs.board} == {-1}
+
+
+def test_a_callable_moves_once_per_turn_for_the_batch_from_its_own_view():
+    calls = []
+
+    def opponent(name):
+        def reply(observations, masks):
+            calls.append((name, observations.sum((2, 3)).tolist()))
+            return masks.argmax(1)
+
+        return reply
+
+    envs = gym.make_vec("MultiTicTacToe-v0", 4, seat=0, opponent=[opponent("b"), opponent("c")])
+    envs.reset(seed=0)
+    envs.step([5] * 4)
+    assert calls == [("b", [[0, 0, 1, 15]] * 4), ("c", [[0, 1, 1, 14]] * 4)]
+
+
+@pytest.mark.parametrize("answer", [[4, 4], [0], [0, 99], None, [0.5, 1.5], "ab"])
+def test_an_opponents_bad_answer_raises_and_changes_nothing(answer):
+    envs = gym.make_vec(
+        "TicTacToe-v0", 2, seat=0, opponent=lambda *_: answer, observation="threats"
+    )
+    envs.reset(seed=0)
+    state = envs.get_state()
+    with pytest.raises(OpponentError, match="the opponent"):
+        envs.step([4, 4])
+    assert envs.get_state() == state
+    envs.set_opponent(first_legal)
+    planes = envs.step([4, 4])[0]
+    assert planes[0].tolist() == reference.threats(envs.board[0].tolist(), 3, 2, 0)
+
+
+def test_set_opponent_takes_over_in_mid_game():
+    env = started("TicTacToe-v0", start={"moves": [0, 4]}, opponent=None)
+    env.set_opponent("greedy")
+    env.step(1)
+    assert env.moves == [0, 4, 1, 2]
+
+
+@pytest.mark.parametrize(
+    ("options", "moves", "replies"),
+    [
+        ({}, [0, 3, 1, 4, 8], {5}),  # Winning comes before blocking.
+        ({}, [0, 4, 1], {2}),
+        ({}, [4], {0, 2, 6, 8}),
+        ({"size": 5, "players": 3}, [20, 0, 3, 24, 5, 8], {10}),  # The next seat's win is sooner.
+    ],
+)
+def test_greedy_wins_then_blocks_then_scores(options, moves, replies):
+    env, agent = started("TicTacToe-v0", start={"moves": moves}, **options), GreedyAgent(0)
+    assert {agent.act(env) for _ in range(100)} == replies
+
+
+def test_random_opponent_is_uniform():
+    envs = gym.make_vec("TicTacToe-v0", 9000, seat=1)
+    envs.reset(seed=0)
+    assert abs((envs.board != 0).sum(0) - 1000).max() < 120
+
+
+def test_greedy_nearly_always_beats_random_at_gomoku():
+    assert evaluate("Gomoku-v0", "greedy", 1000, opponent="random")["win_rate"] >= 0.995
+
+
+@pytest.mark.parametrize("growth", [4, 10])
+def test_greedy_beats_other_window_scorers(growth):
+    rng, weights = np.random.default_rng(0), float(growth) ** np.arange(1, 5) * [1, 1, 1, 100]
+
+    def scorer(planes, masks):
+        scores = np.tensordot(planes, [1, *weights * [1, 1, 1, 100], *weights * 0.9], (1, 0))
+        return np.where(
+            masks, scores.reshape(masks.shape) + rng.random(masks.shape) / 2, -1
+        ).argmax(1)
+
+    options = {"observation": "threats", "opening": 2}
+    result = evaluate("Gomoku-v0", "greedy", 600, options=options, opponent=scorer)
+    assert result["wins"] > result["losses"]
+
+
+def test_plain_text_tells_ten_players_apart():
+    start = {"moves": list(range(10))}
+    env = started("MultiTicTacToe-v0", start=start, players=10, render_mode="ansi", color=False)
+    assert env.render().splitlines()[1] == " 1  a  b  c  d  e  f  g  h  i (j) . "
+
+
+def test_text_marks_the_winning_line_and_forbidden_points():
+    options = {"render_mode": "ansi", "color": False, "opponent": None}
+    env = started("TicTacToe-v0", start={"moves": [0, 3, 1, 4]}, **options)
+    env.step(2)
+    assert "[X][X][X]" in env.render() and "X wins   Last move: C1" in env.render()
+    env = started("Renju-v0", start={"moves": [110, 0, 111, 2, 82, 4, 97, 6]}, **options)
+    assert " X  X  * " in env.render().splitlines()[8]
