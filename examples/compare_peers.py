@@ -214,10 +214,8 @@ def main() -> None:
         results[contest] = row = rates(work, args.seconds)
         peers = {name: rate for name, rate in row.items() if not name.startswith("grid_envs")}
         for name, rate in () if args.json else row.items():
-            ratios = [f"{rate / other:.1f}x {peer}" for peer, other in peers.items()]
-            print(
-                f"{contest:<24}{name:<31}{rate:>12,.0f}  {'' if name in peers else ', '.join(ratios)}"
-            )
+            ratios = ", ".join(f"{rate / other:.1f}x {peer}" for peer, other in peers.items())
+            print(f"{contest:<24}{name:<31}{rate:>12,.0f}  {'' if name in peers else ratios}")
     print(
         json.dumps({"machine": machine(), "results": results}, indent=2) if args.json else machine()
     )

@@ -155,7 +155,7 @@ class Solver:
         return after, gains
 
     def _fill(self, keys: Ints, digit: int) -> tuple[Ints, Ints]:
-        """Every way to put a piece on an empty cell, and the index of the key that each came from."""
+        """Every way to put a piece on an empty cell, and the index of each one's parent key."""
         children, parents = np.empty((2, len(keys) * self.options.cells), np.int64)
         count = _fill_all(keys, self.options.cells, digit, children, parents)
         _canonicalise(self._turns, children[:count])

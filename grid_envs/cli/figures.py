@@ -90,20 +90,17 @@ def bench(
     startup: Annotated[bool, typer.Option("--startup", help="Time a new process.")] = False,
     memory: Annotated[bool, typer.Option("--memory", help="Measure memory.")] = False,
     render: Annotated[bool, typer.Option("--render", help="Time drawing.")] = False,
+    td: Annotated[bool, typer.Option("--td", help="Time TD learning (minutes).")] = False,
     as_json: Json = False,
 ) -> None:
     """Time the environments on this machine, with random legal moves."""
     from grid_envs.benchmark import costs, stepping
 
     options, rows = parse_settings(option), []
-    for env_id in env_ids or ENV_IDS:
-        extras = ((startup, costs.startup), (memory, costs.memory), (render, costs.drawing))
-        figures = {
-            k: v
-            for wanted, measure in extras
-            if wanted
-            for k, v in measure(env_id, options).items()
-        }
+    extras = {costs.startup: startup, costs.memory: memory, costs.drawing: render}
+    measures = [measure for measure, wanted in (extras | {costs.td_learning: td}).items() if wanted]
+    for env_id in env_ids or (ENV_IDS[:1] if td else ENV_IDS):
+        figures = {k: v for measure in measures for k, v in measure(env_id, options).items()}
         if figures:
             rows.append({"id": env_id} | figures)
             continue

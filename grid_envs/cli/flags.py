@@ -24,7 +24,7 @@ MaxSteps = Annotated[int, typer.Option(min=1, help="Stop a game after this many 
 def resolve(
     target: str, agents: list[str], pairs: list[str] | None
 ) -> tuple[str, list[str], dict[str, Any]]:
-    """The ID, agents and options meant. A run folder gives its own, and `--option` has the last word."""
+    """The ID, agents and options meant. A run folder gives its own; `--option` overrides."""
     options = parse_settings(pairs)
     if target in ENV_IDS or not Path(target).is_dir():
         preset(target)

@@ -9,6 +9,7 @@ import typer
 from grid_envs.cli import flags
 from grid_envs.cli.flags import MaxSteps, Opponent, Options, Seed, Target
 from grid_envs.core.console import printable
+from grid_envs.core.settings import parse_settings
 from grid_envs.registry import ENV_IDS, IN_A_ROW, PRESETS, preset
 
 Fps = Annotated[float | None, typer.Option(min=0.01, max=1e6, help="Moves a second.")]
@@ -55,6 +56,8 @@ def play(
     if target is None:
         return
     env_id, trained, options = flags.resolve(target, [], option)
+    if "opening" not in parse_settings(option):  # A run's openings only vary its training games.
+        options.pop("opening", None)
     position = None
     if loaded is not None:
         if preset(loaded.env_id).family != preset(env_id).family:

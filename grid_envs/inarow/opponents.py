@@ -101,7 +101,7 @@ def as_agent(opponent: Any) -> Agent:
 
 
 def move_values(engine: "InARowEngine", games: Ints) -> Bytes:
-    """Each move's exact outcome for the seat to move, `(games, cells)`: 1, 0, -1, or -2 if taken."""
+    """Each move's exact outcome for the mover, `(games, cells)`: 1, 0, -1, or -2 if taken."""
     options, batch = engine.options, engine.batch
     require_solvable(options.players, options.cells, "exact play")
     known = perfect.memory(options.size, options.k, options.rule)

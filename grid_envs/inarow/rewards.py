@@ -21,7 +21,7 @@ def outcome_rewards(players: int, winner: int, forfeited: bool) -> list[float]:
 
 
 def threat_worth(threats: Bytes, players: int, k: int) -> Array:
-    """Each seat's open windows, `(n, players)`: one a stone short of a win counts 1/4, and so on."""
+    """Each seat's open windows, `(n, players)`: each missing stone divides one's worth by 4."""
     windows = threats[:, 1:].sum(2).reshape(len(threats), players, k - 1) / k
     return np.asarray((windows * 4.0 ** np.arange(1 - k, 0)).sum(2))
 

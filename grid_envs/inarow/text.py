@@ -15,7 +15,7 @@ _FAINT, _FORBIDDEN, _WINNING_INK = 244, 196, 16
 
 def draw_text(scene: "Scene", color: bool, cursor: int | None = None) -> str:
     """The last move is in (), the winning line in [], a cursor in <>; * is forbidden."""
-    rows, cols = scene.board.shape
+    cols = scene.board.shape[1]
 
     def faint(text: str) -> str:
         return paint(text, _FAINT) if color else text

@@ -38,11 +38,9 @@ def loads(text: str, rule: str | None = None) -> Record:
             footer.append(line)
         if len(points) > MAX_SIDE**2 or len(footer) > _LONGEST_FOOTER:
             raise ValueError("it has more lines than a game can")
-    if not text.rstrip(" \t").endswith("\n") and not (footer[1:] or footer == ["-1"]):
-        if footer != ["0"]:
-            raise ValueError(
-                f"it is cut short at move {len(points) + len(footer)}: no closing line"
-            )
+    ends_in_mid_line = not text.rstrip(" \t").endswith("\n")
+    if ends_in_mid_line and len(footer) < 2 and footer not in (["-1"], ["0"]):
+        raise ValueError(f"it is cut short at move {len(points) + len(footer)}: no closing line")
     if not footer:
         warnings.warn("the game has no closing line: it may be cut short", stacklevel=1)
     closing = next((j for j, line in enumerate(footer) if _CLOSING.fullmatch(line)), len(footer))

@@ -3,9 +3,9 @@
 import copy
 import dataclasses
 import itertools
-import re
 import json
 import pickle
+import re
 
 import gymnasium as gym
 import numpy as np

@@ -1,13 +1,13 @@
 import itertools
 from collections import Counter
 
+import gymnasium as gym
 import numpy as np
 import pyspiel
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-import gymnasium as gym
 from grid_envs.agents.greedy2048 import afterstates
 from grid_envs.core.making import make_engine
 from grid_envs.game2048 import rules

@@ -1,0 +1,103 @@
+import functools
+import itertools
+
+import pytest
+
+from grid_envs import agents
+from grid_envs.agents import perfect2048
+from grid_envs.agents.solving import solve
+from grid_envs.core.making import make_options
+from grid_envs.evaluation import evaluate
+from tests.driving import started
+from tests.game2048 import reference
+
+
+@pytest.mark.parametrize(
+    ("target", "value"), [(None, 66.964149), (16, 0.962511), (32, 0.082887289)]
+)
+def test_known_values_of_2x2(target, value):
+    assert solve("Grid2048-v0", size=2, target=target)["value"] == pytest.approx(value, abs=1e-6)
+
+
+@pytest.mark.parametrize(("size", "k", "value"), [(3, 3, 0), (4, 4, 0), ((4, 3), 3, 1)])
+def test_known_values_of_k_in_a_row(size, k, value):
+    assert solve("TicTacToe-v0", size=size, k=k)["value"] == value
+
+
+def plain_value(options):
+    """Memoised expectimax on the reference rules, for a game that starts with one tile."""
+    rows, cols = options.size
+    spawns = [
+        (t, p) for t, p in ((2, 1 - options.four_probability), (4, options.four_probability)) if p
+    ]
+
+    def grid(flat):
+        return [list(flat[row * cols : (row + 1) * cols]) for row in range(rows)]
+
+    def spawned(flat):
+        empty = [cell for cell, tile in enumerate(flat) if not tile]
+        return [((*flat[:c], t, *flat[c + 1 :]), p / len(empty)) for c in empty for t, p in spawns]
+
+    @functools.cache
+    def value(flat):
+        best = float(max(flat) >= (options.target or 2**99))
+        for action in itertools.compress(range(4), reference.legal(grid(flat), options)):
+            after, gain = reference.move(grid(flat), action, options.merge, options.blocker_mode)
+            future = sum(p * value(child) for child, p in spawned(sum(map(tuple, after), ())))
+            best = max(best, future + (0 if options.target else gain))
+        return best
+
+    walls = itertools.combinations(range(rows * cols), options.blockers)
+    starts = [s for w in walls for s in spawned([-(c in w) for c in range(rows * cols)])]
+    starts = [(flat, p) for flat, p in starts if any(reference.legal(grid(flat), options))]
+    return sum(p * value(flat) for flat, p in starts) / sum(p for _, p in starts)
+
+
+@pytest.mark.parametrize(
+    ("env_id", "options"),
+    [
+        ("Grid2048Hard-v0", {"size": (2, 3), "merge": "far_first", "target": 32}),
+        ("Grid2048Hard-v0", {"size": (3, 2), "blockers": 2, "blocker_mode": "fixed"}),
+        ("Grid2048Cascade-v0", {"size": (2, 3), "target": 32}),
+        ("Grid2048Twos-v0", {"size": 2}),
+    ],
+)
+def test_variants_match_a_plain_solver(env_id, options):
+    expected = plain_value(make_options(env_id, **options))
+    assert solve(env_id, **options)["value"] == pytest.approx(expected, rel=1e-9)
+
+
+def test_the_perfect_agent_scores_the_optimum_in_the_env():
+    result = evaluate("Grid2048-v0", "perfect", 3000, options={"size": (2, 3)})
+    low, high = result["mean_score_interval"]
+    assert low < result["optimum"] < high and result["share_of_moves_losing_value"] == 0
+
+
+def test_the_perfect_agent_handles_a_board_that_no_game_reaches():
+    env = started("Grid2048-v0", start={"board": [[16, 16], [16, 2]]}, size=2, four_probability=0)
+    assert env.action_masks()[agents.make("perfect", env).act(env)]
+
+
+def test_a_damaged_cache_is_rebuilt(tmp_path):
+    perfect2048._latest.clear()
+    value = solve("Grid2048-v0", size=2)["value"]
+    (path,) = (tmp_path / "cache").iterdir()
+    size = path.stat().st_size
+    path.write_bytes(path.read_bytes()[: size // 2])
+    perfect2048._latest.clear()
+    with pytest.warns(UserWarning, match="solving again"):
+        assert solve("Grid2048-v0", size=2)["value"] == value
+    assert path.stat().st_size == size
+
+
+@pytest.mark.parametrize(
+    ("env_id", "options", "words"),
+    [
+        ("Grid2048-v0", {}, "at most 9 cells"),
+        ("Grid2048-v0", {"size": 3, "undo": True}, "undo=False"),
+        ("MultiTicTacToe-v0", {}, "2 players"),
+    ],
+)
+def test_what_cannot_be_solved_is_refused(env_id, options, words):
+    with pytest.raises(ValueError, match=words):
+        solve(env_id, **options)

@@ -1,0 +1,166 @@
+import json
+import os
+from pathlib import Path
+
+import gymnasium as gym
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from grid_envs import records
+from tests.driving import IDS_2048, every_id
+
+PSQ = "Piskvorky 20x15, 11:11, 0\n10,8,0\n20,1,250\n1,15,31\nALPHA.zip\nBETA.zip\n-1\n1,Renju\n"
+SGF = "(;GM[4]FF[4]SZ[20:15]RU[Renju]PB[ALPHA.zip]PW[BETA.zip]\n;B[jh]C[a \\] b];W[ta](;B[ao])(;B[bb]))\n"
+JSON = (Path(__file__).parents[1] / "stored/record-1-gomoku.json").read_text()
+
+
+def load(data):
+    Path("game").write_bytes(data.encode() if isinstance(data, str) else data)
+    return records.load("game")
+
+
+@every_id
+def test_unseeded_episodes_replay_exactly(env_id):
+    rng = np.random.default_rng(0)
+
+    def unseeded_opponent(_, masks):
+        return (masks * (1 + np.random.default_rng().random(masks.shape))).argmax(1)
+
+    options = (
+        {"undo": True} if env_id in IDS_2048 else {"opponent": unseeded_opponent, "opening": 2}
+    )
+    env = records.RecordEpisodes(gym.make(env_id, illegal="ignore", **options), "games")
+    for _ in range(2):
+        env.reset()
+        boards, over = [env.unwrapped.board], False
+        while not over:
+            over = any(env.step(rng.integers(env.action_space.n))[2:4])
+            boards.append(env.unwrapped.board)
+        replayed = iter(scene.board.tobytes() for scene in records.load(env.last_path).scenes())
+        assert all(board in replayed for board in dict.fromkeys(b.tobytes() for b in boards))
+        assert next(replayed, None) is None
+    assert sorted(os.listdir("games")) == ["episode-000000.json", "episode-000001.json"]
+
+
+def test_forfeits_and_cut_off_episodes_are_kept_beside_older_records():
+    for moves in ([4, 4], [0]):
+        env = records.RecordEpisodes(gym.make("TicTacToe-v0", opponent=None), "games")
+        env.reset()
+        for move in moves:
+            env.step(move)
+        env.close()
+    first, second = (records.load(path) for path in sorted(Path("games").iterdir()))
+    assert "O forfeits" in first.scenes()[-1].text(False) and second.actions == [0]
+
+
+@pytest.mark.parametrize("text", [PSQ, SGF, JSON])
+def test_every_form_reads_the_same_however_it_was_saved(text):
+    saved = [
+        text,
+        text.replace("\n", "\r\n"),
+        text.replace("\n", "\r"),
+        "\ufeff\n" + text.replace("\n", " \n\n"),
+        text.encode("utf-16"),
+        text.rstrip(),
+        text.replace("ALPHA", "Žluťoučký").encode("cp1250"),
+    ]
+    for data in saved + ([] if text is JSON else [text.lower(), text.upper()]):
+        record = load(data)
+        assert (record.env_id, record.actions) == ("Renju-v0", [149, 19, 280])
+        assert list(record.options["size"]) == [15, 20] and record.players[1].lower() == "beta.zip"
+
+
+def test_a_shift_jis_name_may_end_in_a_backslash_byte():
+    assert load("(;GM[4]CA[Shift_JIS]PB[表]PW[b];B[hh])".encode("cp932")).players == ["表", "b"]
+
+
+@pytest.mark.parametrize("suffix", [".json", ".psq", ".sgf"])
+def test_forms_convert_without_loss(suffix):
+    record = load(PSQ)
+    records.save(record, f"out{suffix}")
+    again = records.load(f"out{suffix}")
+    assert (again.env_id, again.actions, again.players) == (
+        record.env_id,
+        record.actions,
+        record.players,
+    )
+
+
+def test_a_position_can_be_started_from():
+    record = load("(;GM[4]AB[hh][ii]AW[hi];W[aa])")
+    env = gym.make(record.env_id, **record.options).unwrapped
+    env.reset(options=record.start(3))
+    assert env.moves == [112, 127, 128]
+
+
+def test_a_tournament_game_may_end_in_a_foul():
+    game = "(;GM[4]RU[RIF]%s;B[fh];W[aa];B[gh];W[ca];B[hf];W[ea];B[hg];W[ga];B[hh])"
+    assert load(game % "RE[W+]").scenes()[-1].winner == 1
+    with pytest.raises(ValueError, match=r"move 9 .*double three"):
+        load(game % "")
+
+
+def changed(**changes):
+    return json.dumps(json.loads(JSON) | changes)
+
+
+BAD = {
+    "no episode record": "hello",
+    "no format version": "[1]",
+    "cut short: ": JSON[:60],
+    "upgrade grid_envs": changed(format=2),
+    "unknown environment": changed(env_id="os:system"),
+    "can't set the option 'opponent'": changed(options={"opponent": "gomocup:touch x"}),
+    "move 2 .A1. is illegal: A1 is occupied": changed(actions=[0, 0]),
+    "move 1 must be an integer": changed(actions=[9999]),
+    "after the end": changed(env_id="TicTacToe-v0", options={}, actions=[0, 3, 1, 4, 2, 5]),
+    "nested too deeply": "[" * 100_000,
+    "too large or nested": "(;" * 1_000_000,
+    "over the limit of 16 MB": " " * (17 << 20),
+    "move 2 is damaged or cut short": PSQ[:36],
+    "cut short at move": PSQ[:39],
+    "first line": PSQ[:12],
+    "move 2 is illegal: it is off": PSQ.replace("20,1,", "21,1,"),
+    "move 2 is damaged": PSQ.replace("20,1,250", "20;1;250"),
+    "SGF is damaged": SGF[:60],
+    "another game": SGF.replace("GM[4]", "GM[1]"),
+    "not B's turn": SGF.replace("W[ta]", "B[ta]"),
+}
+
+
+@pytest.mark.parametrize("words", BAD)
+def test_bad_files_are_explained(words):
+    with pytest.raises(ValueError, match=words):
+        load(BAD[words])
+
+
+@given(st.sampled_from([PSQ, SGF, JSON]), st.data())
+@pytest.mark.filterwarnings("ignore:the game has no closing line")
+def test_damage_gives_a_game_or_a_value_error(text, data):
+    pieces = st.binary(max_size=3) | st.sampled_from(
+        [b"null", b"-1", b"[]", b"9" * 5000, b"\n", b";"]
+    )
+    damaged = bytearray(text.encode())
+    for _ in range(data.draw(st.integers(1, 3))):
+        start = data.draw(st.integers(0, len(damaged)))
+        damaged[start : start + data.draw(st.integers(0, 6))] = data.draw(pieces)
+    try:
+        record = load(bytes(damaged))
+    except ValueError as error:
+        assert str(error).startswith("game: ")
+    else:
+        assert len(record.scenes()) == len(record.actions) + 1
+
+
+def test_an_interrupted_write_leaves_the_old_file(monkeypatch):
+    def interrupt(_):
+        raise KeyboardInterrupt
+
+    record = load(PSQ)
+    Path("out.sgf").write_text("old")
+    monkeypatch.setattr(os, "fsync", interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        records.save(record, "out.sgf")
+    assert Path("out.sgf").read_text() == "old" and sorted(os.listdir()) == ["game", "out.sgf"]

@@ -1,0 +1,112 @@
+import numpy as np
+import pytest
+import torch
+from sb3_contrib import MaskablePPO
+
+from grid_envs import agents
+from grid_envs.evaluation import evaluate
+from grid_envs.sb3 import BoardCNN, NTuplePolicy, PerCellPolicy, SelfPlay, make_vec_env
+from grid_envs.sb3.cell_kinds import cell_kinds
+from tests.driving import started
+
+SMALL = {"n_steps": 8, "batch_size": 32, "n_epochs": 1, "seed": 0}
+CNN = {"features_extractor_class": BoardCNN}
+
+
+@pytest.mark.parametrize(
+    ("policy", "settings", "env_id", "options"),
+    [
+        *(
+            (NTuplePolicy, {}, "Grid2048Hard-v0", {"size": size, "observation": "afterstates"})
+            for size in (2, 3, (2, 5), 8)
+        ),
+        (
+            NTuplePolicy,
+            {"tuples": [[0, 1]]},
+            "Grid2048-v0",
+            {"observation": "afterstates", "undo": True, "mask_in_observation": True},
+        ),
+        *(
+            (PerCellPolicy, {}, "Gomoku-v0", {"size": size, "k": 3, "observation": "threats"})
+            for size in (3, 15, (4, 7))
+        ),
+        ("MlpPolicy", CNN, "Grid2048-v0", {"size": 2}),
+        ("MlpPolicy", CNN, "TicTacToe-v0", {"observation": "board"}),
+        ("MlpPolicy", CNN, "Gomoku-v0", {}),
+        ("MultiInputPolicy", CNN, "Gomoku-v0", {"size": (5, 8), "mask_in_observation": True}),
+    ],
+)
+def test_policies_train_save_and_load(policy, settings, env_id, options):
+    env = make_vec_env(env_id, 4, illegal="raise", **options)
+    model = MaskablePPO(policy, env, policy_kwargs=settings, learning_rate=0.01, **SMALL).learn(96)
+    model.save("model.zip")
+    boards = model.policy.obs_to_tensor(env.reset())[0]
+    loaded = MaskablePPO.load("model.zip").policy
+    assert model.policy.predict_values(boards).abs().sum() > 0
+    for a, b in zip(model.policy(boards, True), loaded(boards, True), strict=True):
+        assert torch.equal(a, b)
+
+
+@pytest.mark.parametrize("policy", [NTuplePolicy, PerCellPolicy])
+def test_the_wrong_observation_is_explained(policy):
+    with pytest.raises(ValueError, match="observation='"):
+        MaskablePPO(policy, make_vec_env("TicTacToe-v0", 1))
+
+
+def test_sampling_follows_sb3s_own_distribution():
+    env = make_vec_env("TicTacToe-v0", 1, seat=1, observation="threats")
+    policy = MaskablePPO(PerCellPolicy, env, **SMALL).policy
+    boards, masks = (
+        policy.obs_to_tensor(env.reset().repeat(20_000, 0))[0],
+        env.action_masks().repeat(20_000, 0),
+    )
+    actions, _, log_probs = policy(boards, action_masks=masks)
+    reference = policy.get_distribution(boards, masks)
+    assert torch.allclose(log_probs, reference.log_prob(actions), atol=1e-5)
+    assert torch.allclose(
+        policy.evaluate_actions(boards, actions, masks)[2], reference.entropy(), atol=1e-5
+    )
+    assert (
+        actions.bincount(minlength=9) / 20_000 - reference.distribution.probs[0]
+    ).abs().max() < 0.01
+
+
+def test_table_threads_change_no_result():
+    def trained(threads):
+        env = make_vec_env("Grid2048-v0", 512, observation="afterstates", reward="survival")
+        settings = {"threads": threads, "tuples": [[0, 1, 2], [0, 4, 5], [5, 6]]}
+        model = MaskablePPO(NTuplePolicy, env, 1.0, 4, 1024, 1, seed=0, policy_kwargs=settings)
+        return model.learn(8192).policy.table.table
+
+    assert np.array_equal(trained(1), trained(2))
+
+
+def test_cell_kinds_lose_nothing():
+    planes = np.random.default_rng(0).integers(3, size=(20, 4, 30), dtype=np.int8)
+    kinds, index, _ = cell_kinds(planes)
+    assert np.array_equal(kinds[index].swapaxes(1, 2), planes)
+    assert len(kinds) == len(np.unique(kinds, axis=0))
+
+
+def test_a_per_cell_model_plays_another_size_and_a_misfit_is_explained():
+    model = MaskablePPO(PerCellPolicy, make_vec_env("Gomoku-v0", 1, size=6, observation="threats"))
+    assert evaluate("Gomoku-v0", model, 2)["episodes"] == 2
+    for env_id in ("TicTacToe-v0", "Grid2048-v0"):
+        with pytest.raises(ValueError, match="doesn't fit"):
+            agents.make(model, started(env_id))
+
+
+def test_self_play_learns_to_beat_greedy_with_three_players():
+    env = make_vec_env("MultiTicTacToe-v0", 256, observation="threats", illegal="raise")
+    model = MaskablePPO(PerCellPolicy, env, 2e-3, 8, 512, 2, seed=0, ent_coef=0.02)
+    self_play = SelfPlay({"self": 1, "greedy": 3}, (0, 0.2), snapshots=2, every=20_000)
+    model.learn(150_000, self_play)
+    first, second = (agent.policy.describe[0].weight for agent in self_play.pool.snapshots)
+    assert not torch.equal(first, second) and not torch.equal(
+        second, model.policy.describe[0].weight
+    )
+    wins = [
+        evaluate("MultiTicTacToe-v0", who, 600, opponent="greedy")["wins"]
+        for who in (model, "greedy")
+    ]
+    assert wins[0] > wins[1] + 20
