@@ -56,11 +56,13 @@ def main() -> None:
     )
     env_id, options, policy = run.info.env_id, run.info.env_options, run.info.settings["policy"]
 
+    # A win would cut off the rewards to come, so an agent trained with a target learns to dodge it.
+    endless = {} if options["reward"] == "win" else {"target": None}
     if policy == "ntuple":
-        model = train(run, NTuplePolicy, **NTUPLE)
+        model = train(run, NTuplePolicy, env_options=endless, **NTUPLE)
     else:
         stock = "MultiInputPolicy" if options.get("mask_in_observation") else "MlpPolicy"
-        model = train(run, stock, policy_kwargs=NETWORKS[policy], **NEURAL)
+        model = train(run, stock, env_options=endless, policy_kwargs=NETWORKS[policy], **NEURAL)
 
     result = evaluate(env_id, model, **run.evaluation_settings())
     run.finish(result)

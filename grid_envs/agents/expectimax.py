@@ -156,7 +156,7 @@ def _search(
             continue
         after = here + 1 + direction
         if moves.has_won(rules, boards, after):
-            value = heuristic.DECISIVE if learned is None else 0.0
+            value = heuristic.DECISIVE
         elif level == 1 or chance < _UNLIKELY:
             value = _leaf(rules, tabulated, learned, work, after)
         else:

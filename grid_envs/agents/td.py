@@ -1,5 +1,6 @@
 """Temporal-difference learning of n-tuple weights on 2048 afterstates."""
 
+import dataclasses
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -42,6 +43,7 @@ class Learner:
     """Plays greedily by a network and improves it. Threads share the weights without locks.
 
     With one thread a seed fixes the result. With more, their updates interleave by chance.
+    Its games go on past any `target`: otherwise it would learn to put off the win.
     """
 
     def __init__(
@@ -51,7 +53,7 @@ class Learner:
         if not isinstance(game, Options2048) or game.size != network.size:
             raise ValueError(f"the network is for 2048 on size {network.size}, not {game.size}")
         self.network = network
-        self._rules, self._table = compile_rules(game)
+        self._rules, self._table = compile_rules(dataclasses.replace(game, target=None))
         threads, features = checks.integer("threads", threads, 1, 1024), network.features
         first = checks.integer("seed", seed, 0)
         self._players = [
@@ -100,8 +102,6 @@ def _best(
 ) -> tuple[int, float]:
     """The best direction and its worth, or -1 and 0 once the game is over."""
     boards, legal = player.boards, moves.legal_directions(rules, table, player.boards, 0)
-    if moves.has_won(rules, boards, 0):
-        legal = 0
     for direction in range(DIRECTIONS):
         if (legal >> direction) & 1:
             gain, _ = moves.afterstate(rules, table, boards, 0, direction, boards, 1 + direction)

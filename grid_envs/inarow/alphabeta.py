@@ -1,7 +1,7 @@
 """Two-player search: iterative-deepening alpha-beta that follows forcing sequences to the end.
 
-Past the depth limit a player may only make threats that must be answered at once, so the search
-sees wins by continuous fours of any length. Forced replies cost no depth.
+In Gomoku's terms: replies to fours and to open threes cost no depth, and past the depth limit a
+player who is not under threat may only make fours. So it sees wins by long runs of threats.
 """
 
 import time
@@ -30,6 +30,7 @@ _THREAT_DEPTH = 12
 _SLOTS = 1 << 16
 _TIMED_NODES = 2000  # The first slice of a timed search, which measures its speed.
 _EXACT, _LOWER, _UPPER = range(3)
+_ANY, _DEFENCES, _FOURS = range(3)  # Which moves a node tries. Defences include its own fours.
 _NODES, _BEST = range(2)  # Entries of `Work.tally`.
 
 _ENTRY = np.dtype(
@@ -96,6 +97,18 @@ def _shuffle(work: Work, stream: Words) -> None:
 
 
 @inline
+def _put(rules: Record, lines: Lines, work: Work, cell: int, seat: int) -> None:
+    threats.update(rules, lines, work.board, work.threats, cell, seat + 1, np.int64(1))  # type: ignore[arg-type]
+    work.board[cell] = seat + 1
+
+
+@inline
+def _take(rules: Record, lines: Lines, work: Work, cell: int, seat: int) -> None:
+    work.board[cell] = EMPTY
+    threats.update(rules, lines, work.board, work.threats, cell, seat + 1, np.int64(-1))  # type: ignore[arg-type]
+
+
+@inline
 def _playable(lines: Lines, work: Work, cell: int, seat: int) -> bool:
     if work.board[cell] != EMPTY:
         return False
@@ -121,6 +134,31 @@ def _winning_cell(rules: Record, lines: Lines, work: Work, seat: int) -> int:
 
 
 @inline
+def _threatens(rules: Record, lines: Lines, work: Work, seat: int) -> bool:
+    """Whether one stone would give `seat` two cells to win on, as with an open three."""
+    near, most = work.threats[plane(rules, seat, rules.k - 2)], np.int8(0)
+    for cell in range(len(lines)):
+        most = max(most, near[cell] if work.board[cell] == EMPTY else np.int8(0))
+    for cell in range(len(lines) if most >= 2 else 0):
+        if near[cell] >= 2 and _playable(lines, work, cell, seat):
+            _put(rules, lines, work, cell, seat)
+            wins = 0
+            for other in lines[cell].flat:
+                wins += other < len(lines) and completes(
+                    rules,
+                    lines,
+                    work.board,
+                    work.threats,
+                    np.int64(other),
+                    seat,  # type: ignore[arg-type]
+                )
+            _take(rules, lines, work, cell, seat)
+            if wins >= 2:
+                return True
+    return False
+
+
+@inline
 def _evaluate(rules: Record, work: Work, seat: int) -> int:
     """Open windows, weighted by how full they are. The mover's count for more."""
     value, weight = 0, 1
@@ -131,16 +169,21 @@ def _evaluate(rules: Record, work: Work, seat: int) -> int:
     return value
 
 
-@inline
+@kernel
 def _candidates(
-    rules: Record, lines: Lines, work: Work, seat: int, ply: int, forcing: bool, first: int
+    rules: Record, lines: Lines, work: Work, seat: int, ply: int, kinds: int, first: int
 ) -> int:
     """List the most promising moves in `work.moves[ply]`, `first` first. Return how many."""
     scores, moves, empty = work.scores, work.moves[ply], 0
-    near = work.threats[plane(rules, seat, rules.k - 2)]
+    own, other = (
+        work.threats[plane(rules, seat, rules.k - 2)],
+        work.threats[plane(rules, 1 - seat, rules.k - 2)],
+    )
     score_cells(rules, work.threats, seat, scores)
     for cell in range(len(lines)):
-        wanted = (work.board[cell] == EMPTY) & ((not forcing) | (near[cell] > 0))
+        wanted = (work.board[cell] == EMPTY) & (
+            (kinds == _ANY) | (own[cell] > 0) | ((kinds == _DEFENCES) & (other[cell] > 0))
+        )
         scores[cell] = (scores[cell] + 1) * work.noise[cell] if wanted else 0
         empty += wanted
     if first >= 0 and scores[first] > 0:
@@ -188,19 +231,29 @@ def _search(
         if ply > 0 and entry.depth >= depth and (entry.bound == _EXACT or too_good or too_bad):
             return int(entry.value)
 
-    best, cost = -_WIN, 1
+    best, cost, kinds, count = -_WIN, 1, _ANY, -1
     block = _winning_cell(rules, lines, work, 1 - seat)
     if block >= 0 and _playable(lines, work, block, seat):
         work.moves[ply, 0], count, cost = block, 1, 0
     elif block >= 0 and ply > 0:
         return ply + 1 - _WIN
-    elif depth <= 0:
-        best, count = _evaluate(rules, work, seat), 0
-        if best < beta and depth > -_THREAT_DEPTH and _windows(rules, work, seat, rules.k - 2):
-            count = _candidates(rules, lines, work, seat, ply, depth <= 0, hint)
-    else:
-        count = _candidates(rules, lines, work, seat, ply, depth <= 0, hint)
-        best = best if count else 0  # No legal move: a draw.
+    elif depth < 0:  # Within a run of fours.
+        kinds = _FOURS
+    elif len(lines) > _ROOT_WIDTH and _threatens(rules, lines, work, 1 - seat):
+        kinds, cost = _DEFENCES, 0
+    elif depth == 0:
+        kinds = _FOURS
+    if kinds == _FOURS:
+        best = _evaluate(rules, work, seat)
+        if best >= beta or depth <= -_THREAT_DEPTH or not _windows(rules, work, seat, rules.k - 2):
+            count = 0
+    if count < 0:
+        count = _candidates(rules, lines, work, seat, ply, kinds, hint)
+    if count == 0 and kinds == _DEFENCES and ply == 0:  # Lost, but a legal move is still due.
+        kinds = _ANY
+        count = _candidates(rules, lines, work, seat, ply, kinds, hint)
+    if count == 0 and kinds != _FOURS:
+        best = 0 if kinds == _ANY else ply + 3 - _WIN  # With no legal move, it is a draw.
     if ply == 0 and depth == 1:
         work.tally[_BEST] = work.moves[0, 0]
 
@@ -208,13 +261,11 @@ def _search(
     for index in range(count):
         cell, alpha = work.moves[ply, index], max(alpha, best)
         # Past the depth limit a threat only counts if it wins, which a narrow window tests fast.
-        low, high = (_DECIDED, _WIN) if depth <= 0 and cost else (alpha, beta)
-        threats.update(rules, lines, work.board, work.threats, cell, seat + 1, np.int64(1))  # type: ignore[arg-type]
-        work.board[cell] = seat + 1
+        low, high = (_DECIDED, _WIN) if kinds == _FOURS else (alpha, beta)
+        _put(rules, lines, work, cell, seat)
         after = key ^ work.keys[seat, cell]
         value = -_search(rules, lines, work, after, 1 - seat, depth - cost, ply + 1, -high, -low)
-        work.board[cell] = EMPTY
-        threats.update(rules, lines, work.board, work.threats, cell, seat + 1, np.int64(-1))  # type: ignore[arg-type]
+        _take(rules, lines, work, cell, seat)
         if work.tally[_NODES] <= 0:
             return 0
         if value > best and (value > low or low == alpha):

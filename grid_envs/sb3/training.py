@@ -1,6 +1,6 @@
 """Training MaskablePPO into a run folder."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +14,7 @@ from stable_baselines3.common.utils import ConstantSchedule, get_device
 from grid_envs.core.files import replacing
 from grid_envs.registry import GAME_2048, preset
 from grid_envs.runs.folder import MODEL_FILE
-from grid_envs.runs.session import Run
+from grid_envs.runs.run import Run
 from grid_envs.sb3.loading import explaining_damage
 from grid_envs.sb3.vec_env import make_vec_env
 
@@ -26,14 +26,17 @@ def train(
     n_envs: int,
     learning_rate: tuple[float, float],
     callbacks: Sequence[BaseCallback] = (),
+    env_options: Mapping[str, Any] | None = None,
     **settings: Any,
 ) -> MaskablePPO:
     """Train a new or resumed `MaskablePPO(policy, env, **settings)` until the budget is spent.
 
     The learning rate moves linearly from its first value to its second over the whole run.
+    `env_options` override the run's own, in training only.
     """
     info, path, device = run.info, run.path / MODEL_FILE, _checked_device(run.device)
-    env = make_vec_env(info.env_id, n_envs, full_info=False, **info.env_options)
+    options = {**info.env_options, **(env_options or {})}
+    env = make_vec_env(info.env_id, n_envs, full_info=False, **options)
     if run.resumed:
         with explaining_damage(path):
             model = MaskablePPO.load(path, env, device)
