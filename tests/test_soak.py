@@ -1,4 +1,4 @@
-"""Invariants under random options. GRID_ENVS_SOAK sets the steps per ID; see docs/development.md."""
+"""Invariants under random options. GRID_ENVS_SOAK sets the steps per ID."""
 
 import os
 

@@ -45,6 +45,8 @@ def test_run_and_weights_format_1():
         ('"format": 1', '"format": 2', "upgrade"),
         ('"env_id"', '"env"', "lacks 'env_id'"),
         ('"size": [2, 3]', '"size": 99', "size must be"),
+        ('"size": [2, 3]', '"size": 2, "size2": 1', "unknown option"),
+        ('"steps": 1000', '"steps": "many"', "steps must be"),
         ("}\n", "", "cut short"),
     ],
 )

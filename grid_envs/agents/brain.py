@@ -91,7 +91,7 @@ class Brain:
         return "OK"
 
     def _read_board(self, lines: Iterator[str]) -> list[tuple[int, int]]:
-        rows = []
+        rows: list[str] = []
         for line in lines:  # Read up to DONE first, so that an error leaves no stray lines.
             if line.upper() == "DONE":
                 break
@@ -109,7 +109,11 @@ class Brain:
         moves = own + other
         moves[::2], moves[1::2] = (own, other) if len(own) == len(other) else (other, own)
         env = self._prepare(self._board(), self._rule())
-        env.reset(options={"moves": moves})
+        try:
+            env.reset(options={"moves": moves})
+        except ValueError:
+            if not _reach_in_another_order(env, moves):
+                raise
         self._keep_time()
         cell = self._agent.act(env)
         self._stones = [*stones, (cell, OWN)]
@@ -128,6 +132,22 @@ class Brain:
             limits.append(self._info["time_left"] // _MOVES_TO_GO)
         if limits and not self._own_budget and isinstance(self._agent, SearchAgent):
             self._agent.set_budget(None, _SAFETY * max(min(limits), 0) / 1000)
+
+
+def _reach_in_another_order(env: Any, moves: list[int]) -> bool:
+    """BOARD may list stones in any order, and so build an overline by way of an exact five."""
+    env.reset()
+    pending = moves[::2], moves[1::2]
+    for turn in range(len(moves)):
+        for cell in pending[turn % 2]:
+            if env.action_masks()[cell]:
+                if not env.step(cell)[2]:
+                    break
+                env.undo()
+        else:
+            return False
+        pending[turn % 2].remove(cell)
+    return True
 
 
 def _lines(commands: TextIO) -> Iterator[str]:

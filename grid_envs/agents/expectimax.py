@@ -15,6 +15,7 @@ from grid_envs.core.jit import inline, kernel
 from grid_envs.game2048 import moves, ntuples, packed
 from grid_envs.game2048.engine import Engine2048
 from grid_envs.game2048.moves import Table
+from grid_envs.game2048.options import Options2048
 from grid_envs.game2048.rules import DIRECTIONS, EMPTY
 
 MAX_DEPTH = 12
@@ -46,6 +47,8 @@ class ExpectimaxAgent(Agent):
     TD run folder or weights file to use in place of the built-in heuristic.
     """
 
+    PLAYS = Options2048
+
     def __init__(
         self,
         seed: int | None = None,
@@ -62,8 +65,7 @@ class ExpectimaxAgent(Agent):
         self._salt = np.zeros(1, np.uint64)
 
     def check(self, engine: Any) -> None:
-        if not isinstance(engine, Engine2048):
-            raise ValueError("these weights or this search are for the 2048 games")
+        super().check(engine)
         if self.network is not None and self.network.size != engine.options.size:
             raise ValueError(
                 f"the weights are for size {self.network.size}, not {engine.options.size}"

@@ -9,11 +9,14 @@ from grid_envs.core.streams import pick_each
 from grid_envs.game2048 import moves
 from grid_envs.game2048.engine import Engine2048
 from grid_envs.game2048.moves import Table
+from grid_envs.game2048.options import Options2048
 from grid_envs.game2048.rules import DIRECTIONS
 
 
 class Greedy2048Agent(Agent):
     """Plays the legal direction that scores most, with ties broken at random."""
+
+    PLAYS = Options2048
 
     def choose(self, engine: Engine2048, games: Ints, seeds: Words) -> Ints:
         _, gains = afterstates(engine, games)

@@ -26,12 +26,15 @@ _latest: dict[str, Solution] = {}  # At most one, so that agents and evaluation 
 class Perfect2048Agent(Agent):
     """Maximises the expected score or, with a target, the chance of reaching it."""
 
+    PLAYS = Options2048
+
     def __init__(self, seed: int | None = None) -> None:
         super().__init__(seed)
         self._solver: Solver | None = None
         self._solutions: list[Solution] = []
 
     def check(self, engine: Any) -> None:
+        super().check(engine)
         require_solvable(engine.options)
 
     def choose(self, engine: Engine2048, games: Ints, seeds: Words) -> Ints:

@@ -168,7 +168,7 @@ def _tile_sums(boards: Bytes) -> Ints:
 
 def _distinct(keys: Ints) -> Ints:
     ordered = np.sort(keys[keys != NO_KEY])
-    return ordered[np.diff(ordered, prepend=NO_KEY) != 0]
+    return np.asarray(ordered[np.diff(ordered, prepend=NO_KEY) != 0])
 
 
 def _look_up(keys: Ints, values: Floats, wanted: Ints) -> Floats:

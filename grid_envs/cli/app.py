@@ -42,6 +42,8 @@ def _serve(
     from grid_envs.agents.brain import Brain
 
     streams: Any = sys.stdin, sys.stdout
+    if streams[0] is None:
+        raise ValueError("standard input is closed, so no command can arrive")
     streams[0].reconfigure(encoding="utf-8", errors="replace", newline=None)
     streams[1].reconfigure(errors="replace", newline="")
     Brain(agent, seed).serve(*streams)

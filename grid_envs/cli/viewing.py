@@ -62,7 +62,10 @@ def play(
     if loaded is not None:
         if preset(loaded.env_id).family != preset(env_id).family:
             raise ValueError(f"{start} holds a game of {loaded.env_id}, not of {env_id}")
-        options, position = loaded.options | options, loaded.start(move)
+        # Another ID brings its own rules, and only the position carries over.
+        kept = loaded.options if loaded.env_id == env_id else ("size", *["rule"] * bool(rule))
+        options = {name: loaded.options[name] for name in kept if name in loaded.options} | options
+        position = loaded.start(move)
     with closing(_match(env_id, options, seed, position, seats, trained, first)) as match:
         if record is not None:
             writer(record)(match.record())
@@ -74,7 +77,7 @@ def play(
             else:
                 play_in_terminal(match)
         finally:
-            if record is not None:
+            if record is not None and match.record().actions:
                 records.save(match.record(), record)
 
 
@@ -164,6 +167,7 @@ def _match(
     from grid_envs.ui.match2048 import Match2048
     from grid_envs.ui.match_inarow import HUMAN, InARowMatch
 
+    opponent = options.pop("opponent", "search") if preset(env_id).family == IN_A_ROW else None
     game: Any = make_options(env_id, **options)
     if preset(env_id).family != IN_A_ROW:
         if seats is not None or first != 1:
@@ -172,7 +176,7 @@ def _match(
     if seats is not None:
         players = flags.split_players(seats)
     else:
-        others = trained[0] if trained else options.get("opponent", "search") or HUMAN
+        others = trained[0] if trained else opponent or HUMAN
         players = [HUMAN, *(others if isinstance(others, list) else [others] * (game.players - 1))]
         if isinstance(game.seat, int):
             players = players[-game.seat :] + players[: -game.seat]

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import gymnasium as gym
 import numpy as np
@@ -13,6 +13,7 @@ from grid_envs.core.actions import checked_actions
 from grid_envs.core.arrays import Bools, Ints, Words
 from grid_envs.core.engine import Engine
 from grid_envs.core.env import GridEnv
+from grid_envs.core.options import Options
 from grid_envs.core.streams import draw_each, fresh_streams, pick_each, seeded_streams
 from grid_envs.errors import OpponentError
 
@@ -28,6 +29,8 @@ def agent_streams(seeds: list[int]) -> Words:
 
 class Agent(ABC):
     """Chooses legal moves. An in-a-row agent also serves as an `opponent=`."""
+
+    PLAYS: ClassVar[type[Options]] = Options  # The options of the family that it plays.
 
     def __init__(self, seed: int | None = None) -> None:
         self.seed(seed)
@@ -56,8 +59,10 @@ class Agent(ABC):
         It never reads `engine.streams`.
         """
 
-    def check(self, engine: Any) -> None:  # noqa: B027 (most agents play any game of their family)
+    def check(self, engine: Any) -> None:
         """Raise `ValueError` if the agent can't play this engine's game."""
+        if not isinstance(engine.options, self.PLAYS):
+            raise ValueError(f"this {type(self).__name__} is for another family of games")
 
     def close(self) -> None:  # noqa: B027 (most agents hold nothing)
         """Release what the agent holds, such as a process."""

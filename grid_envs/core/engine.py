@@ -65,10 +65,11 @@ class Engine(ABC, Generic[OptionsT]):
         self.threads = threads
         self.streams = fresh_streams(count)
         self.episodes = new_episodes(count)
+        self.lengths = np.zeros(count, np.int64)  # Steps so far, counted only under a step limit.
         self._workers = Workers(count, threads) if min(count, threads) > 1 else None
         self._plain = options.shaping is None and options.illegal != "raise"
         self._pinned: tuple[Ints, Report] | None = None
-        self._calls_out = False  # Whether `_run` calls code that may raise.
+        self.calls_out = False  # Whether `_run` calls code that may raise.
 
     @classmethod
     def build(cls, options: Mapping[str, Any], count: int = 1, threads: int = 1) -> Self:
@@ -168,7 +169,7 @@ class Engine(ABC, Generic[OptionsT]):
     ) -> None:
         """Start `games` anew and fill their rows of the report. On an error, nothing changes."""
         position = self._position(options)
-        with self._all_or_nothing(position is not None or self._calls_out):
+        with self.all_or_nothing(position is not None or self.calls_out):
             if seeds is not None:
                 given = [j for j, seed in enumerate(seeds) if seed is not None]
                 checked = [checks.integer("seed", seeds[j], 0) for j in given]
@@ -181,13 +182,13 @@ class Engine(ABC, Generic[OptionsT]):
 
     def step(self, actions: Ints, report: Report) -> None:
         """Play checked actions and fill the report. A game that was over restarts instead."""
-        if self._plain and not self._calls_out:
+        if self._plain and not self.calls_out:
             self._run(actions, report)
             return
         playing = ~self.over()
         if self.options.illegal == "raise":
             self._refuse_illegal(actions, playing)
-        with self._all_or_nothing(callable(self.options.shaping) or self._calls_out):
+        with self.all_or_nothing(callable(self.options.shaping) or self.calls_out):
             if self.options.shaping is None:
                 self._run(actions, report)
                 return
@@ -230,11 +231,24 @@ class Engine(ABC, Generic[OptionsT]):
         """The shaping reward for the step from potentials `before` to now."""
         return self.options.gamma * self.potentials(seats) - before
 
+    @contextmanager
+    def all_or_nothing(self, may_fail: bool = True) -> Iterator[None]:
+        """Put every game back if the block raises."""
+        arrays = [*self._saved(), self.lengths] if may_fail else []
+        backup = [(array, array.copy()) for array in arrays]
+        try:
+            yield
+        except BaseException:
+            for array, copy in backup:
+                array[...] = copy
+            self._restored()
+            raise
+
     def get_state(self) -> State:
-        return State.of(self.options.game(), self._saved())
+        return State.of(self.options.game(), [*self._saved(), self.lengths])
 
     def set_state(self, state: State) -> None:
-        load_state(state, self.options.game(), self._saved())
+        load_state(state, self.options.game(), [*self._saved(), self.lengths])
         self._restored()
 
     def close(self) -> None:
@@ -252,7 +266,7 @@ class Engine(ABC, Generic[OptionsT]):
     # Internals.
 
     def _bind(self) -> None:
-        """Prepare the kernel. Call again when the batch's arrays or `_calls_out` change."""
+        """Prepare the kernel. Call again when the batch's arrays or `calls_out` change."""
         kernel = type(self).KERNEL
         self.observation_shape = self.box(self.options.observation).shape
         self._features = int(np.prod(self.observation_shape))
@@ -260,7 +274,7 @@ class Engine(ABC, Generic[OptionsT]):
         self._kernel = specialise(kernel, *games, np.empty(0, np.int64), self.new_report(), 0, 0)
         if self._pinned is not None:
             self.step_pinned = functools.partial(self.step, *self._pinned)
-            self.pinned_is_direct = self._plain and not self._calls_out
+            self.pinned_is_direct = self._plain and not self.calls_out
             if self.pinned_is_direct:
                 self.step_pinned = pin(kernel, *games, *self._pinned, 0, self.count)
 
@@ -296,15 +310,3 @@ class Engine(ABC, Generic[OptionsT]):
             where = f" in game {game}" if self.count > 1 else ""
             reason = self.why_illegal(game, action)
             raise IllegalMoveError(f"action {action} is illegal{where}: {reason}")
-
-    @contextmanager
-    def _all_or_nothing(self, may_fail: bool = True) -> Iterator[None]:
-        """Put every game back if the block raises."""
-        backup = [(array, array.copy()) for array in self._saved()] if may_fail else []
-        try:
-            yield
-        except BaseException:
-            for array, copy in backup:
-                array[...] = copy
-            self._restored()
-            raise

@@ -1,6 +1,7 @@
 """The single Gymnasium environment: an engine with one game."""
 
-from typing import Any, ClassVar, Generic, TypeVar
+import copy
+from typing import Any, ClassVar, Generic, Self, TypeVar
 
 import gymnasium as gym
 import numpy as np
@@ -8,7 +9,7 @@ from gymnasium.error import ResetNeeded
 
 from grid_envs.core import rendering
 from grid_envs.core.actions import checked_action
-from grid_envs.core.arrays import Array, Bools
+from grid_envs.core.arrays import Array, Bools, Bytes
 from grid_envs.core.engine import Engine
 from grid_envs.core.episode import RESTART, TERMINATED, TRUNCATED
 from grid_envs.core.state import State
@@ -116,8 +117,8 @@ class GridEnv(gym.Env[Any, Any], Generic[EngineT]):
         self._report = report = engine.new_report()
         engine.pin(action, report)
         self._observation = report.observations.reshape(engine.observation_shape)
-        self._mask = report.masks[0]
-        views = (action, report.rewards, report.flags.ravel(), report.counts.ravel())
+        self._mask: Bytes = report.masks[0]
+        views: Any = (action, report.rewards, report.flags.ravel(), report.counts.ravel())
         self._action, self._rewards, self._flags, self._counts = (view.data for view in views)
         self._info, self._action_count = engine.info, engine.action_count
         self._mask_in_observation = engine.options.mask_in_observation
@@ -138,6 +139,9 @@ class GridEnv(gym.Env[Any, Any], Generic[EngineT]):
         if self._started:
             self.engine.look(self._report)
             self._playing = not self.engine.over()[0]
+
+    def __copy__(self) -> Self:
+        return copy.deepcopy(self)  # Two envs can't share an engine.
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: v for name, v in vars(self).items() if not isinstance(v, memoryview)}

@@ -38,4 +38,5 @@ def make_env(env_id: str, /, **options: Any) -> GridEnv[Any]:
 
 def make_vector(env_id: str, count: int, /, **options: Any) -> GridVectorEnv[Any]:
     family, _, defaults = preset(env_id)
-    return load_env_creator(family.vector_env)(count, **defaults | options)  # type: ignore[return-value]
+    build: Any = load_env_creator(family.vector_env)
+    return build(count, **defaults | options)  # type: ignore[no-any-return]

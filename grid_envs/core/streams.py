@@ -1,6 +1,7 @@
 """Random streams: one SplitMix64 word per game, so no game depends on its neighbours."""
 
 import secrets
+from typing import Any
 
 import numpy as np
 
@@ -76,11 +77,12 @@ def pick(mask: Bytes, word: np.uint64) -> int:
 @section
 def _count_to(masks: Bytes, start: int, length: int, word: np.uint64) -> int:
     """Pick from the `length` entries at flat index `start`."""
-    ones = 0
+    ones: Any = 0
     for entry in range(length):
         ones += masks.flat[start + entry]
     # Counting the entries before the chosen one has no branch for the processor to mispredict.
-    left, chosen = below(word, ones), 0
+    left: Any = below(word, ones)
+    chosen = 0
     for entry in range(length):
         left -= masks.flat[start + entry]
         chosen += left >= 0

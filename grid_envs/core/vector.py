@@ -65,7 +65,6 @@ class GridVectorEnv(VectorEnv[Any, Any, Any], Generic[EngineT]):
         self.observation_space = batch_space(self.single_observation_space, self.num_envs)
         self.action_space = batch_space(self.single_action_space, self.num_envs)
         self._step_limit = max_episode_steps
-        self._steps = np.zeros(self.num_envs, np.int64)
         self._everyone = np.ones(self.num_envs, np.bool_)
         _, masks, _, flags, counts = self.engine.new_report()
         self._presence_keys = [f"_{key}" for key in self.engine.info(masks, flags, counts)]
@@ -85,12 +84,14 @@ class GridVectorEnv(VectorEnv[Any, Any, Any], Generic[EngineT]):
         games = np.flatnonzero(chosen)
         seeds = self._seeds(seed)
         report = self.engine.new_report()
-        self.engine.reset(report, games, seeds and [seeds[game] for game in games], options)
+        self.engine.reset(
+            report, games, seeds and [seeds[game] for game in games.tolist()], options
+        )
         if len(games) < self.num_envs:
             self.engine.look(report)
         if checks.is_integer(seed):
             super().reset(seed=int(seed))  # type: ignore[arg-type]
-        self._steps[games] = 0
+        self.engine.lengths[games] = 0
         self._started = True
         self._show()
         observations = self.engine.observations(report.observations, report.masks)
@@ -118,19 +119,17 @@ class GridVectorEnv(VectorEnv[Any, Any, Any], Generic[EngineT]):
                 "call reset(options={'reset_mask': ...}) before step()"
             )
         report = engine.new_report()
-        if self._step_limit is None:
-            engine.step(checked, report)
-        else:
-            self._step_within(self._step_limit, checked, report)
-        self._show()
         if self.autoreset_mode is not AutoresetMode.SAME_STEP:
+            self._step(checked, report)
             return report, None
-        games = np.flatnonzero(report.flags[TERMINATED] | report.flags[TRUNCATED])
-        if not len(games):
-            return report, None
-        endings = Endings(games, Report._make(array.copy() for array in report))
-        engine.reset(report, games)
-        self._steps[games] = 0
+        with engine.all_or_nothing(engine.calls_out):  # An opponent can fail in the new game too.
+            self._step(checked, report)
+            games = np.flatnonzero(report.flags[TERMINATED] | report.flags[TRUNCATED])
+            if not len(games):
+                return report, None
+            endings = Endings(games, Report._make(array.copy() for array in report))
+            engine.reset(report, games)
+        engine.lengths[games] = 0
         return report, endings
 
     def render(self) -> Any:
@@ -176,12 +175,17 @@ class GridVectorEnv(VectorEnv[Any, Any, Any], Generic[EngineT]):
         if self._renderer.window is not None:
             self.render()
 
-    def _step_within(self, limit: int, actions: Ints, report: Report) -> None:
-        restarting = self.engine.over()
-        self.engine.step(actions, report)
-        self._steps = np.where(restarting, 0, self._steps + 1)
-        report.flags[TRUNCATED] |= self._steps >= limit
-        self.engine.episodes.truncated[:] = report.flags[TRUNCATED]
+    def _step(self, actions: Ints, report: Report) -> None:
+        engine = self.engine
+        if self._step_limit is None:
+            engine.step(actions, report)
+        else:
+            restarting = engine.over()
+            engine.step(actions, report)
+            engine.lengths[:] = np.where(restarting, 0, engine.lengths + 1)
+            report.flags[TRUNCATED] |= engine.lengths >= self._step_limit
+            engine.episodes.truncated[:] = report.flags[TRUNCATED]
+        self._show()
 
     def _info(self, report: Report, present: Bools) -> dict[str, Any]:
         """Info in Gymnasium's batched form: `_key` says which games have `key`."""

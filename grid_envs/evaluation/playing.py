@@ -159,4 +159,6 @@ def _plain(value: Any) -> Any:
         return value.tolist()
     if isinstance(value, list | tuple):
         return list(map(_plain, value))
-    return _name(value) if callable(value) else value
+    if isinstance(value, Mapping):
+        return {name: _plain(each) for name, each in value.items()}
+    return _name(value) if callable(value) or isinstance(value, Agent) else value

@@ -142,4 +142,4 @@ def legal_directions(rules: Record, table: Table, boards: Bytes, i: int) -> int:
         bits = packed.shifts(upper, lower, rules.fixed)
     full = empty_cells(table, boards, i) == 0
     bits |= ALL_DIRECTIONS * (rules.spawn_on_noop & (not full))
-    return bits * (not (rules.end_when_full & full))
+    return int(bits * (not (rules.end_when_full & full)))

@@ -144,14 +144,10 @@ def _threatens(rules: Record, lines: Lines, work: Work, seat: int) -> bool:
             _put(rules, lines, work, cell, seat)
             wins = 0
             for other in lines[cell].flat:
-                wins += other < len(lines) and completes(
-                    rules,
-                    lines,
-                    work.board,
-                    work.threats,
-                    np.int64(other),
-                    seat,  # type: ignore[arg-type]
-                )
+                if other < len(lines):
+                    wins += completes(
+                        rules, lines, work.board, work.threats, int(np.int64(other)), seat
+                    )
             _take(rules, lines, work, cell, seat)
             if wins >= 2:
                 return True

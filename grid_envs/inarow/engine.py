@@ -186,7 +186,7 @@ class InARowEngine(Engine[InARowOptions]):
         for agent in self._owned:
             agent.close()
         self.rules["players_after"][:players] = kinds
-        self._outside, self._calls_out = outside, bool(outside)
+        self._outside, self.calls_out = outside, bool(outside)
         self._owned = [agent for turns, agent in outside.items() if agent is not entries[turns - 1]]
         self._bind()
 

@@ -15,7 +15,7 @@ from grid_envs.inarow import perfect
 from grid_envs.inarow.alphabeta import AlphaBeta
 from grid_envs.inarow.greedy import greedy_move
 from grid_envs.inarow.mcts import TreeSearch
-from grid_envs.inarow.options import require_solvable
+from grid_envs.inarow.options import InARowOptions, require_solvable
 from grid_envs.inarow.position import Batch
 from grid_envs.inarow.rules import Lines
 from grid_envs.registry import ENGINE_AGENT, ENGINE_PREFIX
@@ -23,12 +23,14 @@ from grid_envs.registry import ENGINE_AGENT, ENGINE_PREFIX
 if TYPE_CHECKING:
     from grid_envs.inarow.engine import InARowEngine
 
-DEFAULT_NODES = 50_000
+DEFAULT_NODES = 120_000
 MAX_NODES = 10**9
 
 
 class GreedyAgent(Agent):
     """Wins if it can, else blocks the soonest win, else takes the best-scoring cell."""
+
+    PLAYS = InARowOptions
 
     def choose(self, engine: "InARowEngine", games: Ints, seeds: Words) -> Ints:
         engine.track_threats()
@@ -40,7 +42,10 @@ class GreedyAgent(Agent):
 class PerfectAgent(Agent):
     """Plays uniformly among the moves that keep the game's exact value."""
 
+    PLAYS = InARowOptions
+
     def check(self, engine: "InARowEngine") -> None:
+        super().check(engine)
         require_solvable(engine.options.players, engine.options.cells, "the 'perfect' agent")
 
     def choose(self, engine: "InARowEngine", games: Ints, seeds: Words) -> Ints:
@@ -56,6 +61,8 @@ class SearchAgent(Agent):
     It visits `nodes` positions a move, so seeded games repeat. With `seconds`, it searches for
     that long instead, or until `nodes` if both are given.
     """
+
+    PLAYS = InARowOptions
 
     def __init__(
         self, seed: int | None = None, nodes: int | None = None, seconds: float | None = None

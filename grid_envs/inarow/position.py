@@ -122,6 +122,6 @@ def recount(rules: Record, lines: Lines, batch: Batch) -> None:
         for cell in range(len(lines)):
             board[cell] = EMPTY
         for made in range(batch.counts[i]):
-            cell, mark = np.int64(batch.moves[i, made]), made % rules.players + 1
+            cell, mark = int(np.int64(batch.moves[i, made])), made % rules.players + 1
             threats.update(rules, lines, board, batch.threats[i], cell, mark, np.int64(1))  # type: ignore[arg-type]
             board[cell] = mark

@@ -1,6 +1,5 @@
 """The in-a-row step kernel: openings, the caller's move, opponents' replies and the report."""
 
-import numpy as np
 
 from grid_envs.core import episode
 from grid_envs.core.arrays import Array, Bytes, Ints, Record
@@ -141,7 +140,7 @@ def run(
         if commands[i] == LOOK or (commands[i] != IDLE and not batch.waiting[i]):
             viewer = batch.turns[i] if batch.waiting[i] else batch.seats[i]
             observe(rules, batch.boards[i], batch.threats, i, viewer, report.observations[i])
-    cells = np.int64(len(lines))
+    cells = len(lines)
     for entry in span(first * cells, last * cells):
         report.masks.flat[entry] = batch.legal.flat[entry]
     for i in span(first, last):

@@ -56,7 +56,7 @@ def update(
         # place that a window ending at `end` can begin at.
         start, stones, owner, latest, source, target, first = 1, 0, EMPTY, 0, -1, -1, 0
         for end in range(1, 2 * k + 1):
-            piece = np.int64(board[line[np.uint64(end)]])
+            piece = int(np.int64(board[line[np.uint64(end)]]))
             taken = piece != EMPTY
             start = latest + 1 if taken & (piece != owner) else start
             owner, latest = piece if taken else owner, end if taken else latest

@@ -20,11 +20,12 @@ _LONGEST_FOOTER = 16
 
 
 def loads(text: str, rule: str | None = None) -> Record:
-    lines = (" ".join(line.split()) for line in re.findall(r"[^\n]*\S", text[: 1 << 20]))
+    lines = (" ".join(line.split()) for line in text[: 1 << 20].split("\n") if line.strip())
     header = HEADER.fullmatch(next(lines, ""))
     if header is None or not re.fullmatch(r" ?, ?[0-9]+ ?: ?[0-9]+ ?, ?[01]", header[3]):
         raise ValueError("the first line must look like 'Piskvorky 20x20, 11:11, 0'")
-    points, footer = [], []
+    points: list[tuple[int, int]] = []
+    footer: list[str] = []
     for line in lines:
         if not footer and (move := _MOVE.fullmatch(line)):
             points.append((int(move[2]) - 1, int(move[1]) - 1))

@@ -60,7 +60,7 @@ class Record:
                 raise ValueError(f"move {number} ({name}) is illegal: {reason}")
             env.step(action)
             yield env
-        if self.score is not None and (score := env.engine.scene(0).score) != self.score:  # type: ignore[attr-defined]
+        if self.score is not None and (score := env.engine.scene(0).score) != self.score:
             raise ValueError(f"the moves lead to a score of {score}, not the stated {self.score}")
 
     def _first_position(self) -> GridEnv[Any]:

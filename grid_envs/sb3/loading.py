@@ -14,6 +14,7 @@ def load_policy(path: Path) -> BasePolicy:
     """The policy of a model saved by any SB3 algorithm, on the CPU."""
     with explaining_damage(path):
         data: Any
+        parameters: Any
         data, parameters, _ = load_from_zip_file(path, device="cpu")
         spaces = data["observation_space"], data["action_space"]
         policy: BasePolicy = data["policy_class"](*spaces, lambda _: 0.0, **data["policy_kwargs"])

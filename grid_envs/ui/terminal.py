@@ -21,7 +21,7 @@ _FOOTER = 4  # Lines that stay in view when a frame is taller than the terminal.
 
 
 def is_interactive() -> bool:
-    return sys.stdin.isatty() and sys.stdout.isatty()
+    return sys.stdin is not None and sys.stdin.isatty() and sys.stdout.isatty()
 
 
 def color_allowed() -> bool:
@@ -116,7 +116,7 @@ def keyboard() -> Iterator[Keyboard]:
 
 def typed_lines() -> Iterator[str]:
     """Standard input's non-empty lines, however the file or pipe was encoded."""
-    while line := sys.stdin.buffer.readline(4096):
+    while sys.stdin is not None and (line := sys.stdin.buffer.readline(4096)):
         # Dropping NULs and undecodable bytes also reads the ASCII in UTF-16.
         if text := line.replace(b"\0", b"").decode("utf-8-sig", "ignore").strip():
             yield text

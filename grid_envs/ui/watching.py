@@ -38,6 +38,9 @@ def watch(
     go to a terminal gets only the last position.
     """
     given = dict(options or {})
+    if given.get("opponent") is not None:  # It may be any agent, unlike the env's own option.
+        named = given.pop("opponent")
+        opponent = named if opponent is None else opponent
     game = make_options(env_id, **given)
     seats = [agent]
     if isinstance(game, InARowOptions):

@@ -21,7 +21,8 @@ OUR_ENGINE = shlex.join(
 MOCK = """
 import os, subprocess, sys, time
 def say(text): sys.stdout.write(text); sys.stdout.flush()
-helper = subprocess.Popen([sys.executable, "-c", "import time; time.sleep(60)"], stdout=subprocess.DEVNULL)
+nap = [sys.executable, "-c", "import time; time.sleep(60)"]
+helper = subprocess.Popen(nap, stdout=subprocess.DEVNULL)
 open("pids", "w").write(f"{os.getpid()} {helper.pid}")
 log = open("log", "wb", buffering=0)
 for line in sys.stdin.buffer:
@@ -101,8 +102,9 @@ def test_our_engine_plays_our_manager(rule, size):
 def test_the_brain_follows_a_session():
     four = "".join(f"{x},19,1\r\n{2 * x},0,2\r\n" for x in range(4))
     replies = converse(
-        f"begin\r\nSTART 99\r\nstart 20\r\nINFO rule 0\r\nINFO folder C:\\x\r\n\r\nBOARD\r\n{four}DONE\r\n"
-        "TAKEBACK 4,19\r\nRESTART\r\nTURN 20,0\r\nINFO rule 8\r\nBEGIN\r\nSWAP2BOARD\r\nABOUT\r\nEND\r\nABOUT\r\n"
+        f"begin\r\nSTART 99\r\nstart 20\r\nINFO rule 0\r\nINFO folder C:\\x\r\n\r\n"
+        f"BOARD\r\n{four}DONE\r\nTAKEBACK 4,19\r\nRESTART\r\nTURN 20,0\r\n"
+        "INFO rule 8\r\nBEGIN\r\nSWAP2BOARD\r\nABOUT\r\nEND\r\nABOUT\r\n"
     )
     starts = [
         "ERROR START",
@@ -119,10 +121,21 @@ def test_the_brain_follows_a_session():
     assert [reply[: len(start)] for reply, start in zip(replies, starts, strict=True)] == starts
 
 
+def answer(rule, own):
+    stones = "".join(f"{x},{y},1\n{j % 5 * 3},{j // 5 * 2},2\n" for j, (x, y) in enumerate(own))
+    return converse(f"START 15\nINFO rule {rule}\nBOARD\n{stones}DONE\n")[1]
+
+
 def test_the_brain_keeps_to_the_rule():
-    six = "".join(f"{x},7,1\n{2 * x},0,2\n" for x in (0, 1, 2, 4, 5))
-    moves = [converse(f"START 15\nINFO rule {rule}\nBOARD\n{six}DONE\n")[1] for rule in (0, 1, 4)]
-    assert [move == "3,7" for move in moves] == [True, False, False]
+    gap_in_six = [(x, 7) for x in (0, 1, 2, 4, 5)]
+    assert answer(0, gap_in_six) == "3,7"
+    four = [(x, 13) for x in range(4)]
+    assert [answer(rule, gap_in_six + four) for rule in (1, 4)] == ["4,13", "4,13"]
+
+
+def test_the_brain_takes_an_overline_in_any_order_but_no_finished_game():
+    assert not answer(1, [(x, 7) for x in range(6)]).startswith("ERROR")
+    assert "already decided" in answer(1, [(x, 7) for x in range(5)])
 
 
 @given(

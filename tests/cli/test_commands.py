@@ -1,4 +1,5 @@
 import json
+import os
 from pathlib import Path
 
 import pytest
@@ -63,6 +64,25 @@ def test_undo_goes_back_to_a_persons_turn():
         stdin="a1\nd4\nu\nu\nu\n",
     )
     assert len(records.load("g.json").actions) == 1
+
+
+def test_leaving_before_any_move_spares_the_record_file():
+    Path("g.json").write_text("old")
+    output("play", "TicTacToe-v0", "--record", "g.json", preexec_fn=lambda: os.close(0))
+    assert Path("g.json").read_text() == "old"
+
+
+def test_a_named_id_brings_its_rules_to_a_start_position():
+    Path("g.sgf").write_text("(;GM[4]SZ[9];B[ee])")
+    output("play", "Renju-v0", "--start", "g.sgf", "--seats", "human,human", "--record", "g.json")
+    options = records.load("g.json").options
+    assert (options["rule"], list(options["size"])) == ("renju", [9, 9])
+
+
+@pytest.mark.parametrize("name", ["play", "watch", "evaluate"])
+def test_the_opponent_option_takes_any_agent(name):
+    agent = () if name == "play" else ("--agent", "greedy")
+    output(name, "TicTacToe-v0", *agent, "--option", "opponent=search:nodes=10")
 
 
 def test_watch_records_a_game_that_replay_shows_and_exports():

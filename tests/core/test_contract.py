@@ -282,3 +282,10 @@ def test_a_bad_option_is_named(env_id, options, words):
             build(env_id, **options)
         error = caught.value.__cause__ or caught.value  # gym.make appends every argument.
         assert re.search(words, str(error))
+
+
+@every_id
+def test_a_shallow_copy_is_a_game_of_its_own(env_id):
+    env = started(env_id)
+    twin, action = copy.copy(env), int(env.action_masks().argmax())
+    assert_same(env.step(action), twin.step(action))

@@ -7,7 +7,7 @@ import pytest
 from gymnasium.error import ResetNeeded
 from gymnasium.vector import AutoresetMode
 
-from grid_envs import IllegalMoveError
+from grid_envs import IllegalMoveError, OpponentError
 from tests.driving import IDS_2048, assert_same, every_id, legal_actions
 
 GAMES = 5
@@ -128,3 +128,26 @@ def test_a_child_forked_after_threaded_steps_can_step():
     child = context.Process(target=lambda: results.put(envs.step(actions + 1)), daemon=True)
     child.start()
     assert_same(results.get(timeout=60), envs.step(actions + 1))
+
+
+def test_a_state_holds_the_steps_toward_the_limit():
+    envs, actions = gym.make_vec("Grid2048-v0", 2, max_episode_steps=3), np.zeros(2, int)
+    envs.reset(seed=0)
+    envs.step(actions)
+    state = envs.get_state()
+    ahead = [envs.step(actions) for _ in range(4)]
+    envs.step(actions)
+    envs.set_state(state)
+    assert_same([envs.step(actions) for _ in range(4)], ahead)
+
+
+def test_an_opponent_that_fails_in_the_next_game_undoes_the_whole_step():
+    replies = iter([[0], [0], [99]])
+    options = {"opponent": lambda *_: next(replies), "seat": 1, "max_episode_steps": 9}
+    envs = gym.make_vec("TicTacToe-v0", 1, autoreset_mode="SameStep", **options)
+    envs.reset(seed=0)
+    envs.step([0])  # A forfeit, so a new game begins.
+    state = envs.get_state()
+    with pytest.raises(OpponentError):
+        envs.step([0])
+    assert envs.get_state() == state

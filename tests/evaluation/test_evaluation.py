@@ -65,3 +65,8 @@ def test_intervals_match_textbook_values():
     assert mean_with_interval("x", np.arange(10))["x_interval"] == pytest.approx(
         [2.334, 6.666], abs=2e-3
     )
+
+
+def test_results_fit_json_whatever_the_options_hold():
+    result = evaluate("Grid2048-v0", "random", 2, options={"shaping": {"empty": np.float32(1)}})
+    assert json.loads(json.dumps(result))["env_options"] == {"shaping": {"empty": 1}}

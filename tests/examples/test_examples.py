@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 from sb3_contrib import MaskablePPO
 
-from grid_envs import agents
+from grid_envs import agents, runs
 from tests.driving import ROOT, assert_refused, command, python, started
 
 EXAMPLES = ROOT / "examples"
@@ -128,6 +128,22 @@ def test_mistakes_get_one_line_and_spare_the_run():
     assert_refused(td(), "already holds a run")
     assert_refused(td("--resume", "--option", "size=3"), "can't resume with size")
     assert run_file("run") == before
+
+
+def test_trainings_at_the_same_time_get_a_folder_each():
+    def start(*flags):
+        parser = runs.argument_parser(None, name="same", env="TicTacToe-v0", minutes=1)
+        return runs.Run.start(parser.parse_args(flags), runs.IN_A_ROW, lambda _: {})
+
+    first, second = start(), start()
+    assert (first.path.name, second.path.name) == ("same", "same-2")
+    with pytest.raises(FileExistsError, match="already holds a run"):
+        start("--out", "runs/same")
+    with first.training("win rate", lambda: None), pytest.raises(FileExistsError, match="in use"):
+        start("--resume")
+    for opponent in ("None", "gomocup:engine"):
+        with pytest.raises(ValueError, match="must be a built-in one"):
+            start("--option", f"opponent={opponent}")
 
 
 def test_compare_peers_times_whatever_is_installed():

@@ -1,6 +1,6 @@
 """2048's rules in plain Python, on tile values. It shares nothing with the package."""
 
-from itertools import groupby
+from itertools import groupby, pairwise
 
 WALL = -1
 
@@ -23,7 +23,7 @@ def _cascade(line):
     line, score = list(line), 0
     while True:
         before = list(line)
-        while any(a > 0 and a == b for a, b in zip(line, line[1:], strict=False)):
+        while any(a > 0 and a == b for a, b in pairwise(line)):
             for j in range(len(line) - 1):
                 if line[j] > 0 and line[j] == line[j + 1]:
                     line[j : j + 2] = 2 * line[j], 0

@@ -12,8 +12,13 @@ from grid_envs import records
 from tests.driving import IDS_2048, every_id
 
 PSQ = "Piskvorky 20x15, 11:11, 0\n10,8,0\n20,1,250\n1,15,31\nALPHA.zip\nBETA.zip\n-1\n1,Renju\n"
-SGF = "(;GM[4]FF[4]SZ[20:15]RU[Renju]PB[ALPHA.zip]PW[BETA.zip]\n;B[jh]C[a \\] b];W[ta](;B[ao])(;B[bb]))\n"
+SGF = "(;GM[4]FF[4]SZ[20:15]RU[Renju]PB[ALPHA.zip]PW[BETA.zip]\n"
+SGF += ";B[jh]C[a \\] b];W[ta](;B[ao])(;B[bb]))\n"
 JSON = (Path(__file__).parents[1] / "stored/record-1-gomoku.json").read_text()
+
+
+def names_in(folder):
+    return sorted(path.name for path in Path(folder).iterdir())
 
 
 def load(data):
@@ -41,7 +46,7 @@ def test_unseeded_episodes_replay_exactly(env_id):
         replayed = iter(scene.board.tobytes() for scene in records.load(env.last_path).scenes())
         assert all(board in replayed for board in dict.fromkeys(b.tobytes() for b in boards))
         assert next(replayed, None) is None
-    assert sorted(os.listdir("games")) == ["episode-000000.json", "episode-000001.json"]
+    assert names_in("games") == ["episode-000000.json", "episode-000001.json"]
 
 
 def test_forfeits_and_cut_off_episodes_are_kept_beside_older_records():
@@ -163,4 +168,4 @@ def test_an_interrupted_write_leaves_the_old_file(monkeypatch):
     monkeypatch.setattr(os, "fsync", interrupt)
     with pytest.raises(KeyboardInterrupt):
         records.save(record, "out.sgf")
-    assert Path("out.sgf").read_text() == "old" and sorted(os.listdir()) == ["game", "out.sgf"]
+    assert Path("out.sgf").read_text() == "old" and names_in(".") == ["game", "out.sgf"]
