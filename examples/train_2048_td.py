@@ -13,7 +13,7 @@ from grid_envs.ui import watch
 
 RATE = (1.0, 0.2)  # Falls linearly over the run. Temporal coherence scales it for each weight.
 TRACE = 0.5
-OPTIMISM = 10_000  # Per cell: a first estimate this high makes the learner try everything.
+OPTIMISM = 1000.0  # A higher first estimate explores more, which minutes are too few to repay.
 STEPS_PER_CALL = 200_000
 
 
@@ -22,7 +22,7 @@ def learn(run: runs.Run, threads: int) -> None:
     if run.resumed:
         network = Network.load(path, for_learning=True)
     else:
-        network = Network(game.size, optimism=OPTIMISM * game.cells if game.cells >= 16 else 0)
+        network = Network(game.size, optimism=run.info.settings["optimism"])
     learner = Learner(network, run.info.env_id, run.seed, threads, **run.info.env_options)
 
     steps = run.info.steps
@@ -37,10 +37,11 @@ def learn(run: runs.Run, threads: int) -> None:
 def main() -> None:
     parser = runs.argument_parser(__doc__, name="2048-td", env="Grid2048-v0", minutes=10)
     parser.add_argument("--threads", type=int, help="(default: all cores; with 1, runs repeat)")
+    parser.add_argument("--optimism", type=float, help=f"first estimate (default: {OPTIMISM:g})")
     args = parser.parse_args()
     if args.device not in ("cpu", "auto"):
         raise ValueError("TD learning runs on the CPU only: leave out --device")
-    run = runs.Run.start(args, runs.GAME_2048, lambda _: {}, method="td")
+    run = runs.Run.start(args, runs.GAME_2048, lambda _: {}, method="td", optimism=OPTIMISM)
     env_id, options = run.info.env_id, run.info.env_options
 
     learn(run, (os.cpu_count() or 1) if args.threads is None else args.threads)

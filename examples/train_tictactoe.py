@@ -18,8 +18,8 @@ PPO: dict[str, Any] = {
     "n_epochs": 2,
     "gamma": 1.0,
     "gae_lambda": 0.85,
-    "ent_coef": 0.02,
-    "learning_rate": (2e-3, 0.0),
+    "ent_coef": 0.05,
+    "learning_rate": (8e-3, 0.0),
     "policy_kwargs": {"traits": 8},
 }
 
@@ -32,7 +32,7 @@ def main() -> None:
     # Random players show the learner every line of play, and strong ones punish its risks.
     pool, rival = {"self": 1, "greedy": 3}, "greedy"
     if game["players"] == 2 and run.game.cells <= 16:
-        pool, rival = {"self": 1, "perfect": 1, "random": 1}, "random"
+        pool, rival = {"self": 1, "perfect": 4, "random": 1}, "random"
     if "opponent" in options:
         rival = options["opponent"]
     self_play = [] if "opponent" in options else [SelfPlay(pool, blunders=(0, 0, 0.2))]

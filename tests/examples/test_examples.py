@@ -67,7 +67,7 @@ def test_other_games_train_and_resume(script, flags):
 
 
 def test_tic_tac_toe_agent_cannot_lose():
-    example("train_tictactoe", "--steps", 500_000, "--out", "run")
+    example("train_tictactoe", "--steps", 1_000_000, "--out", "run")
     assert run_file("run")["evaluation"]["win_rate"] >= 0.9
     assert lines_lost("run") == 0
 
