@@ -11,6 +11,7 @@ from gymnasium import spaces
 
 from grid_envs.core import checks, shaping
 from grid_envs.core.arrays import Array, Bools, Bytes, Floats, Ints, Record
+from grid_envs.core.crew import Crew
 from grid_envs.core.episode import IDLE, LOOK, RESTART, RESUME, RULE_FIELDS, Report, new_episodes
 from grid_envs.core.jit import specialise
 from grid_envs.core.options import Options
@@ -19,7 +20,6 @@ from grid_envs.core.scene import Scene
 from grid_envs.core.state import State, load_state
 from grid_envs.core.streams import fresh_streams, seeded_streams
 from grid_envs.core.symmetry import Symmetry
-from grid_envs.core.workers import Workers
 from grid_envs.errors import IllegalMoveError
 
 OptionsT = TypeVar("OptionsT", bound=Options)
@@ -66,7 +66,7 @@ class Engine(ABC, Generic[OptionsT]):
         self.streams = fresh_streams(count)
         self.episodes = new_episodes(count)
         self.lengths = np.zeros(count, np.int64)  # Steps so far, counted only under a step limit.
-        self._workers = Workers(count, threads) if min(count, threads) > 1 else None
+        self._crew: Crew | None = None
         self._plain = options.shaping is None and options.illegal != "raise"
         self._pinned: tuple[Ints, Report] | None = None
         self.calls_out = False  # Whether `_run` calls code that may raise.
@@ -198,7 +198,7 @@ class Engine(ABC, Generic[OptionsT]):
             report.rewards[playing] += self.shaped(before, seats)[playing]
 
     def pin(self, actions: Ints, report: Report) -> None:
-        """Make `step_pinned()` a quicker `step(actions, report)`, for these very arrays.
+        """Make `step_pinned()` a quicker `step(actions, report)`, for one game and these arrays.
 
         While `pinned_is_direct`, it is the bare kernel, so `RESTART` serves as an action too.
         """
@@ -252,8 +252,8 @@ class Engine(ABC, Generic[OptionsT]):
         self._restored()
 
     def close(self) -> None:
-        if self._workers is not None:
-            self._workers.close()
+        if self._crew is not None:
+            self._crew.close()
 
     def __reduce__(self) -> tuple[Any, ...]:
         # Copies rebuild the engine, so they share its tables and compiled code.
@@ -271,18 +271,21 @@ class Engine(ABC, Generic[OptionsT]):
         self.observation_shape = self.box(self.options.observation).shape
         self._features = int(np.prod(self.observation_shape))
         games = (self.rules, self.table, self.episodes, self.batch)
-        self._kernel = specialise(kernel, *games, np.empty(0, np.int64), self.new_report(), 0, 0)
+        example = (*games, np.empty(0, np.int64), self.new_report())
+        self._kernel = specialise(kernel, *example, 0, 0)
+        if min(self.count, self.threads) > 1:
+            self._crew = Crew(kernel, example, self.count, self.threads)
         if self._pinned is not None:
             self.step_pinned = functools.partial(self.step, *self._pinned)
             self.pinned_is_direct = self._plain and not self.calls_out
             if self.pinned_is_direct:
-                self.step_pinned = pin(kernel, *games, *self._pinned, 0, self.count)
+                self.step_pinned = pin(kernel, *games, *self._pinned)
 
     def _call(self, rules: Record, commands: Ints, report: Report) -> int:
         table, episodes, batch = self.table, self.episodes, self.batch
-        if self._workers is None:
+        if self._crew is None:
             return self._kernel(rules, table, episodes, batch, commands, report, 0, self.count)
-        return self._workers.run(self._kernel, rules, table, episodes, batch, commands, report)
+        return self._crew.run(rules, table, episodes, batch, commands, report)
 
     def _run(self, commands: Ints, report: Report) -> None:
         self._call(self.rules, commands, report)

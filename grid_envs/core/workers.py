@@ -1,4 +1,4 @@
-"""Threads that each step a slice of the batch.
+"""Threads that each take a slice of a long job, such as learning.
 
 These are plain Python threads around kernels that release the GIL. Numba's own thread pools
 would hang or abort a process forked after their first use.

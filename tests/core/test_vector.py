@@ -64,6 +64,18 @@ def test_threads_change_no_result(env_id):
         assert_same(one.step(actions), three.step(actions))
 
 
+def test_helper_threads_miss_no_piece_whether_awake_or_asleep():
+    one, two = (gym.make_vec("Grid2048-v0", 2000, threads=n, max_stall=9) for n in (1, 2))
+    actions = np.random.default_rng(0).integers(4, size=(3000, 2000))
+    for envs in (one, two):
+        envs.reset(seed=0)
+        for step, row in enumerate(actions):
+            envs.step(row)
+            if step % 500 == 0:
+                envs.close()
+    assert_same(one.step(actions[0]), two.step(actions[0]))
+
+
 @every_id
 def test_later_steps_overwrite_nothing(env_id):
     envs, rng = gym.make_vec(env_id, 3), np.random.default_rng(0)
