@@ -132,7 +132,7 @@ class Engine2048(Engine[Options2048]):
         self.batch.boards[games] = to_exponents(position, self.options)
 
     def _saved(self) -> Sequence[Array]:
-        return [*self.episodes, *self.batch[:-2]]
+        return [*self.episodes, *self.batch[:-3]]
 
     def _shaping_term(self, name: str, seats: Ints) -> Array:
         return POTENTIALS[name](self._grids())

@@ -54,7 +54,8 @@ def afterstate(
         top = top_exponent(after)
     else:
         upper, lower = packed.load(boards, i)
-        upper, lower, gain, top = packed.slide(table, upper, lower, direction)
+        keys = packed.move_keys(upper, lower, direction)
+        upper, lower, gain, top = packed.slide(table, keys, direction)
         packed.store(out, j, upper, lower)
     return gain, top
 
@@ -108,16 +109,37 @@ def spawn(rules: Record, table: Table, boards: Bytes, i: int, word: np.uint64) -
 
 
 @inline
+def prepare(table: Table, boards: Bytes, i: int, direction: int, keys: Bytes) -> None:
+    """Fill row `i` of `keys` for `play_if`.
+
+    In one loop with the look-ups, a processor with no quick gather would do this without SIMD.
+    """
+    if table is not None:
+        upper, lower = packed.load(boards, i)
+        upper, lower = packed.move_keys(upper, lower, direction)
+        packed.store(keys, i, upper, lower)
+
+
+@inline
 def play_if(
-    rules: Record, table: Table, boards: Bytes, i: int, direction: int, word: np.uint64, go: bool
+    rules: Record,
+    table: Table,
+    boards: Bytes,
+    keys: Bytes,
+    i: int,
+    direction: int,
+    word: np.uint64,
+    go: bool,
 ) -> tuple[int, int]:
     """If `go`, slide and spawn, and return the score gained and the top exponent."""
     if table is None:
         if not go:
             return 0, 0
+        gain, top = afterstate(rules, table, boards, i, direction, boards, i)
     else:
         old_upper, old_lower = packed.load(boards, i)
-    gain, top = afterstate(rules, table, boards, i, direction, boards, i)
+        upper, lower, gain, top = packed.slide(table, packed.load(keys, i), direction)
+        packed.store(boards, i, upper, lower)
     top = max(top, spawn(rules, table, boards, i, word))
     if table is not None:
         # Playing regardless and then choosing has no branch, so a loop over games vectorises.
@@ -140,6 +162,8 @@ def legal_directions(rules: Record, table: Table, boards: Bytes, i: int) -> int:
     else:
         upper, lower = packed.load(boards, i)
         bits = packed.shifts(upper, lower, rules.fixed)
-    full = empty_cells(table, boards, i) == 0
-    bits |= ALL_DIRECTIONS * (rules.spawn_on_noop & (not full))
-    return int(bits * (not (rules.end_when_full & full)))
+    if rules.spawn_on_noop | rules.end_when_full:
+        full = empty_cells(table, boards, i) == 0
+        bits |= ALL_DIRECTIONS * (rules.spawn_on_noop & (not full))
+        bits *= not (rules.end_when_full & full)
+    return int(bits)

@@ -53,12 +53,18 @@ def store(boards: Bytes, i: int, upper: Word, lower: Word) -> None:
 
 
 @inline
-def row_keys(rows: Word) -> tuple[Word, Word]:
-    """Read each of a word's two rows as a number in base `_KINDS`, with blockers as digit 0."""
-    rows = (rows & U(0x1F1F1F1F1F1F1F1F)) + _BYTES
+def _key_pair(rows: Word) -> Word:
+    """Read each half of a word as a number in base `_KINDS`, with blockers as digit 0."""
+    rows = ((rows & U(0x1F1F1F1F1F1F1F1F)) + _BYTES) & U(0x1F1F1F1F1F1F1F1F)
     rows = (rows & U(0x001F001F001F001F)) + ((rows >> U(8)) & U(0x001F001F001F001F)) * U(_KINDS)
-    rows = (rows & U(0x0000FFFF0000FFFF)) + ((rows >> U(16)) & U(0x0000FFFF0000FFFF)) * U(_KINDS**2)
-    return rows & _LOW_HALF, rows >> U(32)
+    return (rows & U(0x0000FFFF0000FFFF)) + ((rows >> U(16)) & U(0x0000FFFF0000FFFF)) * U(_KINDS**2)
+
+
+@inline
+def row_keys(rows: Word) -> tuple[Word, Word]:
+    """The place in `every_row` of each of a word's two rows."""
+    keys = _key_pair(rows)
+    return keys & _LOW_HALF, keys >> U(32)
 
 
 @inline
@@ -73,56 +79,71 @@ def transpose(upper: Word, lower: Word) -> tuple[Word, Word]:
 
 
 @inline
-def _transposed_if(ones: Word, upper: Word, lower: Word) -> tuple[Word, Word]:
-    """Transpose if `ones` is all ones and not if it is zero, with no branch to mispredict."""
+def _along(direction: int, upper: Word, lower: Word) -> tuple[Word, Word]:
+    """Transpose if the direction is vertical, with no branch to mispredict."""
+    ones = U(0) - U((direction == UP) | (direction == DOWN))
     left, right = transpose(upper, lower)
     return upper ^ ((upper ^ left) & ones), lower ^ ((lower ^ right) & ones)
 
 
 @inline
-def slide(table: Words, upper: Word, lower: Word, direction: int) -> tuple[Word, Word, int, int]:
-    """The board after a move, the score gained and the board's top exponent."""
-    vertical = U(0) - U((direction == UP) | (direction == DOWN))
-    half = U(_ROWS) * U((direction == RIGHT) | (direction == DOWN))
-    upper, lower = _transposed_if(vertical, upper, lower)
-    (a, b), (c, d) = row_keys(upper), row_keys(lower)
-    a, b, c, d = table[half + a], table[half + b], table[half + c], table[half + d]
-    upper, lower = _transposed_if(
-        vertical, (a & _LOW_HALF) | (b << U(32)), (c & _LOW_HALF) | (d << U(32))
-    )
+def move_keys(upper: Word, lower: Word, direction: int) -> tuple[Word, Word]:
+    """The table entries of a move's four lines, two to a word."""
+    half = U(_ROWS | _ROWS << 32) * U((direction == RIGHT) | (direction == DOWN))
+    upper, lower = _along(direction, upper, lower)
+    return _key_pair(upper) + half, _key_pair(lower) + half
+
+
+@inline
+def slide(table: Words, keys: tuple[Word, Word], direction: int) -> tuple[Word, Word, int, int]:
+    """The board after the move that has these keys, its score and the board's top exponent."""
+    a, b = table[keys[0] & _LOW_HALF], table[keys[0] >> U(32)]
+    c, d = table[keys[1] & _LOW_HALF], table[keys[1] >> U(32)]
+    upper, lower = (a & _LOW_HALF) | (b << U(32)), (c & _LOW_HALF) | (d << U(32))
+    upper, lower = _along(direction, upper, lower)
     gain = ((a >> _SCORE) + (b >> _SCORE) + (c >> _SCORE) + (d >> _SCORE)) & U(0xFFFFFF)
     top = max(max(a, b), max(c, d)) >> _TOP
     return upper, lower, int(np.int64(gain)), int(np.int64(top))
 
 
 @inline
-def _empty_flags(rows: Word) -> Word:
-    """A 1 in each byte that is zero: only those stay below 0x80 when 0x7F is added."""
-    return (~((rows & U(0x7F7F7F7F7F7F7F7F)) + U(0x7F7F7F7F7F7F7F7F)) >> U(7)) & _BYTES
+def _taken(rows: Word) -> Word:
+    """The top bit of each byte says whether it isn't zero. The other bits mean nothing."""
+    return (rows & U(0x7F7F7F7F7F7F7F7F)) + U(0x7F7F7F7F7F7F7F7F)
 
 
 @inline
-def _gives_way(ahead: Word, behind: Word, sliding: Word) -> Word:
-    """A 1 in each byte where the piece `behind` can move onto `ahead`: eight cells at once."""
-    blockers = (behind >> U(7)) & _BYTES
-    tiles = _BYTES ^ _empty_flags(behind) ^ blockers
-    equal = _empty_flags((ahead ^ behind) & U(0x1F1F1F1F1F1F1F1F))
-    return (_empty_flags(ahead) & (tiles | (blockers & sliding))) | (equal & tiles)
+def _empty_flags(rows: Word) -> Word:
+    """A 1 in each byte that is zero."""
+    return (~_taken(rows) >> U(7)) & _BYTES
+
+
+@inline
+def _give_way(first: Word, second: Word, sliding: Word) -> tuple[Word, Word]:
+    """For eight pairs of cells, a top bit if the second can move onto the first, and vice versa.
+
+    A cell's own top bit marks a blocker.
+    """
+    merge = ~_taken(first ^ second) & _taken(first) & ~first
+    return (
+        merge | (~_taken(first) & _taken(second) & (~second | sliding)),
+        merge | (~_taken(second) & _taken(first) & (~first | sliding)),
+    )
 
 
 @inline
 def shifts(upper: Word, lower: Word, fixed: bool) -> int:
     """A bit for each direction in which `slide` would change the board."""
-    sliding = _BYTES * U(not fixed)
-    upper_right, lower_right = upper >> U(8), lower >> U(8)  # Each cell's neighbour.
-    middle, bottom = (upper >> U(32)) | (lower << U(32)), lower >> U(32)
-    left = _gives_way(upper, upper_right, sliding) | _gives_way(lower, lower_right, sliding)
-    right = _gives_way(upper_right, upper, sliding) | _gives_way(lower_right, lower, sliding)
-    up = _gives_way(upper, middle, sliding) | (_gives_way(lower, bottom, sliding) & _LOW_HALF)
-    down = _gives_way(middle, upper, sliding) | (_gives_way(bottom, lower, sliding) & _LOW_HALF)
-    inner = U(0x0001010100010101)  # The last column has no right neighbour.
-    across = (left & inner != 0) << LEFT | (right & inner != 0) << RIGHT
-    return int(across | (up != 0) << UP | (down != 0) << DOWN)
+    sliding, tops = U(0) - U(not fixed), _BYTES << U(7)
+    upper_left, upper_right = _give_way(upper, upper >> U(8), sliding)
+    lower_left, lower_right = _give_way(lower, lower >> U(8), sliding)
+    middle = (upper >> U(32)) | (lower << U(32))
+    upper_up, upper_down = _give_way(upper, middle, sliding)
+    lower_up, lower_down = _give_way(middle, lower, sliding)
+    inner = U(0x0080808000808080)  # The last column has no right neighbour.
+    left, right = (upper_left | lower_left) & inner, (upper_right | lower_right) & inner
+    up, down = (upper_up | lower_up) & tops, (upper_down | lower_down) & tops
+    return int((left != 0) << LEFT | (right != 0) << RIGHT | (up != 0) << UP | (down != 0) << DOWN)
 
 
 @inline

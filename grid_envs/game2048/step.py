@@ -26,7 +26,7 @@ _BLOCK = 256  # Few enough games that they stay in the first-level cache between
 
 
 class Batch(NamedTuple):
-    """A row or entry per game. The last two fields are scratch, and not saved."""
+    """A row or entry per game. The last three fields are scratch, and not saved."""
 
     streams: Words
     boards: Bytes  # (n, cells)
@@ -39,6 +39,7 @@ class Batch(NamedTuple):
     last_rewards: Floats
     moving: Bools  # Within a step: the command is a legal direction,
     winning: Bools  # and it has just reached the goal.
+    keys: Bytes  # (n, 16), for `moves.prepare`
 
 
 def new_batch(streams: Words, cells: int) -> Batch:
@@ -46,7 +47,9 @@ def new_batch(streams: Words, cells: int) -> Batch:
     boards = (np.zeros((n, cells), np.int8) for _ in range(2))
     integers = (np.zeros(n, np.int64) for _ in range(5))
     flags = (np.zeros(n, np.bool_) for _ in range(2))
-    return Batch._make((streams, *boards, *integers, np.zeros(n), *flags))
+    return Batch._make(
+        (streams, *boards, *integers, np.zeros(n), *flags, np.zeros((n, 16), np.int8))
+    )
 
 
 @inline
@@ -83,14 +86,15 @@ def _move(
             if batch.moving[i]:
                 moves.copy(table, batch.boards, i, batch.previous, i)
     for i in span(first, last):
+        moves.prepare(table, batch.boards, i, commands[i], batch.keys)
+    for i in span(first, last):
         go = batch.moving[i]
         word = draw_if(batch.streams, i, go)
-        gain, top = moves.play_if(rules, table, batch.boards, i, commands[i], word, go)
+        gain, top = moves.play_if(rules, table, batch.boards, batch.keys, i, commands[i], word, go)
         batch.winning[i] = (batch.tops[i] < rules.goal) & (top >= rules.goal)
-        if go:
-            batch.tops[i] = top
-            batch.last_gains[i] = gain
-            batch.scores[i] += gain
+        batch.tops[i] += (top - batch.tops[i]) * go  # A conditional store is slow in SIMD.
+        batch.last_gains[i] += (gain - batch.last_gains[i]) * go
+        batch.scores[i] += gain * go
     pay(rules, batch.moving, batch.last_gains, batch.winning, batch.last_rewards, first, last)
     for i in span(first, last):
         if batch.moving[i]:

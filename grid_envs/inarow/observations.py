@@ -26,16 +26,19 @@ def observe(
     rules: Record, board: Bytes, threats: Bytes | None, i: int, viewer: int, out: Bytes
 ) -> None:
     """Write a game's observation to the flat array `out`."""
-    cells = len(board) - 1
+    cells = len(board) - 1  # Below, comparing int8 with int8 fits far more cells into a register.
     if rules.observation == PLANES:
         for mark in range(rules.players + 1):
             index = rules.players if mark == EMPTY else seats_after(rules, viewer, mark - 1)
             for cell in range(cells):
-                out[np.uint64(index * cells + cell)] = board[cell] == mark
+                out[np.uint64(index * cells + cell)] = board[cell] == np.int8(mark)
     elif rules.observation == BOARD:
         for cell in range(cells):
-            turns = seats_after(rules, viewer, board[cell] - 1)
-            out[cell] = 0 if board[cell] == EMPTY else turns + 1
+            out[cell] = EMPTY
+        for seat in range(rules.players):
+            stone, shown = np.int8(seat + 1), np.int8(seats_after(rules, viewer, seat) + 1)
+            for cell in range(cells):
+                out[cell] |= shown * (board[cell] == stone)
     elif threats is not None:
         # Seats' planes lie end to end, so the view is a rotation of all but plane 0.
         counts = threats[i]

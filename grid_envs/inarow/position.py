@@ -88,7 +88,8 @@ def _mark_legal(lines: Lines, shapes: Ints | None, batch: Batch, i: int) -> bool
 def place(rules: Record, lines: Lines, episodes: Episodes, batch: Batch, i: int, cell: int) -> None:
     """Make a legal move for the seat to move, and end the game if that decides it."""
     board, seat = batch.boards[i], batch.turns[i]
-    won = wins(rules, lines, board, cell, seat + 1)
+    enough = batch.counts[i] >= rules.players * (rules.k - 1)
+    won = enough and wins(rules, lines, board, cell, seat + 1)
     _count_in(rules, lines, board, batch.threats, i, cell, seat + 1)
     board[cell] = seat + 1
     batch.legal[i, cell] = 0

@@ -1,10 +1,9 @@
 """The in-a-row step kernel: openings, the caller's move, opponents' replies and the report."""
 
-
 from grid_envs.core import episode
 from grid_envs.core.arrays import Array, Bytes, Ints, Record
 from grid_envs.core.episode import IDLE, LOOK, RESTART, RESUME, Episodes, Report, span
-from grid_envs.core.jit import inline, kernel, section
+from grid_envs.core.jit import inline, section, vectorised
 from grid_envs.core.streams import below, draw, pick
 from grid_envs.inarow import position
 from grid_envs.inarow.greedy import greedy_move
@@ -119,7 +118,7 @@ def _play(
             batch.seats[i] = batch.turns[i]
 
 
-@kernel
+@vectorised
 def run(
     rules: Record,
     lines: Lines,
