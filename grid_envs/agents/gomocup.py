@@ -18,6 +18,7 @@ from grid_envs.errors import EngineError, OpponentError
 from grid_envs.inarow.engine import InARowEngine
 
 _STARTUP_SECONDS = 60.0
+_LATE_SECONDS = 10.0
 _CHATTER = ("MESSAGE", "DEBUG")
 
 
@@ -95,6 +96,8 @@ class GomocupAgent(Agent):
     def _move(self, engine: InARowEngine, game: int) -> int:
         moves, size = engine.moves(game), engine.options.size
         follows = moves[:-1] == self._known
+        # Engines often load what a rule needs only when the first move is asked for.
+        patience = _LATE_SECONDS if self._known else _STARTUP_SECONDS
         if self._known and not follows and self._ask("RESTART").upper() != "OK":
             self._start(engine)  # RESTART is optional.
         if not moves:
@@ -109,7 +112,7 @@ class GomocupAgent(Agent):
                 *(f"{protocol.coordinates(c, size)},{s}" for c, s in stones),
                 "DONE",
             ]
-        reply = self._ask("INFO time_left 2147483647", *request)
+        reply = self._ask("INFO time_left 2147483647", *request, patience=patience)
         try:
             x, y = protocol.numbers(reply.upper().removeprefix("SUGGEST"), 2)
             cell = protocol.cell_at(x, y, size)
@@ -123,7 +126,7 @@ class GomocupAgent(Agent):
         self._known = [*moves, cell]
         return cell
 
-    def _ask(self, *lines: str, patience: float = 10.0) -> str:
+    def _ask(self, *lines: str, patience: float = _LATE_SECONDS) -> str:
         process: Any = self._process
         limit = self.seconds + patience if self.timeout is None else self.timeout
         deadline = time.monotonic() + limit
