@@ -85,7 +85,8 @@ def main() -> None:
     print(f"{len(nodes)} env runners on {len(set(nodes))} nodes")
     for iteration in range(1, args.iterations + 1):
         mean = algorithm.train()["env_runners"].get("episode_return_mean", math.nan)
-        print(f"iteration {iteration}: mean return {mean:.3f}", flush=True)
+        news = "no game has ended yet" if math.isnan(mean) else f"mean return {mean:.3f}"
+        print(f"iteration {iteration}: {news}", flush=True)
     if args.out:
         algorithm.save_to_path(os.path.abspath(args.out))  # noqa: PTH100
     algorithm.stop()
