@@ -1,7 +1,8 @@
 """Two-player search: iterative-deepening alpha-beta that follows forcing sequences to the end.
 
-In Gomoku's terms: replies to fours and to open threes cost no depth, and past the depth limit a
-player who is not under threat may only make fours. So it sees wins by long runs of threats.
+In Gomoku's terms: replies to fours cost no depth, nor do replies to open threes until a line is
+twice the nominal depth. Past the depth limit a player who is not under threat may only make
+fours, each in line with the last. So it sees wins by long runs of threats.
 """
 
 import time
@@ -23,15 +24,15 @@ if TYPE_CHECKING:
 
 _WIN = 1 << 40
 _DECIDED = _WIN - 1000
-_WIDTH = 10  # Moves tried at a node, best first; every move if there are at most `_ROOT_WIDTH`.
-_ROOT_WIDTH = 24
+# How many moves a node tries, best first. A board of at most `_ROOT_WIDTH` cells gets them all.
+_ROOT_WIDTH, _FORCED_WIDTH, _WIDTH = 24, 10, 6
 _MAX_PLY = 60
 _THREAT_DEPTH = 12
 _SLOTS = 1 << 16
 _TIMED_NODES = 2000  # The first slice of a timed search, which measures its speed.
 _EXACT, _LOWER, _UPPER = range(3)
 _ANY, _DEFENCES, _FOURS = range(3)  # Which moves a node tries. Defences include its own fours.
-_NODES, _BEST = range(2)  # Entries of `Work.tally`.
+_NODES, _DEPTH, _BEST = range(3)  # Entries of `Work.tally`.
 
 _ENTRY = np.dtype(
     [("key", "u8"), ("value", "i8"), ("move", "i2"), ("depth", "i2"), ("bound", "i1")], align=True
@@ -45,9 +46,10 @@ class Work(NamedTuple):
     keys: Words  # (2, cells): a position's key is the XOR of its stones' keys.
     table: Array  # (_SLOTS,) of _ENTRY
     moves: Ints  # (_MAX_PLY, _ROOT_WIDTH)
+    path: Ints  # (_MAX_PLY,): the line being searched
     scores: Array  # (cells,) float32
     noise: Array  # (cells,) float32, near 1: orders equal cells differently for each seed.
-    tally: Ints  # Nodes left, and the best root move.
+    tally: Ints  # Nodes left, the nominal depth and the best root move.
 
 
 class AlphaBeta:
@@ -61,9 +63,10 @@ class AlphaBeta:
             np.empty((2, cells), np.uint64),
             np.empty(_SLOTS, _ENTRY),
             np.empty((_MAX_PLY, _ROOT_WIDTH), np.int64),
+            np.empty(_MAX_PLY, np.int64),
             np.empty(cells, np.float32),
             np.empty(cells, np.float32),
-            np.zeros(2, np.int64),
+            np.zeros(3, np.int64),
         )
 
     def best_move(self, game: int, stream: Words, nodes: int, deadline: float | None) -> int:
@@ -81,7 +84,7 @@ class AlphaBeta:
                 budget = min(budget, int(affordable))
             if depth > 1 and budget <= 0:
                 break
-            work.tally[_NODES] = budget
+            work.tally[_NODES], work.tally[_DEPTH] = budget, depth
             value = _search(engine.rules, engine.table, work, key, seat, depth, 0, -_WIN, _WIN)
             spent += max(budget - int(work.tally[_NODES]), 1)
             if work.tally[_NODES] <= 0 or abs(value) > _DECIDED:
@@ -155,12 +158,25 @@ def _threatens(rules: Record, lines: Lines, work: Work, seat: int) -> bool:
 
 
 @inline
-def _evaluate(rules: Record, work: Work, seat: int) -> int:
-    """Open windows, weighted by how full they are. The mover's count for more."""
+def _in_line(rules: Record, cell: int, other: int) -> bool:
+    """Whether a window could hold both cells."""
+    down = abs(cell // rules.cols - other // rules.cols)
+    across = abs(cell % rules.cols - other % rules.cols)
+    return bool(max(down, across) < rules.k and (down == across or down * across == 0))
+
+
+@inline
+def _evaluate(rules: Record, work: Work, seat: int, ply: int) -> int:
+    """Open windows, weighted by how full they are.
+
+    The mover's count half as much again, and so do those of the searcher's opponent: a side that
+    lets an attack build up is lost before the search can see it.
+    """
     value, weight = 0, 1
+    ours, theirs = (9, 4) if ply % 2 else (6, 6)
     for stones in range(max(1, rules.k - 8), rules.k):
         own, other = _windows(rules, work, seat, stones), _windows(rules, work, 1 - seat, stones)
-        value += weight * (3 * own - 2 * other)
+        value += weight * (ours * own - theirs * other)
         weight *= 4
     return value
 
@@ -170,7 +186,7 @@ def _candidates(
     rules: Record, lines: Lines, work: Work, seat: int, ply: int, kinds: int, first: int
 ) -> int:
     """List the most promising moves in `work.moves[ply]`, `first` first. Return how many."""
-    scores, moves, empty = work.scores, work.moves[ply], 0
+    scores, moves = work.scores, work.moves[ply]
     own, other = (
         work.threats[plane(rules, seat, rules.k - 2)],
         work.threats[plane(rules, 1 - seat, rules.k - 2)],
@@ -181,11 +197,12 @@ def _candidates(
             (kinds == _ANY) | (own[cell] > 0) | ((kinds == _DEFENCES) & (other[cell] > 0))
         )
         scores[cell] = (scores[cell] + 1) * work.noise[cell] if wanted else 0
-        empty += wanted
     if first >= 0 and scores[first] > 0:
         scores[first] = np.inf
-    width, count = _ROOT_WIDTH if ply == 0 or empty <= _ROOT_WIDTH else _WIDTH, 0
-    floor = np.float32(0)
+    width = _WIDTH if kinds == _ANY else _FORCED_WIDTH
+    if ply == 0 or len(lines) <= _ROOT_WIDTH:
+        width = _ROOT_WIDTH
+    floor, count = np.float32(0), 0
     for cell in range(len(lines)):
         if scores[cell] > floor and _playable(lines, work, cell, seat):
             count = min(count + 1, width)
@@ -218,7 +235,7 @@ def _search(
             work.tally[_BEST] = cell
         return _WIN - ply
     if ply == _MAX_PLY:
-        return _evaluate(rules, work, seat)
+        return _evaluate(rules, work, seat, ply)
     entry, hint = work.table[key % np.uint64(_SLOTS)], -1
     if entry.key == key:
         hint = entry.move
@@ -226,6 +243,8 @@ def _search(
         too_bad = entry.bound != _LOWER and entry.value <= alpha
         if ply > 0 and entry.depth >= depth and (entry.bound == _EXACT or too_good or too_bad):
             return int(entry.value)
+    if ply == 0 and depth > 1:
+        hint = work.tally[_BEST]
 
     best, cost, kinds, count = -_WIN, 1, _ANY, -1
     block = _winning_cell(rules, lines, work, 1 - seat)
@@ -236,11 +255,11 @@ def _search(
     elif depth < 0:  # Within a run of fours.
         kinds = _FOURS
     elif len(lines) > _ROOT_WIDTH and _threatens(rules, lines, work, 1 - seat):
-        kinds, cost = _DEFENCES, 0
+        kinds, cost = _DEFENCES, int(ply >= 2 * work.tally[_DEPTH])
     elif depth == 0:
         kinds = _FOURS
     if kinds == _FOURS:
-        best = _evaluate(rules, work, seat)
+        best = _evaluate(rules, work, seat, ply)
         if best >= beta or depth <= -_THREAT_DEPTH or not _windows(rules, work, seat, rules.k - 2):
             count = 0
     if count < 0:
@@ -250,14 +269,17 @@ def _search(
         count = _candidates(rules, lines, work, seat, ply, kinds, hint)
     if count == 0 and kinds != _FOURS:
         best = 0 if kinds == _ANY else ply + 3 - _WIN  # With no legal move, it is a draw.
-    if ply == 0 and depth == 1:
-        work.tally[_BEST] = work.moves[0, 0]
 
     chosen, floor = -1, alpha
     for index in range(count):
         cell, alpha = work.moves[ply, index], max(alpha, best)
         # Past the depth limit a threat only counts if it wins, which a narrow window tests fast.
         low, high = (_DECIDED, _WIN) if kinds == _FOURS else (alpha, beta)
+        if kinds == _FOURS and depth < 0 and not _in_line(rules, cell, work.path[ply - 2]):
+            continue
+        if ply == 0 and best < -_DECIDED:  # If nodes run out, an untried move beats a lost one.
+            work.tally[_BEST] = cell
+        work.path[ply] = cell
         _put(rules, lines, work, cell, seat)
         after = key ^ work.keys[seat, cell]
         value = -_search(rules, lines, work, after, 1 - seat, depth - cost, ply + 1, -high, -low)
@@ -266,8 +288,8 @@ def _search(
             return 0
         if value > best and (value > low or low == alpha):
             best, chosen = value, cell
-            if ply == 0 and (value > -_DECIDED or depth == 1):
-                work.tally[_BEST] = cell
+        if ply == 0 and chosen >= 0:
+            work.tally[_BEST] = chosen
         if best >= beta:
             break
     entry.key, entry.value, entry.move, entry.depth = key, best, chosen, depth

@@ -41,9 +41,10 @@ def loads(text: str) -> Record:
     if isinstance(actions, str):
         numbers = {letter: action for action, letter in enumerate(_ACTION_LETTERS)}
         actions = [numbers.get(letter, letter) for letter in actions.upper()]
+    options = checks.mapping("options", content["options"])
     record = Record(
         env_id=content["env_id"],
-        options=checks.mapping("options", content["options"]),
+        options={k: v.lower() if isinstance(v, str) else v for k, v in options.items()},
         actions=actions,
         forfeit=checks.flag("forfeit", content.get("forfeit", False)),
         players=players,

@@ -53,7 +53,13 @@ def test_search_beats_greedy(rule):
     result = evaluate(
         "Gomoku-v0", "search:nodes=10000", 16, options={"rule": rule}, opponent="greedy"
     )
-    assert result["wins"] >= 13
+    assert result["wins"] >= 14
+
+
+def test_search_holds_off_greedy_as_white_from_random_openings():
+    options = {"seat": 1, "opening": 2}
+    result = evaluate("Gomoku-v0", "search:nodes=5000", 60, options=options, opponent="greedy")
+    assert result["wins"] >= 53
 
 
 def test_search_serves_as_an_opponent_and_repeats():

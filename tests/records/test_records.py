@@ -71,7 +71,8 @@ def test_every_form_reads_the_same_however_it_was_saved(text):
         text.rstrip(),
         text.replace("ALPHA", "Žluťoučký").encode("cp1250"),
     ]
-    for data in saved + ([] if text is JSON else [text.lower(), text.upper()]):
+    cased = [text.replace("renju", "RENJU")] if text is JSON else [text.lower(), text.upper()]
+    for data in saved + cased:
         record = load(data)
         assert (record.env_id, record.actions) == ("Renju-v0", [149, 19, 280])
         assert list(record.options["size"]) == [15, 20] and record.players[1].lower() == "beta.zip"
