@@ -138,8 +138,9 @@ class GridVectorEnv(VectorEnv[Any, Any, Any], Generic[EngineT]):
         return self._renderer.frames(self.engine, self.metadata["render_fps"])
 
     def close_extras(self, **kwargs: Any) -> None:
-        self._renderer.close()
-        self.engine.close()
+        if hasattr(self, "engine"):  # Gymnasium 1.1 also closes an env whose options were refused.
+            self._renderer.close()
+            self.engine.close()
 
     def action_masks(self) -> Bools:
         """Which actions are legal now, `(num_envs, actions)`."""

@@ -1,4 +1,8 @@
-"""Search for three or more players: Monte Carlo tree search, each seat playing for itself."""
+"""Search for three or more players: Monte Carlo tree search, each seat playing for itself.
+
+If every rival were taken to be flawless, it would settle for a draw in most games. So in the tree
+a rival plays its best move only some of the time, and otherwise the greedy one.
+"""
 
 import math
 import time
@@ -22,6 +26,7 @@ _MAX_TREE = 1 << 18
 _SLICE = 2000  # Positions between looks at the clock.
 _EXPLORATION = 0.8
 _RANDOM_ONE_IN = 10  # How often a playout strays from the greedy move.
+_HABIT = 75  # The percentage of rivals' moves in the tree that are greedy.
 _NONE = 0  # The root is no one's child or sibling.
 
 # `total` sums the payoffs of the seat that moved into the node.
@@ -64,6 +69,23 @@ class TreeSearch:
 
 
 @inline
+def _child(tree: Array, node: int, cell: int) -> int:
+    """The node's child for a move. It is added if it is new, and _NONE if the tree is full."""
+    parent = tree[node]
+    index: int = parent.child
+    while index != _NONE and tree[index].cell != cell:
+        index = tree[index].sibling
+    if index == _NONE and tree[0].cell < len(tree):
+        index, new = tree[0].cell, tree[tree[0].cell]
+        new.cell, new.child, new.sibling = cell, _NONE, parent.child
+        new.children, new.visits, new.total = 0, 0, 0
+        parent.child = index
+        parent.children += 1
+        tree[0].cell += 1
+    return index
+
+
+@inline
 def _descend(rules: Record, lines: Lines, work: Work, node: int, seat: int, word: np.uint64) -> int:
     """The child to visit: a new one, in greedy's order, as visits grow, else the best by UCB."""
     tree, parent = work.tree, work.tree[node]
@@ -84,16 +106,10 @@ def _descend(rules: Record, lines: Lines, work: Work, node: int, seat: int, word
     widen = parent.children < untried and parent.children**2 <= parent.visits
     if not widen or tree[0].cell == len(tree):
         return best
-    index: int = tree[0].cell
-    tree[0].cell += 1
-    new = tree[index]
-    new.cell = greedy_move(
+    cell = greedy_move(
         rules, lines, work.board, work.threats, work.untried, seat, word, work.scores
     )
-    new.child, new.sibling, new.children, new.visits, new.total = _NONE, parent.child, 0, 0, 0
-    parent.child = index
-    parent.children += 1
-    return index
+    return _child(tree, node, cell)
 
 
 @inline
@@ -106,9 +122,14 @@ def _playout(rules: Record, lines: Lines, work: Work, first: int, stream: Words)
     node, depth, seat, winner, length, in_tree = 0, 0, first, NOBODY, 0, True
     while length < empty and winner == NOBODY:
         word = draw(stream, 0)
-        if in_tree:
+        if in_tree and seat != first and below(draw(stream, 0), 100) < _HABIT:
+            cell = greedy_move(
+                rules, lines, work.board, work.threats, work.legal, seat, word, work.scores
+            )
+            node = _child(work.tree, node, cell)
+        elif in_tree:
             node = _descend(rules, lines, work, node, seat, word)
-            in_tree = node != _NONE
+        in_tree = node != _NONE and in_tree
         if in_tree:
             cell, work.path[depth] = np.int64(work.tree[node].cell), node  # type: ignore[assignment]
             depth += 1

@@ -73,11 +73,10 @@ def test_search_serves_as_an_opponent_and_repeats():
 
 
 def test_three_player_search_wins_more_than_greedy():
-    wins = [
-        evaluate("MultiTicTacToe-v0", name, 90, opponent="greedy")["wins"]
-        for name in ("search:nodes=5000", "greedy")
-    ]
-    assert wins[0] > wins[1]
+    search, greedy = (
+        evaluate("MultiTicTacToe-v0", name, 12, opponent="greedy") for name in ("search", "greedy")
+    )
+    assert search["wins"] >= greedy["wins"] + 6 and search["losses"] <= 1
 
 
 @pytest.mark.parametrize(
