@@ -90,7 +90,7 @@ class Judge2048(Judge):
 class InARowJudge(Judge):
     def __init__(self, options: InARowOptions, optimum: bool) -> None:
         super().__init__(optimum and options.players == 2 and options.cells <= MAX_PERFECT_CELLS)
-        self._due = np.zeros(0, np.int64)  # What best play would secure in each game.
+        self._due: Array = np.zeros(0, np.int64)  # What best play would secure in each game.
 
     def begin(self, engine: InARowEngine) -> None:
         games = np.arange(engine.count)
