@@ -3,13 +3,16 @@
 import codecs
 import itertools
 import re
+import warnings
 from typing import Any
-
-from sgfmill import sgf_grammar
 
 from grid_envs.core.checks import brief
 from grid_envs.records import gomoku
 from grid_envs.records.record import Record
+
+with warnings.catch_warnings():  # A docstring of its has an escape that Python 3.12 warns about.
+    warnings.simplefilter("ignore", SyntaxWarning)
+    from sgfmill import sgf_grammar
 
 _GOMOKU = "4"
 _MOST_PARTS = 200_000  # Nodes, values and variations. A game tree takes seconds to parse past this.
