@@ -62,7 +62,9 @@ class GridEnv(gym.Env[Any, Any], Generic[EngineT]):
         if not self._playing:
             self.require_reset("step")
             raise ResetNeeded("the episode is over: call reset() before step()")
-        self._action[0] = checked_action(action, self._action_count)
+        if type(action) is not int or not 0 <= action < self._action_count:  # Saves a call.
+            action = checked_action(action, self._action_count)
+        self._action[0] = action
         try:
             self.engine.step_pinned()
         except BaseException:
