@@ -7,8 +7,8 @@ With no arguments it trains for ten minutes on every core, in under 2 GB. The ru
 import os
 
 from grid_envs import runs
-from grid_envs.agents.td import Learner, Network
 from grid_envs.evaluation import evaluate
+from grid_envs.game2048.agents.td import Learner, Network
 from grid_envs.ui import watch
 
 RATE = (1.0, 0.2)  # Falls linearly over the run. Temporal coherence scales it for each weight.

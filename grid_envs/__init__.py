@@ -1,7 +1,10 @@
 """Gymnasium environments for 2048, tic-tac-toe, Gomoku and Renju. Importing registers them."""
 
+from grid_envs import moved, registry
 from grid_envs.errors import EngineError, IllegalMoveError, MissingExtraError, OpponentError
-from grid_envs.registry import ENV_IDS, register_all
+from grid_envs.game2048 import family as _game2048
+from grid_envs.inarow import family as _inarow
+from grid_envs.version import __version__
 
 __all__ = [
     "ENV_IDS",
@@ -11,6 +14,17 @@ __all__ = [
     "OpponentError",
     "__version__",
 ]
-__version__ = "0.1.0"
 
-register_all()
+moved.install()
+_game2048.register_ids()
+_inarow.register_ids()
+registry.register_agents(
+    "grid_envs.agents:make",
+    common={
+        "random": "grid_envs.core.agent:RandomAgent",
+        "mcts": "grid_envs.agents.mcts:MctsAgent",
+    },
+)
+
+ENV_IDS = tuple(registry.PRESETS)
+"""The IDs that come with the package."""

@@ -8,8 +8,9 @@ from gymnasium import spaces
 from grid_envs.core.making import make_env
 from grid_envs.errors import needs_extra
 from grid_envs.inarow.env import InARowEnv
+from grid_envs.inarow.family import IN_A_ROW
 from grid_envs.inarow.rewards import outcome_rewards
-from grid_envs.registry import IN_A_ROW, preset
+from grid_envs.registry import preset
 
 with needs_extra("multiagent"):
     from pettingzoo import AECEnv

@@ -1,8 +1,12 @@
 """Ways for tests to drive games and commands."""
 
+import contextlib
+import io
+import runpy
 import subprocess
 import sys
 from pathlib import Path
+from unittest import mock
 
 import gymnasium as gym
 import numpy as np
@@ -70,6 +74,17 @@ def python(*arguments, stdin="", **settings):
     return subprocess.run(
         command, input=stdin, capture_output=True, text=True, timeout=600, **settings
     )
+
+
+def script(name, *arguments, folder=ROOT / "examples"):
+    """Run an example in this process, which saves importing PyTorch again. Return its output."""
+    path = str(folder / f"{name}.py")
+    with (
+        mock.patch.object(sys, "argv", [path, *map(str, arguments)]),
+        contextlib.redirect_stdout(io.StringIO()) as output,
+    ):
+        runpy.run_path(path, run_name="__main__")
+    return output.getvalue()
 
 
 def command(*arguments, **settings):

@@ -11,12 +11,11 @@ from collections.abc import Callable
 from typing import Any
 
 from grid_envs.agents import make
-from grid_envs.agents.td import Learner, Network
 from grid_envs.benchmark.stepping import random_play
 from grid_envs.core.making import make_env, make_options
+from grid_envs.registry import preset
 from grid_envs.ui.terminal import redrawing
 
-_TD_EPISODES, _TD_MOVES_PER_CALL = 100_000, 200_000
 _FIRST_STEP = """
 import ast, sys, gymnasium, grid_envs
 env = gymnasium.make(sys.argv[1], **ast.literal_eval(sys.argv[2]))
@@ -79,17 +78,9 @@ def drawing(env_id: str, options: dict[str, Any]) -> dict[str, float]:
 
 
 def td_learning(env_id: str, options: dict[str, Any]) -> dict[str, float]:
-    """One thread's moves per second over 100,000 episodes of TD(0), and its score at the end."""
-    learner = Learner(Network(make_options(env_id, **options).size), env_id, **options)
-    scores, moves = learner.learn(1).tolist(), 0
-    began = time.perf_counter()
-    while len(scores) < _TD_EPISODES:
-        scores += learner.learn(_TD_MOVES_PER_CALL).tolist()
-        moves += _TD_MOVES_PER_CALL
-    return {
-        "moves_per_second": round(moves / (time.perf_counter() - began)),
-        "mean_of_last_2000_games": round(statistics.mean(scores[:_TD_EPISODES][-2000:])),
-    }
+    """What the family's own learner achieves."""
+    measure = preset(env_id).family.load("learning", "timing TD learning")
+    return dict(measure(env_id, options))
 
 
 def _seconds(action: Callable[[], object]) -> float:

@@ -7,10 +7,10 @@ from typing import Annotated, Any
 
 import typer
 
-from grid_envs import __version__
-from grid_envs.cli import figures, viewing
-from grid_envs.cli.flags import Seed
-from grid_envs.core.console import INTERRUPTED, printable, reporting_mistakes
+from grid_envs.cli import bench, figures, viewing
+from grid_envs.cli.brain import serve
+from grid_envs.support.console import INTERRUPTED, printable, reporting_mistakes
+from grid_envs.version import __version__
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
 brain = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
@@ -18,8 +18,9 @@ brain = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
 app.command("list")(figures.list_games)
 for command in (viewing.play, viewing.watch, viewing.replay):
     app.command()(command)
-for report in (figures.evaluate, figures.solve, figures.bench):
+for report in (figures.evaluate, figures.solve, bench.bench):
     app.command()(report)
+brain.command()(serve)
 
 
 @app.callback(invoke_without_command=True)
@@ -31,22 +32,6 @@ def _top(
     if version or context.invoked_subcommand is None:
         print(f"grid-envs {__version__}" if version else context.get_help())
         raise typer.Exit
-
-
-@brain.command()
-def _serve(
-    agent: Annotated[str, typer.Option(help="An agent's name, or a run folder.")] = "search",
-    seed: Seed = None,
-) -> None:
-    """Play Gomoku or Renju over the Gomocup protocol, on standard input and output."""
-    from grid_envs.agents.brain import Brain
-
-    streams: Any = sys.stdin, sys.stdout
-    if streams[0] is None:
-        raise ValueError("standard input is closed, so no command can arrive")
-    streams[0].reconfigure(encoding="utf-8", errors="replace", newline=None)
-    streams[1].reconfigure(errors="replace", newline="")
-    Brain(agent, seed).serve(*streams)
 
 
 def main() -> None:

@@ -5,8 +5,8 @@ from typing import Annotated, Any
 
 import typer
 
-from grid_envs.core.settings import parse_settings
-from grid_envs.registry import ENGINE_PREFIX, ENV_IDS, preset
+from grid_envs.registry import PRESETS, preset
+from grid_envs.support.key_values import parse_key_values
 
 Target = Annotated[str, typer.Argument(metavar="ID", help="An environment ID, or a run folder.")]
 Options = Annotated[
@@ -25,8 +25,8 @@ def resolve(
     target: str, agents: list[str], pairs: list[str] | None
 ) -> tuple[str, list[str], dict[str, Any]]:
     """The ID, agents and options meant. A run folder gives its own; `--option` overrides."""
-    options = parse_settings(pairs)
-    if target in ENV_IDS or not Path(target).is_dir():
+    options = parse_key_values(pairs)
+    if target in PRESETS or not Path(target).is_dir():
         preset(target)
         return target.removeprefix("grid_envs:"), agents, options
     from grid_envs.runs.folder import read_run
@@ -40,7 +40,7 @@ def split_players(text: str) -> list[str]:
     players: list[str] = []
     for part in text.split(","):
         setting = part.partition("=")[0].strip().isidentifier() and "=" in part
-        if setting and players and ":" in players[-1] and not part.startswith(ENGINE_PREFIX):
+        if setting and players and ":" in players[-1]:
             players[-1] += f",{part}"
         else:
             players.append(part.strip())

@@ -8,9 +8,10 @@ import typer
 
 from grid_envs.cli import flags
 from grid_envs.cli.flags import MaxSteps, Opponent, Options, Seed, Target
-from grid_envs.core.console import printable
-from grid_envs.core.settings import parse_settings
-from grid_envs.registry import ENV_IDS, IN_A_ROW, PRESETS, preset
+from grid_envs.inarow.family import IN_A_ROW
+from grid_envs.registry import PRESETS, preset
+from grid_envs.support.console import printable
+from grid_envs.support.key_values import parse_key_values
 
 Fps = Annotated[float | None, typer.Option(min=0.01, max=1e6, help="Moves a second.")]
 Gif = Annotated[Path | None, typer.Option(metavar="FILE", help="Save an animated GIF.")]
@@ -56,7 +57,7 @@ def play(
     if target is None:
         return
     env_id, trained, options = flags.resolve(target, [], option)
-    if "opening" not in parse_settings(option):  # A run's openings only vary its training games.
+    if "opening" not in parse_key_values(option):  # A run's openings only vary its training games.
         options.pop("opening", None)
     position = None
     if loaded is not None:
@@ -144,11 +145,11 @@ def _menu() -> str | None:
     for number, (env_id, game) in enumerate(PRESETS.items(), 1):
         level = f" ({_LEVELS[env_id]})" if env_id in _LEVELS else ""
         print(f"{number:>2}  {env_id:<20}{game.summary}{level}")
-    choices = {str(number): env_id for number, env_id in enumerate(ENV_IDS, 1)}
-    choices |= {env_id.lower(): env_id for env_id in ENV_IDS} | {v: k for k, v in _LEVELS.items()}
+    choices = {str(number): env_id for number, env_id in enumerate(PRESETS, 1)}
+    choices |= {env_id.lower(): env_id for env_id in PRESETS} | {v: k for k, v in _LEVELS.items()}
     lines = typed_lines()
     while True:
-        print(f"Choose a game, 1 to {len(ENV_IDS)} (q quits): ", end="", flush=True)
+        print(f"Choose a game, 1 to {len(PRESETS)} (q quits): ", end="", flush=True)
         answer = next(lines, "q").lower()
         if answer in choices or answer in ("q", "e"):
             return choices.get(answer)

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from grid_envs.core.arrays import Ints
-from grid_envs.core.checks import brief
-from grid_envs.core.jit import kernel
+from grid_envs.compiled.jit import kernel
+from grid_envs.support.arrays import Ints
+from grid_envs.support.checks import brief
 
 
 def checked_action(action: Any, count: int) -> int:

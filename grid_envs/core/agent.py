@@ -1,5 +1,6 @@
 """The one interface of everything that chooses moves: agents, and an env's opponents."""
 
+import pkgutil
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import Any, ClassVar, Self
@@ -8,14 +9,15 @@ import gymnasium as gym
 import numpy as np
 from gymnasium.error import ResetNeeded
 
-from grid_envs.core import checks
 from grid_envs.core.actions import checked_actions
-from grid_envs.core.arrays import Bools, Ints, Words
 from grid_envs.core.engine import Engine
 from grid_envs.core.env import GridEnv
 from grid_envs.core.options import Options
 from grid_envs.core.streams import draw_each, fresh_streams, pick_each, seeded_streams
 from grid_envs.errors import OpponentError
+from grid_envs.registry import agent_entry_points
+from grid_envs.support import checks
+from grid_envs.support.arrays import Bools, Ints, Words
 
 Policy = Callable[[Any, Bools], Any]
 """`policy(observations, masks) -> actions`, over a batch."""
@@ -31,6 +33,8 @@ class Agent(ABC):
     """Chooses legal moves. An in-a-row agent also serves as an `opponent=`."""
 
     PLAYS: ClassVar[type[Options]] = Options  # The options of the family that it plays.
+    RUNS_CODE: ClassVar[bool] = False  # Whether its settings can name a program or model file.
+    TEXT_SETTING: ClassVar[str | None] = None  # The setting that takes all after `name:` as it is.
 
     def __init__(self, seed: int | None = None) -> None:
         self.seed(seed)
@@ -96,6 +100,17 @@ class CallableAgent(Agent):
         observations = engine.observations(planes.reshape(len(games), -1), masks)
         answer = self.policy(observations, masks.astype(np.bool_))
         return checked_reply(self.role, answer, engine, games)
+
+
+def agent_class(options: Options, name: str) -> type[Agent]:
+    """One of the named agents of a game."""
+    found: type[Agent] = pkgutil.resolve_name(agent_entry_points(options.FAMILY)[name])
+    return found
+
+
+def is_model(source: object) -> bool:
+    """Whether this is an SB3 model or policy, told without importing SB3."""
+    return hasattr(source, "predict") and hasattr(source, "observation_space")
 
 
 def checked_reply(role: str, answer: Any, engine: Engine[Any], games: Ints) -> Ints:

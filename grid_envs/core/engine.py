@@ -9,23 +9,24 @@ from typing import Any, ClassVar, Generic, Self, TypeVar
 import numpy as np
 from gymnasium import spaces
 
-from grid_envs.core import checks, shaping
-from grid_envs.core.arrays import Array, Bools, Bytes, Floats, Ints, Record
-from grid_envs.core.crew import Crew
+from grid_envs.compiled.crew import Crew
+from grid_envs.compiled.jit import specialise
+from grid_envs.compiled.pinning import pin
+from grid_envs.core import shaping
 from grid_envs.core.episode import IDLE, LOOK, RESTART, RESUME, RULE_FIELDS, Report, new_episodes
-from grid_envs.core.jit import specialise
 from grid_envs.core.options import Options
-from grid_envs.core.pinning import pin
 from grid_envs.core.scene import Scene
 from grid_envs.core.state import State, load_state
 from grid_envs.core.streams import fresh_streams, seeded_streams
 from grid_envs.core.symmetry import Symmetry
 from grid_envs.errors import IllegalMoveError
+from grid_envs.support import checks
+from grid_envs.support.arrays import Array, Bools, Bytes, Floats, Ints, Struct
 
 OptionsT = TypeVar("OptionsT", bound=Options)
 
 
-def rule_record(options: Options, fields: list[tuple[str, str]], **values: Any) -> Record:
+def rule_record(options: Options, fields: list[tuple[str, str]], **values: Any) -> Struct:
     """Pack the common options and a family's own `values` into the record that kernels read."""
     values |= {
         "rows": options.size[0],
@@ -55,7 +56,7 @@ class Engine(ABC, Generic[OptionsT]):
 
     action_count: int
     step_pinned: Callable[[], object]
-    rules: Record
+    rules: Struct
     table: Any  # Constant look-up data for the kernel.
     batch: Any  # A named tuple of arrays, a row per game, `streams` among them.
 
@@ -281,7 +282,7 @@ class Engine(ABC, Generic[OptionsT]):
             if self.pinned_is_direct:
                 self.step_pinned = pin(kernel, *games, *self._pinned)
 
-    def _call(self, rules: Record, commands: Ints, report: Report) -> int:
+    def _call(self, rules: Struct, commands: Ints, report: Report) -> int:
         table, episodes, batch = self.table, self.episodes, self.batch
         if self._crew is None:
             return self._kernel(rules, table, episodes, batch, commands, report, 0, self.count)

@@ -9,11 +9,12 @@ from gymnasium.error import ResetNeeded
 
 from grid_envs.core import rendering
 from grid_envs.core.actions import checked_action
-from grid_envs.core.arrays import Array, Bools, Bytes
 from grid_envs.core.engine import Engine
 from grid_envs.core.episode import RESTART, TERMINATED, TRUNCATED
 from grid_envs.core.state import State
 from grid_envs.core.symmetry import Symmetry
+from grid_envs.support.arrays import Array, Bools, Bytes
+from grid_envs.support.checks import brief
 
 EngineT = TypeVar("EngineT", bound=Engine[Any])
 
@@ -153,3 +154,13 @@ class GridEnv(gym.Env[Any, Any], Generic[EngineT]):
             setattr(self, name, value)
         self._make_buffers()  # Copying turned the views into separate arrays.
         self._refresh()
+
+
+def engine_of(env: object) -> Engine[Any]:
+    """The engine of a single or vector env, wrapped or not. An engine is its own."""
+    if isinstance(env, gym.Env | gym.vector.VectorEnv):
+        env = env.unwrapped
+    engine = getattr(env, "engine", env)
+    if not isinstance(engine, Engine):
+        raise TypeError(f"env must be a grid_envs environment, not {brief(env)}")
+    return engine

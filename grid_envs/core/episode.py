@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from grid_envs.core.arrays import Bools, Bytes, Floats, Ints, Record
-from grid_envs.core.jit import inline
+from grid_envs.compiled.jit import inline
+from grid_envs.support.arrays import Bools, Bytes, Floats, Ints, Struct
 
 # A family's step kernel takes one command per game: an action, or one of these.
 RESTART = -1  # Deal a new game.
@@ -76,7 +76,7 @@ def begin(episodes: Episodes, i: int) -> None:
 
 
 @inline
-def accept(rules: Record, episodes: Episodes, i: int, progress: bool) -> None:
+def accept(rules: Struct, episodes: Episodes, i: int, progress: bool) -> None:
     """Account for a legal action."""
     episodes.illegal[i] = False
     episodes.stalls[i] = (episodes.stalls[i] + 1) * (not progress)
@@ -91,7 +91,7 @@ def finish_if(episodes: Episodes, i: int, ended: bool) -> None:
 
 
 @inline
-def refuse(rules: Record, episodes: Episodes, i: int) -> None:
+def refuse(rules: Struct, episodes: Episodes, i: int) -> None:
     """Account for an illegal action."""
     accept(rules, episodes, i, False)
     episodes.illegal[i] = True

@@ -5,7 +5,7 @@
 
 from typing import Any
 
-from gymnasium.envs.registration import EnvSpec, load_env_creator
+from gymnasium.envs.registration import EnvSpec
 
 from grid_envs.core.engine import Engine
 from grid_envs.core.env import GridEnv
@@ -15,7 +15,7 @@ from grid_envs.registry import preset
 
 
 def engine_class(env_id: str) -> type[Engine[Any]]:
-    env_class: Any = load_env_creator(preset(env_id).family.env)
+    env_class: Any = preset(env_id).family.load("env")
     found: type[Engine[Any]] = env_class.ENGINE
     return found
 
@@ -30,13 +30,20 @@ def make_engine(env_id: str, count: int, /, **options: Any) -> Engine[Any]:
 
 
 def make_env(env_id: str, /, **options: Any) -> GridEnv[Any]:
-    family, _, defaults = preset(env_id)
-    env: Any = load_env_creator(family.env)(**defaults | options)
+    family, defaults = preset(env_id).family, preset(env_id).options
+    env: GridEnv[Any] = family.load("env")(**defaults | options)
     env.spec = EnvSpec(env_id.removeprefix("grid_envs:"), family.env, kwargs=defaults | options)
-    return env  # type: ignore[no-any-return]
+    return env
 
 
 def make_vector(env_id: str, count: int, /, **options: Any) -> GridVectorEnv[Any]:
-    family, _, defaults = preset(env_id)
-    build: Any = load_env_creator(family.vector_env)
-    return build(count, **defaults | options)  # type: ignore[no-any-return]
+    family, defaults = preset(env_id).family, preset(env_id).options
+    envs: GridVectorEnv[Any] = family.load("vector_env")(count, **defaults | options)
+    return envs
+
+
+def solve_game(env_id: str, /, **options: Any) -> dict[str, Any]:
+    """A small game's `value` under perfect play, with its `measure` and a `summary` in words."""
+    solve = preset(env_id).family.load("solver", "solving")
+    game = make_options(env_id, **options)
+    return {"env_id": env_id, "options": game.game(), **solve(game)}

@@ -5,8 +5,8 @@ import difflib
 from collections.abc import Callable, Mapping
 from typing import Any, ClassVar, Self
 
-from grid_envs.core import checks
-from grid_envs.core.arrays import Array
+from grid_envs.support import checks
+from grid_envs.support.arrays import Array
 
 ILLEGAL_MODES = ("ignore", "end", "raise")
 
@@ -17,8 +17,11 @@ Shaping = Mapping[str, float] | Callable[[Array], Any] | None
 class Options:
     """Checked options, in plain form. A family adds its own fields and checks."""
 
+    FAMILY: ClassVar[str | None] = None  # The name under which the family is registered.
     OBSERVATIONS: ClassVar[tuple[str, ...]]
     SHAPING_TERMS: ClassVar[tuple[str, ...]]
+
+    players = 1  # No option, unless a family makes it one.
 
     size: tuple[int, int]
     observation: str = "planes"

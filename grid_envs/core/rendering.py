@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from grid_envs.core import checks
 from grid_envs.core.engine import Engine
+from grid_envs.support import checks
 
 RENDER_MODES = ["ansi", "rgb_array", "human"]
 RENDER_FPS = 4
@@ -24,9 +24,9 @@ class Renderer:
         self.window = None
         # These import the optional libraries, so a missing one is reported at construction.
         if mode in ("rgb_array", "human"):
-            import grid_envs.core.canvas  # noqa: F401
+            import grid_envs.display.canvas  # noqa: F401
         if mode == "human":
-            from grid_envs.core.window import Window
+            from grid_envs.display.window import Window
 
             self.window = Window()
 

@@ -2,7 +2,7 @@
 
 from typing import Protocol
 
-from grid_envs.core.arrays import Array
+from grid_envs.support.arrays import Array
 
 
 class Scene(Protocol):

@@ -4,9 +4,9 @@ from collections.abc import Callable
 
 import numpy as np
 
-from grid_envs.core.arrays import Array, Bools, Floats
-from grid_envs.core.checks import brief
 from grid_envs.core.options import Shaping
+from grid_envs.support.arrays import Array, Bools, Floats
+from grid_envs.support.checks import brief
 
 
 def potentials(

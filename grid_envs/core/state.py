@@ -7,8 +7,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from grid_envs.core.arrays import Array
-from grid_envs.core.checks import brief
+from grid_envs.support.arrays import Array
+from grid_envs.support.checks import brief
 
 STATE_FORMAT = 1
 

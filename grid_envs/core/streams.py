@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from grid_envs.core.arrays import Bytes, Ints, Words
-from grid_envs.core.jit import inline, kernel, section, vectorised
+from grid_envs.compiled.jit import inline, kernel, section, vectorised
+from grid_envs.support.arrays import Bytes, Ints, Words
 
 _STEP = np.uint64(0x9E3779B97F4A7C15)
 _HALF = np.uint64(32)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from grid_envs.core.arrays import Array, Ints
+from grid_envs.support.arrays import Array, Ints
 
 
 def cell_orders(rows: int, cols: int) -> list[Ints]:

@@ -9,14 +9,15 @@ from gymnasium.error import ResetNeeded
 from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 
-from grid_envs.core import checks, rendering
+from grid_envs.core import rendering
 from grid_envs.core.actions import checked_actions
-from grid_envs.core.arrays import Array, Bools, Ints
 from grid_envs.core.engine import Engine
 from grid_envs.core.env import EngineT
 from grid_envs.core.episode import TERMINATED, TRUNCATED, Report
 from grid_envs.core.state import State
 from grid_envs.core.symmetry import Symmetry
+from grid_envs.support import checks
+from grid_envs.support.arrays import Array, Bools, Ints
 
 MAX_ENVS = 10_000_000
 MAX_THREADS = 1024

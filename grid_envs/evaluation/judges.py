@@ -5,16 +5,16 @@ from typing import Any
 
 import numpy as np
 
-from grid_envs.agents import solver2048
-from grid_envs.agents.perfect2048 import Perfect2048Agent, solution
-from grid_envs.core.arrays import Array, Bools, Ints
-from grid_envs.evaluation.intervals import mean_with_interval, rate_with_interval
+from grid_envs.core.turns import NOBODY
+from grid_envs.game2048.agents import solver
+from grid_envs.game2048.agents.perfect import Perfect2048Agent, solution
 from grid_envs.game2048.engine import Engine2048
 from grid_envs.game2048.options import Options2048
+from grid_envs.inarow.agents.perfect import move_values
 from grid_envs.inarow.engine import InARowEngine
-from grid_envs.inarow.opponents import move_values
 from grid_envs.inarow.options import MAX_PERFECT_CELLS, InARowOptions
-from grid_envs.inarow.position import NOBODY
+from grid_envs.support.arrays import Array, Bools, Ints
+from grid_envs.support.intervals import mean_with_interval, rate_with_interval
 
 
 class Judge(ABC):
@@ -60,7 +60,7 @@ class Judge(ABC):
 
 class Judge2048(Judge):
     def __init__(self, options: Options2048, optimum: bool) -> None:
-        super().__init__(optimum and options.cells <= solver2048.MAX_CELLS and not options.undo)
+        super().__init__(optimum and options.cells <= solver.MAX_CELLS and not options.undo)
         self._options = options
         self._perfect = Perfect2048Agent()
 

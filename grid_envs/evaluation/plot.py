@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from grid_envs.core.files import replacing
 from grid_envs.errors import needs_extra
 from grid_envs.evaluation.results import Evaluation, reach_rate
+from grid_envs.support.files import replacing
 
 with needs_extra("train"):
     from matplotlib.figure import Figure

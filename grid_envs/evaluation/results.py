@@ -9,7 +9,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from grid_envs.core.console import printable
+from grid_envs.support.console import printable
 
 _FEW_DISTINCT = 0.5
 _TILES_SHOWN = 6

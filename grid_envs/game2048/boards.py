@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from grid_envs.core import checks
-from grid_envs.core.arrays import Bytes, Ints
 from grid_envs.game2048.options import MAX_EXPONENT, Options2048
 from grid_envs.game2048.rules import BLOCKER, EMPTY
+from grid_envs.support import checks
+from grid_envs.support.arrays import Bytes, Ints
 
 
 def to_tiles(exponents: Bytes) -> Ints:

@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-from grid_envs.core.arrays import Array, Bytes, Ints, Record
 from grid_envs.core.engine import Engine, rule_record
 from grid_envs.core.episode import ILLEGAL
 from grid_envs.core.symmetry import Symmetry, cell_orders
@@ -17,6 +16,7 @@ from grid_envs.game2048.rewards import POTENTIALS
 from grid_envs.game2048.rules import ACTION_NAMES, DIRECTIONS, DOWN, LEFT, RIGHT, UNDO, UP, slide
 from grid_envs.game2048.scene import Scene
 from grid_envs.game2048.step import MAX_TILE, NO_ACTION, SCORE, WON
+from grid_envs.support.arrays import Array, Bytes, Ints, Struct
 
 DEFAULT_GOAL = 2048
 
@@ -27,7 +27,7 @@ _RULE_FIELDS = [
 ]
 
 
-def compile_rules(options: Options2048) -> tuple[Record, moves.Table]:
+def compile_rules(options: Options2048) -> tuple[Struct, moves.Table]:
     """The `rules` and `table` that this family's kernels take."""
     merge, fixed = MERGES.index(options.merge), options.blocker_mode == "fixed"
     fast = options.size == (packed.SIDE, packed.SIDE)

@@ -1,11 +1,11 @@
 """The 2048 family's Gymnasium environments."""
 
 from grid_envs.core.actions import checked_action
-from grid_envs.core.arrays import Ints
 from grid_envs.core.env import GridEnv
 from grid_envs.core.vector import GridVectorEnv
 from grid_envs.game2048.engine import Engine2048
 from grid_envs.game2048.rules import DIRECTIONS
+from grid_envs.support.arrays import Ints
 
 
 class Grid2048Env(GridEnv[Engine2048]):

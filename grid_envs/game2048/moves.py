@@ -8,12 +8,12 @@ from typing import TypeAlias
 
 import numpy as np
 
-from grid_envs.core.arrays import Bytes, Record, Words
-from grid_envs.core.jit import inline
+from grid_envs.compiled.jit import inline
 from grid_envs.core.streams import below
 from grid_envs.game2048 import packed
 from grid_envs.game2048 import rules as general
 from grid_envs.game2048.rules import DIRECTIONS, EMPTY, top_exponent
+from grid_envs.support.arrays import Bytes, Struct, Words
 
 Table: TypeAlias = Words | None
 
@@ -42,7 +42,7 @@ def copy(table: Table, boards: Bytes, i: int, out: Bytes, j: int) -> None:
 
 @inline
 def afterstate(
-    rules: Record, table: Table, boards: Bytes, i: int, direction: int, out: Bytes, j: int
+    rules: Struct, table: Table, boards: Bytes, i: int, direction: int, out: Bytes, j: int
 ) -> tuple[int, int]:
     """Like `copy`, but slide the copy. Return the score gained and the top exponent."""
     if table is None:
@@ -101,7 +101,7 @@ def scatter(table: Table, boards: Bytes, i: int, word: np.uint64, piece: int) ->
 
 
 @inline
-def spawn(rules: Record, table: Table, boards: Bytes, i: int, word: np.uint64) -> int:
+def spawn(rules: Struct, table: Table, boards: Bytes, i: int, word: np.uint64) -> int:
     """Add a 2 or a 4, and return its exponent. The word's two halves pick the tile and cell."""
     exponent: int = 1 + (np.int64(word & np.uint64(0xFFFFFFFF)) < rules.four_threshold)
     scatter(table, boards, i, word, exponent)
@@ -122,7 +122,7 @@ def prepare(table: Table, boards: Bytes, i: int, direction: int, keys: Bytes) ->
 
 @inline
 def play_if(
-    rules: Record,
+    rules: Struct,
     table: Table,
     boards: Bytes,
     keys: Bytes,
@@ -149,13 +149,13 @@ def play_if(
 
 
 @inline
-def has_won(rules: Record, boards: Bytes, i: int) -> bool:
+def has_won(rules: Struct, boards: Bytes, i: int) -> bool:
     """Whether the board holds a target that ends the game."""
     return bool(rules.goal_ends and top_exponent(boards[i]) >= rules.goal)
 
 
 @inline
-def legal_directions(rules: Record, table: Table, boards: Bytes, i: int) -> int:
+def legal_directions(rules: Struct, table: Table, boards: Bytes, i: int) -> int:
     """A bit for each legal direction. With none, the game is lost."""
     if table is None:
         bits = general.shifts(rules, boards[i])

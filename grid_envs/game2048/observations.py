@@ -3,13 +3,13 @@
 import numpy as np
 from gymnasium import spaces
 
-from grid_envs.core.arrays import Bytes, Record
+from grid_envs.compiled.jit import inline
 from grid_envs.core.episode import span
-from grid_envs.core.jit import inline
 from grid_envs.game2048 import moves
 from grid_envs.game2048.moves import Table
 from grid_envs.game2048.options import Options2048
 from grid_envs.game2048.rules import BLOCKER, DIRECTIONS, EMPTY
+from grid_envs.support.arrays import Bytes, Struct
 
 PLANES, EXPONENTS, AFTERSTATES = range(3)
 
@@ -23,7 +23,7 @@ def box(options: Options2048, observation: str) -> spaces.Box:
 
 
 @inline
-def observe(rules: Record, table: Table, boards: Bytes, out: Bytes, first: int, last: int) -> None:
+def observe(rules: Struct, table: Table, boards: Bytes, out: Bytes, first: int, last: int) -> None:
     """Write each board's observation to its row of `out`."""
     cells = moves.cell_count(table, boards)
     if rules.observation == PLANES:

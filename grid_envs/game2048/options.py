@@ -3,8 +3,8 @@
 import dataclasses
 from typing import Any
 
-from grid_envs.core import checks
 from grid_envs.core.options import Options
+from grid_envs.support import checks
 
 MERGES = ("classic", "cascade", "far_first")
 BLOCKER_MODES = ("sliding", "fixed")
@@ -16,6 +16,7 @@ MAX_EXPONENT = 56
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Options2048(Options):
+    FAMILY = "2048"
     OBSERVATIONS = ("planes", "exponents", "afterstates")
     SHAPING_TERMS = ("empty", "monotonic", "corner", "smooth")
 

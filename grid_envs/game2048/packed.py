@@ -8,10 +8,10 @@ import functools
 
 import numpy as np
 
-from grid_envs.core.arrays import Bytes, Words
-from grid_envs.core.jit import inline, kernel
-from grid_envs.core.words import load_word, store_word
+from grid_envs.compiled.jit import inline, kernel
+from grid_envs.compiled.memory import load_word, store_word
 from grid_envs.game2048.rules import BLOCKER, DOWN, LEFT, RIGHT, UP, slide_line, top_exponent
+from grid_envs.support.arrays import Bytes, Words
 
 U = np.uint64
 Word = np.uint64

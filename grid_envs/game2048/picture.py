@@ -1,16 +1,13 @@
 """A 2048 game as a picture, in the familiar colours."""
 
 import functools
-from typing import TYPE_CHECKING
 
 import numpy as np
 
-from grid_envs.core.arrays import Array
-from grid_envs.core.canvas import Image, ImageDraw, smooth, write
+from grid_envs.display.canvas import Image, ImageDraw, smooth, write
 from grid_envs.game2048.rules import BLOCKER, EMPTY
-
-if TYPE_CHECKING:
-    from grid_envs.game2048.scene import Scene
+from grid_envs.game2048.snapshot import Snapshot
+from grid_envs.support.arrays import Array
 
 _PAPER, _FRAME, _HOLE, _INK, _LIGHT_INK = "#faf8ef", "#bbada0", "#cdc1b4", "#776e65", "#f9f6f2"
 _TILES = (  # 2, 4, 8, ... 131072
@@ -21,7 +18,7 @@ _TILES = (  # 2, 4, 8, ... 131072
 _MARGIN, _GAP, _HEADER, _NARROWEST = 12, 8, 60, 320
 
 
-def draw_picture(scene: "Scene") -> Array:
+def draw_picture(scene: Snapshot) -> Array:
     rows, cols = scene.board.shape
     pitch = 96 if max(rows, cols) <= 5 else 72
     image = _background(rows, cols, pitch).copy()

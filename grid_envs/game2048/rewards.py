@@ -4,17 +4,17 @@ import math
 
 import numpy as np
 
-from grid_envs.core.arrays import Array, Bools, Bytes, Floats, Ints, Record
+from grid_envs.compiled.jit import inline
 from grid_envs.core.episode import span
-from grid_envs.core.jit import inline
 from grid_envs.game2048.rules import EMPTY
+from grid_envs.support.arrays import Array, Bools, Bytes, Floats, Ints, Struct
 
 SCORE, LOG_SCORE, SURVIVAL, WIN = range(4)
 
 
 @inline
 def pay(
-    rules: Record, moved: Bools, gains: Ints, wins: Bools, rewards: Floats, first: int, last: int
+    rules: Struct, moved: Bools, gains: Ints, wins: Bools, rewards: Floats, first: int, last: int
 ) -> None:
     """Set the reward of each game that moved. A move `wins` if it first reaches the goal."""
     if rules.reward == LOG_SCORE:  # Apart, because a logarithm keeps a loop from vectorising.

@@ -5,8 +5,8 @@ A board is a flat int8 array of exponents: 0 is empty, e is the tile 2**e, -1 is
 
 import numpy as np
 
-from grid_envs.core.arrays import Bytes, Record
-from grid_envs.core.jit import inline, kernel
+from grid_envs.compiled.jit import inline, kernel
+from grid_envs.support.arrays import Bytes, Struct
 
 EMPTY = 0
 BLOCKER = -1
@@ -77,7 +77,7 @@ def slide_line(board: Bytes, wall: int, step: int, length: int, merge: int, fixe
 
 
 @kernel
-def slide(rules: Record, board: Bytes, direction: int) -> int:
+def slide(rules: Struct, board: Bytes, direction: int) -> int:
     """Move the whole board in place, without a spawn. Return the score."""
     rows, cols = rules.rows, rules.cols
     if direction == UP or direction == DOWN:  # noqa: SIM109 (Numba compiles `in` to a loop)
@@ -101,7 +101,7 @@ def _gives_way(ahead: int, behind: int, fixed: bool) -> bool:
 
 
 @kernel
-def shifts(rules: Record, board: Bytes) -> int:
+def shifts(rules: Struct, board: Bytes) -> int:
     """A bit for each direction in which `slide` would change the board."""
     bits, cols = 0, rules.cols
     for row in range(rules.rows):

@@ -1,34 +1,11 @@
-"""What there is to show of a 2048 game, whatever draws it."""
+"""A game as the render modes and front ends show it."""
 
-import dataclasses
-
-from grid_envs.core.arrays import Array, Ints
+from grid_envs.game2048.snapshot import Snapshot
 from grid_envs.game2048.text import draw_text
+from grid_envs.support.arrays import Array
 
 
-@dataclasses.dataclass(frozen=True, eq=False)
-class Scene:
-    board: Ints  # (rows, cols) tile values
-    score: int
-    last_move: str | None
-    won: bool
-    illegal: bool
-    terminated: bool
-    truncated: bool
-
-    @property
-    def status(self) -> str:
-        """How the game stands, or nothing while it simply goes on."""
-        if self.terminated and self.illegal:
-            return "Game over: illegal move"
-        if self.terminated:
-            return "You win! Game over" if self.won else "Game over"
-        if self.truncated:
-            return "Stopped before the end"
-        if self.illegal:
-            return "Illegal move ignored"
-        return "You win!" if self.won else ""
-
+class Scene(Snapshot):
     def text(self, color: bool) -> str:
         return draw_text(self, color)
 

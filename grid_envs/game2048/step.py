@@ -8,16 +8,16 @@ from typing import NamedTuple
 
 import numpy as np
 
+from grid_envs.compiled.jit import inline, section, vectorised
 from grid_envs.core import episode
-from grid_envs.core.arrays import Bools, Bytes, Floats, Ints, Record, Words
 from grid_envs.core.episode import COMMON_FLAGS, LOOK, RESUME, Episodes, Report, span
-from grid_envs.core.jit import inline, section, vectorised
 from grid_envs.core.streams import draw, draw_if
 from grid_envs.game2048 import moves
 from grid_envs.game2048.moves import Table
 from grid_envs.game2048.observations import observe
 from grid_envs.game2048.rewards import pay
 from grid_envs.game2048.rules import BLOCKER, DIRECTIONS, EMPTY, UNDO, top_exponent
+from grid_envs.support.arrays import Bools, Bytes, Floats, Ints, Struct, Words
 
 WON = COMMON_FLAGS  # A row of `Report.flags`.
 SCORE, MAX_TILE = range(2)  # Rows of `Report.counts`.
@@ -53,7 +53,7 @@ def new_batch(streams: Words, cells: int) -> Batch:
 
 
 @inline
-def deal(rules: Record, table: Table, boards: Bytes, streams: Words, i: int) -> None:
+def deal(rules: Struct, table: Table, boards: Bytes, streams: Words, i: int) -> None:
     """Set up a new board, again if walls leave it without a move."""
     while True:
         for cell in range(moves.cell_count(table, boards)):
@@ -68,7 +68,7 @@ def deal(rules: Record, table: Table, boards: Bytes, streams: Words, i: int) -> 
 
 @section
 def _move(
-    rules: Record,
+    rules: Struct,
     table: Table,
     episodes: Episodes,
     batch: Batch,
@@ -106,7 +106,7 @@ def _move(
 
 @section
 def _obey(
-    rules: Record, table: Table, episodes: Episodes, batch: Batch, i: int, command: int
+    rules: Struct, table: Table, episodes: Episodes, batch: Batch, i: int, command: int
 ) -> None:
     """Carry out any other command: a start, an undo or an illegal action."""
     if command < 0 or episode.is_over(episodes, i):
@@ -127,7 +127,7 @@ def _obey(
 
 
 @section
-def _judge(rules: Record, table: Table, episodes: Episodes, batch: Batch, i: int) -> None:
+def _judge(rules: Struct, table: Table, episodes: Episodes, batch: Batch, i: int) -> None:
     """Work out what is legal now, and whether the game has ended."""
     directions = moves.legal_directions(rules, table, batch.boards, i)
     last = batch.last_actions[i]
@@ -137,7 +137,7 @@ def _judge(rules: Record, table: Table, episodes: Episodes, batch: Batch, i: int
 
 
 @section
-def _report(rules: Record, batch: Batch, report: Report, first: int, last: int) -> None:
+def _report(rules: Struct, batch: Batch, report: Report, first: int, last: int) -> None:
     if rules.undo:
         for i in span(first, last):
             for action in range(UNDO + 1):
@@ -156,7 +156,7 @@ def _report(rules: Record, batch: Batch, report: Report, first: int, last: int) 
 
 @vectorised
 def run(
-    rules: Record,
+    rules: Struct,
     table: Table,
     episodes: Episodes,
     batch: Batch,

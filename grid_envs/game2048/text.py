@@ -1,12 +1,8 @@
 """A 2048 game as ANSI text or plain ASCII."""
 
-from typing import TYPE_CHECKING
-
-from grid_envs.core.ansi import paint
+from grid_envs.display.ansi import paint
 from grid_envs.game2048.rules import BLOCKER, EMPTY
-
-if TYPE_CHECKING:
-    from grid_envs.game2048.scene import Scene
+from grid_envs.game2048.snapshot import Snapshot
 
 _DIGITS = 6  # Room for 131072, so that a 4×4 grid never changes width.
 _TALL_ROWS = 5  # Up to this many rows, three-line tiles still fit a 24-line terminal.
@@ -16,7 +12,7 @@ _TILES = (255, 223, 215, 209, 203, 196, 229, 228, 227, 220, 214, 41, 35, 37, 33,
 _PALE = frozenset((255, 223, 215, 209, 229, 228, 227, 220, 214, 41))
 
 
-def draw_text(scene: "Scene", color: bool) -> str:
+def draw_text(scene: Snapshot, color: bool) -> str:
     rows, cols = scene.board.shape
     width = max(_DIGITS, len(str(scene.board.max()))) + 2
     top, middle, bottom, bar = ("┌─┬┐", "├─┼┤", "└─┴┘", "│") if color else (*["+-++"] * 3, "|")

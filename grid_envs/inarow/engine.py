@@ -2,43 +2,37 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from gymnasium import spaces
 
-from grid_envs.core import checks
-from grid_envs.core.agent import Agent, checked_reply
-from grid_envs.core.arrays import Array, Bytes, Ints
-from grid_envs.core.engine import Engine, rule_record
-from grid_envs.core.episode import COMMON_FLAGS, IDLE, ILLEGAL, Report
-from grid_envs.core.streams import draw_each
+from grid_envs.core.engine import rule_record
+from grid_envs.core.episode import COMMON_FLAGS, ILLEGAL
 from grid_envs.core.symmetry import Symmetry, cell_orders
+from grid_envs.core.turns import NOBODY, TURN_FIELDS, TurnEngine
 from grid_envs.errors import IllegalMoveError
 from grid_envs.inarow import observations, position, renju, rewards, step
 from grid_envs.inarow.notation import cell_name
-from grid_envs.inarow.opponents import as_agent
-from grid_envs.inarow.options import MAX_PLAYERS, RULES, InARowOptions
-from grid_envs.inarow.position import NOBODY
+from grid_envs.inarow.options import RULES, InARowOptions
 from grid_envs.inarow.rules import EMPTY, line_table, winning_row
 from grid_envs.inarow.scene import Scene
-from grid_envs.inarow.step import CALLER, GREEDY, OUTSIDE, RANDOM, RANDOM_SEAT, SEAT, WINNER
+from grid_envs.inarow.step import GREEDY, RANDOM, SEAT, WINNER
 from grid_envs.inarow.threats import empty_windows, plane_count
+from grid_envs.support import checks
+from grid_envs.support.arrays import Array, Bytes, Ints
 
-_RULE_FIELDS: list[Any] = [
-    *((name, "i8") for name in ("players", "k", "rule", "seat", "opening", "opening_reach")),
-    ("players_after", "i1", (MAX_PLAYERS,)),  # Who plays the seat so many turns after the caller.
-]
-_IN_KERNEL = {"random": RANDOM, "greedy": GREEDY}
+_RULE_FIELDS = [*((name, "i8") for name in ("k", "rule", "opening", "opening_reach")), *TURN_FIELDS]
 
 
-class InARowEngine(Engine[InARowOptions]):
+class InARowEngine(TurnEngine[InARowOptions]):
     OPTIONS = InARowOptions
     START_OPTION = "moves"
     ENDED_START = "the game is already decided before the caller's first turn"
     KERNEL = step.run
     FLAGS = COMMON_FLAGS
     COUNTS = 2
+    IN_KERNEL: ClassVar = {"random": RANDOM, "greedy": GREEDY}
 
     batch: position.Batch
 
@@ -49,28 +43,18 @@ class InARowEngine(Engine[InARowOptions]):
         self.rules = rule_record(
             options,
             _RULE_FIELDS,
-            players=options.players,
+            **options.turn_rules(),
             k=options.k,
             rule=RULES.index(options.rule),
-            seat=RANDOM_SEAT if options.seat == "random" else options.seat,
             opening=options.opening,
             # Openings fall in a central square: at least 5×5, with room for twice their stones.
             opening_reach=max(2, math.ceil((math.sqrt(2 * options.opening) - 1) / 2)),
-            players_after=CALLER,
         )
         self.batch = position.new_batch(self.streams, empty_windows(self.table))
-        self._outside: dict[int, Agent] = {}
-        self._owned: list[Agent] = []
         shaped = isinstance(options.shaping, dict) and "threats" in options.shaping
         if shaped or options.observation == "threats" or options.rule == "renju":
             self.track_threats()
-        self._seat_opponents(options.opponent)
-
-    def set_opponent(self, opponent: Any) -> None:
-        """Change who plays the other seats, from the next move on."""
-        options = InARowOptions.parse(self.options.as_dict() | {"opponent": opponent})
-        self._seat_opponents(options.opponent)
-        self.options = options
+        self._seat_opponents(options)
 
     def track_threats(self) -> None:
         """Keep threat counts from now on. They cost time, so only what reads them asks."""
@@ -131,9 +115,6 @@ class InARowEngine(Engine[InARowOptions]):
     def boards(self) -> Bytes:
         return self.batch.boards[:, :-1].copy().reshape(self.count, *self.options.size)
 
-    def seats(self) -> Ints:
-        return self.batch.seats.copy()
-
     def symmetries(self) -> list[Symmetry]:
         return [Symmetry(cells, cells.ravel()) for cells in cell_orders(*self.options.size)]
 
@@ -166,42 +147,10 @@ class InARowEngine(Engine[InARowOptions]):
             truncated=bool(episodes.truncated[game]),
         )
 
-    def close(self) -> None:
-        super().close()
-        for agent in self._owned:
-            agent.close()
-
-    def _seat_opponents(self, opponent: Any) -> None:
-        players = self.options.players
-        entries = opponent if isinstance(opponent, tuple) else (opponent,) * (players - 1)
-        kinds, outside = [CALLER], {}
-        for turns, entry in enumerate(entries, 1):
-            built_in = _IN_KERNEL.get(entry, OUTSIDE) if isinstance(entry, str) else OUTSIDE
-            kinds.append(CALLER if entry is None else built_in)
-            if kinds[-1] == OUTSIDE:
-                outside[turns] = as_agent(entry)
-                outside[turns].check(self)
-        if GREEDY in kinds:
+    def _seat_opponents(self, options: InARowOptions) -> None:
+        super()._seat_opponents(options)
+        if GREEDY in self.rules["players_after"][: options.players]:
             self.track_threats()
-        for agent in self._owned:
-            agent.close()
-        self.rules["players_after"][:players] = kinds
-        self._outside, self.calls_out = outside, bool(outside)
-        self._owned = [agent for turns, agent in outside.items() if agent is not entries[turns - 1]]
-        self._bind()
-
-    def _run(self, commands: Ints, report: Report) -> None:
-        waiting = self._call(self.rules, commands, report)
-        while waiting:
-            for turns, agent in self._outside.items():
-                batch = self.batch
-                due = batch.waiting & ((batch.turns - batch.seats) % self.options.players == turns)
-                games = np.flatnonzero(due)
-                if len(games):
-                    answer = agent.choose(self, games, draw_each(self.streams, games))
-                    replies = np.full(self.count, IDLE)
-                    replies[games] = checked_reply("the opponent", answer, self, games)
-                    waiting = self._call(self.rules, replies, report)
 
     def _load(self, games: Ints, position: Any) -> None:
         moves = self._checked_moves(position)

@@ -3,11 +3,11 @@
 import numpy as np
 from gymnasium import spaces
 
-from grid_envs.core.arrays import Bytes, Record
-from grid_envs.core.jit import inline, kernel
+from grid_envs.compiled.jit import inline, kernel
 from grid_envs.inarow.options import InARowOptions
 from grid_envs.inarow.rules import AXES, EMPTY, seats_after
 from grid_envs.inarow.threats import plane, plane_count
+from grid_envs.support.arrays import Bytes, Struct
 
 PLANES, BOARD, THREATS = range(3)
 
@@ -23,7 +23,7 @@ def box(options: InARowOptions, observation: str) -> spaces.Box:
 
 @inline
 def observe(
-    rules: Record, board: Bytes, threats: Bytes | None, i: int, viewer: int, out: Bytes
+    rules: Struct, board: Bytes, threats: Bytes | None, i: int, viewer: int, out: Bytes
 ) -> None:
     """Write a game's observation to the flat array `out`."""
     cells = len(board) - 1  # Below, comparing int8 with int8 fits far more cells into a register.
@@ -52,6 +52,6 @@ def observe(
 
 
 @kernel
-def view(rules: Record, board: Bytes, threats: Bytes | None, i: int, seat: int, out: Bytes) -> None:
+def view(rules: Struct, board: Bytes, threats: Bytes | None, i: int, seat: int, out: Bytes) -> None:
     """`observe`, for Python to call."""
     observe(rules, board, threats, i, seat, out)

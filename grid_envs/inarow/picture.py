@@ -3,15 +3,12 @@
 import dataclasses
 import functools
 import string
-from typing import TYPE_CHECKING
 
 import numpy as np
 
-from grid_envs.core.arrays import Array
-from grid_envs.core.canvas import Image, ImageDraw, smooth, write
-
-if TYPE_CHECKING:
-    from grid_envs.inarow.scene import Scene
+from grid_envs.display.canvas import Image, ImageDraw, smooth, write
+from grid_envs.inarow.snapshot import Snapshot
+from grid_envs.support.arrays import Array
 
 _PAPER, _WOOD, _INK, _RULE, _ALERT = "#faf8ef", (222, 178, 108), "#4a3f35", "#b9ae9f", "#e02d2d"
 _SEATS = (
@@ -31,7 +28,7 @@ class Layout:
     wooden: bool
 
     @classmethod
-    def of(cls, scene: "Scene") -> "Layout":
+    def of(cls, scene: Snapshot) -> "Layout":
         rows, cols = scene.board.shape
         return cls(rows, cols, scene.players == 2 and scene.k >= 5)
 
@@ -59,7 +56,7 @@ class Layout:
         return row * self.cols + col if 0 <= row < self.rows and 0 <= col < self.cols else None
 
 
-def draw_picture(scene: "Scene") -> Array:
+def draw_picture(scene: Snapshot) -> Array:
     layout = Layout.of(scene)
     image, pitch = _background(layout).copy(), layout.pitch
     pen = ImageDraw.Draw(image)

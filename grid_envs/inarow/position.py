@@ -4,14 +4,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from grid_envs.compiled.jit import inline, kernel, section
 from grid_envs.core import episode
-from grid_envs.core.arrays import Array, Bools, Bytes, Ints, Record, Words
 from grid_envs.core.episode import Episodes
-from grid_envs.core.jit import inline, kernel, section
+from grid_envs.core.turns import NOBODY
 from grid_envs.inarow import renju, threats
 from grid_envs.inarow.rules import EMPTY, WALL, Lines, next_seat, wins
-
-NOBODY = -1
+from grid_envs.support.arrays import Array, Bools, Bytes, Ints, Struct, Words
 
 
 class Batch(NamedTuple):
@@ -48,7 +47,7 @@ def new_batch(streams: Words, blank: Bytes) -> Batch:
 
 
 @section
-def clear(rules: Record, lines: Lines, episodes: Episodes, batch: Batch, i: int) -> None:
+def clear(rules: Struct, lines: Lines, episodes: Episodes, batch: Batch, i: int) -> None:
     """Begin an episode on an empty board."""
     episode.begin(episodes, i)
     for cell in range(len(lines)):
@@ -69,7 +68,7 @@ def _count_none(blank: Bytes, counts: Bytes | None, i: int) -> None:
 
 @inline
 def _count_in(
-    rules: Record, lines: Lines, board: Bytes, counts: Bytes | None, i: int, cell: int, mark: int
+    rules: Struct, lines: Lines, board: Bytes, counts: Bytes | None, i: int, cell: int, mark: int
 ) -> None:
     if counts is not None:
         threats.update(rules, lines, board, counts[i], cell, mark, np.int64(1))  # type: ignore[arg-type]
@@ -85,7 +84,7 @@ def _mark_legal(lines: Lines, shapes: Ints | None, batch: Batch, i: int) -> bool
 
 
 @section
-def place(rules: Record, lines: Lines, episodes: Episodes, batch: Batch, i: int, cell: int) -> None:
+def place(rules: Struct, lines: Lines, episodes: Episodes, batch: Batch, i: int, cell: int) -> None:
     """Make a legal move for the seat to move, and end the game if that decides it."""
     board, seat = batch.boards[i], batch.turns[i]
     enough = batch.counts[i] >= rules.players * (rules.k - 1)
@@ -103,7 +102,7 @@ def place(rules: Record, lines: Lines, episodes: Episodes, batch: Batch, i: int,
 
 @kernel
 def replay(
-    rules: Record, lines: Lines, episodes: Episodes, batch: Batch, i: int, moves: Ints
+    rules: Struct, lines: Lines, episodes: Episodes, batch: Batch, i: int, moves: Ints
 ) -> int:
     """Play `moves` on an empty board, as far as they are legal. Return how many were."""
     clear(rules, lines, episodes, batch, i)
@@ -115,7 +114,7 @@ def replay(
 
 
 @kernel
-def recount(rules: Record, lines: Lines, batch: Batch) -> None:
+def recount(rules: Struct, lines: Lines, batch: Batch) -> None:
     """Work out every game's threat counts from its moves."""
     for i in range(len(batch.counts)):
         board = batch.boards[i]

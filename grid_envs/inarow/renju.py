@@ -9,10 +9,10 @@ import functools
 
 import numpy as np
 
-from grid_envs.core.arrays import Array, Bytes, Ints
-from grid_envs.core.jit import inline, kernel, vectorised
-from grid_envs.core.words import load_word
+from grid_envs.compiled.jit import inline, kernel, vectorised
+from grid_envs.compiled.memory import load_word
 from grid_envs.inarow.rules import AXES, BLACK, EMPTY, Lines
+from grid_envs.support.arrays import Array, Bytes, Ints
 
 # What a black stone would make. A five wins, whatever else it makes, and all after it are fouls.
 ALLOWED, FIVE, DOUBLE_THREE, DOUBLE_FOUR, OVERLINE = range(5)

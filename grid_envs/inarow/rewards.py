@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from grid_envs.core.arrays import Array, Bytes, Ints
-from grid_envs.core.jit import inline
-from grid_envs.inarow.position import NOBODY
+from grid_envs.compiled.jit import inline
+from grid_envs.core.turns import NOBODY
+from grid_envs.support.arrays import Array, Bytes, Ints
 
 
 @inline

@@ -10,8 +10,8 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from grid_envs.core.arrays import Bytes, Ints, Record
-from grid_envs.core.jit import inline, kernel
+from grid_envs.compiled.jit import inline, kernel
+from grid_envs.support.arrays import Bytes, Ints, Struct
 
 EMPTY = 0
 WALL = -1
@@ -44,14 +44,14 @@ def run_length(board: Bytes, line: Lines, start: int, step: int, limit: int, mar
 
 
 @inline
-def needs_exact(rules: Record, mark: int) -> bool:
+def needs_exact(rules: Struct, mark: int) -> bool:
     """Whether a line longer than k is no win for `mark`."""
     exact: bool = (rules.rule == EXACT) | ((rules.rule == RENJU) & (mark == BLACK))
     return exact
 
 
 @inline
-def wins_along(rules: Record, board: Bytes, line: Lines, mark: int) -> bool:
+def wins_along(rules: Struct, board: Bytes, line: Lines, mark: int) -> bool:
     """Whether a stone at the line's centre makes a winning row along it."""
     k, exact = rules.k, needs_exact(rules, mark)
     limit = k - 1 + exact
@@ -62,7 +62,7 @@ def wins_along(rules: Record, board: Bytes, line: Lines, mark: int) -> bool:
 
 
 @inline
-def wins(rules: Record, lines: Lines, board: Bytes, cell: int, mark: int) -> bool:
+def wins(rules: Struct, lines: Lines, board: Bytes, cell: int, mark: int) -> bool:
     """Whether a stone of `mark` on `cell` wins. It need not have been placed yet."""
     won = False
     for axis in range(AXES):
@@ -71,19 +71,19 @@ def wins(rules: Record, lines: Lines, board: Bytes, cell: int, mark: int) -> boo
 
 
 @inline
-def next_seat(rules: Record, seat: int) -> int:
+def next_seat(rules: Struct, seat: int) -> int:
     return 0 if seat + 1 == rules.players else seat + 1
 
 
 @inline
-def seats_after(rules: Record, first: int, seat: int) -> int:
+def seats_after(rules: Struct, first: int, seat: int) -> int:
     """How many turns after `first` it is `seat`'s turn."""
     turns: int = seat - first + rules.players * (seat < first)
     return turns
 
 
 @kernel
-def winning_row(rules: Record, lines: Lines, board: Bytes, cell: int, out: Ints) -> int:
+def winning_row(rules: Struct, lines: Lines, board: Bytes, cell: int, out: Ints) -> int:
     """List in `out` the cells of a row that the stone on `cell` won with. Return how many."""
     k, mark = rules.k, np.int64(board[cell])
     for axis in range(AXES):

@@ -1,28 +1,27 @@
 """The in-a-row step kernel: openings, the caller's move, opponents' replies and the report."""
 
+from grid_envs.compiled.jit import inline, section, vectorised
 from grid_envs.core import episode
-from grid_envs.core.arrays import Array, Bytes, Ints, Record
 from grid_envs.core.episode import IDLE, LOOK, RESTART, RESUME, Episodes, Report, span
-from grid_envs.core.jit import inline, section, vectorised
 from grid_envs.core.streams import below, draw, pick
+from grid_envs.core.turns import CALLER, NOBODY, OUTSIDE, RANDOM_SEAT
 from grid_envs.inarow import position
-from grid_envs.inarow.greedy import greedy_move
+from grid_envs.inarow.agents.heuristic import greedy_move
 from grid_envs.inarow.observations import observe
-from grid_envs.inarow.position import NOBODY, Batch
+from grid_envs.inarow.position import Batch
 from grid_envs.inarow.rewards import payoff
 from grid_envs.inarow.rules import Lines, seats_after, wins
+from grid_envs.support.arrays import Array, Bytes, Ints, Struct
 
 SEAT, WINNER = range(2)  # Rows of `Report.counts`.
-RANDOM_SEAT = -1
 
-# Who plays a seat. For OUTSIDE the kernel stops, and gets the move as its next command.
-CALLER, RANDOM, GREEDY, OUTSIDE = range(4)
+RANDOM, GREEDY = OUTSIDE + 1, OUTSIDE + 2  # The opponents that this kernel plays by itself.
 
 _DEALS_PER_LENGTH = 32  # After this many openings that ended the game, try one a move shorter.
 
 
 @section
-def _opening_move(rules: Record, lines: Lines, batch: Batch, i: int, scratch: Array) -> int:
+def _opening_move(rules: Struct, lines: Lines, batch: Batch, i: int, scratch: Array) -> int:
     """A random move near the centre that doesn't win, if there is any."""
     board, legal, mark = batch.boards[i], batch.legal[i], batch.turns[i] + 1
     word = draw(batch.streams, i)
@@ -41,7 +40,7 @@ def _opening_move(rules: Record, lines: Lines, batch: Batch, i: int, scratch: Ar
 
 @inline
 def _greedy(
-    rules: Record, lines: Lines, batch: Batch, threats: Bytes | None, i: int, scratch: Array
+    rules: Struct, lines: Lines, batch: Batch, threats: Bytes | None, i: int, scratch: Array
 ) -> int:
     if threats is None:
         return NOBODY
@@ -50,7 +49,7 @@ def _greedy(
 
 
 @section
-def _automatic_move(rules: Record, lines: Lines, batch: Batch, i: int, scratch: Array) -> int:
+def _automatic_move(rules: Struct, lines: Lines, batch: Batch, i: int, scratch: Array) -> int:
     """The next move if the kernel makes it. Else NOBODY, and `waiting` says who has to."""
     seat, deals = batch.turns[i], batch.deals[i]
     opening = batch.starts[i] < 0 and deals > 0
@@ -67,7 +66,7 @@ def _automatic_move(rules: Record, lines: Lines, batch: Batch, i: int, scratch: 
 
 @section
 def _play(
-    rules: Record,
+    rules: Struct,
     lines: Lines,
     episodes: Episodes,
     batch: Batch,
@@ -120,7 +119,7 @@ def _play(
 
 @vectorised
 def run(
-    rules: Record,
+    rules: Struct,
     lines: Lines,
     episodes: Episodes,
     batch: Batch,

@@ -1,19 +1,16 @@
 """An in-a-row game as ANSI text or plain ASCII."""
 
 import string
-from typing import TYPE_CHECKING
 
-from grid_envs.core.ansi import paint
+from grid_envs.display.ansi import paint
 from grid_envs.inarow.notation import cell_name, marks
-
-if TYPE_CHECKING:
-    from grid_envs.inarow.scene import Scene
+from grid_envs.inarow.snapshot import Snapshot
 
 _SEATS = (203, 39, 41, 214, 171, 44, 218, 142, 105, 173)  # Readable on dark and on light.
 _FAINT, _FORBIDDEN, _WINNING_INK = 244, 196, 16
 
 
-def draw_text(scene: "Scene", color: bool, cursor: int | None = None) -> str:
+def draw_text(scene: Snapshot, color: bool, cursor: int | None = None) -> str:
     """The last move is in (), the winning line in [], a cursor in <>; * is forbidden."""
     cols = scene.board.shape[1]
 
@@ -32,7 +29,7 @@ def draw_text(scene: "Scene", color: bool, cursor: int | None = None) -> str:
     return "\n".join(lines) + "\n"
 
 
-def _cell(scene: "Scene", cell: int, piece: int, color: bool, cursor: int | None) -> str:
+def _cell(scene: Snapshot, cell: int, piece: int, color: bool, cursor: int | None) -> str:
     winning = cell in scene.line
     left, right = (
         "<>" if cell == cursor else "[]" if winning else "()" if cell == scene.last else "  "

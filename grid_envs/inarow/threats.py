@@ -7,10 +7,10 @@ j of that seat's stones, for j from 1 to k - 1.
 
 import numpy as np
 
-from grid_envs.core.arrays import Bytes, Record
+from grid_envs.compiled.jit import inline, kernel
 from grid_envs.core.episode import span
-from grid_envs.core.jit import inline, kernel
 from grid_envs.inarow.rules import AXES, EMPTY, Lines, wins
+from grid_envs.support.arrays import Bytes, Struct
 
 
 def plane_count(players: int, k: int) -> int:
@@ -18,7 +18,7 @@ def plane_count(players: int, k: int) -> int:
 
 
 @inline
-def plane(rules: Record, seat: int, stones: int) -> int:
+def plane(rules: Struct, seat: int, stones: int) -> int:
     index: int = seat * (rules.k - 1) + stones
     return index
 
@@ -40,7 +40,7 @@ def clear(blank: Bytes, threats: Bytes) -> None:
 
 @kernel
 def update(
-    rules: Record, lines: Lines, board: Bytes, threats: Bytes, cell: int, mark: int, sign: int
+    rules: Struct, lines: Lines, board: Bytes, threats: Bytes, cell: int, mark: int, sign: int
 ) -> None:
     """Count a stone in (`sign` 1) or out (-1). Its cell must be empty during the call."""
     k = rules.k
@@ -92,7 +92,7 @@ def _shift(
 
 @inline
 def completes(
-    rules: Record, lines: Lines, board: Bytes, threats: Bytes, cell: int, seat: int
+    rules: Struct, lines: Lines, board: Bytes, threats: Bytes, cell: int, seat: int
 ) -> bool:
     """Whether `seat` could win on `cell`: the counts rule out nearly every cell at once."""
     if threats[plane(rules, seat, rules.k - 1), cell] == 0 or board[cell] != EMPTY:

@@ -6,10 +6,10 @@ from collections import deque
 from collections.abc import Callable
 from pathlib import Path
 
-from grid_envs.core import checks, files
 from grid_envs.inarow.options import RULES
 from grid_envs.records import native, psq, sgf
 from grid_envs.records.record import Record
+from grid_envs.support import checks, files
 
 _WRITERS = {".json": native.dumps, ".psq": psq.dumps, ".sgf": sgf.dumps}
 

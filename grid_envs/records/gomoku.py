@@ -2,10 +2,10 @@
 
 import re
 
-from grid_envs.core import checks
 from grid_envs.core.making import make_options
 from grid_envs.inarow.options import MAX_SIDE, MIN_SIDE
 from grid_envs.records.record import Record
+from grid_envs.support import checks
 
 RULE_NAMES = {"freestyle": "Freestyle", "exact": "Standard", "renju": "Renju"}
 

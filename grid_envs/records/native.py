@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from grid_envs.core import checks, files
 from grid_envs.records.record import MAX_ACTIONS, Record
+from grid_envs.support import checks, files
 
 RECORD_FORMAT = 1
 _ACTION_LETTERS = "URDL<"  # 2048 games are long, so each action is one character; < is undo.

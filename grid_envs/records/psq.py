@@ -7,11 +7,11 @@ games then name both engines. A lone number closes the game, and Gomocup adds `n
 import re
 import warnings
 
-from grid_envs.core.checks import brief
-from grid_envs.core.console import printable
 from grid_envs.inarow.options import MAX_SIDE
 from grid_envs.records import gomoku
 from grid_envs.records.record import Record
+from grid_envs.support.checks import brief
+from grid_envs.support.console import printable
 
 HEADER = re.compile(r"piskvorky[ \t]+([0-9]{1,9})[ \t]*x[ \t]*([0-9]{1,9})(.*)", re.IGNORECASE)
 _MOVE = re.compile(r"(-?[0-9]{1,9}) ?, ?(-?[0-9]{1,9})( ?, ?-?[0-9]+)?")

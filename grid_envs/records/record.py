@@ -4,12 +4,13 @@ import dataclasses
 from collections.abc import Iterator
 from typing import Any
 
-from grid_envs.core import checks
 from grid_envs.core.env import GridEnv
 from grid_envs.core.making import make_env, make_options
 from grid_envs.core.scene import Scene
+from grid_envs.inarow.family import IN_A_ROW
 from grid_envs.inarow.notation import cell_name
-from grid_envs.registry import IN_A_ROW, preset
+from grid_envs.registry import preset
+from grid_envs.support import checks
 
 MAX_ACTIONS = 1_000_000
 

@@ -6,9 +6,9 @@ import re
 import warnings
 from typing import Any
 
-from grid_envs.core.checks import brief
 from grid_envs.records import gomoku
 from grid_envs.records.record import Record
+from grid_envs.support.checks import brief
 
 with warnings.catch_warnings():  # A docstring of its has an escape that Python 3.12 warns about.
     warnings.simplefilter("ignore", SyntaxWarning)

@@ -1,10 +1,11 @@
 """Run folders, and what training scripts share: flags, a budget, checkpoints and a curve."""
 
-from grid_envs.core.console import reporting_mistakes
-from grid_envs.registry import GAME_2048, IN_A_ROW
+from grid_envs.game2048.family import GAME_2048
+from grid_envs.inarow.family import IN_A_ROW
 from grid_envs.runs.flags import argument_parser
 from grid_envs.runs.folder import RunInfo, read_run
 from grid_envs.runs.run import Run
+from grid_envs.support.console import reporting_mistakes
 
 __all__ = [
     "GAME_2048",

@@ -3,9 +3,9 @@
 import statistics
 from pathlib import Path
 
-from grid_envs.core.files import replacing
 from grid_envs.errors import needs_extra
 from grid_envs.runs.folder import CURVE_FILE, RunInfo
+from grid_envs.support.files import replacing
 
 with needs_extra("train"):
     from matplotlib.figure import Figure

@@ -5,10 +5,10 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NoReturn
 
-from grid_envs.core import checks
-from grid_envs.core.settings import parse_settings
 from grid_envs.registry import Family, preset
 from grid_envs.runs.folder import RunInfo, checked_game
+from grid_envs.support import checks
+from grid_envs.support.key_values import parse_key_values
 
 MAX_SEED = 2**32 - 1  # SB3 seeds NumPy's legacy generator, which takes no more.
 
@@ -56,7 +56,7 @@ def new_run(
     if preset(env_id).family != family:
         raise ValueError(f"this script trains on the {family.name} games, not on {env_id}")
     settings = defaults | _given_settings(args, defaults)
-    options = options_for(settings) | parse_settings(args.option)
+    options = options_for(settings) | parse_key_values(args.option)
     checked_game(env_id, options)
     return RunInfo(env_id, options, args.seed or 0, settings)
 
@@ -72,7 +72,7 @@ def check_resumable(
     wanted = had | {name: value for name, value in flags.items() if value is not None}
     wanted |= _given_settings(args, defaults)
     had |= checked_game(info.env_id, info.env_options).as_dict()
-    wanted |= checked_game(info.env_id, info.env_options | parse_settings(args.option)).as_dict()
+    wanted |= checked_game(info.env_id, info.env_options | parse_key_values(args.option)).as_dict()
     for name, value in wanted.items():
         if value != had[name]:
             raise ValueError(f"can't resume with {name} {value}: the run has {had[name]}")

@@ -5,15 +5,16 @@ import os
 from pathlib import Path
 from typing import Any
 
-from grid_envs.core import checks, files
+from grid_envs.core.agent import agent_class
 from grid_envs.core.making import make_options
 from grid_envs.core.options import Options
-from grid_envs.registry import ENGINE_PREFIX
+from grid_envs.registry import agent_entry_points
+from grid_envs.support import checks, files
 
 RUN_FORMAT = 1
 RUN_FILE = "run.json"
 MODEL_FILE = "model.zip"
-WEIGHTS_FILE = "weights.npz"
+WEIGHTS_FILE = files.WEIGHTS_FILE
 CURVE_FILE = "curve.png"
 
 
@@ -58,7 +59,8 @@ def checked_game(env_id: str, options: dict[str, Any]) -> Options:
     game = make_options(env_id, **options)
     opponents = options.get("opponent", [])
     for opponent in opponents if isinstance(opponents, list) else [opponents]:
-        if opponent is None or opponent.startswith(ENGINE_PREFIX):
+        name = opponent.partition(":")[0] if isinstance(opponent, str) else ""
+        if name not in agent_entry_points(game.FAMILY) or agent_class(game, name).RUNS_CODE:
             raise ValueError(f"a run's opponent must be a built-in one: {checks.brief(opponent)}")
     return game
 

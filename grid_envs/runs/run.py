@@ -11,8 +11,8 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any, Self
 
-from grid_envs.core.console import progress_bar
-from grid_envs.registry import GAME_2048, Family, preset
+from grid_envs.game2048.family import GAME_2048
+from grid_envs.registry import Family, preset
 from grid_envs.runs import claiming, flags
 from grid_envs.runs.folder import (
     MODEL_FILE,
@@ -22,6 +22,7 @@ from grid_envs.runs.folder import (
     read_run,
     write_run,
 )
+from grid_envs.support.console import progress_bar
 
 CHECKPOINT_SECONDS = 240
 EVALUATION_SEED = 10**12  # Far above any seed that training uses.

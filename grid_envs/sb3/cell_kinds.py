@@ -5,8 +5,8 @@ Most cells of a large board look alike, so a per-cell network only has to run on
 
 import numpy as np
 
-from grid_envs.core.arrays import Array, Bytes, Ints, Words
-from grid_envs.core.jit import kernel
+from grid_envs.compiled.jit import kernel
+from grid_envs.support.arrays import Array, Bytes, Ints, Words
 
 _MIX = np.uint64(0x9E3779B97F4A7C15)
 

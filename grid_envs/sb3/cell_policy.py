@@ -8,9 +8,9 @@ from gymnasium import spaces
 from stable_baselines3.common.type_aliases import Schedule
 from torch import Tensor, nn
 
-from grid_envs.core import checks
 from grid_envs.sb3.cell_kinds import cell_kinds
 from grid_envs.sb3.policy import BoardPolicy, board_space
+from grid_envs.support import checks
 
 _LEVELS = 4  # A count comes in as "at least 1", "at least 2", "at least 3" and itself.
 

@@ -8,10 +8,10 @@ from gymnasium import spaces
 from stable_baselines3.common.policies import BasePolicy
 
 from grid_envs.core.agent import Agent
-from grid_envs.core.arrays import Array, Ints, Words
 from grid_envs.core.engine import Engine
 from grid_envs.sb3.cell_policy import PerCellPolicy
 from grid_envs.sb3.policy import BoardPolicy, board_space, boards_of
+from grid_envs.support.arrays import Array, Ints, Words
 
 
 class ModelAgent(Agent):

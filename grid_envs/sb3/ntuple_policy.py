@@ -8,11 +8,11 @@ from gymnasium import spaces
 from stable_baselines3.common.type_aliases import Schedule
 from torch import Tensor, nn
 
-from grid_envs.core import checks
-from grid_envs.game2048 import ntuples
+from grid_envs.game2048.agents import ntuples
 from grid_envs.game2048.rules import DIRECTIONS
 from grid_envs.sb3.ntuple_table import NTupleTable
 from grid_envs.sb3.policy import BoardPolicy, board_space, masked
+from grid_envs.support import checks
 
 _SHARPNESS_RATE = 0.003  # Relative to the learning rate of the table.
 _NEVER = -1e4  # The logit of undo: there is nothing to learn from taking a move back.

@@ -10,12 +10,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from grid_envs.core.arrays import Array, Bytes
+from grid_envs.compiled.jit import kernel
+from grid_envs.compiled.workers import Workers
 from grid_envs.core.episode import span
-from grid_envs.core.jit import kernel
-from grid_envs.core.workers import Workers
-from grid_envs.game2048 import ntuples
-from grid_envs.game2048.ntuples import Features, Tuples
+from grid_envs.game2048.agents import ntuples
+from grid_envs.game2048.agents.ntuples import Features, Tuples
+from grid_envs.support.arrays import Array, Bytes
 
 # Columns of the table. An entry's step is scaled by |DRIFT| / TRAVEL, the net over the total of
 # its past gradients (temporal coherence). SLOT is its row among the pending updates, plus one.

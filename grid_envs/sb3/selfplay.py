@@ -8,15 +8,14 @@ import numpy as np
 import torch
 from stable_baselines3.common.callbacks import BaseCallback
 
-from grid_envs.core import checks
 from grid_envs.core.agent import Agent, RandomAgent
-from grid_envs.core.arrays import Ints, Words
 from grid_envs.core.streams import draw_each
+from grid_envs.core.turns import as_opponent
 from grid_envs.inarow.engine import InARowEngine
-from grid_envs.inarow.opponents import as_agent
-from grid_envs.inarow.options import checked_player
 from grid_envs.sb3.model_agent import ModelAgent
 from grid_envs.sb3.vec_env import GridVecEnv
+from grid_envs.support import checks
+from grid_envs.support.arrays import Ints, Words
 
 SELF = "self"
 
@@ -82,7 +81,7 @@ class OpponentPool(Agent):
         if not sum(shares) or not len(blunders):
             raise ValueError("opponents needs a positive weight, and blunders at least one rate")
         self.snapshots: deque[Agent] = deque(maxlen=size)
-        self._members = [None if who == SELF else as_agent(checked_player(who)) for who in weights]
+        self._members: list[Any] = [None if who == SELF else who for who in weights]
         self._bounds = np.cumsum(shares)[:-1] / sum(shares)
         self._blunders = np.array([checks.number("a blunder rate", b, 0, 1) for b in blunders])
         self._random = RandomAgent()
@@ -90,8 +89,7 @@ class OpponentPool(Agent):
         self._last_turn = np.empty((0, 0), np.int64)
 
     def check(self, engine: InARowEngine) -> None:
-        for member in filter(None, self._members):
-            member.check(engine)
+        self._members = [None if who is None else as_opponent(who, engine) for who in self._members]
         self._lots = np.zeros((engine.count, engine.options.players, 3))
         self._last_turn = np.full(self._lots.shape[:2], engine.options.cells)
 

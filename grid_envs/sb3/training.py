@@ -11,12 +11,13 @@ from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.logger import configure
 from stable_baselines3.common.utils import ConstantSchedule, get_device
 
-from grid_envs.core.files import replacing
-from grid_envs.registry import GAME_2048, preset
+from grid_envs.game2048.family import GAME_2048
+from grid_envs.registry import preset
 from grid_envs.runs.folder import MODEL_FILE
 from grid_envs.runs.run import Run
 from grid_envs.sb3.loading import explaining_damage
 from grid_envs.sb3.vec_env import make_vec_env
+from grid_envs.support.files import replacing
 
 
 def train(

@@ -11,11 +11,11 @@ from stable_baselines3.common.monitor import Monitor
 from stable_baselines3.common.vec_env import VecEnv
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices
 
-from grid_envs.core import checks
-from grid_envs.core.arrays import Array, Ints
 from grid_envs.core.episode import TERMINATED, TRUNCATED, Report
 from grid_envs.core.making import make_vector
 from grid_envs.core.vector import Endings, GridVectorEnv
+from grid_envs.support import checks
+from grid_envs.support.arrays import Array, Ints
 
 
 def make_vec_env(

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import numpy as np
 
-from grid_envs.core.files import replacing
 from grid_envs.core.scene import Scene
+from grid_envs.support.files import replacing
 from grid_envs.ui import terminal
 
 MAX_GIF_FRAMES = 500
@@ -52,7 +52,7 @@ def browse(scenes: Sequence[Scene], title: str, fps: float, color: bool) -> None
 
 def save_gif(scenes: Sequence[Scene], path: Path, fps: float) -> None:
     """Write an animation. A long game keeps `MAX_GIF_FRAMES` evenly spaced scenes."""
-    from grid_envs.core.canvas import Image
+    from grid_envs.display.canvas import Image
 
     chosen = np.linspace(0, len(scenes) - 1, min(len(scenes), MAX_GIF_FRAMES)).round().astype(int)
     # One palette for all frames lets the file store only what changes.

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from grid_envs.core.arrays import Array
-from grid_envs.core.canvas import Image, ImageDraw, write
-from grid_envs.core.window import Window, pygame
+from grid_envs.display.canvas import Image, ImageDraw, write
+from grid_envs.display.window import Window, pygame
 from grid_envs.inarow.notation import cell_name
 from grid_envs.inarow.picture import Layout
+from grid_envs.support.arrays import Array
 from grid_envs.ui.match import Match
 from grid_envs.ui.match_inarow import InARowMatch
 

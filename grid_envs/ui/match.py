@@ -6,9 +6,9 @@ from typing import Any
 
 from grid_envs import agents
 from grid_envs.core.agent import Agent
-from grid_envs.core.console import printable
 from grid_envs.core.env import GridEnv
 from grid_envs.records.record import Record, Recorder
+from grid_envs.support.console import printable
 
 NEVER_STALLS = {"illegal": "raise", "max_stall": 2**31 - 1}
 

@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from grid_envs.core.checks import brief
 from grid_envs.core.making import make_env
 from grid_envs.game2048.rules import ACTION_NAMES, DIRECTIONS, UNDO
+from grid_envs.support.checks import brief
 from grid_envs.ui.match import NEVER_STALLS, Match
 
 _DIRECTIONS = {word: j for j in range(DIRECTIONS) for word in ("wdsa"[j], ACTION_NAMES[j])}

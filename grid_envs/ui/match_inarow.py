@@ -5,11 +5,11 @@ from contextlib import ExitStack
 from typing import Any
 
 from grid_envs import agents
-from grid_envs.core import checks
 from grid_envs.core.agent import Agent
-from grid_envs.core.console import printable
 from grid_envs.core.making import make_env
 from grid_envs.inarow.notation import cell_name, marks
+from grid_envs.support import checks
+from grid_envs.support.console import printable
 from grid_envs.ui.match import NEVER_STALLS, Match
 
 HUMAN = "human"

@@ -10,12 +10,12 @@ from pathlib import Path
 from typing import Any
 
 from grid_envs import agents, records
-from grid_envs.core import checks
 from grid_envs.core.making import make_env, make_options
 from grid_envs.core.scene import Scene
 from grid_envs.inarow.options import InARowOptions
 from grid_envs.records.formats import writer
 from grid_envs.records.record import MAX_ACTIONS, Record, Recorder
+from grid_envs.support import checks
 from grid_envs.ui import animation, terminal
 
 
@@ -50,7 +50,7 @@ def watch(
     fps = default_fps(len(seats) > 1) if fps is None else checks.number("fps", fps, 0.01)
     max_steps = checks.integer("max_steps", max_steps, 1, MAX_ACTIONS)
     if gif is not None:
-        import grid_envs.core.canvas  # noqa: F401 (a missing extra shows before the game, not after)
+        import grid_envs.display.canvas  # noqa: F401 (a missing extra shows before the game, not after)
     with ExitStack() as owned:
         env = owned.enter_context(make_env(env_id, **given))
         players = []

@@ -6,8 +6,8 @@ import pytest
 from gymnasium.error import ResetNeeded
 
 from grid_envs import agents
-from grid_envs.agents.td import Learner, Network
 from grid_envs.evaluation import evaluate
+from grid_envs.game2048.agents.td import Learner, Network
 from tests.driving import IDS_2048, every_id, started
 
 

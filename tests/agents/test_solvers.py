@@ -4,10 +4,10 @@ import itertools
 import pytest
 
 from grid_envs import agents
-from grid_envs.agents import perfect2048
-from grid_envs.agents.solving import solve
 from grid_envs.core.making import make_options
+from grid_envs.core.making import solve_game as solve
 from grid_envs.evaluation import evaluate
+from grid_envs.game2048.agents import perfect
 from tests.driving import started
 from tests.game2048 import reference
 
@@ -79,12 +79,12 @@ def test_the_perfect_agent_handles_a_board_that_no_game_reaches():
 
 
 def test_a_damaged_cache_is_rebuilt(tmp_path):
-    perfect2048._latest.clear()
+    perfect._latest.clear()
     value = solve("Grid2048-v0", size=2)["value"]
     (path,) = (tmp_path / "cache").iterdir()
     size = path.stat().st_size
     path.write_bytes(path.read_bytes()[: size // 2])
-    perfect2048._latest.clear()
+    perfect._latest.clear()
     with pytest.warns(UserWarning, match="solving again"):
         assert solve("Grid2048-v0", size=2)["value"] == value
     assert path.stat().st_size == size

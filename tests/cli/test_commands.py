@@ -6,7 +6,7 @@ import pytest
 from PIL import Image
 
 from grid_envs import ENV_IDS, records
-from grid_envs.core.settings import parse_settings
+from grid_envs.support.key_values import parse_key_values
 from tests.driving import assert_refused, command
 
 
@@ -135,7 +135,7 @@ def test_settings_as_people_type_them():
         'h={"empty": 0.5}',
         "i-j=far_first",
     ]
-    assert parse_settings(typed) == {
+    assert parse_key_values(typed) == {
         **dict.fromkeys("bcd", [3, 5]),  # noqa: RUF024
         **{
             "a": 3,

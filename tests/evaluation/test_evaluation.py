@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from grid_envs import OpponentError
-from grid_envs.evaluation import evaluate, playing
-from grid_envs.evaluation.intervals import mean_with_interval, rate_with_interval
+from grid_envs.evaluation import evaluate, evaluating
+from grid_envs.support.intervals import mean_with_interval, rate_with_interval
 from tests.driving import started
 
 
@@ -14,7 +14,7 @@ def first_legal(observations, masks):
 
 
 def test_it_plays_exactly_the_seeded_episodes_to_their_ends(monkeypatch):
-    monkeypatch.setattr(playing, "_BATCH", 7)
+    monkeypatch.setattr(evaluating, "_BATCH", 7)
     scores = []
     for seed in range(100, 120):
         env = started("Grid2048-v0", seed)

@@ -8,9 +8,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from grid_envs.agents.greedy2048 import afterstates
 from grid_envs.core.making import make_engine
 from grid_envs.game2048 import rules
+from grid_envs.game2048.agents.greedy import afterstates
 from grid_envs.game2048.boards import to_tiles
 from grid_envs.game2048.engine import compile_rules
 from grid_envs.game2048.options import BLOCKER_MODES, MERGES, Options2048

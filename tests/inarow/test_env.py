@@ -4,7 +4,7 @@ import pytest
 
 from grid_envs import IllegalMoveError, OpponentError
 from grid_envs.evaluation import evaluate
-from grid_envs.inarow.opponents import GreedyAgent
+from grid_envs.inarow.agents.greedy import GreedyAgent
 from tests.driving import IDS_IN_A_ROW, assert_same, episode, started
 from tests.inarow import reference
 

@@ -5,7 +5,7 @@ import gymnasium as gym
 import numpy as np
 import pytest
 
-from grid_envs.core.window import pygame
+from grid_envs.display.window import pygame
 from grid_envs.inarow.picture import Layout
 from grid_envs.ui.desktop import Desktop
 from grid_envs.ui.match2048 import Match2048

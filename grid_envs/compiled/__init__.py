@@ -1,0 +1,1 @@
+"""Compiling, caching and calling kernels. Only this package touches Numba or LLVM."""

@@ -1,0 +1,1 @@
+"""Ways to show a game: ANSI colours, pictures and a window."""

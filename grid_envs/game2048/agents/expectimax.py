@@ -1,0 +1,215 @@
+"""Expectimax search for 2048, with the heuristic or learned weights at its leaves."""
+
+import os
+import time
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from grid_envs.compiled.jit import inline, kernel
+from grid_envs.core.agent import Agent
+from grid_envs.game2048 import moves, packed
+from grid_envs.game2048.agents import heuristic, ntuples
+from grid_envs.game2048.agents.network import Network
+from grid_envs.game2048.engine import Engine2048
+from grid_envs.game2048.moves import Table
+from grid_envs.game2048.options import Options2048
+from grid_envs.game2048.rules import DIRECTIONS, EMPTY
+from grid_envs.support import checks
+from grid_envs.support.arrays import Array, Bytes, Ints, Struct, Words
+
+MAX_DEPTH = 12
+_UNLIKELY = 2e-4  # Past a run of spawns less likely than this, the search stops early.
+_SLOTS = 1 << 16
+_GROWTH = 8  # About how many times longer each further move of depth takes.
+_MIX = np.uint64(0x9E3779B97F4A7C15)
+_ENTRY = np.dtype([("key", "u8"), ("value", "f8")])
+
+
+class Learned(NamedTuple):
+    features: ntuples.Features
+    weights: Array
+    entries: Array  # (features,) of scratch space
+
+
+class Work(NamedTuple):
+    # Level d has five rows: a position, then the afterstate of each direction.
+    boards: Bytes
+    gains: Ints  # (levels, DIRECTIONS), -1 for an illegal direction
+    seen: Array  # (_SLOTS,) of _ENTRY: the transposition table
+    salt: Words  # Changed for each search, which empties `seen` for free.
+
+
+class ExpectimaxAgent(Agent):
+    """Looks `depth` of its own moves ahead, averaging over the spawns between them.
+
+    With `seconds`, it deepens while the next depth is likely to fit that time. `weights` is a
+    TD run folder or weights file to use in place of the built-in heuristic.
+    """
+
+    PLAYS = Options2048
+
+    def __init__(
+        self,
+        seed: int | None = None,
+        depth: int | None = None,
+        seconds: float | None = None,
+        weights: Network | str | os.PathLike[str] | None = None,
+    ) -> None:
+        super().__init__(seed)
+        self.depth = None if depth is None else checks.integer("depth", depth, 1, MAX_DEPTH)
+        self.seconds = None if seconds is None else checks.number("seconds", seconds, 0)
+        loaded = weights is None or isinstance(weights, Network)
+        self.network: Any = weights if loaded else Network.load(str(weights))
+        self._seen = np.zeros(_SLOTS, _ENTRY)
+        self._salt = np.zeros(1, np.uint64)
+
+    def check(self, engine: Any) -> None:
+        super().check(engine)
+        if self.network is not None and self.network.size != engine.options.size:
+            raise ValueError(
+                f"the weights are for size {self.network.size}, not {engine.options.size}"
+            )
+
+    def choose(self, engine: Engine2048, games: Ints, seeds: Words) -> Ints:
+        stack = np.empty(((MAX_DEPTH + 1) * (1 + DIRECTIONS), engine.options.cells), np.int8)
+        work = Work(stack, np.empty((MAX_DEPTH + 1, DIRECTIONS), np.int64), self._seen, self._salt)
+        learned = tabulated = None
+        if self.network is not None:
+            features = self.network.features
+            entries = np.empty(len(features.offsets), np.int32)
+            learned = Learned(features, self.network.weights, entries)
+        elif engine.table is not None:
+            tabulated = heuristic.row_values()
+        search = (engine.rules, engine.table, tabulated, learned, work)
+        boards, actions = engine.batch.boards[games], np.empty(len(games), np.int64)
+        if self.seconds is None:
+            _best_moves(*search, boards, self.depth or self._default_depth(engine), actions)
+            return actions
+        for j in range(len(games)):
+            deadline = time.perf_counter() + self.seconds
+            for depth in range(1, (self.depth or MAX_DEPTH) + 1):
+                began = time.perf_counter()
+                _best_moves(*search, boards[j : j + 1], depth, actions[j : j + 1])
+                if began + (time.perf_counter() - began) * (1 + _GROWTH) > deadline:
+                    break
+        return actions
+
+    def _default_depth(self, engine: Engine2048) -> int:
+        if self.network is not None or engine.options.cells > 25:
+            return 2
+        return 4 if engine.options.cells <= 16 else 3
+
+
+def from_weights(
+    path: Path, depth: int | None = 1, seconds: float | None = None
+) -> ExpectimaxAgent:
+    """The agent that plays by a weights file: with no look-ahead, unless it is given a depth."""
+    return ExpectimaxAgent(depth=depth, seconds=seconds, weights=path)
+
+
+@inline
+def _key(table: Table, boards: Bytes, i: int, salt: np.uint64) -> np.uint64:
+    key = salt * _MIX
+    if table is None:
+        for cell in range(boards.shape[1]):
+            key = (key ^ (key >> np.uint64(29)) ^ np.uint64(boards[i, cell])) * _MIX
+    else:
+        for word in packed.load(boards, i):
+            key = (key ^ (key >> np.uint64(29)) ^ word) * _MIX
+            key = (key ^ (key >> np.uint64(32))) * _MIX
+    return key
+
+
+@inline
+def _expand(rules: Struct, table: Table, work: Work, level: int) -> None:
+    """Work out the afterstates of the position at `level`."""
+    here = level * (1 + DIRECTIONS)
+    legal = moves.legal_directions(rules, table, work.boards, here)
+    for direction in range(DIRECTIONS):
+        work.gains[level, direction] = -1
+        if (legal >> direction) & 1:
+            after = here + 1 + direction
+            gain, _ = moves.afterstate(
+                rules, table, work.boards, here, direction, work.boards, after
+            )
+            work.gains[level, direction] = gain
+
+
+@inline
+def _leaf(
+    rules: Struct, tabulated: Array | None, learned: Learned | None, work: Work, after: int
+) -> float:
+    if learned is None:
+        return heuristic.promise(rules, tabulated, work.boards, after)
+    ntuples.find_entries(learned.features, work.boards[after], learned.entries)
+    return ntuples.total(learned.weights, learned.entries)
+
+
+@kernel
+def _search(
+    rules: Struct,
+    table: Table,
+    tabulated: Array | None,
+    learned: Learned | None,
+    work: Work,
+    level: int,
+    chance: float,
+) -> tuple[float, int]:
+    """The value and best direction of the position at `level`, which has that many moves to go."""
+    boards, here, below = work.boards, level * (1 + DIRECTIONS), (level - 1) * (1 + DIRECTIONS)
+    _expand(rules, table, work, level)
+    best, choice, fours = -np.inf, -1, rules.four_threshold / 2**32
+    for direction in range(DIRECTIONS):
+        if work.gains[level, direction] < 0:
+            continue
+        after = here + 1 + direction
+        if moves.has_won(rules, boards, after):
+            value = heuristic.DECISIVE
+        elif level == 1 or chance < _UNLIKELY:
+            value = _leaf(rules, tabulated, learned, work, after)
+        else:
+            key = _key(table, boards, after, work.salt[0] + np.uint64(level))
+            entry = work.seen[key >> np.uint64(48)]
+            value = entry.value
+            if entry.key != key:
+                value, empty = 0.0, moves.empty_cells(table, boards, after)
+                for cell in range(boards.shape[1]):
+                    for exponent in range(1, 3 if boards[after, cell] == EMPTY else 1):
+                        odds = (fours if exponent == 2 else 1 - fours) / empty
+                        if odds > 0:
+                            moves.put(table, boards, after, cell, exponent, below)
+                            value += (
+                                odds
+                                * _search(
+                                    rules, table, tabulated, learned, work, level - 1, chance * odds
+                                )[0]
+                            )
+                entry.key, entry.value = key, value
+        if learned is not None:  # Weights estimate the score still to come.
+            value += work.gains[level, direction]
+        if value > best or choice < 0:
+            best, choice = value, direction
+    if choice >= 0:
+        return best, choice
+    if learned is None:
+        return heuristic.promise(rules, tabulated, boards, here) - heuristic.DECISIVE, choice
+    return 0.0, choice
+
+
+@kernel
+def _best_moves(
+    rules: Struct,
+    table: Table,
+    tabulated: Array | None,
+    learned: Learned | None,
+    work: Work,
+    boards: Bytes,
+    depth: int,
+    actions: Ints,
+) -> None:
+    for i in range(len(boards)):
+        work.salt[0] += np.uint64(MAX_DEPTH + 1)
+        moves.copy(table, boards, i, work.boards, depth * (1 + DIRECTIONS))
+        _, actions[i] = _search(rules, table, tabulated, learned, work, depth, 1.0)

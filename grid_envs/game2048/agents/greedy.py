@@ -1,0 +1,44 @@
+"""The 2048 agent that takes the most points at once."""
+
+import numpy as np
+
+from grid_envs.compiled.jit import kernel
+from grid_envs.core.agent import Agent
+from grid_envs.core.streams import pick_each
+from grid_envs.game2048 import moves
+from grid_envs.game2048.engine import Engine2048
+from grid_envs.game2048.moves import Table
+from grid_envs.game2048.options import Options2048
+from grid_envs.game2048.rules import DIRECTIONS
+from grid_envs.support.arrays import Bytes, Ints, Struct, Words
+
+
+class Greedy2048Agent(Agent):
+    """Plays the legal direction that scores most, with ties broken at random."""
+
+    PLAYS = Options2048
+
+    def choose(self, engine: Engine2048, games: Ints, seeds: Words) -> Ints:
+        _, gains = afterstates(engine, games)
+        actions = np.empty(len(games), np.int64)
+        pick_each((gains == gains.max(1, keepdims=True)).astype(np.int8), seeds, actions)
+        return actions
+
+
+def afterstates(engine: Engine2048, games: Ints) -> tuple[Bytes, Ints]:
+    """Each direction's afterstate `(games, 4, cells)`, and its score, or -1 if it is illegal."""
+    after = np.empty((len(games) * DIRECTIONS, engine.options.cells), np.int8)
+    gains = np.empty((len(games), DIRECTIONS), np.int64)
+    _afterstates(engine.rules, engine.table, engine.batch.boards[games], after, gains)
+    gains[engine.masks(games)[:, :DIRECTIONS] == 0] = -1
+    return after.reshape(len(games), DIRECTIONS, -1), gains
+
+
+@kernel
+def _afterstates(rules: Struct, table: Table, boards: Bytes, after: Bytes, gains: Ints) -> None:
+    for i in range(len(boards)):
+        for direction in range(DIRECTIONS):
+            place = i * DIRECTIONS + direction
+            gains[i, direction], _ = moves.afterstate(
+                rules, table, boards, i, direction, after, place
+            )

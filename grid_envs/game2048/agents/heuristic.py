@@ -1,0 +1,73 @@
+"""How promising a 2048 board looks, as a sum over its rows and columns.
+
+The terms and their weights follow those that Robert Xiao and Petr Morávek published for their
+2048 expectimax player: empty cells and merges are good, unsorted lines and many big tiles bad.
+"""
+
+import functools
+
+import numpy as np
+
+from grid_envs.compiled.jit import inline, kernel
+from grid_envs.game2048 import packed
+from grid_envs.game2048.rules import BLOCKER, EMPTY
+from grid_envs.support.arrays import Array, Bytes, Struct
+
+DECISIVE = 1.6e6
+"""What losing costs, and what reaching the target earns."""
+
+_EMPTY_CELL, _MERGE, _DISORDER = 270.0, 700.0, 47.0
+_BULK = 11.0 * np.arange(67.0) ** 3.5  # By exponent.
+
+
+@functools.cache
+def row_values() -> Array:
+    """`_line_value` of every row of a 4×4 board, by its key in the packed path."""
+    rows = packed.every_row()
+    values = np.empty(len(rows), np.float32)
+    _tabulate(rows, values)
+    return values
+
+
+@kernel
+def _line_value(board: Bytes, first: int, step: int, length: int) -> float:
+    value, rising, falling = 0.0, 0.0, 0.0
+    previous, last_tile, run = 0.0, EMPTY, 0
+    for j in range(length):
+        piece = board[first + j * step]
+        height = float(max(piece, 0)) ** 4
+        if j:
+            rising += max(height - previous, 0.0)
+            falling += max(previous - height, 0.0)
+        previous = height
+        if piece == EMPTY:
+            value += _EMPTY_CELL
+            continue
+        run = run + 1 if piece == last_tile and piece != BLOCKER else 0
+        value += _MERGE * (2 if run == 1 else min(run, 1)) - _BULK[max(piece, 0)]
+        last_tile = piece
+    return value - _DISORDER * min(rising, falling)
+
+
+@kernel
+def _tabulate(rows: Bytes, values: Array) -> None:
+    for key in range(len(rows)):
+        values[key] = _line_value(rows[key], np.int64(0), np.int64(1), rows.shape[1])  # type: ignore[arg-type]
+
+
+@inline
+def promise(rules: Struct, tabulated: Array | None, boards: Bytes, i: int) -> float:
+    """Board `i`'s heuristic value. `tabulated` is `row_values()` on a 4×4 board, else None."""
+    value = 0.0
+    if tabulated is None:
+        for row in range(rules.rows):
+            value += _line_value(boards[i], row * rules.cols, np.int64(1), rules.cols)  # type: ignore[arg-type]
+        for col in range(rules.cols):
+            value += _line_value(boards[i], col, rules.cols, rules.rows)
+    else:
+        upper, lower = packed.load(boards, i)
+        left, right = packed.transpose(upper, lower)
+        for rows in (upper, lower, left, right):
+            first, second = packed.row_keys(rows)
+            value += tabulated[first] + tabulated[second]
+    return value

@@ -1,0 +1,70 @@
+"""Learned n-tuple weights, and the file that holds them."""
+
+import os
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+
+from grid_envs.game2048.agents import ntuples
+from grid_envs.game2048.agents.ntuples import MAX_CELLS
+from grid_envs.support import checks, files
+from grid_envs.support.arrays import Array
+from grid_envs.support.files import WEIGHTS_FILE
+
+WEIGHTS_FORMAT = 1
+
+
+class Network:
+    """Estimates the score still to come from a 2048 afterstate.
+
+    :param optimism: The estimate before any learning. A high one makes the learner explore.
+    """
+
+    def __init__(self, size: int | tuple[int, int], tuples: object = None, optimism: float = 0.0):
+        self.size = rows, cols = checks.board_size(size, 2, 8)
+        tuples = ntuples.default_tuples(rows, cols) if tuples is None else tuples
+        self.tuples = ntuples.checked_tuples(tuples, rows * cols)
+        self.optimism = checks.number("optimism", optimism, -1e30, 1e30)
+        self.features = ntuples.make_features(rows, cols, self.tuples)
+        self._initial = np.float32(self.optimism / len(self.features.offsets))
+        self.weights = np.full((ntuples.entry_count(self.tuples), 1), self._initial)
+        # Each entry's net and total past error, once temporal-coherence learning has begun.
+        self.coherence: Array | None = None
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the entries that learning has changed to an `.npz` file."""
+        entries = np.flatnonzero(self.weights[:, 0] != self._initial).astype(np.int32)
+        padded = [[*cells, *[-1] * (MAX_CELLS - len(cells))] for cells in self.tuples]
+        learning = {} if self.coherence is None else {"coherence": self.coherence[entries]}
+        files.write_arrays(
+            path,
+            format=WEIGHTS_FORMAT,
+            size=self.size,
+            tuples=padded,
+            optimism=self.optimism,
+            entries=entries,
+            weights=self.weights[entries, 0],
+            **learning,
+        )
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str], for_learning: bool = False) -> Self:
+        """Read a weights file, or the one in a run folder."""
+        file = Path(path) / WEIGHTS_FILE if Path(path).is_dir() else Path(path)
+        stored = files.read_arrays(file, "weights file", WEIGHTS_FORMAT)
+        try:
+            tuples = [[cell for cell in cells if cell != -1] for cells in stored["tuples"].tolist()]
+            network = cls(stored["size"].tolist(), tuples, stored["optimism"].tolist())
+            entries, weights = stored["entries"], stored["weights"]
+            if weights.shape != entries.shape or not np.isfinite(weights).all():
+                raise ValueError("it must hold one finite weight for each entry")
+            network.weights[entries, 0] = weights
+            if for_learning and "coherence" in stored:
+                network.coherence = np.zeros((len(network.weights), 2), np.float32)
+                network.coherence[entries] = stored["coherence"]
+        except KeyError as error:
+            raise ValueError(f"{file} is no weights file: it lacks {error}") from None
+        except (IndexError, TypeError, ValueError) as error:
+            raise ValueError(f"{file} is damaged: {error}") from None
+        return network

@@ -1,0 +1,121 @@
+"""N-tuple features: a board's value is a sum of table entries, each picked by a few cells.
+
+Every tuple is read under all of the board's symmetries, and they share its table.
+"""
+
+import itertools
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from grid_envs.compiled.jit import inline
+from grid_envs.compiled.memory import prefetch_item
+from grid_envs.core.symmetry import cell_orders
+from grid_envs.support import checks
+from grid_envs.support.arrays import Array, Bytes, Ints
+
+Tuples = tuple[tuple[int, ...], ...]
+
+MAX_CELLS = 6
+MAX_TUPLES = 256
+MAX_ENTRIES = 1 << 28
+_TOP_DIGIT = 15  # Tiles from 32768 up share it with blockers: neither will merge soon.
+
+SIX_CELL_TUPLES: Tuples = (
+    (0, 1, 2, 3, 4, 5),
+    (4, 5, 6, 7, 8, 9),
+    (0, 1, 2, 4, 5, 6),
+    (4, 5, 6, 8, 9, 10),
+)
+"""The usual network for 4×4 boards, in row-major cells."""
+FOUR_CELL_TUPLES: Tuples = ((0, 1, 2, 3), (4, 5, 6, 7), (0, 1, 4, 5), (1, 2, 5, 6), (5, 6, 9, 10))
+"""Every line and square of a 4×4 board."""
+
+
+class Features(NamedTuple):
+    """A board's entry for feature f is `offsets[f] + sum(digit[cell] * scales[cell, f])`.
+
+    A dense matrix wastes products on zeros, but they come a whole SIMD register at a time.
+    """
+
+    scales: Array  # (cells, features) int32
+    offsets: Array  # (features,) int32
+
+
+def default_tuples(rows: int, cols: int) -> Tuples:
+    """Six-cell tuples where they fit in memory; lines and squares of four on larger boards."""
+    if (rows, cols) == (4, 4):
+        return SIX_CELL_TUPLES
+    line, column = (1, min(cols, 4)), (min(rows, 4), 1)
+    blocks = [(2, 3), (3, 2)] if 4 < rows * cols <= 16 else [(2, 2)]
+    grid, orders = np.arange(rows * cols).reshape(rows, cols), cell_orders(rows, cols)
+    found: dict[tuple[int, ...], tuple[int, ...]] = {}
+    for height, width in (*blocks, line, column):
+        for top, left in itertools.product(range(rows - height + 1), range(cols - width + 1)):
+            cells = grid[top : top + height, left : left + width].ravel()
+            shape = min(tuple(sorted(order.ravel()[cells].tolist())) for order in orders)
+            found.setdefault(shape, tuple(cells.tolist()))
+    return tuple(found.values())
+
+
+def checked_tuples(tuples: Any, cells: int) -> Tuples:
+    def sized(items: Any, most: int) -> bool:
+        return isinstance(items, Sequence) and 1 <= len(items) <= most
+
+    if not (sized(tuples, MAX_TUPLES) and all(sized(each, MAX_CELLS) for each in tuples)):
+        raise ValueError(
+            f"tuples must be 1 to {MAX_TUPLES} lists of 1 to {MAX_CELLS} cells, "
+            f"not {checks.brief(tuples)}"
+        )
+    plain = tuple(
+        tuple(checks.integer("a tuple's cell", cell, 0, cells - 1) for cell in each)
+        for each in tuples
+    )
+    if any(len(set(each)) < len(each) for each in plain):
+        raise ValueError(f"a tuple must not repeat a cell: {checks.brief(tuples)}")
+    if entry_count(plain) > MAX_ENTRIES:
+        raise ValueError(f"tuples need {entry_count(plain):,} entries: at most {MAX_ENTRIES:,} fit")
+    return plain
+
+
+def entry_count(tuples: Tuples) -> int:
+    return sum(1 << 4 * len(each) for each in tuples)
+
+
+def make_features(rows: int, cols: int, tuples: Tuples) -> Features:
+    """The features of checked tuples, tuple by tuple."""
+    orders = cell_orders(rows, cols)
+    scales = np.zeros((rows * cols, len(tuples), len(orders)), np.int32)
+    for (t, cells), (s, order) in itertools.product(enumerate(tuples), enumerate(orders)):
+        scales[order.ravel()[list(cells)], t, s] = 16 ** np.arange(len(cells))
+    offsets = np.repeat([entry_count(tuples[:t]) for t in range(len(tuples))], len(orders))
+    return Features(scales.reshape(rows * cols, -1), offsets.astype(np.int32))
+
+
+@inline
+def find_entries(features: Features, board: Bytes, entries: Array) -> None:
+    """Fill int32 `entries` with the table index of each feature of a flat exponent board."""
+    for f in range(len(entries)):
+        entries[f] = features.offsets[f]
+    for cell in range(len(board)):
+        digit = np.int32(min(np.uint8(board[cell]), np.uint8(_TOP_DIGIT)))
+        for f in range(len(entries)):
+            entries[f] += digit * features.scales[cell, f]
+
+
+@inline
+def prefetch(table: Array, entries: Ints) -> None:
+    """Start loading rows of a table. They are far apart, so waiting for each would dominate."""
+    for f in range(len(entries)):
+        prefetch_item(table, entries[f] * table.shape[1])
+
+
+@inline
+def total(table: Array, entries: Array) -> float:
+    """Sum the first column of a table's rows."""
+    even = odd = np.float32(0)
+    for f in range(len(entries) // 2):  # Symmetries come in pairs.
+        even += table[np.uint32(entries[2 * f]), 0]
+        odd += table[np.uint32(entries[2 * f + 1]), 0]
+    return float(even + odd)

@@ -1,0 +1,29 @@
+"""What there is to show of a 2048 game, whatever draws it."""
+
+import dataclasses
+
+from grid_envs.support.arrays import Ints
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Snapshot:
+    board: Ints  # (rows, cols) tile values
+    score: int
+    last_move: str | None
+    won: bool
+    illegal: bool
+    terminated: bool
+    truncated: bool
+
+    @property
+    def status(self) -> str:
+        """How the game stands, or nothing while it simply goes on."""
+        if self.terminated and self.illegal:
+            return "Game over: illegal move"
+        if self.terminated:
+            return "You win! Game over" if self.won else "Game over"
+        if self.truncated:
+            return "Stopped before the end"
+        if self.illegal:
+            return "Illegal move ignored"
+        return "You win!" if self.won else ""

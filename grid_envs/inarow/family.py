@@ -1,0 +1,36 @@
+"""What the in-a-row family offers, and its IDs."""
+
+from grid_envs.registry import WIN_RATE, Family, register
+
+IN_A_ROW = Family(
+    "in-a-row",
+    env="grid_envs.inarow.env:InARowEnv",
+    vector_env="grid_envs.inarow.env:InARowVectorEnv",
+    fps=3,
+    curve=WIN_RATE,
+    agents={
+        "greedy": "grid_envs.inarow.agents.greedy:GreedyAgent",
+        "perfect": "grid_envs.inarow.agents.perfect:PerfectAgent",
+        "search": "grid_envs.inarow.agents.search:SearchAgent",
+        "gomocup": "grid_envs.inarow.gomocup.manager:GomocupAgent",
+    },
+    judge="grid_envs.inarow.judge:InARowJudge",
+    match="grid_envs.inarow.match:InARowMatch",
+    recording="grid_envs.inarow.recording:InARowRecording",
+    simulator="grid_envs.inarow.dynamics:InARowDynamics",
+    solver="grid_envs.inarow.agents.perfect:solve",
+)
+
+
+def register_ids() -> None:
+    register("TicTacToe-v0", IN_A_ROW, "Three in a row on 3x3", {"size": 3, "k": 3})
+    register(
+        "MultiTicTacToe-v0", IN_A_ROW, "Three in a row for 3 to 10 players", {"players": 3, "k": 3}
+    )
+    register("Gomoku-v0", IN_A_ROW, "Five or more in a row on 15x15", {"size": 15, "k": 5})
+    register(
+        "Renju-v0",
+        IN_A_ROW,
+        "Gomoku with forbidden moves for Black",
+        {"size": 15, "k": 5, "rule": "renju"},
+    )

@@ -1,0 +1,148 @@
+"""An outside Gomoku engine as an agent: the manager's side of the Gomocup protocol."""
+
+import os
+import shlex
+import shutil
+import time
+from typing import Any
+
+import numpy as np
+
+from grid_envs.core.agent import Agent, checked_reply
+from grid_envs.errors import EngineError, OpponentError
+from grid_envs.inarow.engine import InARowEngine
+from grid_envs.inarow.gomocup import protocol
+from grid_envs.inarow.gomocup.process import LineProcess
+from grid_envs.inarow.gomocup.protocol import OTHER, OWN, RULE_BITS
+from grid_envs.support import checks
+from grid_envs.support.arrays import Ints, Words
+
+_STARTUP_SECONDS = 60.0
+_LATE_SECONDS = 10.0
+_CHATTER = ("MESSAGE", "DEBUG")
+
+
+class GomocupAgent(Agent):
+    """Runs `command`, with no shell, when the first move is needed.
+
+    :param seconds: The time a move that the engine is told to keep to.
+    :param timeout: How long to wait for any answer. By default, `seconds` + 10, and a minute
+        for the engine to start.
+    """
+
+    RUNS_CODE = True
+    TEXT_SETTING = "command"
+
+    def __init__(
+        self,
+        command: str,
+        seed: int | None = None,
+        seconds: float = 1.0,
+        timeout: float | None = None,
+    ) -> None:
+        super().__init__(seed)
+        self.arguments = [word.strip('"') for word in shlex.split(command, posix=os.name != "nt")]
+        if not self.arguments or shutil.which(self.arguments[0]) is None:
+            raise EngineError(f"gomocup: there is no program to run in {checks.brief(command)}")
+        self.seconds = checks.number("seconds", seconds, 0, 86_400)
+        self.timeout = None if timeout is None else checks.number("timeout", timeout, 0, 86_400)
+        self._process: LineProcess | None = None
+        self._game: dict[str, Any] = {}
+        self._known: list[int] = []  # The moves on the engine's board.
+
+    def check(self, engine: Any) -> None:
+        if not isinstance(engine, InARowEngine) or (engine.options.players, engine.options.k) != (
+            2,
+            5,
+        ):
+            raise ValueError("a gomocup engine plays five in a row: it needs players=2 and k=5")
+
+    def choose(self, engine: InARowEngine, games: Ints, seeds: Words) -> Ints:
+        try:
+            if self._process is None or self._game != engine.options.game():
+                self._start(engine)
+            return np.array([self._move(engine, game) for game in games.tolist()], np.int64)
+        except BaseException:
+            self._abandon()
+            raise
+
+    def close(self) -> None:
+        if self._process is not None:
+            self._process.finish("END")
+        self._process = None
+
+    def __getstate__(self) -> dict[str, Any]:
+        return self.__dict__ | {"_process": None}  # A copy starts its own engine.
+
+    def _abandon(self) -> None:
+        if self._process is not None:
+            self._process.kill()
+        self._process = None
+
+    def _start(self, engine: InARowEngine) -> None:
+        self.close()
+        rows, cols = engine.options.size
+        try:
+            self._process = LineProcess(self.arguments)
+        except OSError as error:
+            raise self._failure(f"could not be started: {error.strerror}") from None
+        self._game, self._known = engine.options.game(), []
+        start = f"START {rows}" if rows == cols else f"RECTSTART {cols},{rows}"
+        if (reply := self._ask(start, patience=_STARTUP_SECONDS)).upper() != "OK":
+            raise self._failure(f"answered {start} with {checks.brief(reply)}")
+        self._process.send(
+            f"INFO timeout_turn {round(self.seconds * 1000)}",
+            "INFO timeout_match 0",
+            f"INFO rule {RULE_BITS[engine.options.rule]}",
+        )
+
+    def _move(self, engine: InARowEngine, game: int) -> int:
+        moves, size = engine.moves(game), engine.options.size
+        follows = moves[:-1] == self._known
+        # Engines often load what a rule needs only when the first move is asked for.
+        patience = _LATE_SECONDS if self._known else _STARTUP_SECONDS
+        if self._known and not follows and self._ask("RESTART").upper() != "OK":
+            self._start(engine)  # RESTART is optional.
+        if not moves:
+            request = ["BEGIN"]
+        elif follows:
+            request = [f"TURN {protocol.coordinates(moves[-1], size)}"]
+        else:
+            sides = [OTHER if (len(moves) - j) % 2 else OWN for j in range(len(moves))]
+            stones = zip(moves, sides, strict=True)
+            request = [
+                "BOARD",
+                *(f"{protocol.coordinates(c, size)},{s}" for c, s in stones),
+                "DONE",
+            ]
+        reply = self._ask("INFO time_left 2147483647", *request, patience=patience)
+        try:
+            x, y = protocol.numbers(reply.upper().removeprefix("SUGGEST"), 2)
+            cell = protocol.cell_at(x, y, size)
+            checked_reply("it", [cell], engine, np.array([game]))
+        except (ValueError, OpponentError) as error:
+            raise self._failure(
+                f"answered {reply[:80]!r}, which is no legal move: {error}"
+            ) from None
+        if reply.upper().startswith("SUGGEST"):
+            self._ask(f"PLAY {x},{y}")
+        self._known = [*moves, cell]
+        return cell
+
+    def _ask(self, *lines: str, patience: float = _LATE_SECONDS) -> str:
+        process: Any = self._process
+        limit = self.seconds + patience if self.timeout is None else self.timeout
+        deadline = time.monotonic() + limit
+        process.send(*lines)
+        try:
+            while True:
+                reply: str = process.receive(deadline - time.monotonic())
+                if not reply.upper().startswith(_CHATTER):
+                    return reply
+        except TimeoutError:
+            raise self._failure(f"did not answer within {limit:g} s") from None
+        except EOFError as status:
+            raise self._failure(f"exited with status {status} instead of answering") from None
+
+    def _failure(self, what: str) -> EngineError:
+        return EngineError(f"the engine {self.arguments[0]} {what}")

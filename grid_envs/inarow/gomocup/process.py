@@ -1,0 +1,102 @@
+"""A child process that is talked to line by line, and that never outlives its use."""
+
+import contextlib
+import io
+import os
+import queue
+import signal
+import subprocess
+import threading
+import weakref
+
+from grid_envs.inarow.gomocup.protocol import MAX_LINE
+
+_BACKLOG = 1000  # Lines. An engine that floods its output then blocks instead of filling memory.
+_GRACE_SECONDS = 1.0
+
+
+class LineProcess:
+    def __init__(self, arguments: list[str]) -> None:
+        self._process = subprocess.Popen(
+            arguments,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
+            start_new_session=True,  # So that its own children can be killed with it.
+        )
+        self._replies: queue.Queue[str | None] = queue.Queue(_BACKLOG)
+        self._requests: queue.SimpleQueue[str | None] = queue.SimpleQueue()
+        closing = threading.Event()
+        # Pipes block, so threads do the waiting. They hold no reference to this object.
+        for work, pipe in ((_read, (self._replies, closing)), (_write, (self._requests,))):
+            threading.Thread(target=work, args=(self._process, *pipe), daemon=True).start()
+        self.kill = weakref.finalize(
+            self, _kill, self._process, self._requests, closing, os.getpid()
+        )
+
+    def send(self, *lines: str) -> None:
+        self._requests.put("".join(f"{line}\r\n" for line in lines))
+
+    def receive(self, seconds: float) -> str:
+        """The next line. Raises `TimeoutError`, or `EOFError` once the process has gone."""
+        try:
+            line = self._replies.get(timeout=seconds) if seconds > 0 else ""
+        except queue.Empty:
+            line = ""
+        if line is None:
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                self._process.wait(_GRACE_SECONDS)
+            raise EOFError(self._process.returncode)
+        if not line:
+            raise TimeoutError
+        return line
+
+    def finish(self, last_line: str) -> None:
+        """Ask the process to leave, give it a moment, and make sure."""
+        self.send(last_line)
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            self._process.wait(_GRACE_SECONDS)
+        self.kill()
+
+
+def _read(
+    process: "subprocess.Popen[bytes]", lines: "queue.Queue[str | None]", closing: threading.Event
+) -> None:
+    def hand_over(line: str | None) -> None:
+        while not closing.is_set():
+            with contextlib.suppress(queue.Full):
+                return lines.put(line, timeout=0.1)
+
+    text = ""
+    with process.stdout or io.BytesIO() as pipe:
+        # Lines may end in CR alone, and waiting to see whether LF follows would hang.
+        while not closing.is_set() and (data := os.read(pipe.fileno(), MAX_LINE)):
+            *complete, text = (text + data.decode("latin-1")).replace("\r", "\n").split("\n")
+            text = text[:MAX_LINE]
+            for line in filter(None, map(str.strip, complete)):
+                hand_over(line)
+    hand_over(None)
+
+
+def _write(process: "subprocess.Popen[bytes]", texts: "queue.SimpleQueue[str | None]") -> None:
+    with contextlib.suppress(OSError), process.stdin or io.BytesIO() as pipe:
+        for text in iter(texts.get, None):
+            pipe.write(text.encode())
+            pipe.flush()
+
+
+def _kill(
+    process: "subprocess.Popen[bytes]",
+    requests: "queue.SimpleQueue[str | None]",
+    closing: threading.Event,
+    owner: int,
+) -> None:
+    if os.getpid() != owner:  # A forked copy must leave its parent's engine alone.
+        return
+    closing.set()
+    requests.put(None)
+    if hasattr(os, "killpg"):
+        with contextlib.suppress(ProcessLookupError, PermissionError):
+            os.killpg(process.pid, signal.SIGKILL)
+    process.kill()
+    process.wait()

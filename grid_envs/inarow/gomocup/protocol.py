@@ -1,0 +1,28 @@
+"""The parts of the Gomocup protocol that a manager and an engine share."""
+
+import re
+
+from grid_envs.support.checks import brief
+
+MAX_LINE = 4096  # Longer lines are cut, as the protocol allows.
+OWN, OTHER, WINNING_LINE = 1, 2, 3  # The third number of a BOARD line.
+RULE_BITS = {"freestyle": 0, "exact": 1, "renju": 4}
+
+
+def numbers(text: str, count: int) -> list[int]:
+    """Read `count` numbers separated by commas."""
+    parts = [part.strip() for part in text.split(",")]
+    if len(parts) != count or not all(re.fullmatch(r"[0-9]{1,9}", part) for part in parts):
+        raise ValueError(f"expected {count} numbers separated by commas, not {brief(text)}")
+    return [int(part) for part in parts]
+
+
+def cell_at(x: int, y: int, size: tuple[int, int]) -> int:
+    """X is the column and Y the row, both from 0."""
+    if not (x < size[1] and y < size[0]):
+        raise ValueError(f"{x},{y} is off the board")
+    return y * size[1] + x
+
+
+def coordinates(cell: int, size: tuple[int, int]) -> str:
+    return f"{cell % size[1]},{cell // size[1]}"

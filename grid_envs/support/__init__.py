@@ -1,0 +1,1 @@
+"""What any part may need and no game defines: checks, files and the console."""

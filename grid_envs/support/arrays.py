@@ -1,0 +1,16 @@
+"""Names for the array types that cross module boundaries."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array: TypeAlias = NDArray[Any]
+Bools: TypeAlias = NDArray[np.bool_]
+Bytes: TypeAlias = NDArray[np.int8]
+Ints: TypeAlias = NDArray[np.int64]
+Words: TypeAlias = NDArray[np.uint64]
+Floats: TypeAlias = NDArray[np.float64]
+
+Struct: TypeAlias = Any
+"""One element of a structured array. Kernels read `record.field`; Python, `record["field"]`."""

@@ -1,0 +1,168 @@
+import io
+import os
+import shlex
+import sys
+import time
+from pathlib import Path
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from grid_envs import EngineError, agents
+from grid_envs.evaluation import evaluate
+from grid_envs.inarow.gomocup.brain import Brain
+from tests.driving import started
+
+OUR_ENGINE = shlex.join(
+    [sys.executable, "-c", "from grid_envs.cli import brain_main; brain_main()"]
+)
+
+MOCK = """
+import os, subprocess, sys, time
+def say(text): sys.stdout.write(text); sys.stdout.flush()
+nap = [sys.executable, "-c", "import time; time.sleep(60)"]
+helper = subprocess.Popen(nap, stdout=subprocess.DEVNULL)
+open("pids", "w").write(f"{os.getpid()} {helper.pid}")
+log = open("log", "wb", buffering=0)
+for line in sys.stdin.buffer:
+    log.write(line)
+    if line.startswith((b"START", b"RECTSTART")): say("MESSAGE hello\\rOK\\r")
+    if line.startswith(b"END"): break
+    if line.startswith((b"BEGIN", b"TURN", b"DONE")): %s
+"""
+
+
+def mock_engine(on_turn):
+    Path("mock engine.py").write_text(MOCK % on_turn)
+    return "gomocup:" + shlex.join([sys.executable, "mock engine.py"])
+
+
+def assert_no_process_is_left():
+    def alive(pid):
+        state = os.popen(f"ps -o stat= -p {pid}").read().strip()
+        return state and not state.startswith("Z")
+
+    deadline = time.monotonic() + 10
+    while any(map(alive, Path("pids").read_text().split())):
+        assert time.monotonic() < deadline
+
+
+def converse(script, agent="greedy"):
+    replies = io.StringIO()
+    Brain(agent, 0).serve(io.StringIO(script, newline=None), replies)
+    assert replies.getvalue().count("\n") == replies.getvalue().count("\r\n")
+    return replies.getvalue().splitlines()
+
+
+def test_the_manager_speaks_the_protocol():
+    engine = mock_engine('say("DEBUG x\\r\\n\\r\\n19, 0\\r\\n")')
+    env = started("Renju-v0", start={"moves": [21, 42]}, size=(10, 20), opponent=engine)
+    env.step(63)
+    assert env.moves[-1] == 19
+    env.close()
+    assert Path("log").read_bytes().decode().split("\r\n") == [
+        *("RECTSTART 20,10", "INFO timeout_turn 1000", "INFO timeout_match 0", "INFO rule 4"),
+        *("INFO time_left 2147483647", "BOARD", "1,1,2", "2,2,1", "3,3,2", "DONE", "END", ""),
+    ]
+    assert_no_process_is_left()
+
+
+@pytest.mark.parametrize(
+    ("on_turn", "words"),
+    [
+        ("time.sleep(60)", "did not answer"),
+        ('[say("MESSAGE busy\\n") for _ in iter(int, 1)]', "did not answer"),
+        ("sys.exit(3)", "exited with status 3"),
+        ('say("0,0\\n")', "A1 is occupied"),
+        ('say("15,0\\n")', "off the board"),
+        ('say("ERROR no\\n")', "no legal move"),
+    ],
+)
+def test_a_broken_engine_gives_a_named_error_and_leaves_no_process(on_turn, words):
+    env = started("Gomoku-v0", start={"moves": [0]})
+    with pytest.raises(EngineError, match=words):
+        agents.make(mock_engine(on_turn), env, timeout=3).act(env)
+    assert_no_process_is_left()
+
+
+def test_a_missing_engine_or_wrong_game_is_refused():
+    with pytest.raises(EngineError, match="no program"):
+        agents.make("gomocup:echo;touch x", started("Gomoku-v0"))
+    with pytest.raises(ValueError, match="five in a row"):
+        agents.make(mock_engine("pass"), started("TicTacToe-v0"))
+
+
+@pytest.mark.parametrize(("rule", "size"), [("freestyle", 20), ("exact", 15), ("renju", 15)])
+def test_our_engine_plays_our_manager(rule, size):
+    engine, options = f"gomocup:{OUR_ENGINE} --agent greedy", {"rule": rule, "size": size}
+    assert evaluate("Gomoku-v0", engine, 4, options=options, opponent="random")["wins"] == 4
+
+
+def test_the_brain_follows_a_session():
+    four = "".join(f"{x},19,1\r\n{2 * x},0,2\r\n" for x in range(4))
+    replies = converse(
+        f"begin\r\nSTART 99\r\nstart 20\r\nINFO rule 0\r\nINFO folder C:\\x\r\n\r\n"
+        f"BOARD\r\n{four}DONE\r\nTAKEBACK 4,19\r\nRESTART\r\nTURN 20,0\r\n"
+        "INFO rule 8\r\nBEGIN\r\nSWAP2BOARD\r\nABOUT\r\nEND\r\nABOUT\r\n"
+    )
+    starts = [
+        "ERROR START",
+        "ERROR size",
+        "OK",
+        "4,19",
+        "OK",
+        "OK",
+        "ERROR 20,0",
+        "ERROR rule 8",
+        "UNKNOWN",
+        "name=",
+    ]
+    assert [reply[: len(start)] for reply, start in zip(replies, starts, strict=True)] == starts
+
+
+def answer(rule, own):
+    stones = "".join(f"{x},{y},1\n{j % 5 * 3},{j // 5 * 2},2\n" for j, (x, y) in enumerate(own))
+    return converse(f"START 15\nINFO rule {rule}\nBOARD\n{stones}DONE\n")[1]
+
+
+def test_the_brain_keeps_to_the_rule():
+    gap_in_six = [(x, 7) for x in (0, 1, 2, 4, 5)]
+    assert answer(0, gap_in_six) == "3,7"
+    four = [(x, 13) for x in range(4)]
+    assert [answer(rule, gap_in_six + four) for rule in (1, 4)] == ["4,13", "4,13"]
+
+
+def test_the_brain_takes_an_overline_in_any_order_but_no_finished_game():
+    assert not answer(1, [(x, 7) for x in range(6)]).startswith("ERROR")
+    assert "already decided" in answer(1, [(x, 7) for x in range(5)])
+
+
+@given(
+    st.lists(
+        st.sampled_from(
+            [
+                "START 7",
+                "TURN ",
+                "BOARD",
+                "DONE",
+                "INFO rule ",
+                "INFO time_left ",
+                "BEGIN",
+                "TAKEBACK ",
+                "RECTSTART ",
+                "1,2",
+                "3,3,1",
+                "4",
+                ",",
+                "\n",
+                "\n",
+                "\n",
+            ]
+        )
+        | st.text(max_size=4),
+        max_size=40,
+    )
+)
+def test_no_input_crashes_the_brain(parts):
+    assert all(reply.isprintable() for reply in converse("START 7\n" + "".join(parts)))

@@ -1,0 +1,88 @@
+"""What a release stored opens, and then behaves as it did. `write_fixtures.py` made the files."""
+
+import importlib
+import json
+import pickle
+import shutil
+from pathlib import Path
+
+import gymnasium as gym
+import numpy as np
+import pytest
+from sb3_contrib import MaskablePPO
+
+from grid_envs import moved, runs
+from grid_envs.evaluation import evaluate
+from tests.driving import ROOT, script
+from tests.release.behaviour import continuation, outputs
+
+FORMAT_1 = ROOT / "tests/stored/format-1"
+BEHAVIOUR = json.loads((FORMAT_1 / "behaviour.json").read_text())
+RUNS, PICKLES = BEHAVIOUR["runs"], BEHAVIOUR["pickles"]
+
+
+def unpickled(name):
+    Path("games").mkdir(exist_ok=True)
+    return pickle.loads((FORMAT_1 / name).read_bytes())
+
+
+@pytest.mark.parametrize("name", PICKLES)
+def test_a_pickled_env_goes_on_as_it_did(name):
+    assert continuation(unpickled(f"{name}.pickle")) == PICKLES[name]
+
+
+@pytest.mark.parametrize("name", sorted(path.stem for path in FORMAT_1.glob("*.state")))
+def test_a_pickled_state_loads_and_is_still_what_get_state_gives(name):
+    env, state = unpickled(f"{name}.pickle"), unpickled(f"{name}.state")
+    assert env.unwrapped.get_state() == state
+    env.reset(seed=1)
+    env.unwrapped.set_state(state)
+    assert continuation(env) == PICKLES[name]
+
+
+@pytest.mark.parametrize("name", [name for name in RUNS if "outputs" in RUNS[name]])
+def test_a_model_gives_the_outputs_that_it_gave(name):
+    run, model = runs.read_run(FORMAT_1 / name), MaskablePPO.load(FORMAT_1 / name / "model.zip")
+    got = outputs(model, run.env_id, run.env_options)
+    np.testing.assert_allclose(got, RUNS[name]["outputs"], rtol=1e-4, atol=1e-5)
+
+
+@pytest.mark.parametrize("name", RUNS)
+def test_a_run_folder_plays_as_it_did_and_resumes(name):
+    run = runs.read_run(shutil.copytree(FORMAT_1 / name, "run"))
+    figures = evaluate(run.env_id, "run", 20, options=run.env_options, optimum=False)
+    assert {key: figures[key] for key in RUNS[name]["result"]} == RUNS[name]["result"]
+    script(RUNS[name]["script"], "--resume", "--out", "run", "--steps", 200, "--episodes", 2)
+    resumed = runs.read_run("run")
+    assert resumed.steps >= run.steps + 200 and resumed.env_options == run.env_options
+
+
+@pytest.mark.parametrize(
+    "path",
+    [
+        "agents.gomocup:GomocupAgent",
+        "agents.td:Learner",
+        "agents.td:Network",
+        "core.agent:CallableAgent",
+        "core.agent:RandomAgent",
+        "core.checks:board_size",
+        "core.jit:kernel",
+        "core.window:Window",
+        "inarow.opponents:PerfectAgent",
+        "records.record:Recorder",
+    ],
+)
+def test_a_path_in_old_pickles_and_programs_resolves(path):
+    module, name = path.split(":")
+    assert getattr(importlib.import_module(f"grid_envs.{module}"), name).__name__ == name
+
+
+def test_every_moved_path_imports_and_hides_no_module():
+    for old in moved.MOVED:
+        assert not hasattr(importlib.import_module(f"grid_envs.{old}"), "__file__")
+
+
+def test_a_stored_env_spec_builds_its_env():
+    for name in ("2048-env", "inarow-env"):
+        env = unpickled(f"{name}.pickle")
+        assert gym.make(env.spec).observation_space == env.observation_space
