@@ -12,10 +12,14 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
 from numba.core.compiler import Compiler
 from numba.extending import register_jitable
 
 F = TypeVar("F", bound=Callable[..., Any])
+
+int64 = cast(Callable[[object], int], np.int64)
+"""In a kernel, a cast to the type of a plain `int`. Numba's `int()` keeps a narrow type narrow."""
 
 _ROOT = Path(__file__).parents[2]
 _IMPORT = re.compile(r"^from (grid_envs[\w.]*) import (\([^)]*\)|.*)", re.MULTILINE)

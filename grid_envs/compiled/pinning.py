@@ -21,13 +21,13 @@ _FRAME_WORDS = 1024  # Room for about a hundred arrays.
 _RANGE = (types.int64, types.int64)
 
 
-def pin(function: Any, *arguments: Any) -> Callable[[], int]:
-    """Return a quick `lambda: function(*arguments, 0, 1)`, the step of a batch of one game."""
+def pin(function: Any, *arguments: Any, games: int = 1) -> Callable[[], int]:
+    """Return a quick `lambda: function(*arguments, 0, games)`."""
     kind, code = locate(function, arguments)
     frame = new_frame()
     _fill_frame(frame.ctypes.data, arguments)
-    call = _call_on_one.compile((kind, types.intp, types.intp))  # type: ignore[attr-defined]
-    pinned: Any = functools.partial(call, None, code, frame.ctypes.data)
+    call = _call_on_one.compile((kind, *[types.intp] * 3))  # type: ignore[attr-defined]
+    pinned: Any = functools.partial(call, None, code, frame.ctypes.data, games)
     pinned.keeps_alive = frame, arguments
     return pinned  # type: ignore[no-any-return]
 
@@ -92,5 +92,5 @@ def _fill_frame(frame: int, arguments: tuple[Any, ...]) -> None:
 
 
 @brief_kernel
-def _call_on_one(kind: Any, code: int, frame: int) -> int:
-    return checked(call(kind, code, frame, 0, 1))
+def _call_on_one(kind: Any, code: int, frame: int, games: int) -> int:
+    return checked(call(kind, code, frame, 0, games))
