@@ -1,17 +1,20 @@
 """The commands that show games: `play`, `watch` and `replay`."""
 
+from collections import deque
 from contextlib import closing
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from grid_envs.cli import flags
 from grid_envs.cli.flags import MaxSteps, Opponent, Options, Seed, Target
-from grid_envs.inarow.family import IN_A_ROW
-from grid_envs.registry import PRESETS, preset
+from grid_envs.registry import preset
 from grid_envs.support.console import printable
 from grid_envs.support.key_values import parse_key_values
+
+if TYPE_CHECKING:
+    from grid_envs.records import Record
 
 Fps = Annotated[float | None, typer.Option(min=0.01, max=1e6, help="Moves a second.")]
 Gif = Annotated[Path | None, typer.Option(metavar="FILE", help="Save an animated GIF.")]
@@ -21,8 +24,6 @@ RecordFile = Annotated[
 Rule = Annotated[
     str | None, typer.Option(help="freestyle, exact or renju, for a .psq or SGF file.")
 ]
-
-_LEVELS = {"Grid2048-v0": "normal", "Grid2048Hard-v0": "hard", "Grid2048Extreme-v0": "extreme"}
 
 
 def play(
@@ -47,13 +48,12 @@ def play(
 ) -> None:
     """Play a game yourself. With no ID, choose from a menu."""
     from grid_envs import records
-    from grid_envs.records.formats import writer
-    from grid_envs.ui.playing import play_in_terminal
+    from grid_envs.ui import playing
 
     if start is None and (move is not None or rule is not None):
         raise ValueError("--move and --rule go with --start")
     loaded = None if start is None else records.load(start, rule)
-    target = target or (loaded.env_id if loaded else _menu())
+    target = target or (loaded.env_id if loaded else playing.choose_game())
     if target is None:
         return
     env_id, trained, options = flags.resolve(target, [], option)
@@ -63,23 +63,12 @@ def play(
     if loaded is not None:
         if preset(loaded.env_id).family != preset(env_id).family:
             raise ValueError(f"{start} holds a game of {loaded.env_id}, not of {env_id}")
-        # Another ID brings its own rules, and only the position carries over.
-        kept = loaded.options if loaded.env_id == env_id else ("size", *["rule"] * bool(rule))
-        options = {name: loaded.options[name] for name in kept if name in loaded.options} | options
+        options = _carried_over(loaded, env_id, rule) | options
         position = loaded.start(move)
-    with closing(_match(env_id, options, seed, position, seats, trained, first)) as match:
-        if record is not None:
-            writer(record)(match.record())
-        try:
-            if window:
-                from grid_envs.ui.desktop import Desktop
-
-                Desktop(match).run()
-            else:
-                play_in_terminal(match)
-        finally:
-            if record is not None and match.record().actions:
-                records.save(match.record(), record)
+    match_class = preset(env_id).family.load("match", "playing")
+    options, players = _seating(env_id, options, seats, trained, first, position is None)
+    with closing(match_class(env_id, options, seed, position, players)) as match:
+        playing.play(match, window, record)
 
 
 def watch(
@@ -122,10 +111,9 @@ def replay(
     """Step through a recorded game, or export it."""
     from grid_envs import records
     from grid_envs.ui import animation, terminal
-    from grid_envs.ui.watching import default_fps
 
     record = records.load(file, rule)
-    fps = fps or default_fps(record.in_a_row)
+    fps = fps or preset(record.env_id).family.fps
     if export is not None:
         records.save(record, export)
     if gif is not None:
@@ -139,50 +127,47 @@ def replay(
             animation.animate(record.scenes(), fps, terminal.color_allowed())
 
 
-def _menu() -> str | None:
-    from grid_envs.ui.terminal import typed_lines
-
-    for number, (env_id, game) in enumerate(PRESETS.items(), 1):
-        level = f" ({_LEVELS[env_id]})" if env_id in _LEVELS else ""
-        print(f"{number:>2}  {env_id:<20}{game.summary}{level}")
-    choices = {str(number): env_id for number, env_id in enumerate(PRESETS, 1)}
-    choices |= {env_id.lower(): env_id for env_id in PRESETS} | {v: k for k, v in _LEVELS.items()}
-    lines = typed_lines()
-    while True:
-        print(f"Choose a game, 1 to {len(PRESETS)} (q quits): ", end="", flush=True)
-        answer = next(lines, "q").lower()
-        if answer in choices or answer in ("q", "e"):
-            return choices.get(answer)
+def _carried_over(record: "Record", env_id: str, rule: str | None) -> dict[str, Any]:
+    """The options that come with a record's position. Another ID brings its own rules."""
+    if record.env_id == env_id:
+        return record.options
+    kept = ("size",) if rule is None else ("size", "rule")
+    return {name: value for name, value in record.options.items() if name in kept}
 
 
-def _match(
+def _seating(
     env_id: str,
     options: dict[str, Any],
-    seed: int | None,
-    position: dict[str, Any] | None,
     seats: str | None,
     trained: list[str],
     first: int,
-) -> Any:
-    from grid_envs.core.making import make_options
-    from grid_envs.ui.match2048 import Match2048
-    from grid_envs.ui.match_inarow import HUMAN, InARowMatch
+    resizable: bool,
+) -> tuple[dict[str, Any], list[str]]:
+    """The options of a match, and who plays each seat.
 
-    opponent = options.pop("opponent", "search") if preset(env_id).family == IN_A_ROW else None
-    game: Any = make_options(env_id, **options)
-    if preset(env_id).family != IN_A_ROW:
+    If the game is `resizable`, the length of `seats` decides how many play.
+    """
+    from grid_envs.core.making import make_options
+    from grid_envs.core.match import HUMAN, strongest_agent
+
+    if make_options(env_id).players == 1:
         if seats is not None or first != 1:
             raise ValueError(f"{env_id} has one player: leave out --seats and --first")
-        return Match2048(env_id, options, seed, position)
-    if seats is not None:
-        players = flags.split_players(seats)
-    else:
+        return options, [HUMAN]
+    options = dict(options)
+    opponent = options.pop("opponent", strongest_agent(make_options(env_id)))
+    game = make_options(env_id, **options)
+    if seats is None:
         others = trained[0] if trained else opponent or HUMAN
-        players = [HUMAN, *(others if isinstance(others, list) else [others] * (game.players - 1))]
-        if isinstance(game.seat, int):
-            players = players[-game.seat :] + players[: -game.seat]
-    if len(players) != game.players and "players" not in options and position is None:
-        options = options | {"players": len(players)}
-    if first > len(players):
-        raise ValueError(f"--first must be from 1 to {len(players)}, not {first}")
-    return InARowMatch(env_id, options, seed, position, players[first - 1 :] + players[: first - 1])
+        order = deque(others if isinstance(others, list) else [others] * (game.players - 1))
+        order.appendleft(HUMAN)
+        if isinstance(seat := game.as_dict()["seat"], int):
+            order.rotate(seat)
+    else:
+        order = deque(flags.split_players(seats))
+    if resizable and len(order) != game.players:
+        options.setdefault("players", len(order))
+    if first > len(order):
+        raise ValueError(f"--first must be from 1 to {len(order)}, not {first}")
+    order.rotate(1 - first)
+    return options, list(order)

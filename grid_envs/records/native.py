@@ -1,31 +1,32 @@
 """The JSON form of a record."""
 
+import contextlib
 from typing import Any
 
-from grid_envs.records.record import MAX_ACTIONS, Record
+from grid_envs.records.record import MAX_ACTIONS, Record, recording_class
 from grid_envs.support import checks, files
 
 RECORD_FORMAT = 1
-_ACTION_LETTERS = "URDL<"  # 2048 games are long, so each action is one character; < is undo.
 
 
 def dumps(record: Record) -> str:
-    content: dict[str, Any] = {
+    letters = recording_class(record.env_id).LETTERS
+    content: dict[str, object] = {
         "format": RECORD_FORMAT,
         "env_id": record.env_id,
         "options": record.options,
         "players": record.players,
         "forfeit": record.forfeit,
-        "actions": record.actions,
+        "actions": "".join(letters[a] for a in record.actions) if letters else record.actions,
     }
-    if not record.in_a_row:
-        content |= {
-            "actions": "".join(_ACTION_LETTERS[action] for action in record.actions),
-            "board": record.board,
-            "stream": f"{record.stream:016x}",  # As text: JavaScript would round a number.
-            "score": record.score,
-        }
-    return files.json_lines(content)
+    optional = {
+        "winner": record.winner,
+        "board": record.board,
+        # As text, because JavaScript would round a number of 64 bits.
+        "stream": None if record.stream is None else f"{record.stream:016x}",
+        "score": record.score,
+    }
+    return files.json_lines(content | {k: v for k, v in optional.items() if v is not None})
 
 
 def loads(text: str) -> Record:
@@ -33,27 +34,41 @@ def loads(text: str) -> Record:
     for key in ("env_id", "options", "actions"):
         if key not in content:
             raise ValueError(f"this is no episode record: it lacks {key!r}")
-    players, actions = content.get("players", []), content["actions"]
-    if not isinstance(players, list) or not all(isinstance(name, str) for name in players):
-        raise ValueError(f"players must be a list of names, not {checks.brief(players)}")
-    if not isinstance(actions, list | str) or len(actions) > MAX_ACTIONS:
-        raise ValueError(f"actions must list at most {MAX_ACTIONS:,} moves")
-    if isinstance(actions, str):
-        numbers = {letter: action for action, letter in enumerate(_ACTION_LETTERS)}
-        actions = [numbers.get(letter, letter) for letter in actions.upper()]
     options = checks.mapping("options", content["options"])
-    record = Record(
+    score = content.get("score")
+    return Record(
         env_id=content["env_id"],
         options={k: v.lower() if isinstance(v, str) else v for k, v in options.items()},
-        actions=actions,
+        actions=_actions(content["actions"], recording_class(content["env_id"]).LETTERS),
+        board=content.get("board"),
+        stream=_stream(content.get("stream")),
+        score=None if score is None else checks.integer("score", score, 0),
         forfeit=checks.flag("forfeit", content.get("forfeit", False)),
-        players=players,
+        players=_players(content.get("players", [])),
+        winner=content.get("winner"),
     )
-    if not record.in_a_row:
-        record.board = content.get("board")
-        record.score = checks.integer("score", content.get("score"), 0)
-        try:
-            record.stream = int(content.get("stream", ""), 16)
-        except (TypeError, ValueError):
-            raise ValueError("stream must be 16 hexadecimal digits") from None
-    return record
+
+
+def _actions(written: object, letters: str) -> list[Any]:
+    """The actions as numbers. Replaying checks them, and names the move that is none."""
+    if not isinstance(written, list | str) or len(written) > MAX_ACTIONS:
+        raise ValueError(f"actions must list at most {MAX_ACTIONS:,} moves")
+    if isinstance(written, list):
+        return written
+    numbers = {letter: action for action, letter in enumerate(letters.upper())}
+    return [numbers.get(letter, letter) for letter in written.upper()]
+
+
+def _stream(written: object) -> int | None:
+    if written is None:
+        return None
+    if isinstance(written, str):
+        with contextlib.suppress(ValueError):
+            return int(written, 16)
+    raise ValueError(f"stream must be 16 hexadecimal digits, not {checks.brief(written)}")
+
+
+def _players(written: object) -> list[str]:
+    if not isinstance(written, list) or not all(isinstance(name, str) for name in written):
+        raise ValueError(f"players must be a list of names, not {checks.brief(written)}")
+    return written

@@ -1,32 +1,52 @@
-"""An episode's record, and replaying it on the env's own rules."""
+"""An episode's record: making it as a game is played, and replaying it on the env's own rules."""
 
 import dataclasses
-from collections.abc import Iterator
-from typing import Any
+import itertools
+from collections.abc import Iterable, Iterator
+from typing import Any, SupportsInt
 
+from grid_envs.core.engine import Engine
 from grid_envs.core.env import GridEnv
 from grid_envs.core.making import make_env, make_options
+from grid_envs.core.recording import DRAW, Recording
 from grid_envs.core.scene import Scene
 from grid_envs.inarow.family import IN_A_ROW
-from grid_envs.inarow.notation import cell_name
 from grid_envs.registry import preset
 from grid_envs.support import checks
 
 MAX_ACTIONS = 1_000_000
 
 
+def recording_class(env_id: str) -> type[Recording[Any]]:
+    found: type[Recording[Any]] = preset(env_id).family.load("recording", "recording games")
+    return found
+
+
 @dataclasses.dataclass
 class Record:
-    """All that is needed to see a game again. It holds data only: no agent, path or code."""
+    """All that is needed to see a game again. It holds data only: no agent, path or code.
+
+    :param env_id: The game's ID.
+    :param options: The options that decide what is legal and what follows.
+    :param actions: Every seat's moves. In a game of k in a row they begin at the empty board.
+    :param board: The first position, in a game such as 2048 that doesn't always begin alike.
+    :param stream: The state of the random stream at that position, if chance follows a move.
+    :param score: The last score, which replaying must arrive at.
+    :param forfeit: Whether the last action was illegal, and ended the game.
+    :param players: Names, by seat.
+    :param winner: The winning seat, -1 for a draw, or None if the game has no result. A game that
+        was won by time or resignation has a winner although its moves don't decide it.
+    """
 
     env_id: str
-    options: dict[str, Any]  # Only those that decide what is legal and what follows.
-    actions: list[int]  # In-a-row: every seat's moves, from the empty board.
-    board: list[list[int]] | None = None  # 2048: the first position,
-    stream: int | None = None  # the random stream as it stood then,
-    score: int | None = None  # and the last score, which replaying must arrive at.
-    forfeit: bool = False  # The last action was illegal, and ended the game.
+    options: dict[str, Any]
+    actions: list[int]
+    board: list[list[int]] | None = None
+    stream: int | None = None
+    score: int | None = None
+    forfeit: bool = False
     players: list[str] = dataclasses.field(default_factory=list)
+    winner: int | None = None
 
     def scenes(self) -> list[Scene]:
         """The game before each action, and after the last. Raises if the record can't be true."""
@@ -35,14 +55,14 @@ class Record:
     def start(self, after: int | None = None) -> dict[str, Any]:
         """`options` for `reset`, to start from the position after that many actions, or all."""
         total = len(self.actions)
-        after = (
-            total if after is None else checks.integer("the move to start after", after, 0, total)
-        )
-        env: Any = next(env for made, env in enumerate(self.replay()) if made == after)
-        return {"moves": env.moves} if self.in_a_row else {"board": env.board.tolist()}
+        after = total if after is None else after
+        checks.integer("the move to start after", after, 0, total)
+        env = next(itertools.islice(self.replay(), after, None))
+        return recording_class(self.env_id)(env.engine).position()
 
     @property
     def in_a_row(self) -> bool:
+        """Whether this is a game of k in a row."""
         return preset(self.env_id).family == IN_A_ROW
 
     def replay(self) -> Iterator[GridEnv[Any]]:
@@ -50,63 +70,86 @@ class Record:
         env = self._first_position()
         yield env
         for number, action in enumerate(self.actions, 1):
-            if env.engine.over()[0]:
-                raise ValueError(f"move {number} comes after the end of the game")
-            checks.integer(f"move {number}", action, 0, env.engine.action_count - 1)
-            if not env.action_masks()[action] and not (
-                self.forfeit and number == len(self.actions)
-            ):
-                name = cell_name(action, env.engine.options.size[1]) if self.in_a_row else action
-                reason = env.engine.why_illegal(0, action)
-                raise ValueError(f"move {number} ({name}) is illegal: {reason}")
+            self._check_move(env, number, action)
             env.step(action)
             yield env
-        if self.score is not None and (score := env.engine.scene(0).score) != self.score:
+        score = recording_class(self.env_id)(env.engine).score()
+        if None not in (score, self.score) and score != self.score:
             raise ValueError(f"the moves lead to a score of {score}, not the stated {self.score}")
 
     def _first_position(self) -> GridEnv[Any]:
-        # Anything else, such as an opponent, could name a program to run.
-        for name in self.options.keys() - make_options(self.env_id).game().keys():
-            raise ValueError(f"a record can't set the option {checks.brief(name)}")
+        # Any other option, such as an opponent, could name a program to run.
+        if unknown := self.options.keys() - make_options(self.env_id).game().keys():
+            raise ValueError(f"a record can't set the option {checks.brief(min(unknown))}")
         if len(self.actions) > MAX_ACTIONS:
             raise ValueError(f"a record can hold at most {MAX_ACTIONS:,} moves")
-        fixed: dict[str, Any] = {"illegal": "end", "max_stall": MAX_ACTIONS + 1}
-        if self.in_a_row:
-            env = make_env(self.env_id, **self.options, **fixed, opponent=None)
-            env.reset()
-            self.score = None
-            return env
-        if self.board is None:
-            raise ValueError("a 2048 record needs its first board")
+        recording = recording_class(self.env_id)
+        fixed = recording.FIXED_OPTIONS | {"illegal": "end", "max_stall": MAX_ACTIONS + 1}
         env = make_env(self.env_id, **self.options, **fixed)
-        env.reset(options={"board": self.board})
-        env.engine.streams[0] = checks.integer("stream", self.stream, 0, 2**64 - 1)
+        if self.winner is not None:
+            checks.integer("winner", self.winner, DRAW, env.engine.options.players - 1)
+        recording.set_up(env, self.board, self.stream)
         return env
 
+    def _check_move(self, env: GridEnv[Any], number: int, action: int) -> None:
+        if env.engine.over()[0]:
+            raise ValueError(f"move {number} comes after the end of the game")
+        checks.integer(f"move {number}", action, 0, env.engine.action_count - 1)
+        forfeits = self.forfeit and number == len(self.actions)
+        if not (forfeits or env.action_masks()[action]):
+            raise ValueError(f"move {number} is illegal: {env.engine.why_illegal(0, action)}")
 
-class Recorder:
-    """Follows one episode of an env, from just after its reset."""
+
+class GameRecorder:
+    """Follows one game of an engine, from just after its reset until it is reset again."""
+
+    def __init__(
+        self, env_id: str, engine: Engine[Any], game: int = 0, players: Iterable[str] = ()
+    ) -> None:
+        self._env_id = env_id.removeprefix("grid_envs:")
+        self._players = list(players)
+        self._recording = recording_class(env_id)(engine, game)
+        self._shown = 0  # How many positions `new_scenes` has given.
+
+    def note(self, action: SupportsInt) -> None:
+        """Call after each step of the game, with the caller's action."""
+        self._recording.note(int(action))
+
+    def record(self) -> Record:
+        """The game so far."""
+        return Record(self._env_id, players=list(self._players), **self._recording.transcript())
+
+    def new_scenes(self) -> list[Scene]:
+        """A scene for each move since the last call, ending with the game as it stands.
+
+        Opponents' moves get their own scenes, and the first call begins with the first position.
+        """
+        recording = self._recording
+        made = len(recording.moves()) + len(recording.forfeit())
+        passed: list[Scene] = []
+        if self._shown < made:  # The engine has gone past these positions, so they are replayed.
+            replayed = itertools.islice(self.record().replay(), self._shown, made)
+            passed = [env.engine.scene(0) for env in replayed]
+        self._shown = made + 1
+        return [*passed, recording.engine.scene(recording.game)]
+
+
+class Recorder(GameRecorder):
+    """Follows one episode of a single env."""
 
     def __init__(self, env: GridEnv[Any], players: list[str] | None = None) -> None:
         if env.spec is None:
             raise ValueError("only an env made from an ID can be recorded")
-        self._env: Any = env
-        options = env.engine.options.game()
-        self._record = Record(env.spec.id, options, [], players=players or [])
-        if not self._record.in_a_row:
-            self._record.board, self._record.stream = env.board.tolist(), int(env.engine.streams[0])
-        self._last = 0
+        super().__init__(env.spec.id, env.engine, 0, players or ())
 
-    def note(self, action: Any) -> None:
-        """Call after each step. An ignored move changes nothing, so it is left out."""
-        self._last = int(action)
-        if not self._env.engine.episodes.illegal[0]:
-            self._record.actions.append(self._last)
-
-    def record(self) -> Record:
-        """The episode so far."""
-        episodes, in_a_row = self._env.engine.episodes, self._record.in_a_row
-        forfeit = bool(episodes.illegal[0] & episodes.terminated[0])
-        actions = (self._env.moves if in_a_row else self._record.actions) + [self._last] * forfeit
-        score = None if in_a_row else self._env.engine.scene(0).score
-        return dataclasses.replace(self._record, actions=actions, forfeit=forfeit, score=score)
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if "_recording" in state:
+            vars(self).update(state)
+            return
+        # Version 0.1 pickled the env, the record so far and the latest action.
+        env, record = state["_env"], state["_record"]
+        Recorder.__init__(self, env, record.players)
+        recording = self._recording
+        recording.board, recording.stream = record.board, record.stream
+        recording.accepted = record.actions
+        recording.refused = state["_last"] if env.engine.episodes.illegal[0] else None

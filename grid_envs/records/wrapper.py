@@ -7,8 +7,8 @@ from typing import Any
 import gymnasium as gym
 
 from grid_envs.core.env import GridEnv
-from grid_envs.records.formats import save
-from grid_envs.records.record import Record, Recorder
+from grid_envs.records.episodes import episode_number, save_episode
+from grid_envs.records.record import Recorder
 
 
 class RecordEpisodes(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstructorArgs):
@@ -54,22 +54,6 @@ class RecordEpisodes(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstructo
 
     def _write(self) -> None:
         if self._recorder is not None and self._unsaved:
-            self.last_path = self._publish(self._recorder.record())
+            self.last_path = save_episode(self._recorder.record(), self.folder, self._number)
+            self._number = episode_number(self.last_path) + 1
             self._unsaved = False
-
-    def _publish(self, record: Record) -> Path:
-        """Take the next free number, even if other processes are writing to the folder."""
-        while True:
-            path = self.folder / f"episode-{self._number:06d}.json"
-            claim = path.with_name(f".{path.name}.claim")
-            self._number += 1
-            try:
-                claim.touch(exist_ok=False)
-            except FileExistsError:
-                continue
-            try:
-                if not path.exists():
-                    save(record, path)
-                    return path
-            finally:
-                claim.unlink()

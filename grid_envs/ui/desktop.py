@@ -1,19 +1,20 @@
 """Playing a match in a window."""
 
+import string
+from typing import Any
+
 import numpy as np
 
+from grid_envs.core.match import Match
 from grid_envs.display.canvas import Image, ImageDraw, write
 from grid_envs.display.window import Window, pygame
-from grid_envs.inarow.notation import cell_name
-from grid_envs.inarow.picture import Layout
 from grid_envs.support.arrays import Array
-from grid_envs.ui.match import Match
-from grid_envs.ui.match_inarow import InARowMatch
 
 _PANEL, _BUTTON_TOP, _BUTTON_HEIGHT, _GAP = 76, 34, 32, 8
 _PAPER, _INK, _BUTTON = "#faf8ef", "#4a3f35", "#8f7a66"
 _WAKE_MS = 200  # Python can only notice Ctrl-C between waits.
-_KEYS = {"up", "down", "left", "right", "u", "r", "h", "q", "e", "y", "n"}
+_ANSWERS = {"y": "yes", "n": "no", "q": "quit", "e": "quit", "escape": "quit"}
+_MOVE_KEYS = {"up", "down", "left", "right", *string.ascii_lowercase, *string.digits}
 
 Box = tuple[int, int, int, int]
 
@@ -21,9 +22,9 @@ Box = tuple[int, int, int, int]
 class Desktop:
     """The board's picture, with a message and buttons under it."""
 
-    def __init__(self, match: Match) -> None:
+    def __init__(self, match: Match[Any]) -> None:
         self.match = match
-        self.window = Window(match.env.spec.id)
+        self.window = Window(match.env_id)
         self._height, self._width, _ = match.env.engine.scene(0).picture().shape
 
     def run(self) -> None:
@@ -43,9 +44,7 @@ class Desktop:
 
     def buttons(self) -> dict[str, tuple[str, Box]]:
         """For each command, its label and where it is."""
-        labels = {"undo": "Undo", "restart": "Restart", "hint": "Hint"}
-        if isinstance(self.match, InARowMatch):
-            labels["begin"] = "Next begins"
+        labels = self.match.buttons()
         pitch, top = (self._width - _GAP) // len(labels), self._height + _BUTTON_TOP
         return {
             word: (label, (_GAP + j * pitch, top, (j + 1) * pitch, top + _BUTTON_HEIGHT))
@@ -56,9 +55,8 @@ class Desktop:
         match = self.match
         image = Image.new("RGB", (self._width, self._height + _PANEL), _PAPER)
         image.paste(Image.fromarray(match.env.engine.scene(0).picture()))
-        idle = "Order: " + ", ".join(match.names) if match.names else "Arrows or W A S D to move"
         place = (self._width / 2, self._height + _BUTTON_TOP / 2)
-        write(image, place, match.message or idle, 15, _INK, room=self._width - 2 * _GAP)
+        write(image, place, match.message or match.caption(), 15, _INK, room=self._width - 2 * _GAP)
         for label, (left, top, right, bottom) in self.buttons().values():
             ImageDraw.Draw(image).rounded_rectangle((left, top, right, bottom), 5, _BUTTON)
             middle = ((left + right) / 2, (top + bottom) / 2)
@@ -69,18 +67,20 @@ class Desktop:
         if event.type == pygame.QUIT:
             self.match.command("quit")
         elif event.type == pygame.KEYDOWN:
-            key = "q" if event.key == pygame.K_ESCAPE else pygame.key.name(event.key)
-            if key in _KEYS | ({"b"} if isinstance(self.match, InARowMatch) else set("wasd")):
-                self.match.command(key)
+            self._press(pygame.key.name(event.key))
         elif event.type == pygame.MOUSEBUTTONDOWN and event.button == pygame.BUTTON_LEFT:
             self._click(*event.pos)
 
+    def _press(self, key: str) -> None:
+        words = _ANSWERS | {word[0]: word for word in self.match.buttons()}
+        if key in words:
+            self.match.command(words[key])
+        elif key in _MOVE_KEYS and not (self.match.TYPED or self.match.computer_to_move):
+            self.match.command(key)
+
     def _click(self, x: int, y: int) -> None:
-        match = self.match
         for word, (_, (left, top, right, bottom)) in self.buttons().items():
             if left <= x <= right and top <= y <= bottom:
-                match.command(word)
-        if isinstance(match, InARowMatch) and not match.computer_to_move:
-            layout = Layout.of(match.env.engine.scene(0))
-            if (cell := layout.cell_at(x, y)) is not None:
-                match.command(cell_name(cell, layout.cols))
+                self.match.command(word)
+        if y < self._height and not self.match.computer_to_move:
+            self.match.click(x, y)

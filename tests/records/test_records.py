@@ -119,7 +119,7 @@ BAD = {
     "upgrade grid_envs": changed(format=2),
     "unknown environment": changed(env_id="os:system"),
     "can't set the option 'opponent'": changed(options={"opponent": "gomocup:touch x"}),
-    "move 2 .A1. is illegal: A1 is occupied": changed(actions=[0, 0]),
+    "move 2 is illegal: A1 is occupied": changed(actions=[0, 0]),
     "move 1 must be an integer": changed(actions=[9999]),
     "after the end": changed(env_id="TicTacToe-v0", options={}, actions=[0, 3, 1, 4, 2, 5]),
     "nested too deeply": "[" * 100_000,

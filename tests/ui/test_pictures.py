@@ -6,10 +6,11 @@ import numpy as np
 import pytest
 
 from grid_envs.display.window import pygame
+from grid_envs.game2048.match import Match2048
+from grid_envs.inarow.match import InARowMatch
 from grid_envs.inarow.picture import Layout
 from grid_envs.ui.desktop import Desktop
-from grid_envs.ui.match2048 import Match2048
-from grid_envs.ui.match_inarow import InARowMatch
+from grid_envs.ui.playing import record_of
 from tests.driving import episode, every_id, started
 
 
@@ -104,7 +105,7 @@ def test_clicking_through_gomoku():
         yield button(desktop, "restart")
 
     play_through(desktop, script())
-    assert match.quit and len(match.env.moves) == 1 and match.record().players == match.names
+    assert match.quit and len(match.env.moves) == 1 and record_of(match).players == match.names
 
 
 def test_keys_play_2048_in_the_window():
@@ -117,4 +118,4 @@ def test_keys_play_2048_in_the_window():
         yield pygame.event.Event(pygame.KEYDOWN, key=pygame.K_d)
 
     play_through(desktop, script())
-    assert match.record().actions == [3, 4, 1]
+    assert record_of(match).actions == [3, 4, 1]

@@ -11,7 +11,7 @@ import pyte
 import pytest
 
 from grid_envs import records
-from grid_envs.ui.match_inarow import read_cell
+from grid_envs.inarow.match import read_cell
 
 UP, DOWN, RIGHT, LEFT = (f"\x1b[{letter}" for letter in "ABCD")
 

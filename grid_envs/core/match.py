@@ -1,0 +1,232 @@
+"""A sitting at one game, whatever shows it: commands in, a position and a message out."""
+
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack
+from typing import Any, ClassVar, Generic, TypeVar, cast
+
+from grid_envs import registry
+from grid_envs.core.agent import Agent
+from grid_envs.core.env import GridEnv
+from grid_envs.core.making import make_env, make_options
+from grid_envs.core.options import Options
+from grid_envs.core.recording import Recording, Transcript
+from grid_envs.support.console import printable
+
+HUMAN = "human"
+YES, NO = ("y", "yes"), ("n", "no")
+
+_NEVER_STALLS = {"illegal": "raise", "max_stall": 2**31 - 1}
+_STRONGEST_FIRST = ("search", "perfect", "greedy", "random")
+
+EnvT = TypeVar("EnvT", bound=GridEnv[Any])
+
+
+def strongest_agent(options: Options) -> str:
+    """The name of the agent that gives hints, and plays the other seats by default."""
+    offered = registry.agent_entry_points(options.FAMILY)
+    return next(name for name in _STRONGEST_FIRST if name in offered)
+
+
+class Match(Generic[EnvT]):
+    """People and agents playing a game. Front ends pass on what a person does as `command`s.
+
+    As it stands, it plays any family's game by typed moves, which the env's `parse_action` reads.
+    A family's subclass can add single keys, a cursor and clicks.
+
+    `start` is the `options` of each `reset`. `seats` names who plays each seat: `"human"`, or
+    anything that `agents.make` takes.
+    """
+
+    MOVE_HELP: ClassVar[str] = "Type a move, then Enter."
+    TYPED: ClassVar[bool] = True  # Whether letters wait for Enter, or each key is a command.
+
+    def __init__(
+        self,
+        env_id: str,
+        options: Mapping[str, Any],
+        seed: int | None,
+        start: dict[str, Any] | None,
+        seats: Sequence[object] = (HUMAN,),
+    ) -> None:
+        players = make_options(env_id, **options).players
+        if len(seats) != players:
+            raise ValueError(f"seats must name {players} players, not {len(seats)}")
+        fixed = _NEVER_STALLS | ({"opponent": None} if players > 1 else {})
+        self.env_id = env_id
+        self.seed = seed
+        self.message = ""
+        self.quit = False
+        self.names = [who if isinstance(who, str) else type(who).__name__ for who in seats]
+        self._start = start
+        self._adviser: Agent | None = None
+        self._earlier: tuple[Transcript, list[str]] | None = None
+        with ExitStack() as owned:
+            self.env = cast(EnvT, owned.enter_context(make_env(env_id, **{**options, **fixed})))
+            self.env.reset(seed=seed, options=start)
+            self._agents = [self._seat(who, seat, owned) for seat, who in enumerate(seats)]
+            self._begin()
+            self._owned = owned.pop_all()
+
+    # What front ends call.
+
+    @property
+    def over(self) -> bool:
+        return bool(self.env.engine.over()[0])
+
+    @property
+    def computer_to_move(self) -> bool:
+        return not self.over and self._mover() is not None
+
+    def advance(self) -> None:
+        """Let the computer make one move, if it is its turn."""
+        if (agent := self._mover()) is not None:
+            self._step(agent.act(self.env))
+            self._announce()
+
+    def command(self, text: str) -> None:
+        """Obey one command. If it can't be done, only `message` changes."""
+        self.message = ""
+        try:
+            self._obey(" ".join(text.lower().split()))
+        except ValueError as error:
+            self.message = printable(str(error))
+        self._announce()
+
+    def buttons(self) -> dict[str, str]:
+        """The commands besides moves and quitting, with their labels."""
+        labels = {"undo": "Undo", "restart": "Restart", "hint": "Hint"}
+        return labels | {"begin": "Next begins"} if len(self.names) > 1 else labels
+
+    def help(self, cursor: bool = False) -> str:
+        """What a person can do, in lines that fit 80 columns."""
+        commands = [f"{word[0]}: {label.lower()}" for word, label in self.buttons().items()]
+        return f"{self.MOVE_HELP}\n" + "   ".join([*commands, "q: quit"])
+
+    def transcript(self) -> tuple[Transcript, list[str]]:
+        """The current game or, if it has no move yet, the one before, with its players' names."""
+        if self._recording is None:
+            raise ValueError(f"{self.env_id} can't be recorded: its family declares no recording")
+        if self._earlier is not None and not self._recording.moves():
+            return self._earlier
+        return self._recording.transcript(), list(self.names) if len(self.names) > 1 else []
+
+    def close(self) -> None:
+        self._owned.close()
+
+    # What a family may override.
+
+    def text(self, color: bool, cursor: bool = False) -> str:
+        """The position and the message. With `cursor`, a person can use the arrow keys."""
+        return self.env.engine.scene(0).text(color) + self.message
+
+    def focus(self) -> int:
+        """The line of `text` to keep in view on a terminal that is too low for all of it."""
+        return 0
+
+    def caption(self) -> str:
+        """What a window says while there is no message."""
+        return "Order: " + ", ".join(self.names) if len(self.names) > 1 else self.MOVE_HELP
+
+    def click(self, x: int, y: int) -> None:
+        """Take a click on the scene's picture."""
+
+    def _move(self, word: str) -> None:
+        self._play(self.env.parse_action(word))
+
+    def _undo(self) -> None:
+        """Go back to before the last move that a person made."""
+        by_people = [number for number, (_, human) in enumerate(self._history) if human]
+        if not by_people:
+            raise ValueError("There is no move to undo.")
+        kept = self._history[: by_people[-1]]
+        self.env.set_state(self._first_state)
+        self._begin()
+        for action, _ in kept:
+            self._step(action)
+
+    def _suggest(self, action: int) -> None:
+        self.message = f"Hint: {self.env.action_name(action)}"
+
+    def _announce(self) -> None:
+        """Add to `message` whatever the new position calls for."""
+        if self.over:
+            self.message = "Game over. Play again? (y/n)"
+
+    # Internals.
+
+    def _obey(self, word: str) -> None:
+        commands = self._commands()
+        if self.over and word in YES:
+            self._restart()
+        elif self.over and word in NO:
+            self._leave()
+        elif word in commands:
+            commands[word]()
+        elif self.over:
+            raise ValueError("The game is over.")
+        else:
+            self._move(word)
+
+    def _commands(self) -> dict[str, Callable[[], None]]:
+        """Each command under its word, and under the word's first letter."""
+        words = {"undo": self._undo, "restart": self._restart, "hint": self._hint}
+        words |= {"quit": self._leave, "exit": self._leave}
+        if len(self.names) > 1:
+            words["begin"] = self._rotate
+        return words | {word[0]: command for word, command in words.items()}
+
+    def _seat(self, who: object, number: int, owned: ExitStack) -> Agent | None:
+        if isinstance(who, str) and who.lower() == HUMAN:
+            return None
+        seed = None if self.seed is None else self.seed + number
+        agent: Agent = registry.make_agent(who, self.env, seed)
+        return agent if agent is who else owned.enter_context(agent)
+
+    def _mover(self) -> Agent | None:
+        return self._agents[int(self.env.engine.seats()[0])]
+
+    def _begin(self) -> None:
+        """Take the env's position as the start of a game."""
+        family = registry.preset(self.env_id).family
+        self._first_state = self.env.get_state()
+        self._history: list[tuple[int, bool]] = []  # Each action, and whether a person chose it.
+        self._recording: Recording[Any] | None = None
+        if family.recording is not None:
+            self._recording = family.load("recording")(self.env.engine)
+
+    def _play(self, action: int) -> None:
+        """Make a person's move, or say why not."""
+        if not self.env.action_masks()[action]:
+            reason = self.env.engine.why_illegal(0, action)
+            raise ValueError(f"{reason[:1].upper()}{reason[1:]}.")
+        self._step(action)
+
+    def _step(self, action: int) -> None:
+        human = self._mover() is None
+        self.env.step(action)
+        self._history.append((action, human))
+        if self._recording is not None:
+            self._recording.note(action)
+
+    def _restart(self) -> None:
+        if self._recording is not None:
+            self._earlier = self.transcript()
+        self.env.reset(options=self._start)
+        self._begin()
+
+    def _rotate(self) -> None:
+        """Start again with the next player beginning."""
+        self._restart()
+        self.names = self.names[1:] + self.names[:1]
+        self._agents = self._agents[1:] + self._agents[:1]
+
+    def _leave(self) -> None:
+        self.quit = True
+
+    def _hint(self) -> None:
+        if self.over:
+            raise ValueError("The game is over.")
+        if self._adviser is None:
+            name = strongest_agent(self.env.engine.options)
+            self._adviser = registry.make_agent(name, self.env, self.seed)
+        self._suggest(self._adviser.act(self.env))

@@ -1,0 +1,146 @@
+"""How a family's games are written down as they are played, and set up again to be replayed."""
+
+from abc import ABC, abstractmethod
+from typing import Any, ClassVar, Generic, TypedDict, TypeVar
+
+from grid_envs.core.engine import Engine
+from grid_envs.core.env import GridEnv
+from grid_envs.core.turns import NOBODY, TurnEngine
+from grid_envs.support import checks
+
+DRAW = -1  # In place of a record's winner.
+
+EngineT = TypeVar("EngineT", bound=Engine[Any])
+TurnEngineT = TypeVar("TurnEngineT", bound=TurnEngine[Any])
+
+Board = list[list[int]]
+
+
+class Transcript(TypedDict):
+    """What a game has come to so far, under the names of `Record`'s fields."""
+
+    options: dict[str, Any]
+    actions: list[int]
+    board: Board | None
+    stream: int | None
+    score: int | None
+    forfeit: bool
+    winner: int | None
+
+
+class Recording(Generic[EngineT]):
+    """Follows one game of an engine, from just after its reset.
+
+    As it stands, it records any game for one player that can be reset to a board: it keeps the
+    first board, the random stream as it stood then, and the actions. A game for several players
+    starts from `TurnRecording`.
+    """
+
+    LETTERS: ClassVar[str] = ""  # A character for each action, to keep long games' files short.
+    FIXED_OPTIONS: ClassVar[dict[str, Any]] = {}  # What an env needs in order to replay a record.
+
+    def __init__(self, engine: EngineT, game: int = 0) -> None:
+        self.engine = engine
+        self.game = game
+        self.board = self.first_board()
+        self.stream = self.first_stream()
+        self.accepted: list[int] = []  # The caller's legal actions.
+        self.refused: int | None = None  # The caller's latest action, if it was illegal.
+
+    # What a family may override.
+
+    def first_board(self) -> Board | None:
+        """The board that `moves` begin from, or None if every game begins alike."""
+        board: Board = self.engine.boards()[self.game].tolist()
+        return board
+
+    def first_stream(self) -> int | None:
+        """The state of the game's random stream, or None if no chance follows a move."""
+        return int(self.engine.streams[self.game])
+
+    def moves(self) -> list[int]:
+        """Every legal move so far."""
+        return self.accepted
+
+    def score(self) -> int | None:
+        """A figure that replaying must arrive at, if the game has one."""
+        return None
+
+    def winner(self) -> int | None:
+        """A seat, `DRAW`, or None while the game has no such result."""
+        return None
+
+    def position(self) -> dict[str, Any]:
+        """The `options` for a `reset` to the position as it stands."""
+        return {"board": self.engine.boards()[self.game].tolist()}
+
+    @classmethod
+    def set_up(cls, env: GridEnv[EngineT], board: Board | None, stream: int | None) -> None:
+        """Reset an env to the beginning of a record. Both values come unchecked from a file."""
+        if board is None:
+            raise ValueError("a record of this game needs its first board")
+        env.reset(options={"board": board})
+        env.engine.streams[0] = checks.integer("stream", stream, 0, 2**64 - 1)
+
+    # What records and matches call.
+
+    def note(self, action: int) -> None:
+        """Call after each step of the game, with the caller's action."""
+        if self.engine.episodes.illegal[self.game]:
+            self.refused = action
+        else:
+            self.refused = None
+            self.accepted.append(action)
+
+    def forfeit(self) -> list[int]:
+        """The illegal action that ended the game, if one did. An ignored one changes nothing."""
+        if self.refused is not None and self.engine.episodes.terminated[self.game]:
+            return [self.refused]
+        return []
+
+    def transcript(self) -> Transcript:
+        return Transcript(
+            options=self.engine.options.game(),
+            actions=self.moves() + self.forfeit(),
+            board=self.board,
+            stream=self.stream,
+            score=self.score(),
+            forfeit=bool(self.forfeit()),
+            winner=self.winner(),
+        )
+
+
+class TurnRecording(Recording[TurnEngineT], ABC):
+    """Records a game in which seats take turns and no chance follows a move.
+
+    A family defines `moves`. If its games don't all begin alike, it defines `first_board` too. If
+    its `reset` takes no `"moves"`, it defines `position`.
+    """
+
+    FIXED_OPTIONS: ClassVar[dict[str, Any]] = {"opponent": None}
+
+    @abstractmethod
+    def moves(self) -> list[int]:
+        """Every seat's moves in `self.game` of `self.engine`, those of its opponents included."""
+
+    def first_board(self) -> Board | None:
+        return None
+
+    def first_stream(self) -> None:
+        return None
+
+    def winner(self) -> int | None:
+        episodes, winner = self.engine.episodes, int(self.engine.batch.winners[self.game])
+        if not episodes.terminated[self.game]:
+            return None
+        if winner != NOBODY:
+            return winner
+        # A forfeit among three or more players leaves no winner, and is no draw either.
+        return None if episodes.illegal[self.game] else DRAW
+
+    def position(self) -> dict[str, Any]:
+        return {"moves": self.moves()}
+
+    @classmethod
+    def set_up(cls, env: GridEnv[TurnEngineT], board: Board | None, stream: int | None) -> None:
+        env.reset(options=None if board is None else {"board": board})

@@ -1,0 +1,63 @@
+"""A person playing 2048."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from grid_envs.core.match import HUMAN, NO, YES, Match
+from grid_envs.game2048.env import Grid2048Env
+from grid_envs.game2048.rules import ACTION_NAMES, DIRECTIONS, UNDO
+from grid_envs.support.checks import brief
+
+_DIRECTIONS = {word: j for j in range(DIRECTIONS) for word in ("wdsa"[j], ACTION_NAMES[j])}
+_GO_ON = (*YES, "c", "continue", "")
+
+
+class Match2048(Match[Grid2048Env]):
+    MOVE_HELP = "Arrows or W A S D to move"
+    TYPED = False
+
+    def __init__(
+        self,
+        env_id: str,
+        options: Mapping[str, Any],
+        seed: int | None,
+        start: dict[str, Any] | None,
+        seats: Sequence[object] = (HUMAN,),
+    ) -> None:
+        super().__init__(env_id, {"undo": True, **options}, seed, start, seats)
+
+    def _begin(self) -> None:
+        super()._begin()
+        self._congratulated = self.env.engine.scene(0).won
+        self._asking = False  # Whether to go on after a win.
+
+    def _move(self, word: str) -> None:
+        if self._asking and word in NO:
+            self._leave()
+        elif not (self._asking and word in _GO_ON):
+            if word not in _DIRECTIONS:
+                raise ValueError(f"{brief(word)} is no move: use w, a, s or d.")
+            self._play(_DIRECTIONS[word])
+        self._asking = False
+
+    def _undo(self) -> None:
+        """Undo is one of the game's own actions, so it stays in the record."""
+        if self.over:
+            raise ValueError("The game is over.")
+        if not self.env.engine.options.undo:
+            raise ValueError("Undo is turned off.")
+        self._play(UNDO)
+        self._asking = False
+
+    def _suggest(self, action: int) -> None:
+        self.message = f"Hint: {ACTION_NAMES[action]}"
+
+    def _announce(self) -> None:
+        scene = self.env.engine.scene(0)
+        if scene.won and not self._congratulated:
+            self._asking = True
+        self._congratulated = scene.won
+        if self.over:
+            self.message = f"Game over with a score of {scene.score}. Play again? (y/n)"
+        elif self._asking:
+            self.message = f"{self.message} You win! Go on? (y/n)".strip()

@@ -1,0 +1,117 @@
+"""Any mix of people and agents playing k in a row."""
+
+import re
+import string
+
+from grid_envs.core.match import NO, YES, Match
+from grid_envs.inarow.env import InARowEnv
+from grid_envs.inarow.notation import cell_name
+from grid_envs.inarow.text import draw_text
+from grid_envs.support import checks
+from grid_envs.support.console import printable
+
+# The letters of `"ansi"` frames would look like columns to someone who types cells.
+_MARKS = "XO#@%&+$=~"
+_STEPS = {"up": (-1, 0), "down": (1, 0), "left": (0, -1), "right": (0, 1)}
+_LINES_ABOVE_BOARD = 2  # The players, and the columns' letters.
+_COSTLY_LETTERS = {"e": "exit", "q": "quit", "r": "restart", "b": "begin"}
+_QUESTIONS = {"exit": "Quit?", "quit": "Quit?", "restart": "Restart?", "begin": "Start again?"}
+
+
+class InARowMatch(Match[InARowEnv]):
+    MOVE_HELP = "Type a cell, such as b2, or its row and column."
+
+    def help(self, cursor: bool = False) -> str:
+        moves, commands = super().help().split("\n")
+        if cursor:
+            moves = "Type a cell such as b2, or move the < > cursor with the arrows. Then Enter."
+        return f"{moves}\n{commands}"
+
+    def text(self, color: bool, cursor: bool = False) -> str:
+        seats = "  ".join(f"{mark}: {name}" for mark, name in zip(_MARKS, self.names, strict=False))
+        shown = self.cursor if cursor and not self.over else None
+        board = draw_text(self.env.engine.scene(0), color, shown, _MARKS)
+        # Renju's rules speak of Black, who is X on this screen.
+        message = self.message.replace("forbidden to Black", f"forbidden to {_MARKS[0]}")
+        return f"{printable(seats)}\n{board}{message}"
+
+    def focus(self) -> int:
+        return _LINES_ABOVE_BOARD + self.cursor // self._cols
+
+    def click(self, x: int, y: int) -> None:
+        from grid_envs.inarow.picture import Layout  # Pillow is optional.
+
+        cell = Layout.of(self.env.engine.scene(0)).cell_at(x, y)
+        if cell is not None:
+            self.command(cell_name(cell, self._cols))
+
+    @property
+    def _cols(self) -> int:
+        return self.env.engine.options.size[1]
+
+    def _begin(self) -> None:
+        super()._begin()
+        self.cursor = self.env.engine.options.size[0] // 2 * self._cols + self._cols // 2
+        self._unconfirmed: str | None = None  # The command that waits for a yes.
+
+    def _obey(self, word: str) -> None:
+        asked, self._unconfirmed = self._unconfirmed, None
+        if asked and word in YES:
+            super()._obey(asked)
+        elif self._may_be_a_slip(word):
+            self._unconfirmed = _COSTLY_LETTERS[word]
+            question = _QUESTIONS[self._unconfirmed]
+            self.message = f"{question} (y/n)   A move needs its row too, as in {word}2."
+        elif not (asked and word in (*NO, "")):
+            super()._obey(word)
+
+    def _may_be_a_slip(self, word: str) -> bool:
+        """Whether this would give up the game, but may be a cell that lacks its row."""
+        if self.over or word not in _COSTLY_LETTERS:
+            return False
+        leaves = _COSTLY_LETTERS[word] in ("exit", "quit")
+        return word in string.ascii_lowercase[: self._cols] and (leaves or bool(self._history))
+
+    def _move(self, word: str) -> None:
+        if word in _STEPS:
+            self._move_cursor(*_STEPS[word])
+            return
+        cell = read_cell(word, *self.env.engine.options.size) if word else self.cursor
+        self._play(cell)
+        self.cursor = cell
+
+    def _move_cursor(self, down: int, across: int) -> None:
+        rows, cols = self.env.engine.options.size
+        row, col = divmod(self.cursor, cols)
+        if 0 <= row + down < rows and 0 <= col + across < cols:
+            self.cursor += down * cols + across
+
+    def _undo(self) -> None:
+        cursor = self.cursor
+        super()._undo()
+        self.cursor = cursor
+
+    def _suggest(self, action: int) -> None:
+        self.cursor = action
+        self.message = f"Hint: {cell_name(action, self._cols)}"
+
+
+def read_cell(text: str, rows: int, cols: int) -> int:
+    """Read `h8`, `row col` or `row,col`, as the board prints them: from 1 at the top left."""
+    number, gap = r"(-?[0-9]{1,9})", r"(?:\s*[,;]\s*|\s+)"
+    text = text.lower().strip("() ")
+    if found := re.fullmatch(rf"([a-z]){gap}?{number}", text):
+        col, row = found.groups()
+    elif found := re.fullmatch(rf"{number}{gap}?([a-z])", text) or re.fullmatch(
+        number + gap + number, text
+    ):
+        row, col = found.groups()
+    else:
+        raise ValueError(f"Can't read {checks.brief(text)}: type a cell such as b2, or row col.")
+    down, across = int(row) - 1, ord(col) - ord("a") if col.isalpha() else int(col) - 1
+    if not (0 <= down < rows and 0 <= across < cols):
+        last = cell_name(rows * cols - 1, cols)
+        raise ValueError(
+            f"{text} is off the board, which runs from A1 (1 1) to {last} ({rows} {cols})."
+        )
+    return down * cols + across

@@ -1,0 +1,9 @@
+"""How a game of k in a row is recorded."""
+
+from grid_envs.core.recording import TurnRecording
+from grid_envs.inarow.engine import InARowEngine
+
+
+class InARowRecording(TurnRecording[InARowEngine]):
+    def moves(self) -> list[int]:
+        return self.engine.moves(self.game)
