@@ -9,7 +9,6 @@ from grid_envs.core.making import make_env
 from grid_envs.errors import needs_extra
 from grid_envs.inarow.env import InARowEnv
 from grid_envs.inarow.family import IN_A_ROW
-from grid_envs.inarow.rewards import outcome_rewards
 from grid_envs.registry import preset
 
 with needs_extra("multiagent"):
@@ -81,7 +80,7 @@ class TurnEnv(AECEnv):  # type: ignore[misc]
         observation, reward, terminated, truncated, info = self.game.step(action)
         self.rewards = dict.fromkeys(self.agents, 0.0)
         if terminated and self._shared:
-            rewards = outcome_rewards(self._players, info["winner"], info["illegal"])
+            rewards = [engine.bystander_reward(0, seat) for seat in range(self._players)]
             self.rewards = dict(zip(self.agents, rewards, strict=True))
         self.rewards[mover] = reward
         for (agent, seat), potential in zip(others, before, strict=True):

@@ -1,6 +1,7 @@
 """The batch-engine contract: a family supplies one step kernel, and every form drives it."""
 
 import functools
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -12,10 +13,20 @@ from gymnasium import spaces
 from grid_envs.compiled.crew import Crew
 from grid_envs.compiled.jit import specialise
 from grid_envs.compiled.pinning import pin
-from grid_envs.core import shaping
-from grid_envs.core.episode import IDLE, LOOK, RESTART, RESUME, RULE_FIELDS, Report, new_episodes
+from grid_envs.core import terms
+from grid_envs.core.episode import (
+    IDLE,
+    ILLEGAL,
+    LOOK,
+    RESTART,
+    RESUME,
+    RULE_FIELDS,
+    Report,
+    new_episodes,
+)
 from grid_envs.core.options import Options
 from grid_envs.core.scene import Scene
+from grid_envs.core.starts import Start, read_start
 from grid_envs.core.state import State, load_state
 from grid_envs.core.streams import fresh_streams, seeded_streams
 from grid_envs.core.symmetry import Symmetry
@@ -26,18 +37,34 @@ from grid_envs.support.arrays import Array, Bools, Bytes, Floats, Ints, Struct
 OptionsT = TypeVar("OptionsT", bound=Options)
 
 
-def rule_record(options: Options, fields: list[tuple[str, str]], **values: Any) -> Struct:
-    """Pack the common options and a family's own `values` into the record that kernels read."""
-    values |= {
+def rule_struct(options: Options, fields: Sequence[tuple[Any, ...]], **values: object) -> Struct:
+    """Pack the common options and a family's own `values` into the struct that kernels read.
+
+    `reward_weights` and `shaping_weights` follow the order of the options' lists of terms.
+    """
+    weights = {
+        # Numba has no arrays of length 0 inside a struct.
+        "reward_weights": options.reward_terms.weights(options.REWARD_TERMS) or [0.0],
+        "shaping_weights": options.shaping_terms.weights(options.SHAPING_TERMS) or [0.0],
+    }
+    values |= weights | {
         "rows": options.size[0],
         "cols": options.size[1],
         "observation": options.OBSERVATIONS.index(options.observation),
         "max_stall": options.max_stall,
         "illegal_reward": options.illegal_reward,
+        "gamma": options.gamma,
         "illegal_ends": options.illegal == "end",
+        "shaped": bool(options.shaping_terms.named),
     }
-    dtype = np.dtype(RULE_FIELDS + fields, align=True)
-    return np.array([tuple(values[name] for name in dtype.names or ())], dtype)[0]
+    weight_fields = [(name, "f8", (len(row),)) for name, row in weights.items()]
+    # A field of the family's takes the place of a common one with the same name.
+    by_name = {field[0]: field for field in (*RULE_FIELDS, *weight_fields, *fields)}
+    dtype = np.dtype(list(by_name.values()), align=True)
+    return np.array([tuple(values[name] for name in by_name)], dtype)[0]
+
+
+rule_record = rule_struct  # Its name in the first release.
 
 
 class Engine(ABC, Generic[OptionsT]):
@@ -49,12 +76,16 @@ class Engine(ABC, Generic[OptionsT]):
 
     OPTIONS: ClassVar[type[Options]]
     START_OPTION: ClassVar[str]  # The key in `reset(options=...)` that gives a position.
+    STARTS: ClassVar[Mapping[str, int]] = {}  # If there are more keys: how deeply each is nested.
     ENDED_START: ClassVar[str]  # Why a position can be over before the first step.
     KERNEL: ClassVar[Callable[..., int]]
     FLAGS: ClassVar[int]  # Rows of `Report.flags`.
     COUNTS: ClassVar[int]  # Rows of `Report.counts`.
+    SAVED: ClassVar[tuple[str, ...]]  # The fields of the batch that a `State` holds, in order.
+    SHAPES_IN_KERNEL: ClassVar[bool] = False  # Whether the kernel pays the named shaping terms.
 
     action_count: int
+    undo_action: int | None = None  # The action that takes a move back, if there is one.
     step_pinned: Callable[[], object]
     rules: Struct
     table: Any  # Constant look-up data for the kernel.
@@ -68,7 +99,12 @@ class Engine(ABC, Generic[OptionsT]):
         self.episodes = new_episodes(count)
         self.lengths = np.zeros(count, np.int64)  # Steps so far, counted only under a step limit.
         self._crew: Crew | None = None
-        self._plain = options.shaping is None and options.illegal != "raise"
+        shaping = options.shaping_terms
+        self._asks_functions = bool(options.reward_terms.functions or shaping.functions)
+        self._shapes_by_name = bool(shaping.named) and not self.SHAPES_IN_KERNEL
+        self._plain = not (
+            self._asks_functions or self._shapes_by_name or options.illegal == "raise"
+        )
         self._pinned: tuple[Ints, Report] | None = None
         self.calls_out = False  # Whether `_run` calls code that may raise.
 
@@ -108,17 +144,55 @@ class Engine(ABC, Generic[OptionsT]):
     def scene(self, game: int) -> Scene:
         """What there is to show of one game."""
 
-    @abstractmethod
-    def _load(self, games: Ints, position: Any) -> None:
-        """Check a user's position and put it in `games`, ready for `RESUME`."""
+    # What a family may define.
 
-    @abstractmethod
+    def action_name(self, action: int) -> str:
+        """A checked action, as a player would write it."""
+        return str(action)
+
+    def parse_action(self, text: str) -> int:
+        """The action that a player's text names, legal or not. Other text is a `ValueError`."""
+        names = {str(action): action for action in range(self.action_count)}
+        if text.strip() not in names:
+            raise ValueError(
+                f"a move must be a number from 0 to {self.action_count - 1}, "
+                f"not {checks.brief(text)}"
+            )
+        return names[text.strip()]
+
+    def _load(self, games: Ints, position: Any) -> None:
+        """Check a user's `START_OPTION` position and put it in `games`, ready for `RESUME`."""
+        raise ValueError("this game can't start from a given position")
+
+    def _load_start(self, option: str, games: Ints, position: Any) -> None:
+        """`_load`, for a family with several `STARTS`."""
+        self._load(games, position)
+
+    def _load_each(self, option: str, games: Ints, positions: Any) -> None:
+        """Put `positions[game]` in each of `games`."""
+        for place, game in enumerate(games.tolist()):
+            try:
+                self._load_start(option, games[place : place + 1], positions[game])
+            except (TypeError, ValueError) as error:
+                raise type(error)(f"game {game}: {error}") from None
+
     def _saved(self) -> Sequence[Array]:
         """The arrays that hold the whole state."""
+        return [*self.episodes, *(getattr(self.batch, name) for name in self.SAVED)]
 
-    @abstractmethod
+    def _remember_pay(self, games: Ints, amounts: Floats) -> None:
+        """Learn what reward functions added to the last move, so that undo can take it back."""
+
     def _shaping_term(self, name: str, seats: Ints) -> Array:
         """A named potential of every game, as `seats` see it."""
+        raise NotImplementedError
+
+    def _named_potentials(self, seats: Ints) -> Floats:
+        """The weighted sum of the named potentials of every game, as `seats` see it."""
+        total = np.zeros(self.count, np.float64)
+        for name, weight in self.options.shaping_terms.named.items():
+            total += weight * self._shaping_term(name, seats)
+        return total
 
     def _shaping_boards(self, seats: Ints) -> Array:
         """What a user's shaping function gets."""
@@ -133,10 +207,16 @@ class Engine(ABC, Generic[OptionsT]):
 
     # What the forms call.
 
-    def new_report(self, features: int | None = None) -> Report:
-        n = self.count
+    @property
+    def starts(self) -> Mapping[str, int]:
+        """The reset options that give a position, and how deeply one position of each is nested."""
+        return self.STARTS or {self.START_OPTION: 2 if self.START_OPTION == "board" else 1}
+
+    def new_report(self, box: spaces.Box | None = None) -> Report:
+        """Arrays for the kernel to fill, with observations from `box` if not the engine's own."""
+        n, box = self.count, self._box if box is None else box
         return Report(
-            np.empty((n, features or self._features), np.int8),
+            np.empty((n, math.prod(box.shape)), box.dtype),
             np.empty((n, self.action_count), np.int8),
             np.empty(n),
             np.empty((self.FLAGS, n), np.bool_),
@@ -150,7 +230,7 @@ class Engine(ABC, Generic[OptionsT]):
         mask = spaces.Box(0, 1, (self.action_count,), np.int8)
         return spaces.Dict({"observation": box, "action_mask": mask})
 
-    def observations(self, flat: Bytes, masks: Bytes) -> Any:
+    def observations(self, flat: Array, masks: Bytes) -> Any:
         """Give rows of a report the form of the observation space."""
         shaped = flat.reshape(flat.shape[:-1] + self.observation_shape)
         if self.options.mask_in_observation:
@@ -167,19 +247,24 @@ class Engine(ABC, Generic[OptionsT]):
         games: Ints,
         seeds: Sequence[int | None] | None = None,
         options: Mapping[str, Any] | None = None,
+        *,
+        start_each: bool = False,
     ) -> None:
-        """Start `games` anew and fill their rows of the report. On an error, nothing changes."""
-        position = self._position(options)
-        with self.all_or_nothing(position is not None or self.calls_out):
+        """Start `games` anew and fill their rows of the report. On an error, nothing changes.
+
+        With `start_each`, the options may list a position for every game of the batch.
+        """
+        start = read_start(options, self.starts, self.count if start_each else None)
+        games = games.astype(np.int64, copy=False)
+        with self.all_or_nothing(start is not None or self.calls_out):
             if seeds is not None:
                 given = [j for j, seed in enumerate(seeds) if seed is not None]
                 checked = [checks.integer("seed", seeds[j], 0) for j in given]
                 self.streams[games[given]] = seeded_streams(checked)
-            if position is not None:
-                self._load(games, position)
-            self._run(self._commands(games, RESTART if position is None else RESUME), report)
-            if position is not None and self.episodes.terminated[games].any():
-                raise ValueError(f"can't start from this {self.START_OPTION!r}: {self.ENDED_START}")
+            if start is None:
+                self._run(self._commands(games, RESTART), report)
+            else:
+                self._resume(start, games, report)
 
     def step(self, actions: Ints, report: Report) -> None:
         """Play checked actions and fill the report. A game that was over restarts instead."""
@@ -189,14 +274,17 @@ class Engine(ABC, Generic[OptionsT]):
         playing = ~self.over()
         if self.options.illegal == "raise":
             self._refuse_illegal(actions, playing)
-        with self.all_or_nothing(callable(self.options.shaping) or self.calls_out):
-            if self.options.shaping is None:
-                self._run(actions, report)
-                return
+        with self.all_or_nothing(self._asks_functions or self.calls_out):
             seats = self.seats()
-            before = self.potentials(seats)
+            shapes = self._shapes_by_name or self.options.shaping_terms.functions
+            potentials = self._potentials(seats, self._shapes_by_name) if shapes else None
+            boards = self._shaping_boards(seats) if self.options.reward_terms.functions else None
             self._run(actions, report)
-            report.rewards[playing] += self.shaped(before, seats)[playing]
+            if boards is not None:
+                self._pay_functions(boards, actions, seats, playing, report)
+            if potentials is not None:
+                gains = self.options.gamma * self._potentials(seats, self._shapes_by_name)
+                report.rewards[playing] += (gains - potentials)[playing]
 
     def pin(self, actions: Ints, report: Report) -> None:
         """Make `step_pinned()` a quicker `step(actions, report)`, for one game and these arrays.
@@ -208,25 +296,25 @@ class Engine(ABC, Generic[OptionsT]):
 
     def look(self, report: Report) -> None:
         """Fill the report from the games as they stand."""
-        self._call(self.rules, np.full(self.count, LOOK), report)
+        self._call(self.rules, np.full(self.count, LOOK, np.int64), report)
 
-    def observe(self, games: Ints, observation: str | None = None) -> tuple[Bytes, Bytes]:
+    def observe(self, games: Ints, observation: str | None = None) -> tuple[Array, Bytes]:
         """Observations of any kind, and masks, of `games`, as whoever moves next sees them."""
         kind = observation or self.options.observation
-        shape = self.observation_shape if kind == self.options.observation else self.box(kind).shape
+        box = self._box if kind == self.options.observation else self.box(kind)
         rules = self.rules.copy()
         rules["observation"] = self.options.OBSERVATIONS.index(kind)
-        report = self.new_report(int(np.prod(shape)))
-        self._call(rules, self._commands(games, LOOK), report)
-        return report.observations[games].reshape(-1, *shape), report.masks[games]
+        commands, report = self._commands(games, LOOK), self.new_report(box)
+        if box.dtype == self._box.dtype:
+            self._call(rules, commands, report)
+        else:  # The bound kernel checks no types, so let Numba pick the one for this dtype.
+            arguments = (rules, self.table, self.episodes, self.batch, commands, report)
+            type(self).KERNEL(*arguments, 0, self.count)
+        return report.observations[games].reshape(-1, *box.shape), report.masks[games]
 
     def potentials(self, seats: Ints) -> Floats:
-        return shaping.potentials(
-            self.options.shaping,
-            self.episodes.terminated,
-            lambda: self._shaping_boards(seats),
-            lambda name: self._shaping_term(name, seats),
-        )
+        """Each game's whole shaping potential, as `seats` see it."""
+        return self._potentials(seats, bool(self.options.shaping_terms.named))
 
     def shaped(self, before: Floats, seats: Ints) -> Floats:
         """The shaping reward for the step from potentials `before` to now."""
@@ -269,11 +357,13 @@ class Engine(ABC, Generic[OptionsT]):
     def _bind(self) -> None:
         """Prepare the kernel. Call again when the batch's arrays or `calls_out` change."""
         kernel = type(self).KERNEL
-        self.observation_shape = self.box(self.options.observation).shape
-        self._features = int(np.prod(self.observation_shape))
+        self._box = self.box(self.options.observation)
+        self.observation_shape = self._box.shape
         games = (self.rules, self.table, self.episodes, self.batch)
         example = (*games, np.empty(0, np.int64), self.new_report())
         self._kernel = specialise(kernel, *example, 0, 0)
+        if self._crew is not None:
+            self._crew.close()
         if min(self.count, self.threads) > 1:
             self._crew = Crew(kernel, example, self.count, self.threads)
         if self._pinned is not None:
@@ -292,19 +382,46 @@ class Engine(ABC, Generic[OptionsT]):
         self._call(self.rules, commands, report)
 
     def _commands(self, games: Ints, command: int) -> Ints:
-        commands = np.full(self.count, IDLE)
+        commands = np.full(self.count, IDLE, np.int64)
         commands[games] = command
         return commands
 
-    def _position(self, options: Mapping[str, Any] | None) -> Any:
-        if options is None:
-            return None
-        if not isinstance(options, Mapping) or options.keys() - {self.START_OPTION}:
-            raise ValueError(
-                f"reset options must be a dict whose only key is {self.START_OPTION!r}, "
-                f"not {checks.brief(options)}"
+    def _resume(self, start: Start, games: Ints, report: Report) -> None:
+        load = self._load_each if start.each else self._load_start
+        load(start.option, games, start.position)
+        self._run(self._commands(games, RESUME), report)
+        ended = games[self.episodes.terminated[games]]
+        if len(ended):
+            where = f"game {ended[0]}: " if start.each else ""
+            raise ValueError(f"{where}can't start from this {start.option!r}: {self.ENDED_START}")
+
+    def _potentials(self, seats: Ints, with_names: bool) -> Floats:
+        total = self._named_potentials(seats) if with_names else np.zeros(self.count, np.float64)
+        for function, weight in self.options.shaping_terms.functions:
+            boards = self._shaping_boards(seats)
+            total = total + weight * terms.ask("shaping", function, self.count, boards)
+        return np.where(self.episodes.terminated, 0.0, total)
+
+    def _pay_functions(
+        self, before: Array, actions: Ints, seats: Ints, playing: Bools, report: Report
+    ) -> None:
+        moved = playing & ~report.flags[ILLEGAL]
+        if self.undo_action is not None:
+            moved &= actions != self.undo_action
+        games = np.flatnonzero(moved)
+        if not len(games):
+            return
+        after, paid = self._shaping_boards(seats), np.zeros(len(games), np.float64)
+        for function, weight in self.options.reward_terms.functions:
+            info = self.info(
+                report.masks.take(games, 0),
+                report.flags.take(games, 1),
+                report.counts.take(games, 1),
             )
-        return options.get(self.START_OPTION)
+            arguments = before.take(games, 0), actions.take(games), after.take(games, 0), info
+            paid += weight * terms.ask("reward", function, len(games), *arguments)
+        report.rewards[games] += paid
+        self._remember_pay(games, paid)
 
     def _refuse_illegal(self, actions: Ints, playing: Bools) -> None:
         games = np.flatnonzero(playing)

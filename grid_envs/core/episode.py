@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from grid_envs.compiled.jit import inline
-from grid_envs.support.arrays import Bools, Bytes, Floats, Ints, Struct
+from grid_envs.support.arrays import Array, Bools, Bytes, Floats, Ints, Struct
 
 # A family's step kernel takes one command per game: an action, or one of these.
 RESTART = -1  # Deal a new game.
@@ -24,7 +24,9 @@ RULE_FIELDS = [
     ("observation", "i8"),
     ("max_stall", "i8"),
     ("illegal_reward", "f8"),
+    ("gamma", "f8"),
     ("illegal_ends", "?"),
+    ("shaped", "?"),  # Whether `shaping` names any term.
 ]
 
 
@@ -41,7 +43,7 @@ class Episodes(NamedTuple):
 class Report(NamedTuple):
     """The arrays that a step kernel fills, for `n` games."""
 
-    observations: Bytes  # (n, features)
+    observations: Array  # (n, features), with the dtype of the observation space
     masks: Bytes  # (n, actions)
     rewards: Floats  # (n,)
     flags: Bools  # (flags, n)

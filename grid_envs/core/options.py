@@ -2,15 +2,14 @@
 
 import dataclasses
 import difflib
-from collections.abc import Callable, Mapping
-from typing import Any, ClassVar, Self
+import functools
+from collections.abc import Mapping
+from typing import Any, ClassVar, Self, cast
 
+from grid_envs.core.terms import Reward, Shaping, Terms, checked_reward, checked_shaping
 from grid_envs.support import checks
-from grid_envs.support.arrays import Array
 
 ILLEGAL_MODES = ("ignore", "end", "raise")
-
-Shaping = Mapping[str, float] | Callable[[Array], Any] | None
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -19,9 +18,12 @@ class Options:
 
     FAMILY: ClassVar[str | None] = None  # The name under which the family is registered.
     OBSERVATIONS: ClassVar[tuple[str, ...]]
-    SHAPING_TERMS: ClassVar[tuple[str, ...]]
+    SHAPING_TERMS: ClassVar[tuple[str, ...]] = ()
+    REWARD_TERMS: ClassVar[tuple[str, ...]] = ()  # A family that lists any has a `reward` field.
 
-    players = 1  # No option, unless a family makes it one.
+    # These two are no options, unless a family makes them fields.
+    players = 1
+    reward = cast(Reward, None)
 
     size: tuple[int, int]
     observation: str = "planes"
@@ -37,41 +39,39 @@ class Options:
     def parse(cls, given: Mapping[str, Any]) -> Self:
         """Check a user's keyword arguments and fill in the defaults."""
         values = {field.name: field.default for field in dataclasses.fields(cls)}
-        for name in given.keys() - values.keys():
+        if unknown := given.keys() - values.keys():
+            name = min(unknown, key=str)
             close = difflib.get_close_matches(name, values, n=1)
             hint = f"did you mean {close[0]!r}?" if close else f"choose from {', '.join(values)}"
-            raise TypeError(f"unknown option {checks.brief(name)}: {hint}")
+            # TorchRL tries keywords of its own, and drops one if it finds Python's words for this.
+            refusal = f"got an unexpected keyword argument {checks.brief(name)}"
+            raise TypeError(f"unknown option {checks.brief(name)}: {hint} ({refusal})")
         return cls(**cls._checked({**values, **given}))
 
     @classmethod
     def _checked(cls, given: dict[str, Any]) -> dict[str, Any]:
         """Return every option in plain form. A family extends this."""
-        return {
+        checked: dict[str, Any] = {
             "observation": checks.choice("observation", given["observation"], cls.OBSERVATIONS),
             "mask_in_observation": checks.flag("mask_in_observation", given["mask_in_observation"]),
             "illegal": checks.choice("illegal", given["illegal"], ILLEGAL_MODES),
             "illegal_reward": checks.number("illegal_reward", given["illegal_reward"]),
             "max_stall": checks.integer("max_stall", given["max_stall"], 1, 2**31 - 1),
-            "shaping": cls._checked_shaping(given["shaping"]),
+            "shaping": checked_shaping(given["shaping"], cls.SHAPING_TERMS),
             "gamma": checks.number("gamma", given["gamma"], 0, 1),
             "color": checks.flag("color", given["color"]),
         }
+        if cls.REWARD_TERMS:
+            checked["reward"] = checked_reward(given["reward"], cls.REWARD_TERMS)
+        return checked
 
-    @classmethod
-    def _checked_shaping(cls, shaping: Any) -> Any:
-        if shaping is None or callable(shaping):
-            return shaping
-        if not isinstance(shaping, Mapping):
-            raise TypeError(
-                f"shaping must be a dict of weights for {checks.listing(cls.SHAPING_TERMS)} "
-                f"or a callable, not {checks.brief(shaping)}"
-            )
-        return {
-            checks.choice("a shaping name", name, cls.SHAPING_TERMS): checks.number(
-                f"shaping[{name!r}]", weight
-            )
-            for name, weight in shaping.items()
-        } or None
+    @functools.cached_property
+    def reward_terms(self) -> Terms:
+        return Terms.of(self.reward if self.REWARD_TERMS else None)
+
+    @functools.cached_property
+    def shaping_terms(self) -> Terms:
+        return Terms.of(self.shaping)
 
     @property
     def cells(self) -> int:

@@ -5,6 +5,7 @@ import itertools
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from grid_envs.support.arrays import Array, Ints
 
@@ -14,7 +15,7 @@ def cell_orders(rows: int, cols: int) -> list[Ints]:
 
     A square board has eight. An oblong one has the four that keep its shape.
     """
-    grid = np.arange(rows * cols).reshape(rows, cols)
+    grid = np.arange(rows * cols, dtype=np.int64).reshape(rows, cols)
     bases = [grid, grid.T] if rows == cols else [grid]
     return [
         base[::down, ::across].copy()
@@ -29,6 +30,8 @@ class Symmetry:
     cell_order: Ints
     action_order: Ints
     plane_order: Ints | None = None  # For observations that hold a plane per action.
+    feature_order: Ints | None = None  # For flat ones: the old entry that each new entry shows.
+    refusal: str | None = None  # Why the observations can't be turned, if they can't.
 
     def __call__(self, observations: Any, masks: Array, actions: Any) -> tuple[Any, Array, Any]:
         """Turn all three together."""
@@ -46,18 +49,26 @@ class Symmetry:
                 "observation": self.observations(observations["observation"]),
                 "action_mask": self.masks(observations["action_mask"]),
             }
+        if self.refusal is not None:
+            raise ValueError(f"these observations can't be turned: {self.refusal}")
+        if self.feature_order is not None:
+            return _reordered("observations", observations, self.feature_order)
         turned = self.boards(observations)
         return turned if self.plane_order is None else np.take(turned, self.plane_order, -3)
 
     def masks(self, masks: Any) -> Array:
         """Turn masks, or anything else with one entry per action, such as a policy."""
-        given = np.asarray(masks)
-        if given.shape[-1:] != self.action_order.shape:
-            raise ValueError(f"masks must end in shape {self.action_order.shape}: {given.shape}")
-        return np.take(given, self.action_order, -1)
+        return _reordered("masks", masks, self.action_order)
 
     def actions(self, actions: Any) -> Any:
         given, count = np.asarray(actions), len(self.action_order)
         if given.dtype.kind not in "iu" or ((given < 0) | (given >= count)).any():
             raise ValueError(f"actions must be integers from 0 to {count - 1}")
         return np.argsort(self.action_order)[given]
+
+
+def _reordered(name: str, rows: ArrayLike, order: Ints) -> Array:
+    given = np.asarray(rows)
+    if given.shape[-1:] != order.shape:
+        raise ValueError(f"{name} must end in shape {order.shape}: {given.shape}")
+    return np.take(given, order, -1)

@@ -15,13 +15,15 @@ from typing import Any, ClassVar, TypeVar
 import numpy as np
 
 from grid_envs import registry
+from grid_envs.compiled.jit import inline
 from grid_envs.core.agent import Agent, CallableAgent, checked_reply, is_model
 from grid_envs.core.engine import Engine
 from grid_envs.core.episode import IDLE, Report
 from grid_envs.core.options import Options
 from grid_envs.core.streams import draw_each
+from grid_envs.core.terms import Reward
 from grid_envs.support import checks
-from grid_envs.support.arrays import Array, Ints
+from grid_envs.support.arrays import Array, Floats, Ints, Struct
 
 MAX_PLAYERS = 10
 NOBODY = -1  # In place of a winner.
@@ -34,11 +36,33 @@ TURN_FIELDS: list[Any] = [
     ("players_after", "i1", (MAX_PLAYERS,)),  # Who plays the seat so many turns after the caller.
 ]
 
+OUTCOME, WIN, LOSS, DRAW, SURVIVAL = range(5)  # Places in `rules.reward_weights`.
+
+
+@inline
+def ending_pay(weights: Floats, players: int, winner: int, seat: int) -> float:
+    """What a game that a legal move ended pays a seat. As an outcome, the losers share -1."""
+    if winner == NOBODY:
+        return float(weights[DRAW])
+    if winner == seat:
+        return float(weights[OUTCOME] + weights[WIN])
+    return float(weights[LOSS] - weights[OUTCOME] / (players - 1))
+
+
+@inline
+def pay(rules: Struct, terminated: bool, winner: int, seat: int) -> float:
+    """The named rewards of the seat that made a legal move, once the replies to it are made."""
+    ending = ending_pay(rules.reward_weights, rules.players, winner, seat) if terminated else 0.0
+    return float(rules.reward_weights[SURVIVAL]) + ending
+
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class TurnOptions(Options):
     """The options of a game in which seats take turns."""
 
+    REWARD_TERMS = ("outcome", "win", "loss", "draw", "survival")
+
+    reward: Reward = "outcome"
     players: int = 2
     opponent: Any = "random"
     seat: int | str = "random"
@@ -126,6 +150,19 @@ class TurnEngine(Engine[TurnOptionsT]):
     def seats(self) -> Ints:
         seats: Ints = self.batch.seats.copy()
         return seats
+
+    def bystander_reward(self, game: int, seat: int) -> float:
+        """What the named rewards pay a seat for another seat's step.
+
+        After a forfeit, the other seats share an outcome of 1. With two seats, it is a win too.
+        """
+        if not self.episodes.terminated[game]:
+            return 0.0
+        weights, players = self.rules["reward_weights"], self.options.players
+        winner = int(self.batch.winners[game])
+        if self.episodes.illegal[game] and winner == NOBODY:
+            return float(weights[OUTCOME]) / (players - 1)
+        return ending_pay(weights, players, winner, seat)
 
     def set_opponent(self, opponent: object) -> None:
         """Change who plays the other seats, from the next move on."""
