@@ -10,9 +10,9 @@ from typing import Any, ClassVar, Generic, Self, TypeVar
 import numpy as np
 from gymnasium import spaces
 
-from grid_envs.compiled.crew import Crew
 from grid_envs.compiled.jit import specialise
 from grid_envs.compiled.pinning import pin
+from grid_envs.compiled.step_threads import StepThreads
 from grid_envs.core import terms
 from grid_envs.core.episode import (
     IDLE,
@@ -98,7 +98,7 @@ class Engine(ABC, Generic[OptionsT]):
         self.streams = fresh_streams(count)
         self.episodes = new_episodes(count)
         self.lengths = np.zeros(count, np.int64)  # Steps so far, counted only under a step limit.
-        self._crew: Crew | None = None
+        self._threads: StepThreads | None = None
         shaping = options.shaping_terms
         self._asks_functions = bool(options.reward_terms.functions or shaping.functions)
         self._shapes_by_name = bool(shaping.named) and not self.SHAPES_IN_KERNEL
@@ -341,8 +341,7 @@ class Engine(ABC, Generic[OptionsT]):
         self._restored()
 
     def close(self) -> None:
-        if self._crew is not None:
-            self._crew.close()
+        """Release what the engine holds, such as an opponent's process."""
 
     def __reduce__(self) -> tuple[Any, ...]:
         # Copies rebuild the engine, so they share its tables and compiled code.
@@ -362,10 +361,8 @@ class Engine(ABC, Generic[OptionsT]):
         games = (self.rules, self.table, self.episodes, self.batch)
         example = (*games, np.empty(0, np.int64), self.new_report())
         self._kernel = specialise(kernel, *example, 0, 0)
-        if self._crew is not None:
-            self._crew.close()
         if min(self.count, self.threads) > 1:
-            self._crew = Crew(kernel, example, self.count, self.threads)
+            self._threads = StepThreads(kernel, example, self.count, self.threads)
         if self._pinned is not None:
             self.step_pinned = functools.partial(self.step, *self._pinned)
             self.pinned_is_direct = self._plain and not self.calls_out
@@ -374,9 +371,9 @@ class Engine(ABC, Generic[OptionsT]):
 
     def _call(self, rules: Struct, commands: Ints, report: Report) -> int:
         table, episodes, batch = self.table, self.episodes, self.batch
-        if self._crew is None:
+        if self._threads is None:
             return self._kernel(rules, table, episodes, batch, commands, report, 0, self.count)
-        return self._crew.run(rules, table, episodes, batch, commands, report)
+        return self._threads.run(rules, table, episodes, batch, commands, report)
 
     def _run(self, commands: Ints, report: Report) -> None:
         self._call(self.rules, commands, report)
