@@ -323,7 +323,7 @@ class Engine(ABC, Generic[OptionsT]):
     @contextmanager
     def all_or_nothing(self, may_fail: bool = True) -> Iterator[None]:
         """Put every game back if the block raises."""
-        arrays = [*self._saved(), self.lengths] if may_fail else []
+        arrays = self._state_arrays() if may_fail else []
         backup = [(array, array.copy()) for array in arrays]
         try:
             yield
@@ -334,10 +334,11 @@ class Engine(ABC, Generic[OptionsT]):
             raise
 
     def get_state(self) -> State:
-        return State.of(self.options.game(), [*self._saved(), self.lengths])
+        return State.of(self.options.game(), self._state_arrays())
 
     def set_state(self, state: State) -> None:
-        load_state(state, self.options.game(), [*self._saved(), self.lengths])
+        load_state(state, self.options.game(), self._state_arrays())
+        self.episodes.numbers[:] += 1
         self._restored()
 
     def close(self) -> None:
@@ -368,6 +369,10 @@ class Engine(ABC, Generic[OptionsT]):
             self.pinned_is_direct = self._plain and not self.calls_out
             if self.pinned_is_direct:
                 self.step_pinned = pin(kernel, *games, *self._pinned)
+
+    def _state_arrays(self) -> list[Array]:
+        saved = [array for array in self._saved() if array is not self.episodes.numbers]
+        return [*saved, self.lengths]
 
     def _call(self, rules: Struct, commands: Ints, report: Report) -> int:
         table, episodes, batch = self.table, self.episodes, self.batch

@@ -38,6 +38,7 @@ class Episodes(NamedTuple):
     terminated: Bools
     truncated: Bools
     illegal: Bools
+    numbers: Ints  # Rises when a game begins or is loaded, which tells games apart. Not saved.
 
 
 class Report(NamedTuple):
@@ -52,7 +53,9 @@ class Report(NamedTuple):
 
 def new_episodes(count: int) -> Episodes:
     flags = (np.zeros(count, np.bool_) for _ in range(COMMON_FLAGS))
-    return Episodes(np.zeros(count), np.zeros(count, np.int64), *flags)
+    return Episodes(
+        np.zeros(count, np.float64), np.zeros(count, np.int64), *flags, np.zeros(count, np.int64)
+    )
 
 
 @inline
@@ -70,6 +73,7 @@ def is_over(episodes: Episodes, i: int) -> bool:
 @inline
 def begin(episodes: Episodes, i: int) -> None:
     """Clear what the last episode left."""
+    episodes.numbers[i] += 1
     episodes.rewards[i] = 0.0
     episodes.stalls[i] = 0
     episodes.terminated[i] = False
