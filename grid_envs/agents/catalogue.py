@@ -14,7 +14,7 @@ from grid_envs.core.options import Options
 from grid_envs.registry import FAMILIES, agent_entry_points
 from grid_envs.runs.folder import MODEL_FILE, WEIGHTS_FILE, read_run
 from grid_envs.support import checks
-from grid_envs.support.key_values import parse_key_values
+from grid_envs.support.key_values import parse_key_values, split_at_commas
 
 
 def make(name_or_path: Any, env: Any, seed: int | None = None, **settings: Any) -> Agent:
@@ -59,7 +59,7 @@ def _named_agent(source: str, game: Options, settings: dict[str, Any]) -> Agent:
     build = agent_class(game, name)
     if build.TEXT_SETTING is not None:
         return _call(name, build, {build.TEXT_SETTING: text} | settings)
-    return _call(name, build, parse_key_values(text.split(",") if text else []) | settings)
+    return _call(name, build, parse_key_values(split_at_commas(text)) | settings)
 
 
 def _stored_agent(path: Path, game: Options, settings: dict[str, Any]) -> Agent:

@@ -1,8 +1,10 @@
 """Putting the commands together. Each imports what it needs when it runs, so `--help` is quick."""
 
+import importlib
 import os
 import sys
 import warnings
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -18,7 +20,7 @@ brain = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
 app.command("list")(figures.list_games)
 for command in (viewing.play, viewing.watch, viewing.replay):
     app.command()(command)
-for report in (figures.evaluate, figures.solve, bench.bench):
+for report in (figures.evaluate, figures.tournament, figures.solve, bench.bench):
     app.command()(report)
 brain.command()(serve)
 
@@ -27,11 +29,25 @@ brain.command()(serve)
 def _top(
     context: typer.Context,
     version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False,
+    modules: Annotated[
+        list[str] | None,
+        typer.Option("--import", metavar="MODULE", help="Import a module that registers games."),
+    ] = None,
 ) -> None:
     """Play, watch, evaluate and solve 2048, tic-tac-toe, Gomoku and Renju."""
     if version or context.invoked_subcommand is None:
         print(f"grid-envs {__version__}" if version else context.get_help())
         raise typer.Exit
+    for module in modules or ():
+        _import_games(module)
+
+
+def _import_games(module: str) -> None:
+    sys.path.append(str(Path.cwd()))  # An installed command doesn't look there by itself.
+    try:
+        importlib.import_module(module)
+    except ModuleNotFoundError as error:
+        raise ValueError(f"--import {module}: {error}") from None
 
 
 def main() -> None:

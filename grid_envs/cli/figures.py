@@ -1,4 +1,4 @@
-"""The commands that report figures: `list`, `evaluate` and `solve`."""
+"""The commands that report figures: `list`, `evaluate`, `tournament` and `solve`."""
 
 import json
 from pathlib import Path
@@ -12,6 +12,15 @@ from grid_envs.cli.flags import Json, MaxSteps, Opponent, Options, Target
 from grid_envs.cli.tables import print_table
 from grid_envs.registry import PRESETS
 from grid_envs.support.key_values import parse_key_values
+from grid_envs.support.tables import terminal_table
+
+Agents = Annotated[
+    list[str] | None, typer.Option("--agent", help="A name, run folder or file; may be repeated.")
+]
+FirstSeed = Annotated[int, typer.Option(min=0, help="Game j gets seed + j.")]
+RecordFolder = Annotated[
+    Path | None, typer.Option(metavar="DIR", help="Save every game in this folder.")
+]
 
 
 def list_games(as_json: Json = False) -> None:
@@ -28,21 +37,20 @@ def list_games(as_json: Json = False) -> None:
 
 def evaluate(
     target: Target,
-    agent: Annotated[
-        list[str] | None, typer.Option(help="A name, run folder or file; may be repeated.")
-    ] = None,
+    agent: Agents = None,
     opponent: Opponent = None,
     episodes: Annotated[int, typer.Option(min=1, help="Whole games to play.")] = 100,
-    seed: Annotated[int, typer.Option(min=0, help="Game j gets seed + j.")] = 0,
+    seed: FirstSeed = 0,
     option: Options = None,
     max_steps: MaxSteps = 200_000,
     optimum: Annotated[bool, typer.Option(help="Compare with perfect play where possible.")] = True,
     plot: Annotated[Path | None, typer.Option(help="Save a chart: .png, .svg or .pdf.")] = None,
+    record: RecordFolder = None,
     as_json: Json = False,
 ) -> None:
     """Measure how good agents are."""
     from grid_envs import evaluation
-    from grid_envs.evaluation.results import table
+    from grid_envs.evaluation.results import side_by_side
 
     env_id, names, options = flags.resolve(target, agent or [], option)
     if not names:
@@ -55,15 +63,44 @@ def evaluate(
     if opponent is not None:
         settings["opponent"] = flags.opponents(opponent)
     results = [
-        evaluation.evaluate(env_id, name, episodes, seed, progress=True, **settings)
+        evaluation.evaluate(env_id, name, episodes, seed, progress=True, record=record, **settings)
         for name in names
     ]
     if as_json:
         print(json.dumps(results, indent=2))
     else:
-        Console().print(table(results))
+        Console().print(terminal_table(side_by_side(results)))
     if plot is not None:
         save_plot(results, plot)
+
+
+def tournament(
+    target: Target,
+    agent: Agents = None,
+    games: Annotated[int, typer.Option(min=1, help="Games for each pair of agents.")] = 100,
+    seed: FirstSeed = 0,
+    option: Options = None,
+    max_steps: MaxSteps = 200_000,
+    record: RecordFolder = None,
+    as_json: Json = False,
+) -> None:
+    """Rate agents by a round robin."""
+    from grid_envs import evaluation
+
+    env_id, names, options = flags.resolve(target, agent or [], option)
+    for name in {"opponent", "seat"} - parse_key_values(option).keys():
+        options.pop(name, None)  # A run folder's own are those that it trained with.
+    result = evaluation.tournament(
+        env_id,
+        names,
+        games,
+        seed,
+        options=options,
+        max_steps=max_steps,
+        progress=True,
+        record=record,
+    )
+    print(json.dumps(result, indent=2) if as_json else result)
 
 
 def solve(

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import typer
 
 from grid_envs.registry import PRESETS, preset
-from grid_envs.support.key_values import parse_key_values
+from grid_envs.support.key_values import parse_key_values, split_at_commas
 
 Target = Annotated[str, typer.Argument(metavar="ID", help="An environment ID, or a run folder.")]
 Options = Annotated[
@@ -38,7 +38,7 @@ def resolve(
 def split_players(text: str) -> list[str]:
     """Split at commas, but not those between one agent's settings: `search:nodes=9,seconds=1`."""
     players: list[str] = []
-    for part in text.split(","):
+    for part in split_at_commas(text) or [""]:
         setting = part.partition("=")[0].strip().isidentifier() and "=" in part
         if setting and players and ":" in players[-1]:
             players[-1] += f",{part}"

@@ -30,7 +30,7 @@ def agent_streams(seeds: list[int]) -> Words:
 
 
 class Agent(ABC):
-    """Chooses legal moves. An in-a-row agent also serves as an `opponent=`."""
+    """Chooses legal moves. In a game for several players, it also serves as an `opponent=`."""
 
     PLAYS: ClassVar[type[Options]] = Options  # The options of the family that it plays.
     RUNS_CODE: ClassVar[bool] = False  # Whether its settings can name a program or model file.
@@ -62,6 +62,10 @@ class Agent(ABC):
         All chance comes from `seeds`, one word per game, which the agent may overwrite.
         It never reads `engine.streams`.
         """
+
+    def answer(self, engine: Any, games: Ints, seeds: Words) -> object:
+        """Like `choose`, for a caller that deals with an illegal answer by itself."""
+        return self.choose(engine, games, seeds)
 
     def check(self, engine: Any) -> None:
         """Raise `ValueError` if the agent can't play this engine's game."""
@@ -96,10 +100,12 @@ class CallableAgent(Agent):
         self.role = role
 
     def choose(self, engine: Engine[Any], games: Ints, seeds: Words) -> Ints:
+        return checked_reply(self.role, self.answer(engine, games, seeds), engine, games)
+
+    def answer(self, engine: Engine[Any], games: Ints, seeds: Words) -> object:
         planes, masks = engine.observe(games)
         observations = engine.observations(planes.reshape(len(games), -1), masks)
-        answer = self.policy(observations, masks.astype(np.bool_))
-        return checked_reply(self.role, answer, engine, games)
+        return self.policy(observations, masks.astype(np.bool_))
 
 
 def agent_class(options: Options, name: str) -> type[Agent]:
@@ -119,7 +125,9 @@ def checked_reply(role: str, answer: Any, engine: Engine[Any], games: Ints) -> I
         actions = checked_actions(answer, len(games), engine.action_count)
     except (TypeError, ValueError) as error:
         raise OpponentError(f"{role} gave no valid move: {error}") from error
-    for j in np.flatnonzero(engine.masks(games)[np.arange(len(games)), actions] == 0):
-        reason = engine.why_illegal(int(games[j]), int(actions[j]))
-        raise OpponentError(f"{role} chose illegal action {actions[j]}: {reason}")
+    legal = engine.masks(games)[np.arange(len(games)), actions]
+    if not legal.all():
+        game, action = int(games[legal.argmin()]), int(actions[legal.argmin()])
+        reason = engine.why_illegal(game, action)
+        raise OpponentError(f"{role} chose illegal action {action}: {reason}")
     return actions

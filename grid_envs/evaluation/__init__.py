@@ -1,6 +1,7 @@
-"""How good an agent is: `evaluate` plays exactly N whole episodes and reports with intervals."""
+"""How good agents are: `evaluate` measures one over whole games, and `tournament` rates several."""
 
 from grid_envs.evaluation.evaluating import evaluate
 from grid_envs.evaluation.results import Evaluation
+from grid_envs.evaluation.tournaments import Tournament, tournament
 
-__all__ = ["Evaluation", "evaluate"]
+__all__ = ["Evaluation", "Tournament", "evaluate", "tournament"]

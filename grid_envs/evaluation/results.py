@@ -1,76 +1,101 @@
-"""An evaluation's figures, and their table."""
+"""An evaluation's figures and games."""
 
-import io
+import functools
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Self
 
-from rich import box
-from rich.console import Console
-from rich.table import Table
-from rich.text import Text
+import numpy as np
 
-from grid_envs.support.console import printable
+from grid_envs.core.judge import Columns, Figures, Judge
+from grid_envs.evaluation.tables import Tabulated
+from grid_envs.registry import preset
+from grid_envs.support.tables import Rows
 
 _FEW_DISTINCT = 0.5
-_TILES_SHOWN = 6
 
 
-class Evaluation(dict[str, Any]):
-    """A dict of figures, ready for JSON. Printing it gives a table."""
+class Evaluation(Tabulated):
+    """What `evaluate` returns: a dict of figures, ready for JSON. Printing it gives a table."""
+
+    _results: Columns | None = None
+
+    @classmethod
+    def _of(cls, figures: Figures, results: Columns) -> Self:
+        evaluation = cls(figures)
+        evaluation._results = results
+        return evaluation
+
+    @functools.cached_property
+    def games(self) -> list[dict[str, Any]]:
+        """Each game's `seed` and `steps`, and its `score`, or the agent's `seat` and the `winner`.
+
+        A winner is a seat, -1 for a draw, or None if there was no result. With `illegal="end"`,
+        `forfeit` says whether the agent's answer was illegal.
+        """
+        results = self._kept_results()
+        names = ["steps", *judge_class(self["env_id"]).LISTED]
+        if "illegal_rate" in self:
+            names.append("forfeit")
+        rows = zip(*(results[name].tolist() for name in names), strict=True)
+        return [
+            {"seed": seed, **dict(zip(names, row, strict=True))}
+            for seed, row in enumerate(rows, self["seed"])
+        ]
+
+    def typical_game(self) -> dict[str, Any]:
+        """The entry of `games` that has the median result, for `watch` to show."""
+        results = self._kept_results()
+        ranking = np.lexsort([results["steps"], results["merit"]])
+        return self.games[int(ranking[len(ranking) // 2])]
 
     def caveats(self) -> list[str]:
-        found, episodes = [], self["episodes"]
-        if self["distinct_games"] < _FEW_DISTINCT * episodes:
-            advice = ": vary them with the option opening=2" if "seats" in self else ""
-            found.append(f"only {self['distinct_games']} of {episodes} games were distinct{advice}")
-        if self["unfinished"]:
-            found.append(f"{self['unfinished']} of {episodes} games were stopped before their end")
-        return found
+        """The reasons, if any, to read these figures with care."""
+        return caveats(self["env_id"], self["episodes"], self["distinct_games"], self["unfinished"])
 
-    def __str__(self) -> str:
-        console = Console(file=io.StringIO(), width=100)
-        console.print(table([self]))
-        text: str = console.file.getvalue()  # type: ignore[attr-defined]
-        return "\n".join(line.rstrip() for line in text.strip("\n").splitlines())
+    def _kept_results(self) -> Columns:
+        if self._results is None:
+            raise AttributeError("only the result of evaluate() itself lists its games")
+        return self._results
+
+    def _rows(self) -> Rows:
+        return side_by_side([self])
 
 
-def table(results: Sequence[Evaluation]) -> Table:
-    """A column for each evaluation of one game."""
-    first = results[0]
+def judge_class(env_id: str) -> type[Judge[Any]]:
+    found: type[Judge[Any]] = preset(env_id).family.load("judge", "evaluation")
+    return found
+
+
+def caveats(env_id: str, games: int, distinct: int, unfinished: int) -> list[str]:
+    found = []
+    if distinct < _FEW_DISTINCT * games:
+        problem = f"only {distinct} of {games} games were distinct"
+        advice = judge_class(env_id).VARIETY
+        found.append(f"{problem}: {advice}" if advice else problem)
+    if unfinished:
+        found.append(f"{unfinished} of {games} games were stopped before their end")
+    return found
+
+
+def side_by_side(evaluations: Sequence[Evaluation]) -> Rows:
+    """A table with a column for each evaluation of one game."""
+    first = evaluations[0]
     against = f" against {first['opponent']}" if "opponent" in first else ""
-    grid = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
-    grid.add_column(Text(printable(f"{first['env_id']}{against}")), overflow="fold")
-    for result in results:
-        grid.add_column(Text(printable(result["agent"])), justify="right", overflow="fold")
-    tiles = sorted({int(tile) for result in results for tile in result.get("tile_rates", ())})
-    columns = [_cells(result, tiles[-_TILES_SHOWN * len(results) :]) for result in results]
-    for label in columns[0]:
-        grid.add_row(label, *(column[label] for column in columns))
-    return grid
+    columns = [_cells(each, evaluations) for each in evaluations]
+    return [
+        [first["env_id"] + against, *(each["agent"] for each in evaluations)],
+        *([label, *(column[label] for column in columns)] for label in columns[0]),
+    ]
 
 
-def reach_rate(result: Evaluation, tile: int) -> float:
-    """The share of games that reached a tile, be it outside the range that was seen."""
-    rates = result["tile_rates"]
-    return float(rates.get(str(tile), tile < min(map(int, rates))))
-
-
-def _cells(result: Evaluation, tiles: list[int]) -> dict[str, str]:
-    cells = {"games (distinct)": f"{result['episodes']:,} ({result['distinct_games']:,})"}
-    if "seats" in result:
-        for part in [result, *result["seats"]]:
-            label = f"seat {part['seat']} " if "seat" in part else ""
-            for many, one in (("wins", "win"), ("draws", "draw"), ("losses", "loss")):
-                low, high = (100 * bound for bound in part[f"{one}_rate_interval"])
-                cells[label + many] = f"{part[f'{one}_rate']:.1%} ({low:.1f}-{high:.1f})"
-    else:
-        interval = result["mean_score_interval"]
-        digits = 0 if result["mean_score"] >= 1000 else 1
-        margin = f" ± {(interval[1] - interval[0]) / 2:,.{digits}f}" if interval else ""
-        cells["mean score (95%)"] = f"{result['mean_score']:,.{digits}f}{margin}"
-        cells["best score"] = f"{result['max_score']:,}"
-        cells |= {f"reached {tile}": f"{reach_rate(result, tile):.1%}" for tile in tiles}
-    if "share_of_optimum" in result:
-        cells["share of the optimum"] = f"{result['share_of_optimum']:.1%}"
-        cells["moves that lose value"] = f"{result['share_of_moves_losing_value']:.1%}"
+def _cells(figures: Figures, beside: Sequence[Figures]) -> dict[str, str]:
+    cells = {"games (distinct)": f"{figures['episodes']:,} ({figures['distinct_games']:,})"}
+    cells |= judge_class(figures["env_id"]).cells(figures, beside)
+    if "illegal_rate" in figures:
+        cells["forfeited by an illegal move"] = f"{figures['illegal_rate']:.1%}"
+    if "share_of_optimum" in figures:
+        cells["share of the optimum"] = f"{figures['share_of_optimum']:.1%}"
+        cells["moves that lose value"] = f"{figures['share_of_moves_losing_value']:.1%}"
+    if any(each["unfinished"] for each in beside):
+        cells["stopped before the end"] = f"{figures['unfinished']:,}"
     return cells

@@ -5,7 +5,7 @@ from typing import Any
 
 from grid_envs.support.arrays import Array
 
-_Z = 1.959964
+Z_95 = 1.959964
 _EXACT_T = {1: 12.706, 2: 4.303}  # The series in `_student` is poor at these degrees of freedom.
 
 
@@ -21,18 +21,18 @@ def mean_with_interval(name: str, samples: Array) -> dict[str, Any]:
 def rate_with_interval(name: str, hits: Array) -> dict[str, Any]:
     """Wilson's interval, which stays honest at rates of 0 and 1."""
     rate, count = float(hits.mean()), len(hits)
-    centre = rate + _Z**2 / (2 * count)
-    margin = _Z * math.sqrt(rate * (1 - rate) / count + _Z**2 / (4 * count**2))
-    low, high = ((centre + sign * margin) / (1 + _Z**2 / count) for sign in (-1, 1))
+    centre = rate + Z_95**2 / (2 * count)
+    margin = Z_95 * math.sqrt(rate * (1 - rate) / count + Z_95**2 / (4 * count**2))
+    low, high = ((centre + sign * margin) / (1 + Z_95**2 / count) for sign in (-1, 1))
     return {name: rate, f"{name}_interval": [min(max(low, 0.0), rate), max(min(high, 1.0), rate)]}
 
 
 def _student(freedom: int) -> float:
     """The t quantile, by its Cornish-Fisher series: within 1% from three degrees of freedom."""
     terms = (
-        (_Z**3 + _Z) / 4,
-        (5 * _Z**5 + 16 * _Z**3 + 3 * _Z) / 96,
-        (3 * _Z**7 + 19 * _Z**5 + 17 * _Z**3 - 15 * _Z) / 384,
+        (Z_95**3 + Z_95) / 4,
+        (5 * Z_95**5 + 16 * Z_95**3 + 3 * Z_95) / 96,
+        (3 * Z_95**7 + 19 * Z_95**5 + 17 * Z_95**3 - 15 * Z_95) / 384,
     )
-    series = _Z + sum(term / freedom**power for power, term in enumerate(terms, 1))
+    series = Z_95 + sum(term / freedom**power for power, term in enumerate(terms, 1))
     return _EXACT_T.get(freedom, series)

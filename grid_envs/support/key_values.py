@@ -9,31 +9,42 @@ from grid_envs.support.checks import brief
 
 _WORDS = {"true": True, "false": False, "none": None, "null": None}
 _LONGEST = 4096
+_SIZE = re.compile(r"(\d{1,9})\s*[x×]\s*(\d{1,9})", re.IGNORECASE)
+_LIST_OF_WORDS = re.compile(r"\[?\s*[a-z]+(\s*,\s*[a-z]+)+\s*\]?|\[[a-z]+\]")
+_UNQUOTED_KEY = re.compile(r"(?<=[{,])\s*([A-Za-z_]\w*)\s*[:=]")
 
 
 def parse_key_values(pairs: Iterable[str] | None) -> dict[str, Any]:
-    """Read pairs such as `size=3`, `size=3x5`, `undo=true` or `shaping={"empty": 0.5}`."""
-    settings: dict[str, Any] = {}
+    """Read pairs such as `size=3`, `size=3x5`, `undo=true` or `reward={score:0.01,loss:-10}`."""
+    values: dict[str, Any] = {}
     for pair in pairs or ():
         key, equals, text = (part.strip() for part in pair.partition("="))
         if not (key and equals and text) or len(pair) > _LONGEST:
             raise ValueError(f"expected key=value, such as size=3, not {brief(pair)}")
         key = key.replace("-", "_")
-        if key in settings:
-            raise ValueError(f"{key} is given twice")
-        settings[key] = _value(text)
-    return settings
+        if key in values:
+            hint = f": if the shell split {key}={{...}} at its commas, put it in quotes"
+            raise ValueError(f"{key} is given twice" + (hint if ":" in text else ""))
+        values[key] = _value(text)
+    return values
 
 
-def _value(text: str) -> Any:
+def split_at_commas(text: str) -> list[str]:
+    """Split a list of pairs or names, but not inside the brackets of a value."""
+    return re.split(r",(?![^{}]*\}|[^\[\]]*\]|[^()]*\))", text) if text else []
+
+
+def _value(text: str) -> object:
     if text.lower() in _WORDS:
         return _WORDS[text.lower()]
-    if sides := re.fullmatch(r"(\d{1,9})\s*[x×]\s*(\d{1,9})", text, re.IGNORECASE):
+    if sides := _SIZE.fullmatch(text):
         return [int(side) for side in sides.groups()]
-    if re.fullmatch(r"\[?\s*[a-z]+(\s*,\s*[a-z]+)+\s*\]?|\[[a-z]+\]", text):
+    if _LIST_OF_WORDS.fullmatch(text):
         return re.findall(r"[a-z]+", text)
+    # Shells strip the quotes around a dict's keys.
+    literal = _UNQUOTED_KEY.sub(r'"\1":', text) if text.startswith("{") else text
     try:
-        value = ast.literal_eval(text)
+        value = ast.literal_eval(literal)
     except (ValueError, TypeError, SyntaxError, MemoryError, RecursionError):
         return text
     return list(value) if isinstance(value, tuple) else value

@@ -2,37 +2,55 @@
 
 import sys
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
 import numpy as np
 
 from grid_envs.core.scene import Scene
 from grid_envs.support.files import replacing
-from grid_envs.ui import terminal
+from grid_envs.ui import notebook, terminal
 
 MAX_GIF_FRAMES = 500
-_SCREEN_FPS = 60
+_SCREEN_FPS, _NOTEBOOK_FPS = 60, 15  # Positions that come quicker than this are skipped.
 _LAST_FRAME_MS = 2500
+_PALETTE_SAMPLES = 8
 _KEYS = "Left, Right: step   Up, Down: 10 steps   Home, End   Space: play   q: quit"
+
+
+def redraws() -> bool:
+    """Whether the output is one in which a frame can replace the last."""
+    return notebook.is_running() or sys.stdout.isatty()
+
+
+def color_allowed() -> bool:
+    return notebook.color_allowed() or terminal.color_allowed()
 
 
 def animate(scenes: Iterable[Scene], fps: float, color: bool) -> None:
     """Draw the scenes in place, `fps` a second. Into a pipe or file, print them all at once."""
-    if not sys.stdout.isatty():
+    if notebook.is_running():
+        _pace(scenes, fps, color, notebook.new_output(), _NOTEBOOK_FPS)
+    elif sys.stdout.isatty():
+        with terminal.full_screen() as screen:
+            _pace(scenes, fps, color, screen.draw, _SCREEN_FPS)
+    else:
         for scene in scenes:
             print(scene.text(color))
-        return
-    with terminal.full_screen() as screen:
-        due = drawn = time.monotonic() - 1
-        for scene in scenes:
-            time.sleep(max(due - time.monotonic(), 0))
-            now = time.monotonic()
-            due = max(due, now - 0.5 / fps) + 1 / fps
-            if now - drawn >= 1 / _SCREEN_FPS:
-                screen.draw(scene.text(color))
-                drawn = now
-        screen.draw(scene.text(color))
+
+
+def _pace(
+    scenes: Iterable[Scene], fps: float, color: bool, draw: Callable[[str], None], most_fps: float
+) -> None:
+    due = drawn = time.monotonic() - 1
+    for scene in scenes:
+        time.sleep(max(due - time.monotonic(), 0))
+        now = time.monotonic()
+        due = max(due, now - 0.5 / fps) + 1 / fps  # After a slow move, don't rush to catch up.
+        if now - drawn >= 1 / most_fps:
+            draw(scene.text(color))
+            drawn = now
+    draw(scene.text(color))
 
 
 def browse(scenes: Sequence[Scene], title: str, fps: float, color: bool) -> None:
@@ -43,11 +61,16 @@ def browse(scenes: Sequence[Scene], title: str, fps: float, color: bool) -> None
     with terminal.full_screen() as screen, terminal.keyboard() as keys:
         while True:
             screen.draw(f"{title}\n{scenes[place].text(color)}Move {place} of {last}\n{_KEYS}")
-            key = (keys.read(1 / fps if playing else None) or "tick").lower()
-            if key in ("q", "e", terminal.END_OF_INPUT):
+            key = keys.read(1 / fps if playing else None)
+            if key is None:  # It is time for the next move.
+                place += 1
+            elif key.lower() in ("q", "e", terminal.END_OF_INPUT):
                 return
-            place = min(max(place + steps.get(key, key == "tick"), 0), last)
-            playing = place < last and (key == "tick" or (key == " " and not playing))
+            else:
+                place += steps.get(key.lower(), 0)
+                playing = key == " " and not playing
+            place = min(max(place, 0), last)
+            playing = playing and place < last
 
 
 def save_gif(scenes: Sequence[Scene], path: Path, fps: float) -> None:
@@ -56,7 +79,8 @@ def save_gif(scenes: Sequence[Scene], path: Path, fps: float) -> None:
 
     chosen = np.linspace(0, len(scenes) - 1, min(len(scenes), MAX_GIF_FRAMES)).round().astype(int)
     # One palette for all frames lets the file store only what changes.
-    samples = np.vstack([scenes[j].picture() for j in [*chosen[:: len(chosen) // 8 + 1], -1]])
+    sampled = [*chosen[:: len(chosen) // _PALETTE_SAMPLES + 1], chosen[-1]]
+    samples = np.vstack([scenes[j].picture() for j in sampled])
     palette = Image.fromarray(samples).quantize(255, Image.Quantize.MAXCOVERAGE)
     first, *rest = (
         Image.fromarray(scenes[j].picture()).quantize(palette=palette, dither=Image.Dither.NONE)

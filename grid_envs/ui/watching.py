@@ -1,22 +1,21 @@
 """Watching an agent play one episode."""
 
-import itertools
 import os
-import sys
+import secrets
 from collections import deque
-from collections.abc import Iterator, Mapping
-from contextlib import ExitStack
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from grid_envs import agents, records
-from grid_envs.core.making import make_env, make_options
+from grid_envs import records
 from grid_envs.core.scene import Scene
-from grid_envs.inarow.options import InARowOptions
+from grid_envs.evaluation.games import Games
+from grid_envs.evaluation.seating import AS_IN_OPTIONS, Seating
 from grid_envs.records.formats import writer
-from grid_envs.records.record import MAX_ACTIONS, Record, Recorder
+from grid_envs.records.record import MAX_ACTIONS, Record
+from grid_envs.registry import preset
 from grid_envs.support import checks
-from grid_envs.ui import animation, terminal
+from grid_envs.ui import animation
 
 
 def watch(
@@ -31,52 +30,45 @@ def watch(
     record: str | os.PathLike[str] | None = None,
     max_steps: int = 200_000,
     every_frame: bool = True,
+    seat: int | None = None,
 ) -> Record:
-    """Animate an episode as ANSI text, and return its record.
+    """Animate an episode as ANSI text, in a terminal or a notebook, and return its record.
 
-    `agent` and `opponent` take what `evaluate` takes. Without `every_frame`, output that doesn't
-    go to a terminal gets only the last position.
+    Given the `seed` and `seat` of one of `evaluate(...).games`, it shows that game.
+
+    :param agent: Anything that `agents.make` takes.
+    :param options: The env's options. With `opponent=None` among them, the agent plays itself.
+    :param opponent: The same as `evaluate` takes.
+    :param fps: Moves a second. The default depends on the game.
+    :param gif: A file that gets the animation.
+    :param record: A file that gets the game's record.
+    :param max_steps: Stop after this many of the agent's moves.
+    :param every_frame: Without it, output that goes to a pipe or file gets only the last position.
+    :param seat: The agent's seat, in place of the option of that name. The default is the first.
     """
-    given = dict(options or {})
-    if given.get("opponent") is not None:  # It may be any agent, unlike the env's own option.
-        named = given.pop("opponent")
-        opponent = named if opponent is None else opponent
-    game = make_options(env_id, **given)
-    seats = [agent]
-    if isinstance(game, InARowOptions):
-        seats, given = _seating(game, agent, opponent), given | {"opponent": None}
-    elif opponent is not None:
-        raise ValueError(f"{env_id} has one player: leave out the opponent")
-    fps = default_fps(len(seats) > 1) if fps is None else checks.number("fps", fps, 0.01)
+    given = checks.mapping("options", {} if options is None else options)
+    if seat is not None:
+        given["seat"] = seat
+    if opponent is None:
+        opponent = agent if given.get("opponent", AS_IN_OPTIONS) is None else AS_IN_OPTIONS
+    seed = secrets.randbits(63) if seed is None else checks.integer("seed", seed, 0)
+    fps = preset(env_id).family.fps if fps is None else checks.number("fps", fps, 0.01)
     max_steps = checks.integer("max_steps", max_steps, 1, MAX_ACTIONS)
     if gif is not None:
-        import grid_envs.display.canvas  # noqa: F401 (a missing extra shows before the game, not after)
-    with ExitStack() as owned:
-        env = owned.enter_context(make_env(env_id, **given))
-        players = []
-        for number, who in enumerate(seats):
-            made = agents.make(who, env, None if seed is None else seed + number)
-            players.append(made if made is who else owned.enter_context(made))
-        env.reset(seed=seed)
-        recorder = Recorder(env, [w if isinstance(w, str) else type(w).__name__ for w in seats])
+        import grid_envs.display.canvas  # noqa: F401 (a missing extra shows before the game)
+    with Seating(env_id, agent, given, opponent) as seating:
+        game = seating.by_seat()[0]
+        games = Games(seating.engine(game, 1), [seed])
+        games.start_recording(env_id, [seating.names(game)])
         if record is not None:
-            writer(record)(recorder.record())
-
-        def scenes() -> Iterator[Scene]:
-            yield env.engine.scene(0)
-            while not env.engine.over()[0]:
-                action = players[env.engine.seats()[0]].act(env)
-                env.step(action)
-                recorder.note(action)
-                yield env.engine.scene(0)
-
-        shown: Any = itertools.islice(scenes(), max_steps + 1)
-        if not (every_frame or sys.stdout.isatty()):
-            shown = deque(shown, maxlen=1)
+            writer(record)(games.record(0))  # A form that can't hold this game is refused now.
+        scenes: Iterable[Scene] = _scenes(games, seating, max_steps)
+        if not (every_frame or animation.redraws()):
+            scenes = deque(scenes, maxlen=1)
         try:
-            animation.animate(shown, fps, terminal.color_allowed() and game.color)
+            animation.animate(scenes, fps, animation.color_allowed() and game.color)
         finally:  # Also after Ctrl-C: what was seen is kept.
-            episode = recorder.record()
+            episode = games.record(0)
             if record is not None:
                 records.save(episode, record)
     if gif is not None:
@@ -84,18 +76,8 @@ def watch(
     return episode
 
 
-def default_fps(in_a_row: bool) -> float:
-    return 3 if in_a_row else 30
-
-
-def _seating(game: InARowOptions, agent: Any, opponent: Any) -> list[Any]:
-    """Who plays each seat. The agent takes the first unless the options give it another."""
-    opponent = (game.opponent or agent) if opponent is None else opponent
-    others = (
-        list(opponent) if isinstance(opponent, list | tuple) else [opponent] * (game.players - 1)
-    )
-    if len(others) != game.players - 1:
-        raise ValueError(f"give one opponent, or one for each of {game.players - 1} other seats")
-    order = deque([agent, *others])
-    order.rotate(game.seat if isinstance(game.seat, int) else 0)
-    return list(order)
+def _scenes(games: Games, seating: Seating, max_steps: int) -> Iterator[Scene]:
+    yield from games.recorders[0].new_scenes()
+    while len(games.playing) and games.steps[0] < max_steps:
+        games.play(games.ask(seating.agent, seating.forfeits))
+        yield from games.recorders[0].new_scenes()

@@ -1,11 +1,13 @@
 import json
+import pickle
+from pathlib import Path
 
 import numpy as np
 import pytest
 
-from grid_envs import OpponentError
+from grid_envs import OpponentError, agents, records
 from grid_envs.evaluation import evaluate, evaluating
-from grid_envs.support.intervals import mean_with_interval, rate_with_interval
+from grid_envs.ui import watch
 from tests.driving import started
 
 
@@ -14,7 +16,7 @@ def first_legal(observations, masks):
 
 
 def test_it_plays_exactly_the_seeded_episodes_to_their_ends(monkeypatch):
-    monkeypatch.setattr(evaluating, "_BATCH", 7)
+    monkeypatch.setattr(evaluating, "BATCH", 7)
     scores = []
     for seed in range(100, 120):
         env = started("Grid2048-v0", seed)
@@ -58,15 +60,108 @@ def test_an_illegal_answer_is_an_error():
         evaluate("TicTacToe-v0", lambda _, masks: np.zeros(len(masks), int), 4)
 
 
-def test_intervals_match_textbook_values():
-    assert rate_with_interval("x", np.arange(10) < 0)["x_interval"] == pytest.approx(
-        [0, 0.2775], abs=1e-4
-    )
-    assert mean_with_interval("x", np.arange(10))["x_interval"] == pytest.approx(
-        [2.334, 6.666], abs=2e-3
-    )
-
-
 def test_results_fit_json_whatever_the_options_hold():
     result = evaluate("Grid2048-v0", "random", 2, options={"shaping": {"empty": np.float32(1)}})
     assert json.loads(json.dumps(result))["env_options"] == {"shaping": {"empty": 1}}
+
+
+def test_games_stopped_early_are_no_draws():
+    with pytest.warns(UserWarning, match="6 of 6 games were stopped"):
+        result = evaluate("Gomoku-v0", "greedy", 6, opponent="greedy", max_steps=3)
+    for part in (result, *result["seats"]):
+        assert (part["wins"], part["draws"], part["losses"], part["draw_rate"]) == (0, 0, 0, 0)
+    assert [game["winner"] for game in result.games] == [None] * 6
+    assert "stopped before the end" in str(result)
+    with pytest.warns(UserWarning, match="stopped"):
+        assert evaluate("TicTacToe-v0", "perfect", 4, max_steps=1)["share_of_optimum"] == 0
+
+
+@pytest.mark.parametrize(
+    ("env_id", "agent", "options"),
+    [
+        ("Grid2048-v0", "random", {"undo": True}),
+        ("Grid2048Hard-v0", "greedy", {}),
+        ("TicTacToe-v0", "random", {}),
+        ("TicTacToe-v0", "perfect", {"opponent": "perfect", "opening": 1}),
+        ("MultiTicTacToe-v0", "greedy", {"opponent": ["greedy", first_legal]}),
+        ("Gomoku-v0", "greedy", {"opponent": "greedy", "opening": 2}),
+    ],
+)
+def test_evaluate_watch_and_a_users_loop_play_the_same_games(env_id, agent, options, monkeypatch):
+    monkeypatch.setattr(evaluating, "BATCH", 2)
+    result = evaluate(env_id, agent, 7, 50, options=options, record="games")
+    files = sorted(Path("games").iterdir())
+    assert [game["seed"] for game in result.games] == list(range(50, 57))
+    for game, file in zip(result.games, files, strict=True):
+        seat = {"seat": game["seat"]} if "seat" in game else {}
+        env = started(env_id, game["seed"], **options | seat)
+        player, steps, done = agents.make(agent, env, seed=game["seed"]), 0, False
+        while not done:
+            *_, done, _, info = env.step(player.act(env))
+            steps += 1
+        assert game == {"seed": game["seed"], "steps": steps} | {
+            key: info[key] for key in ("score", "seat", "winner") if key in info
+        }
+        recorded = records.load(file)
+        assert (recorded.scenes()[-1].board == env.board).all()
+        for how in (seat | {"options": options}, {"options": options | seat}):
+            watched = watch(env_id, agent, game["seed"], every_frame=False, **how)
+            assert (watched.actions, watched.players) == (recorded.actions, recorded.players)
+
+
+def test_games_are_an_attribute_and_the_typical_one_is_the_median():
+    result = pickle.loads(pickle.dumps(evaluate("Grid2048-v0", "random", 9)))
+    assert "games" not in result and "illegal_rate" not in result
+    assert result.typical_game()["score"] == result["median_score"]
+
+
+def test_records_count_on_from_those_in_the_folder():
+    for _ in range(2):
+        evaluate("TicTacToe-v0", "random", 3, record="games")
+    files = sorted(Path("games").iterdir())
+    assert [file.name for file in files] == [f"episode-00000{j}.json" for j in range(6)]
+    assert records.load(files[1]) == records.load(files[4]) != records.load(files[0])
+
+
+@pytest.mark.parametrize("env_id", ["TicTacToe-v0", "MultiTicTacToe-v0"])
+@pytest.mark.parametrize("bad", ["taken", -1, 999, None, "b2", 1.0, True])
+def test_an_illegal_answer_can_forfeit(env_id, bad):
+    def slips_in_its_first_game(observations, masks):
+        answers = masks.argmax(1).tolist()
+        if len(masks) == 4:
+            answers[0] = int(masks[0].argmin()) if bad == "taken" else bad
+        return answers
+
+    options = {"illegal": "end", "seat": 1}
+    result = evaluate(env_id, slips_in_its_first_game, 4, options=options, record="games")
+    winner = 0 if env_id == "TicTacToe-v0" else None
+    assert result.games[0] == {"seed": 0, "steps": 1, "seat": 1, "winner": winner, "forfeit": True}
+    assert (result["illegal_rate"], result["unfinished"]) == (0.25, 0)
+    assert result["losses"] == sum(game["winner"] not in (1, -1) for game in result.games)
+    recorded = records.load("games/episode-000000.json")
+    assert (recorded.winner, recorded.forfeit) == (winner, bad == "taken")
+
+
+def test_a_forfeit_at_2048_keeps_its_score():
+    result = evaluate(
+        "Grid2048-v0", lambda _, m: np.zeros(len(m), int), 9, options={"illegal": "end"}
+    )
+    assert result["illegal_rate"] == 1 and result["max_score"] > 0 and "forfeited" in str(result)
+
+
+def test_what_cannot_be_evaluated_is_explained():
+    with pytest.raises(ValueError, match="has one player"):
+        evaluate("Grid2048-v0", "random", opponent="greedy")
+    with pytest.raises(ValueError, match="needs an opponent"):
+        evaluate("TicTacToe-v0", "random", opponent=None)
+    with pytest.raises(OpponentError, match="must answer for each of 2 games"):
+        evaluate("Grid2048-v0", lambda *_: [0], 2, options={"illegal": "end"})
+
+
+def test_a_name_stays_text_in_every_table():
+    def agent(observations, masks):
+        return masks.argmax(1)
+
+    agent.__name__ = "<b>[red]x\x1b[2J"
+    result = evaluate("Grid2048-v0", agent, 2)
+    assert "<b>[red]x?[2J" in str(result) and "&lt;b&gt;[red]x?[2J" in result._repr_html_()

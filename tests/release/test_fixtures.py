@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 from sb3_contrib import MaskablePPO
 
-from grid_envs import moved, runs
+from grid_envs import agents, moved, runs
 from grid_envs.evaluation import evaluate
 from tests.driving import ROOT, script
 from tests.release.behaviour import continuation, outputs
@@ -50,7 +50,10 @@ def test_a_model_gives_the_outputs_that_it_gave(name):
 @pytest.mark.parametrize("name", RUNS)
 def test_a_run_folder_plays_as_it_did_and_resumes(name):
     run = runs.read_run(shutil.copytree(FORMAT_1 / name, "run"))
-    figures = evaluate(run.env_id, "run", 20, options=run.env_options, optimum=False)
+    options = dict(run.env_options)
+    if name == "cells":  # The release's `evaluate` seated even this opponent as an agent.
+        options["opponent"] = agents.make("random", gym.make(run.env_id))
+    figures = evaluate(run.env_id, "run", 20, options=options, optimum=False)
     assert {key: figures[key] for key in RUNS[name]["result"]} == RUNS[name]["result"]
     script(RUNS[name]["script"], "--resume", "--out", "run", "--steps", 200, "--episodes", 2)
     resumed = runs.read_run("run")

@@ -1,0 +1,98 @@
+"""Playing a batch of seeded games to their ends."""
+
+from typing import Any
+
+import numpy as np
+
+from grid_envs.core.agent import Agent, agent_streams, checked_reply
+from grid_envs.core.engine import Engine
+from grid_envs.core.episode import IDLE
+from grid_envs.core.streams import draw_each
+from grid_envs.errors import OpponentError
+from grid_envs.records.record import GameRecorder, Record
+from grid_envs.support import checks
+from grid_envs.support.arrays import Array, Ints, Words
+
+BATCH = 1024
+NO_ACTION = IDLE  # An answer that is no action at all. The game is forfeited where it stands.
+_MIX = np.uint64(0x9E3779B97F4A7C15)
+
+
+class Games:
+    """Game `i` goes as in a user's loop that gives `seeds[i]` to both `reset` and `agents.make`."""
+
+    def __init__(self, engine: Engine[Any], seeds: list[int]) -> None:
+        self.engine = engine
+        self.playing = np.arange(engine.count, dtype=np.int64)
+        self.steps = np.zeros(engine.count, np.int64)
+        self.forfeited = np.zeros(engine.count, np.bool_)
+        self.last_movers = np.zeros(engine.count, np.int64)  # The seat that last had to answer.
+        self.recorders: list[GameRecorder] = []
+        self._report = engine.new_report()
+        self._streams = agent_streams(seeds)
+        self._keys = np.zeros(engine.count, np.uint64)
+        engine.reset(self._report, self.playing, seeds)
+
+    def start_recording(self, env_id: str, names: list[list[str]]) -> None:
+        """Follow every game. `names` says who sits in each seat of each."""
+        self.recorders = [
+            GameRecorder(env_id, self.engine, game, players) for game, players in enumerate(names)
+        ]
+
+    def record(self, game: int) -> Record:
+        record = self.recorders[game].record()
+        if self.forfeited[game] and self.engine.options.players == 2:
+            record.winner = 1 - int(self.last_movers[game])
+        return record
+
+    def seeds(self, games: Ints) -> Words:
+        """The chance for an agent's next move in each of `games`."""
+        return draw_each(self._streams, games)
+
+    def ask(self, agent: Agent, forfeits: bool) -> Ints:
+        """The agent's action in each game that is going on. With `forfeits`, it may be illegal."""
+        answer = agent.answer(self.engine, self.playing, self.seeds(self.playing))
+        if forfeits:
+            return _actions_in(answer, len(self.playing), self.engine.action_count)
+        return checked_reply("the agent", answer, self.engine, self.playing)
+
+    def play(self, actions: Ints) -> None:
+        """Play an action in each game that is going on. An illegal one forfeits."""
+        engine, games = self.engine, self.playing
+        commands = np.full(engine.count, IDLE, np.int64)
+        commands[games] = actions
+        self.last_movers[games] = engine.seats()[games]
+        engine.step(commands, self._report)
+        self.forfeited[games] = (actions == NO_ACTION) | engine.episodes.illegal[games]
+        self.steps[games] += 1
+        self._keys[games] = (self._keys[games] + (actions + 1).astype(np.uint64)) * _MIX
+        if self.recorders:
+            for game, action in zip(games.tolist(), actions.tolist(), strict=True):
+                if action != NO_ACTION:
+                    self.recorders[game].note(action)
+        self.playing = games[~(engine.over() | self.forfeited)[games]]
+
+    def unfinished(self) -> Array:
+        return ~(self.engine.episodes.terminated | self.forfeited)
+
+    def keys(self, traces: Array) -> Words:
+        """A hash of each game: of the actions given to `play`, and of its row of `traces`."""
+        keys = self._keys
+        for column in traces.T:
+            keys = (keys + column.astype(np.uint64)) * _MIX
+        return keys
+
+
+def _actions_in(answer: object, games: int, action_count: int) -> Ints:
+    """An answer's entry for each game, with `NO_ACTION` for any outside the action space."""
+    entries = np.asarray(answer, object)
+    if entries.shape != (games,):
+        raise OpponentError(
+            f"the agent gave no valid move: it must answer for each of {games} games, "
+            f"not with {checks.brief(answer)}"
+        )
+    actions = [
+        entry if checks.is_integer(entry) and 0 <= entry < action_count else NO_ACTION
+        for entry in entries
+    ]
+    return np.array(actions, np.int64)

@@ -1,0 +1,43 @@
+"""Figures that print as a table, in a terminal and in a notebook."""
+
+import html
+import io
+from abc import ABC, abstractmethod
+from typing import Any, Protocol
+
+from rich.console import Console
+
+from grid_envs.support.console import printable
+from grid_envs.support.tables import Rows, terminal_table
+
+
+class _Printer(Protocol):
+    def text(self, text: str) -> None: ...
+
+
+class Tabulated(dict[str, Any], ABC):
+    """A dict of figures, ready for JSON. Printing it gives a table."""
+
+    @abstractmethod
+    def _rows(self) -> Rows: ...
+
+    def __str__(self) -> str:
+        output = io.StringIO()
+        console = Console(file=output, width=100, force_jupyter=False, color_system=None)
+        console.print(terminal_table(self._rows()))
+        return "\n".join(line.rstrip() for line in output.getvalue().strip("\n").splitlines())
+
+    def _repr_pretty_(self, printer: _Printer, cycle: bool) -> None:
+        printer.text(str(self))
+
+    def _repr_html_(self) -> str:
+        def line(tag: str, cells: list[str]) -> str:
+            return "".join(f"<{tag}>{html.escape(printable(cell))}</{tag}>" for cell in cells)
+
+        headers, *rows = self._rows()
+        body = "".join(f"<tr>{line('td', row)}</tr>" for row in rows)
+        # The classes keep notebooks from reading the text between two dollar signs as mathematics.
+        return (
+            '<table class="tex2jax_ignore mathjax_ignore">'
+            f"<thead><tr>{line('th', headers)}</tr></thead><tbody>{body}</tbody></table>"
+        )

@@ -1,0 +1,104 @@
+"""How 2048 games are judged: by score and tiles, and on small boards against perfect play."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from grid_envs.core.judge import Columns, Figures, Judge, chart_label
+from grid_envs.core.options import Options
+from grid_envs.game2048.agents.perfect import Perfect2048Agent, solution
+from grid_envs.game2048.agents.solver import MAX_CELLS
+from grid_envs.game2048.engine import Engine2048
+from grid_envs.game2048.options import Options2048
+from grid_envs.support.arrays import Array, Bools, Ints
+from grid_envs.support.intervals import mean_with_interval, rate_with_interval
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_TILES_SHOWN = 6  # For each evaluation in a table.
+
+
+class Judge2048(Judge[Engine2048]):
+    LISTED = ("score",)
+
+    def __init__(self, options: Options2048, optimum: bool) -> None:
+        super().__init__(options, optimum)
+        self._options = options
+        self._perfect = Perfect2048Agent()
+
+    @staticmethod
+    def can_solve(options: Options) -> bool:
+        return options.cells <= MAX_CELLS and not options.game()["undo"]
+
+    @staticmethod
+    def quick_settings(options: Options) -> dict[str, Any]:
+        settings: dict[str, Any] = {"optimum": options.cells <= 6}  # More takes minutes to solve.
+        if options.cells > 16:  # Such games hardly ever end.
+            settings |= {"episodes": 100, "max_steps": 10_000}
+        return settings
+
+    def best_moves(self, engine: Engine2048, games: Ints) -> Bools:
+        return self._perfect.best_moves(engine, games)
+
+    def trace(self, engine: Engine2048) -> Array:
+        return np.column_stack([engine.batch.boards, engine.batch.scores])
+
+    def results(self, engine: Engine2048, forfeited: Bools) -> Columns:
+        scores, tops = engine.batch.scores, engine.batch.tops
+        return {"score": scores, "top": tops, "won": tops >= engine.rules["goal"], "merit": scores}
+
+    def figures(self, results: Columns) -> dict[str, Any]:
+        scores, tops = results["score"], results["top"]
+        reached = range(tops.min(), tops.max() + 1)
+        figures = {
+            **mean_with_interval("mean_score", scores),
+            **rate_with_interval("win_rate", results["won"]),
+            "median_score": float(np.median(scores)),
+            "max_score": int(scores.max()),
+            "tile_rates": {str(2**top): float((tops >= top).mean()) for top in reached},
+        }
+        if self.solved:
+            best = solution(self._options).value
+            got = figures["mean_score" if self._options.target is None else "win_rate"]
+            figures |= {"optimum": best, "share_of_optimum": got / best if best else 1.0}
+        return figures
+
+    @staticmethod
+    def cells(figures: Figures, beside: Sequence[Figures]) -> dict[str, str]:
+        mean, interval = figures["mean_score"], figures["mean_score_interval"]
+        digits = 0 if mean >= 1000 else 1
+        margin = f" ± {interval[1] - mean:,.{digits}f}" if interval else ""
+        tiles = _tiles_seen(beside)[-_TILES_SHOWN * len(beside) :]
+        return {
+            "mean score (95%)": f"{mean:,.{digits}f}{margin}",
+            "best score": f"{figures['max_score']:,}",
+            **{f"reached {tile}": f"{_reach_rate(figures, tile):.1%}" for tile in tiles},
+        }
+
+    @staticmethod
+    def plot(figure: "Figure", evaluations: Sequence[Figures]) -> None:
+        left, right = figure.subplots(1, 2)
+        tiles = _tiles_seen(evaluations)
+        for place, each in enumerate(evaluations):
+            mean, interval = each["mean_score"], each["mean_score_interval"]
+            left.barh(place, mean, xerr=interval[1] - mean if interval else 0)
+            right.plot(list(map(str, tiles)), [100 * _reach_rate(each, t) for t in tiles], "o-")
+        agents = [chart_label(each["agent"]) for each in evaluations]
+        left.set_yticks(range(len(agents)), agents)
+        left.set(xlabel="mean score, with 95% interval")
+        right.set(xlabel="tile", ylabel="% of games that reached it")
+        right.tick_params(axis="x", labelrotation=45)
+
+
+def _tiles_seen(evaluations: Sequence[Figures]) -> list[int]:
+    return sorted({int(tile) for each in evaluations for tile in each["tile_rates"]})
+
+
+def _reach_rate(figures: Figures, tile: int) -> float:
+    """The share of games that reached a tile, which may lie outside the range that was seen."""
+    rates = figures["tile_rates"]
+    if str(tile) in rates:
+        return float(rates[str(tile)])
+    return 1.0 if tile < min(map(int, rates)) else 0.0

@@ -1,0 +1,24 @@
+"""Tables for the terminal."""
+
+from typing import Literal
+
+from rich import box
+from rich.table import Table
+from rich.text import Text
+
+from grid_envs.support.console import printable
+
+Rows = list[list[str]]
+"""A table's cells, headers first."""
+
+
+def terminal_table(rows: Rows, justify: Literal["left", "right"] = "right") -> Table:
+    """Cells are shown as plain text, whatever they hold. `justify` is for all but the first."""
+    headers, *body = ([Text(printable(cell)) for cell in row] for row in rows)
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    table.add_column(headers[0], overflow="fold")
+    for header in headers[1:]:
+        table.add_column(header, justify=justify, overflow="fold")
+    for row in body:
+        table.add_row(*row)
+    return table

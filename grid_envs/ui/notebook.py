@@ -1,0 +1,24 @@
+"""Frames that replace each other in one output of a Jupyter cell."""
+
+import os
+import sys
+from collections.abc import Callable
+
+
+def is_running() -> bool:
+    """Whether this program is a notebook's kernel. If it is, IPython has been imported."""
+    shell = sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
+    return hasattr(shell, "kernel")
+
+
+def color_allowed() -> bool:
+    return is_running() and not os.environ.get("NO_COLOR")
+
+
+def new_output() -> Callable[[str], None]:
+    """Add an output to the cell, and return the function that replaces its text."""
+    from IPython.display import DisplayHandle
+
+    output = DisplayHandle()
+    output.display({"text/plain": ""}, raw=True)
+    return lambda text: output.update({"text/plain": text}, raw=True)

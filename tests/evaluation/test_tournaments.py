@@ -1,0 +1,107 @@
+import json
+import sys
+from collections import Counter
+from pathlib import Path
+
+import pytest
+
+from grid_envs import agents, records
+from grid_envs.evaluation import evaluate, tournament
+from tests.driving import command, started
+
+pytestmark = pytest.mark.filterwarnings("ignore:only .* distinct")
+
+
+def test_a_ladder_is_ranked_and_repeats():
+    result = tournament("TicTacToe-v0", ["random", "greedy", "perfect", "random"], 200)
+    elo, (low, high) = result["elo"], result["elo_interval"]["random #2"]
+    assert elo["random"] == 0 and low < 0 < high < result["elo_interval"]["greedy"][0]
+    assert result["scores"]["perfect"]["greedy"] >= 0.5 and result["games"] == 6 * 200
+    assert result["scores"]["random"]["greedy"] == pytest.approx(
+        1 - result["scores"]["greedy"]["random"]
+    )
+    assert json.loads(json.dumps(result)) == result and "Elo" in str(result)
+    assert tournament("TicTacToe-v0", ["random", "greedy", "perfect", "random"], 200)["elo"] == elo
+
+
+def test_each_opening_is_played_from_every_seat_and_recorded():
+    entrants = {"a": "greedy", "b": "random", "c": "random"}
+    result = tournament("MultiTicTacToe-v0", entrants, 11, options={"opening": 3}, record="games")
+    games = [records.load(file) for file in sorted(Path("games").iterdir())]
+    seatings = Counter(
+        (tuple(game.actions[:3]), seat, name)
+        for game in games
+        for seat, name in enumerate(game.players)
+    )
+    assert result["games"] == len(games) == 12 and len(seatings) == 4 * 3 * 3
+    wins = Counter(game.players[game.winner] for game in games if game.winner >= 0)
+    assert result["scores"]["a"]["b"] == pytest.approx((1 + (wins["a"] - wins["b"]) / 12) / 2)
+
+
+def test_lone_players_are_compared_seed_by_seed():
+    result = tournament("Grid2048-v0", ["random", "greedy"], 30, 7)
+    random, greedy = (evaluate("Grid2048-v0", name, 30, 7).games for name in result["agents"])
+    points = [
+        (1 + (b["score"] > a["score"]) - (b["score"] < a["score"])) / 2
+        for a, b in zip(random, greedy, strict=True)
+    ]
+    assert result["scores"]["greedy"]["random"] == pytest.approx(sum(points) / 30)
+    assert result["elo"]["greedy"] > 0
+
+
+@pytest.mark.parametrize("env_id", ["TicTacToe-v0", "MultiTicTacToe-v0", "Grid2048-v0"])
+def test_an_agent_that_always_raises_loses_every_game_with_a_finite_rating(env_id):
+    def broken(observations, masks):
+        raise KeyError("oops")
+
+    with pytest.warns(UserWarning, match="broken forfeited 6 games, first by KeyError: 'oops'"):
+        result = tournament(env_id, ["random", broken], 6)
+    assert result["forfeits"] == {"random": 0, "broken": 6} and "forfeits" in str(result)
+    assert -1000 < result["elo"]["broken"] < -200 and result["scores"]["broken"]["random"] == 0
+
+
+def test_only_the_games_in_which_an_agent_fails_are_forfeited():
+    def fears_the_centre(observations, masks):
+        if observations[:, 1, 1, 1].any():
+            raise RuntimeError("the centre is lost")
+        return masks.argmax(1)
+
+    with pytest.warns(UserWarning, match="the centre is lost"):
+        result = tournament("TicTacToe-v0", [fears_the_centre, "random"], 40, record="games")
+    games = [records.load(file) for file in Path("games").iterdir()]
+    cut = [game for game in games if not game.scenes()[-1].terminated]
+    assert 0 < len(cut) == result["forfeits"]["fears_the_centre"] < 40
+    assert all(game.actions[-1] == 4 and game.players[game.winner] == "random" for game in cut)
+
+
+def test_a_brain_that_hangs_forfeits_and_the_tournament_goes_on():
+    Path("brain.py").write_text("import time\ninput()\nprint('OK', flush=True)\ntime.sleep(60)")
+    env = started("Gomoku-v0")
+    with (
+        agents.make(f"gomocup:{sys.executable} brain.py", env, timeout=0.3) as brain,
+        pytest.warns(UserWarning, match="did not answer"),
+    ):
+        result = tournament("Gomoku-v0", {"brain": brain, "a": "greedy", "b": "random"}, 2)
+    assert result["forfeits"]["brain"] == 4 and result["scores"]["a"]["b"] == 1
+
+
+@pytest.mark.parametrize(
+    ("entrants", "settings", "words"),
+    [
+        (["random"], {}, "2 to 100 agents"),
+        ("random", {}, "must be a list"),
+        (["random", "clever"], {}, "unknown agent"),
+        (["random"] * 2, {"options": {"seat": 0}}, "leave out the option seat"),
+        (["random"] * 90, {"games": 1000}, "over the limit"),
+    ],
+)
+def test_a_bad_tournament_is_explained(entrants, settings, words):
+    with pytest.raises((TypeError, ValueError), match=words):
+        tournament("TicTacToe-v0", entrants, **settings)
+
+
+def test_the_command():
+    flags = "--agent random --agent greedy --games 4 --record games --json"
+    shown = json.loads(command("tournament", "TicTacToe-v0", *flags.split()).stdout)
+    assert shown["elo"] == tournament("TicTacToe-v0", ["random", "greedy"], 4)["elo"]
+    assert len(list(Path("games").iterdir())) == 4

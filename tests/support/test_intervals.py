@@ -1,0 +1,11 @@
+import numpy as np
+import pytest
+
+from grid_envs.support.intervals import mean_with_interval, rate_with_interval
+
+
+def test_intervals_match_textbook_values():
+    wilson = rate_with_interval("x", np.zeros(10, bool))["x_interval"]
+    assert wilson == pytest.approx([0, 0.2775], abs=1e-4)
+    student = mean_with_interval("x", np.arange(10))["x_interval"]
+    assert student == pytest.approx([2.334, 6.666], abs=2e-3)
