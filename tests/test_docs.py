@@ -7,6 +7,7 @@ import pytest
 
 from grid_envs.game2048.options import Options2048
 from grid_envs.inarow.options import InARowOptions
+from tests import api_page
 from tests.driving import ROOT, python
 
 PAGES = {path.name: path for path in [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]}
@@ -24,10 +25,34 @@ def test_snippets_run(page):
     assert result.returncode == 0, result.stderr
 
 
-def test_links_lead_somewhere():
-    for path in PAGES.values():
-        for target in re.findall(r"\]\((?!http)([^)#]+)", path.read_text("utf-8")):
-            assert (path.parent / target).exists(), f"{path.name}: {target}"
+def anchors(path):
+    headings = re.findall(r"^#+ (.*)", path.read_text("utf-8"), re.M)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+@pytest.mark.parametrize("page", PAGES)
+def test_links_lead_somewhere(page):
+    path = PAGES[page]
+    for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", path.read_text("utf-8")):
+        target = path.parent / file if file else path
+        assert target.exists() and (not anchor or anchor in anchors(target)), f"{file}#{anchor}"
+
+
+def test_the_readme_lists_every_page():
+    readme = PAGES["README.md"].read_text("utf-8")
+    assert [page for page in PAGES if f"(docs/{page})" not in readme] == ["README.md"]
+
+
+def test_the_api_page_is_up_to_date():
+    assert api_page.PAGE.read_text("utf-8") == api_page.page(), "run: python -m tests.api_page"
+
+
+def test_the_walk_through_a_third_family_quotes_its_real_code():
+    source = "".join(path.read_text("utf-8") for path in (ROOT / "tests/nim").glob("*.py"))
+    quotes = re.findall(
+        r"^```py\n(.*?)^```", PAGES["adding-a-game.md"].read_text("utf-8"), re.M | re.S
+    )
+    assert quotes and [quote for quote in quotes if quote not in source] == []
 
 
 @pytest.mark.parametrize(

@@ -10,6 +10,7 @@ import numpy as np
 from grid_envs.core.agent import Agent, checked_reply
 from grid_envs.core.engine import Engine
 from grid_envs.core.judge import Judge
+from grid_envs.core.turns import NOBODY
 from grid_envs.evaluation.games import NO_ACTION, Games
 from grid_envs.evaluation.ratings import Contests
 from grid_envs.support.arrays import Bools, Floats, Ints, Words
@@ -99,6 +100,8 @@ def contests(plan: Schedule, worth: Floats, unfinished: Bools, agents: int) -> C
         lineups, deals, worth = lineups[pairs, 0], deals[pairs[:, 0]], worth[pairs, 0]
     else:
         lineups, deals, worth = lineups[~unfinished], deals[~unfinished], worth[~unfinished]
+        forfeiters = np.where(worth == -np.inf, lineups, NOBODY).max(1, keepdims=True)
+        worth = np.where(lineups == forfeiters, -np.inf, worth)  # In every seat that it has.
     best = worth == worth.max(1, keepdims=True)
     shares = best / best.sum(1, keepdims=True)
     seated = lineups[:, :, None] == np.arange(agents)

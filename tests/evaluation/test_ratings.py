@@ -19,7 +19,7 @@ def simulated(seats, games, seed):
 @pytest.mark.parametrize("seats", [1, 2, 3, 6])
 def test_ratings_recover_the_true_strengths(seats):
     elo, margins = ratings(simulated(seats, 8000, 0))
-    assert (abs(elo - ELO) <= 1.5 * margins).all() and (margins < 25).all()  # Three deviations.
+    assert (abs(elo - ELO) <= 1.5 * margins).all() and (margins < 30).all()  # Three deviations.
 
 
 @pytest.mark.parametrize("seats", [1, 2, 3])

@@ -88,7 +88,8 @@ def described(name, thing):
         for member in vars(base) if base.__module__.startswith("grid_envs") else ():
             if not member.startswith("_") and not member.isupper():
                 value = getattr(thing, member, None)
-                found[f"{name}.{member}"] = parameters(value) if inspect.isroutine(value) else None
+                is_method = inspect.isroutine(value) and callable(value)
+                found[f"{name}.{member}"] = parameters(value) if is_method else None
     return found
 
 

@@ -121,7 +121,7 @@ def write_pickles():
         Path(f"{name}.pickle").write_bytes(pickle.dumps(env))
         if name in ("2048-env", "2048-vector", "inarow-env", "inarow-vector"):
             Path(f"{name}.state").write_bytes(pickle.dumps(env.unwrapped.get_state()))
-        expected[name] = continuation(env)
+        expected[name] = continuation(pickle.loads(Path(f"{name}.pickle").read_bytes()))
     shutil.rmtree("games")
     return expected
 

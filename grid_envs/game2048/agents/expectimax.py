@@ -3,10 +3,11 @@
 import os
 import time
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
+from grid_envs.compiled.interrupts import allow_interrupt
 from grid_envs.compiled.jit import inline, kernel
 from grid_envs.core.agent import Agent
 from grid_envs.game2048 import moves, packed
@@ -21,7 +22,10 @@ from grid_envs.support.arrays import Array, Bytes, Ints, Struct, Words
 
 MAX_DEPTH = 12
 _UNLIKELY = 2e-4  # Past a run of spawns less likely than this, the search stops early.
-_SLOTS = 1 << 16
+_SLOT_BITS = 16
+_ROWS = 1 + DIRECTIONS  # Of `Scratch.boards`, for each level.
+_ILLEGAL = -1  # In `Scratch.gains`.
+_INTERRUPTIBLE_LEVEL = 3  # Searching this far takes some milliseconds at most.
 _GROWTH = 8  # About how many times longer each further move of depth takes.
 _MIX = np.uint64(0x9E3779B97F4A7C15)
 _ENTRY = np.dtype([("key", "u8"), ("value", "f8")])
@@ -33,11 +37,11 @@ class Learned(NamedTuple):
     entries: Array  # (features,) of scratch space
 
 
-class Work(NamedTuple):
+class Scratch(NamedTuple):
     # Level d has five rows: a position, then the afterstate of each direction.
     boards: Bytes
-    gains: Ints  # (levels, DIRECTIONS), -1 for an illegal direction
-    seen: Array  # (_SLOTS,) of _ENTRY: the transposition table
+    gains: Ints  # (levels, DIRECTIONS): the score of each direction, or _ILLEGAL
+    seen: Array  # Of _ENTRY: the transposition table
     salt: Words  # Changed for each search, which empties `seen` for free.
 
 
@@ -60,12 +64,13 @@ class ExpectimaxAgent(Agent):
         super().__init__(seed)
         self.depth = None if depth is None else checks.integer("depth", depth, 1, MAX_DEPTH)
         self.seconds = None if seconds is None else checks.number("seconds", seconds, 0)
-        loaded = weights is None or isinstance(weights, Network)
-        self.network: Any = weights if loaded else Network.load(str(weights))
-        self._seen = np.zeros(_SLOTS, _ENTRY)
+        if not (weights is None or isinstance(weights, Network)):
+            weights = Network.load(str(weights))
+        self.network = weights
+        self._seen = np.zeros(1 << _SLOT_BITS, _ENTRY)
         self._salt = np.zeros(1, np.uint64)
 
-    def check(self, engine: Any) -> None:
+    def check(self, engine: Engine2048) -> None:
         super().check(engine)
         if self.network is not None and self.network.size != engine.options.size:
             raise ValueError(
@@ -73,8 +78,10 @@ class ExpectimaxAgent(Agent):
             )
 
     def choose(self, engine: Engine2048, games: Ints, seeds: Words) -> Ints:
-        stack = np.empty(((MAX_DEPTH + 1) * (1 + DIRECTIONS), engine.options.cells), np.int8)
-        work = Work(stack, np.empty((MAX_DEPTH + 1, DIRECTIONS), np.int64), self._seen, self._salt)
+        stack = np.empty(((MAX_DEPTH + 1) * _ROWS, engine.options.cells), np.int8)
+        scratch = Scratch(
+            stack, np.empty((MAX_DEPTH + 1, DIRECTIONS), np.int64), self._seen, self._salt
+        )
         learned = tabulated = None
         if self.network is not None:
             features = self.network.features
@@ -82,7 +89,7 @@ class ExpectimaxAgent(Agent):
             learned = Learned(features, self.network.weights, entries)
         elif engine.table is not None:
             tabulated = heuristic.row_values()
-        search = (engine.rules, engine.table, tabulated, learned, work)
+        search = (engine.rules, engine.table, tabulated, learned, scratch)
         boards, actions = engine.batch.boards[games], np.empty(len(games), np.int64)
         if self.seconds is None:
             _best_moves(*search, boards, self.depth or self._default_depth(engine), actions)
@@ -123,27 +130,27 @@ def _key(table: Table, boards: Bytes, i: int, salt: np.uint64) -> np.uint64:
 
 
 @inline
-def _expand(rules: Struct, table: Table, work: Work, level: int) -> None:
+def _expand(rules: Struct, table: Table, scratch: Scratch, level: int) -> None:
     """Work out the afterstates of the position at `level`."""
-    here = level * (1 + DIRECTIONS)
-    legal = moves.legal_directions(rules, table, work.boards, here)
+    here = level * _ROWS
+    legal = moves.legal_directions(rules, table, scratch.boards, here)
     for direction in range(DIRECTIONS):
-        work.gains[level, direction] = -1
+        scratch.gains[level, direction] = _ILLEGAL
         if (legal >> direction) & 1:
             after = here + 1 + direction
             gain, _ = moves.afterstate(
-                rules, table, work.boards, here, direction, work.boards, after
+                rules, table, scratch.boards, here, direction, scratch.boards, after
             )
-            work.gains[level, direction] = gain
+            scratch.gains[level, direction] = gain
 
 
 @inline
 def _leaf(
-    rules: Struct, tabulated: Array | None, learned: Learned | None, work: Work, after: int
+    rules: Struct, tabulated: Array | None, learned: Learned | None, scratch: Scratch, after: int
 ) -> float:
     if learned is None:
-        return heuristic.promise(rules, tabulated, work.boards, after)
-    ntuples.find_entries(learned.features, work.boards[after], learned.entries)
+        return heuristic.promise(rules, tabulated, scratch.boards, after)
+    ntuples.find_entries(learned.features, scratch.boards[after], learned.entries)
     return ntuples.total(learned.weights, learned.entries)
 
 
@@ -153,42 +160,42 @@ def _search(
     table: Table,
     tabulated: Array | None,
     learned: Learned | None,
-    work: Work,
+    scratch: Scratch,
     level: int,
     chance: float,
 ) -> tuple[float, int]:
     """The value and best direction of the position at `level`, which has that many moves to go."""
-    boards, here, below = work.boards, level * (1 + DIRECTIONS), (level - 1) * (1 + DIRECTIONS)
-    _expand(rules, table, work, level)
+    boards, here, below = scratch.boards, level * _ROWS, (level - 1) * _ROWS
+    if level >= _INTERRUPTIBLE_LEVEL:
+        allow_interrupt()
+    _expand(rules, table, scratch, level)
     best, choice, fours = -np.inf, -1, rules.four_threshold / 2**32
     for direction in range(DIRECTIONS):
-        if work.gains[level, direction] < 0:
+        if scratch.gains[level, direction] == _ILLEGAL:
             continue
         after = here + 1 + direction
         if moves.has_won(rules, boards, after):
             value = heuristic.DECISIVE
         elif level == 1 or chance < _UNLIKELY:
-            value = _leaf(rules, tabulated, learned, work, after)
+            value = _leaf(rules, tabulated, learned, scratch, after)
         else:
-            key = _key(table, boards, after, work.salt[0] + np.uint64(level))
-            entry = work.seen[key >> np.uint64(48)]
+            key = _key(table, boards, after, scratch.salt[0] + np.uint64(level))
+            entry = scratch.seen[key >> np.uint64(64 - _SLOT_BITS)]
             value = entry.value
             if entry.key != key:
                 value, empty = 0.0, moves.empty_cells(table, boards, after)
-                for cell in range(boards.shape[1]):
-                    for exponent in range(1, 3 if boards[after, cell] == EMPTY else 1):
-                        odds = (fours if exponent == 2 else 1 - fours) / empty
-                        if odds > 0:
-                            moves.put(table, boards, after, cell, exponent, below)
-                            value += (
-                                odds
-                                * _search(
-                                    rules, table, tabulated, learned, work, level - 1, chance * odds
-                                )[0]
-                            )
+                for spawn in range(2 * boards.shape[1]):
+                    cell, is_four = divmod(spawn, 2)
+                    odds = (fours if is_four else 1 - fours) / empty
+                    if boards[after, cell] == EMPTY and odds > 0:
+                        moves.put(table, boards, after, cell, 1 + is_four, below)
+                        worth, _ = _search(
+                            rules, table, tabulated, learned, scratch, level - 1, chance * odds
+                        )
+                        value += odds * worth
                 entry.key, entry.value = key, value
         if learned is not None:  # Weights estimate the score still to come.
-            value += work.gains[level, direction]
+            value += scratch.gains[level, direction]
         if value > best or choice < 0:
             best, choice = value, direction
     if choice >= 0:
@@ -204,12 +211,12 @@ def _best_moves(
     table: Table,
     tabulated: Array | None,
     learned: Learned | None,
-    work: Work,
+    scratch: Scratch,
     boards: Bytes,
     depth: int,
     actions: Ints,
 ) -> None:
     for i in range(len(boards)):
-        work.salt[0] += np.uint64(MAX_DEPTH + 1)
-        moves.copy(table, boards, i, work.boards, depth * (1 + DIRECTIONS))
-        _, actions[i] = _search(rules, table, tabulated, learned, work, depth, 1.0)
+        scratch.salt[0] += np.uint64(MAX_DEPTH + 1)
+        moves.copy(table, boards, i, scratch.boards, depth * _ROWS)
+        _, actions[i] = _search(rules, table, tabulated, learned, scratch, depth, 1.0)

@@ -8,7 +8,7 @@ import functools
 
 import numpy as np
 
-from grid_envs.compiled.jit import inline, kernel
+from grid_envs.compiled.jit import inline, int64, kernel
 from grid_envs.game2048 import packed
 from grid_envs.game2048.rules import BLOCKER, EMPTY
 from grid_envs.support.arrays import Array, Bytes, Struct
@@ -32,7 +32,7 @@ def row_values() -> Array:
 @kernel
 def _line_value(board: Bytes, first: int, step: int, length: int) -> float:
     value, rising, falling = 0.0, 0.0, 0.0
-    previous, last_tile, run = 0.0, EMPTY, 0
+    previous, last_tile, repeats = 0.0, EMPTY, 0
     for j in range(length):
         piece = board[first + j * step]
         height = float(max(piece, 0)) ** 4
@@ -43,8 +43,10 @@ def _line_value(board: Bytes, first: int, step: int, length: int) -> float:
         if piece == EMPTY:
             value += _EMPTY_CELL
             continue
-        run = run + 1 if piece == last_tile and piece != BLOCKER else 0
-        value += _MERGE * (2 if run == 1 else min(run, 1)) - _BULK[max(piece, 0)]
+        repeats = repeats + 1 if piece == last_tile and piece != BLOCKER else 0
+        # Every tile in a run of equal ones counts, so the second counts for the first too.
+        mergeable = 2 if repeats == 1 else min(repeats, 1)
+        value += _MERGE * mergeable - _BULK[max(piece, 0)]
         last_tile = piece
     return value - _DISORDER * min(rising, falling)
 
@@ -52,7 +54,7 @@ def _line_value(board: Bytes, first: int, step: int, length: int) -> float:
 @kernel
 def _tabulate(rows: Bytes, values: Array) -> None:
     for key in range(len(rows)):
-        values[key] = _line_value(rows[key], np.int64(0), np.int64(1), rows.shape[1])  # type: ignore[arg-type]
+        values[key] = _line_value(rows[key], int64(0), int64(1), rows.shape[1])
 
 
 @inline
@@ -61,7 +63,7 @@ def promise(rules: Struct, tabulated: Array | None, boards: Bytes, i: int) -> fl
     value = 0.0
     if tabulated is None:
         for row in range(rules.rows):
-            value += _line_value(boards[i], row * rules.cols, np.int64(1), rules.cols)  # type: ignore[arg-type]
+            value += _line_value(boards[i], row * rules.cols, int64(1), rules.cols)
         for col in range(rules.cols):
             value += _line_value(boards[i], col, rules.cols, rules.rows)
     else:

@@ -15,6 +15,7 @@ from grid_envs.core.streams import pick_each
 from grid_envs.game2048.agents.solver import Solution, Solver, require_solvable
 from grid_envs.game2048.engine import Engine2048
 from grid_envs.game2048.options import Options2048
+from grid_envs.game2048.rules import DIRECTIONS
 from grid_envs.support import files
 from grid_envs.support.arrays import Bools, Floats, Ints, Words
 
@@ -34,7 +35,7 @@ class Perfect2048Agent(Agent):
         self._solver: Solver | None = None
         self._solutions: list[Solution] = []
 
-    def check(self, engine: Any) -> None:
+    def check(self, engine: Engine2048) -> None:
         super().check(engine)
         require_solvable(engine.options)
 
@@ -53,7 +54,7 @@ class Perfect2048Agent(Agent):
             self._solver = Solver(engine.options)
             self._solutions = [solution(engine.options)]
         boards = engine.batch.boards[games]
-        values = np.full((len(games), 4), np.nan)
+        values = np.full((len(games), DIRECTIONS), np.nan)
         for known in self._solutions:
             values = np.fmax(values, self._solver.move_values(known, boards))
         missing = np.isnan(values).any(1)

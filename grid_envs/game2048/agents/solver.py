@@ -92,8 +92,10 @@ class Solver:
             total = min(pending)
             states = _distinct(np.concatenate(pending.pop(total)))
             after = _distinct(self._moves(states)[0])
-            for exponent, _ in self._spawns if len(after) else ():
-                pending.setdefault(total + 2**exponent, []).append(self._fill(after, exponent)[0])
+            if len(after):
+                for exponent, _ in self._spawns:
+                    children, _ = self._fill(after, exponent)
+                    pending.setdefault(total + 2**exponent, []).append(children)
             yield total, states, after
 
     def _value_layers(
@@ -104,10 +106,11 @@ class Solver:
         while layers:
             total, states, after = layers.pop()
             after_values = np.zeros(len(after))
-            for exponent, odds in self._spawns if len(after) else ():
-                children, parents = self._fill(after, exponent)
-                worth = _look_up(*later[total + 2**exponent], children)
-                after_values += odds * np.bincount(parents, worth) / np.bincount(parents)
+            if len(after):
+                for exponent, odds in self._spawns:
+                    children, parents = self._fill(after, exponent)
+                    worth = _look_up(*later[total + 2**exponent], children)
+                    after_values += odds * np.bincount(parents, worth) / np.bincount(parents)
             keys, gains = self._moves(states)
             worth, legal = np.zeros(keys.shape), keys != NO_KEY
             worth[legal] = _look_up(after, after_values, keys[legal]) + gains[legal]
@@ -123,7 +126,7 @@ class Solver:
         dealt = {0: 1.0}
         pieces = [[(_BLOCKER_DIGIT, 1.0)]] * self.options.blockers
         for choices in pieces + [self._spawns] * self.options.start_tiles:
-            keys, odds = np.array(list(dealt)), np.array(list(dealt.values()))
+            keys, odds = np.array(list(dealt), np.int64), np.array(list(dealt.values()))
             grown: Counter[int] = Counter()
             for digit, chance in choices:
                 children, parents = self._fill(keys, digit)
@@ -131,7 +134,7 @@ class Solver:
                 for child, share in zip(children.tolist(), shares.tolist(), strict=True):
                     grown[child] += share
             dealt = dict(grown)
-        keys, odds = np.array(list(dealt)), np.array(list(dealt.values()))
+        keys, odds = np.array(list(dealt), np.int64), np.array(list(dealt.values()))
         playable = (self._moves(keys)[0] != NO_KEY).any(1)  # Any other is dealt again.
         return keys[playable], odds[playable] / odds[playable].sum()
 
@@ -141,10 +144,14 @@ class Solver:
         return keys, np.full(len(keys), 1 / len(keys))
 
     def _keys(self, boards: Bytes) -> Ints:
-        return np.asarray(((boards & 15).astype(np.int64) << 4 * np.arange(boards.shape[1])).sum(1))
+        return np.asarray(
+            ((boards & 15).astype(np.int64) << 4 * np.arange(boards.shape[1], dtype=np.int64)).sum(
+                1
+            )
+        )
 
     def _boards(self, keys: Ints) -> Bytes:
-        digits = (keys[:, None] >> 4 * np.arange(self.options.cells)) & 15
+        digits = (keys[:, None] >> 4 * np.arange(self.options.cells, dtype=np.int64)) & 15
         return np.where(digits == _BLOCKER_DIGIT, BLOCKER, digits).astype(np.int8)
 
     def _moves(self, states: Ints) -> tuple[Ints, Floats]:
@@ -180,7 +187,7 @@ def _look_up(keys: Ints, values: Floats, wanted: Ints) -> Floats:
 def _turn_table(rows: int, cols: int) -> Ints:
     """`table[chunk, bits, s]`: where symmetry s sends the cells in one 12-bit chunk of a key."""
     table = np.zeros((_CHUNKS, 1 << _CHUNK_BITS, _SYMMETRIES), np.int64)
-    orders, bits = cell_orders(rows, cols), np.arange(1 << _CHUNK_BITS)
+    orders, bits = cell_orders(rows, cols), np.arange(1 << _CHUNK_BITS, dtype=np.int64)
     for s in range(_SYMMETRIES):
         for new, old in enumerate(orders[s % len(orders)].ravel().tolist()):
             chunk, shift = divmod(4 * old, _CHUNK_BITS)
@@ -210,7 +217,8 @@ def _slide_all(rules: Struct, boards: Bytes, states: Ints, after: Ints, gains: F
             key = NO_KEY
             if (legal >> direction) & 1:
                 gain, _ = moves.afterstate(rules, None, boards, 0, direction, boards, 1)
-                gains[i, direction], key = 0 if rules.goal_ends else gain, 0
+                gains[i, direction] = 0 if rules.goal_ends else gain
+                key = 0
                 for cell in range(boards.shape[1]):
                     key |= (boards[1, cell] & 15) << 4 * cell
             after[i, direction] = key

@@ -19,13 +19,8 @@ def test_known_values_of_2x2(target, value):
     assert solve("Grid2048-v0", size=2, target=target)["value"] == pytest.approx(value, abs=1e-6)
 
 
-@pytest.mark.parametrize(("size", "k", "value"), [(3, 3, 0), (4, 4, 0), ((4, 3), 3, 1)])
-def test_known_values_of_k_in_a_row(size, k, value):
-    assert solve("TicTacToe-v0", size=size, k=k)["value"] == value
-
-
-def plain_value(options):
-    """Memoised expectimax on the reference rules, for a game that starts with one tile."""
+def plain_values(options):
+    """Memoised expectimax on the reference rules: a new game's value, and a function for moves'."""
     rows, cols = options.size
     spawns = [
         (t, p) for t, p in ((2, 1 - options.four_probability), (4, options.four_probability)) if p
@@ -39,18 +34,21 @@ def plain_value(options):
         return [((*flat[:c], t, *flat[c + 1 :]), p / len(empty)) for c in empty for t, p in spawns]
 
     @functools.cache
-    def value(flat):
-        best = float(max(flat) >= (options.target or 2**99))
+    def move_values(flat):
+        values = {}
         for action in itertools.compress(range(4), reference.legal(grid(flat), options)):
             after, gain = reference.move(grid(flat), action, options.merge, options.blocker_mode)
             future = sum(p * value(child) for child, p in spawned(sum(map(tuple, after), ())))
-            best = max(best, future + (0 if options.target else gain))
-        return best
+            values[action] = future + (0 if options.target else gain)
+        return values
+
+    def value(flat):
+        return max([float(max(flat) >= (options.target or 2**99)), *move_values(flat).values()])
 
     walls = itertools.combinations(range(rows * cols), options.blockers)
     starts = [s for w in walls for s in spawned([-(c in w) for c in range(rows * cols)])]
     starts = [(flat, p) for flat, p in starts if any(reference.legal(grid(flat), options))]
-    return sum(p * value(flat) for flat, p in starts) / sum(p for _, p in starts)
+    return sum(p * value(flat) for flat, p in starts) / sum(p for _, p in starts), move_values
 
 
 @pytest.mark.parametrize(
@@ -63,7 +61,7 @@ def plain_value(options):
     ],
 )
 def test_variants_match_a_plain_solver(env_id, options):
-    expected = plain_value(make_options(env_id, **options))
+    expected, _ = plain_values(make_options(env_id, **options))
     assert solve(env_id, **options)["value"] == pytest.approx(expected, rel=1e-9)
 
 
@@ -73,9 +71,14 @@ def test_the_perfect_agent_scores_the_optimum_in_the_env():
     assert low < result["optimum"] < high and result["share_of_moves_losing_value"] == 0
 
 
-def test_the_perfect_agent_handles_a_board_that_no_game_reaches():
-    env = started("Grid2048-v0", start={"board": [[16, 16], [16, 2]]}, size=2, four_probability=0)
-    assert env.action_masks()[agents.make("perfect", env).act(env)]
+@pytest.mark.parametrize("board", [[[16, 0, 2], [16, 2, 32]], [[0, 8, 32], [16, 8, 0]]])
+def test_the_perfect_agent_plays_best_on_a_board_that_no_game_reaches(board):
+    env = started("Grid2048-v0", start={"board": board}, size=(2, 3), four_probability=0)
+    values = plain_values(env.engine.options)[1](sum(map(tuple, board), ()))
+    assert min(values.values()) < max(values.values())
+    agent = agents.make("perfect", env, seed=0)
+    assert [values[agent.act(env)] for _ in range(9)] == pytest.approx([max(values.values())] * 9)
+    assert len(agent._solutions) == 2  # It had to solve from this board.
 
 
 def test_a_damaged_cache_is_rebuilt(tmp_path):

@@ -1,0 +1,56 @@
+import copy
+
+import pytest
+from gymnasium.error import ResetNeeded
+
+from grid_envs import agents
+from tests.driving import IDS_2048, every_id, started
+
+
+@every_id
+@pytest.mark.parametrize("name", ["random", "greedy", "search"])
+def test_agents_play_legally_and_never_read_the_stream(env_id, name):
+    if name == "search":
+        name += ":depth=2" if env_id in IDS_2048 else ":nodes=300"
+    env = started(env_id, illegal="raise")
+    agent, twin = (agents.make(name, env, seed=1) for _ in range(2))
+    for _ in range(30):
+        other, state = copy.deepcopy(env), env.get_state()
+        other.engine.streams[0] = 12345
+        action = agent.act(env)
+        assert action == twin.act(other) and env.get_state() == state
+        if env.step(action)[2]:
+            with pytest.raises(ResetNeeded):
+                agent.act(env)
+            env.reset()
+
+
+def test_a_time_budget_gives_a_legal_move_even_at_zero():
+    for env_id in ("Grid2048-v0", "Renju-v0", "MultiTicTacToe-v0"):
+        env = started(env_id)
+        for seconds in (0, 0.01):
+            assert env.action_masks()[agents.make("search", env, seconds=seconds).act(env)]
+
+
+@pytest.mark.parametrize(
+    ("env_id", "name", "words"),
+    [
+        ("Grid2048-v0", "clever", "unknown agent"),
+        ("Grid2048-v0", "search:nodes=5", "no setting 'nodes'"),
+        ("Grid2048-v0", "search:depth=0", "depth must be"),
+        ("Grid2048-v0", "perfect", "at most 9 cells"),
+        ("Gomoku-v0", "perfect", "at most 16 cells"),
+        ("Gomoku-v0", ".", "not a run folder"),
+    ],
+)
+def test_a_bad_agent_is_explained(env_id, name, words):
+    with pytest.raises((TypeError, ValueError, OSError), match=words):
+        agents.make(name, started(env_id))
+
+
+@pytest.mark.parametrize("name", ["greedy", "search", "perfect"])
+def test_an_agent_of_the_other_family_is_refused(name):
+    envs = started("Grid2048-v0", size=2), started("TicTacToe-v0")
+    for own, other in (envs, envs[::-1]):
+        with pytest.raises(ValueError, match="another family"):
+            agents.make(name, own).act(other)

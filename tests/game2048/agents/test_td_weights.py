@@ -1,0 +1,53 @@
+import numpy as np
+import pytest
+
+from grid_envs import agents
+from grid_envs.evaluation import evaluate
+from grid_envs.game2048.agents.td import Learner, Network
+from tests.driving import started
+
+TUPLES = [[0, 1, 2, 3], [4, 5, 6, 7], [0, 1, 4, 5], [1, 2, 5, 6]]
+
+
+def test_td_weights_go_for_the_target():
+    network = Network(4, TUPLES)
+    Learner(network, "Grid2048-v0", target=256).learn(300_000, 1, 0.5, True)
+    network.save("weights.npz")
+    result = evaluate("Grid2048-v0", "weights.npz", options={"target": 256})
+    # Tiles that sum to 400 take about 180 moves: a player who put off the win would need more.
+    assert result["win_rate"] > 0.95 and result["mean_steps"] < 180
+
+
+@pytest.mark.parametrize("coherence", [False, True])
+def test_td_learns_repeats_and_survives_its_file(coherence):
+    def learned():
+        network = Network(4, TUPLES, optimism=100)
+        Learner(network, "Grid2048-v0").learn(600_000, 1 if coherence else 0.1, 0.5, coherence)
+        return network
+
+    network = learned()
+    network.save("weights.npz")
+    loaded = Network.load("weights.npz", for_learning=True)
+    assert np.array_equal(loaded.weights, learned().weights)
+    assert np.array_equal(loaded.coherence, network.coherence)
+    alone = evaluate("Grid2048-v0", "weights.npz", 50)["mean_score"]
+    assert 8000 < alone < evaluate("Grid2048-v0", "search:weights=weights.npz", 50)["mean_score"]
+
+
+def test_bad_weights_files_are_explained(tmp_path):
+    network = Network(4, TUPLES)
+    Learner(network, "Grid2048-v0", threads=2).learn(2000)
+    network.save("good.npz")
+    data, good = (tmp_path / "good.npz").read_bytes(), dict(np.load("good.npz"))
+    with pytest.raises(ValueError, match="for size"):
+        agents.make("good.npz", started("Grid2048-v0", size=3))
+    middle = len(data) // 2
+    for damaged in (b"", data[:middle], data[:middle] + b"\xff\x00\xff" + data[middle + 3 :]):
+        (tmp_path / "bad.npz").write_bytes(damaged)
+        with pytest.raises(ValueError, match="damaged"):
+            Network.load("bad.npz")
+    changes = {"format": 2, "entries": good["entries"] + 2**20, "tuples": [[0, 16]], "size": [{}]}
+    for name, value in changes.items():
+        np.savez("bad.npz", **good | {name: value})
+        with pytest.raises(ValueError, match="upgrade" if name == "format" else "damaged"):
+            Network.load("bad.npz")
