@@ -1,23 +1,27 @@
-"""Ctrl-C while a kernel runs. Python handles a signal only when it next runs its own code."""
+"""Ctrl-C while a kernel compiles or runs. Python handles signals only in its own code."""
 
+import signal
 import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError
 from contextlib import contextmanager
 from contextvars import ContextVar
+from types import FrameType
 
 from numba import types
-from numba.core import cgutils
+from numba.core import cgutils, event
 
 from grid_envs.compiled.intrinsics import Builder, Context, Definition, Signature, Value, intrinsic
+
+LLVM_PASS = "grid_envs:llvm_pass"  # An event like the one that Numba sends for its own passes.
 
 _stop: ContextVar[threading.Event | None] = ContextVar("stop", default=None)
 
 
 @contextmanager
-def stopped_by(event: threading.Event) -> Iterator[None]:
-    """Make `allow_interrupt` raise on this thread once `event` is set. Signals never reach it."""
-    token = _stop.set(event)
+def stopped_by(stop: threading.Event) -> Iterator[None]:
+    """Make `allow_interrupt` raise on this thread once `stop` is set. Signals never reach it."""
+    token = _stop.set(stop)
     try:
         yield
     finally:
@@ -26,8 +30,8 @@ def stopped_by(event: threading.Event) -> Iterator[None]:
 
 def _visit_python() -> None:
     """Merely being called runs the handlers of any signals that have arrived."""
-    event = _stop.get()
-    if event is not None and event.is_set():
+    stop = _stop.get()
+    if stop is not None and stop.is_set():
         raise CancelledError
 
 
@@ -52,3 +56,50 @@ allow_interrupt: Callable[[], None] = intrinsic(_allow_interrupt)
 
 It takes the GIL for about a microsecond, so call it once in every 1 to 100 ms of work.
 """
+
+
+@contextmanager
+def signals_between_passes() -> Iterator[None]:
+    """Hold Ctrl-C and SIGTERM back until the compiler is between two passes.
+
+    Anywhere else, what their handlers raise may be lost in a destructor or a callback from LLVM,
+    or leave Numba half set up.
+    """
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    held = _HeldSignals()
+    with event.install_listener("numba:run_pass", held), event.install_listener(LLVM_PASS, held):
+        held.hold()
+        try:
+            yield
+        finally:
+            held.release()
+
+
+class _HeldSignals(event.Listener):  # type: ignore[misc]
+    def __init__(self) -> None:
+        self._handlers: dict[int, Callable[[int, FrameType | None], object]] = {}
+        self._arrived: list[tuple[int, FrameType | None]] = []
+
+    def hold(self) -> None:
+        for number in (signal.SIGINT, signal.SIGTERM):
+            if callable(handler := signal.getsignal(number)):
+                self._handlers[number] = handler
+                signal.signal(number, lambda *arrival: self._arrived.append(arrival))
+
+    def release(self) -> None:
+        handlers, self._handlers = self._handlers, {}
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
+        arrived, self._arrived = self._arrived, []
+        for number, frame in arrived:
+            handlers[number](number, frame)
+
+    def on_start(self, _: event.Event) -> None:
+        if self._arrived:
+            self.release()
+            self.hold()  # A handler may have put another in its place.
+
+    def on_end(self, _: event.Event) -> None:
+        pass

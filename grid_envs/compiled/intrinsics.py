@@ -7,8 +7,10 @@ from numba import extending
 
 NumbaType: TypeAlias = Any
 Signature: TypeAlias = Any
+CompileResult: TypeAlias = Any
 Context: TypeAlias = Any
 Builder: TypeAlias = Any
+Module: TypeAlias = Any  # An LLVM module.
 Value: TypeAlias = Any  # An LLVM value.
 
 Generator: TypeAlias = Callable[[Context, Builder, Signature, list[Value]], Value]

@@ -1,49 +1,105 @@
-"""Memory access that Numba has no words for: eight cells at once, and prefetching."""
+"""Memory access that Numba has no words for: eight cells at once, prefetching and atomics."""
 
-from typing import Any
+from collections.abc import Callable
 
 from llvmlite import ir
 from numba import types
-from numba.extending import intrinsic
+
+from grid_envs.compiled.intrinsics import (
+    Builder,
+    Context,
+    Definition,
+    NumbaType,
+    Signature,
+    Value,
+    intrinsic,
+)
+from grid_envs.support.arrays import Ints
 
 
-def _word_pointer(context: Any, builder: Any, array_type: Any, array: Any, index: Any) -> Any:
-    data = context.make_array(array_type)(context, builder, array).data
+def _data(context: Context, builder: Builder, array_type: NumbaType, array: Value) -> Value:
+    return context.make_array(array_type)(context, builder, array).data
+
+
+def _word_pointer(builder: Builder, data: Value, index: Value) -> Value:
     return builder.gep(builder.bitcast(data, ir.IntType(64).as_pointer()), [index])
 
 
-@intrinsic  # type: ignore[untyped-decorator]
-def load_word(typing_context: Any, cells: Any, index: Any) -> Any:
+@intrinsic
+def load_word(typing_context: Context, cells: NumbaType, index: NumbaType) -> Definition:
     """Read eight cells of a contiguous array as one little-endian word."""
 
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.load(_word_pointer(context, builder, cells, *arguments), align=1)
+    def generate(context: Context, builder: Builder, _: Signature, values: list[Value]) -> Value:
+        data = _data(context, builder, cells, values[0])
+        return builder.load(_word_pointer(builder, data, values[1]), align=1)
 
     return types.uint64(cells, types.intp), generate
 
 
-@intrinsic  # type: ignore[untyped-decorator]
-def store_word(typing_context: Any, cells: Any, index: Any, word: Any) -> Any:
+@intrinsic
+def store_word(
+    typing_context: Context, cells: NumbaType, index: NumbaType, word: NumbaType
+) -> Definition:
     """Write eight cells of a contiguous array at once."""
 
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        builder.store(arguments[2], _word_pointer(context, builder, cells, *arguments[:2]), align=1)
+    def generate(context: Context, builder: Builder, _: Signature, values: list[Value]) -> Value:
+        data = _data(context, builder, cells, values[0])
+        builder.store(values[2], _word_pointer(builder, data, values[1]), align=1)
         return context.get_dummy_value()
 
     return types.none(cells, types.intp, types.uint64), generate
 
 
-@intrinsic  # type: ignore[untyped-decorator]
-def prefetch_item(typing_context: Any, array: Any, index: Any) -> Any:
+@intrinsic
+def prefetch_item(typing_context: Context, array: NumbaType, index: NumbaType) -> Definition:
     """Start loading the item at a flat index into the cache."""
 
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        data = context.make_array(array)(context, builder, arguments[0]).data
+    def generate(context: Context, builder: Builder, _: Signature, values: list[Value]) -> Value:
+        item = builder.gep(_data(context, builder, array, values[0]), [values[1]])
         pointer, number = ir.IntType(8).as_pointer(), ir.IntType(32)
-        kind = ir.FunctionType(ir.VoidType(), [pointer, number, number, number])
-        function = builder.module.declare_intrinsic("llvm.prefetch", [pointer], kind)
-        address = builder.bitcast(builder.gep(data, [arguments[1]]), pointer)
-        builder.call(function, [address, number(0), number(2), number(1)])
+        prototype = ir.FunctionType(ir.VoidType(), [pointer, number, number, number])
+        prefetch = builder.module.declare_intrinsic("llvm.prefetch", [pointer], prototype)
+        for_reading, second_level, as_data = number(0), number(2), number(1)
+        builder.call(prefetch, [builder.bitcast(item, pointer), for_reading, second_level, as_data])
         return context.get_dummy_value()
 
     return types.none(array, types.intp), generate
+
+
+@intrinsic
+def if_dtype(typing_context: Context, array: NumbaType, dtype: NumbaType) -> Definition:
+    """The array if it has this dtype, else None, so that code for other dtypes isn't compiled."""
+    matches = array.dtype == dtype.instance_type
+
+    def generate(context: Context, builder: Builder, _: Signature, values: list[Value]) -> Value:
+        return values[0] if matches else context.get_dummy_value()
+
+    return (array if matches else types.none)(array, dtype), generate
+
+
+@intrinsic
+def atomic_read(typing_context: Context, counter: NumbaType) -> Definition:
+    """The first item of an int64 array, which other threads may be changing."""
+
+    def generate(context: Context, builder: Builder, _: Signature, values: list[Value]) -> Value:
+        return builder.load_atomic(_data(context, builder, counter, values[0]), "acquire", 8)
+
+    return types.int64(counter), generate
+
+
+def _atomic(operation: str) -> Callable[[Ints, int], int]:
+    """A function that changes the first item of an int64 array, and returns what it held."""
+
+    def change(typing_context: Context, counter: NumbaType, operand: NumbaType) -> Definition:
+        def generate(
+            context: Context, builder: Builder, _: Signature, values: list[Value]
+        ) -> Value:
+            item = _data(context, builder, counter, values[0])
+            return builder.atomic_rmw(operation, item, values[1], "seq_cst")
+
+        return types.int64(counter, types.int64), generate
+
+    return intrinsic(change)
+
+
+atomic_add, atomic_swap = _atomic("add"), _atomic("xchg")

@@ -6,91 +6,159 @@ kernel that takes several times longer than stepping one game, and it needs the 
 
 import functools
 from collections.abc import Callable
-from typing import Any
+from typing import NamedTuple, cast
 
 import numba
 import numpy as np
 from numba import types
-from numba.extending import intrinsic
+from numba.core import callconv
 
-from grid_envs.compiled.jit import brief_kernel, inline, kernel
-from grid_envs.support.arrays import Words
+from grid_envs.compiled.dispatchers import Kernel
+from grid_envs.compiled.intrinsics import (
+    Builder,
+    Context,
+    Definition,
+    NumbaType,
+    Signature,
+    Value,
+    intrinsic,
+)
+from grid_envs.compiled.jit import brief_kernel, kernel
+from grid_envs.support.arrays import Ints, Words
 
-FAILED = -(2**40)  # Far enough below zero that a sum of results shows it.
+StepKernel = Callable[..., int]
+"""A kernel `function(*arguments, first, last)` that works on the games from `first` to `last`."""
+
+Arguments = tuple[object, ...]
+
 _FRAME_WORDS = 1024  # Room for about a hundred arrays.
 _RANGE = (types.int64, types.int64)
+_PYTHON_ERROR = -1  # A failure is this, or else the address of a kernel's own exception.
 
 
-def pin(function: Any, *arguments: Any, games: int = 1) -> Callable[[], int]:
-    """Return a quick `lambda: function(*arguments, 0, games)`."""
-    kind, code = locate(function, arguments)
-    frame = new_frame()
-    _fill_frame(frame.ctypes.data, arguments)
-    call = _call_on_one.compile((kind, *[types.intp] * 3))  # type: ignore[attr-defined]
-    pinned: Any = functools.partial(call, None, code, frame.ctypes.data, games)
-    pinned.keeps_alive = frame, arguments
-    return pinned  # type: ignore[no-any-return]
+class Target(NamedTuple):
+    """One variant of a step kernel, and a frame for its arguments."""
+
+    kind: NumbaType  # The type of the tuple of arguments.
+    code: int  # The address of the machine code.
+    frame: Words
+
+    def bind(self, caller: Callable[..., object], *rest: NumbaType) -> Callable[..., int]:
+        """Compile `caller(kind, code, frame, *rest)`, and give it its first three arguments."""
+        signature = (types.TypeRef(self.kind), types.int64, types.int64, *rest)
+        compiled = cast(Kernel, caller).compile(signature)
+        # Only the type of the first argument matters. Its value keeps the frame alive.
+        return functools.partial(compiled, self, self.code, self.frame.ctypes.data)
 
 
-def locate(function: Any, arguments: tuple[Any, ...]) -> tuple[Any, int]:
-    """The `kind` and `code` with which `call` runs `function(*arguments, first, last) -> int`."""
-    kind = numba.typeof(arguments)
-    function.compile(kind.types + _RANGE)
-    compiled = function.overloads[kind.types + _RANGE]
+def locate(function: StepKernel, example: Arguments) -> Target:
+    """Compile a step kernel for arguments typed like `example`."""
+    kind, step = numba.typeof(example), cast(Kernel, function)
+    step.compile(kind.types + _RANGE)
+    compiled = step.overloads[kind.types + _RANGE]
+    if types.unliteral(compiled.signature.return_type) != types.int64:
+        raise TypeError(f"the step kernel {function.__name__} must return an int")
     code = compiled.library.get_pointer_to_function(compiled.fndesc.llvm_func_name)
-    return types.TypeRef(kind), code
+    return Target(kind, code, np.zeros(_FRAME_WORDS, np.uint64))
 
 
-def new_frame() -> Words:
-    return np.zeros(_FRAME_WORDS, np.uint64)
+def pin(function: StepKernel, *arguments: object, games: int = 1) -> Callable[[], int]:
+    """Return a quick `lambda: function(*arguments, 0, games)`, which keeps the GIL."""
+    target = locate(function, arguments)
+    _fill_frame(target.frame.ctypes.data, arguments)
+    pinned = functools.partial(target.bind(_call_on_all, types.int64), games)
+    vars(pinned)["arguments"] = arguments  # The frame holds only their addresses.
+    return pinned
 
 
-@intrinsic  # type: ignore[untyped-decorator]
-def store(typing_context: Any, frame: Any, value: Any) -> Any:
+def on_each(function: StepKernel, example: Arguments) -> Callable[[Arguments, Ints], int]:
+    """Return `run(arguments, games)`: the sum of `function(*arguments, g, g + 1)` over `games`."""
+    target = locate(function, example)
+    return target.bind(_call_on_each, target.kind, types.int64[::1])
+
+
+@intrinsic
+def store(typing_context: Context, frame: NumbaType, arguments: NumbaType) -> Definition:
     """Write a tuple of arguments to the frame at an address."""
 
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        address, native = arguments
+    def generate(context: Context, builder: Builder, _: Signature, values: list[Value]) -> Value:
+        address, native = values
         if context.get_abi_sizeof(native.type) > 8 * _FRAME_WORDS:
             raise ValueError("too many arguments to pin")
         builder.store(native, builder.inttoptr(address, native.type.as_pointer()), align=8)
         return context.get_dummy_value()
 
-    return types.none(types.intp, value), generate
+    return types.none(types.int64, arguments), generate
 
 
-@intrinsic  # type: ignore[untyped-decorator]
-def call(typing_context: Any, kind: Any, code: Any, frame: Any, first: Any, last: Any) -> Any:
-    """Run a kernel on the frame's arguments. If it raises, as a bounds check may, give FAILED."""
-    parameters = kind.instance_type
+@intrinsic
+def attempt(
+    typing_context: Context,
+    kind: NumbaType,
+    code: NumbaType,
+    frame: NumbaType,
+    first: NumbaType,
+    last: NumbaType,
+) -> Definition:
+    """Run a kernel on the frame's arguments. Gives its result, and a failure or else 0."""
+    stored_type, pair = kind.instance_type, types.UniTuple(types.int64, 2)
 
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        pointer = builder.inttoptr(arguments[2], context.get_value_type(parameters).as_pointer())
+    def generate(context: Context, builder: Builder, _: Signature, values: list[Value]) -> Value:
+        _, code, frame, first, last = values
+        pointer = builder.inttoptr(frame, context.get_value_type(stored_type).as_pointer())
         stored = builder.load(pointer, align=8)
-        values = [builder.extract_value(stored, place) for place in range(len(parameters))]
-        convention, kinds = context.call_conv, parameters.types + _RANGE
+        arguments = [builder.extract_value(stored, place) for place in range(len(stored_type))]
+        convention, kinds = context.call_conv, stored_type.types + _RANGE
         prototype = convention.get_function_type(types.int64, kinds)
-        callee = builder.inttoptr(arguments[1], prototype.as_pointer())
+        callee = builder.inttoptr(code, prototype.as_pointer())
         status, result = convention.call_function(
-            builder, callee, types.int64, kinds, [*values, *arguments[3:]]
+            builder, callee, types.int64, kinds, [*arguments, first, last]
         )
-        return builder.select(status.is_error, result.type(FAILED), result)
+        word = result.type
+        exception = builder.ptrtoint(status.excinfoptr, word)
+        error = builder.select(status.is_user_exc, exception, word(_PYTHON_ERROR))
+        failure = builder.select(status.is_error, error, word(0))
+        return context.make_tuple(builder, pair, [result, failure])
 
-    return types.int64(kind, types.intp, types.intp, *_RANGE), generate
+    return pair(kind, types.int64, types.int64, *_RANGE), generate
 
 
-@inline
-def checked(result: int) -> int:
-    if result < 0:
-        raise RuntimeError("the step kernel failed: a vector env with one thread shows why")
-    return result
+@intrinsic
+def raise_if(typing_context: Context, failure: NumbaType) -> Definition:
+    """Raise the error that `attempt` caught, on whichever thread, unless `failure` is 0."""
+
+    def generate(context: Context, builder: Builder, _: Signature, values: list[Value]) -> Value:
+        (failure,), convention = values, context.call_conv
+        with builder.if_then(builder.icmp_signed("==", failure, failure.type(_PYTHON_ERROR))):
+            convention.return_exc(builder)
+        with builder.if_then(builder.icmp_signed("!=", failure, failure.type(0)), likely=False):
+            exception = builder.inttoptr(failure, callconv.excinfo_ptr_t)
+            status = convention._get_return_status(builder, callconv.RETCODE_USEREXC, exception)
+            convention.return_status_propagate(builder, status)
+        return context.get_dummy_value()
+
+    return types.none(types.int64), generate
 
 
 @kernel
-def _fill_frame(frame: int, arguments: tuple[Any, ...]) -> None:
+def _fill_frame(frame: int, arguments: Arguments) -> None:
     store(frame, arguments)
 
 
 @brief_kernel
-def _call_on_one(kind: Any, code: int, frame: int, games: int) -> int:
-    return checked(call(kind, code, frame, 0, games))
+def _call_on_all(kind: NumbaType, code: int, frame: int, games: int) -> int:
+    result: int
+    result, failure = attempt(kind, code, frame, 0, games)
+    raise_if(failure)
+    return result
+
+
+@brief_kernel
+def _call_on_each(kind: NumbaType, code: int, frame: int, arguments: Arguments, games: Ints) -> int:
+    store(frame, arguments)
+    total = 0
+    for j in range(len(games)):
+        result, failure = attempt(kind, code, frame, games[j], games[j] + 1)
+        raise_if(failure)
+        total += result
+    return total

@@ -7,125 +7,100 @@ stays in compiled code, without the GIL, and looks for more work for a moment be
 
 import threading
 from concurrent.futures import Future
-from typing import Any
 
-import numba
 import numpy as np
-from llvmlite import ir
 from numba import types
-from numba.extending import intrinsic
 
 from grid_envs.compiled import pinning
+from grid_envs.compiled.intrinsics import NumbaType
 from grid_envs.compiled.jit import inline, kernel
+from grid_envs.compiled.memory import atomic_add, atomic_read, atomic_swap
+from grid_envs.compiled.pinning import Arguments, StepKernel
 from grid_envs.compiled.threads import pool, usable_cores
 from grid_envs.support.arrays import Ints
 
 _PIECES = 8  # Per thread.
 _PATIENCE = 100_000  # Looks for work before a helper sleeps: a few tenths of a millisecond.
-_LINE = 16  # Counters lie this many integers apart, so that none shares a cache line.
-_UNFINISHED, _RESULT, _UNCLAIMED = range(3)  # Counters. The last is the first of one per thread.
+_LINE = 16  # A counter is the first of a row this long, so that no two share a cache line.
+_UNFINISHED, _RESULT, _FAILURE, _UNCLAIMED = range(4)  # From the last on, there is one per thread.
 
 
 class StepThreads:
     """Runs `function(*arguments, first, last)` over all games, on arguments like `example`."""
 
-    def __init__(self, function: Any, example: tuple[Any, ...], games: int, threads: int) -> None:
+    def __init__(self, function: StepKernel, example: Arguments, games: int, threads: int) -> None:
         self._helpers = min(threads, games, usable_cores()) - 1
-        kind, code = pinning.locate(function, example)
-        self._frame = pinning.new_frame()
-        counters = np.zeros((_UNCLAIMED + 1 + self._helpers, _LINE), np.int64)
-        self._job = (None, code, self._frame.ctypes.data, counters, games)
-        job = (kind, *map(numba.typeof, self._job[1:]))
-        self._lead = _lead.compile((*job, kind.instance_type))  # type: ignore[attr-defined]
-        self._help = _help.compile((*job, types.int64))  # type: ignore[attr-defined]
-        self._shifts: dict[int, Future[None]] = {}
+        self._games = games
+        self._counters = np.zeros((_UNCLAIMED + 1 + self._helpers, _LINE), np.int64)
+        target, job = pinning.locate(function, example), (types.int64[:, ::1], types.int64)
+        self._lead = target.bind(_lead, *job, target.kind)
+        self._help = target.bind(_help, *job, types.int64)
         self._pool = pool()
+        self._shifts: dict[int, Future[int]] = {}
         self._running = threading.Lock()
 
-    def run(self, *arguments: Any) -> int:
-        """Return the sum of the kernel's results."""
-        if not self._running.acquire(blocking=False):
+    def run(self, *arguments: object) -> int:
+        """Return the sum of the kernel's results, or raise what it raised on any thread."""
+        if self._running.locked():
             raise RuntimeError(
                 "two threads are using this env at once: give each its own env, or hold a lock"
             )
-        try:
+        with self._running:
             self._wake_helpers()
-            result: int = self._lead(*self._job, arguments)
-        finally:
-            self._running.release()
-        return result
+            return self._lead(self._counters, self._games, arguments)
 
     def _wake_helpers(self) -> None:
         if self._pool is not pool():  # This is a forked process, in which no shift will ever end.
             self._pool, self._shifts = pool(), {}
         for helper in range(1, 1 + self._helpers):
             if helper not in self._shifts or self._shifts[helper].done():
-                self._shifts[helper] = self._pool.submit(self._help, *self._job, helper)
-
-
-def _counter(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-    data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
-    return builder.gep(data, [builder.mul(arguments[1], ir.IntType(64)(_LINE))])
-
-
-@intrinsic  # type: ignore[untyped-decorator]
-def _read(typing_context: Any, counters: Any, which: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.load_atomic(_counter(context, builder, signature, arguments), "acquire", 8)
-
-    return types.int64(counters, types.int64), generate
-
-
-def _atomic(operation: str) -> Any:
-    """A function `(counters, which, value)` that changes a counter and returns what it held."""
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        counter = _counter(context, builder, signature, arguments)
-        return builder.atomic_rmw(operation, counter, arguments[2], "seq_cst")
-
-    def change(typing_context: Any, counters: Any, which: Any, value: Any) -> Any:
-        return types.int64(counters, types.int64, types.int64), generate
-
-    return intrinsic(change)
-
-
-_add, _swap = _atomic("add"), _atomic("xchg")
+                shift = self._pool.submit(self._help, self._counters, self._games, helper)
+                self._shifts[helper] = shift
 
 
 @inline
-def _work(kind: Any, code: int, frame: int, counters: Ints, games: int, thread: int) -> bool:
+def _work(kind: NumbaType, code: int, frame: int, counters: Ints, games: int, thread: int) -> bool:
     """Do every piece that can be claimed, and say whether there was any."""
     threads, worked = len(counters) - _UNCLAIMED, False
     for other in range(thread, thread + threads):
         owner = other if other < threads else other - threads
-        while _read(counters, _UNCLAIMED + owner) > 0:
-            left = _add(counters, _UNCLAIMED + owner, -1)
-            if left > 0:  # Else another thread was quicker.
-                piece, pieces = (owner + 1) * _PIECES - left, threads * _PIECES
-                first, last = games * piece // pieces, games * (piece + 1) // pieces
-                if first < last:
-                    _add(counters, _RESULT, pinning.call(kind, code, frame, first, last))
-                _add(counters, _UNFINISHED, -1)
-                worked = True
+        unclaimed = counters[_UNCLAIMED + owner]
+        while atomic_read(unclaimed) > 0:
+            left = atomic_add(unclaimed, -1)
+            if left <= 0:  # Another thread was quicker.
+                break
+            piece, pieces = (owner + 1) * _PIECES - left, threads * _PIECES
+            first, last = games * piece // pieces, games * (piece + 1) // pieces
+            if first < last:
+                result, failure = pinning.attempt(kind, code, frame, first, last)
+                if failure:
+                    atomic_swap(counters[_FAILURE], failure)
+                else:
+                    atomic_add(counters[_RESULT], result)
+            atomic_add(counters[_UNFINISHED], -1)
+            worked = True
     return worked
 
 
 @kernel
 def _lead(
-    kind: Any, code: int, frame: int, counters: Ints, games: int, arguments: tuple[Any, ...]
+    kind: NumbaType, code: int, frame: int, counters: Ints, games: int, arguments: Arguments
 ) -> int:
     pinning.store(frame, arguments)
-    _swap(counters, _UNFINISHED, (len(counters) - _UNCLAIMED) * _PIECES)
-    for unclaimed in range(_UNCLAIMED, len(counters)):
-        _swap(counters, unclaimed, _PIECES)
+    threads = len(counters) - _UNCLAIMED
+    atomic_swap(counters[_UNFINISHED], threads * _PIECES)
+    for thread in range(threads):
+        atomic_swap(counters[_UNCLAIMED + thread], _PIECES)
     _work(kind, code, frame, counters, games, 0)
-    while _read(counters, _UNFINISHED):
+    while atomic_read(counters[_UNFINISHED]):
         pass
-    return pinning.checked(_swap(counters, _RESULT, 0))
+    total = atomic_swap(counters[_RESULT], 0)
+    pinning.raise_if(atomic_swap(counters[_FAILURE], 0))
+    return total
 
 
 @kernel
-def _help(kind: Any, code: int, frame: int, counters: Ints, games: int, thread: int) -> None:
+def _help(kind: NumbaType, code: int, frame: int, counters: Ints, games: int, thread: int) -> None:
     looks = 0
     while looks < _PATIENCE:
         looks = 0 if _work(kind, code, frame, counters, games, thread) else looks + 1
