@@ -3,56 +3,78 @@
 Most cells of a large board look alike, so a per-cell network only has to run on a few of them.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
-from grid_envs.compiled.jit import kernel
+from grid_envs.compiled.jit import inline, kernel
 from grid_envs.support.arrays import Array, Bytes, Ints, Words
 
 _MIX = np.uint64(0x9E3779B97F4A7C15)
+_FREE = -1
 
 
-def cell_kinds(planes: Bytes) -> tuple[Bytes, Ints, Array]:
-    """From `(n, planes, cells)`: the distinct columns, each cell's index among them, and each
-    board's sum and maximum of every plane."""
+class Grouping(NamedTuple):
+    kinds: Bytes  # (kinds, planes): the distinct cells
+    index: Ints  # (n, cells): each cell's kind
+    totals: Array  # (n, 2 * planes) float32: each board's sum of every plane, then its maximum
+
+
+class _Scratch(NamedTuple):
+    hashes: Words  # Of one board's cells.
+    slots: Array  # An open hash table of kinds. Its length is a power of two.
+    keys: Words  # The hash of each kind.
+
+
+def cell_kinds(planes: Bytes) -> Grouping:
+    """Group the cells of a contiguous batch `(n, planes, cells)`."""
     n, depth, cells = planes.shape
-    kinds, index = np.empty((n * cells, depth), np.int8), np.empty((n, cells), np.int64)
-    totals = np.empty((n, 2 * depth), np.float32)
-    slots = np.full(2 << (n * cells).bit_length(), -1, np.int32)
-    keys = np.empty(n * cells, np.uint64)
-    count = _group(planes, np.empty(cells, np.uint64), slots, keys, kinds, index, totals)
-    return kinds[:count], index, totals
+    found = Grouping(
+        np.empty((n * cells, depth), np.int8),
+        np.empty((n, cells), np.int64),
+        np.empty((n, 2 * depth), np.float32),
+    )
+    scratch = _Scratch(
+        np.empty(cells, np.uint64),
+        np.full(2 << (n * cells).bit_length(), _FREE, np.int32),
+        np.empty(n * cells, np.uint64),
+    )
+    count = _group(planes, scratch, found)
+    return found._replace(kinds=found.kinds[:count])
+
+
+@inline
+def _hash_and_total(planes: Bytes, i: int, hashes: Words, totals: Array) -> None:
+    """Hash each cell of board `i`, and fill in the board's totals in the same pass."""
+    _, depth, cells = planes.shape
+    for cell in range(cells):
+        hashes[cell] = 0
+    for plane in range(depth):
+        total = most = 0
+        for cell in range(cells):
+            mixed = (hashes[cell] + np.uint64(planes[i, plane, cell])) * _MIX
+            hashes[cell] = mixed ^ (mixed >> np.uint64(32))
+            total += planes[i, plane, cell]
+            most = max(most, planes[i, plane, cell])
+        totals[i, plane], totals[i, depth + plane] = total, most
 
 
 @kernel
-def _group(
-    planes: Bytes,
-    hashes: Words,
-    slots: Array,
-    keys: Words,
-    kinds: Bytes,
-    index: Ints,
-    totals: Array,
-) -> int:
+def _group(planes: Bytes, scratch: _Scratch, found: Grouping) -> int:
+    """Fill `found`, and return the number of kinds."""
     n, depth, cells = planes.shape
+    hashes, slots, keys = scratch
     count, last_slot = 0, np.uint64(len(slots) - 1)
     for i in range(n):
-        for cell in range(cells):
-            hashes[cell] = 0
-        for plane in range(depth):
-            total = most = 0
-            for cell in range(cells):
-                mixed = (hashes[cell] + np.uint64(planes[i, plane, cell])) * _MIX
-                hashes[cell] = mixed ^ (mixed >> np.uint64(32))
-                total, most = total + planes[i, plane, cell], max(most, planes[i, plane, cell])
-            totals[i, plane], totals[i, depth + plane] = total, most
+        _hash_and_total(planes, i, hashes, found.totals)
         for cell in range(cells):
             slot = hashes[cell] & last_slot
-            while slots[slot] >= 0 and keys[slots[slot]] != hashes[cell]:
+            while slots[slot] != _FREE and keys[slots[slot]] != hashes[cell]:
                 slot = (slot + np.uint64(1)) & last_slot
-            if slots[slot] < 0:
+            if slots[slot] == _FREE:
                 slots[slot], keys[count] = count, hashes[cell]
                 for plane in range(depth):
-                    kinds[count, plane] = planes[i, plane, cell]
+                    found.kinds[count, plane] = planes[i, plane, cell]
                 count += 1
-            index[i, cell] = slots[slot]
+            found.index[i, cell] = slots[slot]
     return count

@@ -1,82 +1,126 @@
 """An SB3 model or policy as an agent."""
 
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import torch
-from gymnasium import spaces
 from stable_baselines3.common.policies import BasePolicy
+from stable_baselines3.common.vec_env import VecNormalize
 
 from grid_envs.core.agent import Agent
 from grid_envs.core.engine import Engine
-from grid_envs.sb3.cell_policy import PerCellPolicy
-from grid_envs.sb3.policy import BoardPolicy, board_space, boards_of
-from grid_envs.support.arrays import Array, Ints, Words
+from grid_envs.sb3.fitting import observation_for
+from grid_envs.sb3.heads import Heads
+from grid_envs.sb3.loading import FilePath, Trained, trained
+from grid_envs.sb3.policy import BoardPolicy
+from grid_envs.sb3.seat_memory import SeatMemory
+from grid_envs.support import checks
+from grid_envs.support.arrays import Array, Floats, Ints, Words
+
+_CLOSE_CALL = 2e-5  # Relative to the logits' size. Rounding moves them by a tenth of this.
 
 
 class ModelAgent(Agent):
     """Plays a model's best legal action, or samples one. Models trained without masks work too.
 
     It gives the model the kind of observation that it was trained on, whatever the env shows.
+    A recurrent model has a memory for each game and seat, which starts empty in every game.
+
+    :param model: An SB3 model or policy, or the path of a model file or run folder.
+    :param statistics: The `VecNormalize` that the model was trained under, or its file. It is
+        only needed if it is neither the model's env nor in the model's folder.
     """
 
-    def __init__(self, model: Any, seed: int | None = None, deterministic: bool = True) -> None:
+    def __init__(
+        self,
+        model: object,
+        seed: int | None = None,
+        deterministic: bool = True,
+        statistics: VecNormalize | FilePath | None = None,
+    ) -> None:
         super().__init__(seed)
-        self.policy: BasePolicy = getattr(model, "policy", model)
-        self.deterministic = deterministic
+        self.deterministic = checks.flag("deterministic", deterministic)
+        self._take(trained(model, statistics))
+
+    def _take(self, model: Trained) -> None:
+        self.model = model
+        self.policy: BasePolicy = model.policy
+        self._heads = Heads(model)
         self._kinds: dict[str, str] = {}
+        self._memories: WeakKeyDictionary[Engine[Any], SeatMemory] = WeakKeyDictionary()
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_heads": None, "_memories": None}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        # The first release pickled the policy alone.
+        self._take(state.get("model") or Trained(state["policy"]))
 
     def check(self, engine: Engine[Any]) -> None:
         self._kind(engine)
 
     def choose(self, engine: Engine[Any], games: Ints, seeds: Words) -> Ints:
         boards, masks = engine.observe(games, self._kind(engine))
-        preferences = self._preferences(boards, masks)
-        if not np.isfinite(preferences).all():
-            raise ValueError("the model's outputs are not finite: its training diverged")
-        preferences = np.where(masks, preferences, -np.inf)
-        if self.deterministic:
-            return np.asarray(preferences.argmax(1))
-        running = np.exp(preferences - preferences.max(1, keepdims=True)).cumsum(1)
-        drawn = (1 - (seeds >> np.uint64(11)) / 2**53) * running[:, -1]
-        return np.asarray((running < drawn[:, None]).sum(1))
+        inputs: list[Array] = [boards, masks]
+        if self._heads.is_recurrent:
+            inputs.append(self._memory(engine).recall(engine, games, 0.0))
+        logits, memory = self._run(inputs)
+        if memory is not None:
+            self._memory(engine).store(engine, games, memory)
+        if not self.deterministic:
+            return _sample(logits, seeds)
+        # Rounding depends on the batch, so a game with a close call is decided by itself.
+        if len(games) > 1:
+            for row in self._close_calls(logits):
+                logits[row] = self._run([array[row : row + 1] for array in inputs])[0]
+        return np.asarray(logits.argmax(1), np.int64)
 
-    def _preferences(self, boards: Array, masks: Array) -> Array:
-        policy: Any = self.policy
-        policy.set_training_mode(False)
-        given: Any = torch.as_tensor(boards, device=policy.device)
-        if isinstance(policy.observation_space, spaces.Dict):
-            given = {"observation": given, "action_mask": torch.as_tensor(masks).to(given.device)}
+    def _run(self, inputs: list[Array]) -> tuple[Array, Array | None]:
+        """The logits, with minus infinity for illegal actions, and a recurrent model's memory."""
+        heads, memory = self._heads, None
         with torch.no_grad():
-            if isinstance(policy, BoardPolicy):
-                preferences = policy.score(boards_of(given))[0]
-            elif hasattr(policy, "q_net"):
-                preferences = policy.q_net(given)
+            if heads.is_recurrent:
+                outputs, remembered = heads.recurrent_logits(*heads.tensors(*inputs))
+                memory = remembered.cpu().numpy()
             else:
-                preferences = policy.get_distribution(given).distribution.logits
-        return np.asarray(preferences.cpu().numpy())
+                outputs = heads.logits(*heads.tensors(*inputs))
+        logits, masks = outputs.cpu().numpy(), inputs[1]
+        if not np.isfinite(logits).all():
+            raise ValueError("the model's outputs are not finite: its training diverged")
+        return np.where(masks, logits, -np.inf), memory
+
+    def _close_calls(self, logits: Array) -> Ints:
+        """The rows whose best action another comes within rounding of."""
+        best = logits.max(1, keepdims=True)
+        size = np.abs(logits, where=np.isfinite(logits), out=np.zeros_like(logits)).max(1)
+        near = logits >= best - _CLOSE_CALL * (1 + size[:, None])
+        if isinstance(self.policy, BoardPolicy):  # Moves that look alike to it tie in any batch.
+            return np.flatnonzero((near & (logits < best)).any(1))
+        return np.flatnonzero(near.sum(1) > 1)
+
+    def _memory(self, engine: Engine[Any]) -> SeatMemory:
+        if engine not in self._memories:
+            layers, _, units = self.policy.lstm_hidden_state_shape
+            self._memories[engine] = SeatMemory(engine, (2, layers, units))
+        return self._memories[engine]
 
     def _kind(self, engine: Engine[Any]) -> str:
         """Which of the game's observations fits the model."""
         key = repr((engine.options.game(), engine.options.observation))
         if key not in self._kinds:
-            trained, options = board_space(self.policy.observation_space), engine.options
-            kinds = sorted(options.OBSERVATIONS, key=lambda kind: kind != options.observation)
-            fitting = [kind for kind in kinds if self._fits(trained, engine, kind)]
-            if not fitting:
-                raise ValueError(
-                    f"the model doesn't fit this game: it takes observations of shape "
-                    f"{trained.shape} and has actions {self.policy.action_space}, while the game "
-                    f"has size {options.size} and {engine.action_count} actions"
-                )
-            self._kinds[key] = fitting[0]
+            self._kinds[key] = observation_for(self.policy, engine)
         return self._kinds[key]
 
-    def _fits(self, trained: spaces.Box, engine: Engine[Any], kind: str) -> bool:
-        offered = engine.box(kind)
-        if offered.high.max() != trained.high.max():
-            return False
-        if isinstance(self.policy, PerCellPolicy):
-            return kind == "threats" and offered.shape[0] == trained.shape[0]
-        same_actions = self.policy.action_space == spaces.Discrete(engine.action_count)
-        return offered.shape == trained.shape and same_actions
+
+def _sample(logits: Array, seeds: Words) -> Ints:
+    """The first action of each row whose running sum of odds reaches a draw from (0, total]."""
+    running = np.exp(logits - logits.max(1, keepdims=True)).cumsum(1)
+    drawn = (1 - fractions(seeds)) * running[:, -1]
+    return np.asarray((running < drawn[:, None]).sum(1), np.int64)
+
+
+def fractions(words: Words) -> Floats:
+    """Turn random words into numbers from 0 up to 1."""
+    return np.asarray((words >> np.uint64(11)) / 2**53, np.float64)

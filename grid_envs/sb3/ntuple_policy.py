@@ -1,5 +1,6 @@
 """The afterstate n-tuple policy for 2048."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -9,12 +10,15 @@ from stable_baselines3.common.type_aliases import Schedule
 from torch import Tensor, nn
 
 from grid_envs.game2048.agents import ntuples
-from grid_envs.game2048.rules import DIRECTIONS
+from grid_envs.game2048.options import Options2048
+from grid_envs.game2048.rules import BLOCKER, DIRECTIONS, EMPTY
+from grid_envs.sb3.boards import board_space, describe, is_exporting
 from grid_envs.sb3.ntuple_table import NTupleTable
-from grid_envs.sb3.policy import BoardPolicy, board_space, masked
+from grid_envs.sb3.policy import BoardPolicy, masked
 from grid_envs.support import checks
 
 _SHARPNESS_RATE = 0.003  # Relative to the learning rate of the table.
+_DIRECTIONS_ONLY, _WITH_UNDO = spaces.Discrete(DIRECTIONS), spaces.Discrete(DIRECTIONS + 1)
 _NEVER = -1e4  # The logit of undo: there is nothing to learn from taking a move back.
 
 
@@ -35,15 +39,12 @@ class NTuplePolicy(BoardPolicy):
         observation_space: spaces.Space[Any],
         action_space: spaces.Space[Any],
         lr_schedule: Schedule,
-        tuples: Any = None,
+        tuples: Sequence[Sequence[int]] | None = None,
         sharpness: float = 2.0,
         threads: int = 1,
         **kwargs: Any,
     ) -> None:
-        box = board_space(observation_space)
-        if len(box.shape) != 3 or box.shape[0] != 1 + DIRECTIONS or box.high.max() == 1:
-            raise ValueError("NTuplePolicy needs a 2048 env with observation='afterstates'")
-        _, rows, cols = box.shape
+        rows, cols = _board_size(observation_space, action_space)
         if tuples is None:
             tuples = ntuples.default_tuples(rows, cols)
             if (rows, cols) == (4, 4):  # Small tuples learn first, and large ones add detail.
@@ -58,20 +59,39 @@ class NTuplePolicy(BoardPolicy):
         self.optimizer = _Optimizer(self.log_sharpness, self.table, lr_schedule(1))
 
     def score(self, boards: Tensor) -> tuple[Tensor, Tensor]:
-        planes = boards.cpu().numpy().astype(np.int8, copy=False).reshape(len(boards), 5, -1)
-        sums, entries = self.table.look_up(planes[:, 1:].reshape(-1, planes.shape[2]))
-        scores = torch.from_numpy(sums).view(-1, DIRECTIONS).to(boards.device)
-        # SB3 asks for values without masks, but a move that changes nothing shows in its plane.
-        whole = np.ascontiguousarray(planes).view(f"V{planes.shape[2]}")[:, :, 0]
+        """Logits `(n, actions)` and values `(n,)` of a batch of `"afterstates"` observations."""
+        self.check_boards(boards)
         sharpness = self.log_sharpness.exp()
-        shares = masked(scores * sharpness.detach(), whole[:, 1:] != whole[:, :1]).softmax(1)
-        if torch.is_grad_enabled():
-            scores = self.table.track(scores, entries, shares)
+        read = self._read_for_export if is_exporting() else self._read
+        scores, shares = read(boards.flatten(2), sharpness.detach())
         values = (shares * scores).sum(1)
         logits = (scores - values.detach()[:, None]) * sharpness
-        if self.action_dist.action_dim > DIRECTIONS:  # type: ignore[attr-defined]
+        if self.action_space != _DIRECTIONS_ONLY:
             logits = nn.functional.pad(logits, (0, 1), value=_NEVER)
         return logits, values
+
+    def _read(self, planes: Tensor, sharpness: Tensor) -> tuple[Tensor, Tensor]:
+        """Each direction's score and probability, from a batch `(n, 1 + directions, cells)`."""
+        cells = planes.shape[2]
+        # Seen as one item each, whole boards are copied and compared at once.
+        grids = np.ascontiguousarray(planes.detach().cpu().numpy(), np.int8).view(f"V{cells}")
+        afterstates = np.ascontiguousarray(grids[:, 1:]).view(np.int8).reshape(-1, cells)
+        scores = torch.from_numpy(self.table.look_up(afterstates)).view(-1, DIRECTIONS)
+        scores = scores.to(planes.device)
+        # SB3 asks for values without masks, but a move that changes nothing shows in its plane.
+        shares = masked(scores * sharpness, grids[:, 1:] != grids[:, :1]).softmax(1)
+        if torch.is_grad_enabled():
+            scores = self.table.track(scores, afterstates, shares)
+        return scores, shares
+
+    def _read_for_export(self, planes: Tensor, sharpness: Tensor) -> tuple[Tensor, Tensor]:
+        """The same as `_read`, in tensor operations alone."""
+        board, afterstates = planes[:, :1], planes[:, 1:]
+        scores = self.table.look_up_for_export(afterstates)
+        return scores, masked(scores * sharpness, (afterstates != board).any(2)).softmax(1)
+
+    def _bounds(self) -> tuple[float, float]:
+        return BLOCKER, super()._bounds()[1]  # Its tuples read blockers, trained on them or not.
 
     def get_extra_state(self) -> dict[str, Any]:
         return super().get_extra_state() | {"tuples": self.tuples} | self.table.state()
@@ -84,6 +104,22 @@ class NTuplePolicy(BoardPolicy):
 
     def _get_constructor_parameters(self) -> dict[str, Any]:
         return super()._get_constructor_parameters() | {"tuples": self.tuples}
+
+
+def _board_size(
+    observation_space: spaces.Space[Any], action_space: spaces.Space[Any]
+) -> tuple[int, int]:
+    """Rows and columns, if these are the spaces of an env with `observation="afterstates"`."""
+    box = board_space(observation_space)
+    if len(box.shape) == 3 and action_space in (_DIRECTIONS_ONLY, _WITH_UNDO):
+        planes, rows, cols = box.shape
+        top = Options2048(size=(rows, cols)).top_exponent
+        if planes == 1 + DIRECTIONS and box.low.min() in (BLOCKER, EMPTY) and box.high.max() == top:
+            return rows, cols
+    raise ValueError(
+        "NTuplePolicy needs a 2048 env with observation='afterstates', neither stacked nor "
+        f"scaled. This env's observations have {describe(box)}"
+    )
 
 
 class _Optimizer(torch.optim.Adam):

@@ -1,36 +1,29 @@
 """The base of policies that work out logits and a value in one function."""
 
 from abc import abstractmethod
-from typing import Any
+from typing import Any, ClassVar
 
 import torch
-from gymnasium import spaces
 from sb3_contrib.common.maskable.distributions import MaskableDistribution
 from sb3_contrib.common.maskable.policies import MaskableActorCriticPolicy
+from stable_baselines3.common.type_aliases import PyTorchObs
 from torch import Tensor
+
+from grid_envs.sb3.boards import board_space, boards_of, check_boards, is_exporting
+from grid_envs.support.arrays import Array
 
 POLICY_FORMAT = 1
 _MASKED = -1e8
 
-
-def board_space(space: spaces.Space[Any]) -> spaces.Box:
-    """The board's part of an observation space, with or without `mask_in_observation`."""
-    box = space["observation"] if isinstance(space, spaces.Dict) else space
-    if not isinstance(box, spaces.Box):
-        raise TypeError(f"expected the observation space of a grid_envs game, not {space}")
-    return box
+Masks = Array | Tensor | None
 
 
-def boards_of(observations: Any) -> Tensor:
-    boards: Tensor = observations["observation"] if isinstance(observations, dict) else observations
-    return boards
-
-
-def masked(logits: Tensor, masks: Any) -> Tensor:
+def masked(logits: Tensor, masks: Masks) -> Tensor:
+    """The logits, with no chance left for the actions that `masks` rules out."""
     if masks is None:
         return logits
-    legal = torch.as_tensor(masks, dtype=torch.bool, device=logits.device).reshape(logits.shape)
-    return logits.masked_fill(~legal, _MASKED)
+    legal = masks if isinstance(masks, Tensor) else torch.as_tensor(masks)
+    return logits.masked_fill(legal.to(logits.device).reshape(logits.shape) == 0, _MASKED)
 
 
 class BoardPolicy(MaskableActorCriticPolicy):
@@ -40,12 +33,27 @@ class BoardPolicy(MaskableActorCriticPolicy):
     longer than these small networks do.
     """
 
+    ANY_SIZE: ClassVar[bool] = False  # Whether it has an action for each cell of any board.
+
     @abstractmethod
     def score(self, boards: Tensor) -> tuple[Tensor, Tensor]:
-        """Logits `(n, actions)` and values `(n,)`."""
+        """Logits `(n, actions)` and values `(n,)`. It begins by calling `check_boards`."""
+
+    def check_boards(self, boards: Tensor) -> None:
+        """Raise `ValueError` unless this is a batch of the observations that it was built for."""
+        if is_exporting():
+            return
+        shape = board_space(self.observation_space).shape
+        if self.ANY_SIZE and boards.ndim == 1 + len(shape):
+            shape = (shape[0], *boards.shape[2:])
+        check_boards(self, boards, shape, self._bounds())
+
+    def _bounds(self) -> tuple[float, float]:
+        box = board_space(self.observation_space)
+        return float(box.low.min()), float(box.high.max())
 
     def forward(
-        self, obs: Any, deterministic: bool = False, action_masks: Any = None
+        self, obs: PyTorchObs, deterministic: bool = False, action_masks: Masks = None
     ) -> tuple[Tensor, Tensor, Tensor]:
         logits, values = self.score(boards_of(obs))
         log_probs = masked(logits, action_masks).log_softmax(1)
@@ -59,25 +67,32 @@ class BoardPolicy(MaskableActorCriticPolicy):
         return actions[:, 0], values[:, None], log_probs.gather(1, actions)[:, 0]
 
     def evaluate_actions(
-        self, obs: Any, actions: Tensor, action_masks: Any = None
+        self, obs: PyTorchObs, actions: Tensor, action_masks: Masks = None
     ) -> tuple[Tensor, Tensor, Tensor]:
         logits, values = self.score(boards_of(obs))
         log_probs = masked(logits, action_masks).log_softmax(1)
         entropy = -(log_probs.exp() * log_probs).sum(1)
         return values[:, None], log_probs.gather(1, actions[:, None])[:, 0], entropy
 
-    def get_distribution(self, obs: Any, action_masks: Any = None) -> MaskableDistribution:
+    def get_distribution(self, obs: PyTorchObs, action_masks: Masks = None) -> MaskableDistribution:
         distribution = self.action_dist.proba_distribution(self.score(boards_of(obs))[0])
         if action_masks is not None:
             distribution.apply_masking(action_masks)
         return distribution
 
-    def predict_values(self, obs: Any) -> Tensor:
+    def predict_values(self, obs: PyTorchObs) -> Tensor:
         return self.score(boards_of(obs))[1][:, None]
 
+    def _save_to_state_dict(self, destination: Any, prefix: str, keep_vars: bool) -> None:
+        super()._save_to_state_dict(destination, prefix, keep_vars)  # type: ignore[no-untyped-call]
+        if torch.onnx.is_in_onnx_export():  # The exporter takes every entry for a tensor.
+            del destination[f"{prefix}_extra_state"]
+
     def get_extra_state(self) -> dict[str, Any]:
+        """What a saved policy holds besides its parameters."""
         return {"format": POLICY_FORMAT}
 
     def set_extra_state(self, state: dict[str, Any]) -> None:
+        """Take back what `get_extra_state` gave."""
         if state["format"] > POLICY_FORMAT:
             raise ValueError(f"the policy has format {state['format']}: upgrade grid_envs")

@@ -1,23 +1,31 @@
 """Self-play: a pool of frozen snapshots, mixed with other opponents."""
 
+import copy
 from collections import deque
 from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
 from stable_baselines3.common.callbacks import BaseCallback
 
-from grid_envs.core.agent import Agent, RandomAgent
+from grid_envs import registry
+from grid_envs.core.agent import Agent, RandomAgent, is_model
+from grid_envs.core.engine import Engine
 from grid_envs.core.streams import draw_each
-from grid_envs.core.turns import as_opponent
-from grid_envs.inarow.engine import InARowEngine
-from grid_envs.sb3.model_agent import ModelAgent
+from grid_envs.core.turns import TurnEngine, as_opponent
+from grid_envs.sb3.heads import ActorCritic
+from grid_envs.sb3.loading import Trained, new_policy
+from grid_envs.sb3.model_agent import ModelAgent, fractions
+from grid_envs.sb3.seat_memory import SeatMemory
 from grid_envs.sb3.vec_env import GridVecEnv
 from grid_envs.support import checks
-from grid_envs.support.arrays import Ints, Words
+from grid_envs.support.arrays import Floats, Ints, Words
 
 SELF = "self"
+_LOTS = 3  # A seat draws its member, its snapshot and its blunder rate once a game.
 
 
 class SelfPlay(BaseCallback):
@@ -46,8 +54,11 @@ class SelfPlay(BaseCallback):
 
     def _on_training_start(self) -> None:
         env = self.training_env.unwrapped
-        if not (isinstance(env, GridVecEnv) and isinstance(env.games.engine, InARowEngine)):
-            raise TypeError("SelfPlay needs an in-a-row env from grid_envs.sb3.make_vec_env")
+        if not (isinstance(env, GridVecEnv) and isinstance(env.games.engine, TurnEngine)):
+            raise TypeError(
+                "SelfPlay needs a game for several players, such as an in-a-row env, "
+                "from grid_envs.sb3.make_vec_env"
+            )
         self._freeze()
         env.set_opponent(self.pool)
 
@@ -60,55 +71,60 @@ class SelfPlay(BaseCallback):
 
     def _freeze(self) -> None:
         policy = self.model.policy
-        with torch.random.fork_rng(devices=[]):
-            frozen = type(policy)(
-                policy.observation_space,
-                policy.action_space,
-                lambda _: 0.0,
-                **self.model.policy_kwargs,
-            )
+        with torch.random.fork_rng(devices=[]):  # Drawing first weights must not affect training.
+            frozen = new_policy(vars(self.model))
         frozen.load_state_dict(policy.state_dict())
-        self.pool.snapshots.append(ModelAgent(frozen.to(policy.device), deterministic=False))
+        statistics = copy.deepcopy(self.model.get_vec_normalize_env())
+        # Q-values are no odds: sampling by them would be close to playing at random.
+        samples = isinstance(policy, ActorCritic)
+        snapshot = Trained(frozen.to(policy.device), statistics)
+        self.pool.snapshots.append(ModelAgent(snapshot, deterministic=not samples))
         self._due = self.model.num_timesteps + self._every
 
 
 class OpponentPool(Agent):
     """Plays each seat of each game with the member drawn for it. A member moves in one batch."""
 
+    _built: tuple[Agent, ...] = ()  # The members that the pool made, and so has to close.
+
     def __init__(self, weights: Mapping[Any, float], blunders: Sequence[float], size: int) -> None:
         super().__init__()
+        if not isinstance(weights, Mapping):
+            raise TypeError(f"opponents must be a dict of weights, not {checks.brief(weights)}")
         shares = [checks.number(f"opponents[{who!r}]", w, 0) for who, w in weights.items()]
         if not sum(shares) or not len(blunders):
             raise ValueError("opponents needs a positive weight, and blunders at least one rate")
         self.snapshots: deque[Agent] = deque(maxlen=size)
-        self._members: list[Any] = [None if who == SELF else who for who in weights]
+        # None stands for the snapshots. The others become agents once `check` knows the game.
+        self._members: list[Any] = [None if who == SELF else _checked(who) for who in weights]
         self._bounds = np.cumsum(shares)[:-1] / sum(shares)
         self._blunders = np.array([checks.number("a blunder rate", b, 0, 1) for b in blunders])
         self._random = RandomAgent()
-        self._lots = np.empty((0, 0, 3))  # Per game and seat: member, snapshot and blunder rate.
-        self._last_turn = np.empty((0, 0), np.int64)
 
-    def check(self, engine: InARowEngine) -> None:
-        self._members = [None if who is None else as_opponent(who, engine) for who in self._members]
-        self._lots = np.zeros((engine.count, engine.options.players, 3))
-        self._last_turn = np.full(self._lots.shape[:2], engine.options.cells)
+    def check(self, engine: Engine[Any]) -> None:
+        members: list[Agent | None] = []
+        built = []
+        with ExitStack() as on_failure:
+            for given in self._members:
+                agent = None if given is None else as_opponent(given, engine)
+                members.append(agent)
+                if agent is not None and agent is not given:
+                    built.append(on_failure.enter_context(agent))
+            if None in members:
+                for snapshot in self.snapshots:
+                    snapshot.check(engine)
+            on_failure.pop_all()
+        self._members, self._built = members, (*self._built, *built)
+        self._lots = SeatMemory(engine, (_LOTS,))
 
-    def choose(self, engine: InARowEngine, games: Ints, seeds: Words) -> Ints:
-        everyone = np.arange(len(games))
-        draws = np.stack([draw_each(seeds, everyone) >> np.uint64(11) for _ in range(4)], 1) / 2**53
-        seats, turn = engine.batch.turns[games], engine.batch.counts[games]
-        new = turn <= self._last_turn[games, seats]
-        self._last_turn[games, seats] = turn
-        self._lots[games[new], seats[new]] = draws[new, 1:]
-        member, snapshot, blunder = self._lots[games, seats].T
+    def choose(self, engine: Engine[Any], games: Ints, seeds: Words) -> Ints:
+        rows = np.arange(len(games), dtype=np.int64)
+        luck, *new_lots = (fractions(draw_each(seeds, rows)) for _ in range(1 + _LOTS))
+        lots = self._lots.recall(engine, games, np.stack(new_lots, 1))
+        self._lots.store(engine, games, lots)
 
-        players: list[Any] = [*self._members, *self.snapshots, self._random]
-        chosen = np.searchsorted(self._bounds, member, side="right")
-        frozen = np.array([each is None for each in self._members])[chosen]
-        chosen[frozen] = len(self._members) + (snapshot[frozen] * len(self.snapshots)).astype(int)
-        rates = self._blunders[(blunder * len(self._blunders)).astype(int)]
-        chosen[draws[:, 0] < rates] = len(players) - 1
-
+        players: list[Agent] = [*self._members, *self.snapshots, self._random]
+        chosen = self._drawn_players(lots, luck)
         actions = np.empty(len(games), np.int64)
         for index in np.unique(chosen):
             share = chosen == index
@@ -116,5 +132,33 @@ class OpponentPool(Agent):
         return actions
 
     def close(self) -> None:
-        for member in filter(None, self._members):
+        for member in self._built:
             member.close()
+
+    def _drawn_players(self, lots: Floats, luck: Floats) -> Ints:
+        """Who makes each move: an index into the members, the snapshots and the random player."""
+        member_lots, snapshot_lots, blunder_lots = lots.T
+        members, snapshots = len(self._members), len(self.snapshots)
+        chosen = np.searchsorted(self._bounds, member_lots, side="right")
+        frozen = np.array([member is None for member in self._members])[chosen]
+        chosen[frozen] = members + (snapshot_lots[frozen] * snapshots).astype(np.int64)
+        rates = self._blunders[(blunder_lots * len(self._blunders)).astype(np.int64)]
+        chosen[luck < rates] = members + snapshots
+        return chosen
+
+
+def _checked(who: object) -> object:
+    """Refuse at once an opponent that no game would take."""
+    if callable(who) or isinstance(who, Agent) or is_model(who):
+        return who
+    names = {name for family in registry.FAMILIES for name in registry.agent_entry_points(family)}
+    problem = (
+        f"an opponent must be {SELF!r}, one of {checks.listing(sorted(names))}, the path of a run "
+        f"folder or model, a model, an agent or a function, not {checks.brief(who)}"
+    )
+    if not isinstance(who, str | Path):
+        raise TypeError(problem)
+    named = isinstance(who, str) and who.partition(":")[0] in names
+    if not (named or (who and Path(who).expanduser().exists())):
+        raise ValueError(problem)
+    return who

@@ -1,9 +1,14 @@
+from unittest import mock
+
+import gymnasium as gym
 import numpy as np
 import pytest
 import torch
 from sb3_contrib import MaskablePPO
+from stable_baselines3.common.vec_env import VecFrameStack, VecNormalize
 
 from grid_envs import agents
+from grid_envs.core.agent import RandomAgent
 from grid_envs.evaluation import evaluate
 from grid_envs.sb3 import BoardCNN, NTuplePolicy, PerCellPolicy, SelfPlay, make_vec_env
 from grid_envs.sb3.cell_kinds import cell_kinds
@@ -47,10 +52,73 @@ def test_policies_train_save_and_load(policy, settings, env_id, options):
         assert torch.equal(a, b)
 
 
-@pytest.mark.parametrize("policy", [NTuplePolicy, PerCellPolicy])
-def test_the_wrong_observation_is_explained(policy):
+AFTERSTATES = {"size": 3, "observation": "afterstates"}
+THREATS = {"observation": "threats"}
+NETWORKS = {
+    "ntuple": (NTuplePolicy, {"tuples": [[0, 1]]}, "Grid2048-v0", AFTERSTATES),
+    "cells": (PerCellPolicy, {}, "TicTacToe-v0", THREATS),
+    "cnn": ("MlpPolicy", CNN, "TicTacToe-v0", {}),
+}
+
+
+@pytest.mark.parametrize(
+    ("policy", "env_id", "options"),
+    [
+        (NTuplePolicy, "TicTacToe-v0", {}),
+        (NTuplePolicy, "TicTacToe-v0", THREATS),  # Five planes, like afterstates.
+        (NTuplePolicy, "Grid2048-v0", {"size": 3}),
+        (PerCellPolicy, "TicTacToe-v0", {}),
+        (PerCellPolicy, "Grid2048-v0", AFTERSTATES | {"size": 2}),  # An action for each cell.
+    ],
+)
+def test_the_wrong_observation_is_explained(policy, env_id, options):
     with pytest.raises(ValueError, match="observation='"):
-        MaskablePPO(policy, make_vec_env("TicTacToe-v0", 1))
+        MaskablePPO(policy, make_vec_env(env_id, 1, **options))
+
+
+@pytest.mark.parametrize("order", ["first", "last"])
+@pytest.mark.parametrize("name", ["ntuple", "cells"])
+def test_stacked_frames_are_refused(name, order):
+    policy, _, env_id, options = NETWORKS[name]
+    with pytest.raises(ValueError, match="neither stacked"):
+        MaskablePPO(policy, VecFrameStack(make_vec_env(env_id, 1, **options), 2, order))
+
+
+@pytest.mark.parametrize("name", NETWORKS)
+def test_scaled_observations_are_refused_and_whole_floats_are_not(name):
+    policy, settings, env_id, options = NETWORKS[name]
+
+    def model(env):
+        return MaskablePPO(policy, env, 0.01, policy_kwargs=settings, **SMALL)
+
+    env = make_vec_env(env_id, 4, **options)
+    with pytest.raises(ValueError, match="norm_obs=False"):
+        model(VecNormalize(env)).learn(32)
+    single = gym.make(env_id, **options)
+    with pytest.raises(ValueError, match="values from -inf to inf"):
+        model(gym.wrappers.NormalizeObservation(single))
+    model(gym.wrappers.DtypeObservation(single, np.float32))
+
+    network = model(VecNormalize(env, norm_obs=False)).learn(64).policy
+    boards = torch.as_tensor(env.reset())
+    assert torch.equal(network.predict_values(boards.float()), network.predict_values(boards))
+    for wrong, words in [
+        (boards + 0.5, "whole numbers"),
+        (boards * torch.nan, "whole numbers"),
+        (boards + 256.0, "values from"),
+        (boards - 2, "values from"),
+        (boards.repeat(1, 2, 1, 1), "shape"),
+        (boards[:, :, 0], "shape"),
+        (boards[0], "shape"),
+    ]:
+        with pytest.raises(ValueError, match=words):
+            network.predict_values(wrong)
+
+
+def test_the_cnn_refuses_a_flat_observation():
+    env = gym.wrappers.FlattenObservation(gym.make("TicTacToe-v0"))
+    with pytest.raises(ValueError, match="BoardCNN needs a grid"):
+        MaskablePPO("MlpPolicy", env, policy_kwargs=CNN)
 
 
 def test_sampling_follows_sb3s_own_distribution():
@@ -76,7 +144,7 @@ def test_table_threads_change_no_result():
         env = make_vec_env("Grid2048-v0", 512, observation="afterstates", reward="survival")
         settings = {"threads": threads, "tuples": [[0, 1, 2], [0, 4, 5], [5, 6]]}
         model = MaskablePPO(NTuplePolicy, env, 1.0, 4, 1024, 1, seed=0, policy_kwargs=settings)
-        return model.learn(8192).policy.table.table
+        return model.learn(8192).policy.table.weights
 
     assert np.array_equal(trained(1), trained(2))
 
@@ -110,3 +178,47 @@ def test_self_play_learns_to_beat_greedy_with_three_players():
         for who in (model, "greedy")
     ]
     assert wins[0] > wins[1] + 20
+
+
+@pytest.mark.parametrize("who", ["gredy", "", 3])
+def test_self_play_refuses_an_unknown_opponent_at_once(who):
+    with pytest.raises((ValueError, TypeError), match="an opponent must be"):
+        SelfPlay({who: 1})
+
+
+def test_a_pool_closes_only_the_agents_that_it_made():
+    env, given = started("TicTacToe-v0"), RandomAgent()
+    pool = SelfPlay({"self": 1, "random": 1, given: 1}).pool
+    with mock.patch.object(RandomAgent, "close", autospec=True) as close:
+        pool.close()
+        pool.check(env.engine)
+        close.assert_not_called()
+        pool.close()
+        assert close.call_count == 1 and close.call_args.args[0] is not given
+        with pytest.raises(TypeError, match="no setting"):
+            SelfPlay({"random": 1, "greedy:typo=1": 1}).pool.check(env.engine)
+        assert close.call_count == 2
+
+
+def test_a_seat_keeps_its_player_for_a_game_and_draws_again_in_the_next():
+    def lowest(_, masks):
+        return masks.argmax(1)
+
+    def highest(_, masks):
+        return 8 - masks[:, ::-1].argmax(1)
+
+    env = started("TicTacToe-v0", seat=1, opponent=SelfPlay({lowest: 1, highest: 1}).pool)
+    openings = set()
+    for _ in range(20):
+        env.reset()
+        env.step(4)
+        openings.add(tuple(env.engine.moves(0)))
+    assert openings == {(0, 4, 1), (8, 4, 7)}
+
+
+def test_snapshots_keep_the_statistics_of_their_time():
+    env = VecNormalize(make_vec_env("TicTacToe-v0", 4))
+    self_play = SelfPlay({"self": 1}, every=32)
+    MaskablePPO("MlpPolicy", env, **SMALL).learn(64, self_play)
+    counts = [agent.model.statistics.obs_rms.count for agent in self_play.pool.snapshots]
+    assert counts[0] < counts[1] < env.obs_rms.count

@@ -20,7 +20,7 @@ Tuples = tuple[tuple[int, ...], ...]
 MAX_CELLS = 6
 MAX_TUPLES = 256
 MAX_ENTRIES = 1 << 28
-_TOP_DIGIT = 15  # Tiles from 32768 up share it with blockers: neither will merge soon.
+TOP_DIGIT = 15  # Tiles from 32768 up share it with blockers: neither will merge soon.
 
 SIX_CELL_TUPLES: Tuples = (
     (0, 1, 2, 3, 4, 5),
@@ -99,7 +99,7 @@ def find_entries(features: Features, board: Bytes, entries: Array) -> None:
     for f in range(len(entries)):
         entries[f] = features.offsets[f]
     for cell in range(len(board)):
-        digit = np.int32(min(np.uint8(board[cell]), np.uint8(_TOP_DIGIT)))
+        digit = np.int32(min(np.uint8(board[cell]), np.uint8(TOP_DIGIT)))
         for f in range(len(entries)):
             entries[f] += digit * features.scales[cell, f]
 
