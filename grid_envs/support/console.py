@@ -2,12 +2,12 @@
 
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
 
-from grid_envs.errors import MissingExtraError
+from grid_envs.support.refusals import refusal
 
 MISTAKE = 2
 INTERRUPTED = 130
@@ -18,18 +18,27 @@ def printable(text: str) -> str:
     return "".join(c if c.isprintable() else "?" for c in " ".join(text.split()))
 
 
+def tell(message: str) -> None:
+    """Print a line to standard error. A terminal or pipe that has gone stops no work."""
+    with suppress(OSError):
+        print(message, file=sys.stderr, flush=True)
+
+
 @contextmanager
 def reporting_mistakes() -> Iterator[None]:
-    """Turn a user's mistake into one line and exit status 2, and Ctrl-C into status 130."""
+    """Turn a refusal into one line and exit status 2, and Ctrl-C into status 130.
+
+    Refusals are the errors that grid_envs raises about its input, a file that it can't use,
+    running out of memory, and a `raise ValueError(...)` in the script itself. Any other error is
+    a bug, in the user's code or in ours, and keeps its traceback.
+    """
     try:
         yield
-    except BrokenPipeError:
-        raise
-    except (ValueError, TypeError, OSError, MissingExtraError) as error:
-        message = str(error)
-        if isinstance(error, OSError) and error.filename and error.strerror:
-            message = f"{error.filename}: {error.strerror}"
-        print(f"error: {printable(message)}", file=sys.stderr)
+    except Exception as error:
+        message = refusal(error)
+        if message is None:
+            raise
+        tell(f"error: {printable(message)}")
         raise SystemExit(MISTAKE) from None
     except KeyboardInterrupt:
         raise SystemExit(INTERRUPTED) from None
