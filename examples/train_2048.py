@@ -4,12 +4,16 @@ With no arguments it trains for five minutes, after which nearly every game reac
 `--policy mlp` and `--policy cnn` are there to compare with: they learn far more slowly.
 """
 
-import os
+import sys
 from typing import Any
+
+import torch
+from sb3_contrib import MaskablePPO
+from stable_baselines3.common.utils import LinearSchedule
 
 from grid_envs import runs
 from grid_envs.evaluation import evaluate
-from grid_envs.sb3 import BoardCNN, NTuplePolicy, train
+from grid_envs.sb3 import BoardCNN, NTuplePolicy, RunCallback, checked_device, make_vec_env
 from grid_envs.ui import watch
 
 # A point per move has the same goal as the score, and far less noise.
@@ -17,27 +21,6 @@ ENV_OPTIONS = {
     "ntuple": {"observation": "afterstates", "reward": "survival"},
     "mlp": {"observation": "planes", "reward": "log_score"},
     "cnn": {"observation": "planes", "reward": "log_score"},
-}
-NTUPLE: dict[str, Any] = {
-    "n_envs": 1024,
-    "n_steps": 8,
-    "batch_size": 4096,
-    "n_epochs": 1,
-    "gamma": 0.9995,
-    "gae_lambda": 0.65,
-    "vf_coef": 0.25,
-    "learning_rate": (2.0, 0.2),
-    "policy_kwargs": {"threads": min(os.cpu_count() or 1, 4)},
-}
-NEURAL: dict[str, Any] = {
-    "n_envs": 256,
-    "n_steps": 32,
-    "batch_size": 1024,
-    "n_epochs": 2,
-    "gamma": 0.99,
-    "gae_lambda": 0.9,
-    "ent_coef": 0.01,
-    "learning_rate": (1e-3, 5e-5),
 }
 NETWORKS: dict[str, dict[str, Any]] = {
     "mlp": {"net_arch": [256, 128]},
@@ -48,25 +31,59 @@ NETWORKS: dict[str, dict[str, Any]] = {
 def main() -> None:
     parser = runs.argument_parser(__doc__, name="2048", env="Grid2048-v0", minutes=5)
     parser.add_argument("--policy", choices=ENV_OPTIONS, help="(default: ntuple)")
-    run = runs.Run.start(
-        parser.parse_args(),
-        runs.GAME_2048,
-        lambda chosen: ENV_OPTIONS[chosen["policy"]],
-        policy="ntuple",
-    )
+    args = parser.parse_args()
+    run = runs.Run.start(args, runs.GAME_2048, lambda s: ENV_OPTIONS[s["policy"]], policy="ntuple")
     env_id, options, policy = run.info.env_id, run.info.env_options, run.info.settings["policy"]
+    device = checked_device(run.device)
+    torch.set_num_threads(1)  # More threads gain little here, and stall when a core is busy.
 
-    # A win would cut off the rewards to come, so an agent trained with a target learns to dodge it.
-    endless = {} if options["reward"] == "win" else {"target": None}
+    # A win cuts off the rewards to come, so an agent that isn't paid for it learns to dodge it.
+    reward = options["reward"]
+    pays_for_a_win = reward == "win" or (isinstance(reward, dict) and "win" in reward)
+    training_options = options if pays_for_a_win else options | {"target": None}
+
     if policy == "ntuple":
-        model = train(run, NTuplePolicy, env_options=endless, **NTUPLE)
+        env = make_vec_env(env_id, n_envs=1024, full_info=False, **training_options)
+        model = MaskablePPO(
+            NTuplePolicy,
+            env,
+            policy_kwargs={"threads": min(runs.usable_cores(), 4)},
+            learning_rate=LinearSchedule(2.0, 0.2, end_fraction=1),
+            n_steps=8,
+            batch_size=4096,
+            n_epochs=1,
+            gamma=0.9995,
+            gae_lambda=0.65,
+            vf_coef=0.25,
+            seed=run.seed,
+            device=device,
+        )
     else:
-        stock = "MultiInputPolicy" if options.get("mask_in_observation") else "MlpPolicy"
-        model = train(run, stock, env_options=endless, policy_kwargs=NETWORKS[policy], **NEURAL)
+        env = make_vec_env(env_id, n_envs=256, full_info=False, **training_options)
+        model = MaskablePPO(
+            "MultiInputPolicy" if options.get("mask_in_observation") else "MlpPolicy",
+            env,
+            policy_kwargs=NETWORKS[policy],
+            learning_rate=LinearSchedule(1e-3, 5e-5, end_fraction=1),
+            n_steps=32,
+            batch_size=1024,
+            n_epochs=2,
+            gamma=0.99,
+            gae_lambda=0.9,
+            ent_coef=0.01,
+            seed=run.seed,
+            device=device,
+        )
+
+    # RunCallback resumes, saves, and stops the training when the budget is spent.
+    model.learn(total_timesteps=sys.maxsize, callback=RunCallback(run))
 
     result = evaluate(env_id, model, **run.evaluation_settings())
     run.finish(result)
-    watch(env_id, model, options=options, fps=300, max_steps=10_000, every_frame=False)
+
+    game = result.typical_game()
+    seed, steps = game["seed"], game["steps"]
+    watch(env_id, model, seed, options=options, fps=300, max_steps=steps, every_frame=False)
     print(result)
     print(f"\nWatch another game: grid-envs watch {run.path}")
 

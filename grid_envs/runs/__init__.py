@@ -1,5 +1,6 @@
 """Run folders, and what training scripts share: flags, a budget, checkpoints and a curve."""
 
+from grid_envs.compiled.threads import usable_cores
 from grid_envs.game2048.family import GAME_2048
 from grid_envs.inarow.family import IN_A_ROW
 from grid_envs.runs.flags import argument_parser
@@ -15,4 +16,5 @@ __all__ = [
     "argument_parser",
     "read_run",
     "reporting_mistakes",
+    "usable_cores",
 ]

@@ -17,13 +17,14 @@ def claim_new(out: Path | None, name: str, held: ExitStack) -> Path:
     for folder in numbered if out is None else [out]:
         with ExitStack() as trial:
             # The second look catches a run that began and ended while the lock was being taken.
-            if not _holds_run(folder) and _lock(folder, trial) and not _holds_run(folder):
+            if not holds_run(folder) and _lock(folder, trial) and not holds_run(folder):
                 held.push(trial.pop_all())
                 return folder
     raise FileExistsError(f"{out} already holds a run: add --resume, or choose another --out")
 
 
-def claim_old(folder: Path, held: ExitStack) -> None:
+def claim(folder: Path, held: ExitStack) -> None:
+    """Lock a folder, whatever it holds."""
     if not _lock(folder, held):
         raise FileExistsError(f"{folder} is in use by a training that is still going")
     for leftover in folder.glob(".*.partial"):  # Of a run that was killed while saving.
@@ -37,7 +38,7 @@ def latest(name: str) -> Path:
     return max(saved, key=lambda file: file.stat().st_mtime).parent if saved else _RUNS / name
 
 
-def _holds_run(folder: Path) -> bool:
+def holds_run(folder: Path) -> bool:
     return any((folder / name).exists() for name in (RUN_FILE, MODEL_FILE, WEIGHTS_FILE))
 
 

@@ -1,5 +1,6 @@
-"""The learning curve: its points, its picture and its TensorBoard log."""
+"""The learning curve: its points and its picture."""
 
+import math
 import statistics
 from pathlib import Path
 
@@ -12,44 +13,36 @@ with needs_extra("train"):
     from matplotlib.ticker import EngFormatter
 
 
-class Curve:
-    """Adds points to a run's curve. `measure` names what they are the mean of."""
+def add_point(info: RunInfo, results: list[float]) -> float | None:
+    """Make the mean of the latest results the next point, return it, and empty the list."""
+    mean = round(statistics.fmean(results), 4) if results else math.nan
+    results.clear()
+    if not math.isfinite(mean):  # JSON can't hold it.
+        return None
+    info.curve.append([info.steps, mean])
+    return mean
 
-    def __init__(self, info: RunInfo, measure: str, logs: Path | None) -> None:
-        self._info, self._measure, self._writer = info, measure, None
-        if logs is not None:
-            with needs_extra("train"):
-                from torch.utils.tensorboard import SummaryWriter
 
-            self._writer = SummaryWriter(str(logs), filename_suffix=".curve")
+def describe(info: RunInfo, measure: str) -> str:
+    """The steps so far, and the latest point."""
+    if not info.curve:
+        return f"{info.steps:,} steps"
+    mean = info.curve[-1][1]
+    if measure.endswith("rate"):
+        shown = f"{mean:.1%}"
+    else:
+        shown = f"{mean:,.0f}" if abs(mean) >= 100 else f"{mean:.3g}"
+    return f"{info.steps:,} steps, {measure} {shown}"
 
-    def add(self, results: list[float]) -> None:
-        """Turn the results since the last point into the next one, and empty the list."""
-        if results:
-            mean = round(statistics.fmean(results), 4)
-            results.clear()
-            self._info.curve.append([self._info.steps, mean])
-            if self._writer is not None:
-                self._writer.add_scalar(self._measure.replace(" ", "_"), mean, self._info.steps)
 
-    def describe(self) -> str:
-        text = f"{self._info.steps:,} steps"
-        if self._info.curve:
-            mean = self._info.curve[-1][1]
-            text += f", {self._measure} {mean:{',.0f' if mean > 1 else '.1%'}}"
-        return text
-
-    def save(self, folder: Path) -> None:
-        figure = Figure(figsize=(7, 4), layout="constrained")
-        axes, points = figure.subplots(), self._info.curve
-        axes.plot([step for step, _ in points], [mean for _, mean in points], ".-", markersize=3)
-        axes.set(title=self._info.env_id, xlabel="steps", ylabel=f"{self._measure} in training")
-        axes.set_ylim(bottom=0)
-        axes.xaxis.set_major_formatter(EngFormatter(sep=""))
-        axes.grid(alpha=0.3)
-        with replacing(folder / CURVE_FILE) as file:
-            figure.savefig(file, format="png", dpi=110)
-
-    def close(self) -> None:
-        if self._writer is not None:
-            self._writer.close()
+def save_picture(info: RunInfo, measure: str, folder: Path) -> None:
+    steps, means = [step for step, _ in info.curve], [mean for _, mean in info.curve]
+    figure = Figure(figsize=(7, 4), layout="constrained")
+    axes = figure.subplots()
+    axes.plot(steps, means, ".-", markersize=3)
+    axes.set(title=info.env_id, xlabel="steps", ylabel=f"{measure} in training")
+    axes.set_ylim(bottom=min([0, *means]))
+    axes.xaxis.set_major_formatter(EngFormatter(sep=""))
+    axes.grid(alpha=0.3)
+    with replacing(folder / CURVE_FILE) as file:
+        figure.savefig(file, format="png", dpi=110)

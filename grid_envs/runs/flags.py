@@ -1,12 +1,13 @@
 """The flags of a training script, and the new or resumed run that they describe."""
 
 import argparse
+import dataclasses
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NoReturn
 
 from grid_envs.registry import Family, preset
-from grid_envs.runs.folder import RunInfo, checked_game
+from grid_envs.runs.folder import RunInfo, check_same_run, storable_options
 from grid_envs.support import checks
 from grid_envs.support.key_values import parse_key_values
 
@@ -24,7 +25,13 @@ class _Parser(argparse.ArgumentParser):
 def argument_parser(
     description: str | None, *, name: str, env: str, minutes: float
 ) -> argparse.ArgumentParser:
-    """The flags that every training script takes. `name` names its run folders."""
+    """A parser with the flags that every training script takes. A script may add its own.
+
+    :param description: Shown by `--help`.
+    :param name: Runs go to `runs/NAME` unless `--out` is given.
+    :param env: The default of `--env`.
+    :param minutes: The default budget.
+    """
     parser = _Parser(description=description, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.set_defaults(run_name=name, default_env=env, default_minutes=minutes)
     add, budget = parser.add_argument, parser.add_mutually_exclusive_group()
@@ -56,26 +63,30 @@ def new_run(
     if preset(env_id).family != family:
         raise ValueError(f"this script trains on the {family.name} games, not on {env_id}")
     settings = defaults | _given_settings(args, defaults)
-    options = options_for(settings) | parse_key_values(args.option)
-    checked_game(env_id, options)
+    options = storable_options(env_id, options_for(settings) | parse_key_values(args.option))
     return RunInfo(env_id, options, args.seed or 0, settings)
 
 
-def check_resumable(
-    args: argparse.Namespace, family: Family, info: RunInfo, defaults: dict[str, Any]
-) -> None:
-    """Refuse flags that contradict the stored run."""
-    if preset(info.env_id).family != family or info.settings.keys() != defaults.keys():
+def resumed_run(
+    args: argparse.Namespace, family: Family, stored: RunInfo, defaults: dict[str, Any]
+) -> RunInfo:
+    """The stored run, unless the flags contradict it. It gains the settings that are new."""
+    if preset(stored.env_id).family != family or not _same_script(stored.settings, defaults):
         raise ValueError("can't resume a run that another script began")
-    had = {"--env": info.env_id, "--seed": info.seed} | info.settings
-    flags = {"--env": args.env and args.env.removeprefix("grid_envs:"), "--seed": args.seed}
-    wanted = had | {name: value for name, value in flags.items() if value is not None}
-    wanted |= _given_settings(args, defaults)
-    had |= checked_game(info.env_id, info.env_options).as_dict()
-    wanted |= checked_game(info.env_id, info.env_options | parse_key_values(args.option)).as_dict()
-    for name, value in wanted.items():
-        if value != had[name]:
-            raise ValueError(f"can't resume with {name} {value}: the run has {had[name]}")
+    settings = defaults | _given_settings(args, defaults)
+    wanted = RunInfo(
+        (args.env or stored.env_id).removeprefix("grid_envs:"),
+        stored.env_options | parse_key_values(args.option),
+        stored.seed if args.seed is None else args.seed,
+        settings | stored.settings | _given_settings(args, defaults),
+    )
+    check_same_run(stored, wanted)
+    return dataclasses.replace(stored, settings=wanted.settings)
+
+
+def _same_script(stored: dict[str, Any], defaults: dict[str, Any]) -> bool:
+    """A script is known by the names of its settings, to which a later release may add."""
+    return stored.keys() <= defaults.keys() and bool(stored) == bool(defaults)
 
 
 def _given_settings(args: argparse.Namespace, defaults: dict[str, Any]) -> dict[str, Any]:

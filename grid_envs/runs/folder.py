@@ -2,8 +2,11 @@
 
 import dataclasses
 import os
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from grid_envs.core.agent import agent_class
 from grid_envs.core.making import make_options
@@ -15,22 +18,32 @@ RUN_FORMAT = 1
 RUN_FILE = "run.json"
 MODEL_FILE = "model.zip"
 WEIGHTS_FILE = files.WEIGHTS_FILE
+STATISTICS_FILE = "vecnormalize.pkl"  # Of a model that was trained under SB3's `VecNormalize`.
 CURVE_FILE = "curve.png"
 
 
 @dataclasses.dataclass
 class RunInfo:
-    """The content of `run.json`."""
+    """The content of `run.json`.
+
+    :param env_id: With `env_options`, it builds the env that the model expects.
+    :param settings: The script's own, which a resumed run keeps.
+    :param steps: With `seconds`, how much training there has been, over all sittings.
+    :param left: The budget's unspent `steps` or `seconds`, and the `share` of it that they are.
+        It is empty once the budget is spent.
+    :param curve: Pairs of a number of steps and the mean result of the games just before it.
+    :param evaluation: The final evaluation, or `None` until there is one.
+    :param versions: Of Python and the libraries that it last trained with.
+    """
 
     env_id: str
     env_options: dict[str, Any]
     seed: int
-    settings: dict[str, Any] = dataclasses.field(default_factory=dict)  # The script's own.
+    settings: dict[str, Any] = dataclasses.field(default_factory=dict)
     steps: int = 0
     seconds: float = 0.0
-    # The budget's unspent `steps` or `seconds`, and the `share` of it that they are.
     left: dict[str, float] = dataclasses.field(default_factory=dict)
-    curve: list[list[float]] = dataclasses.field(default_factory=list)  # [steps, mean result]
+    curve: list[list[float]] = dataclasses.field(default_factory=list)
     evaluation: dict[str, Any] | None = None
     versions: dict[str, str] = dataclasses.field(default_factory=dict)
 
@@ -63,6 +76,45 @@ def checked_game(env_id: str, options: dict[str, Any]) -> Options:
         if name not in agent_entry_points(game.FAMILY) or agent_class(game, name).RUNS_CODE:
             raise ValueError(f"a run's opponent must be a built-in one: {checks.brief(opponent)}")
     return game
+
+
+def check_same_run(stored: RunInfo, wanted: RunInfo) -> None:
+    """Refuse to resume a run with another game, seed or setting than it has."""
+
+    def compare(had: Mapping[str, Any], given: Mapping[str, Any]) -> None:
+        for name, value in had.items():
+            if given.get(name) != value:
+                raise ValueError(f"can't resume with {name} {given.get(name)}: the run has {value}")
+
+    compare(
+        {"env": stored.env_id, "seed": stored.seed}, {"env": wanted.env_id, "seed": wanted.seed}
+    )
+    compare(stored.settings, wanted.settings)
+    compare(*(checked_game(run.env_id, run.env_options).as_dict() for run in (stored, wanted)))
+
+
+def storable_options(env_id: str, options: Mapping[str, Any]) -> dict[str, Any]:
+    """Checked options, as `run.json` will give them back."""
+    plain = {name: _storable(name, value) for name, value in options.items()}
+    checked_game(env_id, plain)
+    return plain
+
+
+def _storable(option: str, value: object) -> object:
+    if isinstance(value, Mapping):
+        return {_storable(option, key): _storable(option, each) for key, each in value.items()}
+    if isinstance(value, list | tuple):
+        return [_storable(option, each) for each in value]
+    if isinstance(value, np.generic | np.ndarray):
+        return value.tolist()
+    if value is None or isinstance(value, str | int | float):
+        return value
+    kind = "function" if callable(value) else "object"
+    name = getattr(value, "__name__", type(value).__name__)
+    raise TypeError(
+        f"a run folder stores names and numbers, so {option} can't hold the {kind} {name}: "
+        "give it to the training env alone, and leave it out of the run's env_options"
+    )
 
 
 def _checked(content: dict[str, Any]) -> RunInfo:

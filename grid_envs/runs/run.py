@@ -2,29 +2,28 @@
 
 import argparse
 import platform
-import signal
-import sys
-import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager, suppress
 from importlib import metadata
 from pathlib import Path
 from typing import Any, Self
 
-from grid_envs.game2048.family import GAME_2048
 from grid_envs.registry import Family, preset
 from grid_envs.runs import claiming, flags
+from grid_envs.runs.budget import Budget, unspent
+from grid_envs.runs.checkpoints import Checkpoints, warning_on_failure
 from grid_envs.runs.folder import (
     MODEL_FILE,
     WEIGHTS_FILE,
     RunInfo,
+    check_same_run,
     checked_game,
     read_run,
     write_run,
 )
-from grid_envs.support.console import progress_bar
+from grid_envs.runs.stopping import StopRequests
+from grid_envs.support.console import progress_bar, tell
 
-CHECKPOINT_SECONDS = 240
 EVALUATION_SEED = 10**12  # Far above any seed that training uses.
 _LIBRARIES = (
     "grid-envs",
@@ -38,7 +37,22 @@ _LIBRARIES = (
 
 
 class Run:
-    """A run folder in use. A script calls `start`, trains within `training`, then `finish`es."""
+    """A run folder in use. A script calls `start`, trains within `training`, then `finish`es.
+
+    With Stable-Baselines3, `grid_envs.sb3.RunCallback` calls `training` for the script.
+
+    :ivar path: The folder.
+    :ivar info: What its `run.json` holds.
+    :ivar game: The env's options, checked and with their defaults.
+    :ivar resumed: Whether there is a saved model to go on from.
+    :ivar seed: The seed for this sitting. It changes on resuming, so that new games are played.
+    :ivar device: The value of `--device`.
+    :ivar tensorboard: The folder for TensorBoard's logs, if they are wanted.
+    :ivar results: The script appends each finished game's result, for the curve.
+    :ivar stopping: Whether Ctrl-C or another signal has asked the training to stop.
+    """
+
+    _HOW_TO_RESUME = "add: --resume --out {}"
 
     def __init__(
         self, args: argparse.Namespace, path: Path, info: RunInfo, held: ExitStack
@@ -46,16 +60,23 @@ class Run:
         self.path, self.info, self._held = path, info, held
         self.game = checked_game(info.env_id, info.env_options)
         saved = any((path / name).exists() for name in (MODEL_FILE, WEIGHTS_FILE))
-        self.resumed = saved or info.steps > 0  # Whether there is a model to go on from.
-        self.seed = (info.seed + info.steps) & flags.MAX_SEED  # A resumed run plays new games.
+        self.resumed = saved or info.steps > 0
+        self.seed = (info.seed + info.steps) & flags.MAX_SEED
         self.device: str = args.device
         self.tensorboard = path / "tensorboard" if args.tensorboard else None
-        self.results: list[float] = []  # The script appends each finished game's result.
+        self.results: list[float] = []
+        self.stopping = False
         self._episodes: int | None = args.episodes
+        self._add_scalar: Callable[[str, float, int], None] | None = None
+        only_evaluation_is_left = self.resumed and not info.left and info.evaluation is None
         if args.steps is not None:
-            info.left = {"steps": args.steps, "share": 1}
-        elif args.minutes is not None or not info.left:
-            info.left = {"seconds": 60 * (args.minutes or args.default_minutes), "share": 1}
+            info.left = unspent("steps", args.steps)
+        elif args.minutes is not None:
+            info.left = unspent("seconds", 60 * args.minutes)
+        elif only_evaluation_is_left:
+            tell("The training had ended. To train more, add --minutes or --steps.")
+        elif not info.left:
+            info.left = unspent("seconds", 60 * args.default_minutes)
 
     @classmethod
     def start(
@@ -65,18 +86,20 @@ class Run:
         options_for: flags.OptionsFor,
         **settings: Any,
     ) -> Self:
-        """Begin or resume a run, from flags parsed by `argument_parser`.
+        """Begin or resume a run, and lock its folder.
 
-        `settings` are the defaults of the script's own flags, which a resumed run must keep.
-        `options_for(settings)` gives the env options that `--option` adds to.
+        :param args: Flags parsed by `argument_parser`.
+        :param family: The games that the script can train on.
+        :param options_for: Gives, for the settings, the env options that `--option` adds to.
+        :param settings: The defaults of the script's own flags, which a resumed run must keep.
         """
         flags.check_numbers(args)
         with ExitStack() as held:
             if args.resume:
                 path = args.out or claiming.latest(args.run_name)
-                flags.check_resumable(args, family, read_run(path), settings)
-                claiming.claim_old(path, held)
-                info = read_run(path)
+                read_run(path)  # Claiming a folder that holds no run would create it.
+                claiming.claim(path, held)
+                info = flags.resumed_run(args, family, read_run(path), settings)
             else:
                 info = flags.new_run(args, family, options_for, settings)
                 path = claiming.claim_new(args.out, args.run_name, held)
@@ -88,94 +111,115 @@ class Run:
         return min(self.info.left.get("share", 0), 1)
 
     @contextmanager
-    def training(self, measure: str, save: Callable[[], None]) -> Iterator[Callable[[int], bool]]:
+    def training(
+        self, measure: str, save: Callable[[], None], in_use: Callable[[], bool] = lambda: True
+    ) -> Iterator[Callable[[int], bool]]:
         """Yield `go_on(steps)`, which takes the run's total steps and says whether to continue.
 
-        It shows progress, follows the mean of `results` under the name `measure`, and calls
-        `save` every few minutes and at the end. Ctrl-C makes it say no, save, and exit.
-        """
-        from grid_envs.runs.curve import Curve  # Matplotlib is optional.
+        It shows progress, and calls `save` every few minutes and at the end. Ctrl-C makes it say
+        no, save, and raise `KeyboardInterrupt`. With no budget left, it says no and saves nothing.
 
-        info, spend = self.info, _spender(self.info)
+        :param measure: What the curve calls the mean of `results`.
+        :param save: Writes the model into `path`.
+        :param in_use: For a caller that can't be sure to leave the block, such as a callback:
+            signals are held back only while this says yes.
+        """
+        from grid_envs.runs import curve  # Matplotlib is optional.
+
+        info = self.info
+        if not info.left:
+            yield lambda _: False
+            return
         info.evaluation, info.versions = None, _versions()
         write_run(self.path, info)
-        saved_at, percent = time.monotonic(), -1
+        budget, percent_shown = Budget(info), -1
+        checkpoints = Checkpoints(
+            self.path, info, save, lambda: curve.save_picture(info, measure, self.path)
+        )
 
-        def checkpoint() -> None:
-            save()
-            write_run(self.path, info)
-            curve.save(self.path)
+        def add_point() -> None:
+            if (mean := curve.add_point(info, self.results)) is not None:
+                self.log(measure.replace(" ", "_"), mean)
 
         def go_on(steps: int) -> bool:
-            nonlocal saved_at, percent
-            spend(steps)
-            before, percent = percent, int(100 * (1 - self.remaining))
-            if percent > before:
-                curve.add(self.results)
-                bar.update(task, completed=percent, description=curve.describe())
-                if bar.disable and percent // 10 > before // 10:
-                    print(f"{percent:3}%  {curve.describe()}", file=sys.stderr, flush=True)
-            if info.left and time.monotonic() > saved_at + CHECKPOINT_SECONDS:
-                checkpoint()
-                saved_at = time.monotonic()
-            return bool(info.left and not signals)
+            nonlocal percent_shown
+            budget.spend(steps)
+            self.stopping = requests.received
+            if self.stopping:
+                return False
+            if (percent := int(100 * (1 - self.remaining))) > percent_shown:
+                add_point()
+                bar.update(task, completed=percent, description=curve.describe(info, measure))
+                if bar.disable and percent // 10 > percent_shown // 10:
+                    tell(f"{percent:3}%  {curve.describe(info, measure)}")
+                percent_shown = percent
+            if info.left:
+                checkpoints.write_if_due()
+            return bool(info.left)
 
-        with _deferring_signals() as signals:
-            with closing(Curve(info, measure, self.tensorboard)) as curve, progress_bar() as bar:
-                task = bar.add_task("", total=100)
-                yield go_on
-                curve.add(self.results)
-            checkpoint()
-        if signals:
-            print(f"Saved. To go on, add: --resume --out {self.path}", file=sys.stderr)
+        with StopRequests(in_use) as requests, self._logging(), progress_bar() as bar:
+            task = bar.add_task("", total=100)
+            yield go_on
+            add_point()
+            bar.update(task, description="saving")
+            checkpoints.write_last()
+        if requests.received:
+            tell(f"Saved. To go on, {self._HOW_TO_RESUME.format(self.path)}")
             raise KeyboardInterrupt
+
+    def log(self, name: str, value: float) -> None:
+        """Within `training`, add a number to the TensorBoard log, if the run keeps one."""
+        if self._add_scalar is not None:
+            self._add_scalar(name, value, self.info.steps)
 
     def evaluation_settings(self) -> dict[str, Any]:
         """Arguments for `evaluate` that play unseen games and end in reasonable time."""
+        judge = preset(self.info.env_id).family.load("judge", "evaluation")
         settings = {"episodes": 1000, "seed": EVALUATION_SEED, "options": self.info.env_options}
-        if preset(self.info.env_id).family == GAME_2048:
-            settings["optimum"] = self.game.cells <= 6  # Solving a larger board takes minutes.
-            if self.game.cells > 16:  # Such games hardly ever end.
-                settings |= {"episodes": 100, "max_steps": 10_000}
+        settings |= judge.quick_settings(self.game)
         return settings | {"episodes": self._episodes or settings["episodes"], "progress": True}
 
     def finish(self, evaluation: Mapping[str, Any]) -> None:
         """Store the final evaluation and release the folder."""
         self.info.evaluation = dict(evaluation)
-        write_run(self.path, self.info)
+        with warning_on_failure("the evaluation was not saved"):
+            write_run(self.path, self.info)
         self._held.close()
 
+    @contextmanager
+    def _logging(self) -> Iterator[None]:
+        if self.tensorboard is None:
+            yield
+            return
+        from grid_envs.runs.scalars import ScalarLog  # TensorBoard is optional.
 
-def _spender(info: RunInfo) -> Callable[[int], None]:
-    """A function that takes the run's total steps and updates its counts and `left`."""
-    began, first_step, first_second = time.monotonic(), info.steps, info.seconds
-    unit = "steps" if "steps" in info.left else "seconds"
-    amount, share = info.left[unit], info.left["share"]
-
-    def spend(steps: int) -> None:
-        seconds = time.monotonic() - began
-        info.steps, info.seconds = steps, round(first_second + seconds, 3)
-        left = amount - (steps - first_step if unit == "steps" else seconds)
-        info.left = {unit: left, "share": share * left / amount} if left > 0 else {}
-
-    return spend
+        with closing(ScalarLog(self.tensorboard)) as log:
+            self._add_scalar = log.add
+            yield
 
 
-@contextmanager
-def _deferring_signals() -> Iterator[list[int]]:
-    """Collect a request to stop, so that no update is cut in half. A second one acts at once."""
-    received: list[int] = []
+class FlaglessRun(Run):
+    """A run that a program describes in code, and gives a budget by setting `info.left`.
 
-    def note(number: int, _: object) -> None:
-        if received:
-            raise KeyboardInterrupt
-        received.append(number)
+    It keeps the folder locked until `held` is closed.
+    """
 
-    with ExitStack() as restore:
-        for number in (signal.SIGINT, signal.SIGTERM):
-            with suppress(ValueError):  # Only the main thread may handle signals.
-                restore.callback(signal.signal, number, signal.signal(number, note))
-        yield received
+    _HOW_TO_RESUME = "pass resume=True"
+
+    def __init__(
+        self, path: Path, wanted: RunInfo, held: ExitStack, *, resume: bool, tensorboard: bool
+    ) -> None:
+        claiming.claim(path, held)
+        info = wanted
+        if claiming.holds_run(path):
+            if not resume:
+                raise FileExistsError(
+                    f"{path} already holds a run: pass resume=True, or choose another folder"
+                )
+            info = read_run(path)
+            check_same_run(info, wanted)
+        args = argparse.Namespace(device="auto", tensorboard=tensorboard, episodes=None, steps=0)
+        super().__init__(args, path, info, ExitStack())
 
 
 def _versions() -> dict[str, str]:

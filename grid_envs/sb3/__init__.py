@@ -1,13 +1,25 @@
-"""Stable-Baselines3 support: a native VecEnv, policies for small boards, and self-play."""
+"""Stable-Baselines3 support: a native VecEnv, policies, self-play and run folders."""
 
 from grid_envs.errors import needs_extra
 
 with needs_extra("train"):
+    from grid_envs.sb3.callback import RunCallback
     from grid_envs.sb3.cell_policy import PerCellPolicy
     from grid_envs.sb3.cnn import BoardCNN
     from grid_envs.sb3.ntuple_policy import NTuplePolicy
+    from grid_envs.sb3.resuming import save_model
     from grid_envs.sb3.selfplay import SelfPlay
-    from grid_envs.sb3.training import train
+    from grid_envs.sb3.training import checked_device, train
     from grid_envs.sb3.vec_env import make_vec_env
 
-__all__ = ["BoardCNN", "NTuplePolicy", "PerCellPolicy", "SelfPlay", "make_vec_env", "train"]
+__all__ = [
+    "BoardCNN",
+    "NTuplePolicy",
+    "PerCellPolicy",
+    "RunCallback",
+    "SelfPlay",
+    "checked_device",
+    "make_vec_env",
+    "save_model",
+    "train",
+]

@@ -1,28 +1,28 @@
-"""Training MaskablePPO into a run folder."""
+"""Training MaskablePPO into a run folder in one call. `RunCallback` leaves more in the open."""
 
-from collections.abc import Callable, Mapping, Sequence
-from pathlib import Path
+import sys
+from collections.abc import Mapping, Sequence
 from typing import Any
 
-import numpy as np
 import torch
 from sb3_contrib import MaskablePPO
+from sb3_contrib.common.maskable.policies import MaskableActorCriticPolicy
 from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.logger import configure
-from stable_baselines3.common.utils import ConstantSchedule, get_device
+from stable_baselines3.common.utils import FloatSchedule, LinearSchedule, get_device
 
-from grid_envs.game2048.family import GAME_2048
-from grid_envs.registry import preset
+from grid_envs.errors import needs_memory
 from grid_envs.runs.folder import MODEL_FILE
 from grid_envs.runs.run import Run
+from grid_envs.sb3.callback import RunCallback
 from grid_envs.sb3.loading import explaining_damage
 from grid_envs.sb3.vec_env import make_vec_env
-from grid_envs.support.files import replacing
 
 
+@needs_memory("n_envs, n_steps or batch_size, or the size of the board or the policy")
 def train(
     run: Run,
-    policy: Any,
+    policy: str | type[MaskableActorCriticPolicy],
     *,
     n_envs: int,
     learning_rate: tuple[float, float],
@@ -32,10 +32,13 @@ def train(
 ) -> MaskablePPO:
     """Train a new or resumed `MaskablePPO(policy, env, **settings)` until the budget is spent.
 
-    The learning rate moves linearly from its first value to its second over the whole run.
-    `env_options` override the run's own, in training only.
+    :param n_envs: Games that step together.
+    :param learning_rate: It moves linearly from the first value to the second over the whole run.
+    :param callbacks: Further SB3 callbacks, such as `SelfPlay`.
+    :param env_options: These override the run's own, in training only, and may hold functions.
+    :param settings: For a new model. A resumed one keeps those that it was saved with.
     """
-    info, path, device = run.info, run.path / MODEL_FILE, _checked_device(run.device)
+    info, path, device = run.info, run.path / MODEL_FILE, checked_device(run.device)
     options = {**info.env_options, **(env_options or {})}
     env = make_vec_env(info.env_id, n_envs, full_info=False, **options)
     if run.resumed:
@@ -44,46 +47,19 @@ def train(
         info.steps = model.num_timesteps
     else:
         model = MaskablePPO(policy, env, learning_rate[0], seed=run.seed, device=device, **settings)
+    model.lr_schedule = FloatSchedule(LinearSchedule(*learning_rate, end_fraction=1))
     model.set_random_seed(run.seed)
-    logs = run.tensorboard and str(run.tensorboard)
-    model.set_logger(configure(logs or str(run.path), ["tensorboard"] if logs else []))
-    scored = preset(info.env_id).family == GAME_2048
-    with run.training("mean score" if scored else "win rate", lambda: _save(model, path)) as go_on:
-        every = [_Follow(run, go_on, learning_rate), *callbacks]
-        model.learn(2**62, every, 1 if logs else 2**62, reset_num_timesteps=False)
-    model.logger.close()
+    model.set_logger(configure(str(run.path), []))
+    model.learn(sys.maxsize, [RunCallback(run), *callbacks], reset_num_timesteps=False)
     return model
 
 
-class _Follow(BaseCallback):
-    """Reports to the run, sets the learning rate, and stops when the run says so."""
-
-    def __init__(self, run: Run, go_on: Callable[[int], bool], rates: tuple[float, float]) -> None:
-        super().__init__()
-        self._run, self._go_on, self._rates = run, go_on, rates
-
-    def _on_step(self) -> bool:
-        for game in np.flatnonzero(self.locals["dones"]).tolist():
-            info = self.locals["infos"][game]
-            self._run.results.append(info.get("score", info.get("winner") == info.get("seat")))
-        return self._go_on(self.num_timesteps)
-
-    def _on_rollout_end(self) -> None:
-        first, last = self._rates
-        self.model.lr_schedule = ConstantSchedule(last + (first - last) * self._run.remaining)
-
-
-def _save(model: MaskablePPO, path: Path) -> None:
-    with replacing(path) as file:
-        model.save(file)  # type: ignore[arg-type]
-
-
-def _checked_device(name: str) -> torch.device:
+def checked_device(name: str) -> torch.device:
+    """The PyTorch device of this name, or a `ValueError`. SB3 would silently use the CPU."""
     try:
         device = get_device(name) if name == "auto" else torch.device(name)
         torch.zeros(1, device=device)
     except (RuntimeError, AssertionError, ImportError) as error:
-        raise ValueError(
-            f"--device {name} is not available: {str(error).splitlines()[0]}"
-        ) from None
+        reason = str(error).splitlines()[0]
+        raise ValueError(f"--device {name} is not available: {reason}") from None
     return device

@@ -1,3 +1,4 @@
+import gc
 import json
 import os
 import re
@@ -5,22 +6,28 @@ import signal
 import subprocess
 import sys
 from pathlib import Path
+from unittest import mock
 
 import gymnasium as gym
 import numpy as np
 import pytest
+import torch
 from sb3_contrib import MaskablePPO
 
-from grid_envs import agents, runs
-from tests.driving import ROOT, assert_refused, command, python, started
+from grid_envs import agents, ui
+from grid_envs.evaluation import evaluate
+from tests.driving import ROOT, python, script, started
 
 EXAMPLES = ROOT / "examples"
 
 
-def example(name, *arguments, **settings):
-    result = python(EXAMPLES / f"{name}.py", *arguments, **settings)
-    assert result.returncode == 0, result.stderr
-    return result.stdout
+def refusal(capsys, name, *flags):
+    capsys.readouterr()
+    with pytest.raises(SystemExit) as stop:
+        script(name, *flags)
+    (line,) = capsys.readouterr().err.splitlines()
+    assert stop.value.code == 2 and line.startswith("error: ")
+    return line
 
 
 def run_file(folder):
@@ -28,13 +35,13 @@ def run_file(folder):
 
 
 def test_small_examples():
-    assert "Game over" in example("quickstart")
-    assert example("pettingzoo_game").count("gets") == 3
-    assert "mean score" in example("stock_ppo", 2048)
+    assert "Game over" in script("quickstart")
+    assert script("pettingzoo_game").count("gets") == 3
+    assert "mean score" in script("stock_ppo", 2048)
 
 
 def test_2048_ppo_learns_and_fills_its_run_folder():
-    shown = example("train_2048", "--steps", 400_000, "--episodes", 100, "--tensorboard")
+    shown = script("train_2048", "--steps", 400_000, "--episodes", 100, "--tensorboard")
     run = run_file("runs/2048")
     assert run["evaluation"]["mean_score"] > 5000  # Random play scores about 1,100.
     assert "Game over" in shown and run["format"] == 1 and "torch" in run["versions"]
@@ -43,31 +50,61 @@ def test_2048_ppo_learns_and_fills_its_run_folder():
     observation, info = gym.make(run["env_id"], **run["env_options"]).reset(seed=0)
     model = MaskablePPO.load("runs/2048/model.zip")
     assert info["action_mask"][model.predict(observation, action_masks=info["action_mask"])[0]]
-    again = command("evaluate", "runs/2048", "--seed", run["evaluation"]["seed"], "--json")
-    assert json.loads(again.stdout)[0]["mean_score"] == run["evaluation"]["mean_score"]
+    again = evaluate(run["env_id"], "runs/2048", 100, run["evaluation"]["seed"])
+    assert again["mean_score"] == run["evaluation"]["mean_score"]
+    assert f"{again.typical_game()['score']:,}" in shown.partition("Grid2048-v0")[0]
 
 
 @pytest.mark.parametrize(
-    ("script", "flags"),
+    ("name", "flags"),
     [
         ("train_2048", "--policy cnn --env Grid2048Hard-v0 --option size=2x5 --option undo=true"),
         ("train_2048", "--policy mlp --option mask_in_observation=true"),
+        ("train_2048", "--option size=2 --option reward={survival:1,loss:-5}"),
         ("train_2048_td", "--env Grid2048Cascade-v0 --option size=3x4"),
         ("train_tictactoe", "--env MultiTicTacToe-v0 --option players=4"),
         ("train_gomoku", "--env Renju-v0 --option size=7"),
     ],
 )
-def test_other_games_train_and_resume(script, flags):
+def test_other_games_train_and_resume(name, flags):
     common = ("--out", "run", "--steps", 9000, "--episodes", 4)
-    example(script, *common, *flags.split())
+    script(name, *common, *flags.split())
     first = run_file("run")["steps"]
-    example(script, *common, "--resume")
+    script(name, *common, "--resume")
     assert run_file("run")["steps"] >= first + 9000
     assert run_file("run")["evaluation"]["episodes"] == 4
 
 
+@pytest.mark.parametrize("name", ["train_2048", "train_tictactoe", "train_gomoku"])
+def test_an_interrupted_evaluation_resumes_without_training(name):
+    flags = ("--out", "run", "--episodes", 5, "--option", f"size={5 if 'gomoku' in name else 3}")
+    torch.set_num_threads(2)
+    with (
+        mock.patch("grid_envs.evaluation.evaluate", side_effect=KeyboardInterrupt),
+        pytest.raises(SystemExit, match="130"),
+    ):
+        script(name, *flags, "--steps", 9000)
+    assert torch.get_num_threads() == 1
+    gc.collect()  # The lock goes with the run, as it would with the process.
+    before, model = run_file("run"), Path("run/model.zip").read_bytes()
+    with mock.patch.object(ui, "watch", wraps=ui.watch) as watch:
+        script(name, *flags, "--resume")
+    after = run_file("run")
+    assert after["steps"] == before["steps"] and Path("run/model.zip").read_bytes() == model
+
+    rival = {key: value for key, value in after["evaluation"].items() if key == "opponent"}
+    seed, options = after["evaluation"]["seed"], after["env_options"]
+    game = evaluate(
+        after["env_id"], "run", 5, seed, options=options, optimum=False, **rival
+    ).typical_game()
+    assert (watch.call_args.args[2], watch.call_args.kwargs.get("seat")) == (
+        game["seed"],
+        game.get("seat"),
+    )
+
+
 def test_tic_tac_toe_agent_cannot_lose():
-    example("train_tictactoe", "--steps", 1_000_000, "--out", "run")
+    script("train_tictactoe", "--steps", 1_000_000, "--out", "run")
     assert run_file("run")["evaluation"]["win_rate"] >= 0.9
     assert lines_lost("run") == 0
 
@@ -88,22 +125,23 @@ def lines_lost(folder):
     return walk(0) + walk(1)
 
 
-def test_ctrl_c_saves_and_resume_finishes_the_budget():
+def test_ctrl_c_and_a_scheduler_save_the_run_and_resume_finishes_the_budget():
     flags = ["--steps", "400000", "--option", "size=2", "--out", "run", "--episodes", "10"]
     training = subprocess.Popen(
         [sys.executable, EXAMPLES / "train_2048.py", *flags], stderr=subprocess.PIPE, text=True
     )
     assert any("%" in line for line in training.stderr)
-    training.send_signal(signal.SIGINT)
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGTERM):
+        training.send_signal(number)
     assert "--resume" in training.communicate(timeout=120)[1]
     assert training.returncode == 130 and run_file("run")["steps"] < 400_000
-    example("train_2048", "--resume", "--out", "run", "--episodes", 10)
+    script("train_2048", "--resume", "--out", "run", "--episodes", 10)
     assert 400_000 <= run_file("run")["steps"] < 403_000
 
 
 def test_a_run_killed_while_saving_resumes():
     flags = ["--steps", "5000", "--option", "size=2", "--out", "run", "--episodes", "2"]
-    example("train_2048_td", *flags)
+    script("train_2048_td", *flags)
     weights = Path("run/weights.npz").read_bytes()
     dying = (
         "import os, runpy, sys; os.fsync = lambda _: os.kill(os.getpid(), 9); "
@@ -111,53 +149,46 @@ def test_a_run_killed_while_saving_resumes():
     )
     assert python("-c", dying, EXAMPLES / "train_2048_td.py", *flags, "--resume").returncode == -9
     assert Path("run/weights.npz").read_bytes() == weights and list(Path("run").glob(".*partial"))
-    example("train_2048_td", *flags, "--resume")
+    script("train_2048_td", *flags, "--resume")
     assert run_file("run")["steps"] == 10_000 and not list(Path("run").glob(".*partial"))
 
 
-def test_mistakes_get_one_line_and_spare_the_run():
+def test_mistakes_get_one_line_and_spare_the_run(capsys):
     def td(*flags):
-        return python(EXAMPLES / "train_2048_td.py", "--out", "run", *flags)
+        return refusal(capsys, "train_2048_td", "--out", "run", *flags)
 
-    assert_refused(td("--resume"), "not a run folder")
-    assert_refused(td("--env", "Gomoku-v0"), "2048 games")
-    assert_refused(td("--option", "size=1"), "size must be")
-    assert_refused(td("--minutes", "-1"), "--minutes")
-    assert td("--steps", 100, "--option", "size=2", "--episodes", 1).returncode == 0
+    assert "not a run folder" in td("--resume") and not Path("run").exists()
+    assert "2048 games" in td("--env", "Gomoku-v0")
+    assert "size must be" in td("--option", "size=1")
+    assert "--minutes" in td("--minutes", "-1")
+    assert "CPU only" in td("--device", "cuda")
+    assert "is not available" in refusal(capsys, "train_tictactoe", "--device", "abacus")
+    script("train_2048_td", "--out", "run", "--steps", 100, "--option", "size=2", "--episodes", 1)
     before = run_file("run")
-    assert_refused(td(), "already holds a run")
-    assert_refused(td("--resume", "--option", "size=3"), "can't resume with size")
+    assert "already holds a run" in td()
+    assert "can't resume with size" in td("--resume", "--option", "size=3")
+    assert "another script" in refusal(capsys, "train_2048", "--out", "run", "--resume")
     assert run_file("run") == before
 
 
-def test_trainings_at_the_same_time_get_a_folder_each():
-    def start(*flags):
-        parser = runs.argument_parser(None, name="same", env="TicTacToe-v0", minutes=1)
-        return runs.Run.start(parser.parse_args(flags), runs.IN_A_ROW, lambda _: {})
-
-    first, second = start(), start()
-    assert (first.path.name, second.path.name) == ("same", "same-2")
-    with pytest.raises(FileExistsError, match="already holds a run"):
-        start("--out", "runs/same")
-    with first.training("win rate", lambda: None), pytest.raises(FileExistsError, match="in use"):
-        start("--resume")
-    for opponent in ("None", "gomocup:engine"):
-        with pytest.raises(ValueError, match="must be a built-in one"):
-            start("--option", f"opponent={opponent}")
-
-
 def test_compare_peers_times_whatever_is_installed():
-    results = json.loads(example("compare_peers", "--seconds", 0.01, "--json"))["results"]
+    results = json.loads(python(EXAMPLES / "compare_peers.py", "--seconds", 0.01, "--json").stdout)[
+        "results"
+    ]
     assert (
         results["Gomoku"]["OpenSpiel"] > 0 and results["2048, 1,024 envs"]["grid_envs planes"] > 0
     )
 
 
-def test_minari_round_trip(tmp_path):
+def test_minari_records_twice_and_overwrites_nothing(tmp_path, monkeypatch, capsys):
     pytest.importorskip("minari")
-    environment = os.environ | {"MINARI_DATASETS_PATH": str(tmp_path)}
-    shown = example("record_minari", "--env", "TicTacToe-v0", "--episodes", 3, env=environment)
-    assert "3 episodes" in shown and re.search(r"masks have shape \([3-6], 9\)", shown)
+    monkeypatch.setenv("MINARI_DATASETS_PATH", str(tmp_path))
+    for version, episodes in enumerate((3, 2)):
+        shown = script("record_minari", "--env", "TicTacToe-v0", "--episodes", episodes)
+        assert f"example-v{version}: {episodes} episodes" in shown
+        assert re.search(r"masks have shape \([3-6], 9\)", shown)
+    assert "exists" in refusal(capsys, "record_minari", "--name", "grid_envs/example-v1")
+    assert "must look like" in refusal(capsys, "record_minari", "--name", "mine")
 
 
 @pytest.mark.skipif("GRID_ENVS_RAY_PYTHON" not in os.environ, reason="opt-in: needs Ray, and root")

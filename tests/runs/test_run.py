@@ -1,0 +1,214 @@
+import errno
+import json
+import math
+import os
+import signal
+import sys
+from pathlib import Path
+from unittest import mock
+
+import numpy as np
+import pytest
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+from grid_envs import runs
+from grid_envs.runs import checkpoints, curve, stopping
+from tests.driving import python
+
+DISK_FULL = OSError(errno.ENOSPC, "No space left on device")
+
+
+@pytest.fixture(autouse=True)
+def _no_waits_or_pictures(monkeypatch):
+    monkeypatch.setattr(checkpoints, "RETRY_SECONDS", (0, 0))
+    monkeypatch.setattr(curve, "save_picture", mock.Mock())
+
+
+def start(*flags, family=runs.GAME_2048, env="Grid2048-v0", options=None, **settings):
+    parser = runs.argument_parser(None, name="same", env=env, minutes=1)
+    args = parser.parse_args(list(map(str, flags)))
+    return runs.Run.start(args, family, lambda _: options or {}, **settings)
+
+
+def train(run, save=None, at_step=None, result=7):
+    """Count up in tens, calling `at_step[steps]` on the way. Return the number of saves."""
+    save = mock.Mock(side_effect=save)
+    steps = run.info.steps
+    try:
+        with run.training("mean score", save) as go_on:
+            while go_on(steps):
+                (at_step or {}).get(steps, lambda: None)()
+                run.results.append(result)
+                steps += 10
+    finally:
+        run._held.close()  # As the end of the process would.
+    return save.call_count
+
+
+def sending(*numbers):
+    return lambda: [signal.raise_signal(number) for number in numbers]
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        "SIGTERM SIGTERM SIGTERM",
+        "SIGINT SIGINT",
+        "SIGINT SIGTERM",
+        "SIGTERM SIGINT",
+        "SIGHUP SIGHUP",
+        "SIGUSR1 SIGTERM",
+        "SIGUSR2",
+        "SIGXCPU",
+    ],
+)
+def test_signals_before_and_during_the_save_lose_nothing(names):
+    numbers = [getattr(signal, name) for name in names.split()]
+    handlers = list(map(signal.getsignal, numbers))
+    with pytest.raises(KeyboardInterrupt):
+        train(start("--steps", 100), sending(*numbers), {30: sending(*numbers)})
+    info = runs.read_run("runs/same")
+    assert (info.steps, info.left) == (40, {"steps": 60, "share": 0.6})
+    assert list(map(signal.getsignal, numbers)) == handlers
+    train(start("--resume"))
+    assert runs.read_run("runs/same").steps == 100
+
+
+def test_a_later_ctrl_c_quits_at_once_but_a_later_sigterm_does_not(monkeypatch):
+    monkeypatch.setattr(stopping, "ECHO_SECONDS", 0)
+    for number, saved_steps in ((signal.SIGINT, 0), (signal.SIGTERM, 40)):
+        with pytest.raises(KeyboardInterrupt):
+            train(start("--steps", 100, "--out", number), at_step={30: sending(number, number)})
+        assert runs.read_run(str(number)).steps == saved_steps
+
+
+def test_a_hangup_that_nohup_ignores_stops_nothing():
+    before = signal.signal(signal.SIGHUP, signal.SIG_IGN)
+    try:
+        train(start("--steps", 100), at_step={30: sending(signal.SIGHUP)})
+    finally:
+        signal.signal(signal.SIGHUP, before)
+    assert runs.read_run("runs/same").steps == 100
+
+
+def test_training_outlives_the_reader_of_its_progress(monkeypatch):
+    def close_the_pipe():
+        monkeypatch.setattr(sys, "stderr", mock.Mock(**{"write.side_effect": BrokenPipeError}))
+
+    train(start("--steps", 100), at_step={30: close_the_pipe})
+    assert runs.read_run("runs/same").steps == 100
+
+
+@pytest.mark.parametrize("error", [DISK_FULL, RuntimeError("write failed"), MemoryError()])
+def test_a_failed_checkpoint_is_reported_and_training_goes_on(error, monkeypatch, capsys):
+    monkeypatch.setattr(checkpoints, "CHECKPOINT_SECONDS", 0)
+    stored = []
+    peek = {20: lambda: stored.append(runs.read_run("runs/same").steps)}
+    train(start("--steps", 40), [None, None, error, None, error, None], peek)
+    assert stored == [10]  # The file never claims steps that the model lacks.
+    assert runs.read_run("runs/same").steps == 40
+    warnings = capsys.readouterr().err
+    assert "a checkpoint failed" in warnings and "will be tried again" in warnings
+
+
+def test_a_last_save_that_keeps_failing_is_an_error():
+    with pytest.raises(OSError, match=r"keeps its last checkpoint.*No space left"):
+        train(start("--steps", 40), DISK_FULL)
+    assert runs.read_run("runs/same").steps == 0
+
+
+def test_a_failed_picture_or_evaluation_file_costs_nothing_else(capsys):
+    curve.save_picture.side_effect = DISK_FULL
+    run = start("--steps", 40)
+    assert train(run) == 1
+    with mock.patch.object(os, "fsync", side_effect=DISK_FULL):
+        run.finish({"episodes": 1})
+    assert runs.read_run("runs/same").steps == 40
+    assert capsys.readouterr().err.count("was not saved") == 2
+
+
+def test_resuming_after_an_interrupted_evaluation_only_evaluates():
+    train(start("--steps", 40))
+    before = Path("runs/same/run.json").read_bytes()
+    assert train(start("--resume")) == 0
+    assert Path("runs/same/run.json").read_bytes() == before
+    train(start("--resume", "--steps", 20))
+    assert runs.read_run("runs/same").steps == 60
+    start("--resume").finish({"episodes": 1})
+    assert start("--resume").info.left == {"seconds": 60, "share": 1}
+
+
+def test_a_curve_that_is_not_finite_leaves_the_folder_readable():
+    train(start("--steps", 40), result=math.nan)
+    assert runs.read_run("runs/same").curve == []
+
+
+def test_a_run_with_tensorboard_needs_no_torch():
+    program = """if True:
+        import sys
+        sys.modules["torch"] = None
+        from grid_envs import runs
+        parser = runs.argument_parser(None, name="plain", env="Grid2048-v0", minutes=1)
+        args = parser.parse_args(["--steps", "10", "--tensorboard"])
+        run = runs.Run.start(args, runs.GAME_2048, lambda _: {})
+        with run.training("mean score", lambda: None) as go_on:
+            run.results += [2, 5]
+            go_on(10)
+        run.evaluation_settings()
+    """
+    result = python("-c", program)
+    assert result.returncode == 0, result.stderr
+    (point,) = EventAccumulator("runs/plain/tensorboard").Reload().Scalars("mean_score")
+    assert (point.step, point.value) == (10, 3.5)
+    assert Path("runs/plain/curve.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_the_family_limits_the_final_evaluation():
+    assert start().evaluation_settings()["episodes"] == 1000
+    large = start("--option", "size=5").evaluation_settings()
+    assert (large["episodes"], large["max_steps"]) == (100, 10_000)
+    assert start("--option", "size=5", "--episodes", 3).evaluation_settings()["episodes"] == 3
+
+
+def test_weighted_rewards_are_stored_and_kept():
+    train(start("--steps", 10, "--option", "reward={score:0.01,loss:-10}"))
+    stored = json.loads(Path("runs/same/run.json").read_text())["env_options"]
+    assert stored == {"reward": {"score": 0.01, "loss": -10}}
+    train(start("--resume", "--option", 'reward={"loss": -10, "score": 0.01}'))
+    with pytest.raises(ValueError, match="can't resume with reward"):
+        start("--resume", "--option", "reward={score:0.01,loss:-9}")
+
+
+@pytest.mark.parametrize("options", [{"reward": len}, {"reward": {len: 1}}, {"shaping": len}])
+def test_a_function_is_refused_before_a_folder_is_made(options):
+    with pytest.raises(TypeError, match=f"{min(options)} can't hold the function len"):
+        start(options=options)
+    assert not Path("runs").exists()
+
+
+def test_numpy_values_and_tuples_are_stored_plainly():
+    train(start("--steps", 10, options={"size": (np.int64(2), 3), "undo": np.True_}))
+    assert runs.read_run("runs/same").env_options == {"size": [2, 3], "undo": True}
+
+
+def test_a_script_may_gain_a_setting_but_resumes_no_other_scripts_run():
+    train(start("--steps", 10, method="td"))
+    for settings in ({}, {"policy": "mlp"}):
+        with pytest.raises(ValueError, match="another script"):
+            start("--resume", **settings)
+    assert start("--resume", method="td", late=0.5).info.settings == {"method": "td", "late": 0.5}
+
+
+def test_trainings_at_the_same_time_get_a_folder_each():
+    first, second = start(), start()
+    assert (first.path.name, second.path.name) == ("same", "same-2")
+    with pytest.raises(FileExistsError, match="already holds a run"):
+        start("--out", "runs/same")
+    with first.training("win rate", lambda: None), pytest.raises(FileExistsError, match="in use"):
+        start("--resume")
+
+
+@pytest.mark.parametrize("opponent", ["None", "gomocup:engine"])
+def test_a_run_names_no_program_to_start(opponent):
+    with pytest.raises(ValueError, match="must be a built-in one"):
+        start("--option", f"opponent={opponent}", family=runs.IN_A_ROW, env="TicTacToe-v0")
