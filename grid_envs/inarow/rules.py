@@ -17,10 +17,14 @@ EMPTY = 0
 WALL = -1
 FREESTYLE, EXACT, RENJU = range(3)
 BLACK = 1  # Seat 0's mark.
-AXES = 4
+AXES = 4  # Across, down and the two diagonals.
+NO_CELL = -1
 
 Lines: TypeAlias = NDArray[np.uint16]
-"""`lines[cell, axis, k + j]` is the cell `j` steps away along an axis, for `j` from -k to k."""
+"""`lines[cell, axis, k + j]` is the cell `j` steps away along an axis, for `j` from -k to k.
+
+An index into one line is a *place*, so a cell is at place k of its own lines.
+"""
 
 
 @functools.lru_cache(maxsize=32)
@@ -34,11 +38,17 @@ def line_table(rows: int, cols: int, k: int) -> Lines:
 
 
 @inline
+def piece_at(board: Bytes, line: Lines, place: int) -> int:
+    """What is at a place on a line: a mark, `EMPTY` or `WALL`."""
+    return int(np.int64(board[line[np.uint64(place)]]))  # Unsigned skips a test for place < 0.
+
+
+@inline
 def run_length(board: Bytes, line: Lines, start: int, step: int, limit: int, mark: int) -> int:
     """How many of `mark`'s stones follow place `start` on a line, up to `limit`."""
     length, unbroken = 0, True
     for j in range(1, limit + 1):  # Never leaving early is faster than a mispredicted exit.
-        unbroken &= board[line[np.uint64(start + j * step)]] == mark
+        unbroken &= piece_at(board, line, start + j * step) == mark
         length += unbroken
     return length
 
@@ -85,12 +95,12 @@ def seats_after(rules: Struct, first: int, seat: int) -> int:
 @kernel
 def winning_row(rules: Struct, lines: Lines, board: Bytes, cell: int, out: Ints) -> int:
     """List in `out` the cells of a row that the stone on `cell` won with. Return how many."""
-    k, mark = rules.k, np.int64(board[cell])
+    k, mark = rules.k, int(np.int64(board[cell]))
     for axis in range(AXES):
         line = lines[cell, axis]
-        if wins_along(rules, board, line, mark):  # type: ignore[arg-type]
-            first = k - run_length(board, line, k, -1, k, mark)  # type: ignore[arg-type]
-            length: int = k + 1 + run_length(board, line, k, 1, k, mark) - first  # type: ignore[arg-type]
+        if wins_along(rules, board, line, mark):
+            first = k - run_length(board, line, k, -1, k, mark)
+            length: int = k + 1 + run_length(board, line, k, 1, k, mark) - first
             for j in range(length):
                 out[j] = line[first + j]
             return length

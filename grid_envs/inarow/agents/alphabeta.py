@@ -1,8 +1,8 @@
 """Two-player search: iterative-deepening alpha-beta that follows forcing sequences to the end.
 
-In Gomoku's terms: replies to fours cost no depth, nor do replies to open threes until a line is
-twice the nominal depth. Past the depth limit a player who is not under threat may only make
-fours, each in line with the last. So it sees wins by long runs of threats.
+In the words of `tactics`: replies to fours cost no depth, nor do replies to open threes until a
+line is twice the nominal depth. Past the depth limit a player who is not under threat may only
+make fours, each in line with the last. So it sees wins by long runs of threats.
 """
 
 import time
@@ -10,214 +10,114 @@ from typing import NamedTuple
 
 import numpy as np
 
-from grid_envs.compiled.jit import inline, kernel
+from grid_envs.compiled.jit import inline, kernel, section
 from grid_envs.core.streams import below, draw
-from grid_envs.inarow import threats
-from grid_envs.inarow.agents.heuristic import score_cells
+from grid_envs.inarow.agents import tactics
+from grid_envs.inarow.agents.tactics import ANY_MOVE, BLOCK, DEFENCES, FOURS, Position
 from grid_envs.inarow.engine import InARowEngine
-from grid_envs.inarow.renju import forbidden
-from grid_envs.inarow.rules import EMPTY, Lines
-from grid_envs.inarow.threats import completes, plane
-from grid_envs.support.arrays import Array, Bytes, Ints, Struct, Words
+from grid_envs.inarow.rules import NO_CELL, Lines
+from grid_envs.support.arrays import Array, Ints, Struct, Words
 
-_WIN = 1 << 40
-_DECIDED = _WIN - 1000
-# How many moves a node tries, best first. A board of at most `_ROOT_WIDTH` cells gets them all.
+_WIN = 1 << 40  # Less the ply at which it comes, so that a sooner win is a better one.
+_DECIDED = _WIN - 1000  # Every value above this is a win.
+_DRAW = 0
+
+# How many moves a node tries. A board of at most `_ROOT_WIDTH` cells gets them all.
 _ROOT_WIDTH, _FORCED_WIDTH, _WIDTH = 24, 10, 6
 _MAX_PLY = 60
-_THREAT_DEPTH = 12
-_SLOTS = 1 << 16
+_MAX_FOURS = 12  # How far past the depth limit a run of fours is followed.
 _TIMED_NODES = 2000  # The first slice of a timed search, which measures its speed.
-_EXACT, _LOWER, _UPPER = range(3)
-_ANY, _DEFENCES, _FOURS = range(3)  # Which moves a node tries. Defences include its own fours.
-_NODES, _DEPTH, _BEST = range(3)  # Entries of `Work.tally`.
 
+_SLOTS = 1 << 16
+_ROOT_KEY = np.uint64(1)  # An unused slot of the table has key 0.
+_EXACT, _AT_LEAST, _AT_MOST = range(3)  # What an entry's value says of the true one.
 _ENTRY = np.dtype(
     [("key", "u8"), ("value", "i8"), ("move", "i2"), ("depth", "i2"), ("bound", "i1")], align=True
 )
+_PROGRESS = np.dtype([("nodes_left", "i8"), ("nominal_depth", "i8"), ("best_move", "i8")])
 
 
-class Work(NamedTuple):
-    board: Bytes
-    threats: Bytes
-    shapes: Ints | None
-    keys: Words  # (2, cells): a position's key is the XOR of its stones' keys.
-    table: Array  # (_SLOTS,) of _ENTRY
-    moves: Ints  # (_MAX_PLY, _ROOT_WIDTH)
-    path: Ints  # (_MAX_PLY,): the line being searched
-    scores: Array  # (cells,) float32
-    noise: Array  # (cells,) float32, near 1: orders equal cells differently for each seed.
-    tally: Ints  # Nodes left, the nominal depth and the best root move.
+class Scratch(NamedTuple):
+    position: Position
+    stone_keys: Words  # (2, cells): each move XORs its stone's key into the position's.
+    table: Array  # (_SLOTS,) of _ENTRY: what is known of the positions that have been searched.
+    moves: Ints  # (_MAX_PLY, _ROOT_WIDTH): the moves to try at each ply.
+    path: Ints  # (_MAX_PLY,): the line being searched.
+    progress: Struct  # Of _PROGRESS.
 
 
 class AlphaBeta:
+    """Searches an engine's games, one at a time."""
+
     def __init__(self, engine: InARowEngine) -> None:
         self.engine = engine
-        cells = engine.options.cells
-        self.work = Work(
-            engine.batch.boards[0].copy(),
-            engine.batch.threats[0].copy(),
-            engine.batch.shapes,
-            np.empty((2, cells), np.uint64),
-            np.empty(_SLOTS, _ENTRY),
-            np.empty((_MAX_PLY, _ROOT_WIDTH), np.int64),
-            np.empty(_MAX_PLY, np.int64),
-            np.empty(cells, np.float32),
-            np.empty(cells, np.float32),
-            np.zeros(3, np.int64),
+        batch, cells = engine.batch, engine.options.cells
+        self.scratch = Scratch(
+            position=Position(
+                board=np.empty_like(batch.boards[0]),
+                threats=np.empty_like(batch.threats[0]),
+                shapes=batch.shapes,
+                scores=np.empty(cells, np.float32),
+                noise=np.empty(cells, np.float32),
+            ),
+            stone_keys=np.empty((2, cells), np.uint64),
+            table=np.empty(_SLOTS, _ENTRY),
+            moves=np.empty((_MAX_PLY, _ROOT_WIDTH), np.int64),
+            path=np.empty(_MAX_PLY, np.int64),
+            progress=np.zeros(1, _PROGRESS)[0],
         )
 
     def best_move(self, game: int, stream: Words, nodes: int, deadline: float | None) -> int:
-        engine, work, batch = self.engine, self.work, self.engine.batch
-        work.board[:], work.threats[:] = batch.boards[game], batch.threats[game]
-        work.table["key"] = 0
-        _shuffle(work, stream)
-        seat, empty = int(batch.turns[game]), engine.options.cells - int(batch.counts[game])
-        started, spent, key = time.perf_counter(), 0, np.uint64(1)
-        for depth in range(1, min(empty, _MAX_PLY // 2) + 1):
+        """Search one ply deeper each time, until the game is decided or the budget is spent."""
+        engine, scratch, progress = self.engine, self.scratch, self.scratch.progress
+        self._take_on(game, stream)
+        seat = int(engine.batch.turns[game])
+        empty_cells = engine.options.cells - int(engine.batch.counts[game])
+        started, spent = time.perf_counter(), 0
+        for depth in range(1, min(empty_cells, _MAX_PLY // 2) + 1):
             budget = nodes - spent
             if deadline is not None:
-                now = time.perf_counter()
-                affordable = spent * (deadline - now) / (now - started) if spent else _TIMED_NODES
-                budget = min(budget, int(affordable))
+                budget = min(budget, _nodes_until(deadline, started, spent))
             if depth > 1 and budget <= 0:
                 break
-            work.tally[_NODES], work.tally[_DEPTH] = budget, depth
-            value = _search(engine.rules, engine.table, work, key, seat, depth, 0, -_WIN, _WIN)
-            spent += max(budget - int(work.tally[_NODES]), 1)
-            if work.tally[_NODES] <= 0 or abs(value) > _DECIDED:
+            progress["nodes_left"], progress["nominal_depth"] = budget, depth
+            value = _search(
+                engine.rules, engine.table, scratch, _ROOT_KEY, seat, depth, 0, -_WIN, _WIN
+            )
+            spent += max(budget - int(progress["nodes_left"]), 1)
+            if progress["nodes_left"] <= 0 or abs(value) > _DECIDED:
                 break
-        return int(work.tally[_BEST])
+        return int(progress["best_move"])
+
+    def _take_on(self, game: int, stream: Words) -> None:
+        batch, scratch = self.engine.batch, self.scratch
+        scratch.position.board[:] = batch.boards[game]
+        scratch.position.threats[:] = batch.threats[game]
+        scratch.table["key"] = 0
+        _draw_keys_and_noise(stream, scratch.stone_keys, scratch.position.noise)
+
+
+def _nodes_until(deadline: float, started: float, spent: int) -> int:
+    """How many more nodes there is time for, at the speed so far."""
+    if not spent:
+        return _TIMED_NODES
+    now = time.perf_counter()
+    return int(spent * (deadline - now) / (now - started))
 
 
 @kernel
-def _shuffle(work: Work, stream: Words) -> None:
-    for cell in range(len(work.noise)):
-        work.keys[0, cell], work.keys[1, cell] = draw(stream, 0), draw(stream, 0)
-        work.noise[cell] = 1 + below(draw(stream, 0), 1000) * 1e-5
-
-
-@inline
-def _put(rules: Struct, lines: Lines, work: Work, cell: int, seat: int) -> None:
-    threats.update(rules, lines, work.board, work.threats, cell, seat + 1, np.int64(1))  # type: ignore[arg-type]
-    work.board[cell] = seat + 1
-
-
-@inline
-def _take(rules: Struct, lines: Lines, work: Work, cell: int, seat: int) -> None:
-    work.board[cell] = EMPTY
-    threats.update(rules, lines, work.board, work.threats, cell, seat + 1, np.int64(-1))  # type: ignore[arg-type]
-
-
-@inline
-def _playable(lines: Lines, work: Work, cell: int, seat: int) -> bool:
-    if work.board[cell] != EMPTY:
-        return False
-    return not (seat == 0 and forbidden(lines, work.shapes, work.board, work.threats, cell))
-
-
-@inline
-def _windows(rules: Struct, work: Work, seat: int, stones: int) -> int:
-    """k times the number of a seat's open windows with this many stones."""
-    counts, total = work.threats[plane(rules, seat, stones)], np.int32(0)
-    for cell in range(len(counts)):
-        total = np.int32(total + counts[cell])
-    return int(total)
-
-
-@inline
-def _winning_cell(rules: Struct, lines: Lines, work: Work, seat: int) -> int:
-    if _windows(rules, work, seat, rules.k - 1):
-        for cell in range(len(lines)):
-            if completes(rules, lines, work.board, work.threats, cell, seat):
-                return cell
-    return -1
-
-
-@inline
-def _threatens(rules: Struct, lines: Lines, work: Work, seat: int) -> bool:
-    """Whether one stone would give `seat` two cells to win on, as with an open three."""
-    near, most = work.threats[plane(rules, seat, rules.k - 2)], np.int8(0)
-    for cell in range(len(lines)):
-        most = max(most, near[cell] if work.board[cell] == EMPTY else np.int8(0))
-    for cell in range(len(lines) if most >= 2 else 0):
-        if near[cell] >= 2 and _playable(lines, work, cell, seat):
-            _put(rules, lines, work, cell, seat)
-            wins = 0
-            for other in lines[cell].flat:
-                if other < len(lines):
-                    wins += completes(
-                        rules, lines, work.board, work.threats, int(np.int64(other)), seat
-                    )
-            _take(rules, lines, work, cell, seat)
-            if wins >= 2:
-                return True
-    return False
-
-
-@inline
-def _in_line(rules: Struct, cell: int, other: int) -> bool:
-    """Whether a window could hold both cells."""
-    down = abs(cell // rules.cols - other // rules.cols)
-    across = abs(cell % rules.cols - other % rules.cols)
-    return bool(max(down, across) < rules.k and (down == across or down * across == 0))
-
-
-@inline
-def _evaluate(rules: Struct, work: Work, seat: int, ply: int) -> int:
-    """Open windows, weighted by how full they are.
-
-    The mover's count half as much again, and so do those of the searcher's opponent: a side that
-    lets an attack build up is lost before the search can see it.
-    """
-    value, weight = 0, 1
-    ours, theirs = (9, 4) if ply % 2 else (6, 6)
-    for stones in range(max(1, rules.k - 8), rules.k):
-        own, other = _windows(rules, work, seat, stones), _windows(rules, work, 1 - seat, stones)
-        value += weight * (ours * own - theirs * other)
-        weight *= 4
-    return value
-
-
-@kernel
-def _candidates(
-    rules: Struct, lines: Lines, work: Work, seat: int, ply: int, kinds: int, first: int
-) -> int:
-    """List the most promising moves in `work.moves[ply]`, `first` first. Return how many."""
-    scores, moves = work.scores, work.moves[ply]
-    own, other = (
-        work.threats[plane(rules, seat, rules.k - 2)],
-        work.threats[plane(rules, 1 - seat, rules.k - 2)],
-    )
-    score_cells(rules, work.threats, seat, scores)
-    for cell in range(len(lines)):
-        wanted = (work.board[cell] == EMPTY) & (
-            (kinds == _ANY) | (own[cell] > 0) | ((kinds == _DEFENCES) & (other[cell] > 0))
-        )
-        scores[cell] = (scores[cell] + 1) * work.noise[cell] if wanted else 0
-    if first >= 0 and scores[first] > 0:
-        scores[first] = np.inf
-    width = _WIDTH if kinds == _ANY else _FORCED_WIDTH
-    if ply == 0 or len(lines) <= _ROOT_WIDTH:
-        width = _ROOT_WIDTH
-    floor, count = np.float32(0), 0
-    for cell in range(len(lines)):
-        if scores[cell] > floor and _playable(lines, work, cell, seat):
-            count = min(count + 1, width)
-            place = count - 1
-            while place > 0 and scores[moves[place - 1]] < scores[cell]:
-                moves[place] = moves[place - 1]
-                place -= 1
-            moves[place] = cell
-            floor = scores[moves[count - 1]] if count == width else floor
-    return count
+def _draw_keys_and_noise(stream: Words, stone_keys: Words, noise: Array) -> None:
+    for cell in range(len(noise)):
+        stone_keys[0, cell] = draw(stream, 0)
+        stone_keys[1, cell] = draw(stream, 0)
+        noise[cell] = 1 + below(draw(stream, 0), 1000) * 1e-5
 
 
 @kernel
 def _search(
     rules: Struct,
     lines: Lines,
-    work: Work,
+    scratch: Scratch,
     key: np.uint64,
     seat: int,
     depth: int,
@@ -225,71 +125,151 @@ def _search(
     alpha: int,
     beta: int,
 ) -> int:
-    """The position's value for `seat`, who is to move. It means nothing once nodes run out."""
-    work.tally[_NODES] -= 1
-    cell = _winning_cell(rules, lines, work, seat)
-    if cell >= 0:
-        if ply == 0:
-            work.tally[_BEST] = cell
+    """The position's value for `seat`, who is to move. It means nothing once nodes run out.
+
+    `depth` is how many moves are left to the depth limit, and is negative past it. `ply` is how
+    many have been made since the root, where `progress.best_move` is kept up to date.
+    """
+    position, progress, at_root = scratch.position, scratch.progress, ply == 0
+    progress.nodes_left -= 1
+    win = tactics.winning_cell(rules, lines, position, seat)
+    if win != NO_CELL:
+        if at_root:
+            progress.best_move = win
         return _WIN - ply
     if ply == _MAX_PLY:
-        return _evaluate(rules, work, seat, ply)
-    entry, hint = work.table[key % np.uint64(_SLOTS)], -1
+        return tactics.worth(rules, position, seat, ply % 2 == 0)
+
+    entry, hint = scratch.table[key % np.uint64(_SLOTS)], NO_CELL
     if entry.key == key:
-        hint = entry.move
-        too_good = entry.bound != _UPPER and entry.value >= beta
-        too_bad = entry.bound != _LOWER and entry.value <= alpha
-        if ply > 0 and entry.depth >= depth and (entry.bound == _EXACT or too_good or too_bad):
+        if not at_root and _settles(entry, depth, alpha, beta):
             return int(entry.value)
-    if ply == 0 and depth > 1:
-        hint = work.tally[_BEST]
+        hint = entry.move
+    if at_root and depth > 1:
+        hint = progress.best_move
 
-    best, cost, kinds, count = -_WIN, 1, _ANY, -1
-    block = _winning_cell(rules, lines, work, 1 - seat)
-    if block >= 0 and _playable(lines, work, block, seat):
-        work.moves[ply, 0], count, cost = block, 1, 0
-    elif block >= 0 and ply > 0:
-        return ply + 1 - _WIN
-    elif depth < 0:  # Within a run of fours.
-        kinds = _FOURS
-    elif len(lines) > _ROOT_WIDTH and _threatens(rules, lines, work, 1 - seat):
-        kinds, cost = _DEFENCES, int(ply >= 2 * work.tally[_DEPTH])
-    elif depth == 0:
-        kinds = _FOURS
-    if kinds == _FOURS:
-        best = _evaluate(rules, work, seat, ply)
-        if best >= beta or depth <= -_THREAT_DEPTH or not _windows(rules, work, seat, rules.k - 2):
-            count = 0
-    if count < 0:
-        count = _candidates(rules, lines, work, seat, ply, kinds, hint)
-    if count == 0 and kinds == _DEFENCES and ply == 0:  # Lost, but a legal move is still due.
-        kinds = _ANY
-        count = _candidates(rules, lines, work, seat, ply, kinds, hint)
-    if count == 0 and kinds != _FOURS:
-        best = 0 if kinds == _ANY else ply + 3 - _WIN  # With no legal move, it is a draw.
+    block = tactics.winning_cell(rules, lines, position, 1 - seat)
+    if block != NO_CELL and tactics.playable(lines, position, block, seat):
+        kind = BLOCK
+    elif block != NO_CELL and not at_root:  # Renju forbids the only defence.
+        return _loss_at(ply + 1)
+    else:
+        kind = _kind_of_move(rules, lines, position, seat, depth)
+    depth_after = depth if _costs_no_depth(kind, ply, progress.nominal_depth) else depth - 1
+    if kind == BLOCK:
+        scratch.moves[ply, 0], count, best = block, 1, -_WIN
+    elif kind == FOURS:
+        count, best = _list_fours(rules, lines, scratch, seat, depth, ply, beta, hint)
+    else:
+        count, best = _list_moves(rules, lines, scratch, seat, kind, ply, hint)
 
-    chosen, floor = -1, alpha
-    for index in range(count):
-        cell, alpha = work.moves[ply, index], max(alpha, best)
-        # Past the depth limit a threat only counts if it wins, which a narrow window tests fast.
-        low, high = (_DECIDED, _WIN) if kinds == _FOURS else (alpha, beta)
-        if kinds == _FOURS and depth < 0 and not _in_line(rules, cell, work.path[ply - 2]):
+    best_move = NO_CELL
+    for cell in scratch.moves[ply, :count]:
+        own_last = scratch.path[ply - 2]
+        if kind == FOURS and depth < 0 and not tactics.share_a_window(rules, cell, own_last):
             continue
-        if ply == 0 and best < -_DECIDED:  # If nodes run out, an untried move beats a lost one.
-            work.tally[_BEST] = cell
-        work.path[ply] = cell
-        _put(rules, lines, work, cell, seat)
-        after = key ^ work.keys[seat, cell]
-        value = -_search(rules, lines, work, after, 1 - seat, depth - cost, ply + 1, -high, -low)
-        _take(rules, lines, work, cell, seat)
-        if work.tally[_NODES] <= 0:
-            return 0
-        if value > best and (value > low or low == alpha):
-            best, chosen = value, cell
-        if ply == 0 and chosen >= 0:
-            work.tally[_BEST] = chosen
+        if at_root and best < -_DECIDED:  # If nodes run out, an untried move beats a lost one.
+            progress.best_move = cell
+        # Past the depth limit a four only counts if it wins, which a narrow window tests fast.
+        assured = max(alpha, best)
+        low, high = (_DECIDED, _WIN) if kind == FOURS else (assured, beta)
+
+        scratch.path[ply] = cell
+        tactics.put(rules, lines, position, cell, seat)
+        after = key ^ scratch.stone_keys[seat, cell]
+        value = -_search(rules, lines, scratch, after, 1 - seat, depth_after, ply + 1, -high, -low)
+        tactics.take(rules, lines, position, cell, seat)
+        if progress.nodes_left <= 0:
+            return _DRAW
+
+        missed_narrow_window = low != assured and value <= low
+        if value > best and not missed_narrow_window:
+            best, best_move = value, cell
+        if at_root and best_move != NO_CELL:
+            progress.best_move = best_move
         if best >= beta:
             break
-    entry.key, entry.value, entry.move, entry.depth = key, best, chosen, depth
-    entry.bound = _LOWER if best >= beta else _UPPER if best <= floor else _EXACT
+
+    entry.key, entry.value, entry.move, entry.depth = key, best, best_move, depth
+    entry.bound = _bound(best, alpha, beta)
     return best
+
+
+@inline
+def _loss_at(ply: int) -> int:
+    return ply - _WIN
+
+
+@inline
+def _bound(value: int, alpha: int, beta: int) -> int:
+    if value >= beta:
+        return _AT_LEAST
+    return _AT_MOST if value <= alpha else _EXACT
+
+
+@inline
+def _settles(entry: Struct, depth: int, alpha: int, beta: int) -> bool:
+    """Whether a position's entry in the table makes searching it needless."""
+    too_good = entry.bound == _AT_LEAST and entry.value >= beta
+    too_bad = entry.bound == _AT_MOST and entry.value <= alpha
+    return bool(entry.depth >= depth and (entry.bound == _EXACT or too_good or too_bad))
+
+
+@section
+def _kind_of_move(rules: Struct, lines: Lines, position: Position, seat: int, depth: int) -> int:
+    """Which moves a seat with no four to block should try."""
+    if depth < 0:
+        return FOURS
+    if len(lines) > _ROOT_WIDTH and tactics.has_open_three(rules, lines, position, 1 - seat):
+        return DEFENCES
+    return FOURS if depth == 0 else ANY_MOVE
+
+
+@inline
+def _costs_no_depth(kind: int, ply: int, nominal_depth: int) -> bool:
+    return kind == BLOCK or (kind == DEFENCES and ply < 2 * nominal_depth)
+
+
+@section
+def _list_fours(
+    rules: Struct,
+    lines: Lines,
+    scratch: Scratch,
+    seat: int,
+    depth: int,
+    ply: int,
+    beta: int,
+    hint: int,
+) -> tuple[int, int]:
+    """List the fours to try. Return how many, and the value of making none."""
+    value = tactics.worth(rules, scratch.position, seat, ply % 2 == 0)
+    if value >= beta or depth <= -_MAX_FOURS:
+        return 0, value
+    if not tactics.can_make_a_four(rules, scratch.position, seat):
+        return 0, value
+    return _list(rules, lines, scratch, seat, FOURS, ply, hint), value
+
+
+@section
+def _list_moves(
+    rules: Struct, lines: Lines, scratch: Scratch, seat: int, kind: int, ply: int, hint: int
+) -> tuple[int, int]:
+    """List the moves of a `kind` to try. Return how many, and the value that they have to beat."""
+    count = _list(rules, lines, scratch, seat, kind, ply, hint)
+    if count == 0 and kind == DEFENCES:
+        if ply > 0:  # The open three becomes a straight four, and then a five.
+            return 0, _loss_at(ply + 3)
+        count = _list(rules, lines, scratch, seat, ANY_MOVE, ply, hint)  # A move is still due.
+    return count, -_WIN if count else _DRAW
+
+
+@inline
+def _list(
+    rules: Struct, lines: Lines, scratch: Scratch, seat: int, kind: int, ply: int, hint: int
+) -> int:
+    width = _WIDTH if kind == ANY_MOVE else _FORCED_WIDTH
+    if ply == 0 or len(lines) <= _ROOT_WIDTH:
+        width = _ROOT_WIDTH
+    kind = int(np.int64(kind))  # Numba would compile `best_moves` anew for each constant.
+    moves = scratch.moves[ply, :width]
+    return tactics.best_moves(rules, lines, scratch.position, seat, kind, hint, moves)

@@ -4,59 +4,13 @@ import numpy as np
 
 from grid_envs.compiled.jit import inline, kernel, section
 from grid_envs.core.streams import below
-from grid_envs.inarow.rules import Lines, next_seat, seats_after
-from grid_envs.inarow.threats import completes, plane
+from grid_envs.inarow.rules import NO_CELL, Lines, next_seat, seats_after
+from grid_envs.inarow.threats import EMPTY_PLANE, completes, plane
 from grid_envs.support.arrays import Array, Bytes, Struct
 
 _GROWTH = 4.5  # Each stone multiplies a window's worth by this.
 _DEFENCE = 0.5625  # Spoiling another seat's window, relative to adding to an equal one of our own.
-
-
-@inline
-def _any(counts: Bytes) -> bool:
-    bits = np.int8(0)
-    for cell in range(len(counts)):
-        bits = np.int8(bits | counts[cell])
-    return bool(bits)
-
-
-@inline
-def score_cells(rules: Struct, threats: Bytes, seat: int, scores: Array) -> None:
-    """Fill float32 `scores` with every cell's worth to `seat`, for attack and defence."""
-    cells = threats.shape[1]
-    for cell in range(cells):
-        scores[cell] = threats[0, cell]
-    for owner in range(rules.players):
-        # Seats that move sooner matter more.
-        turns = seats_after(rules, seat, owner)
-        weight = np.float32(1.0 if turns == 0 else _DEFENCE / turns)
-        for stones in range(1, rules.k):
-            weight *= np.float32(_GROWTH)
-            counts = threats[plane(rules, owner, stones)]
-            for cell in range(cells if _any(counts) else 0):
-                scores[cell] += weight * np.float32(counts[cell])
-
-
-@section
-def _keep_urgent(
-    rules: Struct,
-    lines: Lines,
-    board: Bytes,
-    threats: Bytes,
-    legal: Bytes,
-    seat: int,
-    scores: Array,
-) -> None:
-    """If anyone can win at once, rule out every cell but those of the soonest such win."""
-    for _ in range(rules.players):
-        near = _any(threats[plane(rules, seat, rules.k - 1)])
-        for cell in range(len(legal) if near else 0):
-            if legal[cell] and completes(rules, lines, board, threats, cell, seat):
-                for other in range(len(legal)):
-                    if not completes(rules, lines, board, threats, other, seat):
-                        scores[other] = -1
-                return
-        seat = next_seat(rules, seat)
+_RULED_OUT = -1  # In place of a score, none of which is negative.
 
 
 @kernel
@@ -70,22 +24,77 @@ def greedy_move(
     word: np.uint64,
     scores: Array,
 ) -> int:
-    """Win, else block the soonest win, else take the best cell. `word` breaks ties."""
+    """Win, else block the soonest win, else take the best cell.
+
+    The random `word` breaks ties, and `scores` is float32 scratch with an entry per cell.
+    """
     score_cells(rules, threats, seat, scores)
-    _keep_urgent(rules, lines, board, threats, legal, seat, scores)
-    # Non-negative floats order as their bits do, and integer loops vectorise.
-    ranks = scores.view(np.int32)
-    best = ties = np.int32(0)
-    for cell in range(len(legal)):
-        ranks[cell] = ranks[cell] if legal[cell] else -1
-        best = max(best, ranks[cell])
-    first = np.int32(len(legal))
-    for cell in range(len(legal)):
-        ties = np.int32(ties + (ranks[cell] == best))
-        first = min(first, np.int32(cell if ranks[cell] == best else len(legal)))
-    nth = below(word, ties)  # type: ignore[arg-type]
-    for cell in range(first, len(legal)):
-        nth -= ranks[cell] == best
-        if nth < 0:
+    for _ in range(rules.players):
+        if _wins_on_a_legal_cell(rules, lines, board, threats, legal, seat):
+            for cell in range(len(legal)):
+                if not completes(rules, lines, board, threats, cell, seat):
+                    scores[cell] = _RULED_OUT
+            break
+        seat = next_seat(rules, seat)
+    return _best_legal_cell(scores, legal, word)
+
+
+@inline
+def score_cells(rules: Struct, threats: Bytes, seat: int, scores: Array) -> None:
+    """Fill float32 `scores` with every cell's worth to `seat`, for attack and defence."""
+    cells = threats.shape[1]
+    for cell in range(cells):
+        scores[cell] = threats[EMPTY_PLANE, cell]
+    for owner in range(rules.players):
+        # Seats that move sooner matter more.
+        turns = seats_after(rules, seat, owner)
+        weight = np.float32(1.0 if turns == 0 else _DEFENCE / turns)
+        for stones in range(1, rules.k):
+            weight *= np.float32(_GROWTH)
+            counts = threats[plane(rules, owner, stones)]
+            if _any(counts):  # Most planes are all zero, and looking is quicker than adding.
+                for cell in range(cells):
+                    scores[cell] += weight * np.float32(counts[cell])
+
+
+@inline
+def _any(counts: Bytes) -> bool:
+    bits = np.int8(0)
+    for cell in range(len(counts)):
+        bits = np.int8(bits | counts[cell])
+    return bool(bits)
+
+
+@section
+def _wins_on_a_legal_cell(
+    rules: Struct, lines: Lines, board: Bytes, threats: Bytes, legal: Bytes, seat: int
+) -> bool:
+    if _any(threats[plane(rules, seat, rules.k - 1)]):
+        for cell in range(len(legal)):
+            if legal[cell] and completes(rules, lines, board, threats, cell, seat):
+                return True
+    return False
+
+
+@section
+def _best_legal_cell(scores: Array, legal: Bytes, word: np.uint64) -> int:
+    """A uniform choice among the legal cells with the top score."""
+    # Floats from zero up are in the same order as their bits, and loops over int32 vectorise.
+    ranks, cells = scores.view(np.int32), len(legal)
+    top = np.int32(0)
+    for cell in range(cells):
+        ranks[cell] = ranks[cell] if legal[cell] else _RULED_OUT
+        top = max(top, ranks[cell])
+
+    ties, first_tie = np.int32(0), np.int32(cells)
+    for cell in range(cells):
+        tied = ranks[cell] == top
+        ties = np.int32(ties + tied)
+        first_tie = min(first_tie, np.int32(cell if tied else cells))
+
+    ties_to_skip = below(word, int(ties))
+    for cell in range(first_tie, cells):
+        ties_to_skip -= ranks[cell] == top
+        if ties_to_skip < 0:
             return cell
-    return -1
+    return NO_CELL

@@ -6,6 +6,7 @@ a rival plays its best move only some of the time, and otherwise the greedy one.
 
 import math
 import time
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -17,157 +18,213 @@ from grid_envs.inarow import threats
 from grid_envs.inarow.agents.heuristic import greedy_move
 from grid_envs.inarow.engine import InARowEngine
 from grid_envs.inarow.rewards import payoff
-from grid_envs.inarow.rules import EMPTY, Lines, next_seat, wins
+from grid_envs.inarow.rules import EMPTY, NO_CELL, Lines, next_seat, wins
 from grid_envs.support.arrays import Array, Bytes, Ints, Struct, Words
 
-_MAX_TREE = 1 << 18
-_SLICE = 2000  # Positions between looks at the clock.
+_MAX_NODES = 1 << 18
+_SLICE = 2000  # Positions between returns to Python, which looks at the clock and for Ctrl-C.
 _EXPLORATION = 0.8
-_RANDOM_ONE_IN = 10  # How often a playout strays from the greedy move.
-_HABIT = 75  # The percentage of rivals' moves in the tree that are greedy.
-_NONE = 0  # The root is no one's child or sibling.
+_RANDOM_ONE_IN = 10  # How often a move beyond the tree strays from the greedy one.
+_GREEDY_PERCENT = 75  # The share of rivals' moves in the tree that are greedy.
 
-# `total` sums the payoffs of the seat that moved into the node.
+_ROOT, _NO_NODE = 0, -1
 _NODE = np.dtype(
-    [(name, "i4") for name in ("cell", "child", "sibling", "children", "visits")]
-    + [("total", "f4")]
+    [
+        ("cell", "i4"),  # The move that leads here.
+        ("first_child", "i4"),
+        ("next_sibling", "i4"),
+        ("children", "i4"),
+        ("visits", "i4"),
+        ("total", "f4"),  # The sum of the payoffs of the seat that made the move.
+    ]
 )
 
 
-class Work(NamedTuple):
-    tree: Array  # Of _NODE. The root's `cell` holds how many nodes are in use.
-    path: Ints
+class Tree(NamedTuple):
+    nodes: Array  # (_MAX_NODES,) of _NODE
+    size: Ints  # One entry: how many nodes are in use.
+
+
+class Scratch(NamedTuple):
+    """The tree, and the game that is being played out."""
+
+    tree: Tree
+    path: Ints  # The nodes that the game has passed through, after the root.
     board: Bytes
     threats: Bytes
     legal: Bytes
-    untried: Bytes
-    scores: Array
+    untried: Bytes  # The legal moves for which a node has no child yet.
+    scores: Array  # For `greedy_move`.
 
 
 class TreeSearch:
+    """Searches an engine's games, one at a time."""
+
     def __init__(self, engine: InARowEngine) -> None:
         self.engine = engine
-        batch = engine.batch
-        arrays = (batch.boards, batch.threats, batch.legal, batch.legal, batch.scores)
-        path = np.empty(engine.options.cells, np.int64)
-        self.work = Work(np.empty(_MAX_TREE, _NODE), path, *(each[0].copy() for each in arrays))
+        cells = engine.options.cells
+        self.scratch = Scratch(
+            tree=Tree(np.empty(_MAX_NODES, _NODE), np.empty(1, np.int64)),
+            path=np.empty(cells, np.int64),
+            board=np.empty_like(engine.batch.boards[0]),
+            threats=np.empty_like(engine.batch.threats[0]),
+            legal=np.empty(cells, np.int8),
+            untried=np.empty(cells, np.int8),
+            scores=np.empty(cells, np.float32),
+        )
 
     def best_move(self, game: int, stream: Words, nodes: int, deadline: float | None) -> int:
-        engine, batch, tree = self.engine, self.engine.batch, self.work.tree
-        tree[0] = (1, _NONE, _NONE, 0, 0, 0)
+        """The most visited move, once the budget is spent."""
+        engine, batch, tree = self.engine, self.engine.batch, self.scratch.tree
+        tree.nodes[_ROOT] = (NO_CELL, _NO_NODE, _NO_NODE, 0, 0, 0)
+        tree.size[0] = 1
         root = (batch.boards[game], batch.threats[game], int(batch.turns[game]))
-        while True:
-            nodes -= _grow(engine.rules, engine.table, self.work, *root, stream, min(nodes, _SLICE))
-            if nodes <= 0 or (deadline is not None and time.perf_counter() > deadline):
+        while nodes > 0:
+            budget = min(nodes, _SLICE)
+            nodes -= _grow(engine.rules, engine.table, self.scratch, *root, stream, budget)
+            if deadline is not None and time.perf_counter() > deadline:
                 break
-        children = [tree[tree[0]["child"]]]
-        while children[-1]["sibling"] != _NONE:
-            children.append(tree[children[-1]["sibling"]])
-        return int(max(children, key=lambda child: (child["visits"], child["total"]))["cell"])
+        best = max(_root_children(tree), key=lambda child: (child["visits"], child["total"]))
+        return int(best["cell"])
 
 
-@inline
-def _child(tree: Array, node: int, cell: int) -> int:
-    """The node's child for a move. It is added if it is new, and _NONE if the tree is full."""
-    parent = tree[node]
-    index: int = parent.child
-    while index != _NONE and tree[index].cell != cell:
-        index = tree[index].sibling
-    if index == _NONE and tree[0].cell < len(tree):
-        index, new = tree[0].cell, tree[tree[0].cell]
-        new.cell, new.child, new.sibling = cell, _NONE, parent.child
-        new.children, new.visits, new.total = 0, 0, 0
-        parent.child = index
-        parent.children += 1
-        tree[0].cell += 1
-    return index
-
-
-@inline
-def _descend(rules: Struct, lines: Lines, work: Work, node: int, seat: int, word: np.uint64) -> int:
-    """The child to visit: a new one, in greedy's order, as visits grow, else the best by UCB."""
-    tree, parent = work.tree, work.tree[node]
-    untried = 0
-    for cell in range(len(lines)):
-        work.untried[cell] = work.legal[cell]
-        untried += work.legal[cell]
-    best, best_bound, child = _NONE, -math.inf, parent.child
-    while child != _NONE:
-        each = tree[child]
-        work.untried[each.cell] = 0
-        if wins(rules, lines, work.board, each.cell, seat + 1):
-            return int(child)
-        spread = _EXPLORATION * math.sqrt(math.log(parent.visits) / each.visits)
-        if each.total / each.visits + spread > best_bound:
-            best, best_bound = child, each.total / each.visits + spread
-        child = each.sibling
-    widen = parent.children < untried and parent.children**2 <= parent.visits
-    if not widen or tree[0].cell == len(tree):
-        return best
-    cell = greedy_move(
-        rules, lines, work.board, work.threats, work.untried, seat, word, work.scores
-    )
-    return _child(tree, node, cell)
-
-
-@inline
-def _playout(rules: Struct, lines: Lines, work: Work, first: int, stream: Words) -> int:
-    """Play one game to its end, in the tree and then greedily, and record it. Return its length."""
-    empty = 0
-    for cell in range(len(lines)):
-        work.legal[cell] = work.board[cell] == EMPTY
-        empty += work.legal[cell]
-    node, depth, seat, winner, length, in_tree = 0, 0, first, NOBODY, 0, True
-    while length < empty and winner == NOBODY:
-        word = draw(stream, 0)
-        if in_tree and seat != first and below(draw(stream, 0), 100) < _HABIT:
-            cell = greedy_move(
-                rules, lines, work.board, work.threats, work.legal, seat, word, work.scores
-            )
-            node = _child(work.tree, node, cell)
-        elif in_tree:
-            node = _descend(rules, lines, work, node, seat, word)
-        in_tree = node != _NONE and in_tree
-        if in_tree:
-            cell, work.path[depth] = np.int64(work.tree[node].cell), node  # type: ignore[assignment]
-            depth += 1
-            in_tree = work.tree[node].visits > 0
-        elif below(draw(stream, 0), _RANDOM_ONE_IN) == 0:
-            cell = pick(work.legal, word)
-        else:
-            cell = greedy_move(
-                rules, lines, work.board, work.threats, work.legal, seat, word, work.scores
-            )
-        winner = seat if wins(rules, lines, work.board, cell, seat + 1) else NOBODY
-        threats.update(rules, lines, work.board, work.threats, cell, seat + 1, np.int64(1))  # type: ignore[arg-type]
-        work.board[cell], work.legal[cell] = seat + 1, 0
-        seat = next_seat(rules, seat)
-        length += 1
-    work.tree[0].visits += 1
-    for step in range(depth):
-        visited = work.tree[work.path[step]]
-        visited.visits += 1
-        visited.total += payoff(rules.players, winner, (first + step) % rules.players)
-    return length
+def _root_children(tree: Tree) -> Iterator[Struct]:
+    child = tree.nodes[_ROOT]["first_child"]
+    while child != _NO_NODE:
+        yield tree.nodes[child]
+        child = tree.nodes[child]["next_sibling"]
 
 
 @kernel
 def _grow(
     rules: Struct,
     lines: Lines,
-    work: Work,
+    scratch: Scratch,
     board: Bytes,
     counts: Bytes,
     seat: int,
     stream: Words,
-    nodes: int,
+    budget: int,
 ) -> int:
-    """Run playouts from the root until they have visited `nodes` positions. Return how many."""
+    """Play games out from the root until they have visited `budget` positions. Return how many."""
     visited = 0
-    while visited < nodes:
+    while visited < budget:
         for cell in range(len(board)):
-            work.board[cell] = board[cell]
+            scratch.board[cell] = board[cell]
         for entry in range(counts.size):
-            work.threats.flat[entry] = counts.flat[entry]
-        visited += _playout(rules, lines, work, seat, stream)
+            scratch.threats.flat[entry] = counts.flat[entry]
+        visited += _play_out(rules, lines, scratch, seat, stream)
     return visited
+
+
+@inline
+def _play_out(rules: Struct, lines: Lines, scratch: Scratch, searcher: int, stream: Words) -> int:
+    """Play a game to its end, in the tree and then beyond it, and record it. Return its length."""
+    nodes, empty_cells = scratch.tree.nodes, 0
+    for cell in range(len(lines)):
+        scratch.legal[cell] = scratch.board[cell] == EMPTY
+        empty_cells += scratch.legal[cell]
+
+    node, seat, winner = _ROOT, searcher, NOBODY
+    moves = moves_in_tree = 0
+    while moves < empty_cells and winner == NOBODY:
+        word = draw(stream, 0)
+        if node != _NO_NODE:
+            if seat != searcher and below(draw(stream, 0), 100) < _GREEDY_PERCENT:
+                node = _greedy_child(rules, lines, scratch, node, seat, word)
+            else:
+                node = _descend(rules, lines, scratch, node, seat, word)
+
+        if node != _NO_NODE:
+            cell = int(np.int64(nodes[node].cell))
+            scratch.path[moves_in_tree] = node
+            moves_in_tree += 1
+            if nodes[node].visits == 0:  # The tree grows by one node a game.
+                node = _NO_NODE
+        elif below(draw(stream, 0), _RANDOM_ONE_IN) == 0:
+            cell = pick(scratch.legal, word)
+        else:
+            cell = _greedy_among(rules, lines, scratch, scratch.legal, seat, word)
+
+        if wins(rules, lines, scratch.board, cell, seat + 1):
+            winner = seat
+        threats.put(rules, lines, scratch.board, scratch.threats, cell, seat + 1)
+        scratch.legal[cell] = 0
+        seat = next_seat(rules, seat)
+        moves += 1
+
+    nodes[_ROOT].visits += 1
+    for move in range(moves_in_tree):
+        visited, mover = nodes[scratch.path[move]], (searcher + move) % rules.players
+        visited.visits += 1
+        visited.total += payoff(rules.players, winner, mover)
+    return moves
+
+
+@inline
+def _descend(
+    rules: Struct, lines: Lines, scratch: Scratch, node: int, seat: int, word: np.uint64
+) -> int:
+    """The child to visit: one that wins, a new one as visits grow, or else the best by UCB."""
+    tree, parent = scratch.tree, scratch.tree.nodes[node]
+    legal_moves = 0
+    for cell in range(len(lines)):
+        scratch.untried[cell] = scratch.legal[cell]
+        legal_moves += scratch.legal[cell]
+
+    best, best_bound = _NO_NODE, -math.inf
+    index: int = parent.first_child
+    while index != _NO_NODE:
+        child = tree.nodes[index]
+        scratch.untried[child.cell] = 0
+        if wins(rules, lines, scratch.board, child.cell, seat + 1):
+            return index
+        spread = _EXPLORATION * math.sqrt(math.log(parent.visits) / child.visits)
+        bound = child.total / child.visits + spread
+        if bound > best_bound:
+            best, best_bound = index, bound
+        index = child.next_sibling
+
+    if parent.children == legal_moves or parent.children**2 > parent.visits:
+        return best
+    cell = _greedy_among(rules, lines, scratch, scratch.untried, seat, word)
+    added = _add_child(tree, node, cell)
+    return best if added == _NO_NODE else added
+
+
+@inline
+def _greedy_child(
+    rules: Struct, lines: Lines, scratch: Scratch, node: int, seat: int, word: np.uint64
+) -> int:
+    """The child for the greedy move, which is added if it is new."""
+    nodes = scratch.tree.nodes
+    cell = _greedy_among(rules, lines, scratch, scratch.legal, seat, word)
+    index: int = nodes[node].first_child
+    while index != _NO_NODE:
+        if nodes[index].cell == cell:
+            return index
+        index = nodes[index].next_sibling
+    return _add_child(scratch.tree, node, cell)
+
+
+@inline
+def _add_child(tree: Tree, node: int, cell: int) -> int:
+    """Give a node a child for a move, and return it. A full tree gives `_NO_NODE`."""
+    index: int = tree.size[0]
+    if index == len(tree.nodes):
+        return _NO_NODE
+    parent, child = tree.nodes[node], tree.nodes[index]
+    child.cell, child.first_child, child.next_sibling = cell, _NO_NODE, parent.first_child
+    child.children, child.visits, child.total = 0, 0, 0
+    parent.first_child = index
+    parent.children += 1
+    tree.size[0] += 1
+    return index
+
+
+@inline
+def _greedy_among(
+    rules: Struct, lines: Lines, scratch: Scratch, allowed: Bytes, seat: int, word: np.uint64
+) -> int:
+    board, counts = scratch.board, scratch.threats
+    return greedy_move(rules, lines, board, counts, allowed, seat, word, scratch.scores)

@@ -1,17 +1,23 @@
-"""Exact values of small two-player games."""
+"""Exact values of small two-player games.
+
+Renju's fouls need two lines or six cells in one, so no board this small has any.
+"""
 
 import functools
 
 import numpy as np
 
-from grid_envs.compiled.jit import kernel
-from grid_envs.inarow.rules import EMPTY, Lines, wins
+from grid_envs.compiled.jit import inline, kernel
+from grid_envs.inarow.options import MAX_PERFECT_CELLS
+from grid_envs.inarow.rules import EMPTY, NO_CELL, Lines, wins
 from grid_envs.support.arrays import Bytes, Ints, Struct
 
 LOSS, DRAW, WIN = -1, 0, 1
 NOT_A_MOVE = -2
 
-_POWERS = 3 ** np.arange(17)  # A position's key is its board read in base 3.
+_POWERS = 3 ** np.arange(MAX_PERFECT_CELLS, dtype=np.int64)  # A key is a board read in base 3.
+# A position's byte of memory has two bits for each goal: first for a DRAW, then for a WIN.
+_ASKED, _SECURED = 1, 2
 
 
 @functools.lru_cache(maxsize=4)
@@ -21,50 +27,68 @@ def memory(size: tuple[int, int], k: int, rule: str) -> Bytes:
 
 
 @kernel
-def _secures(
-    rules: Struct, lines: Lines, known: Bytes, board: Bytes, key: int, mark: int, goal: int
-) -> bool:
-    """Whether `mark`, to move, can force at least `goal`, a DRAW or a WIN.
-
-    Renju's fouls need two lines or six cells in one, so no board this small has any.
-    """
-    shift = 2 * goal  # Two bits a goal: whether the answer is known, and the answer.
-    if (known[key] >> shift) & 1:
-        return bool((known[key] >> shift) & 2)
-    first, last, empty, secured = 0, len(lines), 0, False
-    for cell in range(len(lines)):
-        if board[cell] == EMPTY:
-            empty += 1
-            secured |= wins(rules, lines, board, cell, mark)
-            if wins(rules, lines, board, cell, 3 - mark):
-                first, last = cell, cell + 1  # Any other move loses at once.
-    secured |= empty == 0 and goal == DRAW
-    for cell in range(first, last):
-        if board[cell] == EMPTY and not secured:
-            board[cell] = mark
-            after = key + mark * _POWERS[cell]
-            secured = not _secures(rules, lines, known, board, after, 3 - mark, 1 - goal)
-            board[cell] = EMPTY
-    known[key] |= (1 + 2 * secured) << shift
-    return secured
-
-
-@kernel
 def move_values(
     rules: Struct, lines: Lines, known: Bytes, boards: Bytes, seats: Ints, values: Bytes
 ) -> None:
     """Fill `values[i, cell]` with each move's outcome under best play, for the seat to move."""
     for i in range(len(boards)):
-        board, mark, key = boards[i], seats[i] + 1, 0
+        board, key = boards[i], 0
         for cell in range(len(lines)):
             key += board[cell] * _POWERS[cell]
         for cell in range(len(lines)):
-            values[i, cell] = WIN if board[cell] == EMPTY else NOT_A_MOVE
-            if board[cell] == EMPTY and not wins(rules, lines, board, cell, mark):
-                board[cell] = mark
-                after = key + mark * _POWERS[cell]
-                for goal in range(DRAW, WIN + 1):
-                    if not _secures(rules, lines, known, board, after, 3 - mark, goal):
-                        break
-                    values[i, cell] -= 1
-                board[cell] = EMPTY
+            values[i, cell] = _move_value(rules, lines, known, board, key, seats[i] + 1, cell)
+
+
+@inline
+def _move_value(
+    rules: Struct, lines: Lines, known: Bytes, board: Bytes, key: int, mark: int, cell: int
+) -> int:
+    if board[cell] != EMPTY:
+        return NOT_A_MOVE
+    if wins(rules, lines, board, cell, mark):
+        return WIN
+    board[cell] = mark
+    after, value = key + mark * _POWERS[cell], WIN
+    for rivals_goal in range(DRAW, WIN + 1):
+        if not _secures(rules, lines, known, board, after, _rival(mark), rivals_goal):
+            break
+        value = -rivals_goal
+    board[cell] = EMPTY
+    return value
+
+
+@kernel
+def _secures(
+    rules: Struct, lines: Lines, known: Bytes, board: Bytes, key: int, mark: int, goal: int
+) -> bool:
+    """Whether `mark`, to move, can force at least `goal`, a DRAW or a WIN."""
+    answer = known[key] >> (2 * goal)
+    if answer & _ASKED:
+        return bool(answer & _SECURED)
+
+    full, can_win, block = True, False, NO_CELL
+    for cell in range(len(lines)):
+        if board[cell] == EMPTY:
+            full = False
+            can_win |= wins(rules, lines, board, cell, mark)
+            if wins(rules, lines, board, cell, _rival(mark)):
+                block = cell
+    secured = can_win or (full and goal == DRAW)
+
+    # To draw, the rival must be kept from winning. To win, it must be kept from drawing.
+    rivals_goal = WIN - goal
+    # With a win to block, every other move loses at once.
+    first, last = (0, len(lines)) if block == NO_CELL else (block, block + 1)
+    for cell in range(first, last):
+        if board[cell] == EMPTY and not secured:
+            board[cell] = mark
+            after = key + mark * _POWERS[cell]
+            secured = not _secures(rules, lines, known, board, after, _rival(mark), rivals_goal)
+            board[cell] = EMPTY
+    known[key] |= (_ASKED | _SECURED if secured else _ASKED) << (2 * goal)
+    return secured
+
+
+@inline
+def _rival(mark: int) -> int:
+    return 3 - mark

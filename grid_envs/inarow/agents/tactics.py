@@ -1,0 +1,168 @@
+"""What alpha-beta asks of one two-player position: its threats, its worth and its best moves.
+
+The words are Gomoku's, for any k. A *four* is an open window that lacks one stone, so it wins
+unless it is blocked. An *open three* is a shape in which one stone would leave two cells to win on.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from grid_envs.compiled.jit import inline, kernel
+from grid_envs.inarow import threats
+from grid_envs.inarow.agents.heuristic import score_cells
+from grid_envs.inarow.renju import forbidden
+from grid_envs.inarow.rules import EMPTY, NO_CELL, Lines
+from grid_envs.inarow.threats import completes, plane
+from grid_envs.support.arrays import Array, Bytes, Ints, Struct
+
+# Which moves are worth trying in a position.
+ANY_MOVE = 0
+DEFENCES = 1  # Those that spoil an open three, or put it off by making a four.
+FOURS = 2  # Those that make a four.
+BLOCK = 3  # The one that stops a four.
+
+_GROWTH = 4  # Each stone multiplies a window's worth by this.
+_MOST_MISSING = 8  # Windows that lack more stones than this are worth nothing.
+
+
+class Position(NamedTuple):
+    """A copy of one game, on which a search makes moves and takes them back."""
+
+    board: Bytes
+    threats: Bytes
+    shapes: Ints | None  # Renju's table, or None under other rules.
+    scores: Array  # (cells,) float32 scratch
+    noise: Array  # (cells,) float32, near 1: orders equal cells differently for each seed.
+
+
+@inline
+def put(rules: Struct, lines: Lines, position: Position, cell: int, seat: int) -> None:
+    threats.put(rules, lines, position.board, position.threats, cell, seat + 1)
+
+
+@inline
+def take(rules: Struct, lines: Lines, position: Position, cell: int, seat: int) -> None:
+    threats.take(rules, lines, position.board, position.threats, cell, seat + 1)
+
+
+@inline
+def playable(lines: Lines, position: Position, cell: int, seat: int) -> bool:
+    board = position.board
+    if board[cell] != EMPTY:
+        return False
+    return seat != 0 or not forbidden(lines, position.shapes, board, position.threats, cell)
+
+
+@inline
+def winning_cell(rules: Struct, lines: Lines, position: Position, seat: int) -> int:
+    """The first cell on which `seat` would win, or `NO_CELL`."""
+    if _windows(rules, position, seat, rules.k - 1):
+        for cell in range(len(lines)):
+            if completes(rules, lines, position.board, position.threats, cell, seat):
+                return cell
+    return NO_CELL
+
+
+@inline
+def can_make_a_four(rules: Struct, position: Position, seat: int) -> bool:
+    return _windows(rules, position, seat, rules.k - 2) > 0
+
+
+@inline
+def has_open_three(rules: Struct, lines: Lines, position: Position, seat: int) -> bool:
+    fours_made = position.threats[plane(rules, seat, rules.k - 2)]  # By a stone on each cell.
+    most = np.int8(0)
+    for cell in range(len(lines)):  # This pass vectorises, and nearly always settles it.
+        most = max(most, fours_made[cell] if position.board[cell] == EMPTY else np.int8(0))
+    if most < 2:
+        return False
+    for cell in range(len(lines)):
+        if fours_made[cell] >= 2 and playable(lines, position, cell, seat):
+            put(rules, lines, position, cell, seat)
+            ways_to_win = _winning_cells_near(rules, lines, position, cell, seat)
+            take(rules, lines, position, cell, seat)
+            if ways_to_win >= 2:
+                return True
+    return False
+
+
+@inline
+def share_a_window(rules: Struct, cell: int, other: int) -> bool:
+    down = abs(cell // rules.cols - other // rules.cols)
+    across = abs(cell % rules.cols - other % rules.cols)
+    in_line = down == across or down == 0 or across == 0
+    return bool(in_line and max(down, across) < rules.k)
+
+
+@inline
+def worth(rules: Struct, position: Position, seat: int, is_searcher: bool) -> int:
+    """The open windows of `seat`, who is to move, less the other's, weighted by their stones.
+
+    The mover's count half as much again, and so do those of the searcher's opponent: a side that
+    lets an attack build up is lost before the search can see it.
+    """
+    own_share, other_share = (6, 6) if is_searcher else (9, 4)
+    value, weight = 0, 1
+    for stones in range(max(1, rules.k - _MOST_MISSING), rules.k):
+        own = _windows(rules, position, seat, stones)
+        other = _windows(rules, position, 1 - seat, stones)
+        value += weight * (own_share * own - other_share * other)
+        weight *= _GROWTH
+    return value
+
+
+@kernel
+def best_moves(
+    rules: Struct, lines: Lines, position: Position, seat: int, kind: int, hint: int, moves: Ints
+) -> int:
+    """Fill `moves` with the most promising of a `kind`, the `hint` first. Return how many."""
+    scores = position.scores
+    _score_moves(rules, position, seat, kind)
+    if hint != NO_CELL and scores[hint] > 0:
+        scores[hint] = np.inf
+    count, to_beat = 0, np.float32(0)
+    for cell in range(len(lines)):
+        if scores[cell] > to_beat and playable(lines, position, cell, seat):
+            count = min(count + 1, len(moves))  # When the list is full, its last move drops out.
+            rank = count - 1
+            while rank > 0 and scores[moves[rank - 1]] < scores[cell]:
+                moves[rank] = moves[rank - 1]
+                rank -= 1
+            moves[rank] = cell
+            if count == len(moves):
+                to_beat = scores[moves[count - 1]]
+    return count
+
+
+@inline
+def _score_moves(rules: Struct, position: Position, seat: int, kind: int) -> None:
+    """Give each move of a `kind` a score above 0, and every other cell 0."""
+    scores = position.scores
+    own_threes = position.threats[plane(rules, seat, rules.k - 2)]
+    other_threes = position.threats[plane(rules, 1 - seat, rules.k - 2)]
+    score_cells(rules, position.threats, seat, scores)
+    for cell in range(len(scores)):
+        makes_a_four = own_threes[cell] > 0
+        defends = (kind == DEFENCES) & (other_threes[cell] > 0)
+        wanted = (position.board[cell] == EMPTY) & ((kind == ANY_MOVE) | makes_a_four | defends)
+        scores[cell] = (scores[cell] + 1) * position.noise[cell] if wanted else 0
+
+
+@inline
+def _windows(rules: Struct, position: Position, seat: int, stones: int) -> int:
+    """k times the number of a seat's open windows with this many stones."""
+    return threats.total(position.threats, plane(rules, seat, stones))
+
+
+@inline
+def _winning_cells_near(
+    rules: Struct, lines: Lines, position: Position, cell: int, seat: int
+) -> int:
+    """On how many cells of the lines through `cell` a stone of `seat` would win."""
+    found = 0
+    for entry in lines[cell].flat:
+        other = int(np.int64(entry))
+        if other < len(lines):  # It is not the wall.
+            found += completes(rules, lines, position.board, position.threats, other, seat)
+    return found
