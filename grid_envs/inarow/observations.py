@@ -3,11 +3,12 @@
 import numpy as np
 from gymnasium import spaces
 
-from grid_envs.compiled.jit import inline, kernel
+from grid_envs.compiled.jit import inline, kernel, vectorised
+from grid_envs.core.episode import span
 from grid_envs.inarow.options import InARowOptions
-from grid_envs.inarow.rules import AXES, EMPTY, seats_after
+from grid_envs.inarow.rules import AXES, EMPTY
 from grid_envs.inarow.threats import plane, plane_count
-from grid_envs.support.arrays import Bytes, Struct
+from grid_envs.support.arrays import Bytes, Ints, Struct
 
 PLANES, BOARD, THREATS = range(3)
 
@@ -25,33 +26,66 @@ def box(options: InARowOptions, observation: str) -> spaces.Box:
 def observe(
     rules: Struct, board: Bytes, threats: Bytes | None, i: int, viewer: int, out: Bytes
 ) -> None:
-    """Write a game's observation to the flat array `out`."""
-    cells = len(board) - 1  # Below, comparing int8 with int8 fits far more cells into a register.
+    """Write a game's observation to the flat array `out`. Its counts are `threats[i]`."""
+    cells = len(board) - 1
     if rules.observation == PLANES:
-        for mark in range(rules.players + 1):
-            index = rules.players if mark == EMPTY else seats_after(rules, viewer, mark - 1)
-            for cell in range(cells):
-                out[np.uint64(index * cells + cell)] = board[cell] == np.int8(mark)
+        if cells == 9 and rules.players == 2:  # With constants, no loop is left of tic-tac-toe's.
+            _write_planes(board, 9, 2, viewer, out)
+        else:
+            _write_planes(board, cells, rules.players, viewer, out)
     elif rules.observation == BOARD:
-        for cell in range(cells):
-            out[cell] = EMPTY
-        for seat in range(rules.players):
-            stone, shown = np.int8(seat + 1), np.int8(seats_after(rules, viewer, seat) + 1)
-            for cell in range(cells):
-                out[cell] |= shown * (board[cell] == stone)
+        _write_board(rules, board, viewer, out)
     elif threats is not None:
-        # Seats' planes lie end to end, so the view is a rotation of all but plane 0.
-        counts = threats[i]
-        split, size = plane(rules, viewer, 1) * cells, counts.size
-        for entry in range(cells):
-            out[entry] = counts.flat[entry]
-        for entry in range(size - split):
-            out[np.uint64(cells + entry)] = counts.flat[np.uint64(split + entry)]
-        for entry in range(split - cells):
-            out[np.uint64(cells + size - split + entry)] = counts.flat[np.uint64(cells + entry)]
+        _write_threats(rules, threats[i], viewer, out)
 
 
 @kernel
 def view(rules: Struct, board: Bytes, threats: Bytes | None, i: int, seat: int, out: Bytes) -> None:
     """`observe`, for Python to call."""
     observe(rules, board, threats, i, seat, out)
+
+
+@vectorised
+def relative_boards(rules: Struct, boards: Bytes, seats: Ints, out: Bytes) -> None:
+    """Write each game's `"board"` observation, as its entry of `seats` sees it, to `out[i]`."""
+    for i in range(len(boards)):
+        _write_board(rules, boards[i], seats[i], out[i])
+
+
+# Below, marks are cast to int8: comparing bytes with bytes fits far more cells into a register.
+
+
+@inline
+def _write_planes(board: Bytes, cells: int, players: int, viewer: int, out: Bytes) -> None:
+    mark = viewer + 1
+    for index in range(players + 1):
+        wanted = np.int8(EMPTY if index == players else mark)
+        for cell in span(0, cells):
+            out[np.uint64(index * cells) + cell] = board[cell] == wanted
+        mark = 1 if mark == players else mark + 1
+
+
+@inline
+def _write_board(rules: Struct, board: Bytes, viewer: int, out: Bytes) -> None:
+    shift, players = np.int8(viewer), np.int8(rules.players)
+    for cell in span(0, len(board) - 1):
+        shown = np.int8(board[cell] - shift)  # The viewer's mark becomes 1.
+        shown = np.int8(shown + players) if shown < 1 else shown
+        out[cell] = np.int8(EMPTY) if board[cell] == EMPTY else shown
+
+
+@inline
+def _write_threats(rules: Struct, threats: Bytes, viewer: int, out: Bytes) -> None:
+    """Plane 0, then the planes of the seats from the viewer on, then those of the seats before."""
+    cells, size = threats.shape[1], threats.size
+    viewers_start = plane(rules, viewer, 1) * cells
+    _copy(threats, 0, cells, out, 0)
+    _copy(threats, viewers_start, size, out, cells)
+    _copy(threats, cells, viewers_start, out, cells + size - viewers_start)
+
+
+@inline
+def _copy(source: Bytes, start: int, end: int, out: Bytes, to: int) -> None:
+    """`out[to : to + end - start] = source.flat[start:end]`, which Numba does more slowly."""
+    for entry in range(end - start):
+        out[np.uint64(to + entry)] = source.flat[np.uint64(start + entry)]

@@ -13,6 +13,8 @@ MAX_PERFECT_CELLS = 16
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class InARowOptions(TurnOptions):
+    """The checked options of a game of k in a row. `InARowEnv` describes each."""
+
     FAMILY = "in-a-row"
     OBSERVATIONS = ("planes", "board", "threats")
     SHAPING_TERMS = ("threats", "center")
@@ -44,6 +46,16 @@ class InARowOptions(TurnOptions):
             "rule": rule,
             "opening": checks.integer("opening", given["opening"], 0, longest_opening),
         }
+
+    @property
+    def reads_threats(self) -> bool:
+        """Whether the step kernel needs the counts of open windows."""
+        return (
+            self.observation == "threats"
+            or self.rule == "renju"
+            or "threats" in self.shaping_terms.named
+            or "greedy" in self.opponents
+        )
 
     def game(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in ("size", "k", "players", "rule")}

@@ -4,19 +4,22 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from grid_envs.compiled.jit import inline, kernel, section
+from grid_envs.compiled.jit import inline, int64, kernel, section
 from grid_envs.core import episode
-from grid_envs.core.episode import Episodes
+from grid_envs.core.episode import Episodes, span
 from grid_envs.core.turns import NOBODY
 from grid_envs.inarow import renju, threats
 from grid_envs.inarow.rules import EMPTY, WALL, Lines, next_seat, wins
 from grid_envs.support.arrays import Array, Bools, Bytes, Ints, Struct, Words
 
+NOT_STARTED = -1  # In `Batch.starts`.
+
 
 class Batch(NamedTuple):
-    """A row or entry per game. The last four fields are derived or scratch, and not saved.
+    """A row or entry per game.
 
-    A field that is None drops the code behind it from the kernel, which then compiles sooner.
+    A field that is None drops the code behind it from a kernel, which then compiles sooner.
+    Numba drops it only where the None is an argument, so small functions below take such fields.
     """
 
     streams: Words
@@ -27,77 +30,90 @@ class Batch(NamedTuple):
     turns: Ints  # The seat to move.
     seats: Ints  # The caller's seat.
     winners: Ints
-    starts: Ints  # `counts` at the caller's first turn, and -1 until then.
+    starts: Ints  # `counts` at the caller's first turn, and `NOT_STARTED` until then.
     deals: Ints  # How many openings this reset has drawn. 0 for a given position.
     waiting: Bools  # An opponent outside the kernel has to move.
     threats: Any  # (n, planes, cells) int8, or None while nothing reads the counts
     shapes: Any  # `renju.shape_table()` under Renju, else None
     blank: Bytes  # (cells,): the empty board's windows
-    scores: Array  # (n, cells) float32. A thread uses the row of its first game.
+    scores: Array  # (n, cells) float32 scratch. A thread uses the row of its first game.
+
+
+SAVED = (
+    "streams",
+    "boards",
+    "legal",
+    "moves",
+    "counts",
+    "turns",
+    "seats",
+    "winners",
+    "starts",
+    "deals",
+    "waiting",
+)
 
 
 def new_batch(streams: Words, blank: Bytes) -> Batch:
     n, cells = len(streams), len(blank)
     boards = np.zeros((n, cells + 1), np.int8)
     boards[:, cells] = WALL
-    rows = (np.zeros((n, cells), dtype) for dtype in (np.int8, np.int16))
-    integers = (np.zeros(n, np.int64) for _ in range(6))
-    unsaved = (None, None, blank, np.zeros((n, cells), np.float32))
-    return Batch._make((streams, boards, *rows, *integers, np.zeros(n, np.bool_), *unsaved))
+    return Batch(
+        streams=streams,
+        boards=boards,
+        legal=np.zeros((n, cells), np.int8),
+        moves=np.zeros((n, cells), np.int16),
+        counts=np.zeros(n, np.int64),
+        turns=np.zeros(n, np.int64),
+        seats=np.zeros(n, np.int64),
+        winners=np.zeros(n, np.int64),
+        starts=np.zeros(n, np.int64),
+        deals=np.zeros(n, np.int64),
+        waiting=np.zeros(n, np.bool_),
+        threats=None,
+        shapes=None,
+        blank=blank,
+        scores=np.zeros((n, cells), np.float32),
+    )
 
 
 @section
 def clear(rules: Struct, lines: Lines, episodes: Episodes, batch: Batch, i: int) -> None:
     """Begin an episode on an empty board."""
     episode.begin(episodes, i)
-    for cell in range(len(lines)):
+    for cell in span(0, len(lines)):
         batch.boards[i, cell] = EMPTY
         batch.legal[i, cell] = 1
     batch.counts[i] = 0
     batch.turns[i] = 0
     batch.winners[i] = NOBODY
-    batch.starts[i] = -1
-    _count_none(batch.blank, batch.threats, i)
+    batch.starts[i] = NOT_STARTED
+    _clear_threats(batch.blank, batch.threats, i)
 
 
 @inline
-def _count_none(blank: Bytes, counts: Bytes | None, i: int) -> None:
-    if counts is not None:
-        threats.clear(blank, counts[i])
-
-
-@inline
-def _count_in(
-    rules: Struct, lines: Lines, board: Bytes, counts: Bytes | None, i: int, cell: int, mark: int
-) -> None:
-    if counts is not None:
-        threats.update(rules, lines, board, counts[i], cell, mark, np.int64(1))  # type: ignore[arg-type]
-
-
-@inline
-def _mark_legal(lines: Lines, shapes: Ints | None, batch: Batch, i: int) -> bool:
-    """Under Renju, work out the whole mask anew. Say whether an empty cell may be played."""
-    if shapes is None:
-        return True
-    board, counts, legal = batch.boards[i], batch.threats[i], batch.legal[i]
-    return renju.mark_legal(lines, shapes, board, counts, batch.turns[i], legal)
+def would_win(rules: Struct, lines: Lines, batch: Batch, i: int, cell: int) -> bool:
+    """Whether the seat to move wins by playing `cell`."""
+    if batch.counts[i] < rules.players * (rules.k - 1):  # It would not yet have k stones.
+        return False
+    return wins(rules, lines, batch.boards[i], cell, batch.turns[i] + 1)
 
 
 @section
 def place(rules: Struct, lines: Lines, episodes: Episodes, batch: Batch, i: int, cell: int) -> None:
     """Make a legal move for the seat to move, and end the game if that decides it."""
-    board, seat = batch.boards[i], batch.turns[i]
-    enough = batch.counts[i] >= rules.players * (rules.k - 1)
-    won = enough and wins(rules, lines, board, cell, seat + 1)
-    _count_in(rules, lines, board, batch.threats, i, cell, seat + 1)
+    board, seat, made = batch.boards[i], batch.turns[i], batch.counts[i]
+    won = would_win(rules, lines, batch, i, cell)
+    _count_threats(rules, lines, board, batch.threats, i, cell, seat + 1)
     board[cell] = seat + 1
     batch.legal[i, cell] = 0
-    batch.moves[i, batch.counts[i]] = cell
-    batch.counts[i] += 1
+    batch.moves[i, made] = cell
+    batch.counts[i] = made + 1
     batch.turns[i] = next_seat(rules, seat)
     batch.winners[i] = seat if won else NOBODY
-    allowed = _mark_legal(lines, batch.shapes, batch, i)
-    episode.finish_if(episodes, i, won | (batch.counts[i] == len(lines)) | (not allowed))
+    full = made + 1 == len(lines)
+    all_forbidden = not _mark_legal(lines, batch.shapes, batch, i)
+    episode.finish_if(episodes, i, won | full | all_forbidden)
 
 
 @kernel
@@ -117,11 +133,33 @@ def replay(
 def recount(rules: Struct, lines: Lines, batch: Batch) -> None:
     """Work out every game's threat counts from its moves."""
     for i in range(len(batch.counts)):
-        board = batch.boards[i]
-        threats.clear(batch.blank, batch.threats[i])
+        board, counts = batch.boards[i], batch.threats[i]
+        threats.clear(batch.blank, counts)
         for cell in range(len(lines)):
             board[cell] = EMPTY
         for made in range(batch.counts[i]):
-            cell, mark = int(np.int64(batch.moves[i, made])), made % rules.players + 1
-            threats.update(rules, lines, board, batch.threats[i], cell, mark, np.int64(1))  # type: ignore[arg-type]
-            board[cell] = mark
+            mark = made % rules.players + 1
+            threats.put(rules, lines, board, counts, int64(batch.moves[i, made]), mark)
+
+
+@inline
+def _clear_threats(blank: Bytes, counts: Bytes | None, i: int) -> None:
+    if counts is not None:
+        threats.clear(blank, counts[i])
+
+
+@inline
+def _count_threats(
+    rules: Struct, lines: Lines, board: Bytes, counts: Bytes | None, i: int, cell: int, mark: int
+) -> None:
+    if counts is not None:
+        threats.update(rules, lines, board, counts[i], cell, mark, threats.IN)
+
+
+@inline
+def _mark_legal(lines: Lines, shapes: Ints | None, batch: Batch, i: int) -> bool:
+    """Under Renju, work out the whole mask anew. Say whether an empty cell may be played."""
+    if shapes is None:
+        return True
+    board, counts, legal = batch.boards[i], batch.threats[i], batch.legal[i]
+    return renju.mark_legal(lines, shapes, board, counts, batch.turns[i], legal)

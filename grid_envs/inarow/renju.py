@@ -6,7 +6,7 @@ a three counts only if a stone that is itself allowed can make it a straight fou
 
 import numpy as np
 
-from grid_envs.compiled.jit import inline, kernel, vectorised
+from grid_envs.compiled.jit import inline, int64, kernel, vectorised
 from grid_envs.compiled.memory import load_word
 from grid_envs.inarow.renju_shapes import (
     FIVES,
@@ -55,7 +55,7 @@ def foul(lines: Lines, shapes: Ints, board: Bytes, cell: int) -> int:
         line = lines[cell, axis]
         shape = shape_along(shapes, board, line)
         for place in (field(shape, LOW_PLACE), field(shape, HIGH_PLACE)):
-            if place and foul(lines, shapes, board, int(np.int64(line[place]))) == ALLOWED:
+            if place and foul(lines, shapes, board, int64(line[place])) == ALLOWED:
                 real_threes += 1
                 break
         if real_threes == 2:
@@ -67,7 +67,7 @@ def foul(lines: Lines, shapes: Ints, board: Bytes, cell: int) -> int:
 @inline
 def is_foul(lines: Lines, shapes: Ints, board: Bytes, cell: int) -> bool:
     """Whether Black may not play the empty `cell`."""
-    return foul(lines, shapes, board, int(np.int64(cell))) > FIVE
+    return foul(lines, shapes, board, int64(cell)) > FIVE
 
 
 @inline

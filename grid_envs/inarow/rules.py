@@ -1,16 +1,20 @@
-"""Lines and wins.
+"""The rules as kernels read them, and lines and wins.
 
 A board is a flat int8 array: 0 is empty and `seat + 1` is a stone, its mark. One extra cell at
 the end holds `WALL`, and every step off the board leads to it, so no walk needs an edge test.
 """
 
 import functools
+import math
 from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-from grid_envs.compiled.jit import inline, kernel
+from grid_envs.compiled.jit import inline, int64, kernel
+from grid_envs.core.engine import rule_struct
+from grid_envs.core.turns import TURN_FIELDS
+from grid_envs.inarow.options import MAX_SIDE, RULES, InARowOptions
 from grid_envs.support.arrays import Bytes, Ints, Struct
 
 EMPTY = 0
@@ -26,6 +30,38 @@ Lines: TypeAlias = NDArray[np.uint16]
 An index into one line is a *place*, so a cell is at place k of its own lines.
 """
 
+_FIELDS = [
+    ("k", "i8"),
+    ("rule", "i8"),
+    ("opening", "i8"),
+    ("opening_reach", "i8"),  # How many cells from the centre an opening's stones may fall.
+    *TURN_FIELDS,
+    ("closeness", "i2", (MAX_SIDE**2,)),  # Each cell's to the centre: 0 in a corner.
+    ("full_closeness", "i8"),  # That of the very centre.
+]
+
+
+def compile_rules(options: InARowOptions) -> Struct:
+    """The options as the struct that every kernel takes as `rules`."""
+    rows, cols = options.size
+    # Each distance runs from 0 at the centre to (rows - 1) * (cols - 1) at the edge.
+    down = np.abs(2 * np.arange(rows) - (rows - 1)) * (cols - 1)
+    across = np.abs(2 * np.arange(cols) - (cols - 1)) * (rows - 1)
+    full_closeness = 2 * (rows - 1) * (cols - 1)
+    closeness = (full_closeness - down[:, None] - across).ravel()
+    return rule_struct(
+        options,
+        _FIELDS,
+        **options.turn_rules(),
+        k=options.k,
+        rule=RULES.index(options.rule),
+        opening=options.opening,
+        # Openings fall in a central square: at least 5×5, with room for twice their stones.
+        opening_reach=max(2, math.ceil((math.sqrt(2 * options.opening) - 1) / 2)),
+        closeness=np.pad(closeness, (0, MAX_SIDE**2 - options.cells)),
+        full_closeness=full_closeness,
+    )
+
 
 @functools.lru_cache(maxsize=32)
 def line_table(rows: int, cols: int, k: int) -> Lines:
@@ -40,7 +76,7 @@ def line_table(rows: int, cols: int, k: int) -> Lines:
 @inline
 def piece_at(board: Bytes, line: Lines, place: int) -> int:
     """What is at a place on a line: a mark, `EMPTY` or `WALL`."""
-    return int(np.int64(board[line[np.uint64(place)]]))  # Unsigned skips a test for place < 0.
+    return int64(board[line[np.uint64(place)]])  # Unsigned skips a test for place < 0.
 
 
 @inline
@@ -61,22 +97,28 @@ def needs_exact(rules: Struct, mark: int) -> bool:
 
 
 @inline
-def wins_along(rules: Struct, board: Bytes, line: Lines, mark: int) -> bool:
+def wins_along(board: Bytes, line: Lines, mark: int, k: int, exact: bool) -> bool:
     """Whether a stone at the line's centre makes a winning row along it."""
-    k, exact = rules.k, needs_exact(rules, mark)
     limit = k - 1 + exact
     length = 1 + run_length(board, line, k, -1, limit, mark)
     length += run_length(board, line, k, 1, limit, mark)
-    won: bool = (length == k) | ((length > k) & (not exact))
-    return won
+    return (length == k) | ((length > k) & (not exact))
 
 
 @inline
 def wins(rules: Struct, lines: Lines, board: Bytes, cell: int, mark: int) -> bool:
     """Whether a stone of `mark` on `cell` wins. It need not have been placed yet."""
+    k, exact = rules.k, needs_exact(rules, mark)
+    if k == 3 and not exact:  # With constants, the compiler unrolls tic-tac-toe's short loops.
+        return _wins_along_any(board, lines[cell], mark, 3, False)
+    return _wins_along_any(board, lines[cell], mark, k, exact)
+
+
+@inline
+def _wins_along_any(board: Bytes, lines_of_cell: Lines, mark: int, k: int, exact: bool) -> bool:
     won = False
     for axis in range(AXES):
-        won |= wins_along(rules, board, lines[cell, axis], mark)
+        won |= wins_along(board, lines_of_cell[axis], mark, k, exact)
     return won
 
 
@@ -95,10 +137,10 @@ def seats_after(rules: Struct, first: int, seat: int) -> int:
 @kernel
 def winning_row(rules: Struct, lines: Lines, board: Bytes, cell: int, out: Ints) -> int:
     """List in `out` the cells of a row that the stone on `cell` won with. Return how many."""
-    k, mark = rules.k, int(np.int64(board[cell]))
+    k, mark = rules.k, int64(board[cell])
     for axis in range(AXES):
         line = lines[cell, axis]
-        if wins_along(rules, board, line, mark):
+        if wins_along(board, line, mark, k, needs_exact(rules, mark)):
             first = k - run_length(board, line, k, -1, k, mark)
             length: int = k + 1 + run_length(board, line, k, 1, k, mark) - first
             for j in range(length):

@@ -7,7 +7,7 @@ cell, and `plane(seat, j)` the open ones that hold j of that seat's stones, for 
 
 import numpy as np
 
-from grid_envs.compiled.jit import inline, kernel
+from grid_envs.compiled.jit import inline, int64, kernel
 from grid_envs.core.episode import span
 from grid_envs.inarow.rules import AXES, EMPTY, WALL, Lines, piece_at, wins
 from grid_envs.support.arrays import Bytes, Struct
@@ -127,7 +127,7 @@ def total(threats: Bytes, index: int) -> int:
     found = np.int16(0)  # It holds the largest board's sum, and narrow sums vectorise best.
     for cell in span(0, threats.shape[1]):
         found = np.int16(found + threats[index, cell])
-    return int(np.int64(found))
+    return int64(found)
 
 
 @inline

@@ -10,7 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from grid_envs.compiled.jit import inline, kernel, section
+from grid_envs.compiled.interrupts import allow_interrupt
+from grid_envs.compiled.jit import inline, int64, kernel, section
 from grid_envs.core.streams import below, draw
 from grid_envs.inarow.agents import tactics
 from grid_envs.inarow.agents.tactics import ANY_MOVE, BLOCK, DEFENCES, FOURS, Position
@@ -27,6 +28,7 @@ _ROOT_WIDTH, _FORCED_WIDTH, _WIDTH = 24, 10, 6
 _MAX_PLY = 60
 _MAX_FOURS = 12  # How far past the depth limit a run of fours is followed.
 _TIMED_NODES = 2000  # The first slice of a timed search, which measures its speed.
+_NODES_PER_INTERRUPT = 4096
 
 _SLOTS = 1 << 16
 _ROOT_KEY = np.uint64(1)  # An unused slot of the table has key 0.
@@ -132,6 +134,8 @@ def _search(
     """
     position, progress, at_root = scratch.position, scratch.progress, ply == 0
     progress.nodes_left -= 1
+    if progress.nodes_left % _NODES_PER_INTERRUPT == 0:
+        allow_interrupt()
     win = tactics.winning_cell(rules, lines, position, seat)
     if win != NO_CELL:
         if at_root:
@@ -163,10 +167,9 @@ def _search(
     else:
         count, best = _list_moves(rules, lines, scratch, seat, kind, ply, hint)
 
-    best_move = NO_CELL
+    best_move, in_run_of_fours = NO_CELL, kind == FOURS and depth < 0
     for cell in scratch.moves[ply, :count]:
-        own_last = scratch.path[ply - 2]
-        if kind == FOURS and depth < 0 and not tactics.share_a_window(rules, cell, own_last):
+        if in_run_of_fours and not tactics.share_a_window(rules, cell, scratch.path[ply - 2]):
             continue
         if at_root and best < -_DECIDED:  # If nodes run out, an untried move beats a lost one.
             progress.best_move = cell
@@ -270,6 +273,6 @@ def _list(
     width = _WIDTH if kind == ANY_MOVE else _FORCED_WIDTH
     if ply == 0 or len(lines) <= _ROOT_WIDTH:
         width = _ROOT_WIDTH
-    kind = int(np.int64(kind))  # Numba would compile `best_moves` anew for each constant.
+    kind = int64(kind)  # Numba would compile `best_moves` anew for each constant.
     moves = scratch.moves[ply, :width]
     return tactics.best_moves(rules, lines, scratch.position, seat, kind, hint, moves)

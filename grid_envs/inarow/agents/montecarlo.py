@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from grid_envs.compiled.jit import inline, kernel
+from grid_envs.compiled.jit import inline, int64, kernel
 from grid_envs.core.streams import below, draw, pick
 from grid_envs.core.turns import NOBODY
 from grid_envs.inarow import threats
@@ -136,7 +136,7 @@ def _play_out(rules: Struct, lines: Lines, scratch: Scratch, searcher: int, stre
                 node = _descend(rules, lines, scratch, node, seat, word)
 
         if node != _NO_NODE:
-            cell = int(np.int64(nodes[node].cell))
+            cell = int64(nodes[node].cell)
             scratch.path[moves_in_tree] = node
             moves_in_tree += 1
             if nodes[node].visits == 0:  # The tree grows by one node a game.

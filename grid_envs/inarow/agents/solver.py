@@ -7,6 +7,7 @@ import functools
 
 import numpy as np
 
+from grid_envs.compiled.interrupts import allow_interrupt
 from grid_envs.compiled.jit import inline, kernel
 from grid_envs.inarow.options import MAX_PERFECT_CELLS
 from grid_envs.inarow.rules import EMPTY, NO_CELL, Lines, wins
@@ -18,6 +19,7 @@ NOT_A_MOVE = -2
 _POWERS = 3 ** np.arange(MAX_PERFECT_CELLS, dtype=np.int64)  # A key is a board read in base 3.
 # A position's byte of memory has two bits for each goal: first for a DRAW, then for a WIN.
 _ASKED, _SECURED = 1, 2
+_POSITIONS_PER_INTERRUPT = 4096
 
 
 @functools.lru_cache(maxsize=4)
@@ -65,6 +67,8 @@ def _secures(
     answer = known[key] >> (2 * goal)
     if answer & _ASKED:
         return bool(answer & _SECURED)
+    if key % _POSITIONS_PER_INTERRUPT == 0:
+        allow_interrupt()  # Memory holds only finished answers, so it stays right.
 
     full, can_win, block = True, False, NO_CELL
     for cell in range(len(lines)):

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from grid_envs.compiled.jit import inline, kernel
+from grid_envs.compiled.jit import inline, int64, kernel
 from grid_envs.inarow import threats
 from grid_envs.inarow.agents.heuristic import score_cells
 from grid_envs.inarow.renju import forbidden
@@ -162,7 +162,7 @@ def _winning_cells_near(
     """On how many cells of the lines through `cell` a stone of `seat` would win."""
     found = 0
     for entry in lines[cell].flat:
-        other = int(np.int64(entry))
+        other = int64(entry)
         if other < len(lines):  # It is not the wall.
             found += completes(rules, lines, position.board, position.threats, other, seat)
     return found
