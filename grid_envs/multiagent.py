@@ -1,15 +1,16 @@
 """The PettingZoo AEC form of the games."""
 
+import functools
 from typing import Any
 
 import numpy as np
 from gymnasium import spaces
 
-from grid_envs.core.making import make_env
+from grid_envs.core.making import engine_class, make_env
+from grid_envs.core.turns import TurnEngine
 from grid_envs.errors import needs_extra
-from grid_envs.inarow.env import InARowEnv
-from grid_envs.inarow.family import IN_A_ROW
-from grid_envs.registry import preset
+from grid_envs.support import checks
+from grid_envs.support.arrays import Array
 
 with needs_extra("multiagent"):
     from pettingzoo import AECEnv
@@ -21,8 +22,13 @@ def env(id: str, **options: Any) -> "TurnEnv":
     """Make a game with agents `player_0`, `player_1`, ..., who move in that order.
 
     It takes the options of `gym.make`. Given an `opponent`, only the learner's seat is an agent.
+    Named rewards and shaping pay every agent. A reward function pays the agent that moved.
     """
     return TurnEnv(id, options)
+
+
+def _agent(seat: int) -> str:
+    return f"player_{seat}"
 
 
 class TurnEnv(AECEnv):  # type: ignore[misc]
@@ -30,43 +36,43 @@ class TurnEnv(AECEnv):  # type: ignore[misc]
 
     def __init__(self, env_id: str, options: dict[str, Any]) -> None:
         super().__init__()
-        defaults = {"opponent": None} if preset(env_id).family == IN_A_ROW else {}
-        # Observations always hold the mask here, whatever `mask_in_observation` says.
+        defaults = {"opponent": None} if issubclass(engine_class(env_id), TurnEngine) else {}
         self.game = make_env(env_id, **defaults | options)
         engine = self.game.engine
         self.metadata = self.game.metadata | {"name": env_id, "is_parallelizable": False}
         self.render_mode = self.game.render_mode
-        self._players = getattr(engine.options, "players", 1)
-        self.possible_agents = [f"player_{seat}" for seat in range(self._players)]
-        self._seats = {agent: seat for seat, agent in enumerate(self.possible_agents)}
-        self.observation_spaces = {
-            agent: engine.observation_space(with_mask=True) for agent in self.possible_agents
-        }
-        self.action_spaces = {
-            agent: spaces.Discrete(engine.action_count) for agent in self.possible_agents
-        }
+        self._seats = {_agent(seat): seat for seat in range(engine.options.players)}
+        self.observation_spaces: dict[str, spaces.Space[Any]] = {}
+        self.action_spaces: dict[str, spaces.Space[Any]] = {}
+        self._find_agents()
         self.agents: list[str] = []
 
+    @functools.cached_property
+    def state_space(self) -> spaces.Box:
+        """The space of `state()`."""
+        return self.game.engine.board_box()
+
     def observation_space(self, agent: str) -> spaces.Space[Any]:
-        space: spaces.Space[Any] = self.observation_spaces[agent]
-        return space
+        """A dict of `observation` and `action_mask`, whatever `mask_in_observation` says."""
+        return self.observation_spaces[agent]
 
     def action_space(self, agent: str) -> spaces.Space[Any]:
         return self.action_spaces[agent]
 
     def reset(self, seed: int | None = None, options: dict[str, Any] | None = None) -> None:
-        # PettingZoo expects options that a game doesn't know to be ignored.
-        key = self.game.engine.START_OPTION
-        start = {key: options[key]} if options and key in options else None
-        observation, info = self.game.reset(seed=seed, options=start)
-        self._shared = getattr(self.game.engine.options, "opponent", "") is None
-        seat = info.get("seat", 0)
-        self.agents = list(self.possible_agents) if self._shared else [self.possible_agents[seat]]
+        """Start a game. As PettingZoo expects, options that it doesn't know are ignored."""
+        known = self.game.engine.starts
+        start = {key: value for key, value in (options or {}).items() if key in known}
+        observation, info = self.game.reset(seed=seed, options=start or None)
+        self._find_agents()
+        self.agents = list(self.possible_agents) if self._shared else [self._to_move()]
         self.rewards = dict.fromkeys(self.agents, 0.0)
         self._cumulative_rewards = dict.fromkeys(self.agents, 0.0)
+        self._skip_agent_selection = None
         self._take_in(observation, False, False, info)
 
     def step(self, action: Any) -> None:
+        """Play the selected agent's action, which is None once its game is over."""
         self.game.require_reset("step")
         mover = self.agent_selection
         if not self.agents:
@@ -74,17 +80,18 @@ class TurnEnv(AECEnv):  # type: ignore[misc]
         if self.terminations[mover] or self.truncations[mover]:
             self._was_dead_step(action)
             return
-        engine = self.game.engine
-        others = [] if engine.options.shaping is None else self._others(mover)
-        before = [engine.potentials(seat) for _, seat in others]
+        # A shaping function can still fail on another seat's view, after the move is made.
+        saved = self.game.get_state() if self.game.engine.options.shaping_terms.functions else None
+        others = [agent for agent in self.agents if agent != mover]
+        before = [self._potential(agent) for agent in others]
         observation, reward, terminated, truncated, info = self.game.step(action)
-        self.rewards = dict.fromkeys(self.agents, 0.0)
-        if terminated and self._shared:
-            rewards = [engine.bystander_reward(0, seat) for seat in range(self._players)]
-            self.rewards = dict(zip(self.agents, rewards, strict=True))
-        self.rewards[mover] = reward
-        for (agent, seat), potential in zip(others, before, strict=True):
-            self.rewards[agent] += engine.shaped(potential, seat).item()
+        try:
+            rewards = dict(zip(others, map(self._bystander_reward, others, before), strict=True))
+        except BaseException:
+            if saved is not None:
+                self.game.set_state(saved)
+            raise
+        self.rewards = {agent: rewards.get(agent, reward) for agent in self.agents}
         self._cumulative_rewards[mover] = 0.0
         self._accumulate_rewards()
         self._take_in(observation, terminated, truncated, info)
@@ -94,12 +101,21 @@ class TurnEnv(AECEnv):  # type: ignore[misc]
         self.game.require_reset("observe")
         if agent == self._viewer:
             return {"observation": self._board.copy(), "action_mask": self._mask.copy()}
-        game = self.game
-        board = game.engine.view(0, self._seats[agent]) if isinstance(game, InARowEnv) else None
+        seat = self._seats[checks.choice("agent", agent, self._seats)]
+        board = self._turn_engine().view(0, seat)
         return {"observation": board, "action_mask": np.full_like(self._mask, self._terminated)}
 
-    def state(self) -> Any:
+    def state(self) -> Array:
+        """The board, the same for every agent."""
         return self.game.board
+
+    def action_name(self, action: int) -> str:
+        """An action as a player would write it, such as `"left"` or `"H8"`."""
+        return self.game.action_name(action)
+
+    def parse_action(self, text: str) -> int:
+        """The action that a player's text names, legal or not. Other text is a `ValueError`."""
+        return self.game.parse_action(text)
 
     def render(self) -> Any:
         return self.game.render()
@@ -107,13 +123,43 @@ class TurnEnv(AECEnv):  # type: ignore[misc]
     def close(self) -> None:
         self.game.close()
 
-    def _others(self, mover: str) -> list[tuple[str, Any]]:
-        return [(agent, np.array([self._seats[agent]])) for agent in self.agents if agent != mover]
+    def _find_agents(self) -> None:
+        """Every seat can be an agent, unless opponents play all but one that is fixed."""
+        engine = self.game.engine
+        self._shared = isinstance(engine, TurnEngine) and engine.options.opponent is None
+        self.possible_agents = list(self._seats)
+        if isinstance(engine, TurnEngine) and not self._shared and engine.options.seat != "random":
+            self.possible_agents = [_agent(engine.options.seat)]
+        for agent in self.possible_agents:
+            if agent not in self.action_spaces:
+                self.observation_spaces[agent] = engine.observation_space(with_mask=True)
+                self.action_spaces[agent] = spaces.Discrete(engine.action_count)
+
+    def _turn_engine(self) -> TurnEngine[Any]:
+        engine = self.game.engine
+        if not isinstance(engine, TurnEngine):
+            raise TypeError("a game with several seats needs an engine built on TurnEngine")
+        return engine
+
+    def _to_move(self) -> str:
+        return _agent(self.game.engine.seats().item())
+
+    def _potential(self, agent: str) -> float:
+        engine = self.game.engine
+        if engine.options.shaping is None:
+            return 0.0
+        return float(engine.potentials(np.array([self._seats[agent]], np.int64)).item())
+
+    def _bystander_reward(self, agent: str, potential_before: float) -> float:
+        engine = self._turn_engine()
+        shaping: float = engine.options.gamma * self._potential(agent) - potential_before
+        return engine.bystander_reward(0, self._seats[agent]) + shaping
 
     def _take_in(self, seen: Any, terminated: bool, truncated: bool, info: dict[str, Any]) -> None:
         self._board = seen["observation"] if isinstance(seen, dict) else seen
         self._mask, self._terminated = info.pop("action_mask"), terminated
-        self.agent_selection = self._viewer = self.possible_agents[info.pop("seat", 0)]
+        info.pop("seat", None)
+        self.agent_selection = self._viewer = self._to_move()
         self.terminations = dict.fromkeys(self.agents, terminated)
         self.truncations = dict.fromkeys(self.agents, truncated)
         self.infos = {agent: dict(info) for agent in self.agents}

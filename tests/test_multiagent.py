@@ -5,7 +5,7 @@ import pytest
 from pettingzoo.test import api_test, seed_test
 
 from grid_envs import multiagent
-from tests.driving import every_id
+from tests.driving import every_id_and_nim
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
@@ -21,7 +21,7 @@ def play(env, seed, forfeit_at=None):
     return [totals[agent] for agent in env.possible_agents], info
 
 
-@every_id
+@every_id_and_nim
 def test_pettingzoo_api(env_id):
     api_test(multiagent.env(env_id), 300)
 
@@ -58,5 +58,24 @@ def test_each_agent_sees_its_own_view():
 
 
 def test_with_an_opponent_only_the_learner_is_an_agent():
-    totals, info = play(multiagent.env("Gomoku-v0", opponent="greedy", seat=1), 0)
-    assert (totals, info["winner"]) == ([0, -1], 0)
+    env = multiagent.env("Gomoku-v0", opponent="greedy", seat=1)
+    assert env.possible_agents == list(env.observation_spaces) == ["player_1"]
+    totals, info = play(env, 0)
+    assert (totals, info["winner"]) == ([-1], 0)
+    api_test(multiagent.env("TicTacToe-v0", opponent="greedy", seat=1), 50)
+
+
+def test_with_an_opponent_and_a_random_seat_any_seat_may_be_the_agent():
+    env, seen = multiagent.env("MultiTicTacToe-v0", opponent="random"), set()
+    for seed in range(20):
+        env.reset(seed=seed)
+        (agent,) = env.agents
+        seen.add(agent)
+    assert sorted(seen) == env.possible_agents and len(seen) == 3
+
+
+@every_id_and_nim
+def test_the_state_is_in_the_state_space(env_id):
+    env = multiagent.env(env_id)
+    play(env, 0)
+    assert env.state() in env.state_space and env.state_space is env.state_space

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from grid_envs.compiled.jit import kernel
-from grid_envs.support.arrays import Ints
+from grid_envs.compiled.jit import brief_kernel
+from grid_envs.support.arrays import Bools, Bytes, Ints
 from grid_envs.support.checks import brief
 
 
@@ -19,6 +19,13 @@ def checked_action(action: Any, count: int) -> int:
     if not 0 <= index < count or type(action) is bool:
         raise ValueError(f"action must be an integer from 0 to {count - 1}, not {brief(action)}")
     return index
+
+
+def checked_text(text: object) -> str:
+    """Return a move that is given as text, or raise if it is anything else."""
+    if not isinstance(text, str):
+        raise TypeError(f"text must be a string that names a move, not {brief(text)}")
+    return text
 
 
 def checked_actions(actions: Any, games: int, count: int) -> Ints:
@@ -41,7 +48,21 @@ def checked_actions(actions: Any, games: int, count: int) -> Ints:
     return plain
 
 
-@kernel
+def first_illegal(masks: Bytes, actions: Ints, skipped: Bools) -> int | None:
+    """The first game, but for those `skipped`, whose checked action is masked out."""
+    game = _count_legal(masks, actions, skipped)
+    return game if game < len(actions) else None
+
+
+@brief_kernel
+def _count_legal(masks: Bytes, actions: Ints, skipped: Bools) -> int:
+    for i in range(len(actions)):
+        if not (masks[i, actions[i]] or skipped[i]):
+            return i
+    return len(actions)
+
+
+@brief_kernel
 def _any_outside(actions: Ints, count: int) -> bool:
     outside = False
     for i in range(len(actions)):

@@ -1,17 +1,21 @@
 """The single Gymnasium environment: an engine with one game."""
 
 import copy
-from typing import Any, ClassVar, Generic, Self, TypeVar
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, ClassVar, Generic, Self, TypeVar, cast
 
 import gymnasium as gym
 import numpy as np
 from gymnasium.error import ResetNeeded
 
 from grid_envs.core import rendering
-from grid_envs.core.actions import checked_action
+from grid_envs.core.actions import checked_action, checked_text
 from grid_envs.core.engine import Engine
 from grid_envs.core.episode import RESTART, TERMINATED, TRUNCATED
+from grid_envs.core.seeding import UNKNOWN_SEED, drawn_streams, fresh_seed
 from grid_envs.core.state import State
+from grid_envs.core.streams import seeded_streams
 from grid_envs.core.symmetry import Symmetry
 from grid_envs.support.arrays import Array, Bools, Bytes
 from grid_envs.support.checks import brief
@@ -31,18 +35,50 @@ class GridEnv(gym.Env[Any, Any], Generic[EngineT]):
     }
 
     def __init__(self, render_mode: str | None = None, **options: Any) -> None:
+        """Make a game from options. Every family has these, beside its own.
+
+        :param render_mode: None, or `"ansi"` for text, `"rgb_array"` for pictures or `"human"`.
+        :param size: The board's side, or `(rows, cols)`.
+        :param observation: The kind of observation, which decides `observation_space`.
+        :param mask_in_observation: Observe `{"observation": ..., "action_mask": ...}`.
+        :param illegal: What an action that is masked out does: `"ignore"`, `"end"` or `"raise"`.
+        :param illegal_reward: What such an action pays.
+        :param max_stall: This many steps in a row without progress truncate the episode.
+        :param reward: A name, a function `reward(before, actions, after, info)` over a batch of
+            games, or a dict of weights for names and functions.
+        :param shaping: A potential: a function of a batch of boards, or a dict of weights for
+            names and functions. A step also pays `gamma * potential after - potential before`.
+        :param gamma: The discount that shaping assumes.
+        :param color: Whether `"ansi"` frames have colour.
+
+        `action_space` is `Discrete`. `info` holds `action_mask` (int8, 1 for a legal action),
+        `illegal` (whether the last action was masked out), and the family's own keys.
+        """
         self._renderer = rendering.Renderer(render_mode)
         self.render_mode = render_mode
-        self.engine: EngineT = self.ENGINE.build(options)  # type: ignore[assignment]
+        self.engine = cast(EngineT, self.ENGINE.build(options))
         self.observation_space = self.engine.observation_space()
         self.action_space = gym.spaces.Discrete(self.engine.action_count)
+        super().reset(seed=fresh_seed())
+        self.engine.streams[:] = seeded_streams([self.np_random_seed])
         self._started = False
         self._playing = False
         self._make_buffers()
 
+    @property
+    def np_random(self) -> np.random.Generator:
+        """Gymnasium's generator. Setting it seeds the game's own random stream with one draw."""
+        return super().np_random
+
+    @np_random.setter
+    def np_random(self, value: np.random.Generator) -> None:
+        self.engine.streams[:] = drawn_streams(value, 1)
+        self._np_random, self._np_random_seed = value, UNKNOWN_SEED
+
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Any, dict[str, Any]]:
+        """Start a game and return `(observation, info)`. `options` may give its position."""
         if seed is None and options is None and self.engine.pinned_is_direct:
             self._action[0] = RESTART
             self.engine.step_pinned()
@@ -60,12 +96,13 @@ class GridEnv(gym.Env[Any, Any], Generic[EngineT]):
         return observation, info
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
+        """Play an action and return `(observation, reward, terminated, truncated, info)`."""
         if not self._playing:
             self.require_reset("step")
             raise ResetNeeded("the episode is over: call reset() before step()")
-        if type(action) is not int or not 0 <= action < self._action_count:  # Saves a call.
-            action = checked_action(action, self._action_count)
-        self._action[0] = action
+        self._action[0] = action = checked_action(action, self._action_count)
+        if self._raises and not self._mask[action]:
+            self.engine.refuse_illegal(np.array([action], np.int64))
         try:
             self.engine.step_pinned()
         except BaseException:
@@ -74,9 +111,10 @@ class GridEnv(gym.Env[Any, Any], Generic[EngineT]):
         return self._result()
 
     def render(self) -> Any:
+        """A string or picture of the game, by `render_mode`."""
         self.require_reset("render")
-        frames = self._renderer.frames(self.engine, self.metadata["render_fps"])
-        return frames and frames[0]
+        self._renderer.show(self.engine, self.metadata["render_fps"])
+        return self._renderer.frame(self.engine, 0)
 
     def close(self) -> None:
         self._renderer.close()
@@ -86,6 +124,14 @@ class GridEnv(gym.Env[Any, Any], Generic[EngineT]):
         """Which actions are legal now, `(actions,)`. All are, once the game has terminated."""
         self.require_reset("action_masks")
         return self._mask.astype(np.bool_)
+
+    def action_name(self, action: int) -> str:
+        """An action as a player would write it, such as `"left"` or `"H8"`."""
+        return self.engine.action_name(checked_action(action, self._action_count))
+
+    def parse_action(self, text: str) -> int:
+        """The action that a player's text names, legal or not. Other text is a `ValueError`."""
+        return self.engine.parse_action(checked_text(text))
 
     @property
     def board(self) -> Array:
@@ -111,8 +157,17 @@ class GridEnv(gym.Env[Any, Any], Generic[EngineT]):
         self._refresh()
 
     def require_reset(self, what: str) -> None:
+        """Raise `ResetNeeded`, naming `what` was wanted, if there is no game yet."""
         if not self._started:
             raise ResetNeeded(f"there is no game yet: call reset() before using {what}")
+
+    @contextmanager
+    def _playing_as(self, batch: Engine[Any], game: int, started: bool) -> Iterator[None]:
+        """Be one game of a vector env's engine during the block, and hand back any change."""
+        with batch.lent(game, self.engine):
+            self._started, self._playing = started, False
+            self._refresh()
+            yield
 
     def _make_buffers(self) -> None:
         """Look up once what every step needs. Memory views are the quickest at single values."""
@@ -125,13 +180,15 @@ class GridEnv(gym.Env[Any, Any], Generic[EngineT]):
         self._action, self._rewards, self._flags, self._counts = (view.data for view in views)
         self._info, self._action_count = engine.info, engine.action_count
         self._mask_in_observation = engine.options.mask_in_observation
+        self._raises = engine.options.illegal == "raise"
 
     def _result(self) -> tuple[Any, float, bool, bool, dict[str, Any]]:
-        flags, observation, mask = self._flags, self._observation.copy(), self._mask.copy()
+        observation: Any = self._observation.copy()
+        flags, mask = self._flags, self._mask.copy()
         terminated, truncated = flags[TERMINATED], flags[TRUNCATED]
         self._playing = not (terminated or truncated)
         if self._mask_in_observation:
-            observation = self.engine.observations(observation.reshape(-1), mask)
+            observation = {"observation": observation, "action_mask": mask.copy()}
         if self.render_mode == "human":
             self.render()
         info = self._info(mask, flags, self._counts)
@@ -140,8 +197,9 @@ class GridEnv(gym.Env[Any, Any], Generic[EngineT]):
     def _refresh(self) -> None:
         """Catch up with a change that was made to the engine outside a step."""
         if self._started:
-            self.engine.look(self._report)
-            self._playing = not self.engine.over()[0]
+            with self.engine.all_or_nothing(may_fail=False):
+                self.engine.look(self._report)
+                self._playing = not self.engine.over()[0]
 
     def __copy__(self) -> Self:
         return copy.deepcopy(self)  # Two envs can't share an engine.

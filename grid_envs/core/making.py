@@ -3,8 +3,10 @@
 `gym.make` does the same, but appends every argument to an error's message.
 """
 
+import dataclasses
 from typing import Any
 
+import gymnasium as gym
 from gymnasium.envs.registration import EnvSpec
 
 from grid_envs.core.engine import Engine
@@ -32,14 +34,19 @@ def make_engine(env_id: str, count: int, /, **options: Any) -> Engine[Any]:
 def make_env(env_id: str, /, **options: Any) -> GridEnv[Any]:
     family, defaults = preset(env_id).family, preset(env_id).options
     env: GridEnv[Any] = family.load("env")(**defaults | options)
-    env.spec = EnvSpec(env_id.removeprefix("grid_envs:"), family.env, kwargs=defaults | options)
+    env.spec = _spec(env_id, defaults | options)
     return env
 
 
 def make_vector(env_id: str, count: int, /, **options: Any) -> GridVectorEnv[Any]:
     family, defaults = preset(env_id).family, preset(env_id).options
     envs: GridVectorEnv[Any] = family.load("vector_env")(count, **defaults | options)
+    envs.spec = _spec(env_id, defaults | options | {"num_envs": count})
     return envs
+
+
+def _spec(env_id: str, options: dict[str, Any]) -> EnvSpec:
+    return dataclasses.replace(gym.spec(env_id.removeprefix("grid_envs:")), kwargs=options)
 
 
 def solve_game(env_id: str, /, **options: Any) -> dict[str, Any]:

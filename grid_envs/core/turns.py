@@ -5,6 +5,7 @@ The family's kernel plays on after the caller's move until it is the caller's tu
 that seat's agent, and gives its move to the kernel as the game's next command.
 """
 
+import contextlib
 import dataclasses
 import os
 from abc import abstractmethod
@@ -176,16 +177,18 @@ class TurnEngine(Engine[TurnOptionsT]):
     def _seat_opponents(self, options: TurnOptionsT) -> None:
         """Take on options that differ from the current ones in their opponent, if at all."""
         kinds, outside, owned = [CALLER], {}, []
-        for turns, entry in enumerate(options.opponents, 1):
-            if entry is None:
-                kinds.append(CALLER)
-            elif isinstance(entry, str) and entry in self.IN_KERNEL:
-                kinds.append(self.IN_KERNEL[entry])
-            else:
-                kinds.append(OUTSIDE)
-                outside[turns] = as_opponent(entry, self)
-                if outside[turns] is not entry:
-                    owned.append(outside[turns])
+        with contextlib.ExitStack() as on_failure:
+            for turns, entry in enumerate(options.opponents, 1):
+                if entry is None:
+                    kinds.append(CALLER)
+                elif isinstance(entry, str) and entry in self.IN_KERNEL:
+                    kinds.append(self.IN_KERNEL[entry])
+                else:
+                    kinds.append(OUTSIDE)
+                    outside[turns] = as_opponent(entry, self)
+                    if outside[turns] is not entry:
+                        owned.append(on_failure.enter_context(outside[turns]))
+            on_failure.pop_all()
         for agent in self._owned:
             agent.close()
         self.rules["players_after"][: options.players] = kinds

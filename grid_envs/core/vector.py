@@ -1,39 +1,48 @@
 """The native Gymnasium vector environment: an engine with many games."""
 
+import copy as copying
 from collections.abc import Mapping, Sequence
-from typing import Any, ClassVar, Generic, NamedTuple
+from typing import Any, ClassVar, Self, cast
 
 import gymnasium as gym
 import numpy as np
 from gymnasium.error import ResetNeeded
-from gymnasium.vector import AutoresetMode, VectorEnv
+from gymnasium.vector import AutoresetMode
 from gymnasium.vector.utils import batch_space
 
 from grid_envs.core import rendering
-from grid_envs.core.actions import checked_actions
-from grid_envs.core.engine import Engine
+from grid_envs.core.actions import checked_action, checked_actions, checked_text
+from grid_envs.core.engine import TWO_THREADS, Engine
 from grid_envs.core.env import EngineT
 from grid_envs.core.episode import TERMINATED, TRUNCATED, Report
+from grid_envs.core.seeding import UNKNOWN_SEED, drawn_streams, fresh_seed
 from grid_envs.core.state import State
+from grid_envs.core.stepping import Endings, Stepper, info_rows
+from grid_envs.core.streams import seeded_streams
+from grid_envs.core.sub_envs import GameSeeds, WithSubEnvs
 from grid_envs.core.symmetry import Symmetry
 from grid_envs.support import checks
 from grid_envs.support.arrays import Array, Bools, Ints
 
 MAX_ENVS = 10_000_000
 MAX_THREADS = 1024
+NO_STEP_LIMIT = -1  # As `max_episode_steps`, in `gym.make` too.
+
+# An enum's members are slow to look up, and each step tests for these.
+_SAME_STEP, _DISABLED = AutoresetMode.SAME_STEP, AutoresetMode.DISABLED
+
+Spaces = tuple[gym.Space[Any], gym.Space[Any]]
 
 
-class Endings(NamedTuple):
-    """The games that a step ended, and the whole report as it was before they restarted."""
-
-    games: Ints
-    report: Report
-
-
-class GridVectorEnv(VectorEnv[Any, Any, Any], Generic[EngineT]):
+class GridVectorEnv(WithSubEnvs[EngineT]):
     """Many games, stepped in one compiled call. Results equal `SyncVectorEnv`'s."""
 
     ENGINE: ClassVar[type[Engine[Any]]]
+
+    # The defaults of what an env that was pickled by the first release lacks.
+    copy = True
+    observation_mode: str | Spaces = "same"
+    _frames: rendering.FrameLists | None = None
 
     def __init__(
         self,
@@ -43,33 +52,59 @@ class GridVectorEnv(VectorEnv[Any, Any, Any], Generic[EngineT]):
         threads: int = 1,
         max_episode_steps: int | None = None,
         render_mode: str | None = None,
+        copy: bool = True,
+        observation_mode: str | Spaces = "same",
+        disable_env_checker: bool | None = None,
         **options: Any,
     ) -> None:
+        """Make `num_envs` games from the single env's options, and these.
+
+        :param autoreset_mode: `"NextStep"`, `"SameStep"` or `"Disabled"`, or that `AutoresetMode`.
+        :param threads: How many threads step the games. It changes speed, never results.
+        :param max_episode_steps: Truncate an episode after so many steps. None or -1 is no limit.
+        :param render_mode: The single env's, or `"ansi_list"` or `"rgb_array_list"`.
+        :param copy: False lets a step overwrite the observations of the one before.
+        :param observation_mode: As in `SyncVectorEnv`. All games have the same space.
+        :param disable_env_checker: As in `gym.make`. It changes nothing: input is always checked.
+
+        Each `info` key holds an array with an entry per game, and `_key` says which games have it.
+        A same-step reset adds `final_obs` and `final_info`.
+        """
+        super().__init__()
         self.num_envs = checks.integer("num_envs", num_envs, 1, MAX_ENVS)
         threads = checks.integer("threads", threads, 1, MAX_THREADS)
-        if not isinstance(autoreset_mode, AutoresetMode):
-            names = [mode.value for mode in AutoresetMode]
-            autoreset_mode = AutoresetMode(checks.choice("autoreset_mode", autoreset_mode, names))
-        if max_episode_steps is not None:
-            max_episode_steps = checks.integer("max_episode_steps", max_episode_steps, 1)
-        self.autoreset_mode = autoreset_mode
-        self._renderer = rendering.Renderer(render_mode)
-        self.render_mode = render_mode
-        self.metadata = {
-            "autoreset_mode": autoreset_mode,
-            "render_modes": rendering.RENDER_MODES,
-            "render_fps": rendering.RENDER_FPS,
-        }
-        self.engine: EngineT = self.ENGINE.build(options, self.num_envs, threads)  # type: ignore[assignment]
+        self.autoreset_mode = _checked_autoreset_mode(autoreset_mode)
+        self._step_limit = _checked_step_limit(max_episode_steps)
+        self.copy = checks.flag("copy", copy)
+        self.observation_mode = _checked_observation_mode(observation_mode)
+        self._prepare_rendering(render_mode)
+        self.engine = cast(EngineT, self.ENGINE.build(options, self.num_envs, threads))
         self.single_observation_space = self.engine.observation_space()
         self.single_action_space = gym.spaces.Discrete(self.engine.action_count)
         self.observation_space = batch_space(self.single_observation_space, self.num_envs)
         self.action_space = batch_space(self.single_action_space, self.num_envs)
-        self._step_limit = max_episode_steps
+        if isinstance(self.observation_mode, tuple):
+            self.observation_space, self.single_observation_space = self.observation_mode
+        seed = fresh_seed()
+        super().reset(seed=seed)
+        self.engine.streams[:] = seeded_streams(list(range(seed, seed + self.num_envs)))
+        self._game_seeds = GameSeeds(seed)
         self._everyone = np.ones(self.num_envs, np.bool_)
         _, masks, _, flags, counts = self.engine.new_report()
         self._presence_keys = [f"_{key}" for key in self.engine.info(masks, flags, counts)]
+        self._stepper = Stepper(self.engine, self._step_limit, self.copy)
         self._started = False
+
+    @property
+    def np_random(self) -> np.random.Generator:
+        """Gymnasium's generator. Setting it seeds every game's own random stream with one draw."""
+        return super().np_random
+
+    @np_random.setter
+    def np_random(self, value: np.random.Generator) -> None:
+        self.engine.streams[:] = drawn_streams(value, self.num_envs)
+        self._np_random, self._np_random_seed = value, UNKNOWN_SEED
+        self._game_seeds = GameSeeds(UNKNOWN_SEED)
 
     def reset(
         self,
@@ -77,76 +112,92 @@ class GridVectorEnv(VectorEnv[Any, Any, Any], Generic[EngineT]):
         seed: int | Sequence[int | None] | None = None,
         options: dict[str, Any] | None = None,
     ) -> tuple[Any, dict[str, Any]]:
-        """Start every game, or those in `options["reset_mask"]`. Game `i` gets `seed + i`."""
+        """Start every game, or those in `options["reset_mask"]`. Game `i` gets `seed + i`.
+
+        A start position among the options is one for all games, or lists one for each.
+        """
         chosen = self._everyone
         if isinstance(options, Mapping) and "reset_mask" in options:
             options = dict(options)
             chosen = self._checked_reset_mask(options.pop("reset_mask"))
-        games = np.flatnonzero(chosen)
-        seeds = self._seeds(seed)
-        report = self.engine.new_report()
-        self.engine.reset(
-            report, games, seeds and [seeds[game] for game in games.tolist()], options
-        )
-        if len(games) < self.num_envs:
-            self.engine.look(report)
-        if checks.is_integer(seed):
-            super().reset(seed=int(seed))  # type: ignore[arg-type]
-        self.engine.lengths[games] = 0
-        self._started = True
-        self._show()
-        observations = self.engine.observations(report.observations, report.masks)
-        return observations, self._info(report, chosen)
+        games = chosen.nonzero()[0].astype(np.int64, copy=False)
+        report = self.start(seed, [(games, options)])
+        info = self._info(*info_rows(report, games), chosen)
+        return self.engine.observations(report.observations, report.masks), info
 
     def step(self, actions: Any) -> tuple[Any, Any, Any, Any, dict[str, Any]]:
-        report, endings = self.advance(actions)
-        info = self._info(report, self._everyone)
-        outcome = report
+        """Play an action in each game, and return the five results with an entry per game."""
+        (observations, masks, rewards, flags, counts), endings = self.advance(actions)
+        info = self._info(masks, flags, counts, self._everyone)
         if endings is not None:
-            outcome = endings.report
-            info |= self._final_info(endings)
-        observations = self.engine.observations(report.observations, report.masks)
-        flags = outcome.flags
-        return observations, outcome.rewards, flags[TERMINATED], flags[TRUNCATED], info
+            flags = endings.report.flags
+            self._add_final_info(info, endings)
+        observations = self.engine.observations(observations, masks)
+        return observations, rewards, flags[TERMINATED], flags[TRUNCATED], info
+
+    def start(
+        self, seed: object, groups: Sequence[tuple[Ints, Mapping[str, Any] | None]]
+    ) -> Report:
+        """Reset each group of games under its own options, and return the engine's arrays."""
+        engine, seeds = self.engine, self._seeds(seed)
+        report = engine.new_report()
+        with engine.all_or_nothing(len(groups) > 1):
+            for games, options in groups:
+                own = seeds and [seeds[game] for game in games.tolist()]
+                engine.reset(report, games, own, options, start_each=True)
+        self._started = True
+        games = np.concatenate([games for games, _ in groups])
+        if seeds is not None:
+            self._note_seeds(seeds, games)
+        self._show(games)
+        return report
 
     def advance(self, actions: Any) -> tuple[Report, Endings | None]:
         """Step, and return the engine's arrays as they are. Endings come in same-step mode."""
-        self.require_reset("step")
         engine = self.engine
+        if not self._started:
+            self.require_reset("step")
         checked = checked_actions(actions, self.num_envs, engine.action_count)
-        if self.autoreset_mode is AutoresetMode.DISABLED and engine.over().any():
-            raise ResetNeeded(
-                f"game {engine.over().argmax()} is over and autoreset is disabled: "
-                "call reset(options={'reset_mask': ...}) before step()"
-            )
-        report = engine.new_report()
-        if self.autoreset_mode is not AutoresetMode.SAME_STEP:
-            self._step(checked, report)
+        if not engine.in_use.acquire(False):
+            raise RuntimeError(TWO_THREADS)
+        try:
+            if self.autoreset_mode is _SAME_STEP:
+                return self._step_and_restart(checked)
+            if self.autoreset_mode is _DISABLED:
+                self._require_none_over()
+            report = self._stepper.step(checked)
+            if self.render_mode is not None:
+                self._show(engine.every_game)
             return report, None
-        with engine.all_or_nothing(engine.calls_out):  # An opponent can fail in the new game too.
-            self._step(checked, report)
-            games = np.flatnonzero(report.flags[TERMINATED] | report.flags[TRUNCATED])
-            if not len(games):
-                return report, None
-            endings = Endings(games, Report._make(array.copy() for array in report))
-            engine.reset(report, games)
-        engine.lengths[games] = 0
-        return report, endings
+        finally:
+            engine.in_use.release()
 
     def render(self) -> Any:
-        """One frame per game."""
+        """A frame for each game, or in a list mode its frames since the last call or reset."""
         self.require_reset("render")
-        return self._renderer.frames(self.engine, self.metadata["render_fps"])
+        self._renderer.show(self.engine, self.metadata["render_fps"])
+        if self.render_mode in (None, "human"):
+            return None
+        return tuple(map(self._render_game, range(self.num_envs)))
 
     def close_extras(self, **kwargs: Any) -> None:
-        if hasattr(self, "engine"):  # Gymnasium 1.1 also closes an env whose options were refused.
+        if hasattr(self, "engine"):  # Gymnasium 1.1 also closes an env that was refused.
             self._renderer.close()
+            self._close_stand_in()
             self.engine.close()
 
     def action_masks(self) -> Bools:
         """Which actions are legal now, `(num_envs, actions)`."""
         self.require_reset("action_masks")
-        return self.engine.masks(np.arange(self.num_envs)).astype(np.bool_)
+        return self.engine.masks(self.engine.every_game).astype(np.bool_)
+
+    def action_name(self, action: int) -> str:
+        """An action as a player would write it, such as `"left"` or `"H8"`."""
+        return self.engine.action_name(checked_action(action, self.engine.action_count))
+
+    def parse_action(self, text: str) -> int:
+        """The action that a player's text names, legal or not. Other text is a `ValueError`."""
+        return self.engine.parse_action(checked_text(text))
 
     @property
     def board(self) -> Array:
@@ -170,51 +221,71 @@ class GridVectorEnv(VectorEnv[Any, Any, Any], Generic[EngineT]):
         self._started = True
 
     def require_reset(self, what: str) -> None:
+        """Raise `ResetNeeded`, naming `what` was wanted, if there are no games yet."""
         if not self._started:
             raise ResetNeeded(f"there are no games yet: call reset() before using {what}")
 
-    def _show(self) -> None:
-        if self._renderer.window is not None:
-            self.render()
+    # Internals.
 
-    def _step(self, actions: Ints, report: Report) -> None:
-        engine = self.engine
-        if self._step_limit is None:
-            engine.step(actions, report)
+    def _render_game(self, game: int) -> object:
+        self.require_reset("render")
+        if self._frames is not None:
+            return self._frames.pop(game)
+        return self._renderer.frame(self.engine, game)
+
+    def _step_and_restart(self, actions: Ints) -> tuple[Report, Endings | None]:
+        if self.render_mode is None and not self.engine.calls_out:
+            report = self._stepper.step(actions)
+            return report, self._stepper.restart_ended(report)
+        with self.engine.all_or_nothing(self.engine.calls_out):  # An opponent may open a new game.
+            report = self._stepper.step(actions)
+            self._renderer.show(self.engine, self.metadata["render_fps"])
+            endings = self._stepper.restart_ended(report)
+        if self._frames is not None:
+            self._frames.add(self.engine, self.engine.every_game)
+        return report, endings
+
+    def _require_none_over(self) -> None:
+        over = self.engine.over()
+        if np.count_nonzero(over):
+            raise ResetNeeded(
+                f"game {over.argmax()} is over and autoreset is disabled: "
+                "call reset(options={'reset_mask': ...}) before step()"
+            )
+
+    def _prepare_rendering(self, mode: str | None) -> None:
+        modes = list(rendering.RENDER_MODES)
+        self.render_mode = mode
+        if isinstance(mode, str) and mode in rendering.LIST_MODES:
+            modes.append(mode)
+            self._renderer = rendering.Renderer(rendering.LIST_MODES[mode])
+            self._frames = rendering.FrameLists(self._renderer)
         else:
-            restarting = engine.over()
-            engine.step(actions, report)
-            engine.lengths[:] = np.where(restarting, 0, engine.lengths + 1)
-            report.flags[TRUNCATED] |= engine.lengths >= self._step_limit
-            engine.episodes.truncated[:] = report.flags[TRUNCATED]
-        self._show()
+            self._renderer = rendering.Renderer(mode)
+        self.metadata = {
+            "autoreset_mode": self.autoreset_mode,
+            "render_modes": modes,
+            "render_fps": rendering.RENDER_FPS,
+        }
 
-    def _info(self, report: Report, present: Bools) -> dict[str, Any]:
+    def _show(self, games: Ints) -> None:
+        self._renderer.show(self.engine, self.metadata["render_fps"])
+        if self._frames is not None:
+            self._frames.add(self.engine, games)
+
+    def _info(self, masks: Array, flags: Bools, counts: Ints, present: Bools) -> dict[str, Any]:
         """Info in Gymnasium's batched form: `_key` says which games have `key`."""
-        info = self.engine.info(report.masks, report.flags, report.counts)
-        if present is not self._everyone:
-            for key in info:
-                info[key] = info[key].copy()
-                info[key][~present] = 0
+        info = self.engine.info(masks, flags, counts)
         for key in self._presence_keys:
             info[key] = present.copy()
         return info
 
-    def _final_info(self, endings: Endings) -> dict[str, Any]:
-        games, report = endings
-        ended = np.zeros(self.num_envs, np.bool_)
-        ended[games] = True
-        final = np.full(self.num_envs, None, object)
-        for game in games.tolist():
-            final[game] = self.engine.observations(
-                report.observations[game].copy(), report.masks[game]
-            )
-        return {
-            "final_obs": final,
-            "_final_obs": ended,
-            "final_info": self._info(report, ended),
-            "_final_info": ended.copy(),
-        }
+    def _add_final_info(self, info: dict[str, Any], endings: Endings) -> None:
+        games, last, ended = endings
+        info["final_obs"] = final = np.empty(self.num_envs, object)  # It holds None to begin with.
+        final[games] = np.fromiter(endings.observations(self.engine), object, len(games))
+        info["final_info"] = self._info(last.masks, last.flags, last.counts, ended)
+        info["_final_obs"], info["_final_info"] = ended, ended.copy()
 
     def _seeds(self, seed: Any) -> Sequence[int | None] | None:
         if seed is None:
@@ -226,6 +297,17 @@ class GridVectorEnv(VectorEnv[Any, Any, Any], Generic[EngineT]):
             raise ValueError(f"seed must list {self.num_envs} seeds, one per game, not {len(seed)}")
         return list(seed)
 
+    def _note_seeds(self, seeds: Sequence[int | None], games: Ints) -> None:
+        if isinstance(seeds, range):
+            super().reset(seed=seeds.start)
+        if isinstance(seeds, range) and len(games) == self.num_envs:
+            self._game_seeds = GameSeeds(seeds.start)
+            return
+        for game in games.tolist():
+            if (seed := seeds[game]) is not None:
+                self._game_seeds.own[game] = None, int(seed)
+                self._np_random, self._np_random_seed = self.np_random, UNKNOWN_SEED
+
     def _checked_reset_mask(self, mask: Any) -> Bools:
         chosen = np.asarray(mask)
         if chosen.dtype != np.bool_ or chosen.shape != (self.num_envs,):
@@ -233,6 +315,37 @@ class GridVectorEnv(VectorEnv[Any, Any, Any], Generic[EngineT]):
                 f"reset_mask must be a bool array of shape ({self.num_envs},), "
                 f"not {checks.brief(mask)}"
             )
-        if not chosen.all():
+        if not self._started and not chosen.all():
             self.require_reset("reset_mask")
         return chosen
+
+    def __copy__(self) -> Self:
+        return copying.deepcopy(self)  # Two envs can't share an engine.
+
+    def __getstate__(self) -> dict[str, Any]:
+        rebuilt = ("_stepper", "_stand_in")
+        return {name: value for name, value in vars(self).items() if name not in rebuilt}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__init__()
+        vars(self).update(state)
+        self._stepper = Stepper(self.engine, self._step_limit, self.copy)
+
+
+def _checked_autoreset_mode(mode: object) -> AutoresetMode:
+    if isinstance(mode, AutoresetMode):
+        return mode
+    names = [each.value for each in AutoresetMode]
+    return AutoresetMode(checks.choice("autoreset_mode", mode, names))
+
+
+def _checked_step_limit(steps: object) -> int | None:
+    if steps is None or (checks.is_integer(steps) and steps == NO_STEP_LIMIT):
+        return None
+    return checks.integer("max_episode_steps (if not -1)", steps, 1, 2**63 - 1)
+
+
+def _checked_observation_mode(mode: object) -> str | Spaces:
+    if isinstance(mode, tuple) and len(mode) == 2 and all(isinstance(s, gym.Space) for s in mode):
+        return mode
+    return checks.choice("observation_mode (if not two spaces)", mode, ("same", "different"))

@@ -1,161 +1,289 @@
 """A native SB3 `VecEnv` over the compiled vector env."""
 
-import time
-from collections.abc import Sequence
+import functools
+import os
+import warnings
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import gymnasium as gym
 import numpy as np
 from gymnasium.vector import AutoresetMode
+from stable_baselines3.common import env_util
 from stable_baselines3.common.monitor import Monitor
-from stable_baselines3.common.vec_env import VecEnv
+from stable_baselines3.common.vec_env import DummyVecEnv, SubprocVecEnv, VecEnv
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices
 
-from grid_envs.core.episode import TERMINATED, TRUNCATED, Report
+from grid_envs.core.episode import TERMINATED, Report
 from grid_envs.core.making import make_vector
-from grid_envs.core.vector import Endings, GridVectorEnv
+from grid_envs.core.starts import read_start
+from grid_envs.core.stepping import Endings
+from grid_envs.core.sub_envs import WHOLE_BATCH, SubEnv
+from grid_envs.core.turns import TurnEngine
+from grid_envs.core.vector import GridVectorEnv
+from grid_envs.sb3.monitoring import MONITOR_NAMES, BatchMonitor
 from grid_envs.support import checks
 from grid_envs.support.arrays import Array, Ints
 
+Maker = Callable[..., gym.Env[Any, Any]]
+Infos = list[dict[str, Any]]
+
+_NATIVE_MONITOR_KEYWORDS = {"info_keywords", "override_existing"}
+
 
 def make_vec_env(
-    id: str, n_envs: int, seed: int | None = None, *, full_info: bool = True, **options: Any
-) -> "GridVecEnv":
-    """Make `n_envs` games that step together. Game `i` gets `seed + i`.
+    id: str | Maker | None = None,
+    n_envs: int = 1,
+    seed: int | None = None,
+    start_index: int = 0,
+    monitor_dir: str | os.PathLike[str] | None = None,
+    wrapper_class: Maker | None = None,
+    env_kwargs: Mapping[str, Any] | None = None,
+    vec_env_cls: type[DummyVecEnv | SubprocVecEnv] | None = None,
+    vec_env_kwargs: Mapping[str, Any] | None = None,
+    monitor_kwargs: Mapping[str, Any] | None = None,
+    wrapper_kwargs: Mapping[str, Any] | None = None,
+    *,
+    env_id: str | Maker | None = None,
+    full_info: bool = True,
+    **options: Any,
+) -> VecEnv:
+    """Make `n_envs` games that step together. It takes every argument of SB3's `make_vec_env`.
 
-    `options` are those of `gym.make`, and `threads`. With `full_info=False` only a game that has
-    just ended gets an info dict with anything in it, which saves most of the step's time.
+    :param id: The game's ID. `env_id` is SB3's name for it.
+    :param seed: Game `i` gets `seed + i`.
+    :param monitor_dir: A folder for each game's `monitor.csv`, numbered from `start_index`.
+    :param full_info: With False, only a game that has just ended gets an info dict with anything
+        in it, which saves much of the step's time.
+    :param options: Those of `gym.make`, and `threads`. `env_kwargs` may hold them too.
+
+    Some arguments need an object for each game: a function as the ID, `wrapper_class`,
+    `vec_env_cls`, `vec_env_kwargs`, and `monitor_kwargs` other than `info_keywords` and
+    `override_existing`. With any of those the result is SB3's own `VecEnv`, which is much slower.
     """
-    games = make_vector(
-        id, checks.integer("n_envs", n_envs, 1), autoreset_mode=AutoresetMode.SAME_STEP, **options
-    )
-    env = GridVecEnv(games, checks.flag("full_info", full_info))
+    source = env_id if id is None else id
+    if source is None or (id is not None and env_id is not None):
+        raise TypeError("make_vec_env takes the game's ID once, as id or as env_id")
+    n_envs = checks.integer("n_envs", n_envs, 1)
+    seed = None if seed is None else checks.integer("seed", seed, 0)
+    start_index = checks.integer("start_index", start_index, 0)
+    full_info = checks.flag("full_info", full_info)
+    env_kwargs = checks.mapping("env_kwargs", env_kwargs or {})
+    if twice := env_kwargs.keys() & options.keys():
+        raise TypeError(f"{min(twice)} is given both as a keyword and in env_kwargs")
+    options |= env_kwargs
+    monitor_kwargs = checks.mapping("monitor_kwargs", monitor_kwargs or {})
+    needs_objects = wrapper_class or vec_env_cls or vec_env_kwargs
+    if callable(source) or needs_objects or monitor_kwargs.keys() - _NATIVE_MONITOR_KEYWORDS:
+        options.pop("threads", None)
+        return env_util.make_vec_env(
+            source if callable(source) else _single_maker(source),
+            n_envs,
+            seed,
+            start_index,
+            None if monitor_dir is None else os.fspath(monitor_dir),
+            wrapper_class,
+            options,
+            vec_env_cls,
+            dict(vec_env_kwargs or {}),
+            monitor_kwargs,
+            dict(wrapper_kwargs or {}),
+        )
+    games = make_vector(source, n_envs, autoreset_mode=AutoresetMode.SAME_STEP, **options)
+    env = GridVecEnv(games, full_info, monitor_kwargs.get("info_keywords", ()))
+    if monitor_dir is not None:
+        overwrite = monitor_kwargs.get("override_existing", True)
+        env.monitor.write_to(monitor_dir, source.removeprefix("grid_envs:"), start_index, overwrite)
     if seed is not None:
-        env.seed(checks.integer("seed", seed, 0))
+        env.seed(seed)
+        env.action_space.seed(seed + start_index)
     return env
 
 
-class GridVecEnv(VecEnv):
-    """Has masks, `terminal_observation`, `TimeLimit.truncated` and `episode` statistics."""
+def _single_maker(env_id: str) -> Maker:
+    """The prefix makes a worker process import the package."""
+    return functools.partial(gym.make, f"grid_envs:{env_id.removeprefix('grid_envs:')}")
 
-    def __init__(self, games: GridVectorEnv[Any], full_info: bool) -> None:
+
+class GridVecEnv(VecEnv):
+    """Behaves as a `DummyVecEnv` of `Monitor` envs does, and has masks."""
+
+    def __init__(
+        self, games: GridVectorEnv[Any], full_info: bool, info_keywords: Sequence[str] = ()
+    ) -> None:
         self.games = games
         self._full_info = full_info
-        self._returns = np.zeros(games.num_envs)
-        self._lengths = np.zeros(games.num_envs, np.int64)
-        self._began = time.time()
         self._actions: Any = None
+        _, masks, _, flags, counts = games.engine.new_report()
+        for key in info_keywords:
+            checks.choice("an info keyword", key, games.engine.info(masks, flags, counts))
+        self.monitor = BatchMonitor(games.num_envs, info_keywords)
         super().__init__(games.num_envs, games.single_observation_space, games.single_action_space)
+        self.metadata = SubEnv(games, 0).metadata
 
     def reset(self) -> Any:
-        first = self._options[0]
-        if all(options is first for options in self._options) or not any(self._options):
-            observations, _ = self.games.reset(seed=self._seeds, options=first or None)
-        else:
-            self.games.reset()
-            for game, options in enumerate(self._options):
-                only = {"reset_mask": np.arange(self.num_envs) == game}
-                observations, _ = self.games.reset(seed=self._seeds, options=options | only)
+        """Start every game, with the seeds and options that were set for it."""
+        report = self.games.start(self._seeds, self._starts())
         self._reset_seeds()
         self._reset_options()
-        self._returns[:], self._lengths[:] = 0, 0
-        report = self.games.engine.new_report()
-        self.games.engine.look(report)
-        self.reset_infos = self._infos(report, np.arange(self.num_envs))
-        return observations
+        self.monitor.reset()
+        self.reset_infos = self._infos(report)
+        return self.games.engine.observations(report.observations, report.masks)
 
     def step_async(self, actions: Array) -> None:
         self._actions = actions
 
-    def step_wait(self) -> tuple[Any, Array, Array, list[dict[str, Any]]]:
+    def step_wait(self) -> tuple[Any, Array, Array, Infos]:
         report, endings = self.games.advance(self._actions)
-        outcome = report if endings is None else endings.report
-        self._returns += outcome.rewards
-        self._lengths += 1
+        self.monitor.count(report.rewards)
         if self._full_info:
-            infos = self._infos(outcome, np.arange(self.num_envs))
-            for info in infos:
-                info["TimeLimit.truncated"] = False
+            infos = self._infos(report, {"TimeLimit.truncated": False})
         else:
             infos = [{} for _ in range(self.num_envs)]
-        if endings is not None:
+        if endings is None:
+            dones = np.zeros(self.num_envs, np.bool_)
+        else:
+            dones = endings.ended
             self._close_episodes(endings, report, infos)
         observations = self.games.engine.observations(report.observations, report.masks)
-        dones = outcome.flags[TERMINATED] | outcome.flags[TRUNCATED]
-        return observations, outcome.rewards.astype(np.float32), dones, infos
+        return observations, report.rewards.astype(np.float32), dones, infos
 
     def action_masks(self) -> Array:
         """Which actions are legal now, `(n_envs, actions)`."""
         return self.games.action_masks()
 
     def set_opponent(self, opponent: Any) -> None:
-        """Change who plays the other seats of every in-a-row game."""
-        self.env_method("set_opponent", opponent)
+        """Change who plays the other seats of every game."""
+        if not isinstance(self.games.engine, TurnEngine):
+            raise AttributeError("set_opponent needs a game for several players")
+        self.games.engine.set_opponent(opponent)
 
     def close(self) -> None:
         self.games.close()
+        self.monitor.close()
 
     def get_images(self) -> Sequence[Array | None]:
-        return self.env_method("render")
+        if self.render_mode != "rgb_array":
+            problem = f"get_images needs render_mode='rgb_array', not {self.render_mode!r}"
+            warnings.warn(problem, stacklevel=2)
+            return [None] * self.num_envs
+        return list(self.games.render())
 
     def render(self, mode: str | None = None) -> Any:
-        if self.render_mode == "ansi":
+        """As in SB3, but `"ansi"` frames are returned as one string."""
+        if self.render_mode == "ansi" and mode in (None, "ansi"):
             return "\n".join(self.games.render())
+        if self.render_mode == "human" and mode in (None, "human"):
+            return self.games.render()
         return super().render(mode)
 
+    @property
+    def envs(self) -> list[SubEnv]:
+        """Each game, with the attributes and methods of a single env."""
+        return self.games.envs
+
     def get_attr(self, attr_name: str, indices: VecEnvIndices = None) -> list[Any]:
-        per_game = {"observation_space", "action_space"}
-        value = getattr(self.games, f"single_{attr_name}" if attr_name in per_game else attr_name)
-        return [value[i] if attr_name == "board" else value for i in self._get_indices(indices)]
+        """Each game's attribute, as a single env inside a `Monitor` has it."""
+        if attr_name == "board" and indices is None:
+            return list(self.games.call("board"))
+        return [self._attribute(game, attr_name) for game in self._games(indices)]
 
     def has_attr(self, attr_name: str) -> bool:
-        return attr_name == "board" or hasattr(self.games, attr_name)
+        try:
+            self._attribute(0, attr_name)
+        except gym.error.ResetNeeded:  # It is there, but has no value yet.
+            return True
+        except AttributeError:
+            return False
+        return True
 
     def set_attr(self, attr_name: str, value: Any, indices: VecEnvIndices = None) -> None:
-        self._require_all(attr_name, indices)
-        setattr(self.games, attr_name, value)
+        for game in self._games(indices):
+            setattr(SubEnv(self.games, game), attr_name, value)
 
     def env_method(
         self, method_name: str, *args: Any, indices: VecEnvIndices = None, **kwargs: Any
     ) -> list[Any]:
-        """`action_masks` and `render` answer per game. Any other method runs once, for all."""
-        if method_name in ("action_masks", "render"):
-            rows = getattr(self.games, method_name)(*args, **kwargs)
-            rows = [None] * self.num_envs if rows is None else rows
-            return list(rows) if indices is None else [rows[i] for i in self._get_indices(indices)]
-        self._require_all(method_name, indices)
-        return [getattr(self.games, method_name)(*args, **kwargs)] * self.num_envs
+        """Call each game's method. `set_opponent` and `close` run once, for all."""
+        if method_name == "action_masks" and indices is None:
+            return list(self.games.call(method_name, *args, **kwargs))
+        games = self._games(indices)
+        if method_name not in WHOLE_BATCH:
+            return [self._attribute(game, method_name)(*args, **kwargs) for game in games]
+        if len(set(games)) != self.num_envs:
+            raise ValueError(f"{method_name} applies to all games at once: leave out indices")
+        return [getattr(self, method_name)(*args, **kwargs)] * self.num_envs
 
     def env_is_wrapped(
         self, wrapper_class: type[gym.Wrapper[Any, Any, Any, Any]], indices: VecEnvIndices = None
     ) -> list[bool]:
-        # SB3 asks this to learn whether infos carry `episode` statistics, and they do.
-        return [wrapper_class is Monitor for _ in self._get_indices(indices)]
+        """Answer for the wrappers whose work is built in: `Monitor`, and any `TimeLimit`."""
+        built_in: list[type] = [Monitor]
+        if getattr(SubEnv(self.games, 0).spec, "max_episode_steps", None) is not None:
+            built_in.append(gym.wrappers.TimeLimit)
+        wrapped = any(issubclass(each, wrapper_class) for each in built_in)
+        return [wrapped] * len(self._games(indices))
 
-    def _require_all(self, name: str, indices: VecEnvIndices) -> None:
-        if len(set(self._get_indices(indices))) != self.num_envs:
-            raise ValueError(f"{name} applies to all games at once: leave out indices")
+    def _games(self, indices: VecEnvIndices) -> list[int]:
+        every_game = range(self.num_envs)
+        return [every_game[index] for index in self._get_indices(indices)]
 
-    def _infos(self, report: Report, games: Ints) -> list[dict[str, Any]]:
-        flags, counts = report.flags[:, games].T.tolist(), report.counts[:, games].T.tolist()
-        return list(map(self.games.engine.info, report.masks[games], flags, counts))
+    def _attribute(self, game: int, name: str) -> Any:
+        if name in MONITOR_NAMES:
+            return self.monitor.get(game, name)
+        try:
+            return getattr(SubEnv(self.games, game), name)
+        except AttributeError:
+            return getattr(self.games, name)
 
-    def _close_episodes(self, endings: Endings, new: Report, infos: list[dict[str, Any]]) -> None:
-        games, last = endings
-        seconds = round(time.time() - self._began, 6)
-        final, first = self._infos(last, games), self._infos(new, games)
-        for game, info, reset_info in zip(games.tolist(), final, first, strict=True):
-            observation = last.observations[game].copy()
-            infos[game] = info | {
-                "terminal_observation": self.games.engine.observations(
-                    observation, last.masks[game]
-                ),
-                "TimeLimit.truncated": not last.flags[TERMINATED, game],
-                "episode": {
-                    "r": self._returns.item(game),
-                    "l": self._lengths.item(game),
-                    "t": seconds,
-                },
-            }
-            self.reset_infos[game] = reset_info
-        self._returns[games], self._lengths[games] = 0, 0
+    def _starts(self) -> list[tuple[Ints, Mapping[str, Any] | None]]:
+        """Group the games by the kind of start that `set_options` gave them, if any."""
+        if len(self._options) != self.num_envs:
+            raise ValueError(f"options must list {self.num_envs} dicts, not {len(self._options)}")
+        positions: dict[str | None, dict[int, object]] = defaultdict(dict)
+        for game, options in enumerate(self._options):
+            start = read_start(options or None, self.games.engine.starts, None)
+            positions[start and start.option][game] = start and start.position
+        groups: list[tuple[Ints, Mapping[str, Any] | None]] = []
+        for option, by_game in positions.items():
+            unused = next(iter(by_game.values()))  # It fills the places of the other groups.
+            each = [by_game.get(game, unused) for game in range(self.num_envs)]
+            groups.append((np.fromiter(by_game, np.int64), {option: each} if option else None))
+        return groups
+
+    def _infos(
+        self, report: Report, common: Mapping[str, object] = {}, games: Ints | None = None
+    ) -> Infos:
+        """A dict for each of `games`, or of all. Filling them key by key is the quickest way."""
+        _, masks, _, flags, counts = report
+        if games is not None:
+            masks, flags, counts = masks.take(games, 0), flags.take(games, 1), counts.take(games, 1)
+        columns = self.games.engine.info(masks, flags, counts)
+        blank = dict.fromkeys(columns) | dict(common)
+        infos = [blank.copy() for _ in range(len(masks))]
+        for key, column in columns.items():
+            values = column.tolist() if column.ndim == 1 else column
+            for info, value in zip(infos, values, strict=True):
+                info[key] = value
+        return infos
+
+    def _close_episodes(self, endings: Endings, new: Report, infos: Infos) -> None:
+        games, last, _ = endings
+        final, first = self._infos(last, games=games), self._infos(new, games=games)
+        observations = endings.observations(self.games.engine)
+        terminated = last.flags[TERMINATED, games].tolist()
+        for game, info, reset_info, observation, by_rule in zip(
+            games.tolist(), final, first, observations, terminated, strict=True
+        ):
+            info["terminal_observation"] = observation
+            info["TimeLimit.truncated"] = not by_rule
+            infos[game], self.reset_infos[game] = info, reset_info
+        self.monitor.finish(games, final)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        if "monitor" not in state:  # The first release kept the running sums here.
+            self.monitor = BatchMonitor(self.num_envs)
+            self.monitor.returns, self.monitor.lengths = state["_returns"], state["_lengths"]
+            self.monitor.t_start = state["_began"]

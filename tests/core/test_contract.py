@@ -5,6 +5,7 @@ import dataclasses
 import itertools
 import json
 import pickle
+import pydoc
 import re
 
 import gymnasium as gym
@@ -14,12 +15,12 @@ import yaml
 from gymnasium.error import ResetNeeded
 from gymnasium.utils.env_checker import check_env
 
-from grid_envs import IllegalMoveError
+from grid_envs import ENV_IDS, IllegalMoveError
+from grid_envs.core.making import make_engine, make_options
 from tests.driving import (
-    IDS_2048,
     assert_same,
     episode,
-    every_id,
+    every_id_and_nim,
     legal_action,
     started,
     with_illegal_move,
@@ -27,21 +28,14 @@ from tests.driving import (
 
 
 def observation_kinds(env_id):
-    return (
-        ("planes", "exponents", "afterstates")
-        if env_id in IDS_2048
-        else ("planes", "board", "threats")
-    )
+    return make_options(env_id).OBSERVATIONS
 
 
 def shaping_terms(env_id):
-    names = (
-        ("empty", "monotonic", "corner", "smooth") if env_id in IDS_2048 else ("threats", "center")
-    )
-    return dict.fromkeys(names, 0.7)
+    return dict.fromkeys(make_options(env_id).SHAPING_TERMS, 0.7)
 
 
-@every_id
+@every_id_and_nim
 def test_gymnasium_checker(env_id):
     check_env(gym.make(env_id).unwrapped)
     for kind in observation_kinds(env_id):
@@ -49,7 +43,7 @@ def test_gymnasium_checker(env_id):
         check_env(env, skip_render_check=True)
 
 
-@every_id
+@every_id_and_nim
 def test_masks_can_be_sampled_and_info_keeps_its_form(env_id):
     def form(info):
         return {key: (type(v), np.shape(v), np.asarray(v).dtype) for key, v in info.items()}
@@ -66,7 +60,7 @@ def test_masks_can_be_sampled_and_info_keeps_its_form(env_id):
     assert terminated and info["action_mask"].all()
 
 
-@every_id
+@every_id_and_nim
 def test_any_constant_policy_ends_its_episode(env_id):
     env = started(env_id, illegal="ignore")
     for action in range(min(env.action_space.n, 9)):
@@ -74,7 +68,7 @@ def test_any_constant_policy_ends_its_episode(env_id):
         assert any(any(env.step(action)[2:4]) for _ in range(5000))
 
 
-@every_id
+@every_id_and_nim
 def test_an_ignored_move_changes_nothing_but_counts_as_a_stall(env_id):
     env, action = with_illegal_move(env_id, illegal="ignore", illegal_reward=-3, max_stall=5)
     twin = copy.deepcopy(env)
@@ -85,7 +79,7 @@ def test_an_ignored_move_changes_nothing_but_counts_as_a_stall(env_id):
     assert_same(list(episode(env)), list(episode(twin)))
 
 
-@every_id
+@every_id_and_nim
 def test_an_illegal_move_can_end_the_game_or_raise(env_id):
     env, action = with_illegal_move(env_id, illegal="end", illegal_reward=-3)
     _, reward, terminated, _, info = env.step(action)
@@ -102,7 +96,7 @@ def test_an_illegal_move_can_end_the_game_or_raise(env_id):
     assert env.get_state() == state
 
 
-@every_id
+@every_id_and_nim
 def test_an_action_outside_the_space_raises(env_id):
     env = started(env_id)
     state = env.get_state()
@@ -112,7 +106,7 @@ def test_an_action_outside_the_space_raises(env_id):
     assert env.get_state() == state
 
 
-@every_id
+@every_id_and_nim
 def test_stepping_before_reset_or_after_the_end_raises(env_id):
     env = gym.make(env_id)
     with pytest.raises(ResetNeeded, match="no game yet"):
@@ -123,7 +117,7 @@ def test_stepping_before_reset_or_after_the_end_raises(env_id):
         env.step(0)
 
 
-@every_id
+@every_id_and_nim
 def test_returned_arrays_belong_to_the_caller(env_id):
     env, twin = (started(env_id, mask_in_observation=True) for _ in range(2))
     kept = list(episode(twin))
@@ -133,7 +127,7 @@ def test_returned_arrays_belong_to_the_caller(env_id):
             array[...] = 0
 
 
-@every_id
+@every_id_and_nim
 def test_copies_and_states_continue_identically(env_id):
     env, rng = started(env_id, seed=None), np.random.default_rng(0)
     env.step(legal_action(env, rng))
@@ -159,7 +153,7 @@ def test_a_foreign_or_damaged_state_is_refused():
     assert env.get_state() == own
 
 
-@every_id
+@every_id_and_nim
 def test_shaping_telescopes_and_leaves_the_results_alone(env_id):
     for shaping in (shaping_terms(env_id), lambda boards: (boards != 0).sum((1, 2)) + 1.0):
         plain, shaped = started(env_id), started(env_id, shaping=shaping, gamma=0.9)
@@ -177,7 +171,7 @@ def test_the_score_does_not_depend_on_the_reward(reward):
     assert_same([r[4] for _, r in episode(plain)], [r[4] for _, r in episode(other)])
 
 
-@every_id
+@every_id_and_nim
 def test_a_failing_shaping_function_changes_nothing(env_id):
     answers = iter([[0.0], "nonsense"])
     env = started(env_id, shaping=lambda boards: next(answers))
@@ -188,37 +182,42 @@ def test_a_failing_shaping_function_changes_nothing(env_id):
     assert_same(env.action_masks(), mask)
 
 
-@every_id
+@every_id_and_nim
 @pytest.mark.parametrize("oblong", [False, True])
 def test_turning_then_stepping_equals_stepping_then_turning(env_id, oblong):
-    is_2048 = env_id in IDS_2048
-    options = ({} if is_2048 else {"opponent": None}) | ({"size": (5, 6)} if oblong else {})
+    options = {"opponent": None} if make_options(env_id).players > 1 else {}
+    options |= {"size": (5, 6)} if oblong else {}
     for kind in observation_kinds(env_id):
         env, other = (started(env_id, observation=kind, **options) for _ in range(2))
+        if len(env.symmetries) == 1:
+            pytest.skip("the game has no symmetry but the identity")
         assert len(env.symmetries) == (4 if oblong else 8)
         steps = list(itertools.islice(episode(env), 3))
         observation, info = steps[-1][1][0], steps[-1][1][4]
         action = legal_action(env, np.random.default_rng(1))
         for turn in env.symmetries:
-            seen, mask, turned = turn(
-                observation[None], info["action_mask"][None], np.array([action])
-            )
-            start = (
-                {"board": turn.boards(env.board)} if is_2048 else {"moves": turn.actions(env.moves)}
-            )
-            again, new_info = other.reset(options=start)
-            assert_same((again, new_info["action_mask"]), (seen[0], mask[0]))
-            if is_2048:
+            if env.engine.START_OPTION == "moves":
+                again, new_info = other.reset(options={"moves": turn.actions(env.moves)})
+            else:
+                again, new_info = other.reset(options={"board": turn.boards(env.board)})
+            assert_same(new_info["action_mask"], turn.masks(info["action_mask"]))
+            if turn.refusal is not None:
+                with pytest.raises(ValueError, match="can't be turned"):
+                    turn.observations(observation)
+                continue
+            seen, _, turned = turn(observation[None], info["action_mask"][None], np.array([action]))
+            np.testing.assert_allclose(again, seen[0], atol=1e-6, strict=True)
+            if hasattr(env, "afterstate"):  # Chance follows the move, so stop short of it.
                 assert_same(other.afterstate(turned[0])[0], turn.boards(env.afterstate(action)[0]))
             else:
                 stepped = copy.deepcopy(env).step(action)[0]
                 assert_same(other.step(turned[0])[0], turn.observations(stepped))
 
 
-@every_id
+@every_id_and_nim
 def test_ansi_only_returns_a_string(env_id, capsys, monkeypatch):
     env = started(env_id, render_mode="ansi")
-    assert "\x1b[" in env.render()
+    assert env.render().strip()
     plain = started(env_id, render_mode="ansi", color=False).render()
     assert plain.isascii() and "\x1b" not in plain
     monkeypatch.setenv("NO_COLOR", "1")
@@ -226,7 +225,12 @@ def test_ansi_only_returns_a_string(env_id, capsys, monkeypatch):
     assert capsys.readouterr() == ("", "")
 
 
-@every_id
+@pytest.mark.parametrize("env_id", ["Grid2048-v0", "TicTacToe-v0"])
+def test_ansi_has_colour_by_default(env_id):
+    assert "\x1b[" in started(env_id, render_mode="ansi").render()
+
+
+@every_id_and_nim
 def test_options_survive_json_yaml_and_numpy(env_id):
     options = started(env_id, size=(np.int32(5), np.int64(6)), max_stall=np.uint8(7)).engine.options
     for stored in (
@@ -284,8 +288,75 @@ def test_a_bad_option_is_named(env_id, options, words):
         assert re.search(words, str(error))
 
 
-@every_id
+@every_id_and_nim
 def test_a_shallow_copy_is_a_game_of_its_own(env_id):
     env = started(env_id)
     twin, action = copy.copy(env), int(env.action_masks().argmax())
     assert_same(env.step(action), twin.step(action))
+
+
+def test_an_unknown_option_is_refused_in_the_words_that_torchrl_looks_for():
+    with pytest.raises(TypeError, match="unexpected keyword argument 'frameskip'") as caught:
+        gym.make("Gomoku-v0", frameskip=1)
+    assert "unknown option 'frameskip': choose from size" in str(caught.value)
+
+
+@every_id_and_nim
+def test_reset_takes_minaris_option_and_no_unknown_one(env_id):
+    env = gym.make(env_id)
+    assert_same(env.reset(seed=1, options={"minari_autoseed": False}), env.reset(seed=1))
+    with pytest.raises(ValueError, match="reset options must be"):
+        env.reset(options={"autoseed": False})
+
+
+@every_id_and_nim
+def test_every_action_has_a_name_that_reads_back(env_id):
+    for env in (gym.make(env_id).unwrapped, gym.make_vec(env_id, 2)):
+        actions = np.arange(env.engine.action_count)
+        assert [env.parse_action(f" {env.action_name(a)}\n") for a in actions] == actions.tolist()
+        for text in ("", "nowhere", "9" * 5000, str(len(actions) + 100)):
+            with pytest.raises(ValueError):
+                env.parse_action(text)
+        with pytest.raises(TypeError, match="must be a string"):
+            env.parse_action(1)
+        with pytest.raises(ValueError, match="action must be an integer"):
+            env.action_name(len(actions))
+
+
+@pytest.mark.parametrize("env_id", ENV_IDS)
+def test_help_shows_every_option_and_info_key(env_id):
+    env = started(env_id)
+    shown = pydoc.render_doc(type(env), renderer=pydoc.plaintext)
+    names = [*env.engine.options.as_dict(), *env.reset()[1], "observation_space", "action_space"]
+    assert not [name for name in names if not re.search(rf"\b{name}\b", shown)]
+
+
+@every_id_and_nim
+def test_kernels_get_64_bit_integers_where_numpys_default_has_32(env_id, monkeypatch):
+    """As on Windows with NumPy 1.26."""
+
+    def narrowed(function):
+        def call(*arguments, **keywords):
+            result = function(*arguments, **keywords)
+            stated = "dtype" in keywords or any(isinstance(a, type | np.dtype) for a in arguments)
+            given = isinstance(arguments[0], np.ndarray)
+            return result if stated or given or result.dtype != np.int64 else result.astype("i4")
+
+        return call
+
+    def play():
+        envs = gym.make_vec(env_id, 20, autoreset_mode="SameStep", max_episode_steps=3)
+        results = [envs.reset(seed=0), envs.reset(options={"reset_mask": np.arange(20) == 1})]
+        results += [envs.step(envs.action_masks().argmax(1).tolist()) for _ in range(4)]
+        engine = make_engine(env_id, 2, illegal="raise")
+        engine.reset(report := engine.new_report(), np.arange(2), [0, 1])
+        engine.look(report)
+        return results, report, engine.observe(np.arange(2))
+
+    expected = play()
+    for name in ("full", "arange", "array", "asarray"):
+        monkeypatch.setattr(np, name, narrowed(getattr(np, name)))
+    assert np.full(2, 1).dtype == np.int32
+    played = play()
+    monkeypatch.undo()
+    assert_same(played, expected)

@@ -1,5 +1,6 @@
 import copy
 import multiprocessing
+import threading
 
 import gymnasium as gym
 import numpy as np
@@ -8,14 +9,15 @@ from gymnasium.error import ResetNeeded
 from gymnasium.vector import AutoresetMode
 
 from grid_envs import IllegalMoveError, OpponentError
-from tests.driving import IDS_2048, assert_same, every_id, legal_actions
+from grid_envs.core.making import make_options
+from tests.driving import assert_same, every_id_and_nim, legal_actions
 
 GAMES = 5
 
 
-def compare_with_sync(env_id, mode, steps=150, **options):
-    native = gym.make_vec(env_id, GAMES, autoreset_mode=mode, threads=2, **options)
-    sync = gym.make_vec(env_id, GAMES, "sync", {"autoreset_mode": mode}, **options)
+def compare_with_sync(env_id, mode, steps=150, games=GAMES, threads=1, copy=True, **options):
+    native = gym.make_vec(env_id, games, autoreset_mode=mode, threads=threads, copy=copy, **options)
+    sync = gym.make_vec(env_id, games, "sync", {"autoreset_mode": mode}, **options)
     assert not isinstance(native, gym.vector.SyncVectorEnv)
     assert native.observation_space == sync.observation_space
     result, rng, ended = native.reset(seed=3), np.random.default_rng(0), 0
@@ -32,10 +34,10 @@ def compare_with_sync(env_id, mode, steps=150, **options):
     assert ended
 
 
-@every_id
+@every_id_and_nim
 @pytest.mark.parametrize("mode", AutoresetMode)
 def test_native_equals_sync(env_id, mode):
-    compare_with_sync(env_id, mode, steps=300 if env_id in IDS_2048 else 80)
+    compare_with_sync(env_id, mode, steps=300 if make_options(env_id).players == 1 else 80)
 
 
 @pytest.mark.parametrize("mode", AutoresetMode)
@@ -51,10 +53,34 @@ def test_native_equals_sync(env_id, mode):
     ],
 )
 def test_native_equals_sync_under_options(env_id, options, mode):
-    compare_with_sync(env_id, mode, **options)
+    compare_with_sync(env_id, mode, threads=1 + (mode is AutoresetMode.SAME_STEP), **options)
 
 
-@every_id
+@pytest.mark.parametrize("mode", AutoresetMode)
+@pytest.mark.parametrize("copy", [True, False])
+@pytest.mark.parametrize(
+    ("env_id", "games", "options"),
+    [
+        ("Grid2048-v0", 24, {"max_episode_steps": 20, "illegal": "end"}),
+        ("Gomoku-v0", 300, {"max_episode_steps": 4, "mask_in_observation": True}),
+    ],
+    ids=["few end at once", "reports too large to copy"],
+)
+def test_native_equals_sync_in_larger_batches(env_id, games, options, copy, mode):
+    compare_with_sync(env_id, mode, 2400 // games, games, copy=copy, **options)
+
+
+@pytest.mark.parametrize("threads", [1, 2])
+def test_without_copy_a_step_overwrites_only_the_observations(threads):
+    envs, actions = gym.make_vec("Grid2048-v0", 4, copy=False, threads=threads), np.arange(4)
+    envs.reset(seed=0)
+    observations, *rest = envs.step(actions)
+    kept = copy.deepcopy(rest)
+    assert np.shares_memory(observations, envs.step(actions[::-1])[0])
+    assert_same(rest, kept)
+
+
+@every_id_and_nim
 def test_threads_change_no_result(env_id):
     one, three = (gym.make_vec(env_id, 601, threads=threads) for threads in (1, 3))
     assert_same(one.reset(seed=1), three.reset(seed=1))
@@ -76,9 +102,10 @@ def test_helper_threads_miss_no_piece_whether_awake_or_asleep():
     assert_same(one.step(actions[0]), two.step(actions[0]))
 
 
-@every_id
+@every_id_and_nim
 def test_later_steps_overwrite_nothing(env_id):
-    envs, rng = gym.make_vec(env_id, 3), np.random.default_rng(0)
+    envs = gym.make_vec(env_id, 3, autoreset_mode="SameStep", max_episode_steps=4)
+    rng = np.random.default_rng(0)
     envs.reset(seed=0)
     pairs = []
     for _ in range(10):
@@ -88,7 +115,7 @@ def test_later_steps_overwrite_nothing(env_id):
         assert_same(result, kept)
 
 
-@every_id
+@every_id_and_nim
 def test_one_bad_action_changes_no_board(env_id):
     envs = gym.make_vec(env_id, 3)
     with pytest.raises(ResetNeeded):
@@ -163,3 +190,84 @@ def test_an_opponent_that_fails_in_the_next_game_undoes_the_whole_step():
     with pytest.raises(OpponentError):
         envs.step([0])
     assert envs.get_state() == state
+
+
+def test_raise_mode_ignores_the_action_of_a_game_that_restarts():
+    envs = gym.make_vec("TicTacToe-v0", 2, illegal="raise", opponent=None, max_episode_steps=1)
+    envs.reset(seed=0)
+    assert envs.step([4, 4])[3].all()
+    envs.step([4, 4])
+    assert not envs.board.any()
+
+
+BOARDS = np.array([[[2, 0], [0, 0]], [[0, 4], [0, 0]], [[0, 0], [8, 8]]])
+
+
+@pytest.mark.parametrize(
+    ("env_id", "options", "option", "starts"),
+    [
+        ("Grid2048-v0", {"size": 2}, "board", BOARDS),
+        ("Grid2048-v0", {"size": 2}, "board", BOARDS.tolist()),
+        ("TicTacToe-v0", {"seat": 0}, "moves", [[], [4], np.array([0, 1])]),
+        ("TicTacToe-v0", {}, "moves", np.array([[0, 1], [2, 3], [4, 5]])),
+    ],
+)
+def test_each_game_can_have_its_own_start(env_id, options, option, starts):
+    envs, single = gym.make_vec(env_id, 3, **options), gym.make(env_id, **options)
+    expected = [single.reset(seed=i, options={option: start})[0] for i, start in enumerate(starts)]
+    assert_same(envs.reset(seed=0, options={option: starts})[0], np.stack(expected))
+    others, middle = envs.reset(seed=9)[0], np.array([False, True, False])
+    observations, _ = envs.reset(seed=0, options={option: starts, "reset_mask": middle})
+    assert_same(observations, np.stack([others[0], expected[1], others[2]]))
+    with pytest.raises((TypeError, ValueError), match=option):
+        single.reset(options={option: starts[:1]})
+
+
+@pytest.mark.parametrize(
+    ("env_id", "start", "words"),
+    [
+        ("TicTacToe-v0", {"moves": [[0], [1]]}, "one for each of the 3 games, not 2"),
+        ("TicTacToe-v0", {"moves": [[0], [1], [2, 2]]}, "game 2: .*occupied"),
+        ("TicTacToe-v0", {"moves": [[0], 1, [2]]}, "game 1: moves must"),
+        ("TicTacToe-v0", {"moves": [0], "board": np.zeros((3, 3), int)}, "one start"),
+        ("Grid2048-v0", {"board": np.full((3, 4, 4), 3)}, "game 0: "),
+        (
+            "Grid2048-v0",
+            {"board": [np.eye(4, dtype=int) * 2] * 2 + [np.zeros((4, 4), int)]},
+            "game 2",
+        ),
+    ],
+)
+def test_one_bad_start_changes_no_game(env_id, start, words):
+    envs = gym.make_vec(env_id, 3)
+    envs.reset(seed=0)
+    state = envs.get_state()
+    with pytest.raises(ValueError, match=words):
+        envs.reset(seed=1, options=start)
+    assert envs.get_state() == state and envs.np_random_seed == 0
+
+
+@pytest.mark.parametrize("vector", [{}, {"threads": 1}, {"threads": 2}])
+def test_a_second_thread_is_refused_while_a_step_is_under_way(vector):
+    inside, leave = threading.Event(), threading.Event()
+
+    def wait(before, actions, after, info):
+        inside.set()
+        assert leave.wait(30)
+        return actions
+
+    options = {"opponent": None, "reward": wait}
+    env = gym.make_vec("TicTacToe-v0", 2, **vector, **options) if vector else None
+    env = env or gym.make("TicTacToe-v0", **options)
+    env.reset(seed=0)
+    first = threading.Thread(target=env.step, args=([4, 4] if vector else 4,))
+    first.start()
+    assert inside.wait(30)
+    try:
+        for use in (lambda: env.step([0, 0] if vector else 0), env.reset):
+            with pytest.raises(RuntimeError, match="two threads"):
+                use()
+    finally:
+        leave.set()
+        first.join()
+    assert (env.board.reshape(-1, 9) == np.eye(9)[4]).all()

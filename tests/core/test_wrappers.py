@@ -5,10 +5,10 @@ import numpy as np
 import pytest
 from gymnasium import wrappers
 
-from tests.driving import assert_same, episode, every_id, legal_actions
+from tests.driving import assert_same, episode, every_id_and_nim, legal_actions
 
 
-@every_id
+@every_id_and_nim
 def test_single_wrappers_keep_the_masks_reachable(env_id):
     env = wrappers.RecordEpisodeStatistics(gym.make(env_id, max_episode_steps=2, illegal="raise"))
     env = wrappers.NormalizeReward(wrappers.NormalizeObservation(wrappers.FlattenObservation(env)))
@@ -18,7 +18,7 @@ def test_single_wrappers_keep_the_masks_reachable(env_id):
     assert_same(env.get_wrapper_attr("action_masks")(), info["action_mask"].astype(bool))
 
 
-@every_id
+@every_id_and_nim
 def test_vector_wrappers_keep_the_masks_reachable(env_id):
     vector = wrappers.vector
     envs = vector.RecordEpisodeStatistics(

@@ -1,4 +1,8 @@
+import csv
 import functools
+import inspect
+import json
+from pathlib import Path
 
 import gymnasium as gym
 import numpy as np
@@ -7,6 +11,7 @@ from sb3_contrib import MaskablePPO
 from sb3_contrib.common.maskable.callbacks import MaskableEvalCallback
 from sb3_contrib.common.maskable.utils import get_action_masks
 from stable_baselines3 import A2C, DQN
+from stable_baselines3.common import env_util
 from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.env_checker import check_env
 from stable_baselines3.common.monitor import Monitor
@@ -15,7 +20,7 @@ from stable_baselines3.common.vec_env import DummyVecEnv, SubprocVecEnv, VecMoni
 
 from grid_envs.evaluation import evaluate
 from grid_envs.sb3 import make_vec_env
-from tests.driving import assert_same, every_id, legal_actions
+from tests.driving import assert_same, every_id_and_nim, legal_actions
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 SMALL = {"n_steps": 16, "batch_size": 32, "n_epochs": 1, "seed": 0}
@@ -34,7 +39,7 @@ class CountIllegal(BaseCallback):
         return True
 
 
-@every_id
+@every_id_and_nim
 def test_sb3_checker_passes_and_no_encoding_is_an_image(env_id):
     for kind in gym.make(env_id).unwrapped.engine.options.OBSERVATIONS:
         env = gym.make(env_id, observation=kind)
@@ -42,7 +47,7 @@ def test_sb3_checker_passes_and_no_encoding_is_an_image(env_id):
         assert not is_image_space(env.observation_space)
 
 
-@every_id
+@every_id_and_nim
 def test_native_equals_dummy_vec_env(env_id):
     options = {"illegal": "ignore", "max_stall": 2, "mask_in_observation": "Hard" in env_id}
     native = make_vec_env(env_id, 4, seed=5, **options)
@@ -63,7 +68,7 @@ def test_native_equals_dummy_vec_env(env_id):
     assert episodes
 
 
-@every_id
+@every_id_and_nim
 def test_maskable_ppo_needs_no_wrapper(env_id):
     for env in (make_vec_env(env_id, 2), DummyVecEnv([functools.partial(monitored, env_id)] * 2)):
         counter = CountIllegal()
@@ -104,8 +109,112 @@ def test_algorithms_without_masks_train_and_then_play_legally(algorithm):
     )
 
 
-def test_each_game_can_have_its_own_start():
-    env = make_vec_env("TicTacToe-v0", 2, opponent=None)
-    env.set_options([{"moves": [0]}, {"moves": [8]}])
+def test_each_game_can_have_its_own_start_and_a_bad_one_changes_none():
+    native, stock = both("TicTacToe-v0", env_kwargs={"opponent": None})
+    for options in ([{"moves": [0]}, {}, {"moves": [8, 1]}], {"moves": [4]}):
+        for env in (native, stock):
+            env.set_options(options)
+        assert_same((native.reset(), native.reset_infos), (stock.reset(), stock.reset_infos))
+    native.set_options([{}, {"moves": [1]}, {"moves": [2, 2]}])
+    with pytest.raises(ValueError, match=r"game 2: .*occupied"):
+        native.reset()
+    assert native.get_attr("moves") == [[4]] * 3
+
+
+def both(env_id, **arguments):
+    """Our `VecEnv` and SB3's from the same arguments, after some episodes."""
+    arguments["env_kwargs"] = {"render_mode": None} | arguments.get("env_kwargs", {})
+    native, stock = (
+        make(env_id=env_id, n_envs=3, seed=5, **arguments | folder)
+        for make, name in ((make_vec_env, "native"), (env_util.make_vec_env, "stock"))
+        for folder in [{"monitor_dir": name} if "monitor_dir" in arguments else {}]
+    )
+    assert_same(native.reset(), stock.reset())
+    rng = np.random.default_rng(0)
+    for _ in range(12):
+        actions = legal_actions(get_action_masks(native), rng)
+        assert_same(native.step(actions)[:3], stock.step(actions)[:3])
+    return native, stock
+
+
+def test_every_argument_and_public_name_of_the_stock_ones_is_there():
+    ours, theirs = (
+        list(inspect.signature(f).parameters) for f in (make_vec_env, env_util.make_vec_env)
+    )
+    assert ours[1 : len(theirs)] == theirs[1:] and theirs[0] in ours
+    native, stock = both("TicTacToe-v0")
+    buffers = {"actions", "keys", "buf_obs", "buf_dones", "buf_rews", "buf_infos"}
+    assert {name for name in dir(stock) if name[0] != "_" and not hasattr(native, name)} <= buffers
+
+
+@pytest.mark.parametrize("limit", [None, 2])
+def test_attributes_and_methods_answer_as_the_stock_ones_do(limit):
+    options = {"render_mode": "rgb_array", "max_episode_steps": limit}
+    native, stock = both("TicTacToe-v0", env_kwargs=options, start_index=2)
+    assert (native.metadata, native.render_mode) == (stock.metadata, stock.render_mode)
+    assert native.action_space.sample() == stock.action_space.sample()
+    assert_same((native.get_images(), native.render()), (stock.get_images(), stock.render()))
+    assert native.get_attr("spec", 0)[0].id == "TicTacToe-v0"
+    for indices in (None, 1, [2, 0], [-1]):
+        for name in ("moves", "board", "np_random_seed", "episode_lengths", "total_steps"):
+            assert_same(native.get_attr(name, indices), stock.get_attr(name, indices))
+        for name in ("action_masks", "get_episode_rewards", "get_total_steps", "render"):
+            assert_same(*(env.env_method(name, indices=indices) for env in (native, stock)))
+        for wrapper in (Monitor, gym.Wrapper, gym.wrappers.TimeLimit, gym.wrappers.ClipReward):
+            assert native.env_is_wrapped(wrapper, indices) == stock.env_is_wrapped(wrapper, indices)
+    assert len(native.env_method("get_episode_times")[0]) == len(stock.envs[0].episode_times) > 1
+    for env in (native, stock):
+        env.set_attr("level", 3, [0, 1])
+        assert env.get_attr("level", [0, 1]) == [3, 3]
+        assert env.has_attr("moves") and not env.has_attr("nothing")
+        with pytest.raises(AttributeError):
+            env.get_attr("level")
+        with pytest.raises(IndexError):
+            env.get_attr("board", 3)
+    with pytest.raises(ValueError, match="all games at once"):
+        native.env_method("set_opponent", "greedy", indices=0)
+
+
+def test_monitor_files_read_as_the_stock_ones_do():
+    keywords = {"info_keywords": ("winner",)}
+    for env in both("TicTacToe-v0", monitor_dir=True, start_index=4, monitor_kwargs=keywords):
+        env.close()
+
+    def read(path):
+        header, *lines = path.read_text().splitlines()
+        rows = [row | {"t": 0} for row in csv.DictReader(lines)]
+        return json.loads(header.removeprefix("#")) | {"t_start": 0}, rows
+
+    ours, theirs = ({p.name: read(p) for p in Path(name).iterdir()} for name in ("native", "stock"))
+    assert ours == theirs and len(ours["6.monitor.csv"][1]) > 1
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        {"wrapper_class": gym.wrappers.ClipReward, "wrapper_kwargs": {"max_reward": -0.5}},
+        {"vec_env_cls": DummyVecEnv},
+        {"monitor_kwargs": {"allow_early_resets": False}},
+    ],
+)
+def test_arguments_that_need_an_object_for_each_game_get_the_stock_vec_env(arguments):
+    assert type(both("TicTacToe-v0", **arguments)[0]) is DummyVecEnv
+    assert type(make_vec_env(lambda: gym.make("TicTacToe-v0"))) is DummyVecEnv
+
+
+def test_without_full_info_only_a_game_that_ended_has_any():
+    env = make_vec_env("TicTacToe-v0", 2, opponent=None, full_info=False)
+    env.set_options({"moves": [0, 3, 1, 4]})
     env.reset()
-    assert [board.argmax() for board in env.get_attr("board")] == [0, 8]
+    won, playing = env.step(np.array([2, 8]))[3]
+    assert (won["winner"], won["episode"]["r"], won["episode"]["l"], playing) == (0, 1, 1, {})
+
+
+def test_bad_arguments_are_named():
+    for words, arguments in {
+        "both as a keyword and in env_kwargs": {"size": 3, "env_kwargs": {"size": 4}},
+        "info keyword": {"monitor_kwargs": {"info_keywords": ("score",)}},
+        "ID once": {"env_id": "Gomoku-v0"},
+    }.items():
+        with pytest.raises((TypeError, ValueError), match=words):
+            make_vec_env("TicTacToe-v0", 2, **arguments)

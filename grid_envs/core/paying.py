@@ -1,0 +1,73 @@
+"""The part of a step's reward that no kernel can pay: users' own reward and shaping functions."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from grid_envs.core import terms
+from grid_envs.core.contract import Contract, OptionsT
+from grid_envs.core.episode import ILLEGAL, Report
+from grid_envs.support.arrays import Array, Bools, Floats, Ints
+
+
+class Paying(Contract[OptionsT]):
+    """Adds to the kernel's rewards. It pays named shaping terms too, if the kernel doesn't."""
+
+    def __init__(self, options: OptionsT, count: int) -> None:
+        super().__init__(options, count)
+        shaping = options.shaping_terms
+        self._shapes_by_name = bool(shaping.named) and not self.SHAPES_IN_KERNEL
+        self._shapes_in_python = self._shapes_by_name or bool(shaping.functions)
+        self.pays_in_python = self._shapes_in_python or bool(options.reward_terms.functions)
+
+    def over(self) -> Bools:
+        """Which games have terminated or been truncated."""
+        over: Bools = self.episodes.terminated | self.episodes.truncated
+        return over
+
+    def potentials(self, seats: Ints) -> Floats:
+        """Each game's whole shaping potential, as `seats` see it."""
+        return self._potentials(seats, bool(self.options.shaping_terms.named))
+
+    def shaped(self, before: Floats, seats: Ints) -> Floats:
+        """The shaping reward for the step from potentials `before` to now."""
+        return self.options.gamma * self.potentials(seats) - before
+
+    def _run_and_pay(
+        self, run: Callable[[Ints, Report], None], actions: Ints, report: Report
+    ) -> None:
+        playing, seats = ~self.over(), self.seats()
+        before = self._potentials(seats, self._shapes_by_name) if self._shapes_in_python else None
+        boards = self._shaping_boards(seats) if self.options.reward_terms.functions else None
+        run(actions, report)
+        if boards is not None:
+            self._pay_functions(boards, actions, seats, playing, report)
+        if before is not None:
+            gains = self.options.gamma * self._potentials(seats, self._shapes_by_name) - before
+            np.add(report.rewards, gains, out=report.rewards, where=playing)
+
+    def _potentials(self, seats: Ints, with_names: bool) -> Floats:
+        total = self._named_potentials(seats) if with_names else np.zeros(self.count, np.float64)
+        for function, weight in self.options.shaping_terms.functions:
+            boards = self._shaping_boards(seats)
+            total = total + weight * terms.ask("shaping", function, self.count, boards)
+        return np.where(self.episodes.terminated, 0.0, total)
+
+    def _pay_functions(
+        self, before: Array, actions: Ints, seats: Ints, playing: Bools, report: Report
+    ) -> None:
+        moved = playing & ~report.flags[ILLEGAL]
+        if self.undo_action is not None:
+            moved &= actions != self.undo_action
+        games = moved.nonzero()[0]
+        if not len(games):
+            return
+        after, paid = self._shaping_boards(seats), np.zeros(len(games), np.float64)
+        for function, weight in self.options.reward_terms.functions:
+            # Each function gets arrays of its own, which it may keep or change.
+            flags, counts = report.flags.take(games, 1), report.counts.take(games, 1)
+            info = self.info(report.masks.take(games, 0), flags, counts)
+            arguments = before.take(games, 0), actions.take(games), after.take(games, 0), info
+            paid += weight * terms.ask("reward", function, len(games), *arguments)
+        report.rewards[games] += paid
+        self._remember_pay(games, paid)
