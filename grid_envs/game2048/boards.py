@@ -1,53 +1,89 @@
 """Boards as users give and read them: tile values, 0 for empty and -1 for a blocker."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
+from grid_envs.compiled.jit import int64, kernel
 from grid_envs.game2048.options import MAX_EXPONENT, Options2048
 from grid_envs.game2048.rules import BLOCKER, EMPTY
 from grid_envs.support import checks
-from grid_envs.support.arrays import Bytes, Ints
+from grid_envs.support.arrays import Array, Bytes, Ints
+
+_CELLS = "board cells must be integers: 0 (empty), -1 (a blocker) or a power of two from 2 up"
 
 
 def to_tiles(exponents: Bytes) -> Ints:
-    wide = exponents.astype(np.int64)
-    return np.where(wide > 0, 1 << wide.clip(min=0), wide)
+    """The tile values of an array of exponents, of any shape."""
+    tiles = np.empty(exponents.shape, np.int64)
+    _fill_tiles(np.ascontiguousarray(exponents, np.int8).reshape(-1), tiles.reshape(-1))
+    return tiles
 
 
-def to_exponents(board: Any, options: Options2048) -> Bytes:
+@kernel
+def _fill_tiles(exponents: Bytes, tiles: Ints) -> None:
+    for cell in range(len(tiles)):
+        exponent = int64(exponents[cell])
+        tiles[cell] = 1 << exponent if exponent > 0 else exponent
+
+
+def to_exponents(board: object, options: Options2048) -> Bytes:
     """Check a user's board and return it as flat exponents."""
-    tiles = _flat_tiles(board, *options.size)
-    if tiles.count(BLOCKER) != options.blockers:
-        raise ValueError(
-            f"board holds {tiles.count(BLOCKER)} blockers (-1), but blockers={options.blockers}"
-        )
-    if max(tiles) <= 0:
-        raise ValueError("board must hold at least one tile")
-    # Spawns add 2 or 4, and the last two sums below this limit need at least one distinct tile
-    # in every cell. So a smaller sum can never reach it, nor any tile outgrow the observation.
-    limit = min(options.top_exponent + 1, MAX_EXPONENT)
-    if sum(tile for tile in tiles if tile > 0) >= 2**limit:
-        raise ValueError(
-            f"board could outgrow the observation space: its tiles must sum to under {2**limit}"
-        )
-    return np.array([tile.bit_length() - 1 if tile > 0 else tile for tile in tiles], np.int8)
+    exponents: Bytes = _checked(_flat_tiles(board, *options.size), options)
+    return exponents
 
 
-def _flat_tiles(board: Any, rows: int, cols: int) -> list[int]:
-    def has_length(value: Any, length: int) -> bool:
-        sized = isinstance(value, list | tuple) or (isinstance(value, np.ndarray) and value.ndim)
-        return bool(sized) and len(value) == length
+def to_exponents_at_once(boards: Sequence[object] | Array, options: Options2048) -> Bytes | None:
+    """`to_exponents` of many boards, or None if they have to be checked one by one.
 
-    if not (has_length(board, rows) and all(has_length(row, cols) for row in board)):
+    That is so if one of them is bad, or if they make no array of plain integers.
+    """
+    try:
+        tiles = np.asarray(boards)
+        is_plain = tiles.dtype.kind in "iu" and np.can_cast(tiles.dtype, np.int64)
+        if is_plain and tiles.shape[1:] == options.size:
+            return _checked(tiles.reshape(-1, options.cells).astype(np.int64), options)
+    except ValueError:
+        pass
+    return None
+
+
+def _flat_tiles(board: Any, rows: int, cols: int) -> Array:
+    """One board's cells as Python integers, which may be of any size."""
+    if not (_has_length(board, rows) and all(_has_length(row, cols) for row in board)):
         raise ValueError(f"board must be {rows} rows of {cols} tiles, not {checks.brief(board)}")
     tiles = [tile for row in board for tile in row]
     for tile in tiles:
-        if not checks.is_integer(tile) or not (
-            tile in (EMPTY, BLOCKER) or (tile >= 2 and int(tile).bit_count() == 1)
-        ):
-            raise ValueError(
-                "board cells must be integers: 0 (empty), -1 (a blocker) or a power of two "
-                f"from 2 up, not {checks.brief(tile)}"
-            )
-    return [int(tile) for tile in tiles]
+        if not checks.is_integer(tile):
+            raise ValueError(f"{_CELLS}, not {checks.brief(tile)}")
+    return np.array([int(tile) for tile in tiles], object)
+
+
+def _has_length(value: object, length: int) -> bool:
+    if isinstance(value, np.ndarray):
+        return value.shape[:1] == (length,)
+    return isinstance(value, list | tuple) and len(value) == length
+
+
+def _checked(tiles: Array, options: Options2048) -> Bytes:
+    """The exponents of integer boards, `(..., cells)`, if a game can go on from each."""
+    is_tile = (tiles >= 2) & (tiles & (tiles - 1) == 0)
+    is_piece = is_tile | (tiles == EMPTY) | (tiles == BLOCKER)
+    if not is_piece.all():
+        raise ValueError(f"{_CELLS}, not {checks.brief(tiles[~is_piece].item(0))}")
+    blockers = np.atleast_1d((tiles == BLOCKER).sum(-1))
+    if len(wrong := blockers[blockers != options.blockers]):
+        raise ValueError(f"board holds {wrong[0]} blockers (-1), but blockers={options.blockers}")
+    if not is_tile.any(-1).all():
+        raise ValueError("board must hold at least one tile")
+    # Spawns add 2 or 4, and the last two sums below this limit need at least one distinct tile
+    # in every cell. So a smaller sum can never reach it, nor any tile outgrow the observation.
+    limit = 2 ** min(options.top_exponent + 1, MAX_EXPONENT)
+    values = np.where(is_tile, np.minimum(tiles, limit), 0).astype(np.int64)
+    if (values.sum(-1) >= limit).any():
+        raise ValueError(
+            f"board could outgrow the observation space: its tiles must sum to under {limit}"
+        )
+    exponents = np.frexp(values)[1] - 1
+    return np.where(is_tile, exponents, tiles).astype(np.int8)

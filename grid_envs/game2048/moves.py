@@ -8,16 +8,14 @@ from typing import TypeAlias
 
 import numpy as np
 
-from grid_envs.compiled.jit import inline
+from grid_envs.compiled.jit import inline, int64
 from grid_envs.core.streams import below
 from grid_envs.game2048 import packed
 from grid_envs.game2048 import rules as general
-from grid_envs.game2048.rules import DIRECTIONS, EMPTY, top_exponent
+from grid_envs.game2048.rules import ALL_DIRECTIONS, EMPTY, top_exponent
 from grid_envs.support.arrays import Bytes, Struct, Words
 
 Table: TypeAlias = Words | None
-
-ALL_DIRECTIONS = (1 << DIRECTIONS) - 1
 
 
 @inline
@@ -25,7 +23,7 @@ def cell_count(table: Table, boards: Bytes) -> int:
     """The cells of a board. It is a constant on the packed path, so loops over it unroll."""
     if table is None:
         return int(boards.shape[1])
-    return packed.SIDE * packed.SIDE
+    return packed.CELLS
 
 
 @inline
@@ -34,7 +32,7 @@ def copy(table: Table, boards: Bytes, i: int, out: Bytes, j: int) -> None:
     if table is None:
         cells = boards.shape[1]
         for cell in range(cells):
-            out.flat[np.int64(j) * cells + cell] = boards[i, cell]
+            out.flat[int64(j) * cells + cell] = boards[i, cell]
     else:
         upper, lower = packed.load(boards, i)
         packed.store(out, j, upper, lower)
@@ -48,7 +46,7 @@ def afterstate(
     if table is None:
         copy(table, boards, i, out, j)
         cells = boards.shape[1]
-        row, start = divmod(np.int64(j) * cells, out.shape[1])
+        row, start = divmod(int64(j) * cells, out.shape[1])
         after = out[row][start : start + cells]
         gain = general.slide(rules, after, direction)
         top = top_exponent(after)
@@ -89,7 +87,7 @@ def scatter(table: Table, boards: Bytes, i: int, word: np.uint64, piece: int) ->
     """Put a piece on a uniformly chosen empty cell."""
     nth = below(word, empty_cells(table, boards, i))
     if table is None:
-        chosen = 0
+        chosen = 0  # The cells before it are counted, which needs no branch.
         for cell in range(boards.shape[1]):
             nth -= boards[i, cell] == EMPTY
             chosen += nth >= 0
@@ -103,7 +101,8 @@ def scatter(table: Table, boards: Bytes, i: int, word: np.uint64, piece: int) ->
 @inline
 def spawn(rules: Struct, table: Table, boards: Bytes, i: int, word: np.uint64) -> int:
     """Add a 2 or a 4, and return its exponent. The word's two halves pick the tile and cell."""
-    exponent: int = 1 + (np.int64(word & np.uint64(0xFFFFFFFF)) < rules.four_threshold)
+    is_four = int64(word & packed.LOW_HALF) < rules.four_threshold
+    exponent = 1 + int64(is_four)
     scatter(table, boards, i, word, exponent)
     return exponent
 
@@ -112,7 +111,7 @@ def spawn(rules: Struct, table: Table, boards: Bytes, i: int, word: np.uint64) -
 def prepare(table: Table, boards: Bytes, i: int, direction: int, keys: Bytes) -> None:
     """Fill row `i` of `keys` for `play_if`.
 
-    In one loop with the look-ups, a processor with no quick gather would do this without SIMD.
+    It has a loop of its own so that it uses SIMD even where the table look-ups can't.
     """
     if table is not None:
         upper, lower = packed.load(boards, i)
@@ -135,7 +134,8 @@ def play_if(
     if table is None:
         if not go:
             return 0, 0
-        gain, top = afterstate(rules, table, boards, i, direction, boards, i)
+        gain = general.slide(rules, boards[i], direction)
+        top = top_exponent(boards[i])
     else:
         old_upper, old_lower = packed.load(boards, i)
         upper, lower, gain, top = packed.slide(table, packed.load(keys, i), direction)
@@ -164,6 +164,8 @@ def legal_directions(rules: Struct, table: Table, boards: Bytes, i: int) -> int:
         bits = packed.shifts(upper, lower, rules.fixed)
     if rules.spawn_on_noop | rules.end_when_full:
         full = empty_cells(table, boards, i) == 0
-        bits |= ALL_DIRECTIONS * (rules.spawn_on_noop & (not full))
-        bits *= not (rules.end_when_full & full)
+        if rules.spawn_on_noop & (not full):
+            bits = ALL_DIRECTIONS
+        if rules.end_when_full & full:
+            bits = 0
     return int(bits)

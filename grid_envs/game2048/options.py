@@ -4,11 +4,11 @@ import dataclasses
 from typing import Any
 
 from grid_envs.core.options import Options
+from grid_envs.core.terms import Reward
 from grid_envs.support import checks
 
 MERGES = ("classic", "cascade", "far_first")
 BLOCKER_MODES = ("sliding", "fixed")
-REWARDS = ("score", "log_score", "survival", "win")
 
 MAX_EXPONENT = 56
 """Tiles and their sum stay below 2**56, so that scores fit 64 bits on any board."""
@@ -16,8 +16,11 @@ MAX_EXPONENT = 56
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Options2048(Options):
+    """The checked options of a 2048 env. `Grid2048Env` says what each one means."""
+
     FAMILY = "2048"
-    OBSERVATIONS = ("planes", "exponents", "afterstates")
+    OBSERVATIONS = ("planes", "exponents", "afterstates", "features")
+    REWARD_TERMS = ("score", "log_score", "survival", "win", "new_max_tile", "loss", "merges")
     SHAPING_TERMS = ("empty", "monotonic", "corner", "smooth")
 
     size: tuple[int, int] = (4, 4)
@@ -30,7 +33,7 @@ class Options2048(Options):
     end_when_full: bool = False
     target: int | None = None
     undo: bool = False
-    reward: str = "score"
+    reward: Reward = "score"
 
     @classmethod
     def _checked(cls, given: dict[str, Any]) -> dict[str, Any]:
@@ -54,7 +57,6 @@ class Options2048(Options):
             "end_when_full": checks.flag("end_when_full", given["end_when_full"]),
             "target": _checked_target(given["target"]),
             "undo": checks.flag("undo", given["undo"]),
-            "reward": checks.choice("reward", given["reward"], REWARDS),
         }
 
     @property
@@ -68,7 +70,7 @@ class Options2048(Options):
         return {name: getattr(self, name) for name in names + names_of_endings}
 
 
-def _checked_target(target: Any) -> int | None:
+def _checked_target(target: object) -> int | None:
     if target is None:
         return None
     problem = (
@@ -77,6 +79,7 @@ def _checked_target(target: Any) -> int | None:
     )
     if not checks.is_integer(target):
         raise TypeError(problem)
-    if not 8 <= target <= 2**MAX_EXPONENT or int(target).bit_count() != 1:
+    tile = int(target)
+    if not 8 <= tile <= 2**MAX_EXPONENT or tile.bit_count() != 1:
         raise ValueError(problem)
-    return int(target)
+    return tile

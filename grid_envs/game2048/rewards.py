@@ -4,58 +4,68 @@ import math
 
 import numpy as np
 
-from grid_envs.compiled.jit import inline
-from grid_envs.core.episode import span
-from grid_envs.game2048.rules import EMPTY
-from grid_envs.support.arrays import Array, Bools, Bytes, Floats, Ints, Struct
+from grid_envs.compiled.jit import inline, kernel
+from grid_envs.game2048 import lines, packed
+from grid_envs.game2048.moves import Table
+from grid_envs.game2048.rules import Index
+from grid_envs.support.arrays import Bytes, Floats, Ints, Struct
 
-SCORE, LOG_SCORE, SURVIVAL, WIN = range(4)
+# Places in `rules.reward_weights` and in `rules.shaping_weights`.
+SCORE, LOG_SCORE, SURVIVAL, WIN, NEW_MAX_TILE, LOSS, MERGES = range(7)
+EMPTY, MONOTONIC, CORNER, SMOOTH = range(4)
+
+# A move's score is a multiple of 4, and seldom large. Looking its logarithm up is much quicker.
+_LOG_SCORES = np.array([math.log2(1 + 4 * quarter) for quarter in range(256)], np.float64)
 
 
 @inline
-def pay(
-    rules: Struct, moved: Bools, gains: Ints, wins: Bools, rewards: Floats, first: int, last: int
-) -> None:
-    """Set the reward of each game that moved. A move `wins` if it first reaches the goal."""
-    if rules.reward == LOG_SCORE:  # Apart, because a logarithm keeps a loop from vectorising.
-        for i in span(first, last):
-            if moved[i]:
-                rewards[i] = math.log2(1.0 + gains[i])
-    else:
-        for i in span(first, last):
-            if moved[i]:
-                point = (rules.reward == SURVIVAL) | wins[i]
-                rewards[i] = gains[i] if rules.reward == SCORE else point
+def move_reward(
+    rules: Struct, gain: int, merges: int, old_top: int, top: int, terminated: bool
+) -> float:
+    """What a legal move pays. The top exponents are from before it and from after its spawn."""
+    return linear_reward(rules, gain, merges, old_top, top, terminated) + log_reward(rules, gain)
 
 
-def _empty(boards: Bytes) -> Array:
-    """The share of cells that are empty."""
-    return np.asarray((boards == EMPTY).mean((1, 2)))
+@inline
+def linear_reward(
+    rules: Struct, gain: int, merges: int, old_top: int, top: int, terminated: bool
+) -> float:
+    """Every term but `log_score`, which would keep a loop over games from using SIMD."""
+    weights, won = rules.reward_weights, top >= rules.goal
+    reward: float = weights[SURVIVAL] + weights[SCORE] * gain + weights[MERGES] * merges
+    reward += weights[WIN] * (won & (old_top < rules.goal))
+    reward += weights[NEW_MAX_TILE] * (top > old_top)
+    reward += weights[LOSS] * (terminated & (not won))
+    return reward
 
 
-def _monotonic(boards: Bytes) -> Array:
-    """Minus how far the lines are from sorted, per cell: the lesser of each one's ups and downs."""
-    tiles = np.maximum(boards, 0)
-    disorder = np.zeros(len(boards))
-    for axis in (1, 2):
-        steps = np.diff(tiles, axis=axis)
-        disorder += np.minimum(steps.clip(min=0).sum(axis), -steps.clip(max=0).sum(axis)).sum(1)
-    return np.asarray(-disorder / boards[0].size)
+@inline
+def log_reward(rules: Struct, gain: int) -> float:
+    quarter = gain >> 2
+    logarithm = _LOG_SCORES[Index(quarter)] if quarter < len(_LOG_SCORES) else math.log2(1.0 + gain)
+    return float(rules.reward_weights[LOG_SCORE] * logarithm)
 
 
-def _corner(boards: Bytes) -> Array:
-    """1 if a largest tile is in a corner."""
-    corners = boards[:, [0, 0, -1, -1], [0, -1, 0, -1]]
-    return np.asarray(corners.max(1) == boards.max((1, 2)), np.float64)
+@inline
+def potential(rules: Struct, table: Table, boards: Bytes, i: int, top: int) -> float:
+    """The weighted sum of the named potentials of board `i`, whose top exponent is `top`."""
+    if not rules.shaped:  # The table then holds no surveys.
+        return 0.0
+    weights, survey = rules.shaping_weights, lines.survey(rules, table, boards, i)
+    total = weights[EMPTY] * survey.empty
+    total -= weights[MONOTONIC] * survey.disorder + weights[SMOOTH] * survey.roughness
+    in_corner = _top_of_corners(rules, table, boards, i) == top
+    return float(total / (rules.rows * rules.cols) + weights[CORNER] * in_corner)
 
 
-def _smooth(boards: Bytes) -> Array:
-    """Minus the exponent gaps between touching tiles, per cell."""
-    gaps = np.zeros(len(boards))
-    for a, b in ((boards[:, 1:], boards[:, :-1]), (boards[:, :, 1:], boards[:, :, :-1])):
-        gaps += (np.abs(a - b) * ((a > 0) & (b > 0))).sum((1, 2))
-    return np.asarray(-gaps / boards[0].size)
+@inline
+def _top_of_corners(rules: Struct, table: Table, boards: Bytes, i: int) -> int:
+    width = rules.cols if table is None else packed.SIDE
+    right, bottom = Index(rules.cols - 1), Index((rules.rows - 1) * width)
+    return int(max(boards[i, 0], boards[i, right], boards[i, bottom], boards[i, bottom + right]))
 
 
-POTENTIALS = {"empty": _empty, "monotonic": _monotonic, "corner": _corner, "smooth": _smooth}
-"""Each maps exponent boards `(n, rows, cols)` to `(n,)`."""
+@kernel
+def fill_potentials(rules: Struct, table: Table, boards: Bytes, tops: Ints, out: Floats) -> None:
+    for i in range(len(boards)):
+        out[i] = potential(rules, table, boards, i, tops[i])

@@ -1,11 +1,13 @@
 """The rules of sliding and merging, for any board size.
 
 A board is a flat int8 array of exponents: 0 is empty, e is the tile 2**e, -1 is a blocker.
+Where the cells would send a branch either way at random, the loops use arithmetic instead, which
+the processor can't mispredict.
 """
 
 import numpy as np
 
-from grid_envs.compiled.jit import inline, kernel
+from grid_envs.compiled.jit import inline, int64, kernel
 from grid_envs.support.arrays import Bytes, Struct
 
 EMPTY = 0
@@ -13,9 +15,12 @@ BLOCKER = -1
 
 UP, RIGHT, DOWN, LEFT, UNDO = range(5)
 DIRECTIONS = 4
+ALL_DIRECTIONS = (1 << DIRECTIONS) - 1  # A bit for each.
 ACTION_NAMES = ("up", "right", "down", "left", "undo")
 
 CLASSIC, CASCADE, FAR_FIRST = range(3)
+
+Index = np.uint64  # An unsigned index spares a kernel the test for a negative one.
 
 
 @inline
@@ -23,7 +28,7 @@ def top_exponent(board: Bytes) -> int:
     top = np.int8(0)
     for cell in range(len(board)):
         top = max(top, board[cell])
-    return np.int64(top)  # type: ignore[return-value]
+    return int64(top)
 
 
 @inline
@@ -32,14 +37,13 @@ def _close_gaps(board: Bytes, wall: int, step: int, length: int, fixed: bool) ->
     moved, free = False, wall
     for j in range(length):
         cell = wall + j * step
-        piece = board[cell]
+        piece = board[Index(cell)]
         if fixed and piece == BLOCKER:
-            free = cell + step
-        elif piece != EMPTY:
-            board[cell] = EMPTY
-            board[free] = piece
-            moved |= free != cell
-            free += step
+            free = cell
+        board[Index(cell)] = EMPTY
+        board[Index(free)] = piece
+        moved |= (piece != EMPTY) & (free != cell)
+        free += step * (piece != EMPTY)
     return moved
 
 
@@ -48,15 +52,15 @@ def _merge_pairs(board: Bytes, first: int, step: int, length: int) -> int:
     """Merge touching equal tiles, each once, from cell `first` on. Return the score."""
     gain = 0
     for j in range(length - 1):
-        cell = first + j * step
-        if board[cell] > 0 and board[cell] == board[cell + step]:
+        cell, neighbour = Index(first + j * step), Index(first + (j + 1) * step)
+        if (board[cell] > 0) & (board[cell] == board[neighbour]):
             board[cell] += 1
-            board[cell + step] = EMPTY
+            board[neighbour] = EMPTY
             gain += 1 << board[cell]
     return gain
 
 
-@kernel
+@inline
 def slide_line(board: Bytes, wall: int, step: int, length: int, merge: int, fixed: bool) -> int:
     """Move the line `wall, wall + step, ...` toward `wall`, in place. Return the score."""
     if merge == CASCADE:
@@ -103,12 +107,17 @@ def _gives_way(ahead: int, behind: int, fixed: bool) -> bool:
 @kernel
 def shifts(rules: Struct, board: Bytes) -> int:
     """A bit for each direction in which `slide` would change the board."""
-    bits, cols = 0, rules.cols
+    bits, cols, fixed = 0, rules.cols, rules.fixed
     for row in range(rules.rows):
-        for cell in range(row * cols, (row + 1) * cols - 1):
-            bits |= _gives_way(board[cell], board[cell + 1], rules.fixed) << LEFT
-            bits |= _gives_way(board[cell + 1], board[cell], rules.fixed) << RIGHT
-    for cell in range(len(board) - cols):
-        bits |= _gives_way(board[cell], board[cell + cols], rules.fixed) << UP
-        bits |= _gives_way(board[cell + cols], board[cell], rules.fixed) << DOWN
+        start = row * cols
+        for cell in range(start + 1, start + cols):
+            left, right = board[Index(cell - 1)], board[Index(cell)]
+            bits |= _gives_way(left, right, fixed) << LEFT | _gives_way(right, left, fixed) << RIGHT
+        if row > 0:
+            for cell in range(start, start + cols):
+                above, below = board[Index(cell - cols)], board[Index(cell)]
+                bits |= _gives_way(above, below, fixed) << UP
+                bits |= _gives_way(below, above, fixed) << DOWN
+        if bits == ALL_DIRECTIONS:
+            break
     return bits

@@ -1,21 +1,21 @@
-"""The 2048 step kernel: dealing, moving, undoing and reporting, for a batch.
+"""The 2048 step kernel: dealing, moving, undoing, paying and reporting, for a batch.
 
 It makes several short passes over a block of games. The passes that every game needs have no
-branches, so on 4×4 boards the compiler steps several games per instruction.
+branches, so on boards up to 4×4 the compiler steps several games per instruction.
 """
 
 from typing import NamedTuple
 
 import numpy as np
 
-from grid_envs.compiled.jit import inline, section, vectorised
+from grid_envs.compiled.jit import inline, int64, section, vectorised
 from grid_envs.core import episode
 from grid_envs.core.episode import COMMON_FLAGS, LOOK, RESUME, Episodes, Report, span
 from grid_envs.core.streams import draw, draw_if
-from grid_envs.game2048 import moves
+from grid_envs.game2048 import moves, packed, padding, rewards
 from grid_envs.game2048.moves import Table
-from grid_envs.game2048.observations import observe
-from grid_envs.game2048.rewards import pay
+from grid_envs.game2048.observations import observe_padded
+from grid_envs.game2048.padding import Padded
 from grid_envs.game2048.rules import BLOCKER, DIRECTIONS, EMPTY, UNDO, top_exponent
 from grid_envs.support.arrays import Bools, Bytes, Floats, Ints, Struct, Words
 
@@ -26,7 +26,7 @@ _BLOCK = 256  # Few enough games that they stay in the first-level cache between
 
 
 class Batch(NamedTuple):
-    """A row or entry per game. The last three fields are scratch, and not saved."""
+    """A row or entry for each of `n` games."""
 
     streams: Words
     boards: Bytes  # (n, cells)
@@ -37,121 +37,38 @@ class Batch(NamedTuple):
     last_actions: Ints
     last_gains: Ints  # The last move's score and reward, for undo.
     last_rewards: Floats
-    moving: Bools  # Within a step: the command is a legal direction,
-    winning: Bools  # and it has just reached the goal.
+
+    potentials: Floats  # Of the boards, if there is shaping. They are not saved, but rebuilt.
+
+    # Scratch, for the passes of one step.
+    playing: Bools  # The command is an action in a game that isn't over.
+    moving: Bools  # That action is a legal direction.
+    old_tops: Ints
+    merges: Ints  # Counted only if the reward needs them.
     keys: Bytes  # (n, 16), for `moves.prepare`
+    padded: Padded | None
 
 
-def new_batch(streams: Words, cells: int) -> Batch:
+def new_batch(streams: Words, cells: int, padded: Padded | None) -> Batch:
     n = len(streams)
-    boards = (np.zeros((n, cells), np.int8) for _ in range(2))
-    integers = (np.zeros(n, np.int64) for _ in range(5))
-    flags = (np.zeros(n, np.bool_) for _ in range(2))
-    return Batch._make(
-        (streams, *boards, *integers, np.zeros(n), *flags, np.zeros((n, 16), np.int8))
+    return Batch(
+        streams=streams,
+        boards=np.zeros((n, cells), np.int8),
+        previous=np.zeros((n, cells), np.int8),
+        legal=np.zeros(n, np.int64),
+        scores=np.zeros(n, np.int64),
+        tops=np.zeros(n, np.int64),
+        last_actions=np.zeros(n, np.int64),
+        last_gains=np.zeros(n, np.int64),
+        last_rewards=np.zeros(n, np.float64),
+        potentials=np.zeros(n, np.float64),
+        playing=np.zeros(n, np.bool_),
+        moving=np.zeros(n, np.bool_),
+        old_tops=np.zeros(n, np.int64),
+        merges=np.zeros(n, np.int64),
+        keys=np.zeros((n, packed.CELLS), np.int8),
+        padded=padded,
     )
-
-
-@inline
-def deal(rules: Struct, table: Table, boards: Bytes, streams: Words, i: int) -> None:
-    """Set up a new board, again if walls leave it without a move."""
-    while True:
-        for cell in range(moves.cell_count(table, boards)):
-            boards[i, cell] = EMPTY
-        for _ in range(rules.blockers):
-            moves.scatter(table, boards, i, draw(streams, i), np.int64(BLOCKER))  # type: ignore[arg-type]
-        for _ in range(rules.start_tiles):
-            moves.spawn(rules, table, boards, i, draw(streams, i))
-        if moves.legal_directions(rules, table, boards, i):
-            return
-
-
-@section
-def _move(
-    rules: Struct,
-    table: Table,
-    episodes: Episodes,
-    batch: Batch,
-    commands: Ints,
-    first: int,
-    last: int,
-) -> None:
-    """Play every command that is a legal direction."""
-    for i in span(first, last):
-        direction = (commands[i] >= 0) & (commands[i] < DIRECTIONS)
-        legal = (batch.legal[i] >> (commands[i] % DIRECTIONS)) & 1 == 1
-        batch.moving[i] = direction & legal & (not episode.is_over(episodes, i))
-    if rules.undo:
-        for i in span(first, last):
-            if batch.moving[i]:
-                moves.copy(table, batch.boards, i, batch.previous, i)
-    for i in span(first, last):
-        moves.prepare(table, batch.boards, i, commands[i], batch.keys)
-    for i in span(first, last):
-        go = batch.moving[i]
-        word = draw_if(batch.streams, i, go)
-        gain, top = moves.play_if(rules, table, batch.boards, batch.keys, i, commands[i], word, go)
-        batch.winning[i] = (batch.tops[i] < rules.goal) & (top >= rules.goal)
-        batch.tops[i] += (top - batch.tops[i]) * go  # A conditional store is slow in SIMD.
-        batch.last_gains[i] += (gain - batch.last_gains[i]) * go
-        batch.scores[i] += gain * go
-    pay(rules, batch.moving, batch.last_gains, batch.winning, batch.last_rewards, first, last)
-    for i in span(first, last):
-        if batch.moving[i]:
-            # A move after an undo only regains lost ground, so undo loops count as a stall.
-            episode.accept(rules, episodes, i, batch.last_actions[i] != UNDO)
-            episodes.rewards[i] = batch.last_rewards[i]
-            batch.last_actions[i] = commands[i]
-
-
-@section
-def _obey(
-    rules: Struct, table: Table, episodes: Episodes, batch: Batch, i: int, command: int
-) -> None:
-    """Carry out any other command: a start, an undo or an illegal action."""
-    if command < 0 or episode.is_over(episodes, i):
-        if command != RESUME:
-            deal(rules, table, batch.boards, batch.streams, i)
-        episode.begin(episodes, i)
-        batch.scores[i] = 0
-        batch.last_actions[i] = NO_ACTION
-    elif (batch.legal[i] >> command) & 1:
-        episode.accept(rules, episodes, i, False)
-        moves.copy(table, batch.previous, i, batch.boards, i)
-        episodes.rewards[i] = 0.0 - batch.last_rewards[i]
-        batch.scores[i] -= batch.last_gains[i]
-        batch.last_actions[i] = UNDO
-    else:
-        episode.refuse(rules, episodes, i)
-    batch.tops[i] = top_exponent(batch.boards[i])
-
-
-@section
-def _judge(rules: Struct, table: Table, episodes: Episodes, batch: Batch, i: int) -> None:
-    """Work out what is legal now, and whether the game has ended."""
-    directions = moves.legal_directions(rules, table, batch.boards, i)
-    last = batch.last_actions[i]
-    batch.legal[i] = directions | (rules.undo & (last != NO_ACTION) & (last != UNDO)) << UNDO
-    won = rules.goal_ends & (batch.tops[i] >= rules.goal)
-    episode.finish_if(episodes, i, (directions == 0) | won)
-
-
-@section
-def _report(rules: Struct, batch: Batch, report: Report, first: int, last: int) -> None:
-    if rules.undo:
-        for i in span(first, last):
-            for action in range(UNDO + 1):
-                report.masks[i, action] = (batch.legal[i] >> action) & 1
-    else:  # With a constant row length the compiler vectorises across games.
-        for i in span(first, last):
-            for action in range(DIRECTIONS):
-                report.masks.flat[np.int64(i) * DIRECTIONS + action] = (
-                    batch.legal[i] >> action
-                ) & 1
-    for i in span(first, last):
-        report.flags[WON, i] = batch.tops[i] >= rules.goal
-        report.counts[SCORE, i] = batch.scores[i]
-        report.counts[MAX_TILE, i] = 1 << batch.tops[i]
 
 
 @vectorised
@@ -166,15 +83,183 @@ def run(
     last: int,
 ) -> int:
     """Carry out one command in each game from `first` up to `last`."""
+    quick_table, quick_boards = padding.quickest(table, batch.boards, batch.padded)
     for start in range(first, last, _BLOCK):
         stop = min(start + _BLOCK, last)
-        _move(rules, table, episodes, batch, commands, start, stop)
+        _sort_commands(episodes, batch, commands, start, stop)
         for i in span(start, stop):
             if (not batch.moving[i]) & (commands[i] > LOOK):
                 _obey(rules, table, episodes, batch, i, commands[i])
-        for i in span(start, stop):
-            _judge(rules, table, episodes, batch, i)
-        observe(rules, table, batch.boards, report.observations, start, stop)
+            elif rules.undo & batch.moving[i]:
+                moves.copy(table, batch.boards, i, batch.previous, i)
+
+        padding.pad(rules, batch.boards, batch.padded, start, stop)
+        _move(rules, quick_table, quick_boards, batch, commands, start, stop)
+        _judge(rules, quick_table, quick_boards, episodes, batch, commands, start, stop)
+        _pay(rules, quick_table, quick_boards, episodes, batch, start, stop)
+        padding.unpad(rules, batch.boards, batch.padded, start, stop)
+
+        observe_padded(rules, table, batch.boards, batch.padded, report.observations, start, stop)
         _report(rules, batch, report, start, stop)
         episode.report_episodes(episodes, report, start, stop)
+        if rules.shaped:
+            _shape(rules, quick_table, quick_boards, batch, report, start, stop)
     return 0
+
+
+@inline
+def deal(rules: Struct, table: Table, boards: Bytes, streams: Words, i: int) -> None:
+    """Set up a new board, again if walls leave it without a move."""
+    while True:
+        for cell in range(moves.cell_count(table, boards)):
+            boards[i, cell] = EMPTY
+        for _ in range(rules.blockers):
+            moves.scatter(table, boards, i, draw(streams, i), int64(BLOCKER))
+        for _ in range(rules.start_tiles):
+            moves.spawn(rules, table, boards, i, draw(streams, i))
+        if moves.legal_directions(rules, table, boards, i):
+            return
+
+
+@section
+def _sort_commands(episodes: Episodes, batch: Batch, commands: Ints, first: int, last: int) -> None:
+    """Find the games that `_move` plays. `_obey` takes the others."""
+    for i in span(first, last):
+        playing = (commands[i] >= 0) & (not episode.is_over(episodes, i))
+        legal = (batch.legal[i] >> (commands[i] % DIRECTIONS)) & 1 == 1
+        batch.playing[i] = playing
+        batch.moving[i] = playing & (commands[i] < DIRECTIONS) & legal
+
+
+@section
+def _obey(
+    rules: Struct, table: Table, episodes: Episodes, batch: Batch, i: int, command: int
+) -> None:
+    """Carry out a command that is no move: a start, an undo or an illegal action."""
+    if not batch.playing[i]:
+        if command != RESUME:
+            deal(rules, table, batch.boards, batch.streams, i)
+        episode.begin(episodes, i)
+        batch.scores[i] = 0
+        batch.last_actions[i] = NO_ACTION
+    elif (batch.legal[i] >> command) & 1:  # The only legal action that is no move is undo.
+        episode.accept(rules, episodes, i, False)
+        moves.copy(table, batch.previous, i, batch.boards, i)
+        episodes.rewards[i] = 0.0 - batch.last_rewards[i]  # Never -0.0.
+        batch.scores[i] -= batch.last_gains[i]
+        batch.last_actions[i] = UNDO
+    else:
+        episode.refuse(rules, episodes, i)
+    batch.tops[i] = top_exponent(batch.boards[i])
+
+
+@inline
+def _set_if(values: Ints, i: int, value: int, wanted: bool) -> None:
+    """`if wanted: values[i] = value`, without a conditional store, which is slow in SIMD."""
+    values[i] += (value - values[i]) * wanted
+
+
+@section
+def _move(
+    rules: Struct, table: Table, boards: Bytes, batch: Batch, commands: Ints, first: int, last: int
+) -> None:
+    """Slide, spawn and score."""
+    if rules.reward_weights[rewards.MERGES]:
+        for i in span(first, last):
+            # Each merge frees a cell, and the spawn takes one. `_pay` adds the cells left empty.
+            batch.merges[i] = 1 - moves.empty_cells(table, boards, i)
+    for i in span(first, last):
+        moves.prepare(table, boards, i, commands[i], batch.keys)
+    for i in span(first, last):
+        moving = batch.moving[i]
+        word = draw_if(batch.streams, i, moving)
+        gain, top = moves.play_if(rules, table, boards, batch.keys, i, commands[i], word, moving)
+        batch.old_tops[i] = batch.tops[i]
+        _set_if(batch.tops, i, top, moving)
+        _set_if(batch.last_gains, i, gain, moving)
+        batch.scores[i] += gain * moving
+
+
+@section
+def _judge(
+    rules: Struct,
+    table: Table,
+    boards: Bytes,
+    episodes: Episodes,
+    batch: Batch,
+    commands: Ints,
+    first: int,
+    last: int,
+) -> None:
+    """Work out what is legal now, and whether the game has ended."""
+    for i in span(first, last):
+        if batch.moving[i]:
+            # A move after an undo only regains lost ground, so undo loops count as a stall.
+            episode.accept(rules, episodes, i, batch.last_actions[i] != UNDO)
+            batch.last_actions[i] = commands[i]
+    for i in span(first, last):
+        directions = moves.legal_directions(rules, table, boards, i)
+        action = batch.last_actions[i]
+        can_undo = rules.undo & (action != NO_ACTION) & (action != UNDO)
+        batch.legal[i] = directions | can_undo << UNDO
+        reached_target = rules.goal_ends & (batch.tops[i] >= rules.goal)
+        episode.finish_if(episodes, i, (directions == 0) | reached_target)
+
+
+@section
+def _pay(
+    rules: Struct,
+    table: Table,
+    boards: Bytes,
+    episodes: Episodes,
+    batch: Batch,
+    first: int,
+    last: int,
+) -> None:
+    """Set the reward of each game that moved."""
+    if rules.reward_weights[rewards.MERGES]:
+        for i in span(first, last):
+            batch.merges[i] += moves.empty_cells(table, boards, i)
+    for i in span(first, last):
+        gain, merges, ended = batch.last_gains[i], batch.merges[i], episodes.terminated[i]
+        reward = rewards.linear_reward(rules, gain, merges, batch.old_tops[i], batch.tops[i], ended)
+        if batch.moving[i]:
+            episodes.rewards[i] = batch.last_rewards[i] = reward
+    if rules.reward_weights[rewards.LOG_SCORE]:
+        for i in span(first, last):
+            if batch.moving[i]:
+                batch.last_rewards[i] += rewards.log_reward(rules, batch.last_gains[i])
+                episodes.rewards[i] = batch.last_rewards[i]
+
+
+@section
+def _report(rules: Struct, batch: Batch, report: Report, first: int, last: int) -> None:
+    if rules.undo:
+        _report_masks(batch.legal, report.masks, DIRECTIONS + 1, first, last)
+    else:
+        _report_masks(batch.legal, report.masks, DIRECTIONS, first, last)
+    for i in span(first, last):
+        report.flags[WON, i] = batch.tops[i] >= rules.goal
+        report.counts[SCORE, i] = batch.scores[i]
+        report.counts[MAX_TILE, i] = 1 << batch.tops[i]
+
+
+@inline
+def _report_masks(legal: Ints, masks: Bytes, actions: int, first: int, last: int) -> None:
+    """Spread bits over bytes. Only with `actions` a constant does this use SIMD across games."""
+    for i in span(first, last):
+        for action in range(actions):
+            masks.flat[int64(i) * actions + action] = (legal[i] >> action) & 1
+
+
+@section
+def _shape(
+    rules: Struct, table: Table, boards: Bytes, batch: Batch, report: Report, first: int, last: int
+) -> None:
+    """Add shaping to the reported rewards. It is no part of what an undo takes back."""
+    for i in span(first, last):
+        potential = rewards.potential(rules, table, boards, i, batch.tops[i])
+        if batch.playing[i]:
+            ahead = 0.0 if report.flags[episode.TERMINATED, i] else potential
+            report.rewards[i] += rules.gamma * ahead - batch.potentials[i]
+        batch.potentials[i] = potential

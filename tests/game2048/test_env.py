@@ -28,7 +28,7 @@ def test_observations_encode_the_board():
     assert gym.make("Grid2048-v0").observation_space.shape == (18, 4, 4)
 
 
-@pytest.mark.parametrize("size", [4, (3, 5)])
+@pytest.mark.parametrize("size", [4, (3, 5), (3, 2)])
 def test_afterstate_observation_is_the_board_then_each_move(size):
     env = started("Grid2048Hard-v0", size=size, observation="afterstates")
     for _, (observation, *_) in episode(env):
@@ -101,6 +101,60 @@ def test_a_bad_board_is_refused_and_nothing_changes(start, words):
         env.reset(seed=5, options=start)
     assert env.get_state() == state
     assert np.array_equal(env.action_masks(), mask)
+
+
+@pytest.mark.parametrize("form", [np.array, lambda boards: np.array(boards, np.uint64), list])
+def test_each_game_can_have_a_start_of_its_own(form):
+    boards = [top_row(2 << game, 0, 2, 0)["board"] for game in range(3)]
+    envs = gym.make_vec("Grid2048-v0", 3)
+    _, info = envs.reset(seed=0, options={"board": form(boards)})
+    assert envs.board.tolist() == boards
+    assert info["max_tile"].tolist() == [2, 4, 8]
+    unused = top_row(3, 0, 0, 0)["board"]
+    only_last = np.array([False, False, True])
+    envs.reset(options={"board": form([unused, unused, boards[0]]), "reset_mask": only_last})
+    assert envs.board.tolist() == [boards[0], boards[1], boards[0]]
+
+
+@pytest.mark.parametrize(
+    ("row", "words"),
+    [
+        ((6, 0, 0, 0), "power of two"),
+        ((-2, 2, 0, 0), "power of two"),
+        ((2, -1, 0, 0), "blockers=0"),
+        ((0, 0, 0, 0), "at least one tile"),
+        ((2**62,) * 4, "outgrow"),
+        ((131072, 131072, 0, 0), "outgrow"),
+    ],
+)
+def test_one_bad_start_among_many_is_named_and_nothing_changes(row, words):
+    envs = gym.make_vec("Grid2048-v0", 3)
+    envs.reset(seed=0)
+    state, good = envs.get_state(), top_row(2, 0, 0, 0)["board"]
+    with pytest.raises(ValueError, match=f"game 1: .*{words}"):
+        envs.reset(options={"board": np.array([good, top_row(*row)["board"], good], np.int64)})
+    assert envs.get_state() == state
+
+
+def test_actions_are_written_and_read_as_in_play():
+    engine = started("Grid2048-v0", undo=True).engine
+    names = [engine.action_name(action) for action in range(5)]
+    assert names == ["up", "right", "down", "left", "undo"]
+    for words in (names, "wdsau", [" UP\n", "D", "Down", "A", "U"]):
+        assert [engine.parse_action(word) for word in words] == [UP, RIGHT, DOWN, LEFT, UNDO]
+    for text in ("", "3", "wd", "north"):
+        with pytest.raises(ValueError, match="is no move"):
+            engine.parse_action(text)
+    with pytest.raises(ValueError, match="undo=True"):
+        started("Grid2048-v0").engine.parse_action("undo")
+
+
+def test_help_names_every_option_and_info_key():
+    env = gym.make("Grid2048-v0").unwrapped
+    options, (_, info) = env.engine.options, env.reset()
+    assert [name for name in options.as_dict() if f":param {name}:" not in env.__doc__] == []
+    names = [*info, *options.OBSERVATIONS, *options.REWARD_TERMS, *options.SHAPING_TERMS]
+    assert set(names) <= set(re.findall(r'`"?(\w+)"?`', env.__doc__))
 
 
 def test_named_potentials():

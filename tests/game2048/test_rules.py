@@ -16,6 +16,7 @@ from grid_envs.game2048.engine import compile_rules
 from grid_envs.game2048.options import BLOCKER_MODES, MERGES, Options2048
 from tests.driving import IDS_2048, episode, started
 from tests.game2048 import reference
+from tests.game2048.variants import variants
 
 UP, RIGHT, DOWN, LEFT, UNDO = range(5)
 every_rule = pytest.mark.parametrize(
@@ -140,23 +141,22 @@ def test_whole_games_match_the_reference(env_id):
         check_game(started(env_id, seed), seed, limit=None)
 
 
-@given(
-    st.fixed_dictionaries(
-        {
-            "size": st.just(4) | st.tuples(st.integers(2, 8), st.integers(2, 8)),
-            "merge": st.sampled_from(MERGES),
-            "blockers": st.integers(0, 2),
-            "blocker_mode": st.sampled_from(BLOCKER_MODES),
-            "spawn_on_noop": st.booleans(),
-            "end_when_full": st.booleans(),
-            "target": st.sampled_from([None, 16, 64]),
-            "observation": st.sampled_from(Options2048.OBSERVATIONS),
-        }
-    ),
-    st.integers(0, 2**70),
-)
-def test_any_options_match_the_reference(options, seed):
-    check_game(started("Grid2048-v0", seed, start_tiles=1, **options), seed, limit=150)
+@given(variants, st.sampled_from(Options2048.OBSERVATIONS), st.integers(0, 2**70))
+def test_any_options_match_the_reference(variant, observation, seed):
+    check_game(started("Grid2048-v0", seed, observation=observation, **variant), seed, limit=150)
+
+
+@every_rule
+@pytest.mark.parametrize("size", [3, (2, 4), (4, 3)])
+def test_a_small_board_plays_as_it_would_without_padding(merge, mode, size):
+    """The agents' kernels take the general path on these sizes, and the step kernel doesn't."""
+    options = {"size": size, "merge": merge, "blocker_mode": mode, "blockers": 1}
+    engine = make_engine("Grid2048-v0", 2000, observation="afterstates", **options)
+    boards, games = engine.batch.boards, np.arange(2000)
+    boards[:] = np.random.default_rng(0).integers(-1, 4, boards.shape)
+    seen, _ = engine.observe(games)
+    assert engine.batch.legal.tolist() == [rules.shifts(engine.rules, board) for board in boards]
+    assert np.array_equal(seen[:, 1:].reshape(2000, 4, -1), afterstates(engine, games)[0])
 
 
 def test_classic_rule_matches_open_spiel():

@@ -1,0 +1,202 @@
+"""Measures of a board that are sums over its rows and columns, for shaping and for features.
+
+`_survey_line` defines them. On the packed path its results are looked up in a table.
+"""
+
+import functools
+from typing import NamedTuple
+
+import numpy as np
+
+from grid_envs.compiled.jit import inline, int64, kernel
+from grid_envs.game2048 import packed
+from grid_envs.game2048.moves import Table
+from grid_envs.game2048.packed import MOVES, ROWS, Word
+from grid_envs.game2048.rules import BLOCKER, EMPTY, Index
+from grid_envs.support.arrays import Bytes, Ints, Struct, Words
+
+
+class Survey(NamedTuple):
+    """What a line, or a whole board, is like. Tiles count by their exponents."""
+
+    empty: int  # Cells.
+    pairs: int  # Of equal tiles that a move along their line would merge.
+    openings: int  # Places where an empty cell touches a 2.
+    disorder: int  # The lesser of each line's rises and falls.
+    roughness: int  # The differences between touching tiles.
+    promise: int  # Higher for lines that a good player would rather have.
+
+
+# What `promise` counts for each thing in a line. An evolution strategy found the weights, for a
+# player of the standard game that always takes the most promising direction.
+_SQUARE = -370  # Each tile's square, so that merging is good.
+_PAIR = 320  # The square of each pair's tile.
+_EDGE_PAIR = -1850  # Each pair on the edge, where the tiles should stay put.
+_OPENING = 740
+_DESCENT = 93
+_ROUGHNESS = -330
+_SQUARES_VARIATION = -66  # The rises and falls of the squares,
+_SQUARES_DISORDER = -90  # and the lesser of the two.
+
+# Where each field of a `Survey` starts in a table entry. Each has room for the sum of eight lines.
+_PAIRS_AT, _OPENINGS_AT, _DISORDER_AT, _ROUGHNESS_AT, _PROMISE_AT = 6, 12, 18, 26, 36
+
+
+@inline
+def survey(rules: Struct, table: Table, boards: Bytes, i: int) -> Survey:
+    """Of board `i`. A `table` must be one from `row_table` of this module."""
+    if table is None:
+        return survey_cells(rules, boards[i])
+    upper, lower = packed.load(boards, i)
+    return survey_words(rules, table, upper, lower)
+
+
+@inline
+def survey_cells(rules: Struct, board: Bytes) -> Survey:
+    rows, cols, total = rules.rows, rules.cols, Survey(0, 0, 0, 0, 0, 0)
+    for row in range(rows):
+        total = _add(total, _survey_line(board, row * cols, 1, cols, _is_edge(row, rows)))
+    for col in range(cols):
+        total = _add(total, _survey_line(board, col, cols, rows, _is_edge(col, cols)))
+    return _counting_cells_once(total)
+
+
+@inline
+def survey_words(rules: Struct, table: Words, upper: Word, lower: Word) -> Survey:
+    left, right = packed.transpose(upper, lower)
+    total = _look_up(table, upper, 0, rules.rows) + _look_up(table, lower, 2, rules.rows)
+    total += _look_up(table, left, 0, rules.cols) + _look_up(table, right, 2, rules.cols)
+    return _counting_cells_once(_unpack(int64(total)))
+
+
+@inline
+def _is_edge(line: int, lines: int) -> bool:
+    return (line == 0) | (line == lines - 1)
+
+
+@inline
+def _add(a: Survey, b: Survey) -> Survey:
+    return Survey(
+        a.empty + b.empty,
+        a.pairs + b.pairs,
+        a.openings + b.openings,
+        a.disorder + b.disorder,
+        a.roughness + b.roughness,
+        a.promise + b.promise,
+    )
+
+
+@inline
+def _counting_cells_once(total: Survey) -> Survey:
+    """Every empty cell is in a row and in a column."""
+    empty, pairs, openings, disorder, roughness, promise = total
+    return Survey(empty >> 1, pairs, openings, disorder, roughness, promise)
+
+
+@inline
+def _survey_line(board: Bytes, first: int, step: int, length: int, on_edge: bool) -> Survey:
+    """Of the line `first, first + step, ...`. A blocker is as low as an empty cell."""
+    empty = pairs = openings = roughness = promise = 0
+    variation = squares_variation = 0  # The rises plus the falls.
+    start = previous = max(int64(board[Index(first)]), 0)
+    previous_piece, unpaired = BLOCKER, EMPTY
+    for j in range(length):
+        piece = int64(board[Index(first + j * step)])
+        height = max(piece, 0)
+        empty += piece == EMPTY
+        openings += (min(piece, previous_piece) == EMPTY) & (max(piece, previous_piece) == 1)
+        variation += abs(height - previous)
+        squares_variation += abs(height**2 - previous**2)
+        roughness += abs(height - previous) * (min(height, previous) > 0)
+        is_pair = (piece > 0) & (piece == unpaired)
+        pairs += is_pair
+        promise += (_SQUARE + _PAIR * is_pair) * height**2
+        unpaired = (piece + unpaired * (piece == EMPTY)) * (not is_pair)  # It outlasts a gap.
+        previous_piece, previous = piece, height
+
+    last = first + (length - 1) * step
+    descent = max(_descent(board, first, step, length), _descent(board, last, -step, length))
+    promise += (
+        _OPENING * openings
+        + _DESCENT * descent
+        + _ROUGHNESS * roughness
+        + _SQUARES_VARIATION * squares_variation
+        + _SQUARES_DISORDER * _disorder(squares_variation, start**2, previous**2)
+        + _EDGE_PAIR * on_edge * pairs
+    )
+    return Survey(empty, pairs, openings, _disorder(variation, start, previous), roughness, promise)
+
+
+@inline
+def _disorder(variation: int, start: int, end: int) -> int:
+    """The lesser of a line's rises and falls, from their sum and the heights of its two ends."""
+    return (variation - abs(end - start)) >> 1
+
+
+@inline
+def _descent(board: Bytes, first: int, step: int, length: int) -> int:
+    """The first tile, times how many tiles follow one another from it without a gap or a rise."""
+    head = previous = max(int64(board[Index(first)]), 0)
+    count, descending = 0, True
+    for j in range(length):
+        piece = int64(board[Index(first + j * step)])
+        descending &= (piece > 0) & (piece <= previous)
+        count += descending
+        previous = piece
+    return head * count
+
+
+@functools.cache
+def row_table(merge: int, fixed: bool) -> Words:
+    """`packed.row_table`, then every row's survey as an inner line, then as one on the edge."""
+    rows, surveys = packed.every_row(), np.zeros((2, ROWS), np.int64)
+    _fill_table(surveys, rows, packed.row_lengths(rows))
+    return np.concatenate([packed.row_table(merge, fixed), surveys.view(np.uint64).ravel()])
+
+
+@kernel
+def _fill_table(surveys: Ints, rows: Bytes, lengths: Bytes) -> None:
+    for on_edge in range(2):
+        for key in range(ROWS):
+            if lengths[key]:
+                line = _survey_line(rows[key], 0, 1, int64(lengths[key]), on_edge == 1)
+                surveys[on_edge, key] = _pack(line)
+
+
+@inline
+def _look_up(table: Words, two_lines: Word, line: int, lines: int) -> Word:
+    """The sum of the entries of lines number `line` and `line + 1`."""
+    first, second = packed.row_keys(two_lines)
+    first += Word(MOVES + ROWS * _is_edge(line, lines))
+    second += Word(MOVES + ROWS * _is_edge(line + 1, lines))
+    return Word(table[first] + table[second])
+
+
+@inline
+def _pack(line: Survey) -> int:
+    """One number, such that adding two of them adds their surveys."""
+    return (
+        line.empty
+        | line.pairs << _PAIRS_AT
+        | line.openings << _OPENINGS_AT
+        | line.disorder << _DISORDER_AT
+        | line.roughness << _ROUGHNESS_AT
+        | line.promise << _PROMISE_AT
+    )
+
+
+@inline
+def _unpack(entry: int) -> Survey:
+    return Survey(
+        _bits(entry, 0, _PAIRS_AT),
+        _bits(entry, _PAIRS_AT, _OPENINGS_AT),
+        _bits(entry, _OPENINGS_AT, _DISORDER_AT),
+        _bits(entry, _DISORDER_AT, _ROUGHNESS_AT),
+        _bits(entry, _ROUGHNESS_AT, _PROMISE_AT),
+        entry >> _PROMISE_AT,  # Signed.
+    )
+
+
+@inline
+def _bits(entry: int, start: int, stop: int) -> int:
+    return (entry & ((1 << stop) - 1)) >> start

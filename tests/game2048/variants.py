@@ -1,0 +1,20 @@
+"""Rule options for Hypothesis to draw. Each of the step kernel's three paths gets its share."""
+
+from hypothesis import strategies as st
+
+from grid_envs.game2048.options import BLOCKER_MODES, MERGES
+
+variants = st.fixed_dictionaries(
+    {
+        "size": st.just(4)
+        | st.tuples(st.integers(2, 4), st.integers(2, 4))
+        | st.tuples(st.integers(2, 8), st.integers(2, 8)),
+        "start_tiles": st.just(1),
+        "merge": st.sampled_from(MERGES),
+        "blockers": st.integers(0, 2),
+        "blocker_mode": st.sampled_from(BLOCKER_MODES),
+        "spawn_on_noop": st.booleans(),
+        "end_when_full": st.booleans(),
+        "target": st.sampled_from([None, 16, 64]),
+    }
+)
