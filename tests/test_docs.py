@@ -13,10 +13,13 @@ from tests.driving import ROOT, python
 PAGES = {path.name: path for path in [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]}
 
 
+# These blocks train for a while, and tests/examples/test_integrations.py runs each by itself.
+RUN_ELSEWHERE = re.compile(r"^((from|import) (torchrl|tianshou)\b|optimizer = torch.optim)", re.M)
+
+
 def program(page):
-    return "\n".join(
-        re.findall(r"^```python\n(.*?)^```", PAGES[page].read_text("utf-8"), re.M | re.S)
-    )
+    blocks = re.findall(r"^```python\n(.*?)^```", PAGES[page].read_text("utf-8"), re.M | re.S)
+    return "\n".join(block for block in blocks if not RUN_ELSEWHERE.search(block))
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if program(page)])

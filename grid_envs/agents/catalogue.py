@@ -70,9 +70,7 @@ def _stored_agent(path: Path, game: Options, settings: dict[str, Any]) -> Agent:
             raise FileNotFoundError(f"{path} holds neither {MODEL_FILE} nor {WEIGHTS_FILE}")
         path = stored[0]
     if path.suffix.lower() == ".zip":
-        from grid_envs.sb3.loading import load_policy  # PyTorch is optional, and slow to import.
-
-        return _model_agent(load_policy(path), settings)
+        return _model_agent(path, settings)
     if game.FAMILY not in FAMILIES:
         raise ValueError(f"{path} is no model file, and this game reads no weights files")
     from_weights = FAMILIES[game.FAMILY].load("weights", f"playing by {path}")
@@ -80,7 +78,7 @@ def _stored_agent(path: Path, game: Options, settings: dict[str, Any]) -> Agent:
 
 
 def _model_agent(model: object, settings: dict[str, Any]) -> Agent:
-    from grid_envs.sb3.model_agent import ModelAgent
+    from grid_envs.sb3.model_agent import ModelAgent  # PyTorch is optional, and slow to import.
 
     return _call("a model", functools.partial(ModelAgent, model), settings)
 

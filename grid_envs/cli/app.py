@@ -9,7 +9,7 @@ from typing import Annotated, Any
 
 import typer
 
-from grid_envs.cli import bench, figures, viewing
+from grid_envs.cli import bench, export, figures, viewing
 from grid_envs.cli.brain import serve
 from grid_envs.support.console import INTERRUPTED, printable, reporting_mistakes
 from grid_envs.version import __version__
@@ -20,7 +20,7 @@ brain = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
 app.command("list")(figures.list_games)
 for command in (viewing.play, viewing.watch, viewing.replay):
     app.command()(command)
-for report in (figures.evaluate, figures.tournament, figures.solve, bench.bench):
+for report in (figures.evaluate, figures.tournament, figures.solve, bench.bench, export.export):
     app.command()(report)
 brain.command()(serve)
 
