@@ -16,14 +16,48 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+import gymnasium as gym
 import numpy as np
 
-from grid_envs.benchmark import Work, machine, random_play, rates
-from grid_envs.core.streams import pick_each, seeded_streams
+from grid_envs.benchmark import Work, machine, rates
+from grid_envs.sampling import LegalSampler
 
 BATCH = 1024
 SCAN = 100  # Steps in one compiled JAX call.
 SOLO = {"opponent": None}
+SAME_STEP = {"autoreset_mode": "SameStep"}
+
+
+def one_env(env_id: str, **options: Any) -> Work:
+    env, uniform = gym.make(env_id, **options), random.Random(0).random
+    _, info = env.reset(seed=0)
+    actions = len(info["action_mask"])
+
+    def play() -> int:
+        nonlocal info
+        for _ in range(500):
+            mask = info["action_mask"]
+            while not mask[action := int(uniform() * actions)]:
+                pass
+            _, _, terminated, truncated, info = env.step(action)
+            if terminated or truncated:
+                _, info = env.reset()
+        return 500
+
+    return play
+
+
+def many_envs(env_id: str, **options: Any) -> Work:
+    envs, sample = gym.make_vec(env_id, BATCH, **options), LegalSampler(seed=0)
+    _, info = envs.reset(seed=0)
+
+    def play() -> int:
+        nonlocal info
+        for _ in range(100):
+            _, _, _, _, info = envs.step(sample(info["action_mask"]))
+        return 100 * BATCH
+
+    return play
 
 
 def open_spiel(name: str) -> Work:
@@ -38,12 +72,12 @@ def open_spiel(name: str) -> Work:
             while state.is_terminal() or state.is_chance_node():
                 if state.is_terminal():
                     state = game.new_initial_state()
-                else:
-                    left = uniform()
-                    for outcome, odds in state.chance_outcomes():  # noqa: B007
-                        if (left := left - odds) < 0:
-                            break
-                    state.apply_action(outcome)
+                    continue
+                left = uniform()
+                for outcome, odds in state.chance_outcomes():
+                    if (left := left - odds) < 0:
+                        state.apply_action(outcome)
+                        break
             state.observation_tensor()
             legal = state.legal_actions()
             state.apply_action(legal[int(uniform() * len(legal))])
@@ -125,63 +159,68 @@ def envpool(name: str) -> Work:
     import envpool
 
     env = envpool.make(name, env_type="gymnasium", num_envs=BATCH)
-    info, streams, actions = (
-        env.reset()[1],
-        seeded_streams(list(range(BATCH))),
-        np.empty(BATCH, int),
-    )
+    sample, info = LegalSampler(seed=0), env.reset()[1]
 
     def play() -> int:
         nonlocal info
         masks = info["legal_action_mask"]
-        pick_each((masks | ~masks.any(1, keepdims=True)).astype(np.int8), streams, actions)
-        info = env.step(actions.astype(np.int32))[4]
+        finished = ~masks.any(1, keepdims=True)  # Any action restarts such a game.
+        info = env.step(sample(masks | finished).astype(np.int32))[4]
         return BATCH
 
     return play
 
 
-def ours(env_id: str, envs: int, **options: Any) -> Callable[[], Work]:
-    return lambda: random_play(env_id, envs, options=options)
-
-
 CONTESTS: dict[str, dict[str, Callable[[], Work]]] = {
     "2048, one env": {
-        "grid_envs": ours("Grid2048-v0", 1),
+        "grid_envs": lambda: one_env("Grid2048-v0"),
         "OpenSpiel": lambda: open_spiel("2048"),
     },
     "2048, 1,024 envs": {
-        "grid_envs exponents": ours("Grid2048-v0", BATCH, observation="exponents"),
-        "grid_envs planes": ours("Grid2048-v0", BATCH),
-        "grid_envs Extreme exponents": ours("Grid2048Extreme-v0", BATCH, observation="exponents"),
+        "grid_envs exponents": lambda: many_envs("Grid2048-v0", observation="exponents"),
+        "grid_envs exponents, same-step": lambda: many_envs(
+            "Grid2048-v0", observation="exponents", **SAME_STEP
+        ),
+        "grid_envs planes": lambda: many_envs("Grid2048-v0"),
+        "grid_envs Extreme exponents": lambda: many_envs(
+            "Grid2048Extreme-v0", observation="exponents"
+        ),
         "Pgx": lambda: pgx("2048"),
         "Jumanji": jumanji,
         "EnvPool": lambda: envpool("Play2048-v1"),
     },
     "tic-tac-toe, one env": {
-        "grid_envs": ours("TicTacToe-v0", 1, **SOLO),
+        "grid_envs": lambda: one_env("TicTacToe-v0", **SOLO),
         "OpenSpiel": lambda: open_spiel("tic_tac_toe"),
     },
     "tic-tac-toe, AEC": {"grid_envs": our_aec, "PettingZoo": pettingzoo},
     "tic-tac-toe, 1,024 envs": {
-        "grid_envs": ours("TicTacToe-v0", BATCH, **SOLO),
+        "grid_envs": lambda: many_envs("TicTacToe-v0", **SOLO),
+        "grid_envs same-step": lambda: many_envs("TicTacToe-v0", **SOLO, **SAME_STEP),
         "Pgx": lambda: pgx("tic_tac_toe"),
         "EnvPool": lambda: envpool("TicTacToe-v1"),
     },
     "Gomoku": {
-        "grid_envs one env": ours("Gomoku-v0", 1, **SOLO),
-        "grid_envs 1,024": ours("Gomoku-v0", BATCH, **SOLO),
-        "grid_envs 1,024 against greedy": ours("Gomoku-v0", BATCH, opponent="greedy"),
-        "grid_envs 1,024 Renju": ours("Renju-v0", BATCH, **SOLO),
+        "grid_envs one env": lambda: one_env("Gomoku-v0", **SOLO),
+        "grid_envs 1,024": lambda: many_envs("Gomoku-v0", **SOLO),
+        "grid_envs 1,024 against greedy": lambda: many_envs("Gomoku-v0", opponent="greedy"),
+        "grid_envs 1,024 Renju": lambda: many_envs("Renju-v0", **SOLO),
         "OpenSpiel": lambda: open_spiel("gomoku"),
     },
 }
 
 
+def print_contest(contest: str, row: dict[str, float]) -> None:
+    peers = {name: rate for name, rate in row.items() if not name.startswith("grid_envs")}
+    for name, rate in row.items():
+        ratios = ", ".join(f"{rate / other:.1f}x {peer}" for peer, other in peers.items())
+        print(f"{contest:<24}{name:<31}{rate:>12,.0f}  {'' if name in peers else ratios}")
+
+
 def chart(results: dict[str, dict[str, float]], path: Path) -> None:
     from matplotlib.figure import Figure
 
-    figure = Figure(figsize=(8, 7), layout="constrained")
+    figure = Figure(figsize=(8, 7.5), layout="constrained")
     heights = [len(row) + 0.5 for row in results.values()]
     panels = figure.subplots(len(results), sharex=True, height_ratios=heights)
     for axes, (contest, row) in zip(panels, results.items(), strict=True):
@@ -211,14 +250,13 @@ def main() -> None:
                 work[name] = build()
             except ImportError as error:
                 print(f"skipping {name} ({contest}): {error}", file=sys.stderr)
-        results[contest] = row = rates(work, args.seconds)
-        peers = {name: rate for name, rate in row.items() if not name.startswith("grid_envs")}
-        for name, rate in () if args.json else row.items():
-            ratios = ", ".join(f"{rate / other:.1f}x {peer}" for peer, other in peers.items())
-            print(f"{contest:<24}{name:<31}{rate:>12,.0f}  {'' if name in peers else ratios}")
-    print(
-        json.dumps({"machine": machine(), "results": results}, indent=2) if args.json else machine()
-    )
+        results[contest] = rates(work, args.seconds)
+        if not args.json:
+            print_contest(contest, results[contest])
+    if args.json:
+        print(json.dumps({"machine": machine(), "results": results}, indent=2))
+    else:
+        print(machine())
     if args.plot:
         chart({contest: row for contest, row in results.items() if row}, args.plot)
 

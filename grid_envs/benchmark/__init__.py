@@ -1,5 +1,6 @@
 """Measurements of speed, start-up, memory and drawing, behind `grid-envs bench`."""
 
-from grid_envs.benchmark.stepping import Work, machine, random_play, rates
+from grid_envs.benchmark.stepping import random_play
+from grid_envs.benchmark.timing import Work, machine, rates
 
 __all__ = ["Work", "machine", "random_play", "rates"]

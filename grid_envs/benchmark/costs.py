@@ -1,38 +1,23 @@
 """What the envs cost besides steps: start-up, memory, drawing and TD learning."""
 
-import os
 import statistics
-import subprocess
-import sys
-import tempfile
-import time
 import tracemalloc
-from collections.abc import Callable
 from typing import Any
 
 from grid_envs.agents import make
+from grid_envs.benchmark.checkouts import THIS_CHECKOUT, start_seconds
 from grid_envs.benchmark.stepping import random_play
+from grid_envs.benchmark.timing import seconds_for
 from grid_envs.core.making import make_env, make_options
 from grid_envs.registry import preset
 from grid_envs.ui.terminal import redrawing
-
-_FIRST_STEP = """
-import ast, sys, gymnasium, grid_envs
-env = gymnasium.make(sys.argv[1], **ast.literal_eval(sys.argv[2]))
-env.step(env.reset(seed=0)[1]["action_mask"].argmax())
-"""
 
 
 def startup(env_id: str, options: dict[str, Any]) -> dict[str, float]:
     """Seconds for a new process to take its first step and exit, without and with the cache."""
     make_options(env_id, **options)
-    with tempfile.TemporaryDirectory() as cache:
-        command = [sys.executable, "-c", _FIRST_STEP, env_id, repr(options)]
-        environment = os.environ | {"NUMBA_CACHE_DIR": cache}
-        cold, *warm = (
-            _seconds(lambda: subprocess.run(command, env=environment, check=True)) for _ in range(4)
-        )
-    return {"cold_seconds": round(cold, 2), "cached_seconds": round(statistics.median(warm), 2)}
+    cold, cached = start_seconds(THIS_CHECKOUT, env_id, options)
+    return {"cold_seconds": round(cold, 2), "cached_seconds": round(cached, 2)}
 
 
 def memory(env_id: str, options: dict[str, Any]) -> dict[str, float]:
@@ -69,8 +54,8 @@ def drawing(env_id: str, options: dict[str, Any]) -> dict[str, float]:
     agent, text, picture = make("random", env, 0), [], []
     env.reset(seed=0)
     for _ in range(300):
-        text.append(_seconds(lambda: redrawing(env.engine.scene(0).text(True), 50).encode()))
-        picture.append(_seconds(env.render))
+        text.append(seconds_for(lambda: redrawing(env.engine.scene(0).text(True), 50).encode()))
+        picture.append(seconds_for(env.render))
         if any(env.step(agent.act(env))[2:4]):
             env.reset()
     medians = {"terminal_ms": statistics.median(text), "rgb_array_ms": statistics.median(picture)}
@@ -81,9 +66,3 @@ def td_learning(env_id: str, options: dict[str, Any]) -> dict[str, float]:
     """What the family's own learner achieves."""
     measure = preset(env_id).family.load("learning", "timing TD learning")
     return dict(measure(env_id, options))
-
-
-def _seconds(action: Callable[[], object]) -> float:
-    began = time.perf_counter()
-    action()
-    return time.perf_counter() - began

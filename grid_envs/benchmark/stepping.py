@@ -1,57 +1,44 @@
-"""Steps per second under random legal play, with observations, masks and resets included."""
+"""Random legal play to be timed, with observations, masks and resets included."""
 
-import os
-import platform
 import random
-import re
-import statistics
-import time
-from collections.abc import Callable, Mapping
-from pathlib import Path
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import gymnasium as gym
-import numpy as np
+from gymnasium.vector import AutoresetMode
 
+from grid_envs.benchmark.timing import Row, Work, rates
 from grid_envs.core.making import make_options
-from grid_envs.core.streams import pick_each, seeded_streams
+from grid_envs.sampling import LegalSampler
 
-Work = Callable[[], int]
-"""Plays on for a few milliseconds, and returns how many steps that was."""
-
-_ROUNDS = 9
+_BATCH_KEYWORDS = {"autoreset_mode", "copy", "max_episode_steps"}
+_CALLS, _STEPS = 500, 100_000  # One turn of play ends at whichever comes first.
 
 
 def random_play(
     env_id: str, envs: int = 1, threads: int = 1, options: Mapping[str, Any] | None = None
 ) -> Work:
-    """One env through `gym.make`, or more through `gym.make_vec`. Choosing moves is timed too."""
+    """Uniformly random legal play, for `rates`. Choosing the moves is a part of the work.
+
+    :param env_id: A registered ID.
+    :param envs: With 1 the env comes from `gym.make`, and with more from `gym.make_vec`.
+    :param threads: For a batch.
+    :param options: The env's options. A batch also takes `autoreset_mode` and `copy`.
+    """
     options = dict(options or {})
-    make_options(env_id, **options)
+    keywords = {"max_episode_steps"} if envs == 1 else _BATCH_KEYWORDS
+    # This refuses a mistake in one line, to which Gymnasium would add every argument.
+    make_options(env_id, **{name: options[name] for name in options.keys() - keywords})
     if envs == 1:
         return _single(gym.make(env_id, **options))
     return _batch(gym.make_vec(env_id, envs, threads=threads, **options))
 
 
-def rates(work: Mapping[str, Work], seconds: float) -> dict[str, float]:
-    """Each one's median steps per second. They take turns, so a busy moment slows all alike."""
-    samples: dict[str, list[float]] = {name: [] for name in work}
-    for play in work.values():
-        play()  # Compiles, and fills the caches.
-    for _ in range(_ROUNDS):
-        for name, play in work.items():
-            began, steps = time.perf_counter(), 0
-            while (spent := time.perf_counter() - began) < seconds / _ROUNDS or not steps:
-                steps += play()
-            samples[name].append(steps / spent)
-    return {name: statistics.median(found) for name, found in samples.items()}
-
-
-def machine() -> str:
-    info = Path("/proc/cpuinfo")
-    model = re.search(r"model name\s*: (.*)", info.read_text()) if info.exists() else None
-    cpu = model[1] if model else platform.processor() or platform.machine()
-    return f"{cpu}, {os.cpu_count()} cores, Python {platform.python_version()}"
+def speed(
+    env_id: str, envs: int, threads: int, options: Mapping[str, object], seconds: float
+) -> Iterator[Row]:
+    (rate,) = rates({env_id: random_play(env_id, envs, threads, options)}, seconds).values()
+    yield {"id": env_id, "envs": envs, "steps_per_second": round(rate)}
 
 
 def _single(env: gym.Env[Any, Any]) -> Work:
@@ -60,28 +47,31 @@ def _single(env: gym.Env[Any, Any]) -> Work:
 
     def play() -> int:
         nonlocal info
-        for _ in range(500):
+        for _ in range(_CALLS):
             mask = info["action_mask"]
             while not mask[action := int(uniform() * actions)]:
                 pass
             _, _, terminated, truncated, info = env.step(action)
             if terminated or truncated:
                 _, info = env.reset()
-        return 500
+        return _CALLS
 
     return play
 
 
 def _batch(envs: gym.vector.VectorEnv[Any, Any, Any]) -> Work:
-    count, info = envs.num_envs, envs.reset(seed=0)[1]
-    streams, actions = seeded_streams(list(range(count, 2 * count))), np.empty(count, np.int64)
-    calls = max(100_000 // count, 1)
+    sample, masks = LegalSampler(seed=0), envs.reset(seed=0)[1]["action_mask"]
+    calls = min(_CALLS, max(_STEPS // envs.num_envs, 1))
+    resets_by_hand = envs.metadata["autoreset_mode"] is AutoresetMode.DISABLED
 
     def play() -> int:
-        nonlocal info
+        nonlocal masks
         for _ in range(calls):
-            pick_each(info["action_mask"], streams, actions)
-            info = envs.step(actions)[4]
-        return calls * count
+            _, _, terminated, truncated, info = envs.step(sample(masks))
+            masks = info["action_mask"]
+            if resets_by_hand and (ended := terminated | truncated).any():
+                masks = masks.copy()  # With `copy=False`, a reset may overwrite them.
+                masks[ended] = envs.reset(options={"reset_mask": ended})[1]["action_mask"][ended]
+        return calls * envs.num_envs
 
     return play

@@ -1,23 +1,26 @@
 """Random streams: one SplitMix64 word per game, so no game depends on its neighbours."""
 
 import secrets
-from typing import Any
+from typing import TypeVar
 
 import numpy as np
 
-from grid_envs.compiled.jit import inline, kernel, section, vectorised
+from grid_envs.compiled.jit import inline, int64, kernel, section, vectorised
 from grid_envs.support.arrays import Bytes, Ints, Words
+
+Bits = TypeVar("Bits", np.uint64, Words)
 
 _STEP = np.uint64(0x9E3779B97F4A7C15)
 _HALF = np.uint64(32)
-_SHORT_MASK, _GUESSES = 16, 6
+_SHORT_MASK = 16  # In a longer mask, `pick` first tries a few entries at random.
+_GUESSES = 6
 
 
 def seeded_streams(seeds: list[int]) -> Words:
     """Start one stream from each non-negative seed."""
     words = np.array([seed if seed < 2**64 else _fold(seed) for seed in seeds], np.uint64)
     # Scrambling puts neighbouring seeds far apart in the generator's single cycle.
-    return draw_each(words, np.arange(len(words)))
+    return _scramble(words + _STEP)
 
 
 def fresh_streams(count: int) -> Words:
@@ -33,6 +36,7 @@ def draw_each(streams: Words, games: Ints) -> Words:
 
 
 def _fold(seed: int) -> int:
+    """Mix a seed of any length into 64 bits."""
     return int(np.random.SeedSequence(seed).generate_state(1, np.uint64)[0])
 
 
@@ -50,7 +54,7 @@ def draw_if(streams: Words, i: int, wanted: bool) -> np.uint64:
 
 
 @inline
-def _scramble(word: np.uint64) -> np.uint64:
+def _scramble(word: Bits) -> Bits:
     word = (word ^ (word >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     word = (word ^ (word >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
     return word ^ (word >> np.uint64(31))
@@ -59,7 +63,7 @@ def _scramble(word: np.uint64) -> np.uint64:
 @inline
 def below(word: np.uint64, bound: int) -> int:
     """Scale a word's high half to `range(bound)`, without a division."""
-    return int(np.int64(((word >> _HALF) * np.uint64(bound)) >> _HALF))
+    return int64(((word >> _HALF) * np.uint64(bound)) >> _HALF)
 
 
 @inline
@@ -77,14 +81,14 @@ def pick(mask: Bytes, word: np.uint64) -> int:
 @section
 def _count_to(masks: Bytes, start: int, length: int, word: np.uint64) -> int:
     """Pick from the `length` entries at flat index `start`."""
-    ones: Any = 0
+    ones = 0
     for entry in range(length):
-        ones += masks.flat[start + entry]
+        ones += int64(masks.flat[start + entry])
     # Counting the entries before the chosen one has no branch for the processor to mispredict.
-    left: Any = below(word, ones)
+    left = below(word, ones)
     chosen = 0
     for entry in range(length):
-        left -= masks.flat[start + entry]
+        left -= int64(masks.flat[start + entry])
         chosen += left >= 0
     return chosen
 

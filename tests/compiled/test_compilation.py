@@ -1,9 +1,25 @@
+import gc
 import os
-import shutil
+import pickle
+import sys
 
-from tests.driving import ROOT, python
+import numpy as np
+import pexpect
+import pytest
 
-STEP = "import gymnasium as g; e = g.make('grid_envs:TicTacToe-v0'); e.reset(); print(e.step(0)[1])"
+from grid_envs.compiled.jit import inline, int64, kernel, specialise
+from tests.compiled.modules import fresh, write
+from tests.driving import python
+
+
+@inline
+def _item(pair, place):
+    return pair[place]
+
+
+@kernel
+def _first_of_first(pair):
+    return int64(_item(pair, 0)[0]) + _item(pair, 1)
 
 
 def test_importing_loads_no_heavy_library():
@@ -12,35 +28,100 @@ def test_importing_loads_no_heavy_library():
     assert result.stdout.strip() == "[]"
 
 
-def test_stepping_works_with_nothing_writable(tmp_path):
-    """Files in place of the cache folders block root too, which permissions would not."""
-    package = shutil.copytree(
-        ROOT / "grid_envs", "grid_envs", ignore=shutil.ignore_patterns("__py*")
-    )
-    for module in (tmp_path / package).rglob("__init__.py"):
-        (module.parent / "__pycache__").touch()
-    blocked = str(tmp_path / "grid_envs/__pycache__/home")
-    names = ("HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR")
-    result = python("-c", STEP, env=os.environ | dict.fromkeys(names, blocked))
-    assert result.returncode == 0, result.stderr
-    assert not list(tmp_path.rglob("*.nbi"))
-
-
-def test_editing_a_callee_in_another_file_never_runs_stale_code(tmp_path):
-    shutil.copytree(ROOT / "grid_envs", "grid_envs", ignore=shutil.ignore_patterns("__py*"))
-    header = "from grid_envs.compiled.jit import kernel\n"
-    (tmp_path / "grid_envs/outer.py").write_text(
-        f"{header}from grid_envs.inner import inner\n@kernel\ndef outer():\n    return inner()\n"
-    )
-    for value in (1, 22):
-        source = f"{header}@kernel\ndef inner():\n    return {value}\n"
-        (tmp_path / "grid_envs/inner.py").write_text(source)
-        result = python("-c", "from grid_envs.outer import outer; print(outer())")
-        assert result.stdout.strip() == str(value), result.stderr
-
-
 def test_a_missing_extra_names_the_install_command():
     result = python(
         "-c", "import sys; sys.modules['pettingzoo'] = None; import grid_envs.multiagent"
     )
     assert 'pip install ".[multiagent]"' in result.stderr
+
+
+def test_switching_the_compiler_off_is_refused_by_name():
+    script = "import gymnasium; gymnasium.make('grid_envs:Grid2048-v0')"
+    result = python("-c", script, env=os.environ | {"NUMBA_DISABLE_JIT": "1"})
+    assert "NUMBA_DISABLE_JIT" in result.stderr.splitlines()[-1]
+
+
+def test_kernels_pickle_and_inline_functions_run_in_python():
+    assert pickle.loads(pickle.dumps(_first_of_first))((np.arange(3, 5), 1)) == 4
+    assert _item({"any": "object"}, "any") == "object"
+    assert gc.isenabled()
+
+
+@pytest.mark.parametrize(
+    "wrong",
+    [
+        np.ones(4, np.int32),
+        np.ones(4, np.uint64),
+        np.ones(4, np.float64),
+        np.ones(4, ">i8"),
+        np.ones(8, np.int64)[::2],
+        np.ones((), np.int64),
+        [1, 1],
+    ],
+    ids=repr,
+)
+def test_machine_code_refuses_an_array_that_it_was_not_compiled_for(wrong):
+    right = (np.ones(4, np.int64), 1)
+    code = specialise(_first_of_first, right)
+    assert code(right) == 2
+    with pytest.raises(TypeError):
+        code((wrong, 1))
+
+
+def test_a_kernel_may_call_itself_but_not_in_a_circle(cache):
+    write(
+        "outside.py",
+        """
+        @kernel
+        def depth(n):
+            if n == 0:
+                return 0
+            return depth(n - 1) + 1
+
+        @kernel
+        def caller():
+            return depth(5)
+
+        @kernel
+        def even(n):
+            if n == 0:
+                return True
+            return odd(n - 1)
+
+        @kernel
+        def odd(n):
+            if n == 0:
+                return False
+            return even(n - 1)
+        """,
+    )
+    for module in (fresh(), fresh()):
+        assert (module.depth(3), module.caller()) == (3, 5)
+    with pytest.raises(TypeError, match="may call itself, but only directly"):
+        module.even(4)
+
+
+def test_compiling_is_announced_once_and_only_on_a_terminal(cache):
+    write(
+        "start.py",
+        """
+        import multiprocessing, sys
+
+        @kernel
+        def same(x):
+            return x
+
+        same(0)  # This is all that the first run does.
+        print("cached", flush=True)
+        if sys.argv[1:]:
+            worker = multiprocessing.get_context("fork").Process(target=same, args=(1.5,))
+            worker.start()
+            worker.join()
+            print("worker", flush=True)
+            same(True), same(1j)
+        """,
+    )
+    piped = python("start.py")
+    assert (piped.stdout, piped.stderr) == ("cached\n", "")
+    *before, notice = pexpect.run(f"{sys.executable} start.py more", 600).decode().splitlines()
+    assert before == ["cached", "worker"] and "compiling" in notice

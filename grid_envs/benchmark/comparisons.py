@@ -1,0 +1,111 @@
+"""What the ordinary options cost, and how this version compares with another."""
+
+import statistics
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import AbstractContextManager
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from grid_envs.benchmark.checkouts import THIS_CHECKOUT, playing_in, start_seconds
+from grid_envs.benchmark.stepping import random_play
+from grid_envs.benchmark.timing import Row, Work, rates
+from grid_envs.support.arrays import Array, Floats, Ints
+
+
+def trivial_reward(before: Array, actions: Ints, after: Array, info: object) -> Floats:
+    return np.ones(len(actions))
+
+
+class Play(NamedTuple):
+    env_id: str
+    envs: int = 1024
+    options: Mapping[str, object] = {}
+    form: str = "gymnasium"  # Or "sb3", between checkouts.
+
+    def given(self, **options: object) -> "Play":
+        return self._replace(options={**self.options, **options})
+
+    def here(self) -> Work:
+        return random_play(self.env_id, self.envs, options=self.options)
+
+    def inside(self, checkout: Path) -> AbstractContextManager[Work]:
+        return playing_in(checkout, self.form, self.env_id, self.envs, self.options)
+
+
+_ONE_2048 = Play("Grid2048-v0", 1)
+_PLANES = Play("Grid2048-v0")
+_EXPONENTS = _PLANES.given(observation="exponents")
+_TIC_TAC_TOE = Play("TicTacToe-v0").given(opponent=None)
+_ONE_TIC_TAC_TOE = _TIC_TAC_TOE._replace(envs=1)
+_GOMOKU = Play("Gomoku-v0").given(opponent=None)
+_ONE_GOMOKU = _GOMOKU._replace(envs=1)
+_SB3 = _PLANES._replace(form="sb3")
+_FOUR_TERMS = {"empty": 1, "monotonic": 1, "corner": 1, "smooth": 1}
+_WEIGHTS = {"score": 0.01, "new_max_tile": 5, "loss": -10}
+
+# What is timed, and what it is compared with.
+OPTION_COSTS = {
+    "one env, four shaping terms": (_ONE_2048.given(shaping=_FOUR_TERMS), _ONE_2048),
+    "one env, threats shaping": (_ONE_GOMOKU.given(shaping={"threats": 1}), _ONE_GOMOKU),
+    "exponents, four shaping terms": (_EXPONENTS.given(shaping=_FOUR_TERMS), _EXPONENTS),
+    "exponents, weighted reward": (_EXPONENTS.given(reward=_WEIGHTS), _EXPONENTS),
+    "exponents, reward function": (_EXPONENTS.given(reward=trivial_reward), _EXPONENTS),
+    "exponents, SameStep": (_EXPONENTS.given(autoreset_mode="SameStep"), _EXPONENTS),
+    "SameStep": (_TIC_TAC_TOE.given(autoreset_mode="SameStep"), _TIC_TAC_TOE),
+    "exponents, size 3 against 4": (_EXPONENTS.given(size=3), _EXPONENTS),
+    "exponents, size 5 against 4": (_EXPONENTS.given(size=5), _EXPONENTS),
+    "features against planes": (_PLANES.given(observation="features"), _PLANES),
+    "8 envs against one": (_PLANES._replace(envs=8), _ONE_2048),
+}
+# What this checkout plays, and what the other does.
+VERSION_GAINS = {
+    "one 2048 env": (_ONE_2048, _ONE_2048),
+    "planes": (_PLANES, _PLANES),
+    "exponents": (_EXPONENTS, _EXPONENTS),
+    "exponents, copy=False only here": (_EXPONENTS.given(copy=False), _EXPONENTS),
+    "SB3 step and masks": (_SB3, _SB3),
+    "one tic-tac-toe env": (_ONE_TIC_TAC_TOE, _ONE_TIC_TAC_TOE),
+    "tic-tac-toe": (_TIC_TAC_TOE, _TIC_TAC_TOE),
+    "Gomoku": (_GOMOKU, _GOMOKU),
+}
+
+
+def option_costs(env_ids: Collection[str], seconds: float) -> Iterator[Row]:
+    """Steps per second with an option, over those without it."""
+    for name, (play, baseline) in OPTION_COSTS.items():
+        if play.env_id in env_ids:
+            yield _speed_row(play.env_id, name, play.here(), baseline.here(), seconds)
+
+
+def version_gains(env_ids: Collection[str], other: Path, seconds: float) -> Iterator[Row]:
+    """Steps per second here, over those of another checkout. Each runs in a process of its own."""
+    for name, (play, baseline) in VERSION_GAINS.items():
+        if play.env_id in env_ids:
+            with play.inside(THIS_CHECKOUT) as ours, baseline.inside(other) as theirs:
+                yield _speed_row(play.env_id, name, ours, theirs, seconds)
+
+
+def start_times(env_id: str, options: Mapping[str, object], other: Path) -> Iterator[Row]:
+    """Seconds to start here, over those of another checkout: the medians of three turns each."""
+    ours, theirs = [], []
+    for _ in range(3):
+        ours.append(start_seconds(THIS_CHECKOUT, env_id, options))
+        theirs.append(start_seconds(other, env_id, options))
+    for which, name in enumerate(("first start", "cached start")):
+        here = statistics.median(times[which] for times in ours)
+        there = statistics.median(times[which] for times in theirs)
+        figures = {"seconds": here, "baseline": there, "ratio": here / there}
+        yield {"id": env_id, "work": name, **{key: round(x, 2) for key, x in figures.items()}}
+
+
+def _speed_row(env_id: str, name: str, work: Work, baseline: Work, seconds: float) -> Row:
+    rate, plain = rates({"work": work, "baseline": baseline}, seconds).values()
+    return {
+        "id": env_id,
+        "work": name,
+        "steps_per_second": round(rate),
+        "baseline": round(plain),
+        "ratio": round(rate / plain, 2),
+    }

@@ -1,0 +1,58 @@
+"""Random legal actions for a whole batch at once."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from grid_envs.compiled.jit import specialise, vectorised
+from grid_envs.core.streams import pick_each
+from grid_envs.support import checks
+from grid_envs.support.arrays import Bytes, Ints, Words
+
+__all__ = ["LegalSampler"]
+
+_ALL_LEGAL = -1
+
+
+class LegalSampler:
+    """Draws a uniformly random legal action for each row of a batch of masks.
+
+    It does what `envs.action_space.sample(mask=...)` does, in one compiled call:
+    `sample = LegalSampler(seed=0)`, and then `envs.step(sample(info["action_mask"]))`.
+
+    :param seed: Fixes the draws. Without one, they differ from run to run.
+    """
+
+    def __init__(self, seed: int | None = None) -> None:
+        self._rng = np.random.default_rng(None if seed is None else checks.integer("seed", seed, 0))
+        self._streams = np.empty(0, np.uint64)
+        example = (np.empty((0, 0), np.int8), self._streams, np.empty(0, np.int64))
+        self._sample = specialise(_sample, *example)
+
+    def __call__(self, masks: ArrayLike) -> Ints:
+        """Take `(n, actions)` zeros and ones, or bools, and return `n` actions as int64."""
+        rows = np.ascontiguousarray(masks, np.int8)
+        if rows.ndim != 2:
+            raise ValueError(f"masks must have the shape (n, actions), not {rows.shape}")
+        count = len(rows)
+        if count > len(self._streams):
+            self._streams = self._rng.integers(2**64, size=count, dtype=np.uint64)
+        actions = np.empty(count, np.int64)
+        row = self._sample(rows, self._streams, actions)
+        if row != _ALL_LEGAL:
+            raise ValueError(
+                f"mask {row} must be zeros and at least one 1, not {checks.brief(rows[row])}"
+            )
+        return actions
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return type(self), (), {"_rng": self._rng, "_streams": self._streams}
+
+
+@vectorised
+def _sample(masks: Bytes, streams: Words, actions: Ints) -> int:
+    """Fill `actions`, and return the first row for which no legal one was found."""
+    pick_each(masks, streams, actions)
+    for row in range(len(masks)):
+        if actions[row] >= masks.shape[1] or masks[row, actions[row]] != 1:
+            return row
+    return _ALL_LEGAL

@@ -1,0 +1,143 @@
+import errno
+import itertools
+import os
+import shutil
+from collections import namedtuple
+from pathlib import Path
+
+import numba
+import numpy as np
+import pytest
+from numba.core.codegen import CPUCodegen
+
+from grid_envs.compiled import digest
+from tests.compiled.modules import fresh, was_cached, write
+from tests.driving import python
+
+DOUBLE = "@kernel\ndef double(x):\n    return x * 2\n"
+
+
+@pytest.fixture
+def double(cache):
+    write("outside.py", DOUBLE)
+    return lambda: fresh().double
+
+
+def test_a_second_start_compiles_nothing(cache, double):
+    first, second = double(), double()
+    assert first(4) == second(4) == 8
+    assert was_cached(second) and not was_cached(first)
+    assert sorted(path.suffix for path in cache.rglob("*.*")) == [".nbc", ".nbi"]
+
+
+def test_no_order_of_two_processes_writes_gives_a_wrong_result(cache, double, monkeypatch):
+    writes = []
+    with monkeypatch.context() as patch:  # Each reads the index before the other has written.
+        patch.setattr(Path, "replace", lambda new, path: writes.append((path, new.read_bytes())))
+        for argument in (4, 0.25, 4):
+            double()(argument)
+    assert len(writes) == 6
+    for racers in (writes[:4], writes[:2] + writes[4:]):
+        for order in list(itertools.permutations(racers))[::3]:
+            for path, _ in writes:
+                path.unlink(missing_ok=True)
+            for path, content in order:
+                path.write_bytes(content)
+            later = double()
+            assert (later(4), later(0.25)) == (8, 0.5)
+
+
+def _flip_a_bit(content):
+    middle = len(content) // 2
+    return content[:middle] + bytes([content[middle] ^ 1]) + content[middle + 1 :]
+
+
+@pytest.mark.parametrize("suffix", ["nbi", "nbc"])
+@pytest.mark.parametrize(
+    "damage",
+    [lambda old: old[: len(old) // 2], lambda old: b"", lambda old: b"[1]", _flip_a_bit],
+    ids=["cut short", "emptied", "replaced", "one bit"],
+)
+def test_a_damaged_file_is_compiled_again_and_mended(cache, double, suffix, damage):
+    double()(4)
+    (path,) = cache.rglob(f"*.{suffix}")
+    path.write_bytes(damage(path.read_bytes()))
+    second, third = double(), double()
+    assert second(4) == third(4) == 8
+    assert was_cached(third) and not was_cached(second)
+
+
+def test_code_under_another_variants_name_is_not_run(cache, double):
+    first = double()
+    first(4), first(0.25)
+    one, other = cache.rglob("*.nbc")
+    shutil.copy(one, other)
+    later = double()
+    assert (later(4), later(0.25)) == (8, 0.5)
+
+
+def test_a_full_disk_only_costs_the_caching(cache, double, monkeypatch):
+    def write_half(path, content):
+        path.write_text("half")
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    monkeypatch.setattr(Path, "write_bytes", write_half)
+    assert double()(4) == 8
+    assert not list(cache.rglob("*.*"))
+
+
+def test_kernels_run_with_nothing_writable(cache, double, tmp_path, monkeypatch):
+    """A file in place of each cache folder blocks root too, which permissions would not."""
+    for blocked in (cache, tmp_path / "__pycache__"):
+        blocked.touch()
+    for name in ("HOME", "XDG_CACHE_HOME"):
+        monkeypatch.setenv(name, str(cache))
+    assert double()(4) == 8
+    assert not list(tmp_path.rglob("*.nbi"))
+
+
+def test_another_processor_or_version_gets_its_own_code(double, monkeypatch):
+    double()(4)
+    for owner, name, value in [
+        (CPUCodegen, "_get_host_cpu_name", lambda _: "another"),
+        (numba, "__version__", "0.1"),
+        (np, "__version__", "1.0"),
+    ]:
+        with monkeypatch.context() as patch:
+            patch.setattr(digest, "toolchain", digest.toolchain.__wrapped__)
+            patch.setattr(owner, name, value)
+            other = double()
+            assert other(4) == 8 and not was_cached(other), name
+
+
+def test_tuples_of_one_name_with_their_fields_in_another_order_are_told_apart(cache):
+    write("outside.py", "@kernel\ndef left(pair):\n    return pair.left\n")
+    assert fresh().left(namedtuple("Pair", "left right")(1, 2)) == 1
+    assert fresh().left(namedtuple("Pair", "right left")(1, 2)) == 2
+
+
+def test_variants_from_two_processes_never_share_a_symbol(cache):
+    """Numba numbers functions and struct types as it meets them, so both would get one name."""
+    write("outside.py", "@kernel\ndef a(structs):\n    return structs[0].a\n")
+    script = (
+        "import sys, numpy as np, outside\n"
+        "for order in sys.argv[1:]:\n"
+        "    print(outside.a(np.array([(1, 2)], [(name, 'i8') for name in order])))"
+    )
+    assert python("-c", script, "ab").stdout == "1\n"
+    assert python("-c", script, "ba").stdout == "2\n"
+    assert python("-c", script, "ab", "ba").stdout == "1\n2\n"
+
+
+def test_a_new_process_loads_kernels_that_need_the_rest_of_numba(cache):
+    write("outside.py", "@kernel\ndef f(x):\n    return x + (hash('abcdefghij') == x)\n")
+    assert fresh().f(3) == 3
+    result = python("-c", "from outside import f; print(f(3), len(f.stats.cache_hits))")
+    assert result.stdout == "3 1\n", result.stderr
+
+
+def test_a_change_of_settings_within_a_process_stores_nothing(cache, double, monkeypatch):
+    monkeypatch.setenv("NUMBA_LOOP_VECTORIZE", "0")
+    assert double()(4) == 8
+    monkeypatch.delenv("NUMBA_LOOP_VECTORIZE")
+    assert not list(cache.rglob("*.*"))
