@@ -18,7 +18,7 @@ SLOW = 1 / 3
 _VALUES: dict[str, tuple[object, ...]] = {
     "size": (3, 4, 5, (4, 6), 8, 19),
     "illegal": ILLEGAL_MODES,
-    "illegal_reward": (-1,),
+    "illegal_reward": (-0.5,),
     "max_stall": (1,),
     "start_tiles": (8,),
     "four_probability": (0.5,),

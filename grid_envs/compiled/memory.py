@@ -1,4 +1,7 @@
-"""Memory access that Numba has no words for: eight cells at once, prefetching and atomics."""
+"""Memory access that Numba has no words for: eight cells at once, prefetching and atomics.
+
+`NUMBA_BOUNDSCHECK` doesn't cover these.
+"""
 
 from collections.abc import Callable
 
@@ -51,6 +54,31 @@ def store_word(
 
 
 @intrinsic
+def load_word_at(typing_context: Context, cells: NumbaType, start: NumbaType) -> Definition:
+    """Like `load_word`, for the eight cells from any flat index on."""
+
+    def generate(context: Context, builder: Builder, _: Signature, values: list[Value]) -> Value:
+        first = builder.gep(_data(context, builder, cells, values[0]), [values[1]])
+        return builder.load(builder.bitcast(first, ir.IntType(64).as_pointer()), align=1)
+
+    return types.uint64(cells, types.intp), generate
+
+
+@intrinsic
+def store_word_at(
+    typing_context: Context, cells: NumbaType, start: NumbaType, word: NumbaType
+) -> Definition:
+    """Like `store_word`, for the eight cells from any flat index on."""
+
+    def generate(context: Context, builder: Builder, _: Signature, values: list[Value]) -> Value:
+        first = builder.gep(_data(context, builder, cells, values[0]), [values[1]])
+        builder.store(values[2], builder.bitcast(first, ir.IntType(64).as_pointer()), align=1)
+        return context.get_dummy_value()
+
+    return types.none(cells, types.intp, types.uint64), generate
+
+
+@intrinsic
 def prefetch_item(typing_context: Context, array: NumbaType, index: NumbaType) -> Definition:
     """Start loading the item at a flat index into the cache."""
 
@@ -90,13 +118,11 @@ def atomic_read(typing_context: Context, counter: NumbaType) -> Definition:
 def _atomic(operation: str) -> Callable[[Ints, int], int]:
     """A function that changes the first item of an int64 array, and returns what it held."""
 
-    def change(typing_context: Context, counter: NumbaType, operand: NumbaType) -> Definition:
-        def generate(
-            context: Context, builder: Builder, _: Signature, values: list[Value]
-        ) -> Value:
-            item = _data(context, builder, counter, values[0])
-            return builder.atomic_rmw(operation, item, values[1], "seq_cst")
+    def generate(context: Context, builder: Builder, call: Signature, values: list[Value]) -> Value:
+        item = _data(context, builder, call.args[0], values[0])
+        return builder.atomic_rmw(operation, item, values[1], "seq_cst")
 
+    def change(typing_context: Context, counter: NumbaType, operand: NumbaType) -> Definition:
         return types.int64(counter, types.int64), generate
 
     return intrinsic(change)

@@ -65,8 +65,10 @@ def test_the_sweep_changes_every_option(env_id):
 
 
 def test_the_sweep_marks_what_is_over_three_times_slower(monkeypatch):
-    speeds = {"raise": 32, "end": 34, None: 100}
-    monkeypatch.setattr(sweeping, "random_play", lambda *call: speeds.get(call[3].get("illegal")))
+    def speed(env_id, envs, threads, options):
+        return {"raise": 32, "end": 34}.get(options.get("illegal"), 100)
+
+    monkeypatch.setattr(sweeping, "random_play", speed)
     monkeypatch.setattr(sweeping, "rates", lambda work, *_, **__: work)
     rows = bench("Nim-v0", "--sweep", "--envs", "4")
     assert [row["option"] for row in rows if row["slow"]] == ["illegal=raise"]

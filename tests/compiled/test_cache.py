@@ -130,7 +130,20 @@ def test_variants_from_two_processes_never_share_a_symbol(cache):
 
 
 def test_a_new_process_loads_kernels_that_need_the_rest_of_numba(cache):
-    write("outside.py", "@kernel\ndef f(x):\n    return x + (hash('abcdefghij') == x)\n")
+    write(
+        "outside.py",
+        """
+        import numba
+
+        @numba.njit(_nrt=True)
+        def allocates(n):
+            return np.arange(n)[-1] + 1
+
+        @kernel
+        def f(n):
+            return allocates(n)
+        """,
+    )
     assert fresh().f(3) == 3
     result = python("-c", "from outside import f; print(f(3), len(f.stats.cache_hits))")
     assert result.stdout == "3 1\n", result.stderr
