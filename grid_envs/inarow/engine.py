@@ -15,7 +15,7 @@ from grid_envs.inarow.options import InARowOptions
 from grid_envs.inarow.rules import EMPTY, Lines, compile_rules, line_table, winning_row
 from grid_envs.inarow.scene import Scene
 from grid_envs.inarow.step import GREEDY, RANDOM, SEAT, WINNER
-from grid_envs.inarow.threats import empty_windows, plane_count
+from grid_envs.inarow.threats import plane_count
 from grid_envs.support.arrays import Bytes, Floats, Ints
 
 
@@ -39,7 +39,7 @@ class InARowEngine(TurnEngine[InARowOptions]):
         self.action_count = options.cells
         self.table = line_table(*options.size, options.k)
         self.rules = compile_rules(options)
-        self.batch = position.new_batch(self.streams, empty_windows(self.table))
+        self.batch = position.new_batch(self.rules, self.table, self.streams)
         if options.reads_threats:
             self._add_threats()
         self._seat_opponents(options)
@@ -87,6 +87,9 @@ class InARowEngine(TurnEngine[InARowOptions]):
 
     def box(self, observation: str) -> spaces.Box:
         return observations.box(self.options, observation)
+
+    def board_box(self) -> spaces.Box:
+        return self.box("board")
 
     @staticmethod
     def info(mask: Bytes, flags: Any, counts: Any) -> dict[str, Any]:

@@ -5,8 +5,9 @@ from gymnasium import spaces
 
 from grid_envs.compiled.jit import inline, kernel, vectorised
 from grid_envs.core.episode import span
+from grid_envs.inarow import small_boards
 from grid_envs.inarow.options import InARowOptions
-from grid_envs.inarow.rules import AXES, EMPTY
+from grid_envs.inarow.rules import AXES, EMPTY, seats_after
 from grid_envs.inarow.threats import plane, plane_count
 from grid_envs.support.arrays import Bytes, Ints, Struct
 
@@ -28,11 +29,10 @@ def observe(
 ) -> None:
     """Write a game's observation to the flat array `out`. Its counts are `threats[i]`."""
     cells = len(board) - 1
-    if rules.observation == PLANES:
-        if cells == 9 and rules.players == 2:  # With constants, no loop is left of tic-tac-toe's.
-            _write_planes(board, 9, 2, viewer, out)
-        else:
-            _write_planes(board, cells, rules.players, viewer, out)
+    if rules.observation == PLANES and small_boards.is_small(cells):
+        small_boards.write_planes(board, cells, rules.players, viewer, out)
+    elif rules.observation == PLANES:
+        _write_planes(rules, board, viewer, out)
     elif rules.observation == BOARD:
         _write_board(rules, board, viewer, out)
     elif threats is not None:
@@ -56,13 +56,12 @@ def relative_boards(rules: Struct, boards: Bytes, seats: Ints, out: Bytes) -> No
 
 
 @inline
-def _write_planes(board: Bytes, cells: int, players: int, viewer: int, out: Bytes) -> None:
-    mark = viewer + 1
-    for index in range(players + 1):
-        wanted = np.int8(EMPTY if index == players else mark)
+def _write_planes(rules: Struct, board: Bytes, viewer: int, out: Bytes) -> None:
+    cells = len(board) - 1
+    for mark in range(rules.players + 1):
+        index = rules.players if mark == EMPTY else seats_after(rules, viewer, mark - 1)
         for cell in span(0, cells):
-            out[np.uint64(index * cells) + cell] = board[cell] == wanted
-        mark = 1 if mark == players else mark + 1
+            out[np.uint64(index * cells) + cell] = board[cell] == np.int8(mark)
 
 
 @inline

@@ -8,7 +8,7 @@ from grid_envs.compiled.jit import inline, int64, kernel, section
 from grid_envs.core import episode
 from grid_envs.core.episode import Episodes, span
 from grid_envs.core.turns import NOBODY
-from grid_envs.inarow import renju, threats
+from grid_envs.inarow import renju, small_boards, threats
 from grid_envs.inarow.rules import EMPTY, WALL, Lines, next_seat, wins
 from grid_envs.support.arrays import Array, Bools, Bytes, Ints, Struct, Words
 
@@ -36,6 +36,7 @@ class Batch(NamedTuple):
     threats: Any  # (n, planes, cells) int8, or None while nothing reads the counts
     shapes: Any  # `renju.shape_table()` under Renju, else None
     blank: Bytes  # (cells,): the empty board's windows
+    winning: Bools  # `small_boards.win_table()`
     scores: Array  # (n, cells) float32 scratch. A thread uses the row of its first game.
 
 
@@ -54,8 +55,8 @@ SAVED = (
 )
 
 
-def new_batch(streams: Words, blank: Bytes) -> Batch:
-    n, cells = len(streams), len(blank)
+def new_batch(rules: Struct, lines: Lines, streams: Words) -> Batch:
+    n, cells = len(streams), len(lines)
     boards = np.zeros((n, cells + 1), np.int8)
     boards[:, cells] = WALL
     return Batch(
@@ -72,7 +73,8 @@ def new_batch(streams: Words, blank: Bytes) -> Batch:
         waiting=np.zeros(n, np.bool_),
         threats=None,
         shapes=None,
-        blank=blank,
+        blank=threats.empty_windows(lines),
+        winning=small_boards.win_table(rules, lines),
         scores=np.zeros((n, cells), np.float32),
     )
 
@@ -81,9 +83,14 @@ def new_batch(streams: Words, blank: Bytes) -> Batch:
 def clear(rules: Struct, lines: Lines, episodes: Episodes, batch: Batch, i: int) -> None:
     """Begin an episode on an empty board."""
     episode.begin(episodes, i)
-    for cell in span(0, len(lines)):
-        batch.boards[i, cell] = EMPTY
-        batch.legal[i, cell] = 1
+    cells = len(lines)
+    if small_boards.is_small(cells):
+        small_boards.fill(batch.boards[i], cells, EMPTY)
+        small_boards.fill(batch.legal[i], cells, 1)
+    else:
+        for cell in span(0, cells):
+            batch.boards[i, cell] = EMPTY
+            batch.legal[i, cell] = 1
     batch.counts[i] = 0
     batch.turns[i] = 0
     batch.winners[i] = NOBODY
@@ -94,9 +101,13 @@ def clear(rules: Struct, lines: Lines, episodes: Episodes, batch: Batch, i: int)
 @inline
 def would_win(rules: Struct, lines: Lines, batch: Batch, i: int, cell: int) -> bool:
     """Whether the seat to move wins by playing `cell`."""
+    board, mark, cells = batch.boards[i], batch.turns[i] + 1, len(lines)
+    if small_boards.is_small(cells):
+        stones = small_boards.stone_bits(board, cells, mark) | 1 << cell
+        return bool(batch.winning[np.uint64(stones)])
     if batch.counts[i] < rules.players * (rules.k - 1):  # It would not yet have k stones.
         return False
-    return wins(rules, lines, batch.boards[i], cell, batch.turns[i] + 1)
+    return wins(rules, lines, board, cell, mark)
 
 
 @section

@@ -67,7 +67,7 @@ def foul(lines: Lines, shapes: Ints, board: Bytes, cell: int) -> int:
 @inline
 def is_foul(lines: Lines, shapes: Ints, board: Bytes, cell: int) -> bool:
     """Whether Black may not play the empty `cell`."""
-    return foul(lines, shapes, board, int64(cell)) > FIVE
+    return foul(lines, shapes, board, cell) > FIVE
 
 
 @inline

@@ -1,4 +1,4 @@
-"""What an outcome pays, and the named shaping potentials. `core.turns.pay` has the named rewards."""
+"""What an outcome pays, and the named shaping potentials. `turns.pay` has the named rewards."""
 
 import numpy as np
 

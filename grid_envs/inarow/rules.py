@@ -97,28 +97,22 @@ def needs_exact(rules: Struct, mark: int) -> bool:
 
 
 @inline
-def wins_along(board: Bytes, line: Lines, mark: int, k: int, exact: bool) -> bool:
+def wins_along(rules: Struct, board: Bytes, line: Lines, mark: int) -> bool:
     """Whether a stone at the line's centre makes a winning row along it."""
+    k, exact = rules.k, needs_exact(rules, mark)
     limit = k - 1 + exact
     length = 1 + run_length(board, line, k, -1, limit, mark)
     length += run_length(board, line, k, 1, limit, mark)
-    return (length == k) | ((length > k) & (not exact))
+    won: bool = (length == k) | ((length > k) & (not exact))
+    return won
 
 
 @inline
 def wins(rules: Struct, lines: Lines, board: Bytes, cell: int, mark: int) -> bool:
     """Whether a stone of `mark` on `cell` wins. It need not have been placed yet."""
-    k, exact = rules.k, needs_exact(rules, mark)
-    if k == 3 and not exact:  # With constants, the compiler unrolls tic-tac-toe's short loops.
-        return _wins_along_any(board, lines[cell], mark, 3, False)
-    return _wins_along_any(board, lines[cell], mark, k, exact)
-
-
-@inline
-def _wins_along_any(board: Bytes, lines_of_cell: Lines, mark: int, k: int, exact: bool) -> bool:
     won = False
     for axis in range(AXES):
-        won |= wins_along(board, lines_of_cell[axis], mark, k, exact)
+        won |= wins_along(rules, board, lines[cell, axis], mark)
     return won
 
 
@@ -140,7 +134,7 @@ def winning_row(rules: Struct, lines: Lines, board: Bytes, cell: int, out: Ints)
     k, mark = rules.k, int64(board[cell])
     for axis in range(AXES):
         line = lines[cell, axis]
-        if wins_along(board, line, mark, k, needs_exact(rules, mark)):
+        if wins_along(rules, board, line, mark):
             first = k - run_length(board, line, k, -1, k, mark)
             length: int = k + 1 + run_length(board, line, k, 1, k, mark) - first
             for j in range(length):

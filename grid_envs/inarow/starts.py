@@ -27,11 +27,7 @@ def checked_moves(moves: object, cells: int) -> Ints:
 def moves_to(
     board: object, options: InARowOptions, rules: Struct, lines: Lines, shapes: Ints | None
 ) -> Ints:
-    """Check a user's board, and return legal moves that lead to it. The same board gets the same.
-
-    Under the freestyle rule any order will do. Under the others, a careless one may pass through
-    a winning row on its way to a longer one, or place a black stone where it is forbidden.
-    """
+    """Check a user's board, and return legal moves that lead to it: always the same ones."""
     pieces = _checked_pieces(board, options)
     stones = np.flatnonzero(pieces[:-1]).astype(np.int64)
     _require_turn_order(pieces[stones], options.players)
@@ -41,19 +37,34 @@ def moves_to(
             f"board: the game is already decided: {marks(options.players)[winner - 1]} has won"
         )
 
+    moves = _legal_order(rules, lines, shapes, pieces, stones)
+    if moves is None:
+        raise ValueError(
+            f"board: found no order of legal moves that leads to it under rule={options.rule!r}"
+        )
+    return moves
+
+
+def _legal_order(
+    rules: Struct, lines: Lines, shapes: Ints | None, pieces: Bytes, stones: Ints
+) -> Ints | None:
+    """Work backwards from the board, taking stones off in one order of preference after another.
+
+    Under the freestyle rule the first will do. Under the others, a careless order may pass through
+    a winning row on its way to a longer one, or place a black stone where it is forbidden.
+    """
     moves, left = np.empty_like(stones), pieces.copy()
-    if _take_back_all(rules, lines, shapes, left, stones, moves):
+    if _take_back_all(rules, lines, shapes, left, stones[::-1].copy(), moves):
         return moves
-    # Stones that were left stuck get an earlier chance in the next attempt, and chance breaks ties.
     urgency, rng = np.zeros(len(stones)), np.random.default_rng(0)
     for _ in range(_ATTEMPTS):
-        urgency = urgency / 2 + _urgency(lines, left, stones) + rng.random(len(stones))
+        # Stones that were left stuck get an earlier chance, and chance breaks the ties.
+        stuck = left[stones] != EMPTY
+        urgency = urgency / 2 + stuck + rng.random(len(stones))
         left[:] = pieces
         if _take_back_all(rules, lines, shapes, left, stones[np.argsort(-urgency)], moves):
             return moves
-    raise ValueError(
-        f"board: found no order of legal moves that leads to it under rule={options.rule!r}"
-    )
+    return None
 
 
 def _checked_pieces(board: object, options: InARowOptions) -> Bytes:
@@ -85,10 +96,6 @@ def _require_turn_order(stones: Bytes, players: int) -> None:
             f"board: the seats have {counts} stones, which doesn't fit the turn order: "
             f"after {len(stones)} moves they have {expected}"
         )
-
-
-def _urgency(lines: Lines, left: Bytes, stones: Ints) -> Ints:
-    return (left[stones] != EMPTY).astype(np.int64)
 
 
 @kernel

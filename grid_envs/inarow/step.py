@@ -5,7 +5,7 @@ from grid_envs.core import episode, turns
 from grid_envs.core.episode import IDLE, LOOK, RESTART, RESUME, Episodes, Report, span
 from grid_envs.core.streams import below, draw, pick
 from grid_envs.core.turns import CALLER, OUTSIDE, RANDOM_SEAT
-from grid_envs.inarow import position
+from grid_envs.inarow import position, small_boards
 from grid_envs.inarow.agents.heuristic import greedy_move
 from grid_envs.inarow.observations import observe
 from grid_envs.inarow.position import NOT_STARTED, Batch
@@ -42,14 +42,25 @@ def run(
         if commands[i] == LOOK or (commands[i] != IDLE and not batch.waiting[i]):
             viewer = batch.turns[i] if batch.waiting[i] else batch.seats[i]
             observe(rules, batch.boards[i], batch.threats, i, viewer, report.observations[i])
-    cells = len(lines)
-    for entry in span(first * cells, last * cells):
-        report.masks.flat[entry] = batch.legal.flat[entry]
+    _report_the_rest(len(lines), episodes, batch, report, first, last)
+    return waiting
+
+
+@section
+def _report_the_rest(
+    cells: int, episodes: Episodes, batch: Batch, report: Report, first: int, last: int
+) -> None:
     for i in span(first, last):
         report.counts[SEAT, i] = batch.seats[i]
         report.counts[WINNER, i] = batch.winners[i]
-    episode.report_episodes(episodes, report, first, last)
-    return waiting
+    if small_boards.is_small(cells):  # So many games end that a branch for them would be slow.
+        for i in span(first, last):
+            small_boards.write_mask(batch.legal[i], episodes.terminated[i], report.masks[i])
+        episode.report_outcomes(episodes, report, first, last)
+    else:
+        for entry in span(first * cells, last * cells):
+            report.masks.flat[entry] = batch.legal.flat[entry]
+        episode.report_episodes(episodes, report, first, last)
 
 
 @section
@@ -163,7 +174,9 @@ def _automatic_move(rules: Struct, lines: Lines, batch: Batch, i: int, scratch: 
     player = rules.players_after[seats_after(rules, batch.seats[i], batch.turns[i])]
     batch.waiting[i] = player == OUTSIDE
     if player == RANDOM:
-        return pick(batch.legal[i], draw(batch.streams, i))
+        legal, word = batch.legal[i], draw(batch.streams, i)
+        small = small_boards.is_small(len(lines))
+        return small_boards.pick(legal, word) if small else pick(legal, word)
     if player == GREEDY:
         return _greedy_move(rules, lines, batch, batch.threats, i, scratch)
     return NO_CELL

@@ -5,17 +5,26 @@ counts are an int8 array `threats[plane, cell]`. Plane 0 counts the empty window
 cell, and `plane(seat, j)` the open ones that hold j of that seat's stones, for j from 1 to k - 1.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from grid_envs.compiled.jit import inline, int64, kernel
 from grid_envs.core.episode import span
-from grid_envs.inarow.rules import AXES, EMPTY, WALL, Lines, piece_at, wins
+from grid_envs.inarow.rules import AXES, EMPTY, Lines, piece_at, wins
 from grid_envs.support.arrays import Bytes, Struct
 
 EMPTY_PLANE = 0
-# As NumPy integers, these share one compiled `update`. Python's would each get their own.
-IN, OUT = np.int64(1), np.int64(-1)
-_CLOSED = WALL  # In place of the owner of a window that is not open.
+_NO_PLANE = -1
+IN, OUT = 1, -1
+
+
+class Contents(NamedTuple):
+    """What is in a window, as three sums over its cells. Sums are quick to slide along a line."""
+
+    pieces: int  # How many cells are not empty.
+    marks: int
+    squares: int  # Of the marks.
 
 
 def plane_count(players: int, k: int) -> int:
@@ -48,59 +57,61 @@ def clear(blank: Bytes, threats: Bytes) -> None:
 
 @kernel
 def update(
-    rules: Struct, lines: Lines, board: Bytes, threats: Bytes, cell: int, mark: int, sign: np.int64
+    rules: Struct, lines: Lines, board: Bytes, threats: Bytes, cell: int, mark: int, sign: int
 ) -> None:
     """Count a stone `IN` or `OUT`. Its cell must be empty during the call."""
     k = rules.k
     for axis in range(AXES):
-        # The k windows through the cell begin at places 1 to k of its line. Two neighbours hold
-        # the same stones if the piece that one loses is the piece that the other gains, and a
-        # run of such windows is counted in one go.
-        line, first = lines[cell, axis], 1
+        # The k windows through the cell begin at places 1 to k of its line. Slide along them.
+        line, contents = lines[cell, axis], Contents(0, 0, 0)
+        for place in range(1, k):
+            contents = _changed(contents, piece_at(board, line, place), IN)
+        first = 1
         for last in range(1, k + 1):
-            if last == k or piece_at(board, line, last) != piece_at(board, line, last + k):
-                _update_run(rules, board, threats, line, first, last, mark, sign)
-                first = last + 1
+            # While the piece that leaves is like the one that enters, the contents stay the same.
+            # Such a run of windows is counted in one go.
+            leaving, entering = piece_at(board, line, last), piece_at(board, line, last + k)
+            run_ends = (last == k) | (leaving != entering)
+            if run_ends & _is_open(contents):
+                before, after = _planes(rules, contents, mark)
+                _add_windows(threats[before], line, first, last, k, -sign)
+                if after != _NO_PLANE:
+                    _add_windows(threats[after], line, first, last, k, sign)
+            first = last + 1 if run_ends else first
+            contents = _changed(_changed(contents, leaving, OUT), entering, IN)
 
 
 @inline
-def _update_run(
-    rules: Struct,
-    board: Bytes,
-    threats: Bytes,
-    line: Lines,
-    first: int,
-    last: int,
-    mark: int,
-    sign: np.int64,
-) -> None:
-    """Count a stone in or out of the like windows that begin at places `first` to `last`."""
-    k = rules.k
-    owner, stones = _contents(board, line, first, k)
-    if owner == _CLOSED:
-        return
-    before = EMPTY_PLANE if owner == EMPTY else plane(rules, owner - 1, stones)
-    _add_windows(threats[before], line, first, last, k, -sign)
-    stays_open = (owner == EMPTY) | (owner == mark)
-    if stays_open and stones + 1 < k:
-        _add_windows(threats[plane(rules, mark - 1, stones + 1)], line, first, last, k, sign)
+def _changed(contents: Contents, piece: int, sign: int) -> Contents:
+    """The contents with a piece counted `IN` or `OUT`."""
+    return Contents(
+        contents.pieces + sign * (piece != EMPTY),
+        contents.marks + sign * piece,
+        contents.squares + sign * piece * piece,
+    )
 
 
 @inline
-def _contents(board: Bytes, line: Lines, first: int, k: int) -> tuple[int, int]:
-    """A window's owner (a mark, `EMPTY` or `_CLOSED`), and how many pieces it holds."""
-    owner, pieces, mixed = EMPTY, 0, False
-    for place in range(first, first + k):
-        piece = piece_at(board, line, place)
-        taken = piece != EMPTY
-        mixed |= taken & (owner != EMPTY) & (piece != owner)
-        owner = piece if taken else owner
-        pieces += taken
-    return _CLOSED if mixed else owner, pieces
+def _is_open(contents: Contents) -> bool:
+    """The marks are all the same if their variance is zero. The wall's is negative."""
+    all_alike = contents.pieces * contents.squares == contents.marks * contents.marks
+    return all_alike & (contents.marks >= 0)
 
 
 @inline
-def _add_windows(counts: Bytes, line: Lines, first: int, last: int, k: int, sign: np.int64) -> None:
+def _planes(rules: Struct, contents: Contents, mark: int) -> tuple[int, int]:
+    """The plane of an open window before a stone of `mark` joins it, and after."""
+    stones = contents.pieces
+    if stones == 0:
+        return EMPTY_PLANE, plane(rules, mark - 1, 1)
+    owner = contents.marks // stones
+    before = plane(rules, owner - 1, stones)
+    still_counts = (owner == mark) & (stones + 1 < rules.k)
+    return before, before + 1 if still_counts else _NO_PLANE
+
+
+@inline
+def _add_windows(counts: Bytes, line: Lines, first: int, last: int, k: int, sign: int) -> None:
     """Add `sign` to each cell of each window that begins at places `first` to `last`."""
     for place in range(first, last + k):
         windows_here = min(place, last) - max(place - k + 1, first) + 1

@@ -1,5 +1,6 @@
 """K in a row in plain Python. It shares nothing with the package."""
 
+from functools import cache
 from itertools import groupby, product
 
 STEPS = ((0, 1), (1, 0), (1, 1), (1, -1))
@@ -14,6 +15,7 @@ def lines(rows, cols):
             yield [point for point in walk if point in inside]
 
 
+@cache
 def windows(rows, cols, k):
     return [line[j : j + k] for line in lines(rows, cols) for j in range(len(line) - k + 1)]
 
@@ -37,3 +39,31 @@ def threats(board, k, players, viewer):
             for row, col in window:
                 planes[plane][row][col] += 1
     return planes
+
+
+def potential(board, k, players, seat, weights):
+    """A seat's worth less the mean of the others', by the named shaping terms."""
+    rows, cols = len(board), len(board[0])
+    worth = [0.0] * players
+    for window in windows(rows, cols, k):
+        stones = [board[row][col] for row, col in window if board[row][col]]
+        if len(set(stones)) == 1 and len(stones) < k:
+            worth[stones[0] - 1] += weights.get("threats", 0) / 4 ** (k - len(stones))
+    for row, col in product(range(rows), range(cols)):
+        if board[row][col]:
+            distance = abs(2 * row / (rows - 1) - 1) + abs(2 * col / (cols - 1) - 1)
+            worth[board[row][col] - 1] += weights.get("center", 0) * (1 - distance / 2)
+    return worth[seat] - (sum(worth) - worth[seat]) / (players - 1)
+
+
+def pay(weights, players, seat, ended, winner):
+    """The named rewards for a legal move and the replies to it."""
+    won, lost = winner == seat, winner not in (seat, -1)
+    terms = {
+        "outcome": won - lost / (players - 1),
+        "win": won,
+        "loss": lost,
+        "draw": ended and winner == -1,
+        "survival": 1,
+    }
+    return sum(weight * terms[name] for name, weight in weights.items())

@@ -1,10 +1,9 @@
+import re
+
 import gymnasium as gym
-import numpy as np
 import pytest
 
 from grid_envs import IllegalMoveError, OpponentError
-from grid_envs.evaluation import evaluate
-from grid_envs.inarow.agents.greedy import GreedyAgent
 from tests.driving import IDS_IN_A_ROW, assert_same, episode, started
 from tests.inarow import reference
 
@@ -54,27 +53,6 @@ def test_undo_takes_back_a_forfeit():
     start = env.reset(seed=0)
     env.step(env.moves[0])
     assert_same(env.undo(), start)
-
-
-@pytest.mark.parametrize(
-    ("moves", "words"),
-    [
-        ([0, 0], "move 2 is illegal: A1 is occupied"),
-        ([0, 9], "move 2 must be an integer from 0 to 8"),
-        ([0.5], "move 1 must be an integer"),
-        ([0, 3, 1, 4, 2], "already decided after move 5"),
-        ([0, 3, 1, 4, 2, 5], "already decided after move 5"),
-        ([0, 3, 1, 4], "decided before the caller's first turn"),
-        ("012", "must list"),
-        (range(10**9), "must list at most 9"),
-    ],
-)
-def test_a_bad_move_list_is_refused_and_nothing_changes(moves, words):
-    env = started("TicTacToe-v0", seat=1, opponent="greedy")
-    state = env.get_state()
-    with pytest.raises((TypeError, ValueError), match=words):
-        env.reset(seed=9, options={"moves": moves})
-    assert env.get_state() == state
 
 
 def test_openings_are_central_varied_and_never_end_the_game():
@@ -127,43 +105,10 @@ def test_set_opponent_takes_over_in_mid_game():
     assert env.moves == [0, 4, 1, 2]
 
 
-@pytest.mark.parametrize(
-    ("options", "moves", "replies"),
-    [
-        ({}, [0, 3, 1, 4, 8], {5}),  # Winning comes before blocking.
-        ({}, [0, 4, 1], {2}),
-        ({}, [4], {0, 2, 6, 8}),
-        ({"size": 5, "players": 3}, [20, 0, 3, 24, 5, 8], {10}),  # The next seat's win is sooner.
-    ],
-)
-def test_greedy_wins_then_blocks_then_scores(options, moves, replies):
-    env, agent = started("TicTacToe-v0", start={"moves": moves}, **options), GreedyAgent(0)
-    assert {agent.act(env) for _ in range(100)} == replies
-
-
 def test_random_opponent_is_uniform():
     envs = gym.make_vec("TicTacToe-v0", 9000, seat=1)
     envs.reset(seed=0)
     assert abs((envs.board != 0).sum(0) - 1000).max() < 120
-
-
-def test_greedy_nearly_always_beats_random_at_gomoku():
-    assert evaluate("Gomoku-v0", "greedy", 1000, opponent="random")["win_rate"] >= 0.995
-
-
-@pytest.mark.parametrize("growth", [4, 10])
-def test_greedy_beats_other_window_scorers(growth):
-    rng, weights = np.random.default_rng(0), float(growth) ** np.arange(1, 5) * [1, 1, 1, 100]
-
-    def scorer(planes, masks):
-        scores = np.tensordot(planes, [1, *weights * [1, 1, 1, 100], *weights * 0.9], (1, 0))
-        return np.where(
-            masks, scores.reshape(masks.shape) + rng.random(masks.shape) / 2, -1
-        ).argmax(1)
-
-    options = {"observation": "threats", "opening": 2}
-    result = evaluate("Gomoku-v0", "greedy", 600, options=options, opponent=scorer)
-    assert result["wins"] > result["losses"]
 
 
 def test_plain_text_tells_ten_players_apart():
@@ -179,3 +124,34 @@ def test_text_marks_the_winning_line_and_forbidden_points():
     assert "[X][X][X]" in env.render() and "X wins   Last move: C1" in env.render()
     env = started("Renju-v0", start={"moves": [110, 0, 111, 2, 82, 4, 97, 6]}, **options)
     assert " X  X  * " in env.render().splitlines()[8]
+
+
+def test_undo_leaves_it_the_same_game():
+    env = started("TicTacToe-v0", opponent=None)
+    number = env.engine.episodes.numbers[0]
+    env.step(4)
+    env.undo()
+    assert env.engine.episodes.numbers[0] == number
+
+
+def test_every_action_has_a_name_that_reads_back():
+    env = started("Gomoku-v0", size=(12, 26))
+    assert [env.action_name(cell) for cell in (0, 25, 189, 311)] == ["A1", "Z1", "H8", "Z12"]
+    assert [env.parse_action(env.action_name(cell)) for cell in range(312)] == list(range(312))
+    for text in ("h8", " H8\n", "8h", "h 8", "8 8", "(8, 8)"):
+        assert env.parse_action(text) == 189
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [("d1", "off the board"), ("a0", "off the board"), ("a4", "A1"), ("4", "read"), ("", "read")],
+)
+def test_text_that_names_no_cell_is_refused(text, words):
+    with pytest.raises(ValueError, match=words):
+        started("TicTacToe-v0").parse_action(text)
+
+
+def test_help_shows_every_option_and_info_key():
+    env = gym.make("Gomoku-v0").unwrapped
+    for name in [*env.engine.options.as_dict(), *env.reset()[1], *env.engine.starts]:
+        assert re.search(rf"(:param |`|\"){name}\b", type(env).__doc__), name

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from grid_envs.compiled.interrupts import allow_interrupt
-from grid_envs.compiled.jit import inline, int64, kernel, section
+from grid_envs.compiled.jit import inline, kernel, section
 from grid_envs.core.streams import below, draw
 from grid_envs.inarow.agents import tactics
 from grid_envs.inarow.agents.tactics import ANY_MOVE, BLOCK, DEFENCES, FOURS, Position
@@ -273,6 +273,5 @@ def _list(
     width = _WIDTH if kind == ANY_MOVE else _FORCED_WIDTH
     if ply == 0 or len(lines) <= _ROOT_WIDTH:
         width = _ROOT_WIDTH
-    kind = int64(kind)  # Numba would compile `best_moves` anew for each constant.
     moves = scratch.moves[ply, :width]
     return tactics.best_moves(rules, lines, scratch.position, seat, kind, hint, moves)
