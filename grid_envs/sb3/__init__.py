@@ -6,6 +6,7 @@ with needs_extra("train"):
     from grid_envs.sb3.callback import RunCallback
     from grid_envs.sb3.cell_policy import PerCellPolicy
     from grid_envs.sb3.cnn import BoardCNN
+    from grid_envs.sb3.exporting import export_onnx
     from grid_envs.sb3.ntuple_policy import NTuplePolicy
     from grid_envs.sb3.resuming import save_model
     from grid_envs.sb3.selfplay import SelfPlay
@@ -19,6 +20,7 @@ __all__ = [
     "RunCallback",
     "SelfPlay",
     "checked_device",
+    "export_onnx",
     "make_vec_env",
     "save_model",
     "train",

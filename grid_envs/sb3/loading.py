@@ -21,12 +21,11 @@ from stable_baselines3.common.save_util import load_from_zip_file
 from stable_baselines3.common.utils import ConstantSchedule
 from stable_baselines3.common.vec_env import VecNormalize
 
-from grid_envs.runs.folder import MODEL_FILE
+from grid_envs.errors import is_out_of_memory
+from grid_envs.runs.folder import MODEL_FILE, STATISTICS_FILE
 from grid_envs.sb3.boards import board_space, describe
 from grid_envs.support import checks
 from grid_envs.support.arrays import Array
-
-STATISTICS_FILE = "vecnormalize.pkl"
 
 FilePath = str | os.PathLike[str]
 Attributes = Mapping[str, Any]
@@ -65,10 +64,6 @@ def trained(source: object, statistics: VecNormalize | FilePath | None = None) -
     return found
 
 
-def load_policy(path: Path) -> Trained:
-    return trained(path)
-
-
 def new_policy(attributes: Attributes) -> BasePolicy:
     """An untrained policy like the algorithm's own, which is not meant to learn."""
     build = attributes["policy_class"]
@@ -89,9 +84,9 @@ def explaining_damage(path: Path) -> Iterator[None]:
             if "data" not in archive.namelist():
                 raise ValueError("it holds no model data")
         yield
-    except MemoryError:
-        raise
     except Exception as error:  # Damage surfaces as almost any kind of error.
+        if is_out_of_memory(error):
+            raise
         raise ValueError(f"{path} is damaged, cut short or no SB3 model: {error}") from error
 
 

@@ -9,12 +9,13 @@ from gymnasium import spaces
 from stable_baselines3.common.type_aliases import Schedule
 from torch import Tensor, nn
 
+from grid_envs.errors import needs_memory
 from grid_envs.game2048.agents import ntuples
 from grid_envs.game2048.options import Options2048
 from grid_envs.game2048.rules import BLOCKER, DIRECTIONS, EMPTY
 from grid_envs.sb3.boards import board_space, describe, is_exporting
 from grid_envs.sb3.ntuple_table import NTupleTable
-from grid_envs.sb3.policy import BoardPolicy, masked
+from grid_envs.sb3.policy import BoardPolicy, masked, over_actions
 from grid_envs.support import checks
 
 _SHARPNESS_RATE = 0.003  # Relative to the learning rate of the table.
@@ -51,7 +52,9 @@ class NTuplePolicy(BoardPolicy):
                 tuples += ntuples.FOUR_CELL_TUPLES
         self.tuples = ntuples.checked_tuples(tuples, rows * cols)
         self.sharpness = checks.number("sharpness", sharpness, 1e-9)
-        self.table = NTupleTable((rows, cols), self.tuples, checks.integer("threads", threads, 1))
+        threads = checks.integer("threads", threads, 1)
+        with needs_memory("the number or length of the tuples"):
+            self.table = NTupleTable((rows, cols), self.tuples, threads)
         super().__init__(observation_space, action_space, lr_schedule, **kwargs)
 
     def _build(self, lr_schedule: Schedule) -> None:
@@ -79,7 +82,8 @@ class NTuplePolicy(BoardPolicy):
         scores = torch.from_numpy(self.table.look_up(afterstates)).view(-1, DIRECTIONS)
         scores = scores.to(planes.device)
         # SB3 asks for values without masks, but a move that changes nothing shows in its plane.
-        shares = masked(scores * sharpness, grids[:, 1:] != grids[:, :1]).softmax(1)
+        moving = grids[:, 1:] != grids[:, :1]
+        shares = over_actions(torch.softmax, masked(scores * sharpness, moving))
         if torch.is_grad_enabled():
             scores = self.table.track(scores, afterstates, shares)
         return scores, shares

@@ -1,6 +1,7 @@
 """The base of policies that work out logits and a value in one function."""
 
 from abc import abstractmethod
+from collections.abc import Callable
 from typing import Any, ClassVar
 
 import torch
@@ -14,6 +15,7 @@ from grid_envs.support.arrays import Array
 
 POLICY_FORMAT = 1
 _MASKED = -1e8
+_FEW_ACTIONS = 8
 
 Masks = Array | Tensor | None
 
@@ -24,6 +26,11 @@ def masked(logits: Tensor, masks: Masks) -> Tensor:
         return logits
     legal = masks if isinstance(masks, Tensor) else torch.as_tensor(masks)
     return logits.masked_fill(legal.to(logits.device).reshape(logits.shape) == 0, _MASKED)
+
+
+def over_actions(function: Callable[[Tensor, int], Tensor], logits: Tensor) -> Tensor:
+    """`function(logits, 1)`. PyTorch's softmax is several times quicker down short columns."""
+    return function(logits.T, 0).T if logits.shape[1] < _FEW_ACTIONS else function(logits, 1)
 
 
 class BoardPolicy(MaskableActorCriticPolicy):
@@ -56,12 +63,13 @@ class BoardPolicy(MaskableActorCriticPolicy):
         self, obs: PyTorchObs, deterministic: bool = False, action_masks: Masks = None
     ) -> tuple[Tensor, Tensor, Tensor]:
         logits, values = self.score(boards_of(obs))
-        log_probs = masked(logits, action_masks).log_softmax(1)
+        legal_logits = masked(logits, action_masks)
+        log_probs = over_actions(torch.log_softmax, legal_logits)
         if deterministic:
             actions = log_probs.argmax(1, keepdim=True)
         else:
             # The first action whose running sum reaches a draw from (0, total] has probability.
-            running = log_probs.exp().cumsum(1)
+            running = over_actions(torch.softmax, legal_logits).cumsum(1)
             drawn = (1 - torch.rand_like(running[:, :1])) * running[:, -1:]
             actions = (running < drawn).sum(1, keepdim=True)
         return actions[:, 0], values[:, None], log_probs.gather(1, actions)[:, 0]
@@ -70,8 +78,9 @@ class BoardPolicy(MaskableActorCriticPolicy):
         self, obs: PyTorchObs, actions: Tensor, action_masks: Masks = None
     ) -> tuple[Tensor, Tensor, Tensor]:
         logits, values = self.score(boards_of(obs))
-        log_probs = masked(logits, action_masks).log_softmax(1)
-        entropy = -(log_probs.exp() * log_probs).sum(1)
+        legal_logits = masked(logits, action_masks)
+        log_probs = over_actions(torch.log_softmax, legal_logits)
+        entropy = -(over_actions(torch.softmax, legal_logits) * log_probs).sum(1)
         return values[:, None], log_probs.gather(1, actions[:, None])[:, 0], entropy
 
     def get_distribution(self, obs: PyTorchObs, action_masks: Masks = None) -> MaskableDistribution:
