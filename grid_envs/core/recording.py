@@ -74,6 +74,11 @@ class Recording(Generic[EngineT]):
         """The `options` for a `reset` to the position as it stands."""
         return {"board": self.engine.boards()[self.game].tolist()}
 
+    @staticmethod
+    def seat_name(seat: int, players: int) -> str:
+        """What the family's scenes call a seat."""
+        return f"seat {seat}"
+
     @classmethod
     def set_up(cls, env: GridEnv[EngineT], board: Board | None, stream: int | None) -> None:
         """Reset an env to the beginning of a record. Both values come unchecked from a file."""

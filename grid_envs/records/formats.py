@@ -2,45 +2,49 @@
 
 import os
 import re
-from collections import deque
 from collections.abc import Callable
 from pathlib import Path
 
 from grid_envs.inarow.options import RULES
-from grid_envs.records import native, psq, sgf
-from grid_envs.records.record import Record
+from grid_envs.records import move_list, native, psq, sgf
+from grid_envs.records.record import Record, outcome
 from grid_envs.support import checks, files
 
 _WRITERS = {".json": native.dumps, ".psq": psq.dumps, ".sgf": sgf.dumps}
 
 
 def load(path: str | os.PathLike[str], rule: str | None = None) -> Record:
-    """Read a JSON, `.psq` or SGF record, told apart by content, and check every move.
+    """Read a JSON record, `.psq` file, SGF file or move list, and check every move.
 
-    `rule` overrides what a `.psq` or SGF file says. One that says nothing is read as freestyle.
+    The form is told from the content. A file that can't be a true game raises `ValueError`.
+
+    :param rule: `"freestyle"`, `"exact"` or `"renju"`, in place of what a five-in-a-row file
+        says. One that says nothing is read as freestyle. A JSON record always keeps its own.
     """
     if rule is not None:
         checks.choice("rule", rule, RULES)
     data = files.read_bytes(path)
-    text = files.decode(data, sgf.declared_encoding(data)).lstrip()
     try:
-        if text.startswith(("{", "[")):
-            record = native.loads(text)
-        elif text[:9].lower() == "piskvorky":
-            record = psq.loads(text, rule)
-        elif re.search(r"\(\s*;", text[:4096]) or text.startswith("("):
-            record = sgf.loads(text, rule)
-        else:
-            raise ValueError("this is no episode record, .psq file or SGF file")
-        (last,) = deque(record.replay(), maxlen=1)
+        return parse(files.decode(data, sgf.declared_encoding(data)), rule)
     except (TypeError, ValueError) as error:
         raise ValueError(f"{path}: {error}") from None
-    record.forfeit = bool(last.engine.episodes.illegal[0])
+
+
+def parse(text: str, rule: str | None = None) -> Record:
+    """`load`, for a file's text."""
+    record = _read(text.lstrip(), rule)
+    played = outcome(record)
+    record.forfeit = played.forfeit
+    if record.winner is None:
+        record.winner = played.winner
     return record
 
 
 def save(record: Record, path: str | os.PathLike[str]) -> None:
-    """Write a record in the form that the name's ending says: `.json`, `.psq` or `.sgf`."""
+    """Write a record in the form that the name's ending says: `.json`, `.psq` or `.sgf`.
+
+    The last two hold only five in a row for two players. No half-written file is ever left.
+    """
     text = writer(path)(record)
     with files.replacing(path) as file:
         file.write(text.encode())
@@ -51,3 +55,16 @@ def writer(path: str | os.PathLike[str]) -> Callable[[Record], str]:
     if suffix not in _WRITERS:
         raise ValueError(f"a record's name must end in .json, .psq or .sgf: {path}")
     return _WRITERS[suffix]
+
+
+def _read(text: str, rule: str | None) -> Record:
+    if text.startswith(("{", "[")):
+        return native.loads(text)
+    if text[:9].lower() == "piskvorky":
+        return psq.loads(text, rule)
+    # SGF allows other text before the game, such as the headers of an email.
+    if text.startswith("(") or re.search(r"\(\s*;", text[:4096]):
+        return sgf.loads(text, rule)
+    if move_list.begins(text):
+        return move_list.loads(text, rule)
+    raise ValueError("this is no episode record, .psq file, SGF file or move list such as h8i9j10")

@@ -31,6 +31,7 @@ def dumps(record: Record) -> str:
 
 def loads(text: str) -> Record:
     content = files.parse_json(text, "episode record", RECORD_FORMAT)
+    content = {key: _whole_numbers(value) for key, value in content.items()}
     for key in ("env_id", "options", "actions"):
         if key not in content:
             raise ValueError(f"this is no episode record: it lacks {key!r}")
@@ -47,6 +48,17 @@ def loads(text: str) -> Record:
         players=_players(content.get("players", [])),
         winner=content.get("winner"),
     )
+
+
+def _whole_numbers(value: Any, depth: int = 2) -> Any:
+    """Turn 1.0 into 1, since a tool that rewrites JSON may take them for the same."""
+    if isinstance(value, float) and value.is_integer():
+        return int(value)
+    if isinstance(value, list) and depth:
+        return [_whole_numbers(item, depth - 1) for item in value]
+    if isinstance(value, dict) and depth:
+        return {key: _whole_numbers(item, depth - 1) for key, item in value.items()}
+    return value
 
 
 def _actions(written: object, letters: str) -> list[Any]:

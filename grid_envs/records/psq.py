@@ -1,68 +1,165 @@
 """Piskvork's `.psq` form, in which Gomocup publishes its games.
 
-A header gives width and height. Each move is `x,y,milliseconds`, counting from 1. Tournament
-games then name both engines. A lone number closes the game, and Gomocup adds `number,rule`.
+    Piskvorky 15x15, 11:11, 0    Width and height, the players' levels, and which of them began.
+    8,8,0                        A move: x and y from 1, and the milliseconds that it took.
+    A.zip                        The two names, in a tournament game.
+    B.zip
+    -1                           The closing line.
+    2,Renju                      Gomocup adds the winner's place among the names, or 0 for a draw,
+                                 and the name of the tournament, which tells the rule.
+
+Gomocup names first whoever moved first after the opening, whose moves took no time.
 """
 
+import itertools
 import re
 import warnings
+from typing import NamedTuple
 
+from grid_envs.core.recording import DRAW
 from grid_envs.inarow.options import MAX_SIDE
 from grid_envs.records import gomoku
-from grid_envs.records.record import Record
+from grid_envs.records.gomoku import BLACK, WHITE, Point, Size
+from grid_envs.records.record import Record, outcome
 from grid_envs.support.checks import brief
 from grid_envs.support.console import printable
 
-HEADER = re.compile(r"piskvorky[ \t]+([0-9]{1,9})[ \t]*x[ \t]*([0-9]{1,9})(.*)", re.IGNORECASE)
-_MOVE = re.compile(r"(-?[0-9]{1,9}) ?, ?(-?[0-9]{1,9})( ?, ?-?[0-9]+)?")
+_HEADER = re.compile(
+    r"piskvorky (?P<cols>[0-9]{1,9}) ?x ?(?P<rows>[0-9]{1,9})"
+    r" ?, ?[0-9]+ ?: ?[0-9]+ ?, ?(?P<began>[01])",
+    re.IGNORECASE,
+)
+_MOVE = re.compile(r"(?P<x>-?[0-9]{1,9}) ?, ?(?P<y>-?[0-9]{1,9})(?: ?, ?(?P<time>-?[0-9]+))?")
+_PART_OF_MOVE = re.compile(r"-?[0-9]+ ?,[-0-9, ]*")
 _CLOSING = re.compile(r"-?[0-9]+")
+_RESULT = re.compile(r"(?P<place>[^,]*?) ?, ?(?P<tournament>.*)")
+
+_GOMOCUP_CLOSING = "-1"  # Piskvork itself closes a game with the code of how it ended.
+_NO_WINNER = 0  # In place of the winner's place.
+_MOST_MOVES = MAX_SIDE**2
 _LONGEST_FOOTER = 16
+_MOST_CHARACTERS = 1 << 20
+
+
+class _Footer(NamedTuple):
+    names: list[str]
+    closing: str | None
+    place: int | None = None
+    tournament: str = ""
 
 
 def loads(text: str, rule: str | None = None) -> Record:
-    lines = (" ".join(line.split()) for line in text[: 1 << 20].split("\n") if line.strip())
-    header = HEADER.fullmatch(next(lines, ""))
-    if header is None or not re.fullmatch(r" ?, ?[0-9]+ ?: ?[0-9]+ ?, ?[01]", header[3]):
+    lines = [" ".join(line.split()) for line in text[:_MOST_CHARACTERS].split("\n") if line.strip()]
+    header = _HEADER.fullmatch(lines[0])
+    if header is None:
         raise ValueError("the first line must look like 'Piskvorky 20x20, 11:11, 0'")
-    points: list[tuple[int, int]] = []
-    footer: list[str] = []
-    for line in lines:
-        if not footer and (move := _MOVE.fullmatch(line)):
-            points.append((int(move[2]) - 1, int(move[1]) - 1))
-        elif re.fullmatch(r"-?[0-9]+ ?,[-0-9, ]*", line) and not any(
-            map(_CLOSING.fullmatch, footer)
-        ):
-            raise ValueError(
-                f"move {len(points) + 1} is damaged or cut short: {brief((footer or [line])[0])}"
-            )
-        else:
-            footer.append(line)
-        if len(points) > MAX_SIDE**2 or len(footer) > _LONGEST_FOOTER:
-            raise ValueError("it has more lines than a game can")
-    ends_in_mid_line = not text.rstrip(" \t").endswith("\n")
-    if ends_in_mid_line and len(footer) < 2 and footer not in (["-1"], ["0"]):
-        raise ValueError(f"it is cut short at move {len(points) + len(footer)}: no closing line")
-    if not footer:
-        warnings.warn("the game has no closing line: it may be cut short", stacklevel=1)
-    closing = next((j for j, line in enumerate(footer) if _CLOSING.fullmatch(line)), len(footer))
-    names = footer[:2] if closing == 2 else []
-    for line in footer[closing + 1 :]:
-        rule = rule or gomoku.rule_named(line.partition(",")[2])
-    # Names come in the order of Piskvork's two players; the header's last number says who began.
-    players = names[::-1] if header[3].endswith("1") else names
-    record = gomoku.five_in_a_row((int(header[2]), int(header[1])), rule, points, players)
-    if names:
-        gomoku.allow_final_foul(record)
+    moves = [move for move in itertools.takewhile(bool, map(_MOVE.fullmatch, lines[1:])) if move]
+    rest = lines[1 + len(moves) :]
+    _check_whole(len(moves), rest, ends_in_mid_line=not text.rstrip(" \t").endswith("\n"))
+    footer = _read_footer(rest)
+
+    points: list[Point] = [(int(move["y"]) - 1, int(move["x"]) - 1) for move in moves]
+    opening = len(list(itertools.takewhile(_took_no_time, moves)))
+    size = int(header["rows"]), int(header["cols"])
+    rule = rule or gomoku.rule_named(footer.tournament)
+    ours = opening == len(moves) and _could_be_ours(footer, size, rule, points)
+    by_gomocup = footer.closing == _GOMOCUP_CLOSING and bool(footer.names) and not ours
+    white_is_first = header["began"] == "1" or (by_gomocup and opening % 2 == WHITE)
+    stated = _stated_winner(footer.place, white_is_first, ours)
+
+    record = gomoku.five_in_a_row(size, rule, points, stated)
+    if footer.names and rule == "renju" and len(set(points)) == len(points):
+        record.forfeit = True  # Piskvork states no winner, and also lets Black lose by a foul.
+
+    played = outcome(record)
+    won_by_five = played.winner in (BLACK, WHITE) and not played.forfeit
+    if by_gomocup and won_by_five and stated in (BLACK, WHITE) and stated != played.winner:
+        # A reply took under a millisecond, and so passed for part of the opening.
+        white_is_first, stated = not white_is_first, played.winner
+    record.players = footer.names[::-1] if white_is_first else footer.names
+    record.winner = gomoku.agreed_winner(record, stated)
     return record
 
 
 def dumps(record: Record) -> str:
-    (rows, cols), rule, points = gomoku.exportable(record, ".psq")
-    # A name that starts like a number would be read as a move.
-    names = [re.sub(r"^(?=[-0-9]|$)", "_", printable(name)) for name in record.players]
-    if len(names) != 2:
-        names = ["black", "white"] * record.forfeit
-    lines = [f"Piskvorky {cols}x{rows}, 11:11, 0", *(f"{c + 1},{r + 1},0" for r, c in points)]
-    *_, last = record.replay()
-    winner = int(last.engine.batch.winners[0]) + 1
-    return "\r\n".join([*lines, *names, "-1", f"{winner},{rule}", ""])
+    game = gomoku.exported(record, ".psq")
+    rows, cols = game.size
+    # Moves that all took no time are read as ours, and then only they can tell the result.
+    milliseconds = 0 if game.shown_by_points else 1
+    place = game.winner + 1 if game.winner in (BLACK, WHITE) else _NO_WINNER
+    tournament = game.rule_name
+    if game.winner == DRAW and not game.points:  # With no move to give a time to.
+        tournament += " draw"
+    lines = [
+        f"Piskvorky {cols}x{rows}, 11:11, 0",
+        *(f"{col + 1},{row + 1},{milliseconds}" for row, col in game.points),
+        *_written_names(record),
+        _GOMOCUP_CLOSING,
+        f"{place},{tournament}",
+    ]
+    return "".join(f"{line}\r\n" for line in lines)
+
+
+def _check_whole(moves: int, rest: list[str], ends_in_mid_line: bool) -> None:
+    """Refuse a file whose `rest`, after that many moves, shows that some are missing."""
+    if any(map(_PART_OF_MOVE.fullmatch, _before_closing(rest))):
+        raise ValueError(f"move {moves + 1} is damaged or cut short: {brief(rest[0])}")
+    if moves > _MOST_MOVES or len(rest) > _LONGEST_FOOTER:
+        raise ValueError("it has more lines than a game can")
+    if ends_in_mid_line and len(rest) < 2 and rest not in (["-1"], ["0"]):
+        raise ValueError(f"it is cut short at move {moves + len(rest)}: no closing line")
+    if not rest:
+        warnings.warn("the game has no closing line: it may be cut short", stacklevel=1)
+
+
+def _before_closing(lines: list[str]) -> list[str]:
+    return list(itertools.takewhile(lambda line: not _CLOSING.fullmatch(line), lines))
+
+
+def _read_footer(lines: list[str]) -> _Footer:
+    before = _before_closing(lines)
+    names = before if len(before) == 2 else []
+    if len(before) == len(lines):
+        return _Footer(names, closing=None)
+    closing, *after = lines[len(before) :]
+    result = next(filter(None, map(_RESULT.fullmatch, after)), None)
+    if result is None:
+        return _Footer(names, closing)
+    place = int(result["place"]) if result["place"] in ("0", "1", "2") else None
+    return _Footer(names, closing, place, result["tournament"])
+
+
+def _took_no_time(move: re.Match[str]) -> bool:
+    return not (move["time"] or "").strip("0")
+
+
+def _could_be_ours(footer: _Footer, size: Size, rule: str, points: list[Point]) -> bool:
+    """Whether this package can have written a game in which no move took any time.
+
+    Its files name Black first, and their 0 only says that nobody won. Gomocup writes such a game
+    when a brain fails straight after the opening.
+    """
+    if footer.place is None:
+        return True
+    if footer.tournament.capitalize() not in gomoku.RULE_NAMES.values():
+        return False
+    if footer.place == WHITE + 1 and len(points) % 2 == WHITE:
+        # In our files White can only win after Black's move if that move was a foul.
+        return outcome(gomoku.five_in_a_row(size, rule, points, WHITE)).winner is not None
+    return True
+
+
+def _stated_winner(place: int | None, white_is_first: bool, ours: bool) -> int | None:
+    if place is None:
+        return None
+    if place == _NO_WINNER:
+        return None if ours else DRAW
+    seats = (WHITE, BLACK) if white_is_first else (BLACK, WHITE)
+    return seats[place - 1]
+
+
+def _written_names(record: Record) -> list[str]:
+    if len(record.players) != 2:
+        return ["black", "white"] if record.forfeit else []
+    # A name that is empty or starts like a number would be skipped, or read as a move.
+    return [re.sub(r"^(?=[-0-9]|$)", "_", printable(name)) for name in record.players]

@@ -2,8 +2,9 @@
 
 import dataclasses
 import itertools
+from collections import deque
 from collections.abc import Iterable, Iterator
-from typing import Any, SupportsInt
+from typing import Any, NamedTuple, SupportsInt
 
 from grid_envs.core.engine import Engine
 from grid_envs.core.env import GridEnv
@@ -73,9 +74,7 @@ class Record:
             self._check_move(env, number, action)
             env.step(action)
             yield env
-        score = recording_class(self.env_id)(env.engine).score()
-        if None not in (score, self.score) and score != self.score:
-            raise ValueError(f"the moves lead to a score of {score}, not the stated {self.score}")
+        self._check_end(recording_class(self.env_id)(env.engine))
 
     def _first_position(self) -> GridEnv[Any]:
         # Any other option, such as an opponent, could name a program to run.
@@ -97,7 +96,29 @@ class Record:
         checks.integer(f"move {number}", action, 0, env.engine.action_count - 1)
         forfeits = self.forfeit and number == len(self.actions)
         if not (forfeits or env.action_masks()[action]):
-            raise ValueError(f"move {number} is illegal: {env.engine.why_illegal(0, action)}")
+            name, reason = env.engine.action_name(action), env.engine.why_illegal(0, action)
+            raise ValueError(f"move {number} ({name}) is illegal: {reason}")
+
+    def _check_end(self, end: Recording[Any]) -> None:
+        score, winner = end.score(), end.winner()
+        if None not in (score, self.score) and score != self.score:
+            raise ValueError(f"the moves lead to a score of {score}, not the stated {self.score}")
+        if None not in (winner, self.winner) and winner != self.winner:
+            raise ValueError(f"the moves lead to winner {winner}, not the stated {self.winner}")
+
+
+class Outcome(NamedTuple):
+    """How a record's moves end, whatever result it states."""
+
+    winner: int | None
+    forfeit: bool
+
+
+def outcome(record: Record) -> Outcome:
+    """Replay a record to its end, which checks every move."""
+    (env,) = deque(record.replay(), maxlen=1)
+    winner = recording_class(record.env_id)(env.engine).winner()
+    return Outcome(winner, forfeit=bool(env.engine.episodes.illegal[0]))
 
 
 class GameRecorder:

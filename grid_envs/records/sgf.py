@@ -1,11 +1,10 @@
 """Gomoku and Renju in the Smart Game Format, `GM[4]`. Only the first game's main line is read."""
 
-import codecs
-import itertools
 import re
 import warnings
-from typing import Any
+from string import ascii_lowercase
 
+from grid_envs.core.recording import DRAW
 from grid_envs.records import gomoku
 from grid_envs.records.record import Record
 from grid_envs.support.checks import brief
@@ -15,101 +14,139 @@ with warnings.catch_warnings():  # A docstring of its has an escape that Python 
     from sgfmill import sgf_grammar
 
 _GOMOKU = "4"
+_BORROWED_GAMES = ("1", "5")  # Go and Nine Men's Morris, as which some Renju programs save.
+_COLOURS = "BW"  # By seat.
 _MOST_PARTS = 200_000  # Nodes, values and variations. A game tree takes seconds to parse past this.
 _DEEPEST = 1000
+_WIDE_ENCODINGS = {
+    "shift_jis": "cp932",
+    "sjis": "cp932",
+    "gb2312": "gbk",
+    "gbk": "gbk",
+    "big5": "big5",
+}
+
+_SIZE = re.compile(r"(?P<cols>[0-9]{1,9})(?:\s*:\s*(?P<rows>[0-9]{1,9}))?")
+_WIN = re.compile(r"(?P<colour>B|W|BLACK|WHITE)\s*(?:\+.*|WINS.*|WON.*)?")
+_VALUE_OR_NAME = re.compile(r"\[(?:[^\\\]]++|\\.)*+(?:\]|\\?\Z)|(?P<name>[A-Za-z0-9]+)", re.DOTALL)
 
 Node = dict[str, list[str]]
 
 
 def loads(text: str, rule: str | None = None) -> Record:
     nodes = _main_line(text)
-
-    def setting(name: str, default: str = "") -> str:
-        return nodes[0].get(name, [default])[0].strip()
-
-    if setting("GM", _GOMOKU) != _GOMOKU:
-        raise ValueError(f"it holds another game, GM[{setting('GM')[:9]}]: Gomoku is GM[4]")
-    sides = re.fullmatch(r"([0-9]{1,9})(?:\s*:\s*([0-9]{1,9}))?", setting("SZ", "15"))
-    if sides is None:
-        raise ValueError(f"SZ must be a size such as 15 or 15:20, not {brief(setting('SZ'))}")
-    size = int(sides[2] or sides[1]), int(sides[1])
-    points = []
-    for number, (colour, point) in enumerate(_moves(nodes), 1):
-        if colour != "WB"[number % 2]:
-            raise ValueError(f"move {number} is illegal: it is not {colour}'s turn")
-        if not re.fullmatch("[a-z]{2}", point.strip().lower()):
-            raise ValueError(f"move {number} is illegal: {brief(point)} is a pass or no point")
-        col, row = (ord(letter) - ord("a") for letter in point.strip().lower())
-        points.append((row, col))
-    names = [setting("PB"), setting("PW")]
-    rule = rule or gomoku.rule_named(setting("RU"))
-    record = gomoku.five_in_a_row(size, rule, points, names if any(names) else [])
-    if setting("RE").upper().startswith("W+"):
-        gomoku.allow_final_foul(record)
+    _check_game(_first(nodes[:1], "GM") or _GOMOKU, rule)
+    size = _size(_first(nodes[:1], "SZ") or "15")
+    points = [_point(number, *move) for number, move in enumerate(_moves(nodes), 1)]
+    stated = _winner(_first(nodes, "RE"))
+    rule = rule or gomoku.rule_named(_first(nodes, "RU"))
+    record = gomoku.five_in_a_row(size, rule, points, stated)
+    names = [_first(nodes, "PB"), _first(nodes, "PW")]
+    record.players = names if any(names) else []
+    record.winner = gomoku.agreed_winner(record, stated)
     return record
 
 
 def dumps(record: Record) -> str:
-    (rows, cols), rule, points = gomoku.exportable(record, "SGF")
-    root = {"FF": "4", "GM": _GOMOKU, "CA": "UTF-8", "RU": rule}
+    game = gomoku.exported(record, "SGF")
+    rows, cols = game.size
+    root = {"FF": "4", "GM": _GOMOKU, "CA": "UTF-8", "RU": game.rule_name}
     root["SZ"] = str(cols) if rows == cols else f"{cols}:{rows}"
     root |= dict(zip(("PB", "PW"), record.players, strict=False))
-    *_, last = record.replay()
-    if last.engine.episodes.terminated[0]:
-        winner = int(last.engine.batch.winners[0])
-        root["RE"] = "0" if winner < 0 else "BW"[winner] + "+" + "F" * record.forfeit
+    if game.winner == DRAW:
+        root["RE"] = "0"
+    elif game.winner is not None:
+        root["RE"] = _COLOURS[game.winner] + ("+F" if record.forfeit else "+")
     moves = [
-        {"BW"[number % 2]: chr(ord("a") + col) + chr(ord("a") + row)}
-        for number, (row, col) in enumerate(points)
+        {_COLOURS[number % 2]: ascii_lowercase[col] + ascii_lowercase[row]}
+        for number, (row, col) in enumerate(game.points)
     ]
     tree = sgf_grammar.Coarse_game_tree()
     tree.sequence = [
-        {
-            name: [sgf_grammar.escape_text(value.encode(errors="replace"))]
-            for name, value in node.items()
-        }
-        for node in (root, *moves)
+        {name: [_escaped(value)] for name, value in node.items()} for node in (root, *moves)
     ]
     return str(sgf_grammar.serialise_game_tree(tree).decode())
 
 
 def declared_encoding(data: bytes) -> str | None:
-    """The `CA` property. In Shift JIS or GBK a name's bytes can look like `]` or a backslash."""
+    """The `CA` property, if it names an encoding in which a name's bytes can look like `]`."""
     declared = re.search(rb"CA\[([\w-]{1,20})\]", data[:4096], re.IGNORECASE)
-    name = declared[1].decode().lower().replace("-", "_") if declared else ""
-    known = {"shift_jis": "cp932", "sjis": "cp932", "gb2312": "gbk", "gbk": "gbk", "big5": "big5"}
-    return None if data.startswith(codecs.BOM_UTF8) else known.get(name)
+    return _WIDE_ENCODINGS.get(declared[1].decode().lower().replace("-", "_")) if declared else None
+
+
+def _first(nodes: list[Node], name: str) -> str:
+    """A property's value in the first node that has it. Game information may stand in any."""
+    return next((node[name][0].strip() for node in nodes if name in node), "")
+
+
+def _check_game(game: str, rule: str | None) -> None:
+    if game == _GOMOKU or (game in _BORROWED_GAMES and rule is not None):
+        return
+    cure = ". If it is five in a row all the same, give --rule" if game in _BORROWED_GAMES else ""
+    raise ValueError(f"it holds another game, GM[{game[:9]}]: Gomoku is GM[4]{cure}")
+
+
+def _size(text: str) -> gomoku.Size:
+    sides = _SIZE.fullmatch(text)
+    if sides is None:
+        raise ValueError(f"SZ must be a size such as 15 or 15:20, not {brief(text)}")
+    return int(sides["rows"] or sides["cols"]), int(sides["cols"])
+
+
+def _point(number: int, colour: str, text: str) -> gomoku.Point:
+    if colour != _COLOURS[(number - 1) % 2]:
+        raise ValueError(f"move {number} is illegal: it is not {colour}'s turn")
+    letters = text.strip().lower()
+    if not re.fullmatch("[a-z]{2}", letters):
+        raise ValueError(f"move {number} is illegal: {brief(text)} is a pass or no point")
+    col, row = map(ascii_lowercase.index, letters)
+    return row, col
+
+
+def _winner(result: str) -> int | None:
+    if win := _WIN.fullmatch(result.upper()):
+        return _COLOURS.index(win["colour"][0])
+    if result.lower() in ("0", "draw", "jigo"):
+        return DRAW
+    if result.lower() not in ("", "?", "void"):
+        warnings.warn(f"the result {brief(result)} can't be read, so it is left out", stacklevel=1)
+    return None
+
+
+def _escaped(value: str) -> bytes:
+    return bytes(sgf_grammar.escape_text(value.encode(errors="replace")))
+
+
+def _unescaped(value: bytes) -> str:
+    return str(sgf_grammar.simpletext_value(value).decode(errors="replace"))
+
+
+def _standard_name(part: re.Match[str]) -> str:
+    """Spell a property's name so that the parser takes it. Values stay as they are."""
+    name = part["name"]
+    if name is None:
+        return part[0]
+    if not name.isalpha():  # A program's own, such as 5A for the fifth moves on offer in Renju.
+        return "PRIVATE"
+    # Old files pad names with lower case, as in AddBlack, which the parser drops.
+    return name.upper() if name.islower() else name
 
 
 def _main_line(text: str) -> list[Node]:
     if sum(map(text.count, ";[(")) > _MOST_PARTS:
         raise ValueError(f"it is too large or nested too deeply: over {_MOST_PARTS:,} parts")
-    # Old files pad names with lower case (AddBlack), so only a name without capitals is raised.
-    parts = re.sub(
-        r"\[(?:[^\\\]]++|\\.)*+(?:\]|\\?\Z)|[A-Za-z]+",
-        lambda part: part[0].upper() if part[0].isalpha() and part[0].islower() else part[0],
-        text,
-        flags=re.DOTALL,
-    )
+    standard = _VALUE_OR_NAME.sub(_standard_name, text)
     try:
-        tree: Any = sgf_grammar.parse_sgf_game(parts.encode(errors="replace"))
+        tree = sgf_grammar.parse_sgf_game(standard.encode(errors="replace"))
     except ValueError as error:
         raise ValueError(f"the SGF is damaged or cut short: {error}") from None
-    nodes = list(tree.sequence)
-    for depth in itertools.count():
-        if not tree.children:
-            break
-        if depth == _DEEPEST:
+    nodes, depth = list(tree.sequence), 0
+    while tree.children:
+        tree, depth = tree.children[0], depth + 1
+        if depth > _DEEPEST:
             raise ValueError("it is nested too deeply")
-        tree = tree.children[0]
         nodes += tree.sequence
-    return [
-        {
-            name: [sgf_grammar.simpletext_value(v).decode(errors="replace") for v in values]
-            for name, values in node.items()
-        }
-        for node in nodes
-    ]
+    return [{name: list(map(_unescaped, node[name])) for name in node} for node in nodes]
 
 
 def _moves(nodes: list[Node]) -> list[tuple[str, str]]:
@@ -117,9 +154,12 @@ def _moves(nodes: list[Node]) -> list[tuple[str, str]]:
     moves: list[tuple[str, str]] = []
     for node in nodes:
         black, white = node.get("AB", []), node.get("AW", [])
-        if "AE" in node or ((black or white) and moves) or len(black) - len(white) not in (0, 1):
+        too_late = bool(moves and (black or white))
+        if "AE" in node or too_late or len(black) - len(white) not in (0, 1):
             raise ValueError("its set-up stones (AB, AW, AE) are no position that turns lead to")
-        for pair in itertools.zip_longest(black, white):
-            moves += [(c, point) for c, point in zip("BW", pair, strict=True) if point is not None]
-        moves += [(colour, point) for colour in "BW" for point in node.get(colour, [])]
+        for number, point in enumerate(black):
+            moves.append(("B", point))
+            if number < len(white):
+                moves.append(("W", white[number]))
+        moves += [(colour, point) for colour in _COLOURS for point in node.get(colour, [])]
     return moves

@@ -1,9 +1,10 @@
 """Files on disk: writes that are all or nothing, and reads with limits and version checks."""
 
-import codecs
+import io
 import json
 import os
 import secrets
+import sys
 import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -38,14 +39,32 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
         partial.unlink(missing_ok=True)
 
 
-def decode(data: bytes, encoding: str | None = None) -> str:
-    """Read text however it was saved: UTF-8 or UTF-16, a BOM, any line ends.
+def text_stream(source: io.BufferedReader, legacy: str | None = None) -> io.TextIOWrapper:
+    """Read bytes as text, with any line ends. All that the package reads is decoded here.
 
-    Bytes in an unknown legacy encoding become U+FFFD. They only occur in names and comments.
+    The text is Unicode in any of its encodings, unless its format has declared a `legacy` one.
+    Bytes that don't fit become U+FFFD. They only occur in names and comments.
     """
-    wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    text = data.decode("utf-16" if wide else encoding or "utf-8-sig", errors="replace")
-    return text.replace("\r\n", "\n").replace("\r", "\n")
+    encoding = json.detect_encoding(source.peek(4)[:4])
+    return io.TextIOWrapper(
+        source, legacy if legacy and encoding == "utf-8" else encoding, "replace"
+    )
+
+
+def decode(data: bytes, legacy: str | None = None) -> str:
+    return text_stream(io.BufferedReader(io.BytesIO(data)), legacy).read()
+
+
+@contextmanager
+def standard_input() -> Iterator[io.TextIOWrapper]:
+    """Standard input as text. This waits for its first bytes, and reads ahead: use it once."""
+    source = io.BytesIO() if sys.stdin is None else sys.stdin.buffer
+    buffered = source if isinstance(source, io.BufferedReader) else io.BufferedReader(source)
+    text = text_stream(buffered)
+    try:
+        yield text
+    finally:
+        text.detach()  # Or it would close standard input as it goes.
 
 
 def read_bytes(path: str | os.PathLike[str]) -> bytes:
@@ -75,8 +94,14 @@ def parse_json(text: str, what: str, newest: int) -> dict[str, Any]:
 
 
 def check_format(version: Any, what: str, newest: int) -> None:
-    if not is_integer(version) or version < 1:
+    if version is None:
         raise ValueError(f"this is no grid_envs {what}: it has no format version")
+    if isinstance(version, float) and version.is_integer():  # To JSON, 1.0 and 1 are one number.
+        version = int(version)
+    if not is_integer(version) or version < 1:
+        raise ValueError(
+            f"the {what}'s format version must be a whole number such as 1, not {brief(version)}"
+        )
     if version > newest:
         raise ValueError(
             f"the {what} has format {brief(version)} and this release reads up to {newest}: "

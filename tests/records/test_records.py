@@ -9,9 +9,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from grid_envs import records
-from tests.driving import IDS_2048, every_id
+from grid_envs.records.record import GameRecorder
+from tests.driving import IDS_2048, every_id, legal_actions
 
-PSQ = "Piskvorky 20x15, 11:11, 0\n10,8,0\n20,1,250\n1,15,31\nALPHA.zip\nBETA.zip\n-1\n1,Renju\n"
+PSQ = "Piskvorky 20x15, 11:11, 0\n10,8,9\n20,1,250\n1,15,31\nALPHA.zip\nBETA.zip\n-1\n1,Renju\n"
 SGF = "(;GM[4]FF[4]SZ[20:15]RU[Renju]PB[ALPHA.zip]PW[BETA.zip]\n"
 SGF += ";B[jh]C[a \\] b];W[ta](;B[ao])(;B[bb]))\n"
 JSON = (Path(__file__).parents[1] / "stored/record-1-gomoku.json").read_text()
@@ -94,6 +95,36 @@ def test_forms_convert_without_loss(suffix):
     )
 
 
+def test_json_numbers_may_be_written_as_floats():
+    record = load(changed(format=1.0, actions=[149.0, 19.0], winner=1.0))
+    assert (record.actions, record.winner) == ([149, 19], 1)
+
+
+def test_a_recorder_follows_one_game_of_a_batch_move_by_move():
+    envs = gym.make_vec("MultiTicTacToe-v0", 3, seat=1)
+    _, info = envs.reset(seed=0)
+    recorder, rng = GameRecorder("MultiTicTacToe-v0", envs.engine, 2), np.random.default_rng(0)
+    seen = recorder.new_scenes()
+    while not envs.engine.over()[2]:
+        actions = legal_actions(info["action_mask"], rng)
+        info = envs.step(actions)[-1]
+        recorder.note(actions[2])
+        seen += recorder.new_scenes()
+    record = recorder.record()
+    assert [np.count_nonzero(scene.board) for scene in seen] == [*range(len(record.actions) + 1)]
+    assert np.array_equal(record.scenes()[-1].board, envs.engine.boards()[2])
+    assert record.winner == info["winner"][2]
+
+
+def test_a_forfeit_among_three_players_is_no_draw():
+    env = records.RecordEpisodes(gym.make("MultiTicTacToe-v0", opponent=None), "games")
+    env.reset()
+    env.step(0)
+    env.step(0)
+    record = records.load(env.last_path)
+    assert (record.forfeit, record.winner) == (True, None)
+
+
 def test_a_position_can_be_started_from():
     record = load("(;GM[4]AB[hh][ii]AW[hi];W[aa])")
     env = gym.make(record.env_id, **record.options).unwrapped
@@ -119,7 +150,7 @@ BAD = {
     "upgrade grid_envs": changed(format=2),
     "unknown environment": changed(env_id="os:system"),
     "can't set the option 'opponent'": changed(options={"opponent": "gomocup:touch x"}),
-    "move 2 is illegal: A1 is occupied": changed(actions=[0, 0]),
+    "move 2 .A1. is illegal: A1 is occupied": changed(actions=[0, 0]),
     "move 1 must be an integer": changed(actions=[9999]),
     "after the end": changed(env_id="TicTacToe-v0", options={}, actions=[0, 3, 1, 4, 2, 5]),
     "nested too deeply": "[" * 100_000,
@@ -130,6 +161,14 @@ BAD = {
     "first line": PSQ[:12],
     "move 2 is illegal: it is off": PSQ.replace("20,1,", "21,1,"),
     "move 2 is damaged": PSQ.replace("20,1,250", "20;1;250"),
+    "must be a whole number such as 1, not '1'": changed(format="1"),
+    "winner must be an integer from -1 to 1": changed(winner=2),
+    "lead to winner 0, not the stated 1": changed(
+        env_id="TicTacToe-v0", options={}, actions=[0, 3, 1, 4, 2], winner=1
+    ),
+    "move 3 is no cell such as h8: 'j'": "h8 i9 j 10",
+    "move 2 is illegal: it is off the 20x20": "h8 i21",
+    "move 3 .H8. is illegal: H8 is occupied": "h8i9h8",
     "SGF is damaged": SGF[:60],
     "another game": SGF.replace("GM[4]", "GM[1]"),
     "not B's turn": SGF.replace("W[ta]", "B[ta]"),
@@ -142,8 +181,8 @@ def test_bad_files_are_explained(words):
         load(BAD[words])
 
 
-@given(st.sampled_from([PSQ, SGF, JSON]), st.data())
-@pytest.mark.filterwarnings("ignore:the game has no closing line")
+@given(st.sampled_from([PSQ, SGF, JSON, "1. h8 2. i9 3. j10"]), st.data())
+@pytest.mark.filterwarnings("ignore::UserWarning")
 def test_damage_gives_a_game_or_a_value_error(text, data):
     pieces = st.binary(max_size=3) | st.sampled_from(
         [b"null", b"-1", b"[]", b"9" * 5000, b"\n", b";"]

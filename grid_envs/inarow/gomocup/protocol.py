@@ -1,12 +1,21 @@
-"""The parts of the Gomocup protocol that a manager and an engine share."""
+"""The parts of the Gomocup protocol that a manager and a brain share."""
 
 import re
 
 from grid_envs.support.checks import brief
 
 MAX_LINE = 4096  # Longer lines are cut, as the protocol allows.
-OWN, OTHER, WINNING_LINE = 1, 2, 3  # The third number of a BOARD line.
+OWN, OTHER = 1, 2  # The third number of a BOARD line.
 RULE_BITS = {"freestyle": 0, "exact": 1, "renju": 4}
+_CONTINUOUS = 2  # A rule bit that only changes what the manager does after a win.
+
+
+def rule_of_bits(bits: int) -> str | None:
+    """The rule that the number in `INFO rule` stands for, or None if it is none of ours."""
+    bits &= ~_CONTINUOUS
+    if bits == RULE_BITS["renju"] | RULE_BITS["exact"]:
+        return "renju"
+    return next((rule for rule, bit in RULE_BITS.items() if bit == bits), None)
 
 
 def numbers(text: str, count: int) -> list[int]:

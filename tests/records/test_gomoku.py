@@ -1,0 +1,166 @@
+"""Who played, who won and under which rule, in `.psq` files, SGF files and move lists."""
+
+from pathlib import Path
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from grid_envs import records
+from grid_envs.records import Record, psq, sgf
+from grid_envs.records.formats import parse
+
+pytestmark = pytest.mark.filterwarnings("error::UserWarning")
+
+BLACK, WHITE, DRAW = 0, 1, -1
+QUIET = ["8,8", "9,8", "8,9", "9,9", "3,3"]
+BLACK_FIVE = ["1,1", "1,5", "2,1", "3,5", "3,1", "5,5", "4,1", "7,5", "5,1"]
+DOUBLE_THREE = ["6,8", "1,1", "7,8", "3,1", "8,6", "5,1", "8,7", "7,1", "8,8"]
+
+
+def tournament_game(points, opening, *footer, began=0):
+    moves = [f"{point},{0 if number < opening else 40}" for number, point in enumerate(points)]
+    return "\n".join([f"Piskvorky 15x15, 11:11, {began}", *moves, "A.zip", "B.zip", *footer, ""])
+
+
+def black_and_winner(text):
+    record = parse(text)
+    return record.players[BLACK][0], record.winner
+
+
+@pytest.mark.parametrize(
+    ("points", "opening", "result", "expected"),
+    [
+        (QUIET, 3, "2,Renju", ("B", BLACK)),
+        (QUIET, 3, "1,Renju", ("B", WHITE)),
+        (QUIET, 2, "2,Renju", ("A", WHITE)),
+        (QUIET, 0, "1,Standard1", ("A", BLACK)),
+        (QUIET, 3, "0,Renju", ("B", DRAW)),
+        (QUIET, 5, "2,Renju", ("B", BLACK)),  # A brain failed straight after the opening.
+        (QUIET, 5, "1,Freestyle1", ("B", WHITE)),
+        (BLACK_FIVE, 3, "1,Renju", ("A", BLACK)),  # The third move took no time, but was a reply.
+        (DOUBLE_THREE, 3, "1,Renju", ("B", WHITE)),
+        ([*QUIET, "8,8"], 3, "2,Renju", ("B", BLACK)),  # White played on a stone.
+        ([*QUIET, "0,0"], 3, "2,Renju", ("B", BLACK)),  # White played off the board.
+    ],
+)
+def test_gomocup_names_first_whoever_moved_after_the_opening(points, opening, result, expected):
+    assert black_and_winner(tournament_game(points, opening, "-1", result)) == expected
+
+
+@pytest.mark.parametrize(("began", "black"), [(0, "A"), (1, "B")])
+def test_piskvork_itself_says_in_the_header_who_began(began, black):
+    assert black_and_winner(tournament_game(QUIET, 3, "15", began=began)) == (black, None)
+
+
+@pytest.mark.parametrize(
+    ("points", "result", "winner"),
+    [
+        (QUIET, "0,Renju", None),
+        (BLACK_FIVE, "1,Freestyle", BLACK),
+        (DOUBLE_THREE, "2,Renju", WHITE),
+        (QUIET, "1,Standard", BLACK),  # White played on a stone, which the file leaves out.
+        (QUIET[:4], "2,Standard", WHITE),
+    ],
+)
+def test_a_psq_file_of_the_first_release_keeps_its_meaning(points, result, winner):
+    assert black_and_winner(tournament_game(points, len(points), "-1", result)) == ("A", winner)
+
+
+@pytest.mark.parametrize("last", ["8,8", "16,1"])
+@pytest.mark.parametrize("result", ["1,Renju", "0,Renju"])
+def test_an_illegal_last_move_is_refused_unless_it_lost_the_game(last, result):
+    with pytest.raises(ValueError, match=r"move 6 .*illegal"):
+        parse(tournament_game([*QUIET, last], 3, "-1", result))
+
+
+@pytest.mark.parametrize(
+    ("result", "winner"),
+    [
+        *((text, BLACK) for text in ("B+", "B+R", "b+time", "Black wins")),
+        *((text, WHITE) for text in ("W+F", "W+Resign", "W+1")),
+        *((text, DRAW) for text in ("0", "Draw")),
+        *((text, None) for text in ("", "?", "Void")),
+    ],
+)
+def test_sgf_results(result, winner):
+    assert parse(f"(;GM[4]RE[{result}];B[hh];W[ih])").winner == winner
+
+
+def test_sgf_game_information_may_stand_in_a_later_node():
+    record = parse("(;GM[4];PB[a]PW[b]RU[Renju]RE[B+T];B[hh];W[hh])")
+    assert (record.env_id, record.players) == ("Renju-v0", ["a", "b"])
+    assert (record.winner, record.forfeit) == (BLACK, True)
+
+
+def test_a_result_that_is_unreadable_or_against_the_moves_is_pointed_out():
+    with pytest.warns(match="'1:0' can't be read"):
+        assert parse("(;RE[1:0];B[hh])").winner is None
+    five = sgf.dumps(parse(tournament_game(BLACK_FIVE, 0, "-1")))
+    with pytest.warns(match="states a win for White, but its moves lead to a win for Black"):
+        assert parse(five.replace("RE[B+]", "RE[W+]")).winner == BLACK
+
+
+@given(
+    cells=st.lists(st.integers(0, 224), unique=True, max_size=8),
+    winner=st.sampled_from([BLACK, WHITE, DRAW, None]),
+    players=st.sampled_from([[], ["Ann", "Bo"]]),
+    rule=st.sampled_from(["freestyle", "exact", "renju"]),
+)
+def test_a_stated_result_lasts_through_every_form(cells, winner, players, rule):
+    record = Record("Gomoku-v0", {"rule": rule}, cells, players=players, winner=winner)
+    for name in ("g.psq", "g.sgf", "g.json"):
+        records.save(record, name)
+        record = records.load(name)
+        assert (record.actions, record.players, record.winner) == (cells, players, winner)
+        assert record.options["rule"] == rule
+
+
+@pytest.mark.parametrize("form", [psq, sgf])
+@pytest.mark.parametrize("cells", [[0, 0], [0, 1, 0]])
+def test_a_loss_on_an_occupied_cell_is_exported_as_a_loss(form, cells):
+    record = Record("Gomoku-v0", {}, cells, forfeit=True, players=["Ann", "Bo"])
+    again = parse(form.dumps(record))
+    assert (again.actions, again.players) == (cells[:-1], record.players)
+    assert again.winner == len(cells) % 2
+
+
+@pytest.mark.parametrize("name", ["Caro", "caro15", "Freestyle Caro", "8", "9"])
+def test_caro_is_refused_unless_a_rule_is_given(name):
+    for text in (tournament_game(QUIET, 3, "-1", f"1,{name}"), f"(;RU[{name}];B[hh])"):
+        with pytest.raises(ValueError, match="not supported: give --rule"):
+            parse(text)
+        assert parse(text, "exact").options["rule"] == "exact"
+
+
+def test_an_unknown_rule_is_pointed_out():
+    with pytest.warns(match="'Omok' is unknown, so the game is read as freestyle"):
+        parse("(;RU[Omok];B[hh])")
+    assert parse("(;RU[5];B[hh])").env_id == "Renju-v0"
+
+
+@pytest.mark.parametrize("game", [1, 5])
+def test_a_renju_programs_sgf_needs_a_rule(game):
+    text = f"(;GM[{game}]FF[4]5A[gg][hh]SZ[15]KM[5.5]RE[W+Resign];B[hh];W[hg];)\n---"
+    record = parse(text, "renju")
+    assert (record.env_id, record.actions, record.winner) == ("Renju-v0", [112, 97], WHITE)
+    with pytest.raises(ValueError, match=r"another game.*give --rule"):
+        parse(text)
+    with pytest.raises(ValueError, match="another game"):
+        parse(text.replace(f"GM[{game}]", "GM[2]"), "renju")
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["h8i9j10", "H8 I9 J10\n", "h8, i9, j10", "h8\r\ni9\r\nj10", "1. h8 i9 2. j10", '"h8-i9-j10"'],
+)
+def test_a_move_list_counts_cells_as_the_board_prints_them(text):
+    Path("moves.txt").write_text(text)
+    record = records.load("moves.txt", "renju")
+    assert (record.env_id, record.actions) == ("Renju-v0", [112, 128, 144])
+
+
+def test_a_move_list_gets_the_larger_board_only_if_it_needs_it():
+    assert parse("o15").options["size"] == (15, 15)
+    with pytest.warns(match="20x20"):
+        assert parse("a1p2").actions == [0, 35]
