@@ -1,49 +1,66 @@
-"""One of our agents as a Gomoku engine: the engine's side of the Gomocup protocol."""
+"""One of our agents as a brain: the side of the Gomocup protocol that answers a manager."""
 
+import contextlib
 from collections.abc import Callable, Iterator
-from typing import Any, TextIO
+from pathlib import Path
+from typing import NamedTuple, TextIO
 
-from grid_envs.core.making import make_env
-from grid_envs.inarow.agents.search import SearchAgent
 from grid_envs.inarow.gomocup import protocol
-from grid_envs.inarow.gomocup.protocol import MAX_LINE, OTHER, OWN, RULE_BITS
-from grid_envs.registry import make_agent
+from grid_envs.inarow.gomocup.player import Player
+from grid_envs.inarow.gomocup.protocol import MAX_LINE, OTHER, OWN
+from grid_envs.inarow.options import MAX_SIDE, RULES, InARowOptions
+from grid_envs.registry import agent_entry_points
+from grid_envs.support import checks
 from grid_envs.support.console import printable
 from grid_envs.version import __version__
 
 _SAFETY = 0.6  # The share of the allowed time that the search is given.
 _MOVES_TO_GO = 20
-_CONTINUOUS = 2  # A rule bit that only changes what the manager does after a win.
+_MOST_DIGITS = 19  # Of a number in INFO.
+
+
+class _Stone(NamedTuple):
+    cell: int
+    side: int  # OWN or OTHER.
 
 
 class Brain:
     """Answers a manager's commands. A refused command leaves the position as it was."""
 
     def __init__(self, agent: str, seed: int | None = None) -> None:
-        self._env = make_env("Gomoku-v0", opponent=None)
-        self._agent = make_agent(agent, self._env, seed)
-        self._own_budget = agent != "search"  # Plain `search` keeps to the manager's clock.
+        # A trained agent may fit only one board, so it is built when START names the board.
+        names = agent_entry_points(InARowOptions.FAMILY)
+        if agent.partition(":")[0] not in names and not (
+            agent and Path(agent).expanduser().exists()
+        ):
+            raise ValueError(
+                f"unknown agent {agent!r}: give {checks.listing(names)}, "
+                "or the path of a run folder or model file"
+            )
+        self._agent = agent
+        self._seed = seed
         self._size: tuple[int, int] | None = None
-        self._stones: list[tuple[int, int]] = []  # Cell and side, in the order played.
+        self._players: dict[str, Player | ValueError] = {}  # By rule: the agent, or why not.
+        self._stones: list[_Stone] = []  # In the order of play.
         self._info: dict[str, int] = {}
 
     def serve(self, commands: TextIO, replies: TextIO) -> None:
         """Run until END or the end of input."""
         lines = _lines(commands)
         handlers: dict[str, Callable[[str], str | None]] = {
-            "START": lambda text: self._start(*protocol.numbers(text, 1) * 2),
-            "RECTSTART": lambda text: self._start(*protocol.numbers(text, 2)),
-            "RESTART": lambda _: self._start(*self._board()[::-1]),
+            "START": self._start_square,
+            "RECTSTART": self._start_rectangle,
+            "RESTART": lambda _: self._start(self._board()),
             "BEGIN": lambda _: self._reply(self._stones),
-            "TURN": lambda text: self._reply([*self._stones, (self._cell(text), OTHER)]),
+            "TURN": lambda text: self._reply([*self._stones, _Stone(self._cell(text), OTHER)]),
             "BOARD": lambda _: self._reply(self._read_board(lines)),
             "TAKEBACK": self._take_back,
             "INFO": self._note,
             "ABOUT": lambda _: f'name="grid_envs", version="{__version__}"',
         }
-        with self._agent:
+        with contextlib.closing(self):
             for line in lines:
-                word, text = [*line.split(None, 1), ""][:2]
+                word, _, text = " ".join(line.split()).partition(" ")
                 if word.upper() == "END":
                     return
                 try:
@@ -55,6 +72,25 @@ class Brain:
                     replies.write(f"{reply}\r\n")
                     replies.flush()
 
+    def prepare(self, size: tuple[int, int]) -> None:
+        """Get ready for a board under every rule, since a manager names the rule after START."""
+        players: dict[str, Player | ValueError] = {}
+        for rule in RULES:
+            try:
+                players[rule] = Player(self._agent, size, rule, self._seed)
+            except ValueError as refusal:
+                players[rule] = refusal
+        refusals = [player for player in players.values() if isinstance(player, ValueError)]
+        if len(refusals) == len(RULES):
+            raise refusals[0]
+        self.close()
+        self._size, self._players = size, players
+
+    def close(self) -> None:
+        for player in self._players.values():
+            if isinstance(player, Player):
+                player.close()
+
     def _board(self) -> tuple[int, int]:
         if self._size is None:
             raise ValueError("START must come first")
@@ -64,90 +100,82 @@ class Brain:
         x, y = protocol.numbers(text, 2)
         return protocol.cell_at(x, y, self._board())
 
-    def _start(self, cols: int, rows: int) -> str:
-        self._prepare((rows, cols), "freestyle")
-        self._size, self._stones = (rows, cols), []
-        return "OK"
+    def _start_square(self, text: str) -> str:
+        (side,) = protocol.numbers(text, 1)
+        return self._start((side, side))
 
-    def _prepare(self, size: tuple[int, int], rule: str) -> Any:
-        options = self._env.engine.options
-        if (options.size, options.rule) != (size, rule):
-            env = make_env("Gomoku-v0", size=size, rule=rule, opponent=None)
-            self._agent.check(env.engine)
-            self._env = env
-        return self._env
+    def _start_rectangle(self, text: str) -> str:
+        cols, rows = protocol.numbers(text, 2)
+        return self._start((rows, cols))
+
+    def _start(self, size: tuple[int, int]) -> str:
+        if size != self._size:
+            self.prepare(size)
+        self._stones = []
+        return "OK"
 
     def _note(self, text: str) -> None:
         """INFO is never answered, so a rule that we don't play is refused at the next move."""
         key, _, value = text.partition(" ")
-        if value.strip().removeprefix("-").isdecimal() and len(value) < 20:
+        if value.removeprefix("-").isdecimal() and len(value) <= _MOST_DIGITS:
             self._info[key.lower()] = int(value)
 
     def _take_back(self, text: str) -> str:
         cell = self._cell(text)
-        if cell not in dict(self._stones):
+        kept = [stone for stone in self._stones if stone.cell != cell]
+        if len(kept) == len(self._stones):
             raise ValueError(f"there is no stone at {text}")
-        self._stones = [stone for stone in self._stones if stone[0] != cell]
+        self._stones = kept
         return "OK"
 
-    def _read_board(self, lines: Iterator[str]) -> list[tuple[int, int]]:
+    def _read_board(self, lines: Iterator[str]) -> list[_Stone]:
         rows: list[str] = []
         for line in lines:  # Read up to DONE first, so that an error leaves no stray lines.
             if line.upper() == "DONE":
                 break
-            if len(rows) <= 26 * 26:
+            if len(rows) <= MAX_SIDE**2:
                 rows.append(line)
         stones = [protocol.numbers(row, 3) for row in rows]
         if any(side not in (OWN, OTHER) for _, _, side in stones):
             raise ValueError("only fields 1 and 2 are supported: no continuous games")
-        return [(protocol.cell_at(x, y, self._board()), side) for x, y, side in stones]
+        return [_Stone(protocol.cell_at(x, y, self._board()), side) for x, y, side in stones]
 
-    def _reply(self, stones: list[tuple[int, int]]) -> str:
-        own, other = ([cell for cell, side in stones if side == who] for who in (OWN, OTHER))
-        if len(other) - len(own) not in (0, 1):
-            raise ValueError(f"it can't be my turn with {len(own)} stones against {len(other)}")
-        moves = own + other
-        moves[::2], moves[1::2] = (own, other) if len(own) == len(other) else (other, own)
-        env = self._prepare(self._board(), self._rule())
-        try:
-            env.reset(options={"moves": moves})
-        except ValueError:
-            if not _reach_in_another_order(env, moves):
-                raise
-        self._keep_time()
-        cell = self._agent.act(env)
-        self._stones = [*stones, (cell, OWN)]
-        return protocol.coordinates(cell, self._board())
+    def _reply(self, stones: list[_Stone]) -> str:
+        size = self._board()
+        cell = self._player().reply(_in_turns(stones), self._seconds())
+        self._stones = [*stones, _Stone(cell, OWN)]
+        return protocol.coordinates(cell, size)
 
-    def _rule(self) -> str:
-        bits = self._info.get("rule", 0) & ~_CONTINUOUS
-        for rule, bit in RULE_BITS.items():
-            if bits == bit or (rule == "renju" and bits == bit | RULE_BITS["exact"]):
-                return rule
-        raise ValueError(f"rule {bits} is not supported: only freestyle, exact five and Renju")
+    def _player(self) -> Player:
+        bits = self._info.get("rule", 0)
+        rule = protocol.rule_of_bits(bits)
+        if rule is None:
+            raise ValueError(f"rule {bits} is not supported: only freestyle, exact five and Renju")
+        player = self._players[rule]
+        if isinstance(player, ValueError):
+            raise player
+        return player
 
-    def _keep_time(self) -> None:
-        limits = [self._info["timeout_turn"]] if "timeout_turn" in self._info else []
+    def _seconds(self) -> float | None:
+        """How long to think, or None if the manager has set no limit."""
+        limits = []  # In milliseconds.
+        if "timeout_turn" in self._info:
+            limits.append(self._info["timeout_turn"])
         if self._info.get("timeout_match") != 0 and "time_left" in self._info:
             limits.append(self._info["time_left"] // _MOVES_TO_GO)
-        if limits and not self._own_budget and isinstance(self._agent, SearchAgent):
-            self._agent.set_budget(None, _SAFETY * max(min(limits), 0) / 1000)
+        return _SAFETY * max(min(limits), 0) / 1000 if limits else None
 
 
-def _reach_in_another_order(env: Any, moves: list[int]) -> bool:
-    """BOARD may list stones in any order, and so build an overline by way of an exact five."""
-    env.reset()
-    pending = moves[::2], moves[1::2]
-    for turn in range(len(moves)):
-        for cell in pending[turn % 2]:
-            if env.action_masks()[cell]:
-                if not env.step(cell)[2]:
-                    break
-                env.undo()
-        else:
-            return False
-        pending[turn % 2].remove(cell)
-    return True
+def _in_turns(stones: list[_Stone]) -> list[int]:
+    """The stones' cells, with Black's and White's taking turns."""
+    own = [stone.cell for stone in stones if stone.side == OWN]
+    other = [stone.cell for stone in stones if stone.side == OTHER]
+    if len(other) - len(own) not in (0, 1):
+        raise ValueError(f"it can't be my turn with {len(own)} stones against {len(other)}")
+    black, white = (own, other) if len(own) == len(other) else (other, own)
+    moves = black + white
+    moves[::2], moves[1::2] = black, white
+    return moves
 
 
 def _lines(commands: TextIO) -> Iterator[str]:
@@ -156,5 +184,5 @@ def _lines(commands: TextIO) -> Iterator[str]:
         rest = line
         while rest and not rest.endswith("\n"):
             rest = commands.readline(MAX_LINE)
-        if line := line.strip().removeprefix("\ufeff").strip():
+        if line := line.strip():
             yield line

@@ -1,4 +1,4 @@
-"""An outside Gomoku engine as an agent: the manager's side of the Gomocup protocol."""
+"""A brain, which is an outside Gomoku program, as an agent: the Gomocup protocol's manager."""
 
 import os
 import shlex
@@ -9,11 +9,13 @@ from typing import Any
 import numpy as np
 
 from grid_envs.core.agent import Agent, checked_reply
+from grid_envs.core.engine import Engine
 from grid_envs.errors import EngineError, OpponentError
 from grid_envs.inarow.engine import InARowEngine
 from grid_envs.inarow.gomocup import protocol
 from grid_envs.inarow.gomocup.process import LineProcess
 from grid_envs.inarow.gomocup.protocol import OTHER, OWN, RULE_BITS
+from grid_envs.inarow.options import InARowOptions
 from grid_envs.support import checks
 from grid_envs.support.arrays import Ints, Words
 
@@ -25,9 +27,9 @@ _CHATTER = ("MESSAGE", "DEBUG")
 class GomocupAgent(Agent):
     """Runs `command`, with no shell, when the first move is needed.
 
-    :param seconds: The time a move that the engine is told to keep to.
+    :param seconds: The time a move that the brain is told to keep to.
     :param timeout: How long to wait for any answer. By default, `seconds` + 10, and a minute
-        for the engine to start.
+        for the brain to start.
     """
 
     RUNS_CODE = True
@@ -48,14 +50,12 @@ class GomocupAgent(Agent):
         self.timeout = None if timeout is None else checks.number("timeout", timeout, 0, 86_400)
         self._process: LineProcess | None = None
         self._game: dict[str, Any] = {}
-        self._known: list[int] = []  # The moves on the engine's board.
+        self._known: list[int] = []  # The moves on the brain's board.
 
-    def check(self, engine: Any) -> None:
-        if not isinstance(engine, InARowEngine) or (engine.options.players, engine.options.k) != (
-            2,
-            5,
-        ):
-            raise ValueError("a gomocup engine plays five in a row: it needs players=2 and k=5")
+    def check(self, engine: Engine[Any]) -> None:
+        game = engine.options
+        if not (isinstance(game, InARowOptions) and game.players == 2 and game.k == 5):
+            raise ValueError("a Gomocup brain plays five in a row: it needs players=2 and k=5")
 
     def choose(self, engine: InARowEngine, games: Ints, seeds: Words) -> Ints:
         try:
@@ -72,7 +72,7 @@ class GomocupAgent(Agent):
         self._process = None
 
     def __getstate__(self) -> dict[str, Any]:
-        return self.__dict__ | {"_process": None}  # A copy starts its own engine.
+        return self.__dict__ | {"_process": None}  # A copy starts its own brain.
 
     def _abandon(self) -> None:
         if self._process is not None:
@@ -99,22 +99,11 @@ class GomocupAgent(Agent):
     def _move(self, engine: InARowEngine, game: int) -> int:
         moves, size = engine.moves(game), engine.options.size
         follows = moves[:-1] == self._known
-        # Engines often load what a rule needs only when the first move is asked for.
+        # Brains often load what a rule needs only when the first move is asked for.
         patience = _LATE_SECONDS if self._known else _STARTUP_SECONDS
         if self._known and not follows and self._ask("RESTART").upper() != "OK":
             self._start(engine)  # RESTART is optional.
-        if not moves:
-            request = ["BEGIN"]
-        elif follows:
-            request = [f"TURN {protocol.coordinates(moves[-1], size)}"]
-        else:
-            sides = [OTHER if (len(moves) - j) % 2 else OWN for j in range(len(moves))]
-            stones = zip(moves, sides, strict=True)
-            request = [
-                "BOARD",
-                *(f"{protocol.coordinates(c, size)},{s}" for c, s in stones),
-                "DONE",
-            ]
+        request = _request(moves, size, follows)
         reply = self._ask("INFO time_left 2147483647", *request, patience=patience)
         try:
             x, y = protocol.numbers(reply.upper().removeprefix("SUGGEST"), 2)
@@ -130,13 +119,14 @@ class GomocupAgent(Agent):
         return cell
 
     def _ask(self, *lines: str, patience: float = _LATE_SECONDS) -> str:
-        process: Any = self._process
+        process = self._process
+        assert process is not None
         limit = self.seconds + patience if self.timeout is None else self.timeout
         deadline = time.monotonic() + limit
         process.send(*lines)
         try:
             while True:
-                reply: str = process.receive(deadline - time.monotonic())
+                reply = process.receive(deadline - time.monotonic())
                 if not reply.upper().startswith(_CHATTER):
                     return reply
         except TimeoutError:
@@ -145,4 +135,18 @@ class GomocupAgent(Agent):
             raise self._failure(f"exited with status {status} instead of answering") from None
 
     def _failure(self, what: str) -> EngineError:
-        return EngineError(f"the engine {self.arguments[0]} {what}")
+        return EngineError(f"the brain {self.arguments[0]} {what}")
+
+
+def _request(moves: list[int], size: tuple[int, int], follows: bool) -> list[str]:
+    """The lines that ask for a move. If the position `follows` the brain's, one move tells it."""
+    if not moves:
+        return ["BEGIN"]
+    if follows:
+        return [f"TURN {protocol.coordinates(moves[-1], size)}"]
+    to_move = len(moves) % 2
+    stones = [
+        f"{protocol.coordinates(cell, size)},{OWN if number % 2 == to_move else OTHER}"
+        for number, cell in enumerate(moves)
+    ]
+    return ["BOARD", *stones, "DONE"]

@@ -10,8 +10,9 @@ import threading
 import weakref
 
 from grid_envs.inarow.gomocup.protocol import MAX_LINE
+from grid_envs.support import files
 
-_BACKLOG = 1000  # Lines. An engine that floods its output then blocks instead of filling memory.
+_BACKLOG = 1000  # Lines. A brain that floods its output then blocks instead of filling memory.
 _GRACE_SECONDS = 1.0
 
 
@@ -28,8 +29,9 @@ class LineProcess:
         self._requests: queue.SimpleQueue[str | None] = queue.SimpleQueue()
         closing = threading.Event()
         # Pipes block, so threads do the waiting. They hold no reference to this object.
-        for work, pipe in ((_read, (self._replies, closing)), (_write, (self._requests,))):
-            threading.Thread(target=work, args=(self._process, *pipe), daemon=True).start()
+        reading, writing = (self._process, self._replies, closing), (self._process, self._requests)
+        threading.Thread(target=_read, args=reading, daemon=True).start()
+        threading.Thread(target=_write, args=writing, daemon=True).start()
         self.kill = weakref.finalize(
             self, _kill, self._process, self._requests, closing, os.getpid()
         )
@@ -39,16 +41,16 @@ class LineProcess:
 
     def receive(self, seconds: float) -> str:
         """The next line. Raises `TimeoutError`, or `EOFError` once the process has gone."""
+        if seconds <= 0:  # Even if lines wait: a process that never stops talking is late too.
+            raise TimeoutError
         try:
-            line = self._replies.get(timeout=seconds) if seconds > 0 else ""
+            line = self._replies.get(timeout=seconds)
         except queue.Empty:
-            line = ""
+            raise TimeoutError from None
         if line is None:
             with contextlib.suppress(subprocess.TimeoutExpired):
                 self._process.wait(_GRACE_SECONDS)
             raise EOFError(self._process.returncode)
-        if not line:
-            raise TimeoutError
         return line
 
     def finish(self, last_line: str) -> None:
@@ -67,14 +69,15 @@ def _read(
             with contextlib.suppress(queue.Full):
                 return lines.put(line, timeout=0.1)
 
-    text = ""
+    unfinished = b""
     with process.stdout or io.BytesIO() as pipe:
         # Lines may end in CR alone, and waiting to see whether LF follows would hang.
         while not closing.is_set() and (data := os.read(pipe.fileno(), MAX_LINE)):
-            *complete, text = (text + data.decode("latin-1")).replace("\r", "\n").split("\n")
-            text = text[:MAX_LINE]
-            for line in filter(None, map(str.strip, complete)):
-                hand_over(line)
+            *complete, unfinished = (unfinished + data).replace(b"\r", b"\n").split(b"\n")
+            unfinished = unfinished[:MAX_LINE]
+            for line in complete:
+                if text := files.decode(line).strip():
+                    hand_over(text)
     hand_over(None)
 
 
@@ -91,7 +94,7 @@ def _kill(
     closing: threading.Event,
     owner: int,
 ) -> None:
-    if os.getpid() != owner:  # A forked copy must leave its parent's engine alone.
+    if os.getpid() != owner:  # A forked copy must leave its parent's brain alone.
         return
     closing.set()
     requests.put(None)

@@ -3,6 +3,7 @@ import os
 import shlex
 import sys
 import time
+import warnings
 from pathlib import Path
 
 import pytest
@@ -10,13 +11,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from grid_envs import EngineError, agents
+from grid_envs.cli import brain_main
 from grid_envs.evaluation import evaluate
+from grid_envs.inarow.agents.greedy import GreedyAgent
 from grid_envs.inarow.gomocup.brain import Brain
-from tests.driving import started
+from tests.driving import python, started
 
-OUR_ENGINE = shlex.join(
-    [sys.executable, "-c", "from grid_envs.cli import brain_main; brain_main()"]
-)
+OUR_BRAIN = shlex.join([sys.executable, "-c", "from grid_envs.cli import brain_main; brain_main()"])
 
 MOCK = """
 import os, subprocess, sys, time
@@ -33,9 +34,9 @@ for line in sys.stdin.buffer:
 """
 
 
-def mock_engine(on_turn):
-    Path("mock engine.py").write_text(MOCK % on_turn)
-    return "gomocup:" + shlex.join([sys.executable, "mock engine.py"])
+def mock_brain(on_turn):
+    Path("mock brain.py").write_text(MOCK % on_turn)
+    return "gomocup:" + shlex.join([sys.executable, "mock brain.py"])
 
 
 def assert_no_process_is_left():
@@ -56,8 +57,8 @@ def converse(script, agent="greedy"):
 
 
 def test_the_manager_speaks_the_protocol():
-    engine = mock_engine('say("DEBUG x\\r\\n\\r\\n19, 0\\r\\n")')
-    env = started("Renju-v0", start={"moves": [21, 42]}, size=(10, 20), opponent=engine)
+    brain = mock_brain('say("DEBUG x\\r\\n\\r\\n19, 0\\r\\n")')
+    env = started("Renju-v0", start={"moves": [21, 42]}, size=(10, 20), opponent=brain)
     env.step(63)
     assert env.moves[-1] == 19
     env.close()
@@ -79,24 +80,24 @@ def test_the_manager_speaks_the_protocol():
         ('say("ERROR no\\n")', "no legal move"),
     ],
 )
-def test_a_broken_engine_gives_a_named_error_and_leaves_no_process(on_turn, words):
+def test_a_broken_brain_gives_a_named_error_and_leaves_no_process(on_turn, words):
     env = started("Gomoku-v0", start={"moves": [0]})
     with pytest.raises(EngineError, match=words):
-        agents.make(mock_engine(on_turn), env, timeout=3).act(env)
+        agents.make(mock_brain(on_turn), env, timeout=3).act(env)
     assert_no_process_is_left()
 
 
-def test_a_missing_engine_or_wrong_game_is_refused():
+def test_a_missing_brain_or_wrong_game_is_refused():
     with pytest.raises(EngineError, match="no program"):
         agents.make("gomocup:echo;touch x", started("Gomoku-v0"))
     with pytest.raises(ValueError, match="five in a row"):
-        agents.make(mock_engine("pass"), started("TicTacToe-v0"))
+        agents.make(mock_brain("pass"), started("TicTacToe-v0"))
 
 
 @pytest.mark.parametrize(("rule", "size"), [("freestyle", 20), ("exact", 15), ("renju", 15)])
-def test_our_engine_plays_our_manager(rule, size):
-    engine, options = f"gomocup:{OUR_ENGINE} --agent greedy", {"rule": rule, "size": size}
-    assert evaluate("Gomoku-v0", engine, 4, options=options, opponent="random")["wins"] == 4
+def test_our_brain_plays_our_manager(rule, size):
+    brain, options = f"gomocup:{OUR_BRAIN} --agent greedy", {"rule": rule, "size": size}
+    assert evaluate("Gomoku-v0", brain, 4, options=options, opponent="random")["wins"] == 4
 
 
 def test_the_brain_follows_a_session():
@@ -166,3 +167,57 @@ def test_the_brain_takes_an_overline_in_any_order_but_no_finished_game():
 )
 def test_no_input_crashes_the_brain(parts):
     assert all(reply.isprintable() for reply in converse("START 7\n" + "".join(parts)))
+
+
+WATCHED_BRAIN = """
+import sys
+from numba.core import event
+from grid_envs.inarow.gomocup.brain import Brain
+
+class Manager:
+    def write(self, reply): print(reply.strip(), len(compiling.buffer)); compiling.buffer.clear()
+    def flush(self): pass
+
+with event.install_recorder("numba:compiler_lock") as compiling:  # Also held to load a kernel.
+    Brain("search").serve(sys.stdin, Manager())
+"""
+
+
+def test_no_kernel_is_compiled_or_loaded_on_a_moves_clock():
+    six = "".join(f"{x},7,1\n{3 * x % 15},{x},2\n" for x in range(6))
+    games = [f"INFO rule {rule}\nBEGIN\nTURN 0,14\nRESTART\n" for rule in (4, 0, 1)]
+    script = f"START 15\nINFO timeout_turn 20\n{''.join(games)}BOARD\n{six}DONE\n"
+    result = python("-c", WATCHED_BRAIN, stdin=script)
+    (_, at_start), *later = (line.split() for line in result.stdout.splitlines())
+    assert int(at_start) > 0 and [count for _, count in later] == ["0"] * 10, result.stderr
+
+
+def test_an_agent_is_fitted_to_the_board_that_start_names(monkeypatch):
+    def only_nine(_, engine):
+        if (engine.options.size, engine.options.rule) != ((9, 9), "renju"):
+            raise ValueError("it was trained for another game")
+
+    monkeypatch.setattr(GreedyAgent, "check", only_nine)
+    replies = converse("START 15\nSTART 9\nBEGIN\nINFO rule 4\nBEGIN\n")
+    refusal = "ERROR it was trained for another game"
+    assert replies == [refusal, "OK", refusal, "4,4"]
+
+
+def test_the_board_sizes_are_as_documented():
+    sizes = ["START 4", "START 5", "START 26", "START 27", "RECTSTART 5,3", "RECTSTART 5,2"]
+    accepted = [reply == "OK" for reply in converse("\n".join(sizes))]
+    assert accepted == [False, True, True, False, True, False]
+
+
+@pytest.mark.parametrize(
+    ("flags", "file", "chosen"),
+    [(["--agent", "flag"], True, "flag"), ([], True, "file"), ([], False, "variable")],
+)
+def test_a_brain_without_arguments_finds_its_agent(flags, file, chosen, monkeypatch, capsys):
+    monkeypatch.setenv("GRID_ENVS_AGENT", "variable")
+    monkeypatch.setattr(sys, "argv", [str(Path("pbrain-mine.exe").resolve()), *flags])
+    if file:
+        Path("pbrain-mine.agent").write_text("file\r\n", "utf-16")
+    with warnings.catch_warnings(), pytest.raises(SystemExit):
+        brain_main()
+    assert f"unknown agent '{chosen}'" in capsys.readouterr().err

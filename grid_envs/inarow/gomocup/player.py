@@ -1,0 +1,65 @@
+"""An agent made ready for one board and rule, so that a move's clock runs only for its thinking."""
+
+from typing import cast
+
+import numpy as np
+
+from grid_envs.core.agent import Agent
+from grid_envs.core.making import make_env
+from grid_envs.inarow.agents.search import SearchAgent
+from grid_envs.inarow.env import InARowEnv
+from grid_envs.registry import make_agent
+from grid_envs.support.arrays import Bytes
+
+_REHEARSED_MOVES = [0, 1]
+_REHEARSED_NODES = 100
+
+
+class Player:
+    """Raises `ValueError` if the agent can't play this board under this rule."""
+
+    def __init__(self, agent: str, size: tuple[int, int], rule: str, seed: int | None) -> None:
+        self._env = cast(InARowEnv, make_env("Gomoku-v0", size=size, rule=rule, opponent=None))
+        self._agent: Agent = make_agent(agent, self._env)
+        self._follows_clock = agent == "search"  # An agent with settings keeps its own budget.
+        self._rehearse()
+        self._agent.seed(seed)
+
+    def reply(self, moves: list[int], seconds: float | None) -> int:
+        """The agent's move after `moves`, which need not be in the order of play."""
+        try:
+            self._env.reset(options={"moves": moves})
+        except ValueError as refusal:
+            if len(set(moves)) < len(moves):
+                raise
+            # In the given order, an overline may have been built by way of an exact five.
+            try:
+                self._env.reset(options={"board": self._board(moves)})
+            except ValueError:
+                raise refusal from None
+        if self._follows_clock and isinstance(self._agent, SearchAgent):
+            self._agent.set_budget(None, seconds)
+        return self._agent.act(self._env)
+
+    def close(self) -> None:
+        self._agent.close()
+
+    def _board(self, moves: list[int]) -> Bytes:
+        board = np.zeros(self._env.engine.options.size, np.int8)
+        for seat in range(2):
+            board.flat[moves[seat::2]] = seat + 1
+        return board
+
+    def _rehearse(self) -> None:
+        """Go through all that `reply` does once, which compiles or loads its kernels."""
+        self._env.reset(options={"moves": _REHEARSED_MOVES})
+        if isinstance(self._agent, SearchAgent):
+            budget = self._agent.nodes, self._agent.seconds
+            self._agent.set_budget(_REHEARSED_NODES, None)
+            self._agent.act(self._env)
+            self._agent.set_budget(*budget)
+        else:
+            self._agent.act(self._env)
+        # An agent's first move can make the engine count threats, which takes other kernels.
+        self._env.reset(options={"moves": _REHEARSED_MOVES})
+        self._env.reset(options={"board": self._board(_REHEARSED_MOVES)})
