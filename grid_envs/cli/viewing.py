@@ -1,5 +1,7 @@
 """The commands that show games: `play`, `watch` and `replay`."""
 
+import os
+import re
 from collections import deque
 from contextlib import closing
 from pathlib import Path
@@ -22,8 +24,11 @@ RecordFile = Annotated[
     Path | None, typer.Option(metavar="FILE", help="Save the game: .json, .psq or .sgf.")
 ]
 Rule = Annotated[
-    str | None, typer.Option(help="freestyle, exact or renju, for a .psq or SGF file.")
+    str | None, typer.Option(help="freestyle, exact or renju, for a .psq, SGF or move list.")
 ]
+
+_PASTED_MOVES = re.compile(r"(?:[a-z][0-9]{1,2}[ ,]*){2,}", re.IGNORECASE)
+_LONGEST_TITLE = 200
 
 
 def play(
@@ -47,13 +52,13 @@ def play(
     record: RecordFile = None,
 ) -> None:
     """Play a game yourself. With no ID, choose from a menu."""
-    from grid_envs import records
-    from grid_envs.ui import playing
+    from grid_envs.ui import playing, terminal
 
     if start is None and (move is not None or rule is not None):
         raise ValueError("--move and --rule go with --start")
-    loaded = None if start is None else records.load(start, rule)
-    target = target or (loaded.env_id if loaded else playing.choose_game())
+    loaded = None if start is None else _load(start, rule)
+    lines = terminal.typed_lines()
+    target = target or (loaded.env_id if loaded else playing.choose_game(lines))
     if target is None:
         return
     env_id, trained, options = flags.resolve(target, [], option)
@@ -68,7 +73,7 @@ def play(
     match_class = preset(env_id).family.load("match", "playing")
     options, players = _seating(env_id, options, seats, trained, first, position is None)
     with closing(match_class(env_id, options, seed, position, players)) as match:
-        playing.play(match, window, record)
+        playing.play(match, lines, window, record)
 
 
 def watch(
@@ -80,6 +85,7 @@ def watch(
     record: RecordFile = None,
     option: Options = None,
     seed: Seed = None,
+    seat: Annotated[int | None, typer.Option(min=0, help="The agent's seat, from 0.")] = None,
     max_steps: MaxSteps = 200_000,
 ) -> None:
     """Watch an agent play one episode. By default it is `search`."""
@@ -95,12 +101,13 @@ def watch(
         fps=fps,
         gif=gif,
         record=record,
+        seat=seat,
         max_steps=max_steps,
     )
 
 
 def replay(
-    file: Annotated[Path, typer.Argument(help="A .json record, .psq or SGF file.")],
+    file: Annotated[Path, typer.Argument(help="A .json, .psq or SGF file, or moves: h8i9j10.")],
     gif: Gif = None,
     export: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Convert to .json, .psq or .sgf.")
@@ -110,21 +117,39 @@ def replay(
 ) -> None:
     """Step through a recorded game, or export it."""
     from grid_envs import records
+    from grid_envs.records.record import outcome
+    from grid_envs.records.result import describe_result
     from grid_envs.ui import animation, terminal
 
-    record = records.load(file, rule)
+    record = _load(file, rule)
     fps = fps or preset(record.env_id).family.fps
     if export is not None:
         records.save(record, export)
     if gif is not None:
         animation.save_gif(record.scenes(), gif, fps)
-    if export is None and gif is None:
-        title = printable(f"{record.env_id}  {' vs '.join(record.players)}")[:200]
-        if terminal.is_interactive():
-            animation.browse(record.scenes(), title, fps, terminal.color_allowed())
-        else:
-            print(title)
-            animation.animate(record.scenes(), fps, terminal.color_allowed())
+    if export is not None or gif is not None:
+        return
+    title = printable(f"{record.env_id}  {' vs '.join(record.players)}")[:_LONGEST_TITLE]
+    result = describe_result(record)
+    if terminal.is_interactive():
+        heading = title if result is None else f"{title}\n{printable(result)}"
+        animation.browse(record.scenes(), heading, fps, terminal.color_allowed())
+        return
+    print(title)
+    animation.animate(record.scenes(), fps, terminal.color_allowed())
+    # The last position already says a result that the moves lead to.
+    if result is not None and outcome(record).winner is None:
+        print(printable(result))
+
+
+def _load(file: Path, rule: str | None) -> "Record":
+    """Read a record's file, or a move list that was pasted in place of the file's name."""
+    from grid_envs.records import formats
+
+    # `os.path.exists` takes a name that is too long for a file.
+    if _PASTED_MOVES.fullmatch(str(file)) and not os.path.exists(file):  # noqa: PTH110
+        return formats.parse(str(file), rule)
+    return formats.load(file, rule)
 
 
 def _carried_over(record: "Record", env_id: str, rule: str | None) -> dict[str, Any]:

@@ -30,7 +30,7 @@ def strongest_agent(options: Options) -> str:
 class Match(Generic[EnvT]):
     """People and agents playing a game. Front ends pass on what a person does as `command`s.
 
-    As it stands, it plays any family's game by typed moves, which the env's `parse_action` reads.
+    As it stands, it plays any game by typed moves, which the engine's `parse_action` reads.
     A family's subclass can add single keys, a cursor and clicks.
 
     `start` is the `options` of each `reset`. `seats` names who plays each seat: `"human"`, or
@@ -39,6 +39,7 @@ class Match(Generic[EnvT]):
 
     MOVE_HELP: ClassVar[str] = "Type a move, then Enter."
     TYPED: ClassVar[bool] = True  # Whether letters wait for Enter, or each key is a command.
+    CLICKABLE: ClassVar[bool] = False  # Whether `click` makes moves.
 
     def __init__(
         self,
@@ -131,7 +132,7 @@ class Match(Generic[EnvT]):
         """Take a click on the scene's picture."""
 
     def _move(self, word: str) -> None:
-        self._play(self.env.parse_action(word))
+        self._play(self.env.engine.parse_action(word))
 
     def _undo(self) -> None:
         """Go back to before the last move that a person made."""
@@ -145,7 +146,7 @@ class Match(Generic[EnvT]):
             self._step(action)
 
     def _suggest(self, action: int) -> None:
-        self.message = f"Hint: {self.env.action_name(action)}"
+        self.message = f"Hint: {self.env.engine.action_name(action)}"
 
     def _announce(self) -> None:
         """Add to `message` whatever the new position calls for."""

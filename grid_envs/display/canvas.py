@@ -2,7 +2,6 @@
 
 import functools
 from collections.abc import Callable
-from typing import Any
 
 from grid_envs.errors import needs_extra
 
@@ -15,7 +14,7 @@ _OVERSAMPLING = 4
 
 
 @functools.cache
-def font(size: int) -> Any:
+def font(size: int) -> ImageFont.FreeTypeFont | ImageFont.ImageFont:
     """Pillow's own font, so that pictures look the same on every machine."""
     return ImageFont.load_default(size)
 

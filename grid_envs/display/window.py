@@ -1,7 +1,6 @@
 """A desktop window that shows frames."""
 
 import os
-from typing import Any
 
 from grid_envs.errors import needs_extra
 from grid_envs.support.arrays import Array
@@ -42,5 +41,5 @@ class Window:
             pygame.display.quit()
         self._clock = None
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[type["Window"], tuple[str]]:
         return Window, (self.title,)

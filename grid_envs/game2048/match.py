@@ -5,10 +5,8 @@ from typing import Any
 
 from grid_envs.core.match import HUMAN, NO, YES, Match
 from grid_envs.game2048.env import Grid2048Env
-from grid_envs.game2048.rules import ACTION_NAMES, DIRECTIONS, UNDO
-from grid_envs.support.checks import brief
+from grid_envs.game2048.rules import UNDO
 
-_DIRECTIONS = {word: j for j in range(DIRECTIONS) for word in ("wdsa"[j], ACTION_NAMES[j])}
 _GO_ON = (*YES, "c", "continue", "")
 
 
@@ -35,9 +33,7 @@ class Match2048(Match[Grid2048Env]):
         if self._asking and word in NO:
             self._leave()
         elif not (self._asking and word in _GO_ON):
-            if word not in _DIRECTIONS:
-                raise ValueError(f"{brief(word)} is no move: use w, a, s or d.")
-            self._play(_DIRECTIONS[word])
+            super()._move(word)
         self._asking = False
 
     def _undo(self) -> None:
@@ -48,9 +44,6 @@ class Match2048(Match[Grid2048Env]):
             raise ValueError("Undo is turned off.")
         self._play(UNDO)
         self._asking = False
-
-    def _suggest(self, action: int) -> None:
-        self.message = f"Hint: {ACTION_NAMES[action]}"
 
     def _announce(self) -> None:
         scene = self.env.engine.scene(0)

@@ -10,12 +10,15 @@ _DARK, _LIGHT, _RULE = 235, 231, 244
 # Backgrounds for 2, 4, 8, ... 131072, and those of them that need dark digits.
 _TILES = (255, 223, 215, 209, 203, 196, 229, 228, 227, 220, 214, 41, 35, 37, 33, 63, 129)
 _PALE = frozenset((255, 223, 215, 209, 229, 228, 227, 220, 214, 41))
+# The top, middle and bottom rules (each its left end, dash, joint and right end), and the bar.
+_BOX_LINES = ("┌─┬┐", "├─┼┤", "└─┴┘", "│")
+_ASCII_LINES = ("+-++", "+-++", "+-++", "|")
 
 
 def draw_text(scene: Snapshot, color: bool) -> str:
     rows, cols = scene.board.shape
     width = max(_DIGITS, len(str(scene.board.max()))) + 2
-    top, middle, bottom, bar = ("┌─┬┐", "├─┼┤", "└─┴┘", "│") if color else (*["+-++"] * 3, "|")
+    top, middle, bottom, bar = _BOX_LINES if color else _ASCII_LINES
 
     def ruled(text: str) -> str:
         return paint(text, _RULE) if color else text

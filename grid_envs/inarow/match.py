@@ -1,25 +1,24 @@
 """Any mix of people and agents playing k in a row."""
 
-import re
 import string
 
 from grid_envs.core.match import NO, YES, Match
 from grid_envs.inarow.env import InARowEnv
 from grid_envs.inarow.notation import cell_name
 from grid_envs.inarow.text import draw_text
-from grid_envs.support import checks
 from grid_envs.support.console import printable
 
 # The letters of `"ansi"` frames would look like columns to someone who types cells.
 _MARKS = "XO#@%&+$=~"
 _STEPS = {"up": (-1, 0), "down": (1, 0), "left": (0, -1), "right": (0, 1)}
-_LINES_ABOVE_BOARD = 2  # The players, and the columns' letters.
+_LEGEND_ACROSS = 5
 _COSTLY_LETTERS = {"e": "exit", "q": "quit", "r": "restart", "b": "begin"}
 _QUESTIONS = {"exit": "Quit?", "quit": "Quit?", "restart": "Restart?", "begin": "Start again?"}
 
 
 class InARowMatch(Match[InARowEnv]):
     MOVE_HELP = "Type a cell, such as b2, or its row and column."
+    CLICKABLE = True
 
     def help(self, cursor: bool = False) -> str:
         moves, commands = super().help().split("\n")
@@ -28,15 +27,14 @@ class InARowMatch(Match[InARowEnv]):
         return f"{moves}\n{commands}"
 
     def text(self, color: bool, cursor: bool = False) -> str:
-        seats = "  ".join(f"{mark}: {name}" for mark, name in zip(_MARKS, self.names, strict=False))
         shown = self.cursor if cursor and not self.over else None
         board = draw_text(self.env.engine.scene(0), color, shown, _MARKS)
         # Renju's rules speak of Black, who is X on this screen.
         message = self.message.replace("forbidden to Black", f"forbidden to {_MARKS[0]}")
-        return f"{printable(seats)}\n{board}{message}"
+        return "\n".join([*self._legend(), board + message])
 
     def focus(self) -> int:
-        return _LINES_ABOVE_BOARD + self.cursor // self._cols
+        return len(self._legend()) + 1 + self.cursor // self._cols  # 1 for the columns' letters.
 
     def click(self, x: int, y: int) -> None:
         from grid_envs.inarow.picture import Layout  # Pillow is optional.
@@ -48,6 +46,14 @@ class InARowMatch(Match[InARowEnv]):
     @property
     def _cols(self) -> int:
         return self.env.engine.options.size[1]
+
+    def _legend(self) -> list[str]:
+        """Lines that say what each sign on the board stands for."""
+        signs = [f"{_MARKS[seat]}: {printable(name)}" for seat, name in enumerate(self.names)]
+        if self.env.engine.options.rule == "renju":
+            signs.append(f"*: forbidden to {_MARKS[0]}")
+        starts = range(0, len(signs), _LEGEND_ACROSS)
+        return ["  ".join(signs[start : start + _LEGEND_ACROSS]) for start in starts]
 
     def _begin(self) -> None:
         super()._begin()
@@ -76,7 +82,7 @@ class InARowMatch(Match[InARowEnv]):
         if word in _STEPS:
             self._move_cursor(*_STEPS[word])
             return
-        cell = read_cell(word, *self.env.engine.options.size) if word else self.cursor
+        cell = self.env.engine.parse_action(word) if word else self.cursor
         self._play(cell)
         self.cursor = cell
 
@@ -92,26 +98,5 @@ class InARowMatch(Match[InARowEnv]):
         self.cursor = cursor
 
     def _suggest(self, action: int) -> None:
+        super()._suggest(action)
         self.cursor = action
-        self.message = f"Hint: {cell_name(action, self._cols)}"
-
-
-def read_cell(text: str, rows: int, cols: int) -> int:
-    """Read `h8`, `row col` or `row,col`, as the board prints them: from 1 at the top left."""
-    number, gap = r"(-?[0-9]{1,9})", r"(?:\s*[,;]\s*|\s+)"
-    text = text.lower().strip("() ")
-    if found := re.fullmatch(rf"([a-z]){gap}?{number}", text):
-        col, row = found.groups()
-    elif found := re.fullmatch(rf"{number}{gap}?([a-z])", text) or re.fullmatch(
-        number + gap + number, text
-    ):
-        row, col = found.groups()
-    else:
-        raise ValueError(f"Can't read {checks.brief(text)}: type a cell such as b2, or row col.")
-    down, across = int(row) - 1, ord(col) - ord("a") if col.isalpha() else int(col) - 1
-    if not (0 <= down < rows and 0 <= across < cols):
-        last = cell_name(rows * cols - 1, cols)
-        raise ValueError(
-            f"{text} is off the board, which runs from A1 (1 1) to {last} ({rows} {cols})."
-        )
-    return down * cols + across

@@ -34,7 +34,9 @@ class Layout:
 
     @property
     def pitch(self) -> int:
-        return min(max(240 // max(self.rows, self.cols), 12), 24 if self.wooden else 48) * 2
+        """Pixels from one cell to the next. It is even, so that a cell has a middle."""
+        to_fill_480 = 240 // max(self.rows, self.cols) * 2
+        return min(max(to_fill_480, 24), 48 if self.wooden else 96)
 
     @property
     def size(self) -> tuple[int, int]:
@@ -94,7 +96,9 @@ def _background(layout: Layout) -> Image.Image:
         pen.line((left + inset, y, right - inset, y), ink, width)
     if layout.wooden and min(rows, cols) >= 11:
         stars = [row * cols + col for row in (3, rows - 4) for col in (3, cols - 4)]
-        for x, y in map(layout.centre, stars + [rows * cols // 2] * (rows * cols % 2)):
+        if rows % 2 and cols % 2:  # Only then is there a middle point.
+            stars.append(rows * cols // 2)
+        for x, y in map(layout.centre, stars):
             pen.ellipse((x - 3, y - 3, x + 3, y + 3), _INK)
     for col in range(cols):
         write(image, (layout.centre(col)[0], top - 12), string.ascii_uppercase[col], 13, _INK)

@@ -23,6 +23,8 @@ class Desktop:
     """The board's picture, with a message and buttons under it."""
 
     def __init__(self, match: Match[Any]) -> None:
+        if match.TYPED and not match.CLICKABLE:
+            raise ValueError(f"the moves of {match.env_id} are typed: play it without --window")
         self.match = match
         self.window = Window(match.env_id)
         self._height, self._width, _ = match.env.engine.scene(0).picture().shape

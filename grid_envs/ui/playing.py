@@ -1,5 +1,6 @@
-"""Playing a match in the terminal, key by key or from piped lines."""
+"""Choosing a game, and playing a match: in a window, key by key, or from piped lines."""
 
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -8,14 +9,13 @@ from grid_envs.core.match import Match
 from grid_envs.records.formats import writer
 from grid_envs.registry import PRESETS
 from grid_envs.ui import terminal
-from grid_envs.ui.terminal import BACKSPACE, END_OF_INPUT, ENTER
+from grid_envs.ui.terminal import ARROWS, END_OF_INPUT
 
-_ARROWS = ("up", "down", "left", "right")
-_LONGEST_ENTRY = 40
-_PAUSE_SECONDS = 0.05  # Before a computer's move: time to notice Ctrl-C.
+# A match may ask whether one of these letters was a slip. A script can't see the question.
+_MEANT_IN_SCRIPTS = {"b": "begin", "r": "restart", "q": "quit"}
 
 
-def choose_game() -> str | None:
+def choose_game(lines: Iterator[str]) -> str | None:
     """Show a menu of the IDs. Return the chosen one, or None if the person quits."""
     choices: dict[str, str] = {}
     for number, (env_id, game) in enumerate(PRESETS.items(), 1):
@@ -25,7 +25,6 @@ def choose_game() -> str | None:
             choices[game.nickname.lower()] = env_id
             nickname = f" ({game.nickname})"
         print(f"{number:>2}  {env_id:<20}{game.summary}{nickname}")
-    lines = terminal.typed_lines()
     while True:
         print(f"Choose a game, 1 to {len(PRESETS)} (q quits): ", end="", flush=True)
         answer = next(lines, "q").lower()
@@ -38,63 +37,56 @@ def record_of(match: Match[Any]) -> records.Record:
     return records.Record(match.env_id, players=players, **transcript)
 
 
-def play(match: Match[Any], window: bool = False, record: Path | None = None) -> None:
-    """Play until the person leaves. However that happens, save the last game as `record`."""
+def play(match: Match[Any], lines: Iterator[str], window: bool, record: Path | None) -> None:
+    """Play until the person leaves. However that happens, save the last game as `record`.
+
+    `lines` are the moves and commands if there is neither a window nor a terminal.
+    """
     if record is not None:
         writer(record)(record_of(match))  # A form that can't hold this game is refused up front.
+    color = terminal.color_allowed() and match.env.engine.options.color
     try:
         if window:
             from grid_envs.ui.desktop import Desktop  # Pygame is optional.
 
             Desktop(match).run()
+        elif terminal.is_interactive():
+            _by_keys(match, color)
         else:
-            play_in_terminal(match)
+            _by_lines(match, lines, color)
     finally:
         if record is not None and record_of(match).actions:
             records.save(record_of(match), record)
 
 
-def play_in_terminal(match: Match[Any]) -> None:
-    color = terminal.color_allowed() and match.env.engine.options.color
-    (_by_keys if terminal.is_interactive() else _by_lines)(match, color)
-
-
-def _by_lines(match: Match[Any], color: bool) -> None:
-    lines = terminal.typed_lines()
+def _by_lines(match: Match[Any], lines: Iterator[str], color: bool) -> None:
     print(match.help())
     while not match.quit:
         while match.computer_to_move:
             match.advance()
         print(match.text(color), flush=True)
-        match.command(next(lines, "quit"))
+        line = next(lines, "quit")
+        match.command(_MEANT_IN_SCRIPTS.get(line.lower(), line))
 
 
 def _by_keys(match: Match[Any], color: bool) -> None:
-    typing = match.TYPED
-    entry = ""
     with terminal.full_screen() as screen, terminal.keyboard() as keys:
+        editor = terminal.LineEditor(screen, keys, lambda: "yn" if match.over else "")
         while not match.quit:
-            frame = f"{match.text(color, cursor=True)}\n{match.help(cursor=True)}\n"
-            if typing:
-                prompt = "Thinking..." if match.computer_to_move else f"> {entry}_"
-                screen.draw(frame + prompt, match.focus())
-            else:
-                screen.draw(frame)
+            frame = f"{match.text(color, cursor=True)}\n{match.help(cursor=True)}"
             if match.computer_to_move:
-                keys.poll(_PAUSE_SECONDS)
-                match.advance()
+                screen.draw(frame, match.focus(), prompt="Thinking...")
+                with keys.interruptible():
+                    match.advance()
                 continue
-            key = keys.read() or ""
-            if key == END_OF_INPUT:
+            screen.draw(frame, match.focus(), prompt="" if match.TYPED else None)
+            entry = editor.read() if match.TYPED else keys.read()
+            if entry == END_OF_INPUT:
                 match.command("quit")
-            elif key in _ARROWS or (not typing and len(key) == 1):
-                match.command(key)
-            elif not typing:
-                continue
-            elif key == ENTER or (not entry and (key == " " or (match.over and key in "ynYN"))):
-                match.command(entry if key == ENTER else key)
-                entry = ""
-            elif key == BACKSPACE:
-                entry = entry[:-1]
-            elif len(key) == 1 and key.isprintable():
-                entry = (entry + key)[:_LONGEST_ENTRY]
+            elif entry in ARROWS:
+                match.command(entry)
+            elif match.TYPED and entry is not None:
+                with keys.interruptible():  # A hint may take a while.
+                    match.command(entry)
+            elif entry is not None and len(entry) == 1:
+                match.command(entry)

@@ -1,22 +1,31 @@
-"""The terminal: frames drawn in place, and single key presses."""
+"""The terminal: frames drawn in place, single key presses, and typed lines."""
 
 import asyncio
 import contextlib
 import os
 import shutil
 import signal
+import string
 import sys
 import threading
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
+from prompt_toolkit import PromptSession
+from prompt_toolkit.filters import Condition
 from prompt_toolkit.input import Input, create_input
+from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
 from prompt_toolkit.keys import Keys
 from prompt_toolkit.output import Output, create_output
+from prompt_toolkit.renderer import CPR_Support
 
-ENTER, BACKSPACE, END_OF_INPUT = "enter", "backspace", "end of input"
-_NAMES = {Keys.ControlM: ENTER, Keys.ControlJ: ENTER, Keys.ControlH: BACKSPACE}
-_NAMES[Keys.ControlD] = END_OF_INPUT
+from grid_envs.support import files
+
+ENTER, END_OF_INPUT = "enter", "end of input"
+ARROWS = ("up", "down", "left", "right")
+
+_NAMES = {Keys.ControlM: ENTER, Keys.ControlJ: ENTER, Keys.ControlD: END_OF_INPUT}
+_LONGEST_LINE = 4096
 _FOOTER = 4  # Lines that stay in view when a frame is taller than the terminal.
 
 
@@ -42,46 +51,96 @@ def redrawing(frame: str, height: int, focus: int = 0) -> str:
 
 class Screen:
     def __init__(self, output: Output) -> None:
-        self._output = output
+        self.output = output
         self.frame = ""
 
-    def draw(self, frame: str, focus: int = 0) -> None:
+    def draw(self, frame: str, focus: int = 0, prompt: str | None = None) -> None:
+        """Show a frame. With a `prompt`, the line below it is kept for that, and for typing."""
         self.frame = frame
-        self._output.write_raw(redrawing(frame, shutil.get_terminal_size().lines, focus))
-        self._output.flush()
+        height = shutil.get_terminal_size().lines
+        self.output.hide_cursor()
+        self.output.disable_autowrap()
+        if prompt is None:
+            self.output.write_raw(redrawing(frame, height, focus))
+        else:
+            self.output.write_raw(f"{redrawing(frame, height - 1, focus)}\r\n{prompt}")
+        self.output.flush()
 
 
 class Keyboard:
     def __init__(self, source: Input) -> None:
-        self._source = source
+        self.source = source
         self._keys: deque[str] = deque()
 
     def read(self, seconds: float | None = None) -> str | None:
         """The next key: a character, or a name such as `up`. None if `seconds` pass first."""
         if not self._keys:
-            self.poll(seconds)
-        return self._keys.popleft() if self._keys else None
-
-    def poll(self, seconds: float | None) -> None:
-        """Wait for more keys and keep them for `read`. Ctrl-C raises `KeyboardInterrupt`."""
-        asyncio.run(self._wait(seconds))
+            asyncio.run(self._wait(seconds))
         if Keys.ControlC.value in self._keys:
             raise KeyboardInterrupt
+        return self._keys.popleft() if self._keys else None
+
+    def interruptible(self) -> contextlib.AbstractContextManager[None]:
+        """While this lasts, Ctrl-C stops the program instead of waiting to be read as a key."""
+        return self.source.cooked_mode()
 
     async def _wait(self, seconds: float | None) -> None:
         arrived = asyncio.Event()
 
         def take() -> None:
-            for press in self._source.read_keys():
+            for press in self.source.read_keys():
                 key = press.key
                 self._keys.append(_NAMES.get(key, key.value) if isinstance(key, Keys) else key)
-            if self._source.closed:
+            if self.source.closed:
                 self._keys.append(END_OF_INPUT)
             if self._keys:
                 arrived.set()
 
-        with self._source.attach(take), contextlib.suppress(TimeoutError):
+        with self.source.attach(take), contextlib.suppress(TimeoutError):
             await asyncio.wait_for(arrived.wait(), seconds)
+
+
+class LineEditor:
+    """Reads a line below the frame.
+
+    While the line is empty, the arrows, the space bar and the letters that `instant` gives need
+    no Enter.
+    """
+
+    def __init__(self, screen: Screen, keys: Keyboard, instant: Callable[[], str]) -> None:
+        bindings = KeyBindings()
+        self._session: PromptSession[str] = PromptSession(
+            "> ",
+            key_bindings=bindings,
+            erase_when_done=True,
+            input=keys.source,
+            output=screen.output,
+        )
+        # The frame has placed the cursor, so there is no need to ask the terminal where it is.
+        self._session.app.renderer.cpr_support = CPR_Support.NOT_SUPPORTED
+        empty = Condition(lambda: not self._session.default_buffer.text)
+
+        def finish(event: KeyPressEvent) -> None:
+            key = event.key_sequence[0].key
+            event.app.exit(result=key.value if isinstance(key, Keys) else key)
+
+        def finish_or_insert(event: KeyPressEvent) -> None:
+            if event.data.lower() in instant():
+                finish(event)
+            else:
+                event.current_buffer.insert_text(event.data)
+
+        for key in (*ARROWS, " "):
+            bindings.add(key, filter=empty)(finish)
+        for key in string.ascii_letters:
+            bindings.add(key, filter=empty)(finish_or_insert)
+
+    def read(self) -> str:
+        """A line, the name of an arrow, or `END_OF_INPUT`. Ctrl-C raises `KeyboardInterrupt`."""
+        try:
+            return self._session.prompt()
+        except EOFError:
+            return END_OF_INPUT
 
 
 @contextlib.contextmanager
@@ -94,8 +153,6 @@ def full_screen() -> Iterator[Screen]:
         before = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
         output.enter_alternate_screen()
-        output.hide_cursor()
-        output.disable_autowrap()
         yield screen
     finally:
         output.enable_autowrap()
@@ -116,7 +173,7 @@ def keyboard() -> Iterator[Keyboard]:
 
 def typed_lines() -> Iterator[str]:
     """Standard input's non-empty lines, however the file or pipe was encoded."""
-    while sys.stdin is not None and (line := sys.stdin.buffer.readline(4096)):
-        # Dropping NULs and undecodable bytes also reads the ASCII in UTF-16.
-        if text := line.replace(b"\0", b"").decode("utf-8-sig", "ignore").strip():
-            yield text
+    with files.standard_input() as text:
+        while line := text.readline(_LONGEST_LINE):
+            if line := line.strip():
+                yield line

@@ -1,13 +1,39 @@
+import contextlib
+import io
 import json
 import os
+import subprocess
+import sys
+import warnings
 from pathlib import Path
+from unittest import mock
 
 import pytest
 from PIL import Image
 
 from grid_envs import ENV_IDS, records
-from grid_envs.support.key_values import parse_key_values
-from tests.driving import assert_refused, command
+from grid_envs.cli import main
+from grid_envs.inarow.agents.search import SearchAgent
+from grid_envs.registry import PRESETS
+from tests import driving
+from tests.driving import assert_refused
+
+
+def command(*arguments, stdin=b""):
+    """Run the command in this process, which saves starting Python and loading the kernels."""
+    data = stdin.encode() if isinstance(stdin, str) else stdin
+    out, errors = io.TextIOWrapper(io.BytesIO(), "utf-8"), io.StringIO()
+    with (
+        mock.patch.object(sys, "argv", ["grid-envs", *map(str, arguments)]),
+        mock.patch.object(sys, "stdin", io.TextIOWrapper(io.BytesIO(data))),
+        contextlib.redirect_stdout(out),
+        contextlib.redirect_stderr(errors),
+        warnings.catch_warnings(),
+        pytest.raises(SystemExit) as exit_,
+    ):
+        main()
+    out.seek(0)
+    return subprocess.CompletedProcess(arguments, exit_.value.code, out.read(), errors.getvalue())
 
 
 def output(*arguments, **settings):
@@ -16,8 +42,13 @@ def output(*arguments, **settings):
     return result.stdout
 
 
+def played(*arguments, stdin):
+    """The screens of a piped `play`, and its record."""
+    return output("play", *arguments, "--record", "g.json", stdin=stdin), records.load("g.json")
+
+
 def test_list():
-    assert [game["id"] for game in json.loads(output("list", "--json"))] == list(ENV_IDS)
+    assert [game["id"] for game in json.loads(output("list", "--json"))] == list(PRESETS)
     assert set(ENV_IDS) <= set(output("list").split())
 
 
@@ -68,7 +99,8 @@ def test_undo_goes_back_to_a_persons_turn():
 
 def test_leaving_before_any_move_spares_the_record_file():
     Path("g.json").write_text("old")
-    output("play", "TicTacToe-v0", "--record", "g.json", preexec_fn=lambda: os.close(0))
+    closed = {"preexec_fn": lambda: os.close(0)}
+    assert driving.command("play", "TicTacToe-v0", "--record", "g.json", **closed).returncode == 0
     assert Path("g.json").read_text() == "old"
 
 
@@ -80,9 +112,67 @@ def test_a_named_id_brings_its_rules_to_a_start_position():
 
 
 @pytest.mark.parametrize("name", ["play", "watch", "evaluate"])
-def test_the_opponent_option_takes_any_agent(name):
+def test_the_opponent_option_takes_any_agent(name, monkeypatch):
+    asked, choose = [], SearchAgent.choose
+
+    def spy(agent, engine, games, seeds):
+        asked.append(agent.nodes)
+        return choose(agent, engine, games, seeds)
+
+    monkeypatch.setattr(SearchAgent, "choose", spy)
     agent = () if name == "play" else ("--agent", "greedy")
-    output(name, "TicTacToe-v0", *agent, "--option", "opponent=search:nodes=10")
+    output(name, "TicTacToe-v0", *agent, "--option", "opponent=search:nodes=10", stdin="a1")
+    assert set(asked) == {10}
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le"])
+def test_piped_moves_may_have_any_unicode_encoding(encoding):
+    moves = "a1\r\nb2\r\n".encode(encoding)
+    assert played("TicTacToe-v0", "--seats", "human,human", stdin=moves)[1].actions == [0, 4]
+
+
+@pytest.mark.parametrize(
+    ("flags", "players"),
+    [
+        ("", ["human", "search", "search"]),
+        ("--option opponent=greedy,random --option seat=1", ["random", "human", "greedy"]),
+        ("--seats human,greedy,random --first 2", ["greedy", "random", "human"]),
+        ("--seats random,human", ["random", "human"]),
+    ],
+)
+def test_who_sits_where(flags, players):
+    shown = output("play", "MultiTicTacToe-v0", *flags.split())
+    assert "  ".join(map(": ".join, zip("XO#", players, strict=False))) + "\n" in shown
+
+
+def test_a_piped_script_restarts_without_being_asked():
+    _, record = played("TicTacToe-v0", "--seats", "human,Human", stdin="a1\nb\nb2\n")
+    assert (record.actions, record.players) == ([4], ["Human", "human"])
+
+
+def test_replay_shows_a_result_that_the_moves_leave_open():
+    Path("g.sgf").write_text("(;GM[4]SZ[15]RU[Renju]PB[Ann]PW[Bo]RE[W+R];B[hh];W[ih])")
+    last_line = output("replay", "g.sgf").splitlines()[-1]
+    assert last_line == "Result: O (Bo) wins, though the moves don't decide the game"
+
+
+def test_moves_can_be_pasted_in_place_of_a_file():
+    assert "Last move: J10" in output("replay", "h8i9j10")
+    _, record = played("--start", "h8i9j10", "--move", 2, "--seats", "human,human", stdin="a1")
+    assert record.actions == [112, 128, 0]
+
+
+def test_a_family_from_outside_is_played_and_replayed():
+    shown, record = played("Nim-v0", "--seats", "random,human", "--seed", 0, stdin="h\nnonsense")
+    assert "Hint: " in shown and len(record.actions) == 1
+    assert output("replay", "g.json").startswith("Nim-v0 random vs human\n")
+    assert_refused(command("play", "Nim-v0", "--window"), "without --window")
+
+
+def test_watch_seats_the_agent():
+    flags = "--agent greedy --opponent random --seat 1 --record g.json"
+    output("watch", "TicTacToe-v0", *flags.split())
+    assert records.load("g.json").players == ["random", "greedy"]
 
 
 def test_watch_records_a_game_that_replay_shows_and_exports():
@@ -115,34 +205,11 @@ def test_watch_records_a_game_that_replay_shows_and_exports():
         ("evaluate Grid2048-v0 --agent random --option size", "key=value"),
         ("solve Grid2048-v0", "at most 9 cells"),
         ("play Renju-v0 --seats human,human,human", "players=2"),
+        ("play Grid2048-v0 --first 2", "one player"),
+        ("play Grid2048-v0 --start h8i9", "holds a game of Gomoku-v0"),
         ("watch Grid2048-v0 --record g.sgf", "five in a row"),
         ("replay missing.psq", "missing.psq: No such file"),
     ],
 )
 def test_a_mistake_gets_one_line_and_status_2(arguments, words):
     assert_refused(command(*arguments.split()), words)
-
-
-def test_settings_as_people_type_them():
-    typed = [
-        "a=3",
-        "b=3x5",
-        "c=(3, 5)",
-        "d=3,5",
-        "e = True",
-        "f=none",
-        "g=greedy,random",
-        'h={"empty": 0.5}',
-        "i-j=far_first",
-    ]
-    assert parse_key_values(typed) == {
-        **dict.fromkeys("bcd", [3, 5]),  # noqa: RUF024
-        **{
-            "a": 3,
-            "e": True,
-            "f": None,
-            "g": ["greedy", "random"],
-            "h": {"empty": 0.5},
-            "i_j": "far_first",
-        },
-    }

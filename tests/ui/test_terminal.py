@@ -8,10 +8,8 @@ import time
 
 import pexpect
 import pyte
-import pytest
 
 from grid_envs import records
-from grid_envs.inarow.match import read_cell
 
 UP, DOWN, RIGHT, LEFT = (f"\x1b[{letter}" for letter in "ABCD")
 
@@ -23,10 +21,10 @@ class Terminal:
             ["-m", "grid_envs", *arguments],
             env=os.environ | {"TERM": "xterm-256color"},
             encoding="utf-8",
-            dimensions=(24, 100),
+            dimensions=(24, 80),
         )
         self.child.delaybeforesend = None
-        self.screen, self.raw = pyte.Screen(100, 24), ""
+        self.screen, self.raw = pyte.Screen(80, 24), ""
         self.stream = pyte.Stream(self.screen)
 
     @property
@@ -55,7 +53,8 @@ class Terminal:
         self.child.close()
         assert self.child.exitstatus == status, self.child.before
         assert modes & termios.ECHO and modes & termios.ICANON
-        assert "\x1b[?1049l" in self.child.before and "\x1b[?25h" in self.child.before
+        self.stream.feed(self.child.before)
+        assert "\x1b[?1049l" in self.child.before and not self.screen.cursor.hidden
 
 
 def test_2048_from_the_first_key_to_game_over():
@@ -90,14 +89,17 @@ def test_winning_2048_offers_to_go_on():
 
 def test_tic_tac_toe_by_cursor_and_by_typing():
     terminal = Terminal("play", "TicTacToe-v0", "--seats", "human,human")
-    terminal.press("", "X to move")
+    terminal.press("", "< > cursor with the arrows. Then Enter.")
+    terminal.press("", "q: quit")
     terminal.press(UP + LEFT + "\r", "Last move: A1")
     terminal.press("1,1\r", "A1 is occupied")
     terminal.press("d9\r", "off the board")
     terminal.press("what\r", "Can't read")
     terminal.press("2 2\r", "Last move: B2")
     terminal.press("u\r", "Last move: A1")
-    terminal.press("a2\rB1\rb3\x7f2\r1 3\r", "X wins")
+    terminal.press("b\r", "Start again? (y/n)")
+    terminal.press("wrong\x152" + LEFT + "a\r", "Last move: A2")  # Ctrl-U, then an insertion.
+    terminal.press("B1\rb3\x7f2\r1 3\r", "X wins")
     terminal.leave("n")
 
 
@@ -107,6 +109,15 @@ def test_ctrl_c_restores_the_terminal():
     )
     terminal.press("", "O to move")
     assert "Last move" in terminal.text  # Though the board is taller than the terminal.
+    terminal.leave("\x03", status=130)
+
+
+def test_ctrl_c_stops_a_thinking_opponent():
+    terminal = Terminal("play", "Gomoku-v0", "--seats", "human,search:seconds=3000")
+    terminal.press("", "> ")
+    terminal.press("h8\r", "Thinking...")
+    while not termios.tcgetattr(terminal.child.child_fd)[3] & termios.ISIG:
+        terminal.pump()
     terminal.leave("\x03", status=130)
 
 
@@ -129,15 +140,9 @@ def test_replay_steps_forward_and_back():
     )
     terminal = Terminal("replay", "g.json")
     terminal.press("", "Move 0 of 5")
+    assert "Result: X (?]0;x?) wins" in terminal.text
     terminal.press(RIGHT * 2, "Last move: A2")
     terminal.press(LEFT, "Move 1 of 5")
     terminal.press(" ", "X wins")
     assert "\x1b]" not in terminal.raw
     terminal.leave("q")
-
-
-@pytest.mark.parametrize(
-    "text", ["h3", "H3", "h 3", "3 8", "3,8", " 3 , 8 ", "(3, 8)", "3h", "3 H"]
-)
-def test_ways_to_type_a_cell(text):
-    assert read_cell(text, 15, 15) == 37
