@@ -1,0 +1,189 @@
+"""Where each simulation goes.
+
+The root shares out its simulations by sequential halving, as in "Policy improvement by planning
+with Gumbel" (Danihelka and others, 2022). Other seats' nodes follow AlphaZero's PUCT rule, and
+chance visits its outcomes in proportion to their odds. No simulation enters a solved node.
+"""
+
+import math
+
+import numpy as np
+
+from grid_envs.compiled.jit import inline, kernel
+from grid_envs.compiled.memory import prefetch_item
+from grid_envs.core.streams import draw
+from grid_envs.planning.tree import CHANCE, NONE, Forest, branch, mean_value
+from grid_envs.support.arrays import Array, Floats, Ints, Words
+
+UNTRIED = -2  # In place of a child: the node's likeliest untried choice.
+
+_CURIOSITY = 2.5  # PUCT's weight for the prior.
+_CAUTION = 0.2  # How much worse than its parent a move is expected to be, once the rest are tried.
+_TRUST = 0.2  # At the root: logits for each unit of worth and each visit.
+_PREFETCHED = 96
+
+
+@inline
+def _unit(forest: Forest, at: int) -> float:
+    """The gap in worth between a node's moves that counts as much as a win does over a draw."""
+    if forest.decisive:
+        return 1.0
+    low = high = mean_value(forest, at)
+    child_at = forest.nodes[at].child
+    while child_at != NONE:
+        child = forest.nodes[child_at]
+        low, high = min(low, child.worth), max(high, child.worth)
+        child_at = child.sibling
+    return max((high - low) / 2, 1e-9)
+
+
+@inline
+def _by_odds(forest: Forest, at: int) -> int:
+    """The outcome that is furthest behind its share of the visits."""
+    node = forest.nodes[at]
+    chosen, best = UNTRIED, node.untried_prior
+    child_at = node.child
+    while child_at != NONE:
+        child = forest.nodes[child_at]
+        need = child.prior / np.float32(1 + 2 * child.visits)
+        if not child.solved and need > best:
+            chosen, best = child_at, need
+        child_at = child.sibling
+    return chosen
+
+
+@inline
+def _by_puct(forest: Forest, at: int) -> int:
+    """The move with the highest sum of its worth and a bonus for a high prior and few visits."""
+    node, unit = forest.nodes[at], _unit(forest, at)
+    curiosity = _CURIOSITY * unit * math.sqrt(node.visits)
+    chosen, best, tried = UNTRIED, -np.inf, 0.0
+    child_at = node.child
+    while child_at != NONE:
+        child = forest.nodes[child_at]
+        score = child.worth + curiosity * child.prior / (1 + child.visits)
+        if score > best and not child.solved:
+            chosen, best = child_at, score
+        tried += child.prior
+        child_at = child.sibling
+    expected = mean_value(forest, at) - _CAUTION * unit * math.sqrt(tried)
+    if node.untried != NONE and expected + curiosity * node.untried_prior > best:
+        return UNTRIED
+    return chosen
+
+
+@inline
+def _trust(forest: Forest, root_at: int, visits: int) -> float:
+    """The logits that a difference of 1 in worth makes up for, once moves have these visits."""
+    return _TRUST * (50 + visits) / _unit(forest, root_at)
+
+
+@inline
+def _by_halving(forest: Forest, at: int, quota: int) -> int:
+    """The best move that has had fewer than `quota` visits, or else the least visited."""
+    node, trust = forest.nodes[at], _trust(forest, at, quota)
+    chosen, best, fewest_at, fewest = UNTRIED, -np.inf, UNTRIED, node.visits
+    child_at = node.child
+    while child_at != NONE:
+        child = forest.nodes[child_at]
+        if not child.solved:
+            score = child.logit + trust * child.worth if child.visits < quota else -np.inf
+            if score > best:
+                chosen, best = child_at, score
+            if child.visits < fewest:
+                fewest_at, fewest = child_at, child.visits
+        child_at = child.sibling
+    if node.untried == NONE:
+        return fewest_at if chosen == UNTRIED else chosen
+    return (
+        UNTRIED if math.log(node.untried_prior) + trust * mean_value(forest, at) > best else chosen
+    )
+
+
+def halving_quotas(moves: int, simulations: int) -> Ints:
+    """For each simulation, the visits that a root move must be below to get it.
+
+    The best `moves` get a visit each, round after round, and their number halves in equal stages.
+    """
+    stages = max(1, math.ceil(math.log2(moves)))
+    quotas: list[int] = []
+    quota = 0
+    while len(quotas) < simulations:
+        for _ in range(max(1, simulations // (stages * moves))):
+            quota += 1
+            quotas += [quota] * moves
+        moves = max(2, moves // 2)
+    return np.array(quotas[:simulations], np.int64)
+
+
+@inline
+def _descend(forest: Forest, tree: int, quota: int) -> int:
+    """Walk down from the root and make a new leaf."""
+    at = root_at = tree * forest.capacity
+    while True:
+        if at == root_at:
+            chosen = _by_halving(forest, at, quota)
+        elif forest.nodes[at].seat == CHANCE:
+            chosen = _by_odds(forest, at)
+        else:
+            chosen = _by_puct(forest, at)
+        if chosen == UNTRIED:
+            return branch(forest, tree, at)
+        at = chosen
+
+
+@inline
+def _prefetch_tree(forest: Forest, tree: int) -> None:
+    """Start loading a tree's oldest nodes. Following links to them one by one would be slower."""
+    for node in range(min(forest.sizes[tree], _PREFETCHED)):
+        prefetch_item(forest.nodes, tree * forest.capacity + node)
+
+
+@kernel
+def select(forest: Forest, quotas: Ints, leaves: Ints, positions: Ints, actions: Ints) -> int:
+    """Add a leaf to each tree that is not solved, and return how many there are.
+
+    `quotas` has this simulation's entry of `halving_quotas` for each tree. Each leaf is reached by
+    one of `actions` from one of `positions`.
+    """
+    count = 0
+    for tree in range(len(quotas)):
+        root = forest.nodes[tree * forest.capacity]
+        _prefetch_tree(forest, (tree + 1) % len(quotas))
+        if not root.solved:
+            at = _descend(forest, tree, quotas[tree])
+            node = forest.nodes[at]
+            parent = forest.nodes[node.parent]
+            leaves[count], positions[count] = at, node.position
+            actions[count] = parent.action if parent.seat == CHANCE else node.action
+            count += 1
+    return count
+
+
+@kernel
+def read_roots(
+    forest: Forest, visits: Ints, worths: Floats, solved: Array, lost: Array, trusts: Floats
+) -> None:
+    """Fill in what is known of each root's moves, `(trees, actions)`."""
+    for tree in range(len(trusts)):
+        at = tree * forest.capacity
+        root = forest.nodes[at]
+        for action in range(worths.shape[1]):
+            worths[tree, action] = mean_value(forest, at)
+        most, child_at = 0, root.child
+        while child_at != NONE:
+            child = forest.nodes[child_at]
+            visits[tree, child.action], worths[tree, child.action] = child.visits, child.worth
+            solved[tree, child.action] = child.solved
+            lost[tree, child.action] = child.winner != NONE and child.winner != root.seat
+            most, child_at = max(most, child.visits), child.sibling
+        trusts[tree] = _trust(forest, at, most)
+
+
+@kernel
+def draw_gumbel_noise(streams: Words, noise: Floats) -> None:
+    """Fill each tree's row. Adding it to logits and taking the highest ones samples moves."""
+    for tree in range(len(noise)):
+        for action in range(noise.shape[1]):
+            uniform = ((draw(streams, tree) >> np.uint64(12)) + 0.5) / 2**52
+            noise[tree, action] = -math.log(-math.log(uniform))

@@ -1,0 +1,70 @@
+"""A batch of positions."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+
+from grid_envs.support.arrays import Array, Ints
+from grid_envs.support.checks import brief
+
+Index = int | np.integer[Any] | slice | list[int] | list[bool] | Array
+
+
+class States:
+    """A batch of positions, with no random stream in it. A `Simulator` makes and reads them.
+
+    It has a length, and is indexed like the first axis of a NumPy array, except that an integer
+    gives a batch of one and that the result is always a copy. `states[index] = others` replaces
+    positions. It can be pickled, and serves any simulator with the same rules.
+    """
+
+    def __init__(self, rules: Mapping[str, object], positions: Array) -> None:
+        self._rules = rules
+        self._positions = positions
+
+    def __len__(self) -> int:
+        return len(self._positions)
+
+    def __getitem__(self, index: Index) -> "States":
+        return States(self._rules, self._positions.take(self._rows(index), axis=0))
+
+    def __setitem__(self, index: Index, states: "States") -> None:
+        rows, given = self._rows(index), positions_of(states, self._rules)
+        if len(given) not in (1, len(rows)):
+            raise ValueError(f"can't put {len(given)} states in {len(rows)} places")
+        # Columns that only one side has can be worked out again: see `Dynamics.adopt`.
+        width = min(given.shape[1], self._positions.shape[1])
+        self._positions = np.ascontiguousarray(self._positions[:, :width])
+        self._positions[rows] = given[:, :width]
+
+    def __iter__(self) -> Iterator["States"]:
+        return (self[index] for index in range(len(self)))
+
+    def __copy__(self) -> "States":
+        return self[:]
+
+    def __repr__(self) -> str:
+        rules = ", ".join(f"{name}={value!r}" for name, value in self._rules.items())
+        return f"<{len(self)} states: {rules}>"
+
+    def _rows(self, index: Index) -> Ints:
+        rows = np.atleast_1d(np.arange(len(self), dtype=np.int64)[index])
+        if rows.ndim != 1:
+            raise IndexError(f"states have one axis, so they can't be indexed by {brief(index)}")
+        return rows
+
+
+def positions_of(states: object, rules: Mapping[str, object]) -> Array:
+    """The array inside `states`, which must be of a game with these rules."""
+    if not isinstance(states, States):
+        raise TypeError(f"states must come from a Simulator, not be {brief(states)}")
+    if states._rules is not rules:
+        require_same_rules("the states are", states._rules, rules)
+    return states._positions
+
+
+def require_same_rules(what: str, given: Mapping[str, object], rules: Mapping[str, object]) -> None:
+    for name, value in rules.items():
+        if given.get(name) != value:
+            raise ValueError(f"{what} of a game with {name}={given.get(name)!r}, not {value!r}")

@@ -1,0 +1,245 @@
+import functools
+
+import numpy as np
+import pytest
+
+from grid_envs import IllegalMoveError
+from grid_envs.planning import Simulator, search
+from tests.driving import assert_same, legal_actions
+
+
+def know_nothing(observations, masks):
+    assert len(masks) and masks.any(1).all()
+    return np.zeros(masks.shape), np.zeros(len(masks))
+
+
+def arbitrary(observations, masks):
+    """Varied answers that depend on the position alone."""
+    flat = observations.reshape(len(masks), -1)
+    codes = (flat * np.arange(1, flat.shape[1] + 1) ** 2).sum(1)
+    return np.sin(codes[:, None] * np.arange(1, masks.shape[1] + 1)), np.cos(codes) / 2
+
+
+def late_states(sim, count, moves):
+    rng, states = np.random.default_rng(0), sim.initial(count, seed=0)
+    for _ in range(moves):
+        states = sim.sample(sim.step(states, legal_actions(sim.masks(states), rng))[0], rng)
+        states = states[~sim.terminated(states)]
+    return states
+
+
+def exact_worths(sim, states, discount):
+    """Each move's worth to its mover, by plain expectimax. Equal moves are equally likely."""
+
+    def worths(state):
+        actions = np.flatnonzero(sim.masks(state))
+        after, rewards = sim.step(state[[0] * len(actions)], actions)
+        outcomes, parents, odds = sim.outcomes(after)
+        for board, parent, chance in zip(sim.boards(outcomes), parents, odds, strict=True):
+            rewards[parent] += discount * chance * value(tuple(map(tuple, board.tolist())))
+        return actions, rewards, rewards[:, sim.seats(state)[0]]
+
+    @functools.cache
+    def value(board):
+        state = sim.from_boards(board)
+        if sim.terminated(state):
+            return np.zeros(sim.players)
+        _, rewards, own = worths(state)
+        return rewards[own >= own.max() - 1e-9].mean(0)
+
+    found = np.full(sim.masks(states).shape, -np.inf)
+    for row, state in zip(found, states, strict=True):
+        actions, _, row[actions] = worths(state)
+    return found
+
+
+@pytest.mark.parametrize(
+    ("env_id", "options", "moves", "discount"),
+    [
+        ("TicTacToe-v0", {}, 4, 1),
+        ("TicTacToe-v0", {"reward": {"win": -1, "loss": 1}}, 5, 0.9),  # Misère: nothing is forced.
+        ("MultiTicTacToe-v0", {"size": 4, "reward": {"win": 1, "survival": 0.1}}, 12, 0.9),
+        ("Grid2048-v0", {"size": 2, "target": 8, "reward": {"score": 1, "loss": -3}}, 3, 0.9),
+    ],
+)
+def test_a_long_search_is_exact_whatever_the_evaluator_says(env_id, options, moves, discount):
+    sim = Simulator(env_id, **options)
+    states = late_states(sim, 40, moves)[:12]
+    worths = exact_worths(sim, states, discount)
+    found = search(sim, states, arbitrary, 2000, seed=0, discount=discount)
+    best = worths.max(1)
+    assert len(set(best.round(6))) > 1
+    assert worths[np.arange(len(states)), found.actions] == pytest.approx(best)
+    assert found.values == pytest.approx(best, abs=1e-5)
+    assert (worths >= best[:, None] - 1e-6)[found.policy > 0].all()
+
+
+def board_with(black, white, size=15):
+    board = np.zeros((size, size), int)
+    board.flat[black], board.flat[white] = 1, 2
+    return board
+
+
+@pytest.mark.parametrize("observation", ["planes", "threats"])
+def test_one_simulation_wins_or_else_blocks(observation):
+    sim = Simulator("Gomoku-v0", observation=observation)
+    both = board_with([0, 1, 2, 3], [210, 211, 213, 214])
+    states = sim.from_boards(
+        [both, both, board_with([0, 1, 2, 30], [210, 211, 213, 214])], [0, 1, 0]
+    )
+    found = search(sim, states, know_nothing, 1)
+    assert found.actions.tolist() == [4, 212, 212] and (found.policy.max(1) == 1).all()
+    assert found.values.tolist() == [1, 1, 0]
+
+
+def test_a_row_that_does_not_win_forces_nothing():
+    sim = Simulator("Gomoku-v0", rule="exact")
+    states = sim.from_boards([board_with([0, 1, 2, 3, 5], [])] * 2, [0, 1])
+    assert (search(sim, states, know_nothing, 1).policy.max(1) < 0.1).all()
+
+
+def test_a_proven_win_overrules_the_evaluator_and_ends_the_search():
+    sim, calls = Simulator("Gomoku-v0"), []
+
+    def misleading(observations, masks):
+        calls.append(len(masks))
+        logits = np.zeros(masks.shape)
+        logits[:, [0, 1, 2, 111]] = 9, 9, 9, 3
+        return logits, np.full(len(masks), -0.99)  # So every unproven move looks like a win.
+
+    open_three = sim.from_boards(board_with([112, 113, 114], [200, 202, 209]))
+    found = search(sim, open_three, misleading, 800, discount=0.9)
+    assert found.actions == 111 and found.policy[0, 111] == 1
+    assert found.values == pytest.approx(0.9**2) and len(calls) == 4
+
+
+def test_with_three_seats_each_blocks_the_next():
+    sim = Simulator("MultiTicTacToe-v0", size=(3, 4))
+    board = [[1, 1, 0, 2], [0, 2, 3, 1], [3, 3, 0, 2]]
+    found = search(sim, sim.from_boards(board, seats=1), know_nothing, 100)
+    assert found.actions == 10 and found.values == 0
+
+
+def test_values_for_each_seat_begin_with_the_seat_to_move():
+    sim = Simulator("MultiTicTacToe-v0", players=4, size=6, k=5)
+
+    def last_mover_likes_the_corner(observations, masks):
+        values = np.zeros((len(masks), 4))
+        values[:] = observations[:, :4, 0, 0] / 2
+        return np.where(np.arange(36) < 4, 5.0, 0) * masks, values
+
+    states = sim.from_boards(np.zeros((4, 6, 6), int), seats=[0, 1, 2, 3])
+    found = search(sim, states, last_mover_likes_the_corner, 64, seed=0)
+    assert found.actions.tolist() == [0] * 4 and found.values == pytest.approx(0.5, abs=0.05)
+
+
+def test_a_single_value_is_the_opposite_for_the_other_seat():
+    sim = Simulator("Gomoku-v0", size=5)
+
+    def corner_is_good(observations, masks):
+        lead = observations[:, 0, 0, 0] - observations[:, 1, 0, 0]
+        return np.where(np.arange(25) < 8, 5.0, 0) * masks, lead / 2
+
+    assert search(sim, sim.initial(3), corner_is_good, 32, seed=0).actions.tolist() == [0] * 3
+
+
+@pytest.mark.parametrize("env_id", ["Grid2048-v0", "Renju-v0", "MultiTicTacToe-v0"])
+@pytest.mark.parametrize("explore", [False, True])
+def test_a_tree_depends_only_on_its_own_state_and_seed(env_id, explore):
+    sim, sizes = Simulator(env_id), []
+    states = late_states(sim, 6, 5)
+    boards = sim.boards(states)
+
+    def counting(observations, masks):
+        sizes.append(len(masks))
+        answer = arbitrary(observations, masks)
+        masks[:] = True  # The search must not rely on what it hands out.
+        return answer
+
+    found = search(sim, states, counting, 40, seed=10, explore=explore)
+    assert len(sizes) <= 41 and max(sizes) == len(states)
+    assert_same(sim.boards(states), boards)
+    assert found.policy.sum(1) == pytest.approx(1) and not found.policy[~sim.masks(states)].any()
+    for i, state in enumerate(states):
+        alone = search(sim, state, arbitrary, 40, seed=10 + i, explore=explore)
+        assert_same(tuple(alone), tuple(part[i : i + 1] for part in found))
+
+
+def test_exploring_samples_from_the_policy_and_leaves_the_target_clean():
+    sim, shares = Simulator("Gomoku-v0", size=5), np.array([0.6, 0.3, 0.1] + [0] * 22)
+
+    def leaning(observations, masks):
+        logits = np.where(masks.all(1, keepdims=True), np.log(shares + 1e-30), 0)
+        return logits, np.zeros(len(masks))
+
+    states = sim.initial(3000)
+    found = search(sim, states, leaning, 4, seed=0, explore=True)
+    assert np.bincount(found.actions) / 3000 == pytest.approx(shares[:3], abs=0.03)
+    assert np.abs(found.policy - shares).max() < 1e-6
+    assert not search(sim, states, leaning, 4, seed=0).actions.any()
+
+
+def test_searching_2048_beats_its_evaluator():
+    sim, rng = Simulator("Grid2048-v0", size=3), np.random.default_rng(0)
+
+    def mean_score(simulations):
+        states, total = sim.initial(40, seed=0), 0
+        while len(states):
+            found = search(sim, states, know_nothing, simulations, seed=int(rng.integers(2**32)))
+            after, rewards = sim.step(states, found.actions)
+            states, total = sim.sample(after, rng), total + rewards.sum()
+            states = states[~sim.terminated(states)]
+        return total / 40
+
+    assert mean_score(40) > 1.8 * mean_score(1)
+
+
+def test_no_states_need_no_evaluation():
+    sim = Simulator("TicTacToe-v0")
+    assert search(sim, sim.initial(1)[:0], know_nothing, 5).policy.shape == (0, 9)
+
+
+def test_a_search_that_would_not_fit_is_refused_with_its_size():
+    sim = Simulator("Gomoku-v0")
+    with pytest.raises(MemoryError, match=r"needs 1\d,\d\d\d\.\d GB.*lower simulations"):
+        search(sim, sim.initial(1000), know_nothing, 10**7)
+
+
+@pytest.mark.parametrize(
+    ("evaluate", "words"),
+    [
+        (lambda o, m: None, "two arrays"),
+        (lambda o, m: (m[:, :8], np.zeros(len(m))), r"logits of shape \(2, 9\)"),
+        (lambda o, m: (m, np.zeros((len(m), 1))), r"\(2,\) or \(2, 2\)"),
+        (lambda o, m: (m, np.full(len(m), np.nan)), "NaN"),
+        (lambda o, m: (np.where(m.all(), m, np.nan), np.zeros(len(m))), "NaN"),
+        (lambda o, m: (np.full(m.shape, np.inf), np.zeros(len(m))), "infinity"),
+        ("model", "function"),
+    ],
+)
+def test_a_bad_evaluator_is_named(evaluate, words):
+    sim = Simulator("TicTacToe-v0")
+    with pytest.raises((TypeError, ValueError), match=words):
+        search(sim, sim.initial(2), evaluate, 5)
+
+
+def test_an_illegal_moves_logit_does_not_matter():
+    sim = Simulator("TicTacToe-v0")
+    states = late_states(sim, 5, 2)
+    found = search(sim, states, lambda o, m: (np.where(m, 0, np.nan), np.zeros(len(m))), 9, seed=0)
+    assert_same(tuple(found), tuple(search(sim, states, know_nothing, 9, seed=0)))
+
+
+@pytest.mark.parametrize(
+    "bad", [{"simulations": 0}, {"seed": -1}, {"explore": "yes"}, {"discount": 1.5}]
+)
+def test_a_bad_setting_is_named(bad):
+    sim = Simulator("TicTacToe-v0")
+    with pytest.raises((TypeError, ValueError), match=next(iter(bad))):
+        search(sim, sim.initial(1), know_nothing, **{"simulations": 5} | bad)
+
+
+def test_a_finished_game_cannot_be_searched():
+    sim = Simulator("TicTacToe-v0")
+    with pytest.raises(IllegalMoveError, match="finished"):
+        search(sim, sim.from_boards([[1, 1, 1], [2, 2, 0], [0, 0, 0]]), know_nothing, 5)
