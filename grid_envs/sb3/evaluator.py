@@ -7,6 +7,7 @@ import torch
 from grid_envs.core.engine import Engine
 from grid_envs.sb3.fitting import observation_for
 from grid_envs.sb3.heads import Heads
+from grid_envs.sb3.line_policy import LinePolicy
 from grid_envs.sb3.loading import trained
 from grid_envs.sb3.model_agent import ModelAgent
 from grid_envs.support.arrays import Array
@@ -31,7 +32,14 @@ class ModelEvaluator:
         self.observation = observation_for(model.policy, engine)
 
     def __call__(self, observations: Array, masks: Array) -> tuple[Array, Array]:
-        """Logits `(n, actions)`, which are not masked, and values `(n,)` for the seat to move."""
+        """Logits `(n, actions)`, which are not masked, and values `(n,)` for the seat to move.
+
+        A policy that has a value for every seat gives `(n, players)`.
+        """
         with torch.no_grad():
-            logits, values = self._heads(*self._heads.tensors(observations, masks))
+            boards, legal = self._heads.tensors(observations, masks)
+            if isinstance(self.policy, LinePolicy) and self._heads.statistics is None:
+                logits, values = self.policy.score_seats(boards)
+            else:
+                logits, values = self._heads(boards, legal)
         return logits.cpu().numpy(), values.cpu().numpy()

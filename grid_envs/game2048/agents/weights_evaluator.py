@@ -1,0 +1,63 @@
+"""N-tuple weights as the function that tree search calls."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from grid_envs.compiled.jit import kernel
+from grid_envs.core.engine import Engine
+from grid_envs.game2048 import moves
+from grid_envs.game2048.agents import ntuples
+from grid_envs.game2048.agents.network import Network
+from grid_envs.game2048.engine import Engine2048
+from grid_envs.game2048.moves import Table
+from grid_envs.game2048.rules import DIRECTIONS
+from grid_envs.support.arrays import Array, Bools, Bytes, Floats, Struct
+
+_LOGITS_PER_VALUE = 300.0  # A move that gives up 1% of the score to come loses 3 logits.
+
+
+class WeightsEvaluator:
+    """`evaluate(observations, masks) -> (logits, values)`, where values are the score to come."""
+
+    observation = "exponents"
+    gamma = 1.0
+
+    def __init__(self, path: Path, engine: Engine[Any]) -> None:
+        if not isinstance(engine, Engine2048):
+            raise ValueError(f"{path} is no model file, and only 2048 has weights files")
+        self._network, self._game = Network.load(path), (engine.rules, engine.table)
+        if self._network.size != engine.options.size:
+            raise ValueError(
+                f"the weights are for size {self._network.size}, not {engine.options.size}"
+            )
+
+    def __call__(self, observations: Bytes, masks: Bools) -> tuple[Floats, Floats]:
+        network, boards = self._network, observations.reshape(len(observations), -1)
+        scratch = boards[:1].copy(), np.empty(len(network.features.offsets), np.int32)
+        worths = np.zeros(masks.shape)
+        _weigh(*self._game, network.features, network.weights, boards, masks, *scratch, worths)
+        values = np.where(masks, worths, -np.inf).max(1)
+        return _LOGITS_PER_VALUE * worths / (1 + np.abs(values[:, None])), values
+
+
+@kernel
+def _weigh(
+    rules: Struct,
+    table: Table,
+    features: ntuples.Features,
+    weights: Array,
+    boards: Bytes,
+    masks: Bools,
+    after: Bytes,
+    entries: Array,
+    worths: Floats,
+) -> None:
+    """A legal direction is worth its score and the weights of its afterstate."""
+    for i in range(len(boards)):
+        for direction in range(DIRECTIONS):
+            if masks[i, direction]:
+                gain, _ = moves.afterstate(rules, table, boards, i, direction, after, 0)
+                ntuples.find_entries(features, after[0], entries)
+                worths[i, direction] = gain + ntuples.total(weights, entries)
