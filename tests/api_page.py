@@ -6,7 +6,9 @@ import re
 from pathlib import Path
 
 PAGE = Path(__file__).parents[1] / "docs/api.md"
-MODULES = "agents agents.td benchmark evaluation multiagent planning records registry runs sb3 ui"
+MODULES = """
+agents agents.td benchmark evaluation multiagent planning records registry runs sampling sb3 ui
+"""
 ENVS = {
     "Every single env": "core.env:GridEnv",
     "Every vector env": "core.vector:GridVectorEnv",
