@@ -11,7 +11,7 @@ from typing import NamedTuple, cast
 import numba
 import numpy as np
 from numba import types
-from numba.core import callconv
+from numba.core import callconv, cgutils
 
 from grid_envs.compiled.dispatchers import Kernel
 from grid_envs.compiled.intrinsics import (
@@ -71,10 +71,43 @@ def pin(function: StepKernel, *arguments: object, games: int = 1) -> Callable[[]
     return pinned
 
 
-def on_each(function: StepKernel, example: Arguments) -> Callable[[Arguments, Ints], int]:
-    """Return `run(arguments, games)`: the sum of `function(*arguments, g, g + 1)` over `games`."""
-    target = locate(function, example)
-    return target.bind(_call_on_each, target.kind, types.int64[::1])
+class PartlyPinned:
+    """Calls a step kernel whose first arguments stay the same, for one thread at a time.
+
+    Each call gives the `rest`, a tuple typed like `example`, and converts only those.
+    """
+
+    def __init__(self, function: StepKernel, fixed: Arguments, example: Arguments) -> None:
+        self._arguments = fixed + example  # The frame holds only their addresses.
+        self._target = locate(function, self._arguments)
+        self._rest = numba.typeof(example)
+        _fill_frame(self._target.frame.ctypes.data, self._arguments)
+
+    def on_first(self, games: int) -> Callable[[Arguments], int]:
+        """Return `run(rest)`, which is `function(*fixed, *rest, 0, games)`."""
+        return functools.partial(self._target.bind(_call_rest, types.int64, self._rest), games)
+
+    def on_each(self) -> Callable[[Arguments, Ints], int]:
+        """Return `run(rest, games)`: the sum of `function(*fixed, *rest, g, g + 1)` over them."""
+        return self._target.bind(_call_rest_on_each, self._rest, types.int64[::1])
+
+
+@intrinsic
+def _store_rest(
+    typing_context: Context, kind: NumbaType, frame: NumbaType, rest: NumbaType
+) -> Definition:
+    """Write over the last arguments in a frame."""
+    stored_type = kind.instance_type
+
+    def generate(context: Context, builder: Builder, _: Signature, values: list[Value]) -> Value:
+        _, address, native = values
+        pointer = builder.inttoptr(address, context.get_value_type(stored_type).as_pointer())
+        for place in range(len(rest)):
+            slot = cgutils.gep_inbounds(builder, pointer, 0, len(stored_type) - len(rest) + place)
+            builder.store(builder.extract_value(native, place), slot, align=8)
+        return context.get_dummy_value()
+
+    return types.none(kind, types.int64, rest), generate
 
 
 @intrinsic
@@ -153,9 +186,18 @@ def _call_on_all(kind: NumbaType, code: int, frame: int, games: int) -> int:
     return result
 
 
+@kernel
+def _call_rest(kind: NumbaType, code: int, frame: int, games: int, rest: Arguments) -> int:
+    _store_rest(kind, frame, rest)
+    result: int
+    result, failure = attempt(kind, code, frame, 0, games)
+    raise_if(failure)
+    return result
+
+
 @brief_kernel
-def _call_on_each(kind: NumbaType, code: int, frame: int, arguments: Arguments, games: Ints) -> int:
-    store(frame, arguments)
+def _call_rest_on_each(kind: NumbaType, code: int, frame: int, rest: Arguments, games: Ints) -> int:
+    _store_rest(kind, frame, rest)
     total = 0
     for j in range(len(games)):
         result, failure = attempt(kind, code, frame, games[j], games[j] + 1)

@@ -11,7 +11,7 @@ import numpy as np
 from gymnasium import spaces
 
 from grid_envs.compiled.jit import specialise
-from grid_envs.compiled.pinning import on_each, pin
+from grid_envs.compiled.pinning import PartlyPinned, pin
 from grid_envs.compiled.step_threads import StepThreads
 from grid_envs.core.actions import first_illegal
 from grid_envs.core.contract import OptionsT
@@ -26,7 +26,7 @@ from grid_envs.support import checks
 from grid_envs.support.arrays import Array, Bytes, Ints, Struct
 
 TWO_THREADS = "two threads are using this env at once: give each its own env, or hold a lock"
-_FEW = 8  # If at most one game in so many restarts, a call for each beats a pass over the batch.
+_FEW = 4  # If at most one game in so many restarts, a call for each beats a pass over the batch.
 
 
 def rule_struct(options: Options, fields: Sequence[tuple[Any, ...]], **values: object) -> Struct:
@@ -76,6 +76,7 @@ class Engine(Paying[OptionsT]):
         self.calls_out = False  # Whether `_run` calls code that may raise.
         # It is re-entrant, so a Ctrl-C that leaves it held doesn't lock the main thread out.
         self.in_use = threading.RLock()
+        self._raises = options.illegal == "raise"
         self._step_threads: StepThreads | None = None
         self._pinned: tuple[Ints, Report] | None = None
 
@@ -111,8 +112,8 @@ class Engine(Paying[OptionsT]):
         )
 
     def observations(self, flat: Array, masks: Bytes) -> Any:
-        """Give rows of a report the form of the observation space."""
-        shaped = flat.reshape(flat.shape[:-1] + self.observation_shape)
+        """Give one row or several of a report the form of the observation space."""
+        shaped = flat.reshape(self._batch_shape if flat.ndim == 2 else self.observation_shape)
         if self.options.mask_in_observation:
             return {"observation": shaped, "action_mask": masks.copy()}
         return shaped
@@ -166,19 +167,24 @@ class Engine(Paying[OptionsT]):
     def restart_ended(self, report: Report, games: Ints) -> None:
         """Deal `games` anew and fill their rows of a report that is up to date for the others."""
         if self.calls_out or len(games) * _FEW > self.count:
-            self._run(self._commands(games, RESTART), report)
+            self._run_quickly(self._commands(games, RESTART), report)
             return
         if self._restart_each is None:
-            self._restart_each = on_each(type(self).KERNEL, self._example())
+            self._restart_each = self._partly_pinned().on_each()
             self._restarts = np.full(self.count, RESTART, np.int64)
-        arguments = (self.rules, self.table, self.episodes, self.batch, self._restarts, report)
-        self._restart_each(arguments, games)
+        self._restart_each((self._restarts, report), games)
 
     def step(self, actions: Ints, report: Report) -> None:
-        """Play checked actions and fill the report. A game that was over restarts instead."""
-        if self.options.illegal == "raise":
+        """Play checked actions and fill the report. A game that was over restarts instead.
+
+        Only one thread at a time may step an engine.
+        """
+        if self._raises:
             self.refuse_illegal(actions)
-        self._step_anyway(actions, report)
+        if self._is_direct:
+            self._run_quickly(actions, report)
+        else:
+            self._step_with_care(actions, report)
 
     def refuse_illegal(self, actions: Ints) -> None:
         """Raise `IllegalMoveError` if the action of a game that isn't over is masked out."""
@@ -189,7 +195,7 @@ class Engine(Paying[OptionsT]):
             raise IllegalMoveError(f"action {action} is illegal{where}: {reason}")
 
     def pin(self, actions: Ints, report: Report) -> None:
-        """Make `step_pinned()` a quicker `step(actions, report)`, for these arrays and one thread.
+        """Make `step_pinned()` a quicker `step(actions, report)`, for one game and these arrays.
 
         It leaves `illegal="raise"` to its caller. While `pinned_is_direct`, it is the bare kernel,
         so `RESTART` serves as an action too.
@@ -203,11 +209,11 @@ class Engine(Paying[OptionsT]):
         if not self.in_use.acquire(blocking=False):
             raise RuntimeError(TWO_THREADS)
         try:
-            backup = [(array, array.copy()) for array in self._state_arrays()] if may_fail else []
+            backup = [array.copy() for array in self._state_arrays] if may_fail else []
             try:
                 yield
             except BaseException:
-                for array, copy in backup:
+                for array, copy in zip(self._state_arrays, backup, strict=False):
                     array[...] = copy
                 self._restored()
                 raise
@@ -217,10 +223,10 @@ class Engine(Paying[OptionsT]):
     # Saving and copying.
 
     def get_state(self) -> State:
-        return State.of(self.options.game(), self._state_arrays())
+        return State.of(self.options.game(), self._state_arrays)
 
     def set_state(self, state: State) -> None:
-        load_state(state, self.options.game(), self._state_arrays())
+        load_state(state, self.options.game(), self._state_arrays)
         self.episodes.numbers[:] += 1
         self._restored()
 
@@ -256,27 +262,28 @@ class Engine(Paying[OptionsT]):
         kernel = type(self).KERNEL
         self._observation_box = self.box(self.options.observation)
         self.observation_shape = self._observation_box.shape
-        example = self._example()
+        self._batch_shape = (-1, *self.observation_shape)
+        saved = [array for array in self._saved() if array is not self.episodes.numbers]
+        self._state_arrays = [*saved, self.lengths]
+        self._is_direct = not (self.pays_in_python or self.calls_out)
+        games = (self.rules, self.table, self.episodes, self.batch)
+        example = (*games, self.every_game, self.new_report())
         self._kernel = specialise(kernel, *example, 0, 0)
-        self._restart_each: Callable[[tuple[Any, ...], Ints], int] | None = None
+        # These two are compiled when they are first needed.
+        self._step_all: Callable[[tuple[Ints, Report]], int] | None = None
+        self._restart_each: Callable[[tuple[Ints, Report], Ints], int] | None = None
         if min(self.count, self.threads) > 1:
             self._step_threads = StepThreads(kernel, example, self.count, self.threads)
         if self._pinned is not None:
-            self.pinned_is_direct = not (self.pays_in_python or self.calls_out)
-            if self.pinned_is_direct:
-                games = (self.rules, self.table, self.episodes, self.batch)
-                self.step_pinned = pin(kernel, *games, *self._pinned, games=self.count)
+            self.pinned_is_direct = self._is_direct
+            if self._is_direct:
+                self.step_pinned = pin(kernel, *games, *self._pinned)
             else:
-                self.step_pinned = functools.partial(self._step_anyway, *self._pinned)
+                self.step_pinned = functools.partial(self._step_with_care, *self._pinned)
 
-    def _example(self) -> tuple[Any, ...]:
-        """Arguments of the types that the kernel will get, less the range of games."""
-        commands = np.empty(0, np.int64)
-        return self.rules, self.table, self.episodes, self.batch, commands, self.new_report()
-
-    def _state_arrays(self) -> list[Array]:
-        saved = [array for array in self._saved() if array is not self.episodes.numbers]
-        return [*saved, self.lengths]
+    def _partly_pinned(self) -> PartlyPinned:
+        games = (self.rules, self.table, self.episodes, self.batch)
+        return PartlyPinned(type(self).KERNEL, games, (self.every_game, self.new_report()))
 
     def _call(self, rules: Struct, commands: Ints, report: Report) -> int:
         table, episodes, batch = self.table, self.episodes, self.batch
@@ -287,15 +294,22 @@ class Engine(Paying[OptionsT]):
     def _run(self, commands: Ints, report: Report) -> None:
         self._call(self.rules, commands, report)
 
-    def _step_anyway(self, actions: Ints, report: Report) -> None:
-        if self.pays_in_python:
-            with self.all_or_nothing():
-                self._run_and_pay(self._run, actions, report)
-        elif self.calls_out:
-            with self.all_or_nothing():
+    def _run_quickly(self, commands: Ints, report: Report) -> None:
+        """`_run`, without converting the engine's own arrays anew where that can be avoided."""
+        if self.calls_out or self._step_threads is not None:
+            self._run(commands, report)
+            return
+        if self._step_all is None:
+            self._step_all = self._partly_pinned().on_first(self.count)
+        self._step_all((commands, report))
+
+    def _step_with_care(self, actions: Ints, report: Report) -> None:
+        """A step that calls a user's function or an opponent, either of which may fail."""
+        with self.all_or_nothing():
+            if self.pays_in_python:
+                self._run_and_pay(self._run_quickly, actions, report)
+            else:
                 self._run(actions, report)
-        else:
-            self._run(actions, report)
 
     def _commands(self, games: Ints, command: int, others: int = IDLE) -> Ints:
         commands = np.full(self.count, others, np.int64)

@@ -4,9 +4,10 @@ from collections.abc import Callable
 
 import numpy as np
 
+from grid_envs.compiled.jit import brief_kernel
 from grid_envs.core import terms
 from grid_envs.core.contract import Contract, OptionsT
-from grid_envs.core.episode import ILLEGAL, Report
+from grid_envs.core.episode import ILLEGAL, Report, span
 from grid_envs.support.arrays import Array, Bools, Floats, Ints
 
 
@@ -59,15 +60,37 @@ class Paying(Contract[OptionsT]):
         moved = playing & ~report.flags[ILLEGAL]
         if self.undo_action is not None:
             moved &= actions != self.undo_action
-        games = moved.nonzero()[0]
+        games = moved.nonzero()[0].astype(np.int64, copy=False)
         if not len(games):
             return
         after, paid = self._shaping_boards(seats), np.zeros(len(games), np.float64)
         for function, weight in self.options.reward_terms.functions:
             # Each function gets arrays of its own, which it may keep or change.
-            flags, counts = report.flags.take(games, 1), report.counts.take(games, 1)
-            info = self.info(report.masks.take(games, 0), flags, counts)
+            info = self.info(report.masks.take(games, 0), *_columns(report, games))
             arguments = before.take(games, 0), actions.take(games), after.take(games, 0), info
             paid += weight * terms.ask("reward", function, len(games), *arguments)
-        report.rewards[games] += paid
-        self._remember_pay(games, paid)
+        _add_at(report.rewards, games, paid)
+        if self.undo_action is not None:
+            self._remember_pay(games, paid)
+
+
+def _columns(report: Report, games: Ints) -> tuple[Bools, Ints]:
+    """The flags and counts of `games`. NumPy is several times slower at taking columns."""
+    flags = np.empty((len(report.flags), len(games)), np.bool_)
+    counts = np.empty((len(report.counts), len(games)), np.int64)
+    _take_columns(report.flags, games, flags)
+    _take_columns(report.counts, games, counts)
+    return flags, counts
+
+
+@brief_kernel
+def _take_columns(table: Array, columns: Ints, taken: Array) -> None:
+    for row in span(0, len(table)):
+        for place in span(0, len(columns)):
+            taken[row, place] = table[row, np.uint64(columns[place])]
+
+
+@brief_kernel
+def _add_at(totals: Floats, places: Ints, amounts: Floats) -> None:
+    for j in span(0, len(places)):
+        totals[np.uint64(places[j])] += amounts[j]

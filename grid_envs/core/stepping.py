@@ -1,16 +1,15 @@
 """One step of a vector env, in the engine's own arrays: buffers, the step limit and restarts."""
 
 from collections.abc import Iterable
+from itertools import starmap
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from grid_envs.compiled.jit import brief_kernel
 from grid_envs.core.engine import Engine
-from grid_envs.core.episode import TERMINATED, TRUNCATED, Report
+from grid_envs.core.episode import TERMINATED, TRUNCATED, Report, span
 from grid_envs.support.arrays import Bools, Bytes, Ints
-
-_SMALL_REPORT = 64 * 1024  # Up to so many bytes, copying a report beats passing a new one.
 
 
 class Endings(NamedTuple):
@@ -35,61 +34,48 @@ class Endings(NamedTuple):
 
 
 class Stepper:
-    """Steps an engine into reports that the caller may keep.
+    """Steps an engine into new reports.
 
-    With `copy=False`, every report has the same array of observations.
+    With `copy=False`, they all have the same observations, masks and counts.
     """
 
     def __init__(self, engine: Engine[Any], step_limit: int | None, copy: bool) -> None:
         self._engine = engine
         self._step_limit = step_limit
-        self._copy = copy
-        self._raises = engine.options.illegal == "raise"
-        self._actions = np.zeros(engine.count, np.int64)
-        self._report = report = engine.new_report()
-        copied = sum(array.nbytes for array in report) - (0 if copy else report.observations.nbytes)
-        self._pinned = engine.threads == 1 and copied <= _SMALL_REPORT
-        if self._pinned:
-            engine.pin(self._actions, report)
+        report = engine.new_report()
+        self._layouts = [(array.shape, array.dtype) for array in report]
+        self._kept = None if copy else report
+        self._unwanted_rewards = report.rewards
+        self._games = np.empty(engine.count, np.int64)  # Scratch.
 
     def step(self, actions: Ints) -> Report:
         """Play checked actions. A game that was over restarts instead."""
-        engine = self._engine
-        restarting = None if self._step_limit is None else engine.over()
-        if self._pinned:
-            if self._raises:
-                engine.refuse_illegal(actions)
-            self._actions[:] = actions
-            engine.step_pinned()
-            observations, masks, rewards, flags, counts = self._report
-            if self._copy:
-                observations = observations.copy()
-            report = Report(observations, masks.copy(), rewards.copy(), flags.copy(), counts.copy())
+        engine, layouts, kept = self._engine, self._layouts, self._kept
+        if kept is None:
+            report = Report(*starmap(np.empty, layouts))
         else:
-            report = engine.new_report()
-            if not self._copy:
-                report = report._replace(observations=self._report.observations)
+            rewards, flags = np.empty_like(kept.rewards), np.empty_like(kept.flags)
+            report = Report(kept.observations, kept.masks, rewards, flags, kept.counts)
+        if self._step_limit is None:
             engine.step(actions, report)
-        if restarting is not None and self._step_limit is not None:
-            truncated = engine.episodes.truncated
+        else:
+            restarting, truncated = engine.over(), engine.episodes.truncated
+            engine.step(actions, report)
             _count_steps(engine.lengths, restarting, self._step_limit, truncated, report.flags)
         return report
 
     def restart_ended(self, report: Report) -> Endings | None:
         """Deal new games where a step ended any. Their rows change, but for the rewards."""
-        ended = report.flags[TERMINATED] | report.flags[TRUNCATED]
-        games = ended.nonzero()[0].astype(np.int64, copy=False)
-        if not len(games):
+        observations, masks, rewards, flags, counts = report
+        ended = np.empty(len(rewards), np.bool_)
+        found = _find_ended(flags, ended, self._games)
+        if not found:
             return None
-        masks, flags, counts = info_rows(report, games)
-        last = Report(report.observations.take(games, 0), masks, report.rewards, flags, counts)
-        unwanted_rewards = self._report.rewards
-        self._engine.restart_ended(
-            Report(
-                report.observations, report.masks, unwanted_rewards, report.flags, report.counts
-            ),
-            games,
-        )
+        games = self._games[:found].copy()
+        last_masks, last_flags, last_counts = info_rows(report, games)
+        last = Report(observations.take(games, 0), last_masks, rewards, last_flags, last_counts)
+        first = Report(observations, masks, self._unwanted_rewards, flags, counts)
+        self._engine.restart_ended(first, games)
         if self._step_limit is not None:
             self._engine.lengths[games] = 0
         return Endings(games, last, ended)
@@ -101,6 +87,18 @@ def info_rows(report: Report, games: Ints) -> tuple[Bytes, Bools, Ints]:
     flags, counts = np.zeros(report.flags.shape, np.bool_), np.zeros(report.counts.shape, np.int64)
     _copy_games(games, report.masks, report.flags, report.counts, masks, flags, counts)
     return masks, flags, counts
+
+
+@brief_kernel
+def _find_ended(flags: Bools, ended: Bools, games: Ints) -> int:
+    """Mark the games that have ended, list them at the start of `games`, and count them."""
+    found = 0
+    for i in span(0, len(ended)):
+        ended[i] = flags[TERMINATED, i] | flags[TRUNCATED, i]
+    for i in span(0, len(ended)):
+        games[np.uint64(found)] = i  # Kept only if it ended, with no branch to mispredict.
+        found += ended[i]
+    return found
 
 
 @brief_kernel

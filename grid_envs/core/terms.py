@@ -86,7 +86,7 @@ def ask(option: str, function: Function, games: int, *arguments: object) -> Floa
     except (TypeError, ValueError):
         found = "something else"
     else:
-        if numbers.shape == (games,) and np.isfinite(numbers).all():
+        if numbers.shape == (games,) and np.count_nonzero(np.isfinite(numbers)) == games:
             return numbers
         found = "NaN or infinity" if numbers.shape == (games,) else f"shape {numbers.shape}"
     raise ValueError(

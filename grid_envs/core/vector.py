@@ -63,7 +63,7 @@ class GridVectorEnv(WithSubEnvs[EngineT]):
         :param threads: How many threads step the games. It changes speed, never results.
         :param max_episode_steps: Truncate an episode after so many steps. None or -1 is no limit.
         :param render_mode: The single env's, or `"ansi_list"` or `"rgb_array_list"`.
-        :param copy: False lets a step overwrite the observations of the one before.
+        :param copy: False lets a step overwrite the observations and `info` of the one before.
         :param observation_mode: As in `SyncVectorEnv`. All games have the same space.
         :param disable_env_checker: As in `gym.make`. It changes nothing: input is always checked.
 
@@ -146,10 +146,11 @@ class GridVectorEnv(WithSubEnvs[EngineT]):
                 own = seeds and [seeds[game] for game in games.tolist()]
                 engine.reset(report, games, own, options, start_each=True)
         self._started = True
-        games = np.concatenate([games for games, _ in groups])
-        if seeds is not None:
-            self._note_seeds(seeds, games)
-        self._show(games)
+        for games, _ in groups:
+            if seeds is not None:
+                self._note_seeds(seeds, games)
+            if self.render_mode is not None:
+                self._show(games)
         return report
 
     def advance(self, actions: Any) -> tuple[Report, Endings | None]:
@@ -275,9 +276,9 @@ class GridVectorEnv(WithSubEnvs[EngineT]):
 
     def _info(self, masks: Array, flags: Bools, counts: Ints, present: Bools) -> dict[str, Any]:
         """Info in Gymnasium's batched form: `_key` says which games have `key`."""
-        info = self.engine.info(masks, flags, counts)
+        info, present = self.engine.info(masks, flags, counts), present.copy()
         for key in self._presence_keys:
-            info[key] = present.copy()
+            info[key] = present
         return info
 
     def _add_final_info(self, info: dict[str, Any], endings: Endings) -> None:

@@ -10,7 +10,7 @@ import pytest
 from grid_envs.compiled import step_threads
 from grid_envs.compiled.jit import kernel
 from grid_envs.compiled.memory import atomic_read, atomic_swap
-from grid_envs.compiled.pinning import on_each, pin
+from grid_envs.compiled.pinning import PartlyPinned, pin
 from grid_envs.compiled.step_threads import StepThreads
 from grid_envs.compiled.threads import pool, run_in_slices, usable_cores
 from tests.compiled.modules import fresh, write
@@ -124,11 +124,17 @@ def test_a_second_python_thread_is_refused(threads):
 
 def test_pinned_calls_step_the_right_games_and_raise_the_kernels_error():
     _, visits, _ = arguments = _arguments(5, last=FAIL)
-    run = on_each(_step, arguments)
+    rest = (np.zeros_like(visits), arguments[2])  # Other visits than those it was pinned with.
+    partly = PartlyPinned(_step, arguments[:1], arguments[1:])
     assert pin(_step, *arguments, games=2)() == 2
-    assert run(arguments, np.array([3, 1, 3], np.int64)) == 3
-    assert visits.tolist() == [1, 2, 0, 2, 0]
-    for call in (pin(_step, *arguments, games=5), lambda: run(arguments, np.full(1, 4, np.int64))):
+    assert partly.on_first(2)(rest) == 2
+    assert partly.on_each()(rest, np.array([3, 1, 3], np.int64)) == 3
+    assert (visits.tolist(), rest[0].tolist()) == ([1, 1, 0, 0, 0], [1, 2, 0, 2, 0])
+    for call in (
+        pin(_step, *arguments, games=5),
+        lambda: partly.on_first(5)(rest),
+        lambda: partly.on_each()(rest, np.full(1, 4, np.int64)),
+    ):
         with pytest.raises(IndexError, match="the kernel's own"):
             call()
 

@@ -71,10 +71,10 @@ def test_native_equals_sync_in_larger_batches(env_id, games, options, copy, mode
 
 
 @pytest.mark.parametrize("threads", [1, 2])
-def test_without_copy_a_step_overwrites_only_the_observations(threads):
+def test_without_copy_a_step_overwrites_the_observations_but_not_the_rewards(threads):
     envs, actions = gym.make_vec("Grid2048-v0", 4, copy=False, threads=threads), np.arange(4)
     envs.reset(seed=0)
-    observations, *rest = envs.step(actions)
+    observations, *rest, _ = envs.step(actions)
     kept = copy.deepcopy(rest)
     assert np.shares_memory(observations, envs.step(actions[::-1])[0])
     assert_same(rest, kept)
