@@ -118,7 +118,7 @@ class Match(Generic[EnvT]):
 
     def text(self, color: bool, cursor: bool = False) -> str:
         """The position and the message. With `cursor`, a person can use the arrow keys."""
-        return self.env.engine.scene(0).text(color) + self.message
+        return f"{self.env.engine.scene(0).text(color)}{self.message}"
 
     def focus(self) -> int:
         """The line of `text` to keep in view on a terminal that is too low for all of it."""

@@ -9,7 +9,7 @@ import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, cast
 
 import numpy as np
 
@@ -59,8 +59,10 @@ def decode(data: bytes, legacy: str | None = None) -> str:
 def standard_input() -> Iterator[io.TextIOWrapper]:
     """Standard input as text. This waits for its first bytes, and reads ahead: use it once."""
     source = io.BytesIO() if sys.stdin is None else sys.stdin.buffer
-    buffered = source if isinstance(source, io.BufferedReader) else io.BufferedReader(source)
-    text = text_stream(buffered)
+    if isinstance(source, io.BufferedReader):
+        text = text_stream(source)
+    else:  # A stand-in, such as a test's, which can't be peeked at.
+        text = text_stream(io.BufferedReader(cast(io.RawIOBase, source)))
     try:
         yield text
     finally:
