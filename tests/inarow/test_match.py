@@ -50,7 +50,10 @@ def test_the_renju_screen_calls_black_by_one_name():
 def test_undo_keeps_the_opening_and_the_record_follows():
     match = match_after(opening=4)
     opening = match.env.moves
-    for command in ("a1", "a2", "u", "u", "u"):
+    for command in ("a1", "a2", "u"):
         match.command(command)
+    assert match.env.moves == [*opening, 0]
+    match.command("u")
+    match.command("u")
     assert "no move to undo" in match.message
     assert match.transcript()[0]["actions"] == opening and len(opening) == 4
