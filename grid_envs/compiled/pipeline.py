@@ -15,6 +15,7 @@ from numba.core.compiler import Compiler
 from grid_envs.compiled.array_checks import CheckingContext
 from grid_envs.compiled.interrupts import LLVM_PASS
 from grid_envs.compiled.intrinsics import Module
+from grid_envs.compiled.shortcuts import take_shortcuts
 
 
 class _Library(JITCodeLibrary):  # type: ignore[misc]
@@ -24,14 +25,46 @@ class _Library(JITCodeLibrary):  # type: ignore[misc]
 
 
 class _PartLibrary(_Library):
-    def _optimize_final_module(self) -> None:
-        pass
-
-    def _finalize_final_module(self) -> None:
+    def finalize(self) -> None:
         self._finalized = True
+
+    def _get_module_for_linking(self) -> Module:
+        """The part with all that it calls, for a function that is not a kernel of ours."""
+        whole = self._final_module.clone()
+        _link_callees(self, whole)
+        for function in whole.functions:
+            if not function.is_declaration and function.linkage == llvm.Linkage.external:
+                function.linkage = llvm.Linkage.linkonce_odr
+        return whole
+
+
+def _link_callees(caller: _Library, module: Module) -> None:
+    """Copy into `module` each function that `caller` reaches, once."""
+    libraries = list(dict.fromkeys(caller._linking_libraries))
+    for library in libraries:  # The list grows meanwhile.
+        if isinstance(library, _PartLibrary):
+            callees = dict.fromkeys(library._linking_libraries)
+            libraries += [callee for callee in callees if callee not in libraries]
+    parts = [library for library in libraries if isinstance(library, _PartLibrary)]
+    for part in parts:
+        module.link_in(part._final_module, preserve=True)
+    for library in libraries:  # LLVM takes from these only what is called by now.
+        if library not in parts:
+            module.link_in(library._get_module_for_linking(), preserve=True)
 
 
 class _KernelLibrary(_Library):
+    def finalize(self) -> None:
+        module = self._final_module
+        own = {function.name for function in module.functions if not function.is_declaration}
+        _link_callees(self, module)
+        self._linking_libraries: list[JITCodeLibrary] = []
+        for function in module.functions:
+            if not function.is_declaration and function.name not in own:
+                # So it can be dropped once merged, and another kernel can't replace it by name.
+                function.linkage = llvm.Linkage.internal
+        super().finalize()
+
     def _optimize_final_module(self) -> None:
         module = self._final_module
         if any(each.name.startswith(RuntimeLinker.PREFIX) for each in module.global_variables):
@@ -42,10 +75,6 @@ class _KernelLibrary(_Library):
             )
         with event.trigger_event(LLVM_PASS):
             self._run_passes()
-        for function in module.functions:
-            # Else a function of the same name in another cached kernel could be called instead.
-            if function.linkage == llvm.Linkage.linkonce_odr:
-                function.linkage = llvm.Linkage.internal
 
     def _run_passes(self) -> None:
         passes, builder = self._codegen._module_pass_manager()
@@ -70,7 +99,10 @@ class _Compiler(Compiler):  # type: ignore[misc]
         state.func_id.unique_id = secrets.randbits(63)
         state.library = self.LIBRARY(state.targetctx.codegen(), state.func_id.func_qualname)
         state.library.enable_object_caching()
-        return super().define_pipelines()
+        (pipeline,) = super().define_pipelines()
+        if not state.func_id.is_generator:
+            take_shortcuts(pipeline, state)
+        return [pipeline]
 
 
 class PartCompiler(_Compiler):

@@ -19,7 +19,7 @@ def _item(pair, place):
 
 @kernel
 def _first_of_first(pair):
-    return int64(_item(pair, 0)[0]) + _item(pair, 1)
+    return int64(pair[0][0]) + _item(pair, 1)  # `_item` can't be compiled for just any place.
 
 
 def test_importing_loads_no_heavy_library():
@@ -125,3 +125,32 @@ def test_compiling_is_announced_once_and_only_on_a_terminal(cache):
     assert (piped.stdout, piped.stderr) == ("cached\n", "")
     *before, notice = pexpect.run(f"{sys.executable} start.py more", 600).decode().splitlines()
     assert before == ["cached", "worker"] and "compiling" in notice
+
+
+@kernel
+def _either(table, fallback):
+    if table is None:
+        return fallback[0]
+    return table[0]
+
+
+def test_only_one_branch_of_a_test_for_none_is_compiled():
+    """The other would not compile, since a number has no items."""
+    assert (_either(np.full(1, 7), 0), _either(None, np.full(1, 8))) == (7, 8)
+
+
+@kernel
+def _set_in_branches(n):
+    for i in range(n):
+        if i > 0:
+            total += earlier  # noqa: F821
+        else:
+            total = 100
+        earlier = i  # noqa: F841
+    if n > 2:
+        late = n * 1000
+    return total + late if n > 2 else total
+
+
+def test_variables_that_are_set_in_a_branch_or_a_former_round_keep_their_values():
+    assert [_set_in_branches(n) for n in (1, 2, 5)] == [100, 100, 5106]
