@@ -7,6 +7,7 @@ caller. Here the functions that a kernel calls stay as plain LLVM code, and that
 import secrets
 from typing import Any
 
+import numba
 from llvmlite import binding as llvm
 from numba.core import event
 from numba.core.codegen import JITCodeLibrary, RuntimeLinker
@@ -77,6 +78,10 @@ class _KernelLibrary(_Library):
             self._run_passes()
 
     def _run_passes(self) -> None:
+        """Leave out Numba's preliminary round, which only prunes reference counting."""
+        if numba.version_info.short < (0, 62):  # Its older LLVM runs passes another way.
+            super()._optimize_final_module()
+            return
         passes, builder = self._codegen._module_pass_manager()
         passes.run(self._final_module, builder)
 

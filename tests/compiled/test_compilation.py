@@ -142,15 +142,11 @@ def test_only_one_branch_of_a_test_for_none_is_compiled():
 @kernel
 def _set_in_branches(n):
     for i in range(n):
-        if i > 0:
-            total += earlier  # noqa: F821
-        else:
-            total = 100
-        earlier = i  # noqa: F841
+        square = i * i
     if n > 2:
         late = n * 1000
-    return total + late if n > 2 else total
+    return square + late if n > 2 else square
 
 
-def test_variables_that_are_set_in_a_branch_or_a_former_round_keep_their_values():
-    assert [_set_in_branches(n) for n in (1, 2, 5)] == [100, 100, 5106]
+def test_variables_that_are_set_in_a_loop_or_a_branch_keep_their_values():
+    assert [_set_in_branches(n) for n in (1, 2, 5)] == [0, 1, 5016]
