@@ -7,6 +7,8 @@ from collections.abc import Callable
 
 from llvmlite import ir
 from numba import types
+from numba.core import cgutils
+from numba.core.errors import RequireLiteralValue
 
 from grid_envs.compiled.intrinsics import (
     Builder,
@@ -92,6 +94,27 @@ def prefetch_item(typing_context: Context, array: NumbaType, index: NumbaType) -
         return context.get_dummy_value()
 
     return types.none(array, types.intp), generate
+
+
+@intrinsic
+def stack_array(typing_context: Context, length: NumbaType, dtype: NumbaType) -> Definition:
+    """Scratch of a small constant length, on the stack. It starts unset; never return it."""
+    if not isinstance(length, types.IntegerLiteral):
+        raise RequireLiteralValue("the length of a stack array must be a constant")
+    kind = types.Array(dtype.instance_type, 1, "C")
+
+    def generate(context: Context, builder: Builder, _: Signature, values: list[Value]) -> Value:
+        item = context.get_data_type(kind.dtype)
+        data = cgutils.alloca_once(builder, item, size=length.literal_value)
+        count = context.get_constant(types.intp, length.literal_value)
+        stride = context.get_constant(types.intp, context.get_abi_sizeof(item))
+        array = context.make_array(kind)(context, builder)
+        context.populate_array(
+            array, data=data, shape=[count], strides=[stride], itemsize=stride, meminfo=None
+        )
+        return array._getvalue()
+
+    return kind(length, dtype), generate
 
 
 @intrinsic
