@@ -1,23 +1,67 @@
-"""Stable-Baselines3's plain PPO on 2048: no masks and no custom classes.
+"""Stable-Baselines3's plain PPO or DQN on 2048: no masks and no custom classes.
 
-The env ignores illegal moves and truncates an episode that stalls, so any algorithm runs as is.
-This shows the plumbing, and learns little: `train_2048.py` is the one that plays well.
+The env ignores illegal moves and truncates an episode that stalls, so any algorithm runs as it is.
+Both learn to reach 2048 in about a minute, thanks to `observation="features"`. It includes a
+hand-built rating of each direction, and the network mostly learns to follow that.
 
-    python examples/stock_ppo.py [STEPS]
+    python examples/stock_ppo.py [STEPS] [--algorithm dqn] [--out DIR]
 """
 
-import sys
+import argparse
 
-from stable_baselines3 import PPO
-from stable_baselines3.common.env_util import make_vec_env
+import torch
+from stable_baselines3 import DQN, PPO
+from stable_baselines3.common.utils import LinearSchedule
 
 from grid_envs.evaluation import evaluate
+from grid_envs.sb3 import RunCallback, make_vec_env
+from grid_envs.ui import watch
 
-steps = int(sys.argv[1]) if len(sys.argv) > 1 else 300_000
-options = {"reward": "log_score", "illegal_reward": -1}
-env = make_vec_env(
-    "grid_envs:Grid2048-v0", n_envs=32, seed=0, env_kwargs=options | {"render_mode": None}
-)
-model = PPO("MlpPolicy", env, n_steps=64, batch_size=512, n_epochs=4, learning_rate=1e-3, seed=0)
-model.learn(steps)
-print(evaluate("Grid2048-v0", model, episodes=500, seed=10_000))
+parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+parser.add_argument("steps", type=int, nargs="?", default=500_000, help="(default: 500000)")
+parser.add_argument("--algorithm", choices=("ppo", "dqn"), default="ppo", help="(default: ppo)")
+parser.add_argument("--out", metavar="DIR", help="save the run in this folder, or resume it")
+args = parser.parse_args()
+torch.set_num_threads(1)  # More threads gain little here, and stall when a core is busy.
+
+# With no masks, the penalty is what teaches the agent to avoid moves that change nothing.
+options = {"observation": "features", "reward": {"survival": 0.1}, "illegal_reward": -1}
+network = {"net_arch": [64, 64], "activation_fn": torch.nn.ReLU}
+model: PPO | DQN
+if args.algorithm == "ppo":
+    env = make_vec_env("Grid2048-v0", n_envs=256, full_info=False, env_kwargs=options)
+    model = PPO(
+        "MlpPolicy",
+        env,
+        policy_kwargs=network,
+        learning_rate=LinearSchedule(1e-3, 0, end_fraction=1),
+        n_steps=16,
+        batch_size=512,
+        n_epochs=2,
+        gae_lambda=0.8,
+        seed=0,
+    )
+else:
+    env = make_vec_env("Grid2048-v0", n_envs=64, full_info=False, env_kwargs=options)
+    model = DQN(
+        "MlpPolicy",
+        env,
+        policy_kwargs=network,
+        learning_rate=LinearSchedule(1e-3, 0, end_fraction=1),
+        buffer_size=200_000,
+        learning_starts=10_000,
+        batch_size=256,
+        gamma=0.95,
+        n_steps=5,
+        train_freq=1,
+        target_update_interval=5_000,
+        exploration_fraction=0.2,
+        exploration_final_eps=0.01,
+        seed=0,
+    )
+
+model.learn(args.steps, callback=RunCallback(args.out, resume=True) if args.out else None)
+
+result = evaluate("Grid2048-v0", model, episodes=1000, seed=10_000)
+watch("Grid2048-v0", model, result.typical_game()["seed"], fps=300, every_frame=False)
+print(result)

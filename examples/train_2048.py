@@ -1,11 +1,12 @@
 """Train MaskablePPO on 2048, evaluate it on unseen games, and watch it play.
 
 With no arguments it trains for five minutes, after which nearly every game reaches 2048.
-`--policy mlp` and `--policy cnn` are there to compare with: they learn far more slowly.
+`--policy mlp` is SB3's stock network on `observation="features"`. That includes a hand-built rating
+of each direction, and the network mostly learns to follow it. `--policy cnn` sees only the board,
+and learns far more slowly.
 """
 
 import sys
-from typing import Any
 
 import torch
 from sb3_contrib import MaskablePPO
@@ -19,12 +20,8 @@ from grid_envs.ui import watch
 # A point per move has the same goal as the score, and far less noise.
 ENV_OPTIONS = {
     "ntuple": {"observation": "afterstates", "reward": "survival"},
-    "mlp": {"observation": "planes", "reward": "log_score"},
+    "mlp": {"observation": "features", "reward": {"survival": 0.1}},
     "cnn": {"observation": "planes", "reward": "log_score"},
-}
-NETWORKS: dict[str, dict[str, Any]] = {
-    "mlp": {"net_arch": [256, 128]},
-    "cnn": {"features_extractor_class": BoardCNN, "net_arch": [64]},
 }
 
 
@@ -42,6 +39,7 @@ def main() -> None:
     pays_for_a_win = reward == "win" or (isinstance(reward, dict) and "win" in reward)
     training_options = options if pays_for_a_win else options | {"target": None}
 
+    stock_policy = "MultiInputPolicy" if options.get("mask_in_observation") else "MlpPolicy"
     if policy == "ntuple":
         env = make_vec_env(env_id, n_envs=1024, full_info=False, **training_options)
         model = MaskablePPO(
@@ -58,12 +56,28 @@ def main() -> None:
             seed=run.seed,
             device=device,
         )
-    else:
+    elif policy == "mlp" and options["observation"] == "features":
         env = make_vec_env(env_id, n_envs=256, full_info=False, **training_options)
         model = MaskablePPO(
-            "MultiInputPolicy" if options.get("mask_in_observation") else "MlpPolicy",
+            stock_policy,
             env,
-            policy_kwargs=NETWORKS[policy],
+            policy_kwargs={"net_arch": [64, 64], "activation_fn": torch.nn.ReLU},
+            learning_rate=LinearSchedule(1e-3, 0, end_fraction=1),
+            n_steps=16,
+            batch_size=512,
+            n_epochs=2,
+            gamma=0.99,
+            gae_lambda=0.8,
+            seed=run.seed,
+            device=device,
+        )
+    else:  # The raw board needs a larger network, and more exploration.
+        convolutions = {"features_extractor_class": BoardCNN, "net_arch": [64]}
+        env = make_vec_env(env_id, n_envs=256, full_info=False, **training_options)
+        model = MaskablePPO(
+            stock_policy,
+            env,
+            policy_kwargs=convolutions if policy == "cnn" else {"net_arch": [256, 128]},
             learning_rate=LinearSchedule(1e-3, 5e-5, end_fraction=1),
             n_steps=32,
             batch_size=1024,

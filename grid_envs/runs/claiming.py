@@ -6,7 +6,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from grid_envs.errors import needs_extra
-from grid_envs.runs.folder import MODEL_FILE, RUN_FILE, WEIGHTS_FILE
+from grid_envs.runs.folder import RUN_FILE, holds_model
 
 _RUNS = Path("runs")
 
@@ -17,7 +17,7 @@ def claim_new(out: Path | None, name: str, held: ExitStack) -> Path:
     for folder in numbered if out is None else [out]:
         with ExitStack() as trial:
             # The second look catches a run that began and ended while the lock was being taken.
-            if not holds_run(folder) and _lock(folder, trial) and not holds_run(folder):
+            if not _holds_run(folder) and _lock(folder, trial) and not _holds_run(folder):
                 held.push(trial.pop_all())
                 return folder
     raise FileExistsError(f"{out} already holds a run: add --resume, or choose another --out")
@@ -38,8 +38,8 @@ def latest(name: str) -> Path:
     return max(saved, key=lambda file: file.stat().st_mtime).parent if saved else _RUNS / name
 
 
-def holds_run(folder: Path) -> bool:
-    return any((folder / name).exists() for name in (RUN_FILE, MODEL_FILE, WEIGHTS_FILE))
+def _holds_run(folder: Path) -> bool:
+    return (folder / RUN_FILE).exists() or holds_model(folder)
 
 
 def _lock(folder: Path, held: ExitStack) -> bool:

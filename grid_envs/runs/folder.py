@@ -48,6 +48,10 @@ class RunInfo:
     versions: dict[str, str] = dataclasses.field(default_factory=dict)
 
 
+def holds_model(folder: Path) -> bool:
+    return (folder / MODEL_FILE).exists() or (folder / WEIGHTS_FILE).exists()
+
+
 def write_run(folder: Path, info: RunInfo) -> None:
     with files.replacing(folder / RUN_FILE) as file:
         file.write(files.json_lines({"format": RUN_FORMAT} | dataclasses.asdict(info)).encode())

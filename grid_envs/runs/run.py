@@ -13,11 +13,10 @@ from grid_envs.runs import claiming, flags
 from grid_envs.runs.budget import Budget, unspent
 from grid_envs.runs.checkpoints import Checkpoints, warning_on_failure
 from grid_envs.runs.folder import (
-    MODEL_FILE,
-    WEIGHTS_FILE,
     RunInfo,
     check_same_run,
     checked_game,
+    holds_model,
     read_run,
     write_run,
 )
@@ -59,8 +58,7 @@ class Run:
     ) -> None:
         self.path, self.info, self._held = path, info, held
         self.game = checked_game(info.env_id, info.env_options)
-        saved = any((path / name).exists() for name in (MODEL_FILE, WEIGHTS_FILE))
-        self.resumed = saved or info.steps > 0
+        self.resumed = holds_model(path) or info.steps > 0
         self.seed = (info.seed + info.steps) & flags.MAX_SEED
         self.device: str = args.device
         self.tensorboard = path / "tensorboard" if args.tensorboard else None
@@ -112,7 +110,7 @@ class Run:
 
     @contextmanager
     def training(
-        self, measure: str, save: Callable[[], None], in_use: Callable[[], bool] = lambda: True
+        self, measure: str, save: Callable[[], None], in_use: Callable[[], bool] | None = None
     ) -> Iterator[Callable[[int], bool]]:
         """Yield `go_on(steps)`, which takes the run's total steps and says whether to continue.
 
@@ -157,14 +155,22 @@ class Run:
                 checkpoints.write_if_due()
             return bool(info.left)
 
+        saved = f"Saved. To go on, {self._HOW_TO_RESUME.format(self.path)}"
         with StopRequests(in_use) as requests, self._logging(), progress_bar() as bar:
             task = bar.add_task("", total=100)
-            yield go_on
+            try:
+                yield go_on
+            except Exception:
+                # A signal reaches worker processes too, whose death then breaks the training.
+                if requests.received:
+                    checkpoints.write_last()
+                    tell(saved)
+                raise
             add_point()
             bar.update(task, description="saving")
             checkpoints.write_last()
         if requests.received:
-            tell(f"Saved. To go on, {self._HOW_TO_RESUME.format(self.path)}")
+            tell(saved)
             raise KeyboardInterrupt
 
     def log(self, name: str, value: float) -> None:
@@ -211,7 +217,7 @@ class FlaglessRun(Run):
     ) -> None:
         claiming.claim(path, held)
         info = wanted
-        if claiming.holds_run(path):
+        if holds_model(path):  # A training that failed before it saved has left nothing to keep.
             if not resume:
                 raise FileExistsError(
                     f"{path} already holds a run: pass resume=True, or choose another folder"

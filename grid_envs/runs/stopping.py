@@ -19,7 +19,7 @@ class StopRequests:
         did before.
     """
 
-    def __init__(self, in_use: Callable[[], bool]) -> None:
+    def __init__(self, in_use: Callable[[], bool] | None) -> None:
         self.received = False
         self._in_use = in_use
         self._first_ctrl_c: float | None = None
@@ -38,7 +38,7 @@ class StopRequests:
         self._restore.close()
 
     def _note(self, number: int, _: object) -> None:
-        if not self._in_use():
+        if self._in_use is not None and not self._in_use():
             self._restore.close()
             signal.raise_signal(number)
             return
@@ -47,4 +47,5 @@ class StopRequests:
             if self._first_ctrl_c is None:
                 self._first_ctrl_c = time.monotonic()
             elif time.monotonic() - self._first_ctrl_c >= ECHO_SECONDS:
+                self.received = False  # Nothing is to be saved.
                 raise KeyboardInterrupt

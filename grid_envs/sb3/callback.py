@@ -214,7 +214,7 @@ def _is_learning() -> bool:
 
 
 class _AbandonedError(Exception):
-    """Leaves a training's blocks as the error did that ended `learn`, so that nothing is saved."""
+    """Leaves a training's blocks in place of the error that ended `learn`."""
 
 
 def _let_go(thread: int) -> None:

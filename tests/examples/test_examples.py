@@ -37,7 +37,23 @@ def run_file(folder):
 def test_small_examples():
     assert "Game over" in script("quickstart")
     assert script("pettingzoo_game").count("gets") == 3
-    assert "mean score" in script("stock_ppo", 2048)
+
+
+@pytest.mark.parametrize("algorithm", ["ppo", "dqn"])
+def test_plain_algorithms_learn_from_the_features(algorithm):
+    def briefly(*arguments, **settings):
+        return evaluate(*arguments, **settings | {"episodes": 30})
+
+    with mock.patch("grid_envs.evaluation.evaluate", briefly):
+        shown = script("stock_ppo", 60_000, "--algorithm", algorithm, "--out", "run")
+    mean = re.search(r"mean score \(95%\) +([\d,]+)", shown)[1]
+    assert int(mean.replace(",", "")) > 5000  # Random play scores about 1,100.
+    assert run_file("run")["settings"] == {"algorithm": algorithm.upper()}
+
+
+def test_the_stock_network_learns_2048():
+    script("train_2048", "--policy", "mlp", "--steps", 100_000, "--episodes", 30, "--out", "run")
+    assert run_file("run")["evaluation"]["mean_score"] > 8000
 
 
 def test_2048_ppo_learns_and_fills_its_run_folder():
@@ -75,9 +91,11 @@ def test_other_games_train_and_resume(name, flags):
     assert run_file("run")["evaluation"]["episodes"] == 4
 
 
-@pytest.mark.parametrize("name", ["train_2048", "train_tictactoe", "train_gomoku"])
-def test_an_interrupted_evaluation_resumes_without_training(name):
-    flags = ("--out", "run", "--episodes", 5, "--option", f"size={5 if 'gomoku' in name else 3}")
+@pytest.mark.parametrize(
+    ("name", "size"), [("train_2048", 2), ("train_tictactoe", 3), ("train_gomoku", 7)]
+)
+def test_an_interrupted_evaluation_resumes_without_training(name, size):
+    flags = ("--out", "run", "--episodes", 5, "--option", f"size={size}")
     torch.set_num_threads(2)
     with (
         mock.patch("grid_envs.evaluation.evaluate", side_effect=KeyboardInterrupt),

@@ -1,0 +1,250 @@
+import pickle
+import signal
+import sys
+from pathlib import Path
+from unittest import mock
+
+import numpy as np
+import pytest
+import torch
+from sb3_contrib import ARS, QRDQN, TRPO, MaskablePPO, RecurrentPPO
+from stable_baselines3 import A2C, DQN, PPO
+from stable_baselines3.common import env_util
+from stable_baselines3.common.callbacks import BaseCallback, CheckpointCallback
+from stable_baselines3.common.utils import LinearSchedule
+from stable_baselines3.common.vec_env import VecNormalize
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+from grid_envs import runs
+from grid_envs.evaluation import evaluate
+from grid_envs.runs import curve
+from grid_envs.sb3 import RunCallback, make_vec_env, train
+from tests.driving import python
+
+ON_POLICY = {"n_steps": 8, "batch_size": 32}
+OFF_POLICY = {"learning_starts": 16, "buffer_size": 512}
+SETTINGS = {
+    MaskablePPO: ON_POLICY | {"n_epochs": 1},
+    PPO: ON_POLICY | {"n_epochs": 1},
+    RecurrentPPO: ON_POLICY | {"n_epochs": 1},
+    TRPO: ON_POLICY,
+    A2C: {"n_steps": 8},
+    DQN: OFF_POLICY,
+    QRDQN: OFF_POLICY,
+}
+
+
+@pytest.fixture(autouse=True)
+def _no_pictures(monkeypatch):
+    monkeypatch.setattr(curve, "save_picture", mock.Mock())
+
+
+def games(**options):
+    return make_vec_env("TicTacToe-v0", 4, **options)
+
+
+def new_model(algorithm=MaskablePPO, env=None, width=8, **settings):
+    policy = "MlpLstmPolicy" if algorithm is RecurrentPPO else "MlpPolicy"
+    network = {"net_arch": [width]} | ({"lstm_hidden_size": 4} if algorithm is RecurrentPPO else {})
+    settings = SETTINGS[algorithm] | {"seed": 3} | settings
+    return algorithm(policy, env or games(), policy_kwargs=network, **settings)
+
+
+def weights(model):
+    return torch.cat([each.detach().flatten() for each in model.policy.parameters()])
+
+
+class At(BaseCallback):
+    def __init__(self, steps, act):
+        super().__init__()
+        self.steps, self.act = steps, act
+
+    def _on_training_start(self):
+        self._on_step()
+
+    def _on_step(self):
+        if self.num_timesteps == self.steps:
+            self.act()
+        return True
+
+
+def interrupt(model, steps, total, **settings):
+    stop = At(steps, lambda: signal.raise_signal(signal.SIGINT))
+    with pytest.raises(KeyboardInterrupt):
+        model.learn(total, [stop, RunCallback("run", **settings)])
+
+
+@pytest.mark.parametrize("algorithm", SETTINGS)
+def test_any_algorithm_learns_as_it_would_without_the_callback(algorithm):
+    rate = LinearSchedule(0.01, 0.001, 1)
+    plain = new_model(algorithm, learning_rate=rate).learn(96)
+    followed = new_model(algorithm, learning_rate=rate).learn(96, RunCallback("run"))
+    torch.testing.assert_close(weights(followed), weights(plain))
+    assert torch.equal(weights(algorithm.load("run/model.zip")), weights(followed))
+    info = runs.read_run("run")
+    assert (info.env_id, info.seed, info.steps, info.left) == ("TicTacToe-v0", 3, 96, {})
+
+
+@pytest.mark.parametrize("algorithm", SETTINGS)
+def test_any_algorithm_is_interrupted_and_resumed(algorithm):
+    first = new_model(algorithm)
+    interrupt(first, 72, 136)
+    assert runs.read_run("run").left == {"steps": 64, "share": pytest.approx(64 / 136)}
+    second, found = new_model(algorithm, width=5), []
+    look = At(72, lambda: found.append(weights(second)))
+    second.learn(136, [look, RunCallback("run", resume=True)])
+    assert torch.equal(found[0], weights(first)) and not torch.equal(found[0], weights(second))
+    assert second.num_timesteps == runs.read_run("run").steps == 136
+
+
+def test_a_finished_run_is_loaded_and_left_as_it_is():
+    first = new_model().learn(64, RunCallback("run", resume=True))
+    files = {path: path.read_bytes() for path in Path("run").iterdir()}
+    again = new_model().learn(64, RunCallback("run", resume=True))
+    assert torch.equal(weights(again), weights(first)) and again.num_timesteps == 64
+    assert {path: path.read_bytes() for path in Path("run").iterdir()} == files
+
+
+def test_one_callback_serves_several_calls_of_learn_but_only_one_model():
+    model, callback = new_model(), RunCallback("run")
+    for _ in range(2):
+        model.learn(32, callback, reset_num_timesteps=False)
+    assert runs.read_run("run").steps == 64
+    with pytest.raises(FileExistsError, match="pass resume=True"):
+        new_model().learn(96, callback)
+
+
+def test_schedules_follow_a_budget_of_minutes_over_two_sittings(monkeypatch):
+    def explore(model):  # A step takes a second.
+        monkeypatch.setattr("time.monotonic", lambda: float(model.num_timesteps))
+        return model
+
+    settings = {"exploration_fraction": 1, "exploration_final_eps": 0}
+    first = explore(new_model(DQN, **settings))
+    interrupt(first, 64, sys.maxsize, minutes=2)
+    assert first.exploration_rate == pytest.approx(1 - 60 / 120)
+    second = explore(new_model(DQN, **settings))
+    rates = []
+    look = At(100, lambda: rates.append(second.exploration_rate))
+    second.learn(sys.maxsize, [look, RunCallback("run", minutes=2, resume=True)])
+    assert rates == [pytest.approx(1 - 96 / 120)] and second.num_timesteps == 120
+
+
+def test_other_callbacks_save_an_ordinary_model():
+    model = new_model().learn(32, [RunCallback("run"), CheckpointCallback(4, "other")])
+    for each in (model, MaskablePPO.load("other/rl_model_16_steps.zip")):
+        assert not [name for name in vars(each) if callable(getattr(MaskablePPO, name, None))]
+
+
+def test_statistics_are_saved_restored_and_required():
+    first = new_model(env=VecNormalize(games()))
+    interrupt(first, 64, 96)
+    stored = pickle.loads(Path("run/vecnormalize.pkl").read_bytes())
+    np.testing.assert_array_equal(stored.obs_rms.mean, first.env.obs_rms.mean)
+    with pytest.raises(ValueError, match="without VecNormalize"):
+        new_model().learn(96, RunCallback("run", resume=True))
+    second = new_model(env=VecNormalize(games())).learn(96, RunCallback("run", resume=True))
+    assert second.env.obs_rms.count == pytest.approx(stored.obs_rms.count + 4 + 32)
+    assert second.env.ret_rms.count == pytest.approx(96, abs=0.01)
+
+
+def test_a_stock_vec_env_gives_a_folder_that_plays_and_logs():
+    env = env_util.make_vec_env("Grid2048-v0", 4, env_kwargs={"size": 2, "render_mode": None})
+    model = new_model(env=env).learn(128, RunCallback("run", tensorboard=True))
+    info = runs.read_run("run")
+    assert info.env_options == {"size": 2} and info.curve and info.curve[-1][1] >= 4
+    stored, live = (
+        evaluate(info.env_id, each, 5, options={"size": 2}, optimum=False)
+        for each in ("run", model)
+    )
+    assert stored["mean_score"] == live["mean_score"]
+    logged = EventAccumulator("run/tensorboard").Reload().Tags()["scalars"]
+    assert {"mean_score", "train/value_loss", "rollout/ep_rew_mean"} <= set(logged)
+
+
+def test_another_game_seed_or_algorithm_is_not_resumed():
+    new_model().learn(32, RunCallback("run"))
+    for model, words in [
+        (new_model(env=games(illegal_reward=-5)), "illegal_reward -5"),
+        (new_model(seed=4), "seed 4"),
+        (new_model(PPO), "algorithm PPO"),
+    ]:
+        with pytest.raises(ValueError, match=f"can't resume with {words}"):
+            model.learn(64, RunCallback("run", resume=True))
+    assert runs.read_run("run").steps == 32
+
+
+def test_a_function_trains_once_it_is_left_out_of_the_stored_options():
+    def model():
+        return new_model(env=games(shaping=lambda boards: np.zeros(len(boards))))
+
+    with pytest.raises(TypeError, match=r"shaping can't hold the function.*env_options"):
+        model().learn(32, RunCallback("run"))
+    model().learn(32, RunCallback("run", env_options={}))
+    assert runs.read_run("run").env_options == {}
+
+
+def test_learning_from_both_seats_plots_the_length_of_games():
+    new_model(env=games(opponent=None), gamma=-0.98).learn(64, RunCallback("run"))
+    info = runs.read_run("run")
+    assert "opponent" not in info.env_options
+    assert info.curve and all(5 <= moves <= 9 for _, moves in info.curve)
+
+
+def test_a_crash_in_learn_saves_nothing_and_leaves_ctrl_c_and_the_folder_usable():
+    handler = signal.getsignal(signal.SIGINT)
+    for _ in range(2):
+        with pytest.raises(ZeroDivisionError):
+            new_model().learn(64, [RunCallback("run"), At(40, lambda: 1 / 0)])
+        assert not Path("run/model.zip").exists()
+    with pytest.raises(KeyboardInterrupt):
+        signal.raise_signal(signal.SIGINT)
+    new_model().learn(64, RunCallback("run", resume=True))
+    assert runs.read_run("run").steps == 64 and signal.getsignal(signal.SIGINT) == handler
+
+
+def test_ctrl_c_saves_although_it_kills_the_worker_processes():
+    program = """if __name__ == "__main__":
+        import os, signal
+        from stable_baselines3 import PPO
+        from stable_baselines3.common.env_util import make_vec_env
+        from stable_baselines3.common.vec_env import SubprocVecEnv
+        from stable_baselines3.common.callbacks import ConvertCallback
+        from grid_envs.sb3 import RunCallback
+
+        def press(variables, _):
+            if model.num_timesteps == 20:
+                os.killpg(0, signal.SIGINT)
+                env.processes[0].join()
+            return True
+
+        forked = {"vec_env_cls": SubprocVecEnv, "vec_env_kwargs": {"start_method": "fork"}}
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        env = make_vec_env("TicTacToe-v0", 1, env_kwargs={"render_mode": None}, **forked)
+        model = PPO("MlpPolicy", env, n_steps=8, batch_size=8, n_epochs=1)
+        model.learn(100, [RunCallback("run"), ConvertCallback(press)])
+    """
+    result = python("-c", program, start_new_session=True)
+    assert "Saved. To go on, pass resume=True" in result.stderr
+    assert PPO.load("run/model.zip").num_timesteps == runs.read_run("run").steps == 20
+
+
+def test_an_algorithm_that_cannot_be_stopped_is_refused():
+    with pytest.raises(TypeError, match="ARS ignores"):
+        ARS("LinearPolicy", make_vec_env("TicTacToe-v0", 1)).learn(10, RunCallback("run"))
+
+
+def test_train_lowers_the_rate_and_resumes():
+    def sitting(*flags):
+        parser = runs.argument_parser(None, name="one", env="TicTacToe-v0", minutes=1)
+        run = runs.Run.start(parser.parse_args(flags), runs.IN_A_ROW, lambda _: {})
+        model = train(run, "MlpPolicy", n_envs=4, learning_rate=(0.01, 0.002), **ON_POLICY)
+        run._held.close()
+        return model
+
+    first = sitting("--steps", "80")
+    assert first.policy.optimizer.param_groups[0]["lr"] == pytest.approx(0.002 + 0.008 * 16 / 80)
+    assert torch.equal(weights(sitting("--resume")), weights(first))
+    assert (
+        sitting("--resume", "--steps", "40").num_timesteps == runs.read_run("runs/one").steps == 120
+    )
