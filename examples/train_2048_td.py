@@ -4,33 +4,45 @@ With no arguments it trains for ten minutes on every core, in under 2 GB. The ru
 `weights.npz`, which plays by itself or guides a search: `--agent search:weights=DIR,depth=2`.
 """
 
-import os
-
 from grid_envs import runs
 from grid_envs.evaluation import evaluate
 from grid_envs.game2048.agents.td import Learner, Network
 from grid_envs.ui import watch
 
-RATE = (1.0, 0.2)  # Falls linearly over the run. Temporal coherence scales it for each weight.
+# The cells of a 4×4 board, row by row. Small tuples learn first, and large ones add detail.
+TUPLES = [
+    [0, 1, 2, 3, 4, 5],
+    [4, 5, 6, 7, 8, 9],
+    [0, 1, 2, 4, 5, 6],
+    [4, 5, 6, 8, 9, 10],
+    [0, 1, 2, 3],
+    [4, 5, 6, 7],
+    [0, 1, 4, 5],
+    [1, 2, 5, 6],
+    [5, 6, 9, 10],
+]
+FIRST_RATE, LAST_RATE = 1.0, 0.2  # It falls linearly. Temporal coherence scales it for each weight.
 TRACE = 0.5
+LATE_STARTS = 0.8  # The share of training games that go on from a position of a recent game.
 OPTIMISM = 1000.0  # A higher first estimate explores more, which minutes are too few to repay.
 STEPS_PER_CALL = 200_000
 
 
 def learn(run: runs.Run, threads: int) -> None:
-    game, path = run.game, run.path / "weights.npz"
+    size, path = run.game.size, run.path / "weights.npz"
     if run.resumed:
         network = Network.load(path, for_learning=True)
     else:
-        network = Network(game.size, optimism=run.info.settings["optimism"])
+        network = Network(size, TUPLES if size == (4, 4) else None, run.info.settings["optimism"])
     learner = Learner(network, run.info.env_id, run.seed, threads, **run.info.env_options)
 
     steps = run.info.steps
     with run.training("mean score", lambda: network.save(path)) as go_on:
         while go_on(steps):
             more = int(min(STEPS_PER_CALL, run.info.left.get("steps", STEPS_PER_CALL)))
-            rate = RATE[1] + (RATE[0] - RATE[1]) * run.remaining
-            run.results.extend(learner.learn(more, rate, TRACE, coherence=True).tolist())
+            rate = LAST_RATE + (FIRST_RATE - LAST_RATE) * run.remaining
+            scores = learner.learn(more, rate, TRACE, coherence=True, late_starts=LATE_STARTS)
+            run.results.extend(scores.tolist())
             steps += more
 
 
@@ -44,11 +56,14 @@ def main() -> None:
     run = runs.Run.start(args, runs.GAME_2048, lambda _: {}, method="td", optimism=OPTIMISM)
     env_id, options = run.info.env_id, run.info.env_options
 
-    learn(run, (os.cpu_count() or 1) if args.threads is None else args.threads)
+    learn(run, runs.usable_cores() if args.threads is None else args.threads)
 
     result = evaluate(env_id, run.path, **run.evaluation_settings())
     run.finish(result)
-    watch(env_id, run.path, options=options, fps=600, max_steps=10_000, every_frame=False)
+
+    game = result.typical_game()
+    seed, steps = game["seed"], game["steps"]
+    watch(env_id, run.path, seed, options=options, fps=600, max_steps=steps, every_frame=False)
     print(result)
 
 

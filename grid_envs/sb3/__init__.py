@@ -7,6 +7,7 @@ with needs_extra("train"):
     from grid_envs.sb3.cell_policy import PerCellPolicy
     from grid_envs.sb3.cnn import BoardCNN
     from grid_envs.sb3.exporting import export_onnx
+    from grid_envs.sb3.late_starts import LateStarts
     from grid_envs.sb3.line_policy import LinePolicy
     from grid_envs.sb3.ntuple_policy import NTuplePolicy
     from grid_envs.sb3.resuming import save_model
@@ -16,6 +17,7 @@ with needs_extra("train"):
 
 __all__ = [
     "BoardCNN",
+    "LateStarts",
     "LinePolicy",
     "NTuplePolicy",
     "PerCellPolicy",

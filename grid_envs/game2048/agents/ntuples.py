@@ -5,7 +5,7 @@ Every tuple is read under all of the board's symmetries, and they share its tabl
 
 import itertools
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeGuard
 
 import numpy as np
 
@@ -13,14 +13,15 @@ from grid_envs.compiled.jit import inline
 from grid_envs.compiled.memory import prefetch_item
 from grid_envs.core.symmetry import cell_orders
 from grid_envs.support import checks
-from grid_envs.support.arrays import Array, Bytes, Ints
+from grid_envs.support.arrays import Array, Bytes
 
 Tuples = tuple[tuple[int, ...], ...]
 
 MAX_CELLS = 6
 MAX_TUPLES = 256
 MAX_ENTRIES = 1 << 28
-TOP_DIGIT = 15  # Tiles from 32768 up share it with blockers: neither will merge soon.
+_DIGITS = 16
+TOP_DIGIT = _DIGITS - 1  # Tiles from 32768 up share it with blockers: neither will merge soon.
 
 SIX_CELL_TUPLES: Tuples = (
     (0, 1, 2, 3, 4, 5),
@@ -59,8 +60,8 @@ def default_tuples(rows: int, cols: int) -> Tuples:
     return tuple(found.values())
 
 
-def checked_tuples(tuples: Any, cells: int) -> Tuples:
-    def sized(items: Any, most: int) -> bool:
+def checked_tuples(tuples: object, cells: int) -> Tuples:
+    def sized(items: object, most: int) -> TypeGuard[Sequence[Any]]:
         return isinstance(items, Sequence) and 1 <= len(items) <= most
 
     if not (sized(tuples, MAX_TUPLES) and all(sized(each, MAX_CELLS) for each in tuples)):
@@ -80,7 +81,7 @@ def checked_tuples(tuples: Any, cells: int) -> Tuples:
 
 
 def entry_count(tuples: Tuples) -> int:
-    return sum(1 << 4 * len(each) for each in tuples)
+    return sum(_DIGITS ** len(each) for each in tuples)
 
 
 def make_features(rows: int, cols: int, tuples: Tuples) -> Features:
@@ -88,7 +89,7 @@ def make_features(rows: int, cols: int, tuples: Tuples) -> Features:
     orders = cell_orders(rows, cols)
     scales = np.zeros((rows * cols, len(tuples), len(orders)), np.int32)
     for (t, cells), (s, order) in itertools.product(enumerate(tuples), enumerate(orders)):
-        scales[order.ravel()[list(cells)], t, s] = 16 ** np.arange(len(cells))
+        scales[order.ravel()[list(cells)], t, s] = _DIGITS ** np.arange(len(cells))
     offsets = np.repeat([entry_count(tuples[:t]) for t in range(len(tuples))], len(orders))
     return Features(scales.reshape(rows * cols, -1), offsets.astype(np.int32))
 
@@ -105,7 +106,7 @@ def find_entries(features: Features, board: Bytes, entries: Array) -> None:
 
 
 @inline
-def prefetch(table: Array, entries: Ints) -> None:
+def prefetch(table: Array, entries: Array) -> None:
     """Start loading rows of a table. They are far apart, so waiting for each would dominate."""
     for f in range(len(entries)):
         prefetch_item(table, entries[f] * table.shape[1])

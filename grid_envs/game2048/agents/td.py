@@ -5,13 +5,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from grid_envs.compiled.interrupts import allow_interrupt
 from grid_envs.compiled.jit import inline, kernel
-from grid_envs.compiled.workers import Workers
+from grid_envs.compiled.threads import MAX_THREADS, run_in_slices
 from grid_envs.core.making import make_options
-from grid_envs.core.streams import draw, seeded_streams
+from grid_envs.core.streams import below, draw, seeded_streams
+from grid_envs.errors import needs_memory
 from grid_envs.game2048 import moves
 from grid_envs.game2048.agents import ntuples
-from grid_envs.game2048.agents.network import Network
+from grid_envs.game2048.agents.network import NET, TOTAL, Network
 from grid_envs.game2048.agents.ntuples import Features
 from grid_envs.game2048.engine import compile_rules
 from grid_envs.game2048.moves import Table
@@ -24,8 +26,18 @@ from grid_envs.support.arrays import Array, Bytes, Floats, Ints, Struct, Words
 __all__ = ["Learner", "Network"]
 
 _HORIZON = 256  # Moves played before they are learned from, latest first.
-_AHEAD = 4
-_SCORE, _PLAYING, _LENGTH, _FINISHED = range(4)  # Entries of `Player.tally`.
+_AHEAD = 4  # How many moves ahead an update prefetches.
+_RECENT, _RECENT_EVERY = 4096, 64  # For late starts: so many positions, so many moves apart.
+_INTERRUPT_EVERY = 16_384  # Moves.
+_NO_MOVE = -1
+_ODDS = 1 << 30  # A probability is drawn as a whole number below this.
+
+# Entries of `Player.tally`.
+_PLAYING = 0  # Whether a game is under way.
+_LATE = 1  # Whether it had a late start.
+_SCORE = 2
+_LENGTH = 3  # Of the path.
+_MOVES = 4  # In all games so far.
 
 
 class Player(NamedTuple):
@@ -37,7 +49,16 @@ class Player(NamedTuple):
     offers: Ints  # (DIRECTIONS,): their scores
     path: Array  # (_HORIZON, features): the entries of the afterstates played
     gains: Floats  # (_HORIZON,): the score of the move to each
+    recent: Bytes  # (_RECENT, cells): a ring of positions that it has played from
     tally: Ints
+
+
+class Settings(NamedTuple):
+    """Those of one call to `Learner.learn`."""
+
+    rate: float
+    trace: float
+    late_starts: float
 
 
 class Learner:
@@ -45,6 +66,8 @@ class Learner:
 
     With one thread a seed fixes the result. With more, their updates interleave by chance.
     Its games go on past any `target`: otherwise it would learn to put off the win.
+
+    :param options: The game's options, as for `gym.make`.
     """
 
     def __init__(
@@ -52,56 +75,96 @@ class Learner:
     ) -> None:
         game = make_options(env_id, **options)
         if not isinstance(game, Options2048) or game.size != network.size:
-            raise ValueError(f"the network is for 2048 on size {network.size}, not {game.size}")
+            raise ValueError(
+                f"the network is for 2048 on size {network.size}, not {env_id} on size {game.size}"
+            )
         self.network = network
         self._rules, self._table = compile_rules(dataclasses.replace(game, target=None))
-        threads, features = checks.integer("threads", threads, 1, 1024), network.features
-        first = checks.integer("seed", seed, 0)
-        self._players = [
-            Player(
-                seeded_streams([first + thread]),
-                np.zeros((1 + DIRECTIONS, game.cells), np.int8),
-                np.zeros((DIRECTIONS, len(features.offsets)), np.int32),
-                np.zeros(DIRECTIONS, np.int64),
-                np.zeros((_HORIZON, len(features.offsets)), np.int32),
-                np.zeros(_HORIZON),
-                np.zeros(4, np.int64),
-            )
-            for thread in range(threads)
-        ]
-        self._workers = Workers(threads, threads)
+        threads = checks.integer("threads", threads, 1, MAX_THREADS)
+        first_seed, features = checks.integer("seed", seed, 0), len(network.features.offsets)
+        self._players = [_new_player(first_seed + t, game.cells, features) for t in range(threads)]
 
     def learn(
-        self, steps: int, rate: float = 0.1, trace: float = 0, coherence: bool = False
+        self,
+        steps: int,
+        rate: float = 0.1,
+        trace: float = 0,
+        coherence: bool = False,
+        late_starts: float = 0,
     ) -> Ints:
-        """Play `steps` moves in all, and return the scores of the games that ended.
+        """Play `steps` moves in all, and return the scores of the whole games that ended.
 
-        `rate` is the share of an error that an update removes, and `trace` is TD's λ. With
-        `coherence`, each weight's step shrinks as its errors start to cancel out.
+        :param rate: The share of an error that an update removes.
+        :param trace: TD's λ.
+        :param coherence: Shrink each weight's step as its errors start to cancel out.
+        :param late_starts: The share of games that start from a position of a recent game, which
+            spends more moves on large tiles. Their scores are not returned.
         """
         network, threads = self.network, len(self._players)
         steps = checks.integer("steps", steps, 1)
-        rate, trace = checks.number("rate", rate, 0, 1), checks.number("trace", trace, 0, 1)
+        settings = Settings(
+            checks.number("rate", rate, 0, 1),
+            checks.number("trace", trace, 0, 1),
+            checks.number("late_starts", late_starts, 0, 1),
+        )
         if coherence and network.coherence is None:
-            network.coherence = np.zeros((len(network.weights), 2), np.float32)
+            with needs_memory("the number or length of the tuples"):
+                network.coherence = np.zeros((len(network.weights), 2), np.float32)
         tables = (network.features, network.weights, network.coherence if coherence else None)
+        # A game takes at least one move, so there is room for every score.
         scores = [np.empty((steps + thread) // threads, np.int64) for thread in range(threads)]
 
-        def play(thread: int, _: int) -> int:
+        def play(thread: int, _: int) -> None:
             player = self._players[thread]
-            _learn(self._rules, self._table, *tables, player, rate, trace, scores[thread])
-            scores[thread] = scores[thread][: player.tally[_FINISHED]]
-            return 0
+            ended = _learn(self._rules, self._table, *tables, player, settings, scores[thread])
+            scores[thread] = scores[thread][:ended]
 
-        self._workers.run(play)
+        run_in_slices(play, threads, threads)
         return np.concatenate(scores)
+
+
+def _new_player(seed: int, cells: int, features: int) -> Player:
+    return Player(
+        stream=seeded_streams([seed]),
+        boards=np.zeros((1 + DIRECTIONS, cells), np.int8),
+        candidates=np.zeros((DIRECTIONS, features), np.int32),
+        offers=np.zeros(DIRECTIONS, np.int64),
+        path=np.zeros((_HORIZON, features), np.int32),
+        gains=np.zeros(_HORIZON, np.float64),
+        recent=np.zeros((_RECENT, cells), np.int8),
+        tally=np.zeros(_MOVES + 1, np.int64),
+    )
+
+
+@inline
+def _tile_sum(board: Bytes) -> int:
+    total = 0
+    for cell in range(len(board)):
+        if board[cell] > 0:
+            total += 1 << board[cell]
+    return total
+
+
+@inline
+def _start(rules: Struct, table: Table, player: Player, late_starts: float) -> None:
+    """Begin a new game, or go on from the later of two recent positions."""
+    tally, stream = player.tally, player.stream
+    kept = min(tally[_MOVES] // _RECENT_EVERY, _RECENT)
+    late = late_starts > 0 and kept > 0 and below(draw(stream, 0), _ODDS) < late_starts * _ODDS
+    if late:
+        one, other = below(draw(stream, 0), kept), below(draw(stream, 0), kept)
+        later = one if _tile_sum(player.recent[one]) > _tile_sum(player.recent[other]) else other
+        moves.copy(table, player.recent, later, player.boards, 0)
+    else:
+        deal(rules, table, player.boards, stream, 0)
+    tally[_PLAYING], tally[_LATE], tally[_SCORE] = True, late, 0
 
 
 @inline
 def _best(
     rules: Struct, table: Table, features: Features, weights: Array, player: Player
 ) -> tuple[int, float]:
-    """The best direction and its worth, or -1 and 0 once the game is over."""
+    """The best direction and its worth, or `_NO_MOVE` and 0 once the game is over."""
     boards, legal = player.boards, moves.legal_directions(rules, table, player.boards, 0)
     for direction in range(DIRECTIONS):
         if (legal >> direction) & 1:
@@ -109,40 +172,50 @@ def _best(
             player.offers[direction] = gain
             ntuples.find_entries(features, boards[1 + direction], player.candidates[direction])
             ntuples.prefetch(weights, player.candidates[direction])
-    choice, best = -1, 0.0
+    choice, best = _NO_MOVE, 0.0
     for direction in range(DIRECTIONS):
         if (legal >> direction) & 1:
             worth = player.offers[direction] + ntuples.total(weights, player.candidates[direction])
-            if choice < 0 or worth > best:
+            if choice == _NO_MOVE or worth > best:
                 choice, best = direction, worth
     return choice, best
 
 
 @inline
+def _play(rules: Struct, table: Table, player: Player, direction: int) -> None:
+    """Make a move that `_best` has weighed, and add it to the path."""
+    tally, boards = player.tally, player.boards
+    if tally[_MOVES] % _RECENT_EVERY == 0:
+        moves.copy(table, boards, 0, player.recent, tally[_MOVES] // _RECENT_EVERY % _RECENT)
+    for f in range(player.path.shape[1]):
+        player.path[tally[_LENGTH], f] = player.candidates[direction, f]
+    player.gains[tally[_LENGTH]] = player.offers[direction]
+    tally[_SCORE] += player.offers[direction]
+    tally[_LENGTH] += 1
+    tally[_MOVES] += 1
+    moves.copy(table, boards, 1 + direction, boards, 0)
+    moves.spawn(rules, table, boards, 0, draw(player.stream, 0))
+
+
+@inline
 def _learn_path(
-    weights: Array,
-    coherence: Array | None,
-    player: Player,
-    target: float,
-    rate: float,
-    trace: float,
+    weights: Array, coherence: Array | None, player: Player, target: float, settings: Settings
 ) -> None:
     """Move each afterstate's value toward what followed it, starting from the latest."""
-    share = rate / player.path.shape[1]
+    share, trace = settings.rate / player.path.shape[1], settings.trace
     for step in range(player.tally[_LENGTH] - 1, -1, -1):
         entries = player.path[step]
         if coherence is not None:
             ntuples.prefetch(coherence, player.path[max(step - _AHEAD, 0)])
-        value = ntuples.total(weights, entries)
-        error = np.float32(target - value)
+        error = np.float32(target - ntuples.total(weights, entries))
         change = np.float32(share) * error
         for f in range(len(entries)):
             entry, scale = np.uint32(entries[f]), np.float32(1)
             if coherence is not None:
-                net, total = coherence[entry, 0], coherence[entry, 1]
+                net, total = coherence[entry, NET], coherence[entry, TOTAL]
                 # Threads can lose each other's updates, so the ratio needs a ceiling.
                 scale = min(abs(net) / total, scale) if total > 0 else scale
-                coherence[entry, 0], coherence[entry, 1] = net + error, total + abs(error)
+                coherence[entry, NET], coherence[entry, TOTAL] = net + error, total + abs(error)
             weights[entry, 0] += scale * change
         value = ntuples.total(weights, entries)
         target = player.gains[step] + (1 - trace) * value + trace * target
@@ -157,32 +230,26 @@ def _learn(
     weights: Array,
     coherence: Array | None,
     player: Player,
-    rate: float,
-    trace: float,
+    settings: Settings,
     scores: Ints,
-) -> None:
-    """Play one move for each entry of `scores`, and list the finished games' scores in it."""
-    tally, boards, played = player.tally, player.boards, 0
-    tally[_FINISHED] = 0
+) -> int:
+    """Play one move for each entry of `scores`. List whole games' scores in it, and count them."""
+    tally, played, ended = player.tally, 0, 0
     while True:
         if not tally[_PLAYING]:
-            deal(rules, table, boards, player.stream, 0)
-            tally[_PLAYING], tally[_SCORE] = True, 0
+            _start(rules, table, player, settings.late_starts)
         if played == len(scores):
-            return
-        choice, worth = _best(rules, table, features, weights, player)
-        if choice < 0 or tally[_LENGTH] == _HORIZON:
-            _learn_path(weights, coherence, player, worth, rate, trace)
-        if choice < 0:
-            scores[tally[_FINISHED]] = tally[_SCORE]
-            tally[_FINISHED] += 1
+            return ended
+        direction, worth = _best(rules, table, features, weights, player)
+        if direction == _NO_MOVE or tally[_LENGTH] == _HORIZON:
+            _learn_path(weights, coherence, player, worth, settings)
+        if direction != _NO_MOVE:
+            _play(rules, table, player, direction)
+            played += 1
+            if played % _INTERRUPT_EVERY == 0:
+                allow_interrupt()
+        else:
             tally[_PLAYING] = False
-            continue
-        for f in range(player.path.shape[1]):
-            player.path[tally[_LENGTH], f] = player.candidates[choice, f]
-        player.gains[tally[_LENGTH]] = player.offers[choice]
-        tally[_LENGTH] += 1
-        tally[_SCORE] += player.offers[choice]
-        moves.copy(table, boards, 1 + choice, boards, 0)
-        moves.spawn(rules, table, boards, 0, draw(player.stream, 0))
-        played += 1
+            if not tally[_LATE]:
+                scores[ended] = tally[_SCORE]
+                ended += 1

@@ -4,7 +4,7 @@ import pytest
 from grid_envs import agents
 from grid_envs.evaluation import evaluate
 from grid_envs.game2048.agents.td import Learner, Network
-from tests.driving import started
+from tests.driving import ROOT, started
 
 TUPLES = [[0, 1, 2, 3], [4, 5, 6, 7], [0, 1, 4, 5], [1, 2, 5, 6]]
 
@@ -51,3 +51,22 @@ def test_bad_weights_files_are_explained(tmp_path):
         np.savez("bad.npz", **good | {name: value})
         with pytest.raises(ValueError, match="upgrade" if name == "format" else "damaged"):
             Network.load("bad.npz")
+
+
+def test_late_starts_reach_larger_tiles_and_report_whole_games_only():
+    def learned(late_starts):
+        network = Network(4, [[0]])
+        scores = Learner(network, "Grid2048-v0").learn(30_000, 1e-9, late_starts=late_starts)
+        return scores, np.abs(network.weights[:, 0])
+
+    (whole, plain), (fewer, late) = learned(0), learned(0.9)
+    assert late[9:].sum() > 2 * plain[9:].sum()  # Learning from tiles of 512 and up.
+    assert 10 < len(fewer) < len(whole) / 2
+    assert fewer.mean() == pytest.approx(whole.mean(), rel=0.3)
+
+
+def test_learning_without_late_starts_is_the_releases():
+    network = Network((2, 3), [[0, 1, 2], [0, 1, 3, 4]], 10.0)
+    Learner(network, "Grid2048-v0", size=(2, 3)).learn(2000, 1.0, 0.5, coherence=True)
+    released = Network.load(ROOT / "tests/stored/format-1/td")
+    np.testing.assert_allclose(network.weights, released.weights, rtol=1e-4, atol=1e-4)
