@@ -66,7 +66,9 @@ def test_evaluate_compares_agents_and_plots(env_id):
 def test_bench():
     rows = json.loads(output("bench", "TicTacToe-v0", "--seconds", 0.01, "--json"))["results"]
     assert [row["envs"] for row in rows] == [1, 1024] and rows[0]["steps_per_second"] > 0
-    (row,) = json.loads(output("bench", "Grid2048-v0", "--memory", "--render", "--json"))["results"]
+    # Memory is measured in a process that no other test has used.
+    measured = driving.command("bench", "Grid2048-v0", "--memory", "--render", "--json")
+    (row,) = json.loads(measured.stdout)["results"]
     assert row["bytes_gained_in_10M_steps"] < 100_000
     assert row["bytes_per_env_at_100000"] < 1.1 * row["bytes_per_env_at_1000"]
 
