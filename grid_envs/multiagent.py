@@ -50,7 +50,8 @@ class TurnEnv(AECEnv):  # type: ignore[misc]
     @functools.cached_property
     def state_space(self) -> spaces.Box:
         """The space of `state()`."""
-        return self.game.engine.board_box()
+        space: spaces.Box = self.game.engine.board_box()
+        return space
 
     def observation_space(self, agent: str) -> spaces.Space[Any]:
         """A dict of `observation` and `action_mask`, whatever `mask_in_observation` says."""

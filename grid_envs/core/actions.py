@@ -9,9 +9,13 @@ from grid_envs.compiled.jit import brief_kernel
 from grid_envs.support.arrays import Bools, Bytes, Ints
 from grid_envs.support.checks import brief
 
+_INT64 = np.dtype(np.int64)  # NumPy takes this sooner than the type.
+
 
 def checked_action(action: Any, count: int) -> int:
     """Return one action as an int, or raise if it isn't in `Discrete(count)`."""
+    if type(action) is int and 0 <= action < count:  # The usual case, told in half the time.
+        return action
     try:
         index = operator.index(action)
     except TypeError:
@@ -39,7 +43,7 @@ def checked_actions(actions: Any, games: int, count: int) -> Ints:
             f"actions must be integers of shape ({games},), "
             f"not {given.dtype} of shape {given.shape}: {brief(actions)}"
         )
-    plain = np.ascontiguousarray(given, np.int64)
+    plain = np.ascontiguousarray(given, _INT64)
     if _any_outside(plain, count):
         game = np.flatnonzero((plain < 0) | (plain >= count))[0]
         raise ValueError(

@@ -56,7 +56,10 @@ class Contract(ABC, Generic[OptionsT]):
     @staticmethod
     @abstractmethod
     def info(mask: Bytes, flags: Any, counts: Any) -> dict[str, Any]:
-        """Name the rows of a report, be they one game's values or arrays for the batch."""
+        """Name the rows of a report, be they one game's values or arrays for the batch.
+
+        It computes nothing: with `copy=False`, the rows are named once and then overwritten.
+        """
 
     @abstractmethod
     def masks(self, games: Ints) -> Bytes:

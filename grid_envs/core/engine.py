@@ -67,6 +67,9 @@ class Engine(Paying[OptionsT]):
     """
 
     step_pinned: Callable[[], object]
+    # These two are compiled when they are first needed.
+    _step_all: Callable[[tuple[Ints, Report]], int] | None
+    _restart_each: Callable[[tuple[Ints, Report], Ints], int] | None
 
     def __init__(self, options: OptionsT, count: int = 1, threads: int = 1) -> None:
         super().__init__(options, count)
@@ -181,10 +184,12 @@ class Engine(Paying[OptionsT]):
         """
         if self._raises:
             self.refuse_illegal(actions)
-        if self._is_direct:
-            self._run_quickly(actions, report)
-        else:
+        if not self._is_direct:
             self._step_with_care(actions, report)
+        elif self._step_all is not None:  # As `_run_quickly` would, less a call.
+            self._step_all((actions, report))
+        else:
+            self._run_quickly(actions, report)
 
     def refuse_illegal(self, actions: Ints) -> None:
         """Raise `IllegalMoveError` if the action of a game that isn't over is masked out."""
@@ -269,9 +274,7 @@ class Engine(Paying[OptionsT]):
         games = (self.rules, self.table, self.episodes, self.batch)
         example = (*games, self.every_game, self.new_report())
         self._kernel = specialise(kernel, *example, 0, 0)
-        # These two are compiled when they are first needed.
-        self._step_all: Callable[[tuple[Ints, Report]], int] | None = None
-        self._restart_each: Callable[[tuple[Ints, Report], Ints], int] | None = None
+        self._step_all = self._restart_each = None
         if min(self.count, self.threads) > 1:
             self._step_threads = StepThreads(kernel, example, self.count, self.threads)
         if self._pinned is not None:

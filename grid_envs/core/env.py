@@ -174,8 +174,9 @@ class GridEnv(gym.Env[Any, Any], Generic[EngineT]):
         engine, action = self.engine, np.zeros(1, np.int64)
         self._report = report = engine.new_report()
         engine.pin(action, report)
-        self._observation = report.observations.reshape(engine.observation_shape)
         self._mask: Bytes = report.masks[0]
+        self._copy_mask = self._mask.copy
+        self._copy_observation = report.observations.reshape(engine.observation_shape).copy
         views: Any = (action, report.rewards, report.flags.ravel(), report.counts.ravel())
         self._action, self._rewards, self._flags, self._counts = (view.data for view in views)
         self._info, self._action_count = engine.info, engine.action_count
@@ -183,8 +184,8 @@ class GridEnv(gym.Env[Any, Any], Generic[EngineT]):
         self._raises = engine.options.illegal == "raise"
 
     def _result(self) -> tuple[Any, float, bool, bool, dict[str, Any]]:
-        observation: Any = self._observation.copy()
-        flags, mask = self._flags, self._mask.copy()
+        observation: Any = self._copy_observation()
+        flags, mask = self._flags, self._copy_mask()
         terminated, truncated = flags[TERMINATED], flags[TRUNCATED]
         self._playing = not (terminated or truncated)
         if self._mask_in_observation:

@@ -52,9 +52,13 @@ class Report(NamedTuple):
 
 
 def new_episodes(count: int) -> Episodes:
-    flags = (np.zeros(count, np.bool_) for _ in range(COMMON_FLAGS))
     return Episodes(
-        np.zeros(count, np.float64), np.zeros(count, np.int64), *flags, np.zeros(count, np.int64)
+        rewards=np.zeros(count, np.float64),
+        stalls=np.zeros(count, np.int64),
+        terminated=np.zeros(count, np.bool_),
+        truncated=np.zeros(count, np.bool_),
+        illegal=np.zeros(count, np.bool_),
+        numbers=np.zeros(count, np.int64),
     )
 
 

@@ -47,9 +47,9 @@ def read_start(options: object, depths: Mapping[str, int], games: int | None) ->
 
 def _is_deeper(value: object, depth: int) -> bool:
     """Whether sequences are nested more than `depth` deep, judging by their first items."""
-    if isinstance(value, np.ndarray) and value.ndim > depth:
-        return True
-    if not (isinstance(value, list | tuple | range) or np.ndim(value) > 0):  # type: ignore[arg-type]
-        return False
-    items: Any = value
-    return depth == 0 or (len(items) > 0 and _is_deeper(items[0], depth - 1))
+    if isinstance(value, list | tuple | range):
+        return depth == 0 or (len(value) > 0 and _is_deeper(value[0], depth - 1))
+    array = np.asarray(value)
+    if array.dtype == object and array.ndim > 0:  # Starts of unequal lengths.
+        return _is_deeper(array.tolist(), depth)
+    return array.ndim > depth

@@ -34,28 +34,21 @@ class Endings(NamedTuple):
 
 
 class Stepper:
-    """Steps an engine into new reports.
-
-    With `copy=False`, they all have the same observations, masks and counts.
-    """
+    """Steps an engine into a new report each time, or with `copy=False` into the one it `kept`."""
 
     def __init__(self, engine: Engine[Any], step_limit: int | None, copy: bool) -> None:
         self._engine = engine
         self._step_limit = step_limit
         report = engine.new_report()
         self._layouts = [(array.shape, array.dtype) for array in report]
-        self._kept = None if copy else report
-        self._unwanted_rewards = report.rewards
+        self.kept = None if copy else report
+        self._unwanted_rewards = np.empty(engine.count, np.float64)
         self._games = np.empty(engine.count, np.int64)  # Scratch.
 
     def step(self, actions: Ints) -> Report:
         """Play checked actions. A game that was over restarts instead."""
-        engine, layouts, kept = self._engine, self._layouts, self._kept
-        if kept is None:
-            report = Report(*starmap(np.empty, layouts))
-        else:
-            rewards, flags = np.empty_like(kept.rewards), np.empty_like(kept.flags)
-            report = Report(kept.observations, kept.masks, rewards, flags, kept.counts)
+        engine = self._engine
+        report = self.kept or Report._make(starmap(np.empty, self._layouts))
         if self._step_limit is None:
             engine.step(actions, report)
         else:

@@ -37,13 +37,15 @@ class Symmetry:
         """Turn all three together."""
         return self.observations(observations), self.masks(masks), self.actions(actions)
 
-    def boards(self, boards: Any) -> Array:
+    def boards(self, boards: ArrayLike) -> Array:
+        """Turn anything that ends in the board's shape."""
         grids = np.asarray(boards)
         if grids.shape[-2:] != self.cell_order.shape:
             raise ValueError(f"boards must end in shape {self.cell_order.shape}: {grids.shape}")
         return np.take(grids.reshape(*grids.shape[:-2], self.cell_order.size), self.cell_order, -1)
 
     def observations(self, observations: Any) -> Any:
+        """Turn observations of the env's own kind, with their masks if they hold any."""
         if isinstance(observations, dict):
             return {
                 "observation": self.observations(observations["observation"]),
@@ -56,11 +58,12 @@ class Symmetry:
         turned = self.boards(observations)
         return turned if self.plane_order is None else np.take(turned, self.plane_order, -3)
 
-    def masks(self, masks: Any) -> Array:
+    def masks(self, masks: ArrayLike) -> Array:
         """Turn masks, or anything else with one entry per action, such as a policy."""
         return _reordered("masks", masks, self.action_order)
 
-    def actions(self, actions: Any) -> Any:
+    def actions(self, actions: ArrayLike) -> Any:
+        """The actions that do on the turned board what these did on the original."""
         given, count = np.asarray(actions), len(self.action_order)
         if given.dtype.kind not in "iu" or ((given < 0) | (given >= count)).any():
             raise ValueError(f"actions must be integers from 0 to {count - 1}")

@@ -92,7 +92,7 @@ class GridVectorEnv(WithSubEnvs[EngineT]):
         self._everyone = np.ones(self.num_envs, np.bool_)
         _, masks, _, flags, counts = self.engine.new_report()
         self._presence_keys = [f"_{key}" for key in self.engine.info(masks, flags, counts)]
-        self._stepper = Stepper(self.engine, self._step_limit, self.copy)
+        self._prepare_stepping()
         self._started = False
 
     @property
@@ -128,7 +128,10 @@ class GridVectorEnv(WithSubEnvs[EngineT]):
     def step(self, actions: Any) -> tuple[Any, Any, Any, Any, dict[str, Any]]:
         """Play an action in each game, and return the five results with an entry per game."""
         (observations, masks, rewards, flags, counts), endings = self.advance(actions)
-        info = self._info(masks, flags, counts, self._everyone)
+        if self._kept_info is None:
+            info = self._info(masks, flags, counts, self._everyone)
+        else:
+            info, rewards, flags = self._kept_info.copy(), rewards.copy(), flags.copy()
         if endings is not None:
             flags = endings.report.flags
             self._add_final_info(info, endings)
@@ -254,6 +257,11 @@ class GridVectorEnv(WithSubEnvs[EngineT]):
                 "call reset(options={'reset_mask': ...}) before step()"
             )
 
+    def _prepare_stepping(self) -> None:
+        self._stepper = Stepper(self.engine, self._step_limit, self.copy)
+        kept = self._stepper.kept  # Info only names a report's rows, so one dict of views serves.
+        self._kept_info = kept and self._info(kept.masks, kept.flags, kept.counts, self._everyone)
+
     def _prepare_rendering(self, mode: str | None) -> None:
         modes = list(rendering.RENDER_MODES)
         self.render_mode = mode
@@ -324,13 +332,13 @@ class GridVectorEnv(WithSubEnvs[EngineT]):
         return copying.deepcopy(self)  # Two envs can't share an engine.
 
     def __getstate__(self) -> dict[str, Any]:
-        rebuilt = ("_stepper", "_stand_in")
+        rebuilt = ("_stepper", "_kept_info", "_stand_in")
         return {name: value for name, value in vars(self).items() if name not in rebuilt}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__init__()
         vars(self).update(state)
-        self._stepper = Stepper(self.engine, self._step_limit, self.copy)
+        self._prepare_stepping()
 
 
 def _checked_autoreset_mode(mode: object) -> AutoresetMode:

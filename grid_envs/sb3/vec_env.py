@@ -22,6 +22,7 @@ from grid_envs.core.stepping import Endings
 from grid_envs.core.sub_envs import WHOLE_BATCH, SubEnv
 from grid_envs.core.turns import TurnEngine
 from grid_envs.core.vector import GridVectorEnv
+from grid_envs.sb3.mask_rows import mask_rows
 from grid_envs.sb3.monitoring import MONITOR_NAMES, BatchMonitor
 from grid_envs.support import checks
 from grid_envs.support.arrays import Array, Ints
@@ -73,6 +74,8 @@ def make_vec_env(
     if twice := env_kwargs.keys() & options.keys():
         raise TypeError(f"{min(twice)} is given both as a keyword and in env_kwargs")
     options |= env_kwargs
+    if "copy" in options:
+        raise TypeError("make_vec_env has no copy option: SB3 keeps each step's observations")
     monitor_kwargs = checks.mapping("monitor_kwargs", monitor_kwargs or {})
     needs_objects = wrapper_class or vec_env_cls or vec_env_kwargs
     if callable(source) or needs_objects or monitor_kwargs.keys() - _NATIVE_MONITOR_KEYWORDS:
@@ -207,7 +210,7 @@ class GridVecEnv(VecEnv):
     ) -> list[Any]:
         """Call each game's method. `set_opponent` and `close` run once, for all."""
         if method_name == "action_masks" and indices is None:
-            return list(self.games.call(method_name, *args, **kwargs))
+            return mask_rows(self.games.action_masks(*args, **kwargs))
         games = self._games(indices)
         if method_name not in WHOLE_BATCH:
             return [self._attribute(game, method_name)(*args, **kwargs) for game in games]
@@ -255,15 +258,19 @@ class GridVecEnv(VecEnv):
     def _infos(
         self, report: Report, common: Mapping[str, object] = {}, games: Ints | None = None
     ) -> Infos:
-        """A dict for each of `games`, or of all. Filling them key by key is the quickest way."""
+        """A dict for each of `games`, or of all: copies of the first, with what differs put in."""
         _, masks, _, flags, counts = report
         if games is not None:
             masks, flags, counts = masks.take(games, 0), flags.take(games, 1), counts.take(games, 1)
-        columns = self.games.engine.info(masks, flags, counts)
-        blank = dict.fromkeys(columns) | dict(common)
-        infos = [blank.copy() for _ in range(len(masks))]
-        for key, column in columns.items():
+        first, varying = {}, {}
+        for key, column in self.games.engine.info(masks, flags, counts).items():
             values = column.tolist() if column.ndim == 1 else column
+            first[key] = values[0]
+            if column.ndim > 1 or values.count(values[0]) < len(values):
+                varying[key] = values
+        first.update(common)
+        infos = [first.copy() for _ in range(len(masks))]
+        for key, values in varying.items():
             for info, value in zip(infos, values, strict=True):
                 info[key] = value
         return infos

@@ -214,7 +214,21 @@ def test_bad_arguments_are_named():
     for words, arguments in {
         "both as a keyword and in env_kwargs": {"size": 3, "env_kwargs": {"size": 4}},
         "info keyword": {"monitor_kwargs": {"info_keywords": ("score",)}},
+        "no copy option": {"copy": False},
         "ID once": {"env_id": "Gomoku-v0"},
     }.items():
         with pytest.raises((TypeError, ValueError), match=words):
             make_vec_env("TicTacToe-v0", 2, **arguments)
+
+
+def test_the_masks_of_a_large_batch_stack_as_plain_arrays_do():
+    env = make_vec_env("TicTacToe-v0", 40, seed=0, opening=3)
+    env.reset()
+    masks, rows = env.action_masks(), env.env_method("action_masks")
+    assert type(get_action_masks(env)) is np.ndarray
+    assert_same((get_action_masks(env), np.stack(rows, 1)), (masks, masks.T))
+    for order in (np.arange(40)[::-1], np.arange(1, 40), [1, 0, *range(2, 40)]):
+        assert_same(np.stack([rows[game] for game in order]), masks[order])
+    rows[0][:] = masks[0] = False
+    assert_same(np.stack(rows), masks)
+    assert (type(rows[-1].sum()), type(~rows[-1])) == (type(masks.sum()), np.ndarray)
