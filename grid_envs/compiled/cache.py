@@ -58,14 +58,16 @@ class KernelCache(NullCache):  # type: ignore[misc]
 
     def _usable(self) -> bool:
         # After a change of settings, a kernel may contain parts compiled under the old ones.
-        return self._numba_cache is not None and digest.settings() == _SETTINGS
+        if digest.settings() != _SETTINGS:
+            return False
+        try:
+            return self._numba_cache.locator is not None
+        except RuntimeError:  # There is no writable folder, or the function is in no file.
+            return False
 
     @functools.cached_property
-    def _numba_cache(self) -> CompileResultCacheImpl | None:
-        try:
-            return CompileResultCacheImpl(self._kernel.py_func)
-        except RuntimeError:  # There is no writable folder, or the function is in no file.
-            return None
+    def _numba_cache(self) -> CompileResultCacheImpl:
+        return CompileResultCacheImpl(self._kernel.py_func)
 
     @functools.cached_property
     def _index_path(self) -> Path:

@@ -74,6 +74,7 @@ def of_type(kind: NumbaType) -> str:
 @functools.cache  # Numba, too, keeps a function as it first saw it.
 def _survey(function: Callee) -> tuple[str, list[Callee]]:
     """The digest of one function by itself, and the functions that it names."""
+    manner: object
     if isinstance(function, Dispatcher):
         plain, manner = function.py_func, (type(function), function.targetoptions, function.locals)
     elif isinstance(function, _Intrinsic):

@@ -23,7 +23,7 @@ from grid_envs.compiled.intrinsics import (
     Value,
     intrinsic,
 )
-from grid_envs.compiled.jit import brief_kernel, kernel
+from grid_envs.compiled.jit import brief_kernel, int64, kernel
 from grid_envs.support.arrays import Ints, Words
 
 StepKernel = Callable[..., int]
@@ -180,19 +180,17 @@ def _fill_frame(frame: int, arguments: Arguments) -> None:
 
 @brief_kernel
 def _call_on_all(kind: NumbaType, code: int, frame: int, games: int) -> int:
-    result: int
     result, failure = attempt(kind, code, frame, 0, games)
     raise_if(failure)
-    return result
+    return int64(result)
 
 
 @kernel
 def _call_rest(kind: NumbaType, code: int, frame: int, games: int, rest: Arguments) -> int:
     _store_rest(kind, frame, rest)
-    result: int
     result, failure = attempt(kind, code, frame, 0, games)
     raise_if(failure)
-    return result
+    return int64(result)
 
 
 @brief_kernel

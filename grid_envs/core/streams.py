@@ -50,7 +50,8 @@ def draw(streams: Words, i: int) -> np.uint64:
 def draw_if(streams: Words, i: int, wanted: bool) -> np.uint64:
     """Like `draw`, but leave the stream where it is unless the bits are `wanted`."""
     streams[i] += _STEP * np.uint64(wanted)
-    return _scramble(streams[i])
+    word: np.uint64 = streams[i]
+    return _scramble(word)
 
 
 @inline
