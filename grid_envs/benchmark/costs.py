@@ -1,5 +1,6 @@
 """What the envs cost besides steps: start-up, memory, drawing and TD learning."""
 
+import gc
 import statistics
 import tracemalloc
 from typing import Any
@@ -39,13 +40,18 @@ def memory(env_id: str, options: dict[str, Any]) -> dict[str, float]:
             del play
         play = random_play(env_id, 1000, options=options)
         play()
-        before, steps = tracemalloc.get_traced_memory()[0], 0
+        before, steps = _bytes_in_use(), 0
         while steps < 10_000_000:
             steps += play()
-        figures["bytes_gained_in_10M_steps"] = tracemalloc.get_traced_memory()[0] - before
+        figures["bytes_gained_in_10M_steps"] = _bytes_in_use() - before
     finally:
         tracemalloc.stop()
     return figures
+
+
+def _bytes_in_use() -> int:
+    gc.collect()  # This also empties Python's lists of freed objects, which are no leak.
+    return tracemalloc.get_traced_memory()[0]
 
 
 def drawing(env_id: str, options: dict[str, Any]) -> dict[str, float]:
