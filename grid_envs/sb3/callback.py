@@ -139,7 +139,8 @@ class RunCallback(BaseCallback):
 
     def _on_step(self) -> bool:
         infos, ended = self.locals["infos"], np.flatnonzero(self.locals["dones"]).tolist()
-        self.run.results.extend(self._curve.result(infos[game]) for game in ended)
+        whole_games = [infos[game] for game in ended if not infos[game].get("late_start")]
+        self.run.results.extend(map(self._curve.result, whole_games))
         if self._go_on(self.num_timesteps):
             return True
         # At its own limit `learn` finishes the last update and then stops, as with no callback.
