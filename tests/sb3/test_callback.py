@@ -12,7 +12,7 @@ from stable_baselines3 import A2C, DQN, PPO
 from stable_baselines3.common import env_util
 from stable_baselines3.common.callbacks import BaseCallback, CheckpointCallback
 from stable_baselines3.common.utils import LinearSchedule
-from stable_baselines3.common.vec_env import VecNormalize
+from stable_baselines3.common.vec_env import VecEnvWrapper, VecNormalize
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from grid_envs import runs
@@ -95,6 +95,35 @@ def test_any_algorithm_is_interrupted_and_resumed(algorithm):
     second.learn(136, [look, RunCallback("run", resume=True)])
     assert torch.equal(found[0], weights(first)) and not torch.equal(found[0], weights(second))
     assert second.num_timesteps == runs.read_run("run").steps == 136
+
+
+def test_a_resumed_run_plays_new_games():
+    def first_boards(steps, total):
+        model, boards = new_model(env=make_vec_env("Grid2048-v0", 4)), []
+        look = At(steps, lambda: boards.append(model._last_obs.copy()))
+        model.learn(total, [RunCallback("run", resume=True), look])
+        return boards[0]
+
+    assert not np.array_equal(first_boards(0, 32), first_boards(32, 64))
+
+
+def test_a_resumed_run_refills_its_replay_buffer_before_it_learns():
+    first = new_model(DQN).learn(64, RunCallback("run"))
+    second = new_model(DQN).learn(64 + 16, RunCallback("run", resume=True))
+    assert torch.equal(weights(second), weights(first))
+
+
+def test_games_that_started_late_stay_out_of_the_curve():
+    class Late(VecEnvWrapper):
+        def reset(self):
+            return self.venv.reset()
+
+        def step_wait(self):
+            *step, infos = self.venv.step_wait()
+            return *step, [info | {"late_start": True} for info in infos]
+
+    new_model(env=Late(games())).learn(64, RunCallback("run"))
+    assert runs.read_run("run").curve == []
 
 
 def test_a_finished_run_is_loaded_and_left_as_it_is():
