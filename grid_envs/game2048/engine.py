@@ -85,7 +85,7 @@ class Engine2048(Engine[Options2048]):
         self.rules, self.table = compile_rules(options)
         is_small = padding.fits(options.size)
         padded = padding.new_padded(_row_table(self.rules), count) if is_small else None
-        self.batch = step.new_batch(self.streams, options.cells, padded)
+        self.batch = step.new_batch(self.streams, options.cells, self.rules["shaped"], padded)
         bits = np.arange(2**self.action_count)[:, None] >> np.arange(self.action_count)
         self._masks_by_bits = (bits & 1).astype(np.int8)
         self._bind()
@@ -110,6 +110,10 @@ class Engine2048(Engine[Options2048]):
 
     def boards(self) -> Ints:
         return to_tiles(self._grids())
+
+    def board_box(self) -> spaces.Box:
+        low, high = -int(self.options.blockers > 0), 2 ** min(self.options.top_exponent, 62)
+        return spaces.Box(low, high, self.options.size, np.int64)
 
     def observe(self, games: Ints, observation: str | None = None) -> tuple[Array, Bytes]:
         if observation != "features" or self.options.observation == "features":
@@ -194,5 +198,5 @@ class Engine2048(Engine[Options2048]):
         return potentials
 
     def _restored(self) -> None:
-        if self.rules["shaped"]:
+        if self.batch.potentials is not None:
             self.batch.potentials[:] = self._named_potentials(self.seats())

@@ -11,6 +11,7 @@ from gymnasium import spaces
 from numpy.typing import NDArray
 
 from grid_envs.compiled.jit import inline
+from grid_envs.compiled.memory import stack_array
 from grid_envs.core.episode import span
 from grid_envs.game2048 import lines, moves, packed, padding
 from grid_envs.game2048.lines import Survey
@@ -31,6 +32,10 @@ _HALF_POINTS = Single(64)  # The score at which `POINTS` is a half.
 _HALF_RATING = Single(2_500)  # How far behind the best promise `RATING` is a half.
 _DANGER_COST = Single(85_000)  # In promise.
 _HOPELESS = Single(-1e30)  # The promise of an illegal direction.
+
+_GROUP = 64  # Games that are measured together.
+_SCRATCH = MEASURES * DIRECTIONS * _GROUP
+_MOST_CELLS = 64
 
 
 def length(cells: int) -> int:
@@ -65,30 +70,65 @@ def describe(
     """Write each board's features to its row of `out`, if there is one."""
     if out is None:
         return
-    cells = moves.cell_count(table, boards)
     quick_table, quick_boards = padding.quickest(table, boards, padded)
-    for i in span(first, last):
-        legal = moves.legal_directions(rules, quick_table, quick_boards, i)
-        for direction in range(DIRECTIONS):
-            gain, after = _try(rules, quick_table, quick_boards, i, direction, out)
-            _write_measures(out, i, cells, direction, (legal >> direction) & 1, gain, after)
-    for i in span(first, last):
-        _rate(out, i, cells)
-        for cell in range(cells):
-            out[i, cell] = _PER_EXPONENT * Single(boards[i, cell])
+    measures = stack_array(_SCRATCH, Single)
+    for start in range(first, last, _GROUP):
+        games = min(last - start, _GROUP)
+        _measure(rules, quick_table, quick_boards, start, games, measures)
+        _rate(games, measures)
+        for game in span(0, games):
+            i, cells = Index(start) + game, boards.shape[1]
+            for cell in span(0, cells):
+                out[i, cell] = _PER_EXPONENT * Single(boards[i, cell])
+            for measure in range(MEASURES):
+                for direction in range(DIRECTIONS):
+                    entry = Index(cells + measure * DIRECTIONS + direction)
+                    out[i, entry] = measures[_place(measure, direction, game)]
+
+
+@inline
+def _place(measure: int, direction: int, game: Index) -> Index:
+    """Scratch keeps a group's games side by side, so that SIMD works on several at once."""
+    return Index((measure * DIRECTIONS + direction) * _GROUP) + game
+
+
+@inline
+def _measure(
+    rules: Struct, table: Table, boards: Bytes, start: int, games: int, measures: Singles
+) -> None:
+    """Work out every measure, but leave each direction's promise in the place of its rating."""
+    allowed, scratch = stack_array(_GROUP, np.int64), stack_array(_MOST_CELLS, np.int8)
+    for game in span(0, games):
+        allowed[game] = moves.legal_directions(rules, table, boards, Index(start) + game)
+    per_cell = Single(1) / Single(rules.rows * rules.cols)
+    for direction in range(DIRECTIONS):
+        for game in span(0, games):
+            gain, after = _try(rules, table, boards, Index(start) + game, direction, scratch)
+            legal = Single((allowed[game] >> direction) & 1)
+            points, share = legal * Single(gain), legal * per_cell
+            # With one empty cell, no pair, and no 2 beside it, the game is as good as lost.
+            room = Single(max(after.empty + after.pairs + (after.openings > 0), 1))
+            danger = legal / (room * room)
+            promise = Single(after.promise) - _DANGER_COST * danger
+            measures[_place(LEGAL, direction, game)] = legal
+            measures[_place(POINTS, direction, game)] = points / (points + _HALF_POINTS)
+            measures[_place(EMPTY_CELLS, direction, game)] = share * Single(after.empty)
+            measures[_place(PAIRS, direction, game)] = share * Single(after.pairs)
+            measures[_place(DISORDER, direction, game)] = share * Single(after.disorder)
+            measures[_place(ROUGHNESS, direction, game)] = share * Single(after.roughness)
+            measures[_place(DANGER, direction, game)] = danger
+            measures[_place(RATING, direction, game)] = promise + _HOPELESS * (Single(1) - legal)
 
 
 @inline
 def _try(
-    rules: Struct, table: Table, boards: Bytes, i: int, direction: int, out: Singles
+    rules: Struct, table: Table, boards: Bytes, i: Index, direction: int, scratch: Bytes
 ) -> tuple[int, Survey]:
     """A move's score, and the survey of its afterstate."""
     if table is None:
-        # The entries for the board are written last. Until then their bytes serve as scratch.
-        after = out[i].view(np.int8)[: boards.shape[1]]
-        for cell in range(len(after)):
-            after[cell] = boards[i, cell]
-        return slide(rules, after, direction), lines.survey_cells(rules, after)
+        for cell in range(boards.shape[1]):
+            scratch[cell] = boards[i, cell]
+        return slide(rules, scratch, direction), lines.survey_cells(rules, scratch)
     upper, lower = packed.load(boards, i)
     keys = packed.move_keys(upper, lower, direction)
     upper, lower, gain, _ = packed.slide(table, keys, direction)
@@ -96,37 +136,12 @@ def _try(
 
 
 @inline
-def _place(cells: int, measure: int, direction: int) -> Index:
-    return Index(cells + measure * DIRECTIONS + direction)
-
-
-@inline
-def _write_measures(
-    out: Singles, i: int, cells: int, direction: int, is_legal: int, gain: int, after: Survey
-) -> None:
-    """Write every measure, but leave the direction's promise in the place of its rating."""
-    legal = Single(is_legal)
-    per_cell = legal / Single(cells)
-    # With room for just one tile, no pair, and no 2 for the new tile to join, the game is lost.
-    room = Single(max(after.empty + after.pairs + min(after.openings, 1), 1))
-    danger = legal / (room * room)
-    promise = Single(after.promise) - _DANGER_COST * danger
-    out[i, _place(cells, LEGAL, direction)] = legal
-    out[i, _place(cells, POINTS, direction)] = legal * Single(gain) / (Single(gain) + _HALF_POINTS)
-    out[i, _place(cells, EMPTY_CELLS, direction)] = per_cell * Single(after.empty)
-    out[i, _place(cells, PAIRS, direction)] = per_cell * Single(after.pairs)
-    out[i, _place(cells, DISORDER, direction)] = per_cell * Single(after.disorder)
-    out[i, _place(cells, ROUGHNESS, direction)] = per_cell * Single(after.roughness)
-    out[i, _place(cells, DANGER, direction)] = danger
-    out[i, _place(cells, RATING, direction)] = promise + _HOPELESS * (Single(1) - legal)
-
-
-@inline
-def _rate(out: Singles, i: int, cells: int) -> None:
+def _rate(games: int, measures: Singles) -> None:
     """Turn promises into ratings: 1 for the best direction, and toward 0 for worse ones."""
-    best = _HOPELESS
-    for direction in range(DIRECTIONS):
-        best = max(best, out[i, _place(cells, RATING, direction)])
-    for direction in range(DIRECTIONS):
-        legal, place = out[i, _place(cells, LEGAL, direction)], _place(cells, RATING, direction)
-        out[i, place] = legal * _HALF_RATING / (_HALF_RATING + (best - out[i, place]))
+    for game in span(0, games):
+        best = _HOPELESS
+        for direction in range(DIRECTIONS):
+            best = max(best, measures[_place(RATING, direction, game)])
+        for direction in range(DIRECTIONS):
+            legal, place = measures[_place(LEGAL, direction, game)], _place(RATING, direction, game)
+            measures[place] = legal * _HALF_RATING / (_HALF_RATING + (best - measures[place]))

@@ -33,7 +33,7 @@ _SQUARE = -370  # Each tile's square, so that merging is good.
 _PAIR = 320  # The square of each pair's tile.
 _EDGE_PAIR = -1850  # Each pair on the edge, where the tiles should stay put.
 _OPENING = 740
-_DESCENT = 93
+_DESCENT = 93  # The tile at one end, times how many fall away from it with no gap or rise.
 _ROUGHNESS = -330
 _SQUARES_VARIATION = -66  # The rises and falls of the squares,
 _SQUARES_DISORDER = -90  # and the lesser of the two.
@@ -96,33 +96,42 @@ def _counting_cells_once(total: Survey) -> Survey:
 @inline
 def _survey_line(board: Bytes, first: int, step: int, length: int, on_edge: bool) -> Survey:
     """Of the line `first, first + step, ...`. A blocker is as low as an empty cell."""
-    empty = pairs = openings = roughness = promise = 0
+    empty = pairs = openings = roughness = squares = paired_squares = 0
     variation = squares_variation = 0  # The rises plus the falls.
+    falling = rising = 0  # How many tiles fall away from the first cell, and rise to this one.
     start = previous = max(int64(board[Index(first)]), 0)
-    previous_piece, unpaired = BLOCKER, EMPTY
-    for j in range(length):
-        piece = int64(board[Index(first + j * step)])
+    previous_piece, unpaired, is_falling = BLOCKER, EMPTY, True
+    cell, end = first, first + length * step
+    while cell != end:
+        piece = int64(board[Index(cell)])
         height = max(piece, 0)
-        empty += piece == EMPTY
-        openings += (min(piece, previous_piece) == EMPTY) & (max(piece, previous_piece) == 1)
-        variation += abs(height - previous)
-        squares_variation += abs(height**2 - previous**2)
-        roughness += abs(height - previous) * (min(height, previous) > 0)
+        square, difference = height * height, abs(height - previous)
         is_pair = (piece > 0) & (piece == unpaired)
-        pairs += is_pair
-        promise += (_SQUARE + _PAIR * is_pair) * height**2
-        unpaired = (piece + unpaired * (piece == EMPTY)) * (not is_pair)  # It outlasts a gap.
-        previous_piece, previous = piece, height
+        is_falling &= (height > 0) & (height <= previous)
 
-    last = first + (length - 1) * step
-    descent = max(_descent(board, first, step, length), _descent(board, last, -step, length))
-    promise += (
-        _OPENING * openings
-        + _DESCENT * descent
+        empty += piece == EMPTY
+        pairs += is_pair
+        openings += (min(piece, previous_piece) == EMPTY) & (piece + previous_piece == 1)
+        roughness += difference * ((height > 0) & (previous > 0))
+        squares += square
+        paired_squares += square * is_pair
+        variation += difference
+        squares_variation += difference * (height + previous)
+        falling += is_falling
+        rising = (rising * (height >= previous) + 1) * (height > 0)
+
+        unpaired = piece * (not is_pair) + unpaired * (piece == EMPTY)  # It outlasts a gap.
+        previous_piece, previous, cell = piece, height, cell + step
+
+    promise = (
+        _SQUARE * squares
+        + _PAIR * paired_squares
+        + _EDGE_PAIR * on_edge * pairs
+        + _OPENING * openings
+        + _DESCENT * max(start * falling, previous * rising)
         + _ROUGHNESS * roughness
         + _SQUARES_VARIATION * squares_variation
-        + _SQUARES_DISORDER * _disorder(squares_variation, start**2, previous**2)
-        + _EDGE_PAIR * on_edge * pairs
+        + _SQUARES_DISORDER * _disorder(squares_variation, start * start, previous * previous)
     )
     return Survey(empty, pairs, openings, _disorder(variation, start, previous), roughness, promise)
 
@@ -131,19 +140,6 @@ def _survey_line(board: Bytes, first: int, step: int, length: int, on_edge: bool
 def _disorder(variation: int, start: int, end: int) -> int:
     """The lesser of a line's rises and falls, from their sum and the heights of its two ends."""
     return (variation - abs(end - start)) >> 1
-
-
-@inline
-def _descent(board: Bytes, first: int, step: int, length: int) -> int:
-    """The first tile, times how many tiles follow one another from it without a gap or a rise."""
-    head = previous = max(int64(board[Index(first)]), 0)
-    count, descending = 0, True
-    for j in range(length):
-        piece = int64(board[Index(first + j * step)])
-        descending &= (piece > 0) & (piece <= previous)
-        count += descending
-        previous = piece
-    return head * count
 
 
 @functools.cache

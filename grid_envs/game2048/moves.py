@@ -9,6 +9,8 @@ from typing import TypeAlias
 import numpy as np
 
 from grid_envs.compiled.jit import inline, int64
+from grid_envs.compiled.memory import load_word
+from grid_envs.core.episode import span
 from grid_envs.core.streams import below
 from grid_envs.game2048 import packed
 from grid_envs.game2048 import rules as general
@@ -22,8 +24,16 @@ Table: TypeAlias = Words | None
 def cell_count(table: Table, boards: Bytes) -> int:
     """The cells of a board. It is a constant on the packed path, so loops over it unroll."""
     if table is None:
-        return int(boards.shape[1])
+        return int64(boards.shape[1])
     return packed.CELLS
+
+
+@inline
+def piece_at(rules: Struct, table: Table, boards: Bytes, i: int, row: int, col: int) -> int:
+    if table is None:
+        return int64(boards[i, row * rules.cols + col])
+    upper, lower = packed.load(boards, i)
+    return packed.piece_at(upper, lower, row * packed.SIDE + col)
 
 
 @inline
@@ -61,9 +71,11 @@ def afterstate(
 @inline
 def empty_cells(table: Table, boards: Bytes, i: int) -> int:
     if table is None:
-        count = 0
-        for cell in range(boards.shape[1]):
-            count += boards[i, cell] == EMPTY
+        count, board = 0, boards[i]
+        for eight in range(len(board) // 8):
+            count += packed.empty_among(load_word(board, eight))
+        for cell in span(len(board) // 8 * 8, len(board)):
+            count += board[cell] == EMPTY
     else:
         upper, lower = packed.load(boards, i)
         count = packed.empty_cells(upper, lower)
@@ -83,15 +95,26 @@ def put(table: Table, boards: Bytes, i: int, cell: int, exponent: int, j: int) -
 
 
 @inline
+def _nth_empty_cell(board: Bytes, nth: int) -> int:
+    """Skip eight cells at a time, and then count the cells before it, which needs no branch."""
+    cell = 0
+    while cell + 8 <= len(board):
+        empty = packed.empty_among(load_word(board, cell // 8))
+        if empty > nth:
+            break
+        cell, nth = cell + 8, nth - empty
+    for place in span(cell, min(cell + 8, len(board))):
+        nth -= board[place] == EMPTY
+        cell += nth >= 0
+    return cell
+
+
+@inline
 def scatter(table: Table, boards: Bytes, i: int, word: np.uint64, piece: int) -> None:
     """Put a piece on a uniformly chosen empty cell."""
     nth = below(word, empty_cells(table, boards, i))
     if table is None:
-        chosen = 0  # The cells before it are counted, which needs no branch.
-        for cell in range(boards.shape[1]):
-            nth -= boards[i, cell] == EMPTY
-            chosen += nth >= 0
-        boards[i, chosen] = piece
+        boards[i, _nth_empty_cell(boards[i], nth)] = piece
     else:
         upper, lower = packed.load(boards, i)
         upper, lower = packed.fill(upper, lower, nth, piece)
@@ -129,23 +152,25 @@ def play_if(
     direction: int,
     word: np.uint64,
     go: bool,
-) -> tuple[int, int]:
-    """If `go`, slide and spawn, and return the score gained and the top exponent."""
+) -> tuple[int, int, int]:
+    """If `go`, slide and spawn, and return the score gained, the merges and the top exponent."""
+    if table is None and not go:
+        return 0, 0, 0
+    was_empty = empty_cells(table, boards, i)
     if table is None:
-        if not go:
-            return 0, 0
         gain = general.slide(rules, boards[i], direction)
         top = top_exponent(boards[i])
     else:
         old_upper, old_lower = packed.load(boards, i)
         upper, lower, gain, top = packed.slide(table, packed.load(keys, i), direction)
         packed.store(boards, i, upper, lower)
+    merges = empty_cells(table, boards, i) - was_empty
     top = max(top, spawn(rules, table, boards, i, word))
     if table is not None:
         # Playing regardless and then choosing has no branch, so a loop over games vectorises.
         upper, lower = packed.load(boards, i)
         packed.store(boards, i, upper if go else old_upper, lower if go else old_lower)
-    return gain, top
+    return gain, merges, top
 
 
 @inline
@@ -168,4 +193,4 @@ def legal_directions(rules: Struct, table: Table, boards: Bytes, i: int) -> int:
             bits = ALL_DIRECTIONS
         if rules.end_when_full & full:
             bits = 0
-    return int(bits)
+    return int64(bits)

@@ -93,5 +93,5 @@ def _afterstates(
     for i in span(first, last):
         place = int64(i) * _BOARDS
         for direction in range(DIRECTIONS):
-            moves.afterstate(rules, table, boards, i, direction, out, place + 1 + direction)
-        moves.copy(table, boards, i, out, place)
+            moves.afterstate(rules, table, boards, i, direction, out, Index(place + 1 + direction))
+        moves.copy(table, boards, i, out, Index(place))

@@ -98,7 +98,7 @@ def _key_pair(rows: Word) -> Word:
     even = Word(0x00FF00FF00FF00FF)
     pairs = (digits & even) + ((digits >> Word(8)) & even) * Word(_KINDS)
     even = Word(0x0000FFFF0000FFFF)
-    return (pairs & even) + ((pairs >> Word(16)) & even) * Word(_KINDS**2)
+    return (pairs & even) + ((pairs >> Word(16)) & even) * Word(_KINDS * _KINDS)
 
 
 @inline
@@ -202,7 +202,9 @@ def shifts(upper: Word, lower: Word, fixed: bool) -> int:
     inner = Word(0x0080808000808080)  # The last column has no right neighbour.
     left, right = (upper_left | lower_left) & inner, (upper_right | lower_right) & inner
     up, down = (upper_up | lower_up) & _TOP_BITS, (upper_down | lower_down) & _TOP_BITS
-    return int((left != 0) << LEFT | (right != 0) << RIGHT | (up != 0) << UP | (down != 0) << DOWN)
+    return int64(
+        (left != 0) << LEFT | (right != 0) << RIGHT | (up != 0) << UP | (down != 0) << DOWN
+    )
 
 
 @inline
@@ -217,8 +219,20 @@ def _last_byte(word: Word) -> Word:
 
 
 @inline
+def empty_among(cells: Word) -> int:
+    """How many of any eight cells are empty."""
+    return int64(_last_byte(_running_sums(_empty_flags(cells))))
+
+
+@inline
 def empty_cells(upper: Word, lower: Word) -> int:
     return int64(_last_byte(_running_sums(_empty_flags(upper) + _empty_flags(lower))))
+
+
+@inline
+def piece_at(upper: Word, lower: Word, cell: int) -> int:
+    rows = upper if cell < 8 else lower
+    return int64(np.int8(rows >> Word(8 * (cell % 8))))
 
 
 @inline

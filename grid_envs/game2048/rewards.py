@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from grid_envs.compiled.jit import inline, kernel
-from grid_envs.game2048 import lines, packed
+from grid_envs.game2048 import lines, moves
 from grid_envs.game2048.moves import Table
 from grid_envs.game2048.rules import Index
 from grid_envs.support.arrays import Bytes, Floats, Ints, Struct
@@ -60,9 +60,12 @@ def potential(rules: Struct, table: Table, boards: Bytes, i: int, top: int) -> f
 
 @inline
 def _top_of_corners(rules: Struct, table: Table, boards: Bytes, i: int) -> int:
-    width = rules.cols if table is None else packed.SIDE
-    right, bottom = Index(rules.cols - 1), Index((rules.rows - 1) * width)
-    return int(max(boards[i, 0], boards[i, right], boards[i, bottom], boards[i, bottom + right]))
+    bottom, right = rules.rows - 1, rules.cols - 1
+    top = 0
+    for corner in range(4):
+        row, col = bottom * (corner // 2), right * (corner % 2)
+        top = max(top, moves.piece_at(rules, table, boards, i, row, col))
+    return top
 
 
 @kernel

@@ -1,14 +1,14 @@
 """The rules of sliding and merging, for any board size.
 
 A board is a flat int8 array of exponents: 0 is empty, e is the tile 2**e, -1 is a blocker.
-Where the cells would send a branch either way at random, the loops use arithmetic instead, which
-the processor can't mispredict.
+
+Lines are walked with `while`, because the compiler unrolls a `for`, which slows so short a loop.
 """
 
 import numpy as np
 
 from grid_envs.compiled.jit import inline, int64, kernel
-from grid_envs.support.arrays import Bytes, Struct
+from grid_envs.support.arrays import Bools, Bytes, Struct
 
 EMPTY = 0
 BLOCKER = -1
@@ -32,51 +32,67 @@ def top_exponent(board: Bytes) -> int:
 
 
 @inline
-def _close_gaps(board: Bytes, wall: int, step: int, length: int, fixed: bool) -> bool:
-    """Slide a line's pieces toward cell `wall`, and say whether any moved."""
-    moved, free = False, wall
-    for j in range(length):
-        cell = wall + j * step
-        piece = board[Index(cell)]
-        if fixed and piece == BLOCKER:
-            free = cell
+def _sweep(board: Bytes, wall: int, step: int, end: int, fixed: bool, merging: bool) -> int:
+    """Slide a line's pieces toward cell `wall`, and return the score.
+
+    If `merging`, a tile joins an equal one that it runs into, unless that one has just merged.
+    Multiplying by a test takes the place of a branch, which the processor would often mispredict.
+    """
+    gain, cell = 0, wall
+    free, ahead = wall, EMPTY  # Where the next piece comes to rest, and the tile that it may join.
+    while cell != end:
+        piece = int64(board[Index(cell)])
+        merges = int64(merging & (piece > 0) & (piece == ahead))
+        free = cell if fixed & (piece == BLOCKER) else free - step * merges
         board[Index(cell)] = EMPTY
-        board[Index(free)] = piece
-        moved |= (piece != EMPTY) & (free != cell)
+        board[Index(free)] = piece + merges
+        gain += merges << (piece + 1)
         free += step * (piece != EMPTY)
-    return moved
+        ahead = piece * (1 - merges) + ahead * (piece == EMPTY)
+        cell += step
+    return gain
 
 
 @inline
-def _merge_pairs(board: Bytes, first: int, step: int, length: int) -> int:
-    """Merge touching equal tiles, each once, from cell `first` on. Return the score."""
-    gain = 0
-    for j in range(length - 1):
-        cell, neighbour = Index(first + j * step), Index(first + (j + 1) * step)
-        if (board[cell] > 0) & (board[cell] == board[neighbour]):
-            board[cell] += 1
-            board[neighbour] = EMPTY
-            gain += 1 << board[cell]
+def _merge_touching(board: Bytes, wall: int, step: int, end: int) -> int:
+    """Merge touching equal tiles, each once, from the wall on. Return the score."""
+    gain, cell, ahead = 0, wall, EMPTY
+    while cell != end:
+        if (ahead > 0) & (board[Index(cell)] == ahead):
+            board[Index(cell - step)] = ahead + 1
+            board[Index(cell)] = EMPTY
+            gain += 2 << ahead
+        ahead = board[Index(cell)]
+        cell += step
     return gain
+
+
+@inline
+def _cascade(board: Bytes, wall: int, step: int, end: int, fixed: bool) -> int:
+    """Merge until no equal tiles touch, slide, and repeat while a slide brings more together."""
+    gain, has_slid = 0, False
+    while True:
+        merged = _merge_touching(board, wall, step, end)
+        if merged:
+            gain, has_slid = gain + merged, False
+        elif has_slid:
+            return gain
+        else:
+            _sweep(board, wall, step, end, fixed, False)
+            has_slid = True
 
 
 @inline
 def slide_line(board: Bytes, wall: int, step: int, length: int, merge: int, fixed: bool) -> int:
     """Move the line `wall, wall + step, ...` toward `wall`, in place. Return the score."""
+    end = wall + length * step  # One step past the line.
+    if merge == CLASSIC:
+        return _sweep(board, wall, step, end, fixed, True)
     if merge == CASCADE:
-        gain = 0
-        while True:
-            merged = _merge_pairs(board, wall, step, length)
-            gain += merged
-            if not merged and not _close_gaps(board, wall, step, length, fixed):
-                return gain
-    _close_gaps(board, wall, step, length, fixed)
-    if merge == FAR_FIRST:
-        gain = _merge_pairs(board, wall + (length - 1) * step, -step, length)
-    else:
-        gain = _merge_pairs(board, wall, step, length)
-    if gain:
-        _close_gaps(board, wall, step, length, fixed)
+        return _cascade(board, wall, step, end, fixed)
+    # Pairs form from the far end in a move the other way.
+    gain = _sweep(board, end - step, -step, wall - step, fixed, True)
+    _sweep(board, wall, step, end, fixed, False)
     return gain
 
 
@@ -97,27 +113,39 @@ def slide(rules: Struct, board: Bytes, direction: int) -> int:
     return gain
 
 
-@inline
-def _gives_way(ahead: int, behind: int, fixed: bool) -> bool:
-    """Whether the piece `behind` can move onto its neighbour `ahead`."""
-    movable = (behind > 0) | ((behind == BLOCKER) & (not fixed))
-    return ((ahead == EMPTY) & movable) | ((ahead == behind) & (behind > 0))
+def _gives_way(ahead: Bytes, behind: Bytes, fixed: bool) -> Bools:
+    """Whether each piece `behind` can move onto its neighbour `ahead`."""
+    movable = (behind > 0) if fixed else (behind != EMPTY)
+    return np.asarray(((ahead == EMPTY) & movable) | ((ahead == behind) & (behind > 0)))
+
+
+def _shifts_of_neighbours(fixed: bool) -> Bytes:
+    """The directions that two pieces allow: as left and right, and as upper and lower."""
+    first, second = np.indices((_KINDS, _KINDS), np.int8) + BLOCKER
+    back, forth = _gives_way(first, second, fixed), _gives_way(second, first, fixed)
+    return np.array([back << LEFT | forth << RIGHT, back << UP | forth << DOWN], np.int8)
+
+
+_KINDS = 67  # The blocker, the empty cell, and every tile that 64 cells can hold.
+_NEIGHBOURS = np.array([_shifts_of_neighbours(False), _shifts_of_neighbours(True)])
 
 
 @kernel
 def shifts(rules: Struct, board: Bytes) -> int:
     """A bit for each direction in which `slide` would change the board."""
-    bits, cols, fixed = 0, rules.cols, rules.fixed
+    bits, cols, fixed = 0, rules.cols, Index(rules.fixed)
     for row in range(rules.rows):
         start = row * cols
         for cell in range(start + 1, start + cols):
-            left, right = board[Index(cell - 1)], board[Index(cell)]
-            bits |= _gives_way(left, right, fixed) << LEFT | _gives_way(right, left, fixed) << RIGHT
+            bits |= _NEIGHBOURS[fixed, 0, _kind(board, cell - 1), _kind(board, cell)]
         if row > 0:
             for cell in range(start, start + cols):
-                above, below = board[Index(cell - cols)], board[Index(cell)]
-                bits |= _gives_way(above, below, fixed) << UP
-                bits |= _gives_way(below, above, fixed) << DOWN
+                bits |= _NEIGHBOURS[fixed, 1, _kind(board, cell - cols), _kind(board, cell)]
         if bits == ALL_DIRECTIONS:
             break
     return bits
+
+
+@inline
+def _kind(board: Bytes, cell: int) -> Index:
+    return Index(board[Index(cell)] - BLOCKER)

@@ -38,18 +38,20 @@ class Batch(NamedTuple):
     last_gains: Ints  # The last move's score and reward, for undo.
     last_rewards: Floats
 
-    potentials: Floats  # Of the boards, if there is shaping. They are not saved, but rebuilt.
+    # Of the boards. They are not saved, but rebuilt. With None, the kernel compiles no shaping.
+    potentials: Floats | None
 
     # Scratch, for the passes of one step.
     playing: Bools  # The command is an action in a game that isn't over.
     moving: Bools  # That action is a legal direction.
     old_tops: Ints
-    merges: Ints  # Counted only if the reward needs them.
+    merges: Ints
+    pay: Floats
     keys: Bytes  # (n, 16), for `moves.prepare`
     padded: Padded | None
 
 
-def new_batch(streams: Words, cells: int, padded: Padded | None) -> Batch:
+def new_batch(streams: Words, cells: int, shaped: bool, padded: Padded | None) -> Batch:
     n = len(streams)
     return Batch(
         streams=streams,
@@ -61,11 +63,12 @@ def new_batch(streams: Words, cells: int, padded: Padded | None) -> Batch:
         last_actions=np.zeros(n, np.int64),
         last_gains=np.zeros(n, np.int64),
         last_rewards=np.zeros(n, np.float64),
-        potentials=np.zeros(n, np.float64),
+        potentials=np.zeros(n, np.float64) if shaped else None,
         playing=np.zeros(n, np.bool_),
         moving=np.zeros(n, np.bool_),
         old_tops=np.zeros(n, np.int64),
         merges=np.zeros(n, np.int64),
+        pay=np.zeros(n, np.float64),
         keys=np.zeros((n, packed.CELLS), np.int8),
         padded=padded,
     )
@@ -90,20 +93,24 @@ def run(
         for i in span(start, stop):
             if (not batch.moving[i]) & (commands[i] > LOOK):
                 _obey(rules, table, episodes, batch, i, commands[i])
-            elif rules.undo & batch.moving[i]:
-                moves.copy(table, batch.boards, i, batch.previous, i)
+        if rules.undo:
+            for i in span(start, stop):
+                if batch.moving[i]:
+                    moves.copy(table, batch.boards, i, batch.previous, i)
 
         padding.pad(rules, batch.boards, batch.padded, start, stop)
         _move(rules, quick_table, quick_boards, batch, commands, start, stop)
         _judge(rules, quick_table, quick_boards, episodes, batch, commands, start, stop)
-        _pay(rules, quick_table, quick_boards, episodes, batch, start, stop)
+        _pay(rules, episodes, batch, start, stop)
         padding.unpad(rules, batch.boards, batch.padded, start, stop)
 
         observe_padded(rules, table, batch.boards, batch.padded, report.observations, start, stop)
         _report(rules, batch, report, start, stop)
         episode.report_episodes(episodes, report, start, stop)
-        if rules.shaped:
-            _shape(rules, quick_table, quick_boards, batch, report, start, stop)
+        games = batch.tops, batch.playing, episodes.terminated
+        _shape(
+            rules, quick_table, quick_boards, games, batch.potentials, report.rewards, start, stop
+        )
     return 0
 
 
@@ -164,16 +171,13 @@ def _move(
     rules: Struct, table: Table, boards: Bytes, batch: Batch, commands: Ints, first: int, last: int
 ) -> None:
     """Slide, spawn and score."""
-    if rules.reward_weights[rewards.MERGES]:
-        for i in span(first, last):
-            # Each merge frees a cell, and the spawn takes one. `_pay` adds the cells left empty.
-            batch.merges[i] = 1 - moves.empty_cells(table, boards, i)
     for i in span(first, last):
         moves.prepare(table, boards, i, commands[i], batch.keys)
     for i in span(first, last):
         moving = batch.moving[i]
         word = draw_if(batch.streams, i, moving)
-        gain, top = moves.play_if(rules, table, boards, batch.keys, i, commands[i], word, moving)
+        played = moves.play_if(rules, table, boards, batch.keys, i, commands[i], word, moving)
+        gain, batch.merges[i], top = played
         batch.old_tops[i] = batch.tops[i]
         _set_if(batch.tops, i, top, moving)
         _set_if(batch.last_gains, i, gain, moving)
@@ -207,29 +211,18 @@ def _judge(
 
 
 @section
-def _pay(
-    rules: Struct,
-    table: Table,
-    boards: Bytes,
-    episodes: Episodes,
-    batch: Batch,
-    first: int,
-    last: int,
-) -> None:
+def _pay(rules: Struct, episodes: Episodes, batch: Batch, first: int, last: int) -> None:
     """Set the reward of each game that moved."""
-    if rules.reward_weights[rewards.MERGES]:
-        for i in span(first, last):
-            batch.merges[i] += moves.empty_cells(table, boards, i)
     for i in span(first, last):
         gain, merges, ended = batch.last_gains[i], batch.merges[i], episodes.terminated[i]
-        reward = rewards.linear_reward(rules, gain, merges, batch.old_tops[i], batch.tops[i], ended)
-        if batch.moving[i]:
-            episodes.rewards[i] = batch.last_rewards[i] = reward
+        old_top, top = batch.old_tops[i], batch.tops[i]
+        batch.pay[i] = rewards.linear_reward(rules, gain, merges, old_top, top, ended)
     if rules.reward_weights[rewards.LOG_SCORE]:
         for i in span(first, last):
-            if batch.moving[i]:
-                batch.last_rewards[i] += rewards.log_reward(rules, batch.last_gains[i])
-                episodes.rewards[i] = batch.last_rewards[i]
+            batch.pay[i] += rewards.log_reward(rules, batch.last_gains[i])
+    for i in span(first, last):
+        if batch.moving[i]:
+            episodes.rewards[i] = batch.last_rewards[i] = batch.pay[i]
 
 
 @section
@@ -252,14 +245,23 @@ def _report_masks(legal: Ints, masks: Bytes, actions: int, first: int, last: int
             masks.flat[int64(i) * actions + action] = (legal[i] >> action) & 1
 
 
-@section
+@inline
 def _shape(
-    rules: Struct, table: Table, boards: Bytes, batch: Batch, report: Report, first: int, last: int
+    rules: Struct,
+    table: Table,
+    boards: Bytes,
+    games: tuple[Ints, Bools, Bools],
+    potentials: Floats | None,
+    paid: Floats,
+    first: int,
+    last: int,
 ) -> None:
     """Add shaping to the reported rewards. It is no part of what an undo takes back."""
+    if potentials is None:
+        return
+    (tops, playing, terminated), gamma = games, rules.gamma
     for i in span(first, last):
-        potential = rewards.potential(rules, table, boards, i, batch.tops[i])
-        if batch.playing[i]:
-            ahead = 0.0 if report.flags[episode.TERMINATED, i] else potential
-            report.rewards[i] += rules.gamma * ahead - batch.potentials[i]
-        batch.potentials[i] = potential
+        potential = rewards.potential(rules, table, boards, i, tops[i])
+        ahead = potential * (not terminated[i])
+        paid[i] += (gamma * ahead - potentials[i]) * playing[i]
+        potentials[i] = potential
