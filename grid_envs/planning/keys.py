@@ -25,7 +25,7 @@ class Hasher:
         """With `symmetric`, a key is the least of those of the board's turned forms."""
         salts = self._salts if symmetric else self._salts[:1]
         flat = np.ascontiguousarray(boards, np.int64).reshape(len(boards), salts.shape[1])
-        keys = seats.astype(np.uint64) + self._seat_salt
+        keys: Words = seats.astype(np.uint64) + self._seat_salt
         _hash(flat, salts, np.empty(1, np.uint64), keys)
         return keys
 

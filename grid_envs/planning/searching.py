@@ -20,7 +20,9 @@ from grid_envs.support.arrays import Array, Bools, Floats, Ints, Words
 Evaluate = Callable[[Any, Bools], tuple[ArrayLike, ArrayLike]]
 """`evaluate(observations, masks) -> (logits, values)`, over a batch."""
 
-ROOT_MOVES = 16  # Sequential halving begins with at most this many.
+# How far a search's values outweigh the prior. Self-play needs variety and soft targets.
+_TRUST_TO_PLAY, _TRUST_TO_LEARN = 1.0, 0.2
+_WIDE_GAP = 6.0
 _MAX_NODES = 2**31 - 1
 
 
@@ -100,7 +102,9 @@ class Search:
         positions[:count], used = roots, count
 
         logits, noise, choices = self._plant(forest, roots)
-        widths, plans = np.unique(choices.sum(1).clip(1, ROOT_MOVES), return_inverse=True)
+        # Halving begins with 4 to 16 moves, and with no more than can be looked into.
+        widest = min(max(self.simulations // 4, 4), 16)
+        widths, plans = np.unique(choices.sum(1).clip(1, widest), return_inverse=True)
         quotas = np.stack([_quotas(width, self.simulations) for width in widths.tolist()])
         nodes, parents, actions = np.empty((3, count), np.int64)
         for quota in quotas.T:
@@ -127,11 +131,12 @@ class Search:
                 f"{needed / 1e9:,.1f} GB, and {free / 1e9:,.1f} GB are free: "
                 "lower simulations, or search fewer states at once"
             )
+        trust = _TRUST_TO_LEARN if self._explore else _TRUST_TO_PLAY
         return tree.new_forest(
-            streams, capacity, choices, players, self._discount, dynamics.decisive
+            streams, capacity, choices, players, self._discount, trust, dynamics.decisive
         )
 
-    def _plant(self, forest: tree.Forest, roots: Array) -> tuple[Array, Floats, Bools]:
+    def _plant(self, forest: tree.Forest, roots: Array) -> tuple[Floats, Floats, Bools]:
         """Start the trees. Return the roots' logits, their noise, and the moves worth trying."""
         dynamics, count = self._dynamics, len(roots)
         choices = dynamics.masks(roots)
@@ -140,7 +145,7 @@ class Search:
             forced, _ = dynamics.play_forced(roots.copy())
             others = np.arange(choices.shape[1]) != forced[:, None]
             choices &= ~(others & (forced != NO_MOVE)[:, None])
-        noise = np.zeros(logits.shape)
+        logits, noise = _open_minded(logits, choices), np.zeros(logits.shape)
         if self._explore:
             selection.draw_gumbel_noise(forest.streams, noise)
         nodes = np.empty(count, np.int64)
@@ -203,6 +208,18 @@ class Search:
         return logits, values if values.ndim == 2 else values[:, None] * _zero_sum(players)
 
 
+def _open_minded(logits: Array, choices: Bools) -> Floats:
+    """A root's logits, with each move's gap to the best one kept small enough to be overcome.
+
+    A trained policy may rule a move out by a hundred logits, which no finding would make up for.
+    Wide gaps are squeezed, and keep their order.
+    """
+    allowed = np.where(choices, logits, -np.inf)
+    with np.errstate(invalid="ignore"):  # The tree refuses the NaN that bad logits lead to.
+        gaps = np.minimum(allowed.max(1, keepdims=True) - allowed, 1e9, dtype=np.float64)
+    return np.asarray(-np.minimum(gaps, _WIDE_GAP) - np.log1p(np.maximum(gaps - _WIDE_GAP, 0)))
+
+
 def _fill(forest: tree.Forest, leaves: tree.Leaves) -> None:
     if not tree.fill_leaves(forest, leaves):
         raise ValueError("evaluate returned NaN or infinity, as a value or a legal move's logit")
@@ -214,10 +231,10 @@ def _zero_sum(players: int) -> Floats:
     return np.array([1.0] + [-1 / max(players - 1, 1)] * (players - 1))
 
 
-_quotas = functools.lru_cache(maxsize=4 * ROOT_MOVES)(selection.halving_quotas)
+_quotas = functools.lru_cache(maxsize=64)(selection.halving_quotas)
 
 
-def _conclude(forest: tree.Forest, logits: Array, noise: Floats, choices: Bools) -> SearchResult:
+def _conclude(forest: tree.Forest, logits: Floats, noise: Floats, choices: Bools) -> SearchResult:
     """Turn the roots' statistics into moves, policies and values."""
     visits, worths = np.zeros(logits.shape, np.int64), np.empty(logits.shape)
     solved, lost = np.zeros((2, *logits.shape), np.bool_)
@@ -229,9 +246,7 @@ def _conclude(forest: tree.Forest, logits: Array, noise: Floats, choices: Bools)
     exact = np.where(solved, worths, -np.inf)
     best = solved & (exact >= exact.max(1, keepdims=True) - tree.SAME_WORTH)
     open_moves = np.where(proven, best, choices & ~lost)
-    top = np.where(choices, logits, -np.inf).max(1, keepdims=True)
-    priors = np.maximum(np.where(choices, logits, top) - top, tree.LOWEST_LOGIT)
-    scores = np.where(open_moves, priors + trusts[:, None] * worths, -np.inf)
+    scores = np.where(open_moves, logits + trusts[:, None] * worths, -np.inf)
     policy = np.where(proven, best, np.exp(scores - scores.max(1, keepdims=True)))
     policy /= policy.sum(1, keepdims=True)
 

@@ -18,8 +18,7 @@ from grid_envs.support.arrays import Array, Floats, Ints, Words
 UNTRIED = -2  # In place of a child: the node's likeliest untried choice.
 
 _CURIOSITY = 2.5  # PUCT's weight for the prior.
-_CAUTION = 0.2  # How much worse than its parent a move is expected to be, once the rest are tried.
-_TRUST = 0.2  # At the root: logits for each unit of worth and each visit.
+_CAUTION = 0.2  # How far below its parent's value the last untried move is expected to be.
 _PREFETCHED = 96
 
 
@@ -75,7 +74,7 @@ def _by_puct(forest: Forest, at: int) -> int:
 @inline
 def _trust(forest: Forest, root_at: int, visits: int) -> float:
     """The logits that a difference of 1 in worth makes up for, once moves have these visits."""
-    return _TRUST * (50 + visits) / _unit(forest, root_at)
+    return forest.trust * (50 + visits) / _unit(forest, root_at)
 
 
 @inline
@@ -95,9 +94,8 @@ def _by_halving(forest: Forest, at: int, quota: int) -> int:
         child_at = child.sibling
     if node.untried == NONE:
         return fewest_at if chosen == UNTRIED else chosen
-    return (
-        UNTRIED if math.log(node.untried_prior) + trust * mean_value(forest, at) > best else chosen
-    )
+    untried_score = math.log(node.untried_prior) + trust * mean_value(forest, at)
+    return UNTRIED if untried_score > best else chosen
 
 
 def halving_quotas(moves: int, simulations: int) -> Ints:

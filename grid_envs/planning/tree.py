@@ -10,14 +10,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from grid_envs.compiled.jit import inline, kernel
+from grid_envs.compiled.jit import inline, int64, kernel
 from grid_envs.core.streams import below, draw
 from grid_envs.support.arrays import Array, Bools, Floats, Ints, Struct, Words
 
 NONE = -1  # In place of a node, an action or a winner.
 CHANCE = -1  # In place of a seat.
 
-LOWEST_LOGIT = -60.0  # Relative to the highest. It keeps every legal move's prior above 0.
+_LOWEST_LOGIT = -60.0  # Relative to the highest. It keeps every legal move's prior above 0.
 _TIE = 1e-4  # Priors that differ by a smaller share than this differ only by rounding.
 SAME_WORTH = 1e-9
 
@@ -50,6 +50,7 @@ class Forest(NamedTuple):
 
     capacity: int
     discount: float
+    trust: float  # At the root: the logits that a unit of worth makes up for, for each visit.
     decisive: bool  # See `Dynamics.decisive`.
     sizes: Ints  # (trees,): nodes in use
     streams: Words  # (trees,)
@@ -80,12 +81,19 @@ def node_bytes(choices: int, players: int) -> int:
 
 
 def new_forest(
-    streams: Words, capacity: int, choices: int, players: int, discount: float, decisive: bool
+    streams: Words,
+    capacity: int,
+    choices: int,
+    players: int,
+    discount: float,
+    trust: float,
+    decisive: bool,
 ) -> Forest:
     count = len(streams) * capacity
     return Forest(
         capacity,
         discount,
+        trust,
         decisive,
         sizes=np.zeros(len(streams), np.int64),
         streams=streams,
@@ -183,7 +191,7 @@ def _set_priors(priors: Array, logits: Array, mask: Bools) -> bool:
             gap = logits[action] - highest
             if math.isnan(gap):
                 return False
-            priors[action] = math.exp(max(gap, np.float32(LOWEST_LOGIT)))
+            priors[action] = math.exp(max(gap, np.float32(_LOWEST_LOGIT)))
             total += priors[action]
     for action in range(len(mask)):
         priors[action] /= total
@@ -260,7 +268,7 @@ def _back_up(forest: Forest, at: int) -> None:
     """Count a visit to a node, and bring the values and proofs above it up to date."""
     node = forest.nodes[at]
     while node.parent != NONE:
-        parent_at = np.int64(node.parent)
+        parent_at = int64(node.parent)
         parent = forest.nodes[parent_at]
         old_share = _share(parent, node)
         node.visits += 1

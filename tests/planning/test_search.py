@@ -133,6 +133,16 @@ def test_values_for_each_seat_begin_with_the_seat_to_move():
     assert found.actions.tolist() == [0] * 4 and found.values == pytest.approx(0.5, abs=0.05)
 
 
+def test_an_overconfident_policy_can_be_overruled():
+    sim = Simulator("Gomoku-v0", size=5)
+
+    def wrong_about_the_corner(observations, masks):
+        lead = observations[:, 0, 0, 0] - observations[:, 1, 0, 0]
+        return np.where(np.arange(25) == 0, -200.0, -1000 * (np.arange(25) != 1)) * masks, lead / 2
+
+    assert search(sim, sim.initial(1), wrong_about_the_corner, 4, seed=0).actions == 0
+
+
 def test_a_single_value_is_the_opposite_for_the_other_seat():
     sim = Simulator("Gomoku-v0", size=5)
 
@@ -169,7 +179,8 @@ def test_exploring_samples_from_the_policy_and_leaves_the_target_clean():
     sim, shares = Simulator("Gomoku-v0", size=5), np.array([0.6, 0.3, 0.1] + [0] * 22)
 
     def leaning(observations, masks):
-        logits = np.where(masks.all(1, keepdims=True), np.log(shares + 1e-30), 0)
+        at_first = np.log(shares, out=np.full(25, -np.inf), where=shares > 0)
+        logits = np.where(masks.all(1, keepdims=True), at_first, 0)
         return logits, np.zeros(len(masks))
 
     states = sim.initial(3000)
