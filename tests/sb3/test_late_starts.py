@@ -32,10 +32,12 @@ def test_a_share_of_games_goes_on_from_a_running_one_and_says_so():
 
 
 def test_the_further_of_two_games_is_copied():
-    ranks = [
-        (board.sum() > running.sum((1, 2))).mean() for board, running, *_ in play(1) if len(running)
+    leads = [
+        np.sign(board.sum() - running.sum((1, 2))).mean()
+        for board, running, *_ in play(0.5)
+        if np.count_nonzero(board) > 2
     ]
-    assert np.mean(ranks) > 0.53  # One game drawn at random would be ahead of under half.
+    assert np.mean(leads) == pytest.approx(1 / 3, abs=0.12)  # One drawn at random would give 0.
 
 
 def test_the_seed_fixes_the_starts():
