@@ -103,8 +103,9 @@ class GridEnv(gym.Env[Any, Any], Generic[EngineT]):
         self._action[0] = action = checked_action(action, self._action_count)
         if self._raises and not self._mask[action]:
             self.engine.refuse_illegal(np.array([action], np.int64))
+        run = self.engine.step_pinned  # Python calls a local sooner than a stored function.
         try:
-            self.engine.step_pinned()
+            run()
         except BaseException:
             self._refresh()
             raise
@@ -174,9 +175,8 @@ class GridEnv(gym.Env[Any, Any], Generic[EngineT]):
         engine, action = self.engine, np.zeros(1, np.int64)
         self._report = report = engine.new_report()
         engine.pin(action, report)
+        self._observation = report.observations.reshape(engine.observation_shape)
         self._mask: Bytes = report.masks[0]
-        self._copy_mask = self._mask.copy
-        self._copy_observation = report.observations.reshape(engine.observation_shape).copy
         views: Any = (action, report.rewards, report.flags.ravel(), report.counts.ravel())
         self._action, self._rewards, self._flags, self._counts = (view.data for view in views)
         self._info, self._action_count = engine.info, engine.action_count
@@ -184,15 +184,15 @@ class GridEnv(gym.Env[Any, Any], Generic[EngineT]):
         self._raises = engine.options.illegal == "raise"
 
     def _result(self) -> tuple[Any, float, bool, bool, dict[str, Any]]:
-        observation: Any = self._copy_observation()
-        flags, mask = self._flags, self._copy_mask()
+        observation: Any = self._observation.copy()
+        mask, flags, info_of = self._mask.copy(), self._flags, self._info
         terminated, truncated = flags[TERMINATED], flags[TRUNCATED]
         self._playing = not (terminated or truncated)
         if self._mask_in_observation:
             observation = {"observation": observation, "action_mask": mask.copy()}
         if self.render_mode == "human":
             self.render()
-        info = self._info(mask, flags, self._counts)
+        info = info_of(mask, flags, self._counts)
         return observation, self._rewards[0], terminated, truncated, info
 
     def _refresh(self) -> None:
