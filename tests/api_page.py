@@ -16,6 +16,7 @@ ENVS = {
     "In-a-row": "inarow.env:InARowEnv",
     "In-a-row, vector": "inarow.env:InARowVectorEnv",
 }
+INTERNAL = ("advance", "require_reset", "start")  # Of the envs: what only the other forms call.
 HEADER = """# API reference
 
 This page is written from the docstrings by `python -m tests.api_page`. It lists every public name.
@@ -36,11 +37,12 @@ def prose(text):
     return re.sub(r"^:param (\w+):", r"- `\1`:", text, flags=re.M).replace("\n    ", "\n  ")
 
 
-def members(cls):
+def members(cls, hidden=()):
     """A line for each documented method and property that the class itself defines."""
     for name, value in vars(cls).items():
         target = getattr(value, "__func__", getattr(value, "fget", getattr(value, "func", value)))
-        if not name.startswith("_") and inspect.isfunction(target) and target.__doc__:
+        public = not name.startswith("_") and name not in hidden
+        if public and inspect.isfunction(target) and target.__doc__:
             call = signature(getattr(cls, name)) if callable(getattr(cls, name)) else ""
             summary = " ".join(inspect.getdoc(target).split("\n\n")[0].split())
             yield f"- `.{name}{call}`: {summary}"
@@ -72,7 +74,7 @@ def page():
     for title, place in ENVS.items():
         module, name = place.split(":")
         cls = getattr(importlib.import_module(f"grid_envs.{module}"), name)
-        parts += [f"### {title}", "\n".join(members(cls))]
+        parts += [f"### {title}", "\n".join(members(cls, INTERNAL))]
     parts += map(section, ["grid_envs", *(f"grid_envs.{name}" for name in MODULES.split())])
     return "\n\n".join(part.strip() for part in parts) + "\n"
 

@@ -91,6 +91,7 @@ def test_the_command_serves_it():
 def test_what_a_family_does_not_offer_is_refused(monkeypatch):
     bare = dataclasses.replace(NIM, judge=None, recording=None, simulator=None)
     monkeypatch.setitem(registry.PRESETS, "Nim-v0", registry.preset("Nim-v0")._replace(family=bare))
+    monkeypatch.setitem(registry.FAMILIES, "Nim", bare)
     for part, use in {
         "judge": lambda: evaluate("Nim-v0", "random"),
         "recording": lambda: watch("Nim-v0", "random"),

@@ -26,9 +26,15 @@ def unpickled(name):
     return pickle.loads((FORMAT_1 / name).read_bytes())
 
 
+def assert_goes_on_as_stored(env, name):
+    got, stored = continuation(env), PICKLES[name]
+    assert got["observations"] == stored["observations"]
+    np.testing.assert_allclose(got["rewards"], stored["rewards"], atol=2e-5)  # Stored to 5 places.
+
+
 @pytest.mark.parametrize("name", PICKLES)
 def test_a_pickled_env_goes_on_as_it_did(name):
-    assert continuation(unpickled(f"{name}.pickle")) == PICKLES[name]
+    assert_goes_on_as_stored(unpickled(f"{name}.pickle"), name)
 
 
 @pytest.mark.parametrize("name", sorted(path.stem for path in FORMAT_1.glob("*.state")))
@@ -37,7 +43,7 @@ def test_a_pickled_state_loads_and_is_still_what_get_state_gives(name):
     assert env.unwrapped.get_state() == state
     env.reset(seed=1)
     env.unwrapped.set_state(state)
-    assert continuation(env) == PICKLES[name]
+    assert_goes_on_as_stored(env, name)
 
 
 @pytest.mark.parametrize("name", [name for name in RUNS if "outputs" in RUNS[name]])

@@ -13,7 +13,9 @@ REQUIRED = "no default"
 
 def parameters(signature):
     """The positional parameters' names, and every parameter's default."""
-    found = ast.parse("def f" + re.sub(r"<(?:[^<>]|<[^<>]*>)*>", lambda m: repr(m[0]), signature) + ": ...")
+    found = ast.parse(
+        "def f" + re.sub(r"<(?:[^<>]|<[^<>]*>)*>", lambda m: repr(m[0]), signature) + ": ..."
+    )
     given = found.body[0].args
     positional = [each.arg for each in given.posonlyargs + given.args]
     defaults = dict.fromkeys(positional, REQUIRED)
