@@ -103,8 +103,8 @@ def would_win(rules: Struct, lines: Lines, batch: Batch, i: int, cell: int) -> b
     """Whether the seat to move wins by playing `cell`."""
     board, mark, cells = batch.boards[i], batch.turns[i] + 1, len(lines)
     if small_boards.is_small(cells):
-        stones = small_boards.stone_bits(board, cells, mark) | 1 << cell
-        return bool(batch.winning[np.uint64(stones)])
+        stones = small_boards.stone_bits(board, cells, mark)
+        return small_boards.wins_by_table(batch.winning, stones, cell)
     if batch.counts[i] < rules.players * (rules.k - 1):  # It would not yet have k stones.
         return False
     return wins(rules, lines, board, cell, mark)

@@ -112,8 +112,19 @@ def wins(rules: Struct, lines: Lines, board: Bytes, cell: int, mark: int) -> boo
     """Whether a stone of `mark` on `cell` wins. It need not have been placed yet."""
     won = False
     for axis in range(AXES):
-        won |= wins_along(rules, board, lines[cell, axis], mark)
+        line = lines[cell, axis]
+        if _may_win_along(rules, board, line, mark):
+            won |= wins_along(rules, board, line, mark)
     return won
+
+
+@inline
+def _may_win_along(rules: Struct, board: Bytes, line: Lines, mark: int) -> bool:
+    """A quick test that most lines fail: a row of k reaches k // 2 places to one side."""
+    k, half = rules.k, rules.k // 2
+    below = (piece_at(board, line, k - 1) == mark) & (piece_at(board, line, k - half) == mark)
+    above = (piece_at(board, line, k + 1) == mark) & (piece_at(board, line, k + half) == mark)
+    return below | above
 
 
 @inline

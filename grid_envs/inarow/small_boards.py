@@ -57,6 +57,12 @@ def stone_bits(board: Bytes, cells: int, mark: int) -> int:
 
 
 @inline
+def wins_by_table(winning: Bools, stones: int, cell: int) -> bool:
+    """Whether a seat with these `stone_bits` wins on `cell`, by the `win_table`."""
+    return bool(winning[np.uint64(stones | 1 << cell)])
+
+
+@inline
 def pick(legal: Bytes, word: np.uint64) -> int:
     """`streams.pick`, with the same result."""
     head, tail = _load(legal, len(legal))

@@ -38,24 +38,32 @@ def run(
             _carry_out(rules, lines, episodes, batch, i, commands[i], batch.scores[first])
         waiting += batch.waiting[i]
 
-    for i in span(first, last):
-        if commands[i] == LOOK or (commands[i] != IDLE and not batch.waiting[i]):
-            viewer = batch.turns[i] if batch.waiting[i] else batch.seats[i]
-            observe(rules, batch.boards[i], batch.threats, i, viewer, report.observations[i])
-    _report_the_rest(len(lines), episodes, batch, report, first, last)
+    _report(rules, episodes, batch, commands, report, first, last)
     return waiting
 
 
 @section
-def _report_the_rest(
-    cells: int, episodes: Episodes, batch: Batch, report: Report, first: int, last: int
+def _report(
+    rules: Struct,
+    episodes: Episodes,
+    batch: Batch,
+    commands: Ints,
+    report: Report,
+    first: int,
+    last: int,
 ) -> None:
+    cells = batch.legal.shape[1]
+    small = small_boards.is_small(cells)
+    for i in span(first, last):
+        if commands[i] == LOOK or (commands[i] != IDLE and not batch.waiting[i]):
+            viewer = batch.turns[i] if batch.waiting[i] else batch.seats[i]
+            observe(rules, batch.boards[i], batch.threats, i, viewer, report.observations[i])
+            if small:  # So many of these games end that `report_episodes`' branch would be slow.
+                small_boards.write_mask(batch.legal[i], episodes.terminated[i], report.masks[i])
     for i in span(first, last):
         report.counts[SEAT, i] = batch.seats[i]
         report.counts[WINNER, i] = batch.winners[i]
-    if small_boards.is_small(cells):  # So many games end that a branch for them would be slow.
-        for i in span(first, last):
-            small_boards.write_mask(batch.legal[i], episodes.terminated[i], report.masks[i])
+    if small:
         episode.report_outcomes(episodes, report, first, last)
     else:
         for entry in span(first * cells, last * cells):
@@ -122,7 +130,7 @@ def _play_on(
     deal: bool,
     scratch: Array,
 ) -> None:
-    """Deal a new game or play `cell`, if either is given, and then every move that is ours."""
+    """Deal a new game or play `cell`, if either is given, and then the kernel's own moves."""
     while True:
         if deal:
             position.clear(rules, lines, episodes, batch, i)
@@ -165,11 +173,16 @@ def _is_dealing(batch: Batch, i: int) -> bool:
     return bool((batch.starts[i] == NOT_STARTED) & (batch.deals[i] > 0))
 
 
+@inline
+def _is_in_opening(rules: Struct, batch: Batch, i: int) -> bool:
+    length = rules.opening - batch.deals[i] // _DEALS_PER_LENGTH
+    return bool(batch.counts[i] < length and _is_dealing(batch, i))
+
+
 @section
 def _automatic_move(rules: Struct, lines: Lines, batch: Batch, i: int, scratch: Array) -> int:
     """The next move if the kernel makes it. Else `NO_CELL`, and `waiting` says who has to."""
-    opening = rules.opening - batch.deals[i] // _DEALS_PER_LENGTH
-    if batch.counts[i] < opening and _is_dealing(batch, i):
+    if rules.opening and _is_in_opening(rules, batch, i):
         return _opening_move(rules, lines, batch, i, scratch)
     player = rules.players_after[seats_after(rules, batch.seats[i], batch.turns[i])]
     batch.waiting[i] = player == OUTSIDE

@@ -62,23 +62,43 @@ def update(
     """Count a stone `IN` or `OUT`. Its cell must be empty during the call."""
     k = rules.k
     for axis in range(AXES):
-        # The k windows through the cell begin at places 1 to k of its line. Slide along them.
-        line, contents = lines[cell, axis], Contents(0, 0, 0)
-        for place in range(1, k):
-            contents = _changed(contents, piece_at(board, line, place), IN)
-        first = 1
-        for last in range(1, k + 1):
-            # While the piece that leaves is like the one that enters, the contents stay the same.
-            # Such a run of windows is counted in one go.
-            leaving, entering = piece_at(board, line, last), piece_at(board, line, last + k)
-            run_ends = (last == k) | (leaving != entering)
-            if run_ends & _is_open(contents):
-                before, after = _planes(rules, contents, mark)
-                _add_windows(threats[before], line, first, last, k, -sign)
-                if after != _NO_PLANE:
-                    _add_windows(threats[after], line, first, last, k, sign)
-            first = last + 1 if run_ends else first
-            contents = _changed(_changed(contents, leaving, OUT), entering, IN)
+        line = lines[cell, axis]  # The k windows through the cell begin at its places 1 to k.
+        if _is_bare(board, line, k):  # The commonest case on a large board.
+            _add_windows(threats[EMPTY_PLANE], line, 1, k, k, -sign)
+            _add_windows(threats[plane(rules, mark - 1, 1)], line, 1, k, k, sign)
+        else:
+            _slide_along(rules, board, threats, line, mark, sign)
+
+
+@inline
+def _is_bare(board: Bytes, line: Lines, k: int) -> bool:
+    pieces = EMPTY
+    for place in range(1, 2 * k):
+        pieces |= piece_at(board, line, place)
+    return pieces == EMPTY
+
+
+@inline
+def _slide_along(
+    rules: Struct, board: Bytes, threats: Bytes, line: Lines, mark: int, sign: int
+) -> None:
+    """Move each open window through the line's centre from its plane to its next one."""
+    k, contents = rules.k, Contents(0, 0, 0)
+    for place in range(1, k):
+        contents = _changed(contents, piece_at(board, line, place), IN)
+    first = 1
+    for last in range(1, k + 1):
+        # While the piece that leaves is like the one that enters, the contents stay the same.
+        # Such a run of windows, which begin at `first` to `last`, is moved in one go.
+        leaving, entering = piece_at(board, line, last), piece_at(board, line, last + k)
+        run_ends = (last == k) | (leaving != entering)
+        if run_ends & _is_open(contents):
+            before, after = _planes(rules, contents, mark)
+            _add_windows(threats[before], line, first, last, k, -sign)
+            if after != _NO_PLANE:
+                _add_windows(threats[after], line, first, last, k, sign)
+        first = last + 1 if run_ends else first
+        contents = _changed(_changed(contents, leaving, OUT), entering, IN)
 
 
 @inline

@@ -123,6 +123,11 @@ def test_a_bad_board_is_refused_and_nothing_changes(board, words):
     assert env.get_state() == state
 
 
+def test_white_stones_that_allow_a_black_block_are_played_before_it():
+    board = drawn("O...O.O", ".O....O", "..XXX..", "O.XXX..", "O.XXXX.", "......O", "..O....")
+    assert started("Renju-v0", start={"board": board}, size=7).board.tolist() == board
+
+
 def test_a_black_overline_is_no_position_of_renju():
     board = drawn("XXXXXX.", ".......", "OOO.OOO")
     with pytest.raises(ValueError, match="no order of legal moves"):

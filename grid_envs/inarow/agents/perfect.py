@@ -39,7 +39,7 @@ def move_values(engine: InARowEngine, games: Ints) -> Bytes:
     known = solver.memory(options.size, options.k, options.rule)
     values = np.empty((len(games), options.cells), np.int8)
     boards, seats = batch.boards[games], batch.turns[games]
-    solver.move_values(engine.rules, engine.table, known, boards, seats, values)
+    solver.move_values(batch.winning, known, boards, seats, values)
     return values
 
 

@@ -50,7 +50,7 @@ def test_ctrl_c_stops_the_solver_and_what_it_remembers_stays_right():
     known = solver.memory((4, 4), 4, "freestyle")
 
     def interrupt_once_it_has_begun():
-        while not known[:: 3**4].any():
+        while not known[: 3**9].any():
             pass
         signal.raise_signal(signal.SIGINT)
 
