@@ -16,7 +16,7 @@ from grid_envs.core.episode import span
 from grid_envs.game2048 import lines, moves, packed, padding
 from grid_envs.game2048.lines import Survey
 from grid_envs.game2048.moves import Table
-from grid_envs.game2048.options import Options2048
+from grid_envs.game2048.options import MAX_SIDE, Options2048
 from grid_envs.game2048.padding import Padded
 from grid_envs.game2048.rules import BLOCKER, DIRECTIONS, EMPTY, Index, slide
 from grid_envs.support.arrays import Bytes, Ints, Struct
@@ -35,7 +35,7 @@ _HOPELESS = Single(-1e30)  # The promise of an illegal direction.
 
 _GROUP = 64  # Games that are measured together.
 _SCRATCH = MEASURES * DIRECTIONS * _GROUP
-_MOST_CELLS = 64
+_MOST_CELLS = MAX_SIDE * MAX_SIDE
 
 
 def length(cells: int) -> int:
@@ -77,13 +77,19 @@ def describe(
         _measure(rules, quick_table, quick_boards, start, games, measures)
         _rate(games, measures)
         for game in span(0, games):
-            i, cells = Index(start) + game, boards.shape[1]
-            for cell in span(0, cells):
-                out[i, cell] = _PER_EXPONENT * Single(boards[i, cell])
-            for measure in range(MEASURES):
-                for direction in range(DIRECTIONS):
-                    entry = Index(cells + measure * DIRECTIONS + direction)
-                    out[i, entry] = measures[_place(measure, direction, game)]
+            _write_row(boards, Index(start) + game, measures, game, out)
+
+
+@inline
+def _write_row(boards: Bytes, i: Index, measures: Singles, game: Index, out: Singles) -> None:
+    """Board `i` is number `game` of the group that was measured."""
+    cells = boards.shape[1]
+    for cell in span(0, cells):
+        out[i, cell] = _PER_EXPONENT * Single(boards[i, cell])
+    for measure in range(MEASURES):
+        for direction in range(DIRECTIONS):
+            entry = Index(cells + measure * DIRECTIONS + direction)
+            out[i, entry] = measures[_place(measure, direction, game)]
 
 
 @inline

@@ -1,7 +1,8 @@
 """Moves and spawns on row `i` of an array of boards, of any size.
 
-`table` is the packed path's row table on a 4×4 board and None on any other. Numba settles
-`table is None` while compiling, so each kernel holds only the path that it needs.
+`table` is the packed path's row table if the boards are 4×4, and None if not. Numba settles
+`table is None` while compiling, so each kernel holds only the path that it needs. The arrays must
+be contiguous.
 """
 
 from typing import TypeAlias

@@ -74,7 +74,7 @@ def _encode(
         for i in span(first, last):
             for cell in range(cells):
                 # Read as unsigned, a blocker is above every tile: it gets the last plane.
-                plane = min(np.uint8(boards[i, cell]), np.uint8(cells + 2))
+                plane = min(int64(np.uint8(boards[i, cell])), cells + 2)
                 out[i, Index(plane * cells + cell)] = 1
     elif rules.observation == EXPONENTS:
         for entry in span(first * cells, last * cells):

@@ -10,6 +10,8 @@ from grid_envs.support import checks
 MERGES = ("classic", "cascade", "far_first")
 BLOCKER_MODES = ("sliding", "fixed")
 
+MAX_SIDE = 8
+
 MAX_EXPONENT = 56
 """Tiles and their sum stay below 2**56, so that scores fit 64 bits on any board."""
 
@@ -37,7 +39,7 @@ class Options2048(Options):
 
     @classmethod
     def _checked(cls, given: dict[str, Any]) -> dict[str, Any]:
-        rows, cols = checks.board_size(given["size"], 2, 8)
+        rows, cols = checks.board_size(given["size"], 2, MAX_SIDE)
         cells = rows * cols
         start_tiles = checks.integer("start_tiles", given["start_tiles"], 1)
         blockers = checks.integer("blockers", given["blockers"], 0)

@@ -142,12 +142,13 @@ def move_keys(upper: Word, lower: Word, direction: int) -> tuple[Word, Word]:
 
 
 @inline
-def _move_two(table: Words, keys: Word) -> tuple[Word, Word, Word]:
+def _move_two(table: Words, keys: Word) -> tuple[Word, int, int]:
     """Two lines after their move, their score and their top exponent."""
     first_key, second_key = _halves(keys)
     first, second = table[first_key], table[second_key]
-    gain = ((first >> _SCORE_SHIFT) + (second >> _SCORE_SHIFT)) & _SCORE_BITS
-    return (first & LOW_HALF) | (second << _HALF), gain, max(first, second) >> _TOP_SHIFT
+    gain = int64(((first >> _SCORE_SHIFT) + (second >> _SCORE_SHIFT)) & _SCORE_BITS)
+    top = max(int64(first), int64(second)) >> int64(_TOP_SHIFT)
+    return (first & LOW_HALF) | (second << _HALF), gain, top
 
 
 @inline
@@ -156,7 +157,7 @@ def slide(table: Words, keys: tuple[Word, Word], direction: int) -> tuple[Word, 
     upper, upper_gain, upper_top = _move_two(table, keys[0])
     lower, lower_gain, lower_top = _move_two(table, keys[1])
     upper, lower = _along(direction, upper, lower)
-    return upper, lower, int64(upper_gain + lower_gain), int64(max(upper_top, lower_top))
+    return upper, lower, upper_gain + lower_gain, max(upper_top, lower_top)
 
 
 @inline

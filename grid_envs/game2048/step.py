@@ -44,8 +44,8 @@ class Batch(NamedTuple):
     # Scratch, for the passes of one step.
     playing: Bools  # The command is an action in a game that isn't over.
     moving: Bools  # That action is a legal direction.
-    old_tops: Ints
-    merges: Ints
+    old_tops: Ints  # From before the move.
+    merges: Ints  # The move's merges and reward. They mean nothing unless it is `moving`.
     pay: Floats
     keys: Bytes  # (n, 16), for `moves.prepare`
     padded: Padded | None
@@ -121,7 +121,7 @@ def deal(rules: Struct, table: Table, boards: Bytes, streams: Words, i: int) -> 
         for cell in range(moves.cell_count(table, boards)):
             boards[i, cell] = EMPTY
         for _ in range(rules.blockers):
-            moves.scatter(table, boards, i, draw(streams, i), int64(BLOCKER))
+            moves.scatter(table, boards, i, draw(streams, i), BLOCKER)
         for _ in range(rules.start_tiles):
             moves.spawn(rules, table, boards, i, draw(streams, i))
         if moves.legal_directions(rules, table, boards, i):
@@ -219,7 +219,8 @@ def _pay(rules: Struct, episodes: Episodes, batch: Batch, first: int, last: int)
         batch.pay[i] = rewards.linear_reward(rules, gain, merges, old_top, top, ended)
     if rules.reward_weights[rewards.LOG_SCORE]:
         for i in span(first, last):
-            batch.pay[i] += rewards.log_reward(rules, batch.last_gains[i])
+            if batch.moving[i]:
+                batch.pay[i] += rewards.log_reward(rules, batch.last_gains[i])
     for i in span(first, last):
         if batch.moving[i]:
             episodes.rewards[i] = batch.last_rewards[i] = batch.pay[i]

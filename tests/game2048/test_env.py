@@ -136,6 +136,12 @@ def test_one_bad_start_among_many_is_named_and_nothing_changes(row, words):
     assert envs.get_state() == state
 
 
+def test_the_space_of_boards_holds_blockers_and_the_largest_tile():
+    env = started("Grid2048Hard-v0", start=top_row(131072, -1, 0, 0))
+    assert env.board in env.engine.board_box()
+    assert 2 * env.board.clip(min=0) not in env.engine.board_box()
+
+
 def test_actions_are_written_and_read_as_in_play():
     engine = started("Grid2048-v0", undo=True).engine
     names = [engine.action_name(action) for action in range(5)]

@@ -60,6 +60,17 @@ def test_an_env_with_another_observation_can_give_features():
     assert np.array_equal(rich.engine.observe(games, "planes")[0], planes[games])
 
 
+@pytest.mark.parametrize("size", [4, 3, 5])
+def test_every_game_of_a_large_batch_gets_its_own_features(size):
+    envs = gym.make_vec("Grid2048-v0", 330, size=size, observation="features")
+    envs.reset(seed=0)
+    for actions in np.random.default_rng(0).integers(4, size=(12, 330)):
+        observations, *_ = envs.step(actions)
+    options, boards = envs.engine.options, envs.board.tolist()
+    expected = [reference.features(b, reference.legal(b, options), options) for b in boards]
+    np.testing.assert_allclose(observations, expected, atol=1e-4)
+
+
 def test_following_the_rating_plays_well():
     envs = gym.make_vec("Grid2048-v0", 200, observation="features")
     observations, info = envs.reset(seed=0)
