@@ -16,7 +16,7 @@ _FREE = -1
 
 class Grouping(NamedTuple):
     kinds: Bytes  # (kinds, planes): the distinct cells
-    index: Ints  # (n, cells): each cell's kind
+    kind_of_cell: Ints  # (n, cells)
     totals: Array  # (n, 2 * planes) float32: each board's sum of every plane, then its maximum
 
 
@@ -76,5 +76,5 @@ def _group(planes: Bytes, scratch: _Scratch, found: Grouping) -> int:
                 for plane in range(depth):
                     found.kinds[count, plane] = planes[i, plane, cell]
                 count += 1
-            found.index[i, cell] = slots[slot]
+            found.kind_of_cell[i, cell] = slots[slot]
     return count

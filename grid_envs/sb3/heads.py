@@ -46,6 +46,13 @@ class Heads(nn.Module):
         return isinstance(self.policy, RecurrentActorCriticPolicy)
 
     @property
+    def memory_shape(self) -> tuple[int, int, int]:
+        """Of what a recurrent policy keeps for one game: its hidden state and its cell state."""
+        assert isinstance(self.policy, RecurrentActorCriticPolicy)
+        layers, _, units = self.policy.lstm_hidden_state_shape
+        return 2, layers, units
+
+    @property
     def has_value(self) -> bool:
         return not isinstance(self.policy, ARSPolicy)
 
@@ -86,7 +93,7 @@ class Heads(nn.Module):
     def recurrent_logits(
         self, boards: Tensor, masks: Tensor, memory: Tensor
     ) -> tuple[Tensor, Tensor]:
-        """A recurrent policy's logits and next memory, which is `(n, 2, layers, units)` float64.
+        """A recurrent policy's logits and next memory, which is `(n, *memory_shape)` float64.
 
         In single precision, rounding that depends on the batch would build up in the memory.
         """

@@ -102,8 +102,7 @@ class ModelAgent(Agent):
 
     def _memory(self, engine: Engine[Any]) -> SeatMemory:
         if engine not in self._memories:
-            layers, _, units = self.policy.lstm_hidden_state_shape
-            self._memories[engine] = SeatMemory(engine, (2, layers, units))
+            self._memories[engine] = SeatMemory(engine, self._heads.memory_shape)
         return self._memories[engine]
 
     def _kind(self, engine: Engine[Any]) -> str:

@@ -93,7 +93,7 @@ class BoardPolicy(MaskableActorCriticPolicy):
         return self.score(boards_of(obs))[1][:, None]
 
     def _save_to_state_dict(self, destination: Any, prefix: str, keep_vars: bool) -> None:
-        super()._save_to_state_dict(destination, prefix, keep_vars)  # type: ignore[no-untyped-call]
+        super()._save_to_state_dict(destination, prefix, keep_vars)
         if torch.onnx.is_in_onnx_export():  # The exporter takes every entry for a tensor.
             del destination[f"{prefix}_extra_state"]
 

@@ -144,7 +144,7 @@ class OpponentPool(Agent):
         chosen[frozen] = members + (snapshot_lots[frozen] * snapshots).astype(np.int64)
         rates = self._blunders[(blunder_lots * len(self._blunders)).astype(np.int64)]
         chosen[luck < rates] = members + snapshots
-        return chosen
+        return np.asarray(chosen, np.int64)
 
 
 def _checked(who: object) -> object:
