@@ -208,7 +208,12 @@ class GridVecEnv(VecEnv):
     def env_method(
         self, method_name: str, *args: Any, indices: VecEnvIndices = None, **kwargs: Any
     ) -> list[Any]:
-        """Call each game's method. `set_opponent` and `close` run once, for all."""
+        """Call each game's method. `set_opponent` and `close` run once, for all.
+
+        So do `get_state` and `set_state` without `indices`: their state is the whole batch's.
+        """
+        if method_name in ("get_state", "set_state") and indices is None:
+            return [getattr(self.games, method_name)(*args, **kwargs)] * self.num_envs
         if method_name == "action_masks" and indices is None:
             return mask_rows(self.games.action_masks(*args, **kwargs))
         games = self._games(indices)

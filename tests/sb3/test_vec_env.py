@@ -232,3 +232,15 @@ def test_the_masks_of_a_large_batch_stack_as_plain_arrays_do():
     rows[0][:] = masks[0] = False
     assert_same(np.stack(rows), masks)
     assert (type(rows[-1].sum()), type(~rows[-1])) == (type(masks.sum()), np.ndarray)
+
+
+def test_a_state_is_the_whole_batch_unless_games_are_named():
+    env = make_vec_env("Grid2048-v0", 3, seed=0)
+    env.reset()
+    boards = np.array(env.get_attr("board"))
+    whole, each = env.env_method("get_state")[0], env.env_method("get_state", indices=[0, 1, 2])
+    env.reset()
+    env.env_method("set_state", whole)
+    assert np.array_equal(env.get_attr("board"), boards)
+    env.env_method("set_state", each[2], indices=0)
+    assert np.array_equal(env.get_attr("board"), boards[[2, 1, 2]])
