@@ -18,7 +18,7 @@ from grid_envs.sb3 import BoardCNN, NTuplePolicy, RunCallback, checked_device, m
 from grid_envs.ui import watch
 
 # A point per move has the same goal as the score, and far less noise.
-ENV_OPTIONS = {
+ENV_OPTIONS: dict[str, dict[str, object]] = {
     "ntuple": {"observation": "afterstates", "reward": "survival"},
     "mlp": {"observation": "features", "reward": {"survival": 0.1}},
     "cnn": {"observation": "planes", "reward": "log_score"},

@@ -10,12 +10,12 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from grid_envs.planning import Simulator, search
 from sb3_contrib import MaskablePPO
 
 from grid_envs import ENV_IDS, agents, multiagent, records, registry
 from grid_envs.core.making import solve_game
 from grid_envs.evaluation import evaluate, tournament
+from grid_envs.planning import Simulator, search
 from grid_envs.sb3 import make_vec_env
 from grid_envs.ui import watch
 from tests.driving import ROOT, assert_refused, command, started

@@ -23,6 +23,9 @@ if numba.config.DISABLE_JIT:
 int64 = cast(Callable[[object], int], np.int64)
 """In a kernel, a cast to the type of a plain `int`. Numba's `int()` keeps a narrow type narrow."""
 
+unsigned = cast(Callable[[int], int], np.uint64)
+"""In a kernel, a cast that spares an index the test for a negative one."""
+
 _OPTIONS = {
     "nopython": True,
     "_nrt": False,

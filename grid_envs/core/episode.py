@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from grid_envs.compiled.jit import inline
+from grid_envs.compiled.jit import inline, unsigned
 from grid_envs.support.arrays import Array, Bools, Bytes, Floats, Ints, Struct
 
 # A family's step kernel takes one command per game: an action, or one of these.
@@ -65,7 +65,7 @@ def new_episodes(count: int) -> Episodes:
 @inline
 def span(first: int, last: int) -> Iterable[int]:
     """`range(first, last)`, unsigned: indexing then skips the test for a negative index."""
-    return range(np.uint64(first), np.uint64(last))
+    return range(unsigned(first), unsigned(last))
 
 
 @inline

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from grid_envs.compiled.jit import brief_kernel
+from grid_envs.compiled.jit import brief_kernel, unsigned
 from grid_envs.core import terms
 from grid_envs.core.contract import Contract, OptionsT
 from grid_envs.core.episode import ILLEGAL, Report, span
@@ -87,10 +87,10 @@ def _columns(report: Report, games: Ints) -> tuple[Bools, Ints]:
 def _take_columns(table: Array, columns: Ints, taken: Array) -> None:
     for row in span(0, len(table)):
         for place in span(0, len(columns)):
-            taken[row, place] = table[row, np.uint64(columns[place])]
+            taken[row, place] = table[row, unsigned(columns[place])]
 
 
 @brief_kernel
 def _add_at(totals: Floats, places: Ints, amounts: Floats) -> None:
     for j in span(0, len(places)):
-        totals[np.uint64(places[j])] += amounts[j]
+        totals[unsigned(places[j])] += amounts[j]

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from grid_envs.compiled.jit import brief_kernel
+from grid_envs.compiled.jit import brief_kernel, unsigned
 from grid_envs.core.engine import Engine
 from grid_envs.core.episode import TERMINATED, TRUNCATED, Report, span
 from grid_envs.support.arrays import Bools, Bytes, Ints
@@ -89,7 +89,7 @@ def _find_ended(flags: Bools, ended: Bools, games: Ints) -> int:
     for i in span(0, len(ended)):
         ended[i] = flags[TERMINATED, i] | flags[TRUNCATED, i]
     for i in span(0, len(ended)):
-        games[np.uint64(found)] = i  # Kept only if it ended, with no branch to mispredict.
+        games[unsigned(found)] = i  # Kept only if it ended, with no branch to mispredict.
         found += ended[i]
     return found
 
@@ -105,7 +105,7 @@ def _copy_games(
     new_counts: Ints,
 ) -> None:
     for j in range(len(games)):
-        game = np.uint64(games[j])
+        game = unsigned(games[j])
         for action in range(masks.shape[1]):
             new_masks[game, action] = masks[game, action]
         for row in range(len(flags)):

@@ -62,7 +62,7 @@ def _flat_tiles(board: Any, rows: int, cols: int) -> Array:
 
 def _has_length(value: object, length: int) -> bool:
     if isinstance(value, np.ndarray):
-        return value.shape[:1] == (length,)
+        return value.ndim > 0 and len(value) == length
     return isinstance(value, list | tuple) and len(value) == length
 
 

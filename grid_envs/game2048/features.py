@@ -10,7 +10,7 @@ import numpy as np
 from gymnasium import spaces
 from numpy.typing import NDArray
 
-from grid_envs.compiled.jit import inline
+from grid_envs.compiled.jit import inline, unsigned
 from grid_envs.compiled.memory import stack_array
 from grid_envs.core.episode import span
 from grid_envs.game2048 import lines, moves, packed, padding
@@ -18,7 +18,7 @@ from grid_envs.game2048.lines import Survey
 from grid_envs.game2048.moves import Table
 from grid_envs.game2048.options import MAX_SIDE, Options2048
 from grid_envs.game2048.padding import Padded
-from grid_envs.game2048.rules import BLOCKER, DIRECTIONS, EMPTY, Index, slide
+from grid_envs.game2048.rules import BLOCKER, DIRECTIONS, EMPTY, slide
 from grid_envs.support.arrays import Bytes, Ints, Struct
 
 Single = np.float32
@@ -77,25 +77,25 @@ def describe(
         _measure(rules, quick_table, quick_boards, start, games, measures)
         _rate(games, measures)
         for game in span(0, games):
-            _write_row(boards, Index(start) + game, measures, game, out)
+            _write_row(boards, unsigned(start) + game, measures, game, out)
 
 
 @inline
-def _write_row(boards: Bytes, i: Index, measures: Singles, game: Index, out: Singles) -> None:
+def _write_row(boards: Bytes, i: int, measures: Singles, game: int, out: Singles) -> None:
     """Board `i` is number `game` of the group that was measured."""
     cells = boards.shape[1]
     for cell in span(0, cells):
         out[i, cell] = _PER_EXPONENT * Single(boards[i, cell])
     for measure in range(MEASURES):
         for direction in range(DIRECTIONS):
-            entry = Index(cells + measure * DIRECTIONS + direction)
+            entry = unsigned(cells + measure * DIRECTIONS + direction)
             out[i, entry] = measures[_place(measure, direction, game)]
 
 
 @inline
-def _place(measure: int, direction: int, game: Index) -> Index:
+def _place(measure: int, direction: int, game: int) -> int:
     """Scratch keeps a group's games side by side, so that SIMD works on several at once."""
-    return Index((measure * DIRECTIONS + direction) * _GROUP) + game
+    return unsigned((measure * DIRECTIONS + direction) * _GROUP) + game
 
 
 @inline
@@ -105,11 +105,11 @@ def _measure(
     """Work out every measure, but leave each direction's promise in the place of its rating."""
     allowed, scratch = stack_array(_GROUP, np.int64), stack_array(_MOST_CELLS, np.int8)
     for game in span(0, games):
-        allowed[game] = moves.legal_directions(rules, table, boards, Index(start) + game)
+        allowed[game] = moves.legal_directions(rules, table, boards, unsigned(start) + game)
     per_cell = Single(1) / Single(rules.rows * rules.cols)
     for direction in range(DIRECTIONS):
         for game in span(0, games):
-            gain, after = _try(rules, table, boards, Index(start) + game, direction, scratch)
+            gain, after = _try(rules, table, boards, unsigned(start) + game, direction, scratch)
             legal = Single((allowed[game] >> direction) & 1)
             points, share = legal * Single(gain), legal * per_cell
             # With one empty cell, no pair, and no 2 beside it, the game is as good as lost.
@@ -128,7 +128,7 @@ def _measure(
 
 @inline
 def _try(
-    rules: Struct, table: Table, boards: Bytes, i: Index, direction: int, scratch: Bytes
+    rules: Struct, table: Table, boards: Bytes, i: int, direction: int, scratch: Bytes
 ) -> tuple[int, Survey]:
     """A move's score, and the survey of its afterstate."""
     if table is None:

@@ -8,11 +8,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from grid_envs.compiled.jit import inline, int64, kernel
+from grid_envs.compiled.jit import inline, int64, kernel, unsigned
 from grid_envs.game2048 import packed
 from grid_envs.game2048.moves import Table
 from grid_envs.game2048.packed import MOVES, ROWS, Word
-from grid_envs.game2048.rules import BLOCKER, EMPTY, Index
+from grid_envs.game2048.rules import BLOCKER, EMPTY
 from grid_envs.support.arrays import Bytes, Ints, Struct, Words
 
 
@@ -99,11 +99,11 @@ def _survey_line(board: Bytes, first: int, step: int, length: int, on_edge: bool
     empty = pairs = openings = roughness = squares = paired_squares = 0
     variation = squares_variation = 0  # The rises plus the falls.
     falling = rising = 0  # How many tiles fall away from the first cell, and rise to this one.
-    start = previous = max(int64(board[Index(first)]), 0)
+    start = previous = max(int64(board[unsigned(first)]), 0)
     previous_piece, unpaired, is_falling = BLOCKER, EMPTY, True
     cell, end = first, first + length * step
     while cell != end:
-        piece = int64(board[Index(cell)])
+        piece = int64(board[unsigned(cell)])
         height = max(piece, 0)
         square, difference = height * height, abs(height - previous)
         is_pair = (piece > 0) & (piece == unpaired)

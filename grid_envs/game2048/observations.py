@@ -3,14 +3,14 @@
 import numpy as np
 from gymnasium import spaces
 
-from grid_envs.compiled.jit import inline, int64, kernel
+from grid_envs.compiled.jit import inline, int64, kernel, unsigned
 from grid_envs.compiled.memory import if_dtype
 from grid_envs.core.episode import span
 from grid_envs.game2048 import features, moves, padding
 from grid_envs.game2048.moves import Table
 from grid_envs.game2048.options import Options2048
 from grid_envs.game2048.padding import Padded
-from grid_envs.game2048.rules import BLOCKER, DIRECTIONS, EMPTY, Index
+from grid_envs.game2048.rules import BLOCKER, DIRECTIONS, EMPTY
 from grid_envs.support.arrays import Array, Bytes, Struct
 
 PLANES, EXPONENTS, AFTERSTATES, FEATURES = range(4)
@@ -75,7 +75,7 @@ def _encode(
             for cell in range(cells):
                 # Read as unsigned, a blocker is above every tile: it gets the last plane.
                 plane = min(int64(np.uint8(boards[i, cell])), cells + 2)
-                out[i, Index(plane * cells + cell)] = 1
+                out[i, unsigned(plane * cells + cell)] = 1
     elif rules.observation == EXPONENTS:
         for entry in span(first * cells, last * cells):
             out.flat[entry] = boards.flat[entry]
@@ -93,5 +93,6 @@ def _afterstates(
     for i in span(first, last):
         place = int64(i) * _BOARDS
         for direction in range(DIRECTIONS):
-            moves.afterstate(rules, table, boards, i, direction, out, Index(place + 1 + direction))
-        moves.copy(table, boards, i, out, Index(place))
+            after = unsigned(place + 1 + direction)
+            moves.afterstate(rules, table, boards, i, direction, out, after)
+        moves.copy(table, boards, i, out, unsigned(place))

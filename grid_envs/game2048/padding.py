@@ -8,11 +8,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from grid_envs.compiled.jit import inline, int64
+from grid_envs.compiled.jit import inline, int64, unsigned
 from grid_envs.core.episode import span
 from grid_envs.game2048.moves import Table
 from grid_envs.game2048.packed import CELLS, OUTSIDE, SIDE
-from grid_envs.game2048.rules import DIRECTIONS, Index
+from grid_envs.game2048.rules import DIRECTIONS
 from grid_envs.support.arrays import Bytes, Struct, Words
 
 
@@ -48,7 +48,7 @@ def pad(rules: Struct, boards: Bytes, padded: Padded | None, first: int, last: i
     if padded is not None:
         for row in range(rules.rows):
             for col in range(rules.cols):
-                cell, place = Index(row * rules.cols + col), Index(row * SIDE + col)
+                cell, place = unsigned(row * rules.cols + col), unsigned(row * SIDE + col)
                 for i in span(first, last):
                     padded.boards[i, place] = boards[i, cell]
 
@@ -66,6 +66,6 @@ def trim(rules: Struct, wide: Bytes, out: Bytes, first: int, last: int) -> None:
     cells = rules.rows * rules.cols
     for row in range(rules.rows):
         for col in range(rules.cols):
-            cell, place = row * rules.cols + col, Index(row * SIDE + col)
+            cell, place = row * rules.cols + col, unsigned(row * SIDE + col)
             for i in span(first, last):
                 out.flat[int64(i) * cells + cell] = wide[i, place]

@@ -4,10 +4,9 @@ import math
 
 import numpy as np
 
-from grid_envs.compiled.jit import inline, kernel
+from grid_envs.compiled.jit import inline, kernel, unsigned
 from grid_envs.game2048 import lines, moves
 from grid_envs.game2048.moves import Table
-from grid_envs.game2048.rules import Index
 from grid_envs.support.arrays import Bytes, Floats, Ints, Struct
 
 # Places in `rules.reward_weights` and in `rules.shaping_weights`.
@@ -32,17 +31,20 @@ def linear_reward(
 ) -> float:
     """Every term but `log_score`, which would keep a loop over games from using SIMD."""
     weights, won = rules.reward_weights, top >= rules.goal
-    reward: float = weights[SURVIVAL] + weights[SCORE] * gain + weights[MERGES] * merges
+    reward = weights[SURVIVAL] + weights[SCORE] * gain + weights[MERGES] * merges
     reward += weights[WIN] * (won & (old_top < rules.goal))
     reward += weights[NEW_MAX_TILE] * (top > old_top)
     reward += weights[LOSS] * (terminated & (not won))
-    return reward
+    return float(reward)
 
 
 @inline
 def log_reward(rules: Struct, gain: int) -> float:
     quarter = gain >> 2
-    logarithm = _LOG_SCORES[Index(quarter)] if quarter < len(_LOG_SCORES) else math.log2(1.0 + gain)
+    if quarter < len(_LOG_SCORES):
+        logarithm = _LOG_SCORES[unsigned(quarter)]
+    else:
+        logarithm = math.log2(1.0 + gain)
     return float(rules.reward_weights[LOG_SCORE] * logarithm)
 
 

@@ -7,7 +7,7 @@ Lines are walked with `while`, because the compiler unrolls a `for`, which slows
 
 import numpy as np
 
-from grid_envs.compiled.jit import inline, int64, kernel
+from grid_envs.compiled.jit import inline, int64, kernel, unsigned
 from grid_envs.support.arrays import Bools, Bytes, Struct
 
 EMPTY = 0
@@ -19,8 +19,6 @@ ALL_DIRECTIONS = (1 << DIRECTIONS) - 1  # A bit for each.
 ACTION_NAMES = ("up", "right", "down", "left", "undo")
 
 CLASSIC, CASCADE, FAR_FIRST = range(3)
-
-Index = np.uint64  # An unsigned index spares a kernel the test for a negative one.
 
 
 @inline
@@ -41,11 +39,11 @@ def _sweep(board: Bytes, wall: int, step: int, end: int, fixed: bool, merging: b
     gain, cell = 0, wall
     free, ahead = wall, EMPTY  # Where the next piece comes to rest, and the tile that it may join.
     while cell != end:
-        piece = int64(board[Index(cell)])
+        piece = int64(board[unsigned(cell)])
         merges = int64(merging & (piece > 0) & (piece == ahead))
         free = cell if fixed & (piece == BLOCKER) else free - step * merges
-        board[Index(cell)] = EMPTY
-        board[Index(free)] = piece + merges
+        board[unsigned(cell)] = EMPTY
+        board[unsigned(free)] = piece + merges
         gain += merges << (piece + 1)
         free += step * (piece != EMPTY)
         ahead = piece * (1 - merges) + ahead * (piece == EMPTY)
@@ -58,11 +56,11 @@ def _merge_touching(board: Bytes, wall: int, step: int, end: int) -> int:
     """Merge touching equal tiles, each once, from the wall on. Return the score."""
     gain, cell, ahead = 0, wall, EMPTY
     while cell != end:
-        if (ahead > 0) & (board[Index(cell)] == ahead):
-            board[Index(cell - step)] = ahead + 1
-            board[Index(cell)] = EMPTY
+        if (ahead > 0) & (board[unsigned(cell)] == ahead):
+            board[unsigned(cell - step)] = ahead + 1
+            board[unsigned(cell)] = EMPTY
             gain += 2 << ahead
-        ahead = board[Index(cell)]
+        ahead = board[unsigned(cell)]
         cell += step
     return gain
 
@@ -133,7 +131,7 @@ _NEIGHBOURS = np.array([_shifts_of_neighbours(False), _shifts_of_neighbours(True
 @kernel
 def shifts(rules: Struct, board: Bytes) -> int:
     """A bit for each direction in which `slide` would change the board."""
-    bits, cols, fixed = 0, rules.cols, Index(rules.fixed)
+    bits, cols, fixed = 0, rules.cols, unsigned(rules.fixed)
     for row in range(rules.rows):
         start = row * cols
         for cell in range(start + 1, start + cols):
@@ -147,5 +145,5 @@ def shifts(rules: Struct, board: Bytes) -> int:
 
 
 @inline
-def _kind(board: Bytes, cell: int) -> Index:
-    return Index(board[Index(cell)] - BLOCKER)
+def _kind(board: Bytes, cell: int) -> int:
+    return unsigned(board[unsigned(cell)] - BLOCKER)

@@ -3,7 +3,7 @@
 import numpy as np
 from gymnasium import spaces
 
-from grid_envs.compiled.jit import inline, kernel, vectorised
+from grid_envs.compiled.jit import inline, kernel, unsigned, vectorised
 from grid_envs.core.episode import span
 from grid_envs.inarow import small_boards
 from grid_envs.inarow.options import InARowOptions
@@ -61,7 +61,7 @@ def _write_planes(rules: Struct, board: Bytes, viewer: int, out: Bytes) -> None:
     for mark in range(rules.players + 1):
         index = rules.players if mark == EMPTY else seats_after(rules, viewer, mark - 1)
         for cell in span(0, cells):
-            out[np.uint64(index * cells) + cell] = board[cell] == np.int8(mark)
+            out[unsigned(index * cells) + cell] = board[cell] == np.int8(mark)
 
 
 @inline
@@ -87,4 +87,4 @@ def _write_threats(rules: Struct, threats: Bytes, viewer: int, out: Bytes) -> No
 def _copy(source: Bytes, start: int, end: int, out: Bytes, to: int) -> None:
     """`out[to : to + end - start] = source.flat[start:end]`, which Numba does more slowly."""
     for entry in range(end - start):
-        out[np.uint64(to + entry)] = source.flat[np.uint64(start + entry)]
+        out[unsigned(to + entry)] = source.flat[unsigned(start + entry)]

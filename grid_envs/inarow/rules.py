@@ -11,7 +11,7 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from grid_envs.compiled.jit import inline, int64, kernel
+from grid_envs.compiled.jit import inline, int64, kernel, unsigned
 from grid_envs.core.engine import rule_struct
 from grid_envs.core.turns import TURN_FIELDS
 from grid_envs.inarow.options import MAX_SIDE, RULES, InARowOptions
@@ -76,7 +76,7 @@ def line_table(rows: int, cols: int, k: int) -> Lines:
 @inline
 def piece_at(board: Bytes, line: Lines, place: int) -> int:
     """What is at a place on a line: a mark, `EMPTY` or `WALL`."""
-    return int64(board[line[np.uint64(place)]])  # Unsigned skips a test for place < 0.
+    return int64(board[line[unsigned(place)]])
 
 
 @inline

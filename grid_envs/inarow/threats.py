@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from grid_envs.compiled.jit import inline, int64, kernel
+from grid_envs.compiled.jit import inline, int64, kernel, unsigned
 from grid_envs.core.episode import span
 from grid_envs.inarow.rules import AXES, EMPTY, Lines, piece_at, wins
 from grid_envs.support.arrays import Bytes, Struct
@@ -135,7 +135,7 @@ def _add_windows(counts: Bytes, line: Lines, first: int, last: int, k: int, sign
     """Add `sign` to each cell of each window that begins at places `first` to `last`."""
     for place in range(first, last + k):
         windows_here = min(place, last) - max(place - k + 1, first) + 1
-        counts[line[np.uint64(place)]] += sign * windows_here
+        counts[line[unsigned(place)]] += sign * windows_here
 
 
 @inline

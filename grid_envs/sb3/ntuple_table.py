@@ -14,7 +14,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from grid_envs.compiled.jit import inline, kernel, vectorised
+from grid_envs.compiled.jit import inline, kernel, unsigned, vectorised
 from grid_envs.compiled.memory import prefetch_item
 from grid_envs.compiled.threads import run_in_slices
 from grid_envs.core.episode import span
@@ -179,7 +179,7 @@ def _find_entries(reading: _Reading, feature: int, digits: Array, entries: Array
     for i in span(0, len(entries)):
         entry = reading.offsets[feature]
         for place in range(MAX_CELLS):
-            entry += digits[np.uint64(cells[place]), i] * scales[place]
+            entry += digits[unsigned(cells[place]), i] * scales[place]
         entries[i] = entry
 
 

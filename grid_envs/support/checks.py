@@ -4,14 +4,14 @@ import math
 import numbers
 import reprlib
 from collections.abc import Collection, Iterable, Mapping
-from typing import Any
+from typing import Any, TypeGuard
 
 import numpy as np
 
 brief = reprlib.repr
 
 
-def is_integer(value: Any) -> bool:
+def is_integer(value: object) -> TypeGuard[int]:
     """Whether this is a Python or NumPy integer. `True` and `False` are not."""
     return isinstance(value, int | np.integer) and not isinstance(value, bool)
 

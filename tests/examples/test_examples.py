@@ -125,7 +125,6 @@ def test_gomoku_is_learned_from_both_seats():
     flags = ("--option", "size=7", "--option", "k=4", "--episodes", 200, "--out", "run")
     script("train_gomoku", *flags, "--steps", 100_000)
     assert MaskablePPO.load("run/model.zip").gamma < 0
-    print(run_file("run")["evaluation"])
     assert run_file("run")["evaluation"]["win_rate"] > 0.3  # A random player wins about 1%.
 
 

@@ -1,8 +1,8 @@
 """Nim's rules for the simulator. A position is a flat board, then the seat to move."""
 
 import numpy as np
-from grid_envs.core.dynamics import Dynamics
 
+from grid_envs.core.dynamics import Dynamics
 from grid_envs.core.turns import SURVIVAL, ending_pay
 from tests.nim.rules import take
 
