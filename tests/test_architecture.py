@@ -47,10 +47,15 @@ def test_only_what_suits_one_family_imports_it():
     assert {module.removeprefix("grid_envs.") for module in users} == {
         "grid_envs",  # It registers them.
         "runs",  # It offers their names to the training scripts.
+        "agents.mcts",  # For TD weights.
         "cli.brain",
+        "records.formats",  # For the `rule` of a five-in-a-row file.
         "records.gomoku",
+        "records.move_list",
         "records.psq",
         "records.record",  # For the released property `in_a_row`.
+        "sb3.cell_policy",
+        "sb3.late_starts",
         "sb3.ntuple_policy",
         "sb3.ntuple_table",
     }

@@ -68,7 +68,7 @@ def test_2048_ppo_learns_and_fills_its_run_folder():
     assert info["action_mask"][model.predict(observation, action_masks=info["action_mask"])[0]]
     again = evaluate(run["env_id"], "runs/2048", 100, run["evaluation"]["seed"])
     assert again["mean_score"] == run["evaluation"]["mean_score"]
-    assert f"{again.typical_game()['score']:,}" in shown.partition("Grid2048-v0")[0]
+    assert f"Score: {again.typical_game()['score']} " in shown
 
 
 @pytest.mark.parametrize(
