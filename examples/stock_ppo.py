@@ -4,7 +4,7 @@ The env ignores illegal moves and truncates an episode that stalls, so any algor
 Both learn to reach 2048 in about a minute, thanks to `observation="features"`. It includes a
 hand-built rating of each direction, and the network mostly learns to follow that.
 
-    python examples/stock_ppo.py [STEPS] [--algorithm dqn] [--out DIR]
+    python examples/stock_ppo.py [STEPS] [--algorithm dqn] [--seed S] [--out DIR]
 """
 
 import argparse
@@ -20,6 +20,7 @@ from grid_envs.ui import watch
 parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
 parser.add_argument("steps", type=int, nargs="?", default=500_000, help="(default: 500000)")
 parser.add_argument("--algorithm", choices=("ppo", "dqn"), default="ppo", help="(default: ppo)")
+parser.add_argument("--seed", type=int, default=0, help="(default: 0)")
 parser.add_argument("--out", metavar="DIR", help="save the run in this folder, or resume it")
 args = parser.parse_args()
 torch.set_num_threads(1)  # More threads gain little here, and stall when a core is busy.
@@ -39,7 +40,7 @@ if args.algorithm == "ppo":
         batch_size=512,
         n_epochs=2,
         gae_lambda=0.8,
-        seed=0,
+        seed=args.seed,
     )
 else:
     env = make_vec_env("Grid2048-v0", n_envs=64, full_info=False, env_kwargs=options)
@@ -57,7 +58,7 @@ else:
         target_update_interval=5_000,
         exploration_fraction=0.2,
         exploration_final_eps=0.01,
-        seed=0,
+        seed=args.seed,
     )
 
 model.learn(args.steps, callback=RunCallback(args.out, resume=True) if args.out else None)

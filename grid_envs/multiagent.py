@@ -18,7 +18,7 @@ with needs_extra("multiagent"):
 __all__ = ["env"]
 
 
-def env(id: str, **options: Any) -> "TurnEnv":
+def env(id: str, **options: object) -> "TurnEnv":
     """Make a game with agents `player_0`, `player_1`, ..., who move in that order.
 
     It takes the options of `gym.make`. Given an `opponent`, only the learner's seat is an agent.
@@ -72,7 +72,7 @@ class TurnEnv(AECEnv):  # type: ignore[misc]
         self._skip_agent_selection = None
         self._take_in(observation, False, False, info)
 
-    def step(self, action: Any) -> None:
+    def step(self, action: object) -> None:
         """Play the selected agent's action, which is None once its game is over."""
         self.game.require_reset("step")
         mover = self.agent_selection

@@ -7,7 +7,8 @@ from pathlib import Path
 
 PAGE = Path(__file__).parents[1] / "docs/api.md"
 MODULES = """
-agents agents.td benchmark evaluation multiagent planning records registry runs sampling sb3 ui
+agents benchmark evaluation game2048.agents.td multiagent planning records registry runs sampling
+sb3 ui
 """
 ENVS = {
     "Every single env": "core.env:GridEnv",

@@ -17,7 +17,7 @@ from grid_envs.support import checks
 from grid_envs.support.key_values import parse_key_values, split_at_commas
 
 
-def make(name_or_path: Any, env: Any, seed: int | None = None, **settings: Any) -> Agent:
+def make(name_or_path: object, env: object, seed: int | None = None, **settings: object) -> Agent:
     """Build an agent for `env`'s game.
 
     `name_or_path` is `"random"`, `"greedy"`, `"perfect"`, `"search"`, `"mcts:model=PATH"`,

@@ -58,7 +58,7 @@ def brain_main() -> None:
     _run(brain, "pbrain-grid-envs")
 
 
-def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
+def _show_warning(message: Warning | str, *_: object, **__: object) -> None:
     print(f"warning: {printable(str(message))}", file=sys.stderr)
 
 

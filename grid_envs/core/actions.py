@@ -32,7 +32,7 @@ def checked_text(text: object) -> str:
     return text
 
 
-def checked_actions(actions: Any, games: int, count: int) -> Ints:
+def checked_actions(actions: object, games: int, count: int) -> Ints:
     """Return one action per game as contiguous int64, or raise if any isn't in the space."""
     try:
         given = np.asarray(actions)

@@ -119,7 +119,7 @@ def is_model(source: object) -> bool:
     return hasattr(source, "predict") and hasattr(source, "observation_space")
 
 
-def checked_reply(role: str, answer: Any, engine: Engine[Any], games: Ints) -> Ints:
+def checked_reply(role: str, answer: object, engine: Engine[Any], games: Ints) -> Ints:
     """Return someone's answer as legal actions, or raise `OpponentError`."""
     try:
         actions = checked_actions(answer, len(games), engine.action_count)

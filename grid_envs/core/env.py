@@ -34,7 +34,7 @@ class GridEnv(gym.Env[Any, Any], Generic[EngineT]):
         "render_fps": rendering.RENDER_FPS,
     }
 
-    def __init__(self, render_mode: str | None = None, **options: Any) -> None:
+    def __init__(self, render_mode: str | None = None, **options: object) -> None:
         """Make a game from options. Every family has these, beside its own.
 
         :param render_mode: None, or `"ansi"` for text, `"rgb_array"` for pictures or `"human"`.
@@ -95,7 +95,7 @@ class GridEnv(gym.Env[Any, Any], Generic[EngineT]):
         observation, _, _, _, info = self._result()
         return observation, info
 
-    def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
+    def step(self, action: object) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         """Play an action and return `(observation, reward, terminated, truncated, info)`."""
         if not self._playing:
             self.require_reset("step")

@@ -22,23 +22,23 @@ def engine_class(env_id: str) -> type[Engine[Any]]:
     return found
 
 
-def make_options(env_id: str, /, **options: Any) -> Options:
+def make_options(env_id: str, /, **options: object) -> Options:
     """Check options without compiling anything."""
     return engine_class(env_id).OPTIONS.parse(preset(env_id).options | options)
 
 
-def make_engine(env_id: str, count: int, /, **options: Any) -> Engine[Any]:
+def make_engine(env_id: str, count: int, /, **options: object) -> Engine[Any]:
     return engine_class(env_id).build(preset(env_id).options | options, count)
 
 
-def make_env(env_id: str, /, **options: Any) -> GridEnv[Any]:
+def make_env(env_id: str, /, **options: object) -> GridEnv[Any]:
     family, defaults = preset(env_id).family, preset(env_id).options
     env: GridEnv[Any] = family.load("env")(**defaults | options)
     env.spec = _spec(env_id, defaults | options)
     return env
 
 
-def make_vector(env_id: str, count: int, /, **options: Any) -> GridVectorEnv[Any]:
+def make_vector(env_id: str, count: int, /, **options: object) -> GridVectorEnv[Any]:
     family, defaults = preset(env_id).family, preset(env_id).options
     envs: GridVectorEnv[Any] = family.load("vector_env")(count, **defaults | options)
     envs.spec = _spec(env_id, defaults | options | {"num_envs": count})
@@ -49,7 +49,7 @@ def _spec(env_id: str, options: dict[str, Any]) -> EnvSpec:
     return dataclasses.replace(gym.spec(env_id.removeprefix("grid_envs:")), kwargs=options)
 
 
-def solve_game(env_id: str, /, **options: Any) -> dict[str, Any]:
+def solve_game(env_id: str, /, **options: object) -> dict[str, Any]:
     """A small game's `value` under perfect play, with its `measure` and a `summary` in words."""
     solve = preset(env_id).family.load("solver", "solving")
     game = make_options(env_id, **options)

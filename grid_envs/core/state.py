@@ -28,7 +28,7 @@ class State:
         return cls(STATE_FORMAT, game, data, zlib.crc32(b"".join(data)))
 
 
-def load_state(state: Any, game: dict[str, Any], arrays: Sequence[Array]) -> None:
+def load_state(state: object, game: dict[str, Any], arrays: Sequence[Array]) -> None:
     """Copy a state into `arrays`, or raise and leave them alone. Kernels trust what is in them."""
     if not isinstance(state, State):
         raise TypeError(f"state must come from get_state(), not be {brief(state)}")

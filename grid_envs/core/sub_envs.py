@@ -88,7 +88,7 @@ class WithSubEnvs(VectorEnv[Any, Any, Any], ABC, Generic[EngineT]):
         spec = self._single_spec() or EnvSpec("Unregistered", self._single_class())
         return [functools.partial(gym.make, spec, self._step_limit, **options)] * self.num_envs
 
-    def call(self, name: str, *args: Any, **kwargs: Any) -> tuple[Any, ...]:
+    def call(self, name: str, *args: object, **kwargs: object) -> tuple[Any, ...]:
         """Each game's attribute, or what its method returns. `set_opponent` runs once, for all."""
         if name in WHOLE_BATCH:
             return (getattr(self, name)(*args, **kwargs),) * self.num_envs
@@ -103,7 +103,7 @@ class WithSubEnvs(VectorEnv[Any, Any, Any], ABC, Generic[EngineT]):
         """Each game's attribute."""
         return self.call(name)
 
-    def set_attr(self, name: str, values: Any) -> None:
+    def set_attr(self, name: str, values: object) -> None:
         """Set each game's attribute, to one value or from a list or tuple with one for each."""
         if not isinstance(values, list | tuple):
             values = [values] * self.num_envs

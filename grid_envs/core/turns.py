@@ -65,7 +65,7 @@ class TurnOptions(Options):
 
     reward: Reward = "outcome"
     players: int = 2
-    opponent: Any = "random"
+    opponent: object = "random"
     seat: int | str = "random"
     illegal: str = "end"
     illegal_reward: float = -1.0

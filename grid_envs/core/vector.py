@@ -55,7 +55,7 @@ class GridVectorEnv(WithSubEnvs[EngineT]):
         copy: bool = True,
         observation_mode: str | Spaces = "same",
         disable_env_checker: bool | None = None,
-        **options: Any,
+        **options: object,
     ) -> None:
         """Make `num_envs` games from the single env's options, and these.
 
@@ -125,7 +125,7 @@ class GridVectorEnv(WithSubEnvs[EngineT]):
         info = self._info(*info_rows(report, games), chosen)
         return self.engine.observations(report.observations, report.masks), info
 
-    def step(self, actions: Any) -> tuple[Any, Any, Any, Any, dict[str, Any]]:
+    def step(self, actions: object) -> tuple[Any, Any, Any, Any, dict[str, Any]]:
         """Play an action in each game, and return the five results with an entry per game."""
         (observations, masks, rewards, flags, counts), endings = self.advance(actions)
         if self._kept_info is None:
@@ -156,7 +156,7 @@ class GridVectorEnv(WithSubEnvs[EngineT]):
                 self._show(games)
         return report
 
-    def advance(self, actions: Any) -> tuple[Report, Endings | None]:
+    def advance(self, actions: object) -> tuple[Report, Endings | None]:
         """Step, and return the engine's arrays as they are. Endings come in same-step mode."""
         engine = self.engine
         if not self._started:
@@ -184,7 +184,7 @@ class GridVectorEnv(WithSubEnvs[EngineT]):
             return None
         return tuple(map(self._render_game, range(self.num_envs)))
 
-    def close_extras(self, **kwargs: Any) -> None:
+    def close_extras(self, **kwargs: object) -> None:
         if hasattr(self, "engine"):  # Gymnasium 1.1 also closes an env that was refused.
             self._renderer.close()
             self._close_stand_in()
@@ -296,7 +296,7 @@ class GridVectorEnv(WithSubEnvs[EngineT]):
         info["final_info"] = self._info(last.masks, last.flags, last.counts, ended)
         info["_final_obs"], info["_final_info"] = ended, ended.copy()
 
-    def _seeds(self, seed: Any) -> Sequence[int | None] | None:
+    def _seeds(self, seed: object) -> Sequence[int | None] | None:
         if seed is None:
             return None
         if not isinstance(seed, list | tuple | np.ndarray):
@@ -317,7 +317,7 @@ class GridVectorEnv(WithSubEnvs[EngineT]):
                 self._game_seeds.own[game] = None, int(seed)
                 self._np_random, self._np_random_seed = self.np_random, UNKNOWN_SEED
 
-    def _checked_reset_mask(self, mask: Any) -> Bools:
+    def _checked_reset_mask(self, mask: object) -> Bools:
         chosen = np.asarray(mask)
         if chosen.dtype != np.bool_ or chosen.shape != (self.num_envs,):
             raise ValueError(

@@ -25,12 +25,12 @@ MAX_EPISODES = 10_000_000
 
 def evaluate(
     env_id: str,
-    agent: Any,
+    agent: object,
     episodes: int = 100,
     seed: int = 0,
     *,
     options: Mapping[str, Any] | None = None,
-    opponent: Any = AS_IN_OPTIONS,
+    opponent: object = AS_IN_OPTIONS,
     max_steps: int = 200_000,
     optimum: bool = True,
     progress: bool = False,

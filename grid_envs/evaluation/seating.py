@@ -14,7 +14,7 @@ from grid_envs.core.options import Options
 from grid_envs.core.turns import TurnEngine, TurnOptions, as_opponent
 from grid_envs.evaluation.naming import name_of
 
-AS_IN_OPTIONS: Any = "as in options"
+AS_IN_OPTIONS: object = "as in options"
 
 
 class Seating(ExitStack):

@@ -37,7 +37,7 @@ class Simulator:
         position, such as `undo` and `opponent`, are refused.
     """
 
-    def __init__(self, env_id: str, /, **options: Any) -> None:
+    def __init__(self, env_id: str, /, **options: object) -> None:
         game = make_options(env_id, **options)
         _refuse_episode_options(game, options, make_options(env_id))
         self._set_up(game)

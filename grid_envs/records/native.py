@@ -50,7 +50,7 @@ def loads(text: str) -> Record:
     )
 
 
-def _whole_numbers(value: Any, depth: int = 2) -> Any:
+def _whole_numbers(value: object, depth: int = 2) -> Any:
     """Turn 1.0 into 1, since a tool that rewrites JSON may take them for the same."""
     if isinstance(value, float) and value.is_integer():
         return int(value)

@@ -82,7 +82,7 @@ class Run:
         args: argparse.Namespace,
         family: Family,
         options_for: flags.OptionsFor,
-        **settings: Any,
+        **settings: object,
     ) -> Self:
         """Begin or resume a run, and lock its folder.
 

@@ -48,7 +48,7 @@ def make_vec_env(
     *,
     env_id: str | Maker | None = None,
     full_info: bool = True,
-    **options: Any,
+    **options: object,
 ) -> VecEnv:
     """Make `n_envs` games that step together. It takes every argument of SB3's `make_vec_env`.
 
@@ -117,7 +117,7 @@ class GridVecEnv(VecEnv):
     ) -> None:
         self.games = games
         self._full_info = full_info
-        self._actions: Any = None
+        self._actions: object = None
         _, masks, _, flags, counts = games.engine.new_report()
         for key in info_keywords:
             checks.choice("an info keyword", key, games.engine.info(masks, flags, counts))
@@ -156,7 +156,7 @@ class GridVecEnv(VecEnv):
         """Which actions are legal now, `(n_envs, actions)`."""
         return self.games.action_masks()
 
-    def set_opponent(self, opponent: Any) -> None:
+    def set_opponent(self, opponent: object) -> None:
         """Change who plays the other seats of every game."""
         if not isinstance(self.games.engine, TurnEngine):
             raise AttributeError("set_opponent needs a game for several players")
@@ -201,12 +201,12 @@ class GridVecEnv(VecEnv):
             return False
         return True
 
-    def set_attr(self, attr_name: str, value: Any, indices: VecEnvIndices = None) -> None:
+    def set_attr(self, attr_name: str, value: object, indices: VecEnvIndices = None) -> None:
         for game in self._games(indices):
             setattr(SubEnv(self.games, game), attr_name, value)
 
     def env_method(
-        self, method_name: str, *args: Any, indices: VecEnvIndices = None, **kwargs: Any
+        self, method_name: str, *args: object, indices: VecEnvIndices = None, **kwargs: object
     ) -> list[Any]:
         """Call each game's method. `set_opponent` and `close` run once, for all.
 

@@ -16,7 +16,7 @@ def is_integer(value: object) -> TypeGuard[int]:
     return isinstance(value, int | np.integer) and not isinstance(value, bool)
 
 
-def integer(name: str, value: Any, low: int, high: int | None = None) -> int:
+def integer(name: str, value: object, low: int, high: int | None = None) -> int:
     accepts = f"an integer from {low} " + ("up" if high is None else f"to {high}")
     if not is_integer(value):
         raise TypeError(f"{name} must be {accepts}, not {brief(value)}")
@@ -25,7 +25,7 @@ def integer(name: str, value: Any, low: int, high: int | None = None) -> int:
     return int(value)
 
 
-def number(name: str, value: Any, low: float = -math.inf, high: float = math.inf) -> float:
+def number(name: str, value: object, low: float = -math.inf, high: float = math.inf) -> float:
     accepts = "a finite number"
     if math.isfinite(low):
         accepts = f"a number from {low:g} " + (f"to {high:g}" if math.isfinite(high) else "up")
@@ -40,19 +40,19 @@ def number(name: str, value: Any, low: float = -math.inf, high: float = math.inf
     return plain
 
 
-def flag(name: str, value: Any) -> bool:
+def flag(name: str, value: object) -> bool:
     if not isinstance(value, bool | np.bool_):
         raise TypeError(f"{name} must be True or False, not {brief(value)}")
     return bool(value)
 
 
-def choice(name: str, value: Any, choices: Collection[str]) -> str:
+def choice(name: str, value: object, choices: Collection[str]) -> str:
     if not isinstance(value, str) or value not in choices:
         raise ValueError(f"{name} must be one of {listing(choices)}, not {brief(value)}")
     return str(value)
 
 
-def board_size(value: Any, low: int, high: int) -> tuple[int, int]:
+def board_size(value: object, low: int, high: int) -> tuple[int, int]:
     sides = value.tolist() if isinstance(value, np.ndarray) else value
     sides = (sides, sides) if is_integer(sides) else sides
     problem = f"size must be an integer or (rows, cols), each {low} to {high}, not {brief(value)}"
@@ -67,7 +67,7 @@ def listing(names: Iterable[str]) -> str:
     return ", ".join(map(repr, names))
 
 
-def mapping(name: str, value: Any) -> dict[str, Any]:
+def mapping(name: str, value: object) -> dict[str, Any]:
     if not isinstance(value, Mapping) or not all(isinstance(key, str) for key in value):
         raise TypeError(f"{name} must map names to values, not be {brief(value)}")
     return dict(value)

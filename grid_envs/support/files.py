@@ -95,7 +95,7 @@ def parse_json(text: str, what: str, newest: int) -> dict[str, Any]:
     return dict(content)
 
 
-def check_format(version: Any, what: str, newest: int) -> None:
+def check_format(version: object, what: str, newest: int) -> None:
     if version is None:
         raise ValueError(f"this is no grid_envs {what}: it has no format version")
     if isinstance(version, float) and version.is_integer():  # To JSON, 1.0 and 1 are one number.

@@ -20,11 +20,11 @@ from grid_envs.ui import animation
 
 def watch(
     env_id: str,
-    agent: Any,
+    agent: object,
     seed: int | None = None,
     *,
     options: Mapping[str, Any] | None = None,
-    opponent: Any = None,
+    opponent: object = None,
     fps: float | None = None,
     gif: str | os.PathLike[str] | None = None,
     record: str | os.PathLike[str] | None = None,

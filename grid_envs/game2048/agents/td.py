@@ -1,7 +1,7 @@
 """Temporal-difference learning of n-tuple weights on 2048 afterstates."""
 
 import dataclasses
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -71,7 +71,7 @@ class Learner:
     """
 
     def __init__(
-        self, network: Network, env_id: str, seed: int = 0, threads: int = 1, **options: Any
+        self, network: Network, env_id: str, seed: int = 0, threads: int = 1, **options: object
     ) -> None:
         game = make_options(env_id, **options)
         if not isinstance(game, Options2048) or game.size != network.size:
