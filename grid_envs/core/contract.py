@@ -137,6 +137,10 @@ class Contract(ABC, Generic[OptionsT]):
         """What a user's reward or shaping function gets."""
         return self.boards()
 
+    def _boards_to_pay(self, games: Ints, seats: Ints) -> Array:
+        """The `_shaping_boards` of some of the games. A family may know a quicker way."""
+        return self._shaping_boards(seats).take(games, 0)
+
     def _shaping_term(self, name: str, seats: Ints) -> Array:
         """A named potential of every game, as `seats` see it."""
         raise NotImplementedError

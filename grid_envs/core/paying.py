@@ -39,10 +39,13 @@ class Paying(Contract[OptionsT]):
     ) -> None:
         playing, seats = ~self.over(), self.seats()
         before = self._potentials(seats, self._shapes_by_name) if self._shapes_in_python else None
-        boards = self._shaping_boards(seats) if self.options.reward_terms.functions else None
-        run(actions, report)
-        if boards is not None:
-            self._pay_functions(boards, actions, seats, playing, report)
+        if self.options.reward_terms.functions:
+            games = playing.nonzero()[0].astype(np.int64, copy=False)
+            boards = self._boards_to_pay(games, seats)
+            run(actions, report)
+            self._pay_functions(games, boards, actions, seats, report)
+        else:
+            run(actions, report)
         if before is not None:
             gains = self.options.gamma * self._potentials(seats, self._shapes_by_name) - before
             np.add(report.rewards, gains, out=report.rewards, where=playing)
@@ -55,19 +58,22 @@ class Paying(Contract[OptionsT]):
         return np.where(self.episodes.terminated, 0.0, total)
 
     def _pay_functions(
-        self, before: Array, actions: Ints, seats: Ints, playing: Bools, report: Report
+        self, games: Ints, before: Array, actions: Ints, seats: Ints, report: Report
     ) -> None:
-        moved = playing & ~report.flags[ILLEGAL]
+        """Pay those of `games` that made a legal move. `before` has a board for each of `games`."""
+        unpaid = report.flags[ILLEGAL].take(games)
         if self.undo_action is not None:
-            moved &= actions != self.undo_action
-        games = moved.nonzero()[0].astype(np.int64, copy=False)
+            unpaid |= actions.take(games) == self.undo_action
+        if np.count_nonzero(unpaid):
+            games, before = games[~unpaid], before.compress(~unpaid, 0)
         if not len(games):
             return
-        after, paid = self._shaping_boards(seats), np.zeros(len(games), np.float64)
-        for function, weight in self.options.reward_terms.functions:
+        functions, paid = self.options.reward_terms.functions, np.zeros(len(games), np.float64)
+        for function, weight in functions:
             # Each function gets arrays of its own, which it may keep or change.
+            own_before = before.copy() if len(functions) > 1 else before
             info = self.info(report.masks.take(games, 0), *_columns(report, games))
-            arguments = before.take(games, 0), actions.take(games), after.take(games, 0), info
+            arguments = own_before, actions.take(games), self._boards_to_pay(games, seats), info
             paid += weight * terms.ask("reward", function, len(games), *arguments)
         _add_at(report.rewards, games, paid)
         if self.undo_action is not None:

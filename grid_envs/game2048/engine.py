@@ -189,6 +189,9 @@ class Engine2048(Engine[Options2048]):
         else:
             self.batch.boards[games] = exponents
 
+    def _boards_to_pay(self, games: Ints, seats: Ints) -> Ints:
+        return to_tiles(self._grids().take(games, 0))
+
     def _remember_pay(self, games: Ints, amounts: Floats) -> None:
         self.batch.last_rewards[games] += amounts
 

@@ -17,9 +17,10 @@ from grid_envs.game2048 import lines, moves, packed, padding
 from grid_envs.game2048.lines import Survey
 from grid_envs.game2048.moves import Table
 from grid_envs.game2048.options import MAX_SIDE, Options2048
+from grid_envs.game2048.packed import Word
 from grid_envs.game2048.padding import Padded
 from grid_envs.game2048.rules import BLOCKER, DIRECTIONS, EMPTY, slide
-from grid_envs.support.arrays import Bytes, Ints, Struct
+from grid_envs.support.arrays import Bytes, Ints, Struct, Words
 
 Single = np.float32
 Singles = NDArray[Single]
@@ -103,42 +104,82 @@ def _measure(
     rules: Struct, table: Table, boards: Bytes, start: int, games: int, measures: Singles
 ) -> None:
     """Work out every measure, but leave each direction's promise in the place of its rating."""
-    allowed, scratch = stack_array(_GROUP, np.int64), stack_array(_MOST_CELLS, np.int8)
+    allowed = stack_array(_GROUP, np.int64)
     for game in span(0, games):
         allowed[game] = moves.legal_directions(rules, table, boards, unsigned(start) + game)
-    per_cell = Single(1) / Single(rules.rows * rules.cols)
     for direction in range(DIRECTIONS):
         for game in span(0, games):
-            gain, after = _try(rules, table, boards, unsigned(start) + game, direction, scratch)
-            legal = Single((allowed[game] >> direction) & 1)
-            points, share = legal * Single(gain), legal * per_cell
-            # With one empty cell, no pair, and no 2 beside it, the game is as good as lost.
-            room = Single(max(after.empty + after.pairs + (after.openings > 0), 1))
-            danger = legal / (room * room)
-            promise = Single(after.promise) - _DANGER_COST * danger
-            measures[_place(LEGAL, direction, game)] = legal
-            measures[_place(POINTS, direction, game)] = points / (points + _HALF_POINTS)
-            measures[_place(EMPTY_CELLS, direction, game)] = share * Single(after.empty)
-            measures[_place(PAIRS, direction, game)] = share * Single(after.pairs)
-            measures[_place(DISORDER, direction, game)] = share * Single(after.disorder)
-            measures[_place(ROUGHNESS, direction, game)] = share * Single(after.roughness)
-            measures[_place(DANGER, direction, game)] = danger
-            measures[_place(RATING, direction, game)] = promise + _HOPELESS * (Single(1) - legal)
+            measures[_place(LEGAL, direction, game)] = np.int32((allowed[game] >> direction) & 1)
+        if table is None:
+            _try_on_cells(rules, boards, start, games, direction, measures)
+        else:
+            _try_on_words(rules, table, boards, start, games, direction, measures)
 
 
 @inline
-def _try(
-    rules: Struct, table: Table, boards: Bytes, i: int, direction: int, scratch: Bytes
-) -> tuple[int, Survey]:
-    """A move's score, and the survey of its afterstate."""
-    if table is None:
+def _try_on_cells(
+    rules: Struct, boards: Bytes, start: int, games: int, direction: int, measures: Singles
+) -> None:
+    """Measure one direction in each game of a group, on a board of any size."""
+    board = stack_array(_MOST_CELLS, np.int8)
+    for game in span(0, games):
         for cell in range(boards.shape[1]):
-            scratch[cell] = boards[i, cell]
-        return slide(rules, scratch, direction), lines.survey_cells(rules, scratch)
-    upper, lower = packed.load(boards, i)
-    keys = packed.move_keys(upper, lower, direction)
-    upper, lower, gain, _ = packed.slide(table, keys, direction)
-    return gain, lines.survey_words(rules, table, upper, lower)
+            board[cell] = boards[unsigned(start) + game, cell]
+        gain = Single(slide(rules, board, direction))
+        _note(rules, gain, lines.survey_cells(rules, board), direction, game, measures)
+
+
+@inline
+def _try_on_words(
+    rules: Struct,
+    table: Words,
+    boards: Bytes,
+    start: int,
+    games: int,
+    direction: int,
+    measures: Singles,
+) -> None:
+    """The same for packed boards. Look-ups have loops of their own, so that the rest uses SIMD."""
+    a, b = stack_array(_GROUP, Word), stack_array(_GROUP, Word)
+    c, d = stack_array(_GROUP, Word), stack_array(_GROUP, Word)
+    gains, sums = stack_array(_GROUP, np.int32), stack_array(_GROUP, np.int64)
+    for game in span(0, games):
+        upper, lower = packed.load(boards, unsigned(start) + game)
+        a[game], b[game] = packed.move_keys(upper, lower, direction)
+    for game in span(0, games):
+        a[game], b[game], gains[game], _ = packed.slide(table, (a[game], b[game]), direction)
+    for game in span(0, games):
+        a[game], b[game], c[game], d[game] = lines.line_keys(rules, a[game], b[game])
+    for game in span(0, games):
+        sums[game] = lines.look_up(table, (a[game], b[game], c[game], d[game]))
+    for game in span(0, games):
+        _note(rules, Single(gains[game]), lines.unpack(sums[game]), direction, game, measures)
+
+
+@inline
+def _note(
+    rules: Struct, gain: Single, after: Survey, direction: int, game: int, measures: Singles
+) -> None:
+    """Turn a move's score and the survey of its afterstate into measures."""
+    legal = measures[_place(LEGAL, direction, game)]
+    points, share = legal * gain, legal * (Single(1) / Single(rules.rows * rules.cols))
+    # With one empty cell, no pair, and no 2 beside it, the game is as good as lost.
+    room = max(_single(after.empty + after.pairs + (after.openings > 0)), Single(1))
+    danger = legal / (room * room)
+    promise = _single(after.promise) - _DANGER_COST * danger
+    measures[_place(POINTS, direction, game)] = points / (points + _HALF_POINTS)
+    measures[_place(EMPTY_CELLS, direction, game)] = share * _single(after.empty)
+    measures[_place(PAIRS, direction, game)] = share * _single(after.pairs)
+    measures[_place(DISORDER, direction, game)] = share * _single(after.disorder)
+    measures[_place(ROUGHNESS, direction, game)] = share * _single(after.roughness)
+    measures[_place(DANGER, direction, game)] = danger
+    measures[_place(RATING, direction, game)] = promise + _HOPELESS * (Single(1) - legal)
+
+
+@inline
+def _single(count: int) -> Single:
+    """By way of 32 bits, since most processors can convert only those several at a time."""
+    return Single(np.int32(count))
 
 
 @inline

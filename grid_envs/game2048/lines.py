@@ -27,6 +27,8 @@ class Survey(NamedTuple):
     promise: int  # Higher for lines that a good player would rather have.
 
 
+LineKeys = tuple[Word, Word, Word, Word]  # Of eight lines, two to a word.
+
 # What `promise` counts for each thing in a line. An evolution strategy found the weights, for a
 # player of the standard game that always takes the most promising direction.
 _SQUARE = -370  # Each tile's square, so that merging is good.
@@ -48,7 +50,7 @@ def survey(rules: Struct, table: Table, boards: Bytes, i: int) -> Survey:
     if table is None:
         return survey_cells(rules, boards[i])
     upper, lower = packed.load(boards, i)
-    return survey_words(rules, table, upper, lower)
+    return unpack(look_up(table, line_keys(rules, upper, lower)))
 
 
 @inline
@@ -62,11 +64,22 @@ def survey_cells(rules: Struct, board: Bytes) -> Survey:
 
 
 @inline
-def survey_words(rules: Struct, table: Words, upper: Word, lower: Word) -> Survey:
+def line_keys(rules: Struct, upper: Word, lower: Word) -> LineKeys:
+    """The places in the table of a packed board's rows and columns."""
     left, right = packed.transpose(upper, lower)
-    total = _look_up(table, upper, 0, rules.rows) + _look_up(table, lower, 2, rules.rows)
-    total += _look_up(table, left, 0, rules.cols) + _look_up(table, right, 2, rules.cols)
-    return _counting_cells_once(_unpack(int64(total)))
+    return (
+        _two_keys(upper, 0, rules.rows),
+        _two_keys(lower, 2, rules.rows),
+        _two_keys(left, 0, rules.cols),
+        _two_keys(right, 2, rules.cols),
+    )
+
+
+@inline
+def look_up(table: Words, keys: LineKeys) -> int:
+    """The sum of the lines' entries, for `unpack`."""
+    rows = _two_entries(table, keys[0]) + _two_entries(table, keys[1])
+    return int64(rows + _two_entries(table, keys[2]) + _two_entries(table, keys[3]))
 
 
 @inline
@@ -160,11 +173,16 @@ def _fill_table(surveys: Ints, rows: Bytes, lengths: Bytes) -> None:
 
 
 @inline
-def _look_up(table: Words, two_lines: Word, line: int, lines: int) -> Word:
-    """The sum of the entries of lines number `line` and `line + 1`."""
-    first, second = packed.row_keys(two_lines)
-    first += Word(MOVES + ROWS * _is_edge(line, lines))
-    second += Word(MOVES + ROWS * _is_edge(line + 1, lines))
+def _two_keys(two_lines: Word, line: int, lines: int) -> Word:
+    """The places of lines number `line` and `line + 1`, in the halves of a word."""
+    first = MOVES + ROWS * _is_edge(line, lines)
+    second = MOVES + ROWS * _is_edge(line + 1, lines)
+    return packed.row_keys(two_lines) + Word(first | second << 32)
+
+
+@inline
+def _two_entries(table: Words, keys: Word) -> Word:
+    first, second = packed.halves(keys)
     return Word(table[first] + table[second])
 
 
@@ -182,8 +200,9 @@ def _pack(line: Survey) -> int:
 
 
 @inline
-def _unpack(entry: int) -> Survey:
-    return Survey(
+def unpack(entry: int) -> Survey:
+    """A board's survey, from the sum of its lines' entries."""
+    total = Survey(
         _bits(entry, 0, _PAIRS_AT),
         _bits(entry, _PAIRS_AT, _OPENINGS_AT),
         _bits(entry, _OPENINGS_AT, _DISORDER_AT),
@@ -191,6 +210,7 @@ def _unpack(entry: int) -> Survey:
         _bits(entry, _ROUGHNESS_AT, _PROMISE_AT),
         entry >> _PROMISE_AT,  # Signed.
     )
+    return _counting_cells_once(total)
 
 
 @inline

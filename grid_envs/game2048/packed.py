@@ -86,25 +86,19 @@ def store(boards: Bytes, i: int, upper: Word, lower: Word) -> None:
 
 
 @inline
-def _halves(word: Word) -> tuple[Word, Word]:
+def halves(word: Word) -> tuple[Word, Word]:
     return word & LOW_HALF, word >> _HALF
 
 
 @inline
-def _key_pair(rows: Word) -> Word:
-    """Turn each half of a word into its row's key, which has the cells as digits."""
+def row_keys(rows: Word) -> Word:
+    """Turn each half of a word into its row's place in `every_row`: the cells are its digits."""
     five_bits = Word(0x1F) * _ONES  # Enough for every kind, and no sum spills into the next byte.
     digits = ((rows & five_bits) + Word(-OUTSIDE) * _ONES) & five_bits
     even = Word(0x00FF00FF00FF00FF)
     pairs = (digits & even) + ((digits >> Word(8)) & even) * Word(_KINDS)
     even = Word(0x0000FFFF0000FFFF)
     return (pairs & even) + ((pairs >> Word(16)) & even) * Word(_KINDS * _KINDS)
-
-
-@inline
-def row_keys(rows: Word) -> tuple[Word, Word]:
-    """The place in `every_row` of each of a word's two rows."""
-    return _halves(_key_pair(rows))
 
 
 @inline
@@ -138,13 +132,13 @@ def move_keys(upper: Word, lower: Word, direction: int) -> tuple[Word, Word]:
     toward_last = _ones_if((direction == RIGHT) | (direction == DOWN))
     offsets = Word(ROWS | ROWS << 32) & toward_last
     upper, lower = _along(direction, upper, lower)
-    return _key_pair(upper) + offsets, _key_pair(lower) + offsets
+    return row_keys(upper) + offsets, row_keys(lower) + offsets
 
 
 @inline
 def _move_two(table: Words, keys: Word) -> tuple[Word, int, int]:
     """Two lines after their move, their score and their top exponent."""
-    first_key, second_key = _halves(keys)
+    first_key, second_key = halves(keys)
     first, second = table[first_key], table[second_key]
     gain = int64(((first >> _SCORE_SHIFT) + (second >> _SCORE_SHIFT)) & _SCORE_BITS)
     top = max(int64(first), int64(second)) >> int64(_TOP_SHIFT)

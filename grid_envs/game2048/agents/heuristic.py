@@ -70,6 +70,6 @@ def promise(rules: Struct, tabulated: Array | None, boards: Bytes, i: int) -> fl
         upper, lower = packed.load(boards, i)
         left, right = packed.transpose(upper, lower)
         for rows in (upper, lower, left, right):
-            first, second = packed.row_keys(rows)
+            first, second = packed.halves(packed.row_keys(rows))
             value += tabulated[first] + tabulated[second]
     return value
