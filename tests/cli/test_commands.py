@@ -13,6 +13,7 @@ from PIL import Image
 
 from grid_envs import ENV_IDS, records
 from grid_envs.cli import main
+from grid_envs.evaluation import evaluate
 from grid_envs.inarow.agents.search import SearchAgent
 from grid_envs.registry import PRESETS
 from tests import driving
@@ -61,6 +62,12 @@ def test_solve():
 def test_evaluate_compares_agents_and_plots(env_id):
     shown = output("evaluate", env_id, "--agent", "random", "--agent", "greedy", "--plot", "p.png")
     assert "greedy" in shown and Image.open("p.png").width > 500
+
+
+def test_evaluate_plays_the_games_of_its_seed():
+    flags = ("--agent", "random", "--episodes", 5, "--seed", 7, "--json")
+    (shown,) = json.loads(output("evaluate", "Grid2048-v0", *flags))
+    assert shown["mean_score"] == evaluate("Grid2048-v0", "random", 5, 7)["mean_score"]
 
 
 def test_bench():

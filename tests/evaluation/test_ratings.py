@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from grid_envs.evaluation import round_robin
-from grid_envs.evaluation.ratings import pair_scores, ratings
+from grid_envs.evaluation.ratings import Contests, pair_scores, ratings
 
 ELO = np.array([0, 120, -200, 400])
 
@@ -27,6 +27,12 @@ def test_intervals_cover_the_truth_nineteen_times_in_twenty(seats):
     trials = [ratings(simulated(seats, 100, seed)) for seed in range(150)]
     covered = [abs(elo - ELO)[1:] <= margins[1:] for elo, margins in trials]
     assert 0.92 < np.mean(covered) < 0.99
+
+
+def test_playing_the_same_games_again_narrows_no_interval():
+    once = simulated(2, 200, 0)
+    four_times = Contests(*(np.concatenate([column] * 4) for column in once))
+    np.testing.assert_allclose(ratings(four_times)[1], ratings(once)[1], rtol=0.15)
 
 
 def test_pair_scores_follow_elos_curve():

@@ -9,3 +9,11 @@ def test_intervals_match_textbook_values():
     assert wilson == pytest.approx([0, 0.2775], abs=1e-4)
     student = mean_with_interval("x", np.arange(10))["x_interval"]
     assert student == pytest.approx([2.334, 6.666], abs=2e-3)
+
+
+@pytest.mark.parametrize(("count", "quantile"), [(2, 12.706), (3, 4.303), (5, 2.776)])
+def test_few_samples_get_students_wide_interval(count, quantile):
+    samples = np.arange(count)
+    low, high = mean_with_interval("x", samples)["x_interval"]
+    error = samples.std(ddof=1) / count**0.5
+    assert (high - low) / 2 / error == pytest.approx(quantile, rel=0.01)

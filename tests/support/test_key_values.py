@@ -32,3 +32,7 @@ def test_a_dict_that_the_shell_expanded_is_explained():
 
 def test_commas_inside_brackets_split_nothing():
     assert split_at_commas("a=1,b={x:1,y:2},c=[3,5],d") == ["a=1", "b={x:1,y:2}", "c=[3,5]", "d"]
+
+
+def test_a_key_may_be_typed_with_hyphens():
+    assert parse_key_values(["blocker-mode=fixed"]) == {"blocker_mode": "fixed"}
