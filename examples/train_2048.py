@@ -14,7 +14,14 @@ from stable_baselines3.common.utils import LinearSchedule
 
 from grid_envs import runs
 from grid_envs.evaluation import evaluate
-from grid_envs.sb3 import BoardCNN, NTuplePolicy, RunCallback, checked_device, make_vec_env
+from grid_envs.sb3 import (
+    BoardCNN,
+    LateStarts,
+    NTuplePolicy,
+    RunCallback,
+    checked_device,
+    make_vec_env,
+)
 from grid_envs.ui import watch
 
 # A point per move has the same goal as the score, and far less noise.
@@ -44,7 +51,7 @@ def main() -> None:
         env = make_vec_env(env_id, n_envs=1024, full_info=False, **training_options)
         model = MaskablePPO(
             NTuplePolicy,
-            env,
+            LateStarts(env),  # Most games go on from a late position, where there is more to learn.
             policy_kwargs={"threads": min(runs.usable_cores(), 4)},
             learning_rate=LinearSchedule(2.0, 0.2, end_fraction=1),
             n_steps=8,
