@@ -109,7 +109,8 @@ class NTupleTable:
 
     def state(self) -> dict[str, Tensor]:
         """The `entries` that training has reached, and `rows` of their weight, drift and travel."""
-        reached = np.flatnonzero(self._history[:, TRAVEL]).astype(np.int32)
+        # `np.flatnonzero` would copy the whole column first.
+        reached = self._history[:, TRAVEL].nonzero()[0].astype(np.int32)
         rows = np.column_stack([self.weights[reached], self._history[reached, :SLOT]])
         return {"entries": torch.from_numpy(reached), "rows": torch.from_numpy(rows)}
 
