@@ -121,20 +121,6 @@ def test_an_interrupted_evaluation_resumes_without_training(name, size):
     )
 
 
-def test_gomoku_is_learned_from_both_seats():
-    flags = ("--option", "size=7", "--option", "k=4", "--episodes", 200, "--out", "run")
-    script("train_gomoku", *flags, "--steps", 100_000)
-    assert MaskablePPO.load("run/model.zip").gamma < 0
-    assert run_file("run")["evaluation"]["win_rate"] > 0.3  # A random player wins about 1%.
-
-
-def test_a_run_that_began_with_a_pool_keeps_it():
-    common = ("--out", "run", "--steps", 100, "--episodes", 2)
-    script("train_tictactoe", *common)
-    script("train_gomoku", *common, "--resume")
-    assert MaskablePPO.load("run/model.zip").gamma > 0
-
-
 def test_tic_tac_toe_agent_cannot_lose():
     script("train_tictactoe", "--steps", 1_000_000, "--out", "run")
     assert run_file("run")["evaluation"]["win_rate"] >= 0.9
