@@ -1,7 +1,7 @@
 """Stable-Baselines3's plain PPO or DQN on 2048: no masks and no custom classes.
 
 The env ignores illegal moves and truncates an episode that stalls, so any algorithm runs as it is.
-Both learn to reach 2048 in about a minute, thanks to `observation="features"`. It includes a
+Both learn to reach 2048 in under a minute, thanks to `observation="features"`. It includes a
 hand-built rating of each direction, and the network mostly learns to follow that.
 
     python examples/stock_ppo.py [STEPS] [--algorithm dqn] [--seed S] [--out DIR]
