@@ -25,6 +25,17 @@ def test_agents_play_legally_and_never_read_the_stream(env_id, name):
             env.reset()
 
 
+@pytest.mark.parametrize("seed", [0, 1])
+def test_a_seed_fixes_an_agents_choices(seed):
+    env = started("Gomoku-v0")
+
+    def choices(seed):
+        agent = agents.make("random", env, seed)
+        return [agent.act(env) for _ in range(10)]
+
+    assert choices(seed) == choices(seed) != choices(seed + 1)
+
+
 def test_a_time_budget_gives_a_legal_move_even_at_zero():
     for env_id in ("Grid2048-v0", "Renju-v0", "MultiTicTacToe-v0"):
         env = started(env_id)

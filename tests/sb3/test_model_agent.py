@@ -168,6 +168,16 @@ def test_statistics_that_are_not_the_models_are_not_used():
         agents.make("scaled.zip", game)
 
 
+def test_scaled_observations_are_clipped_as_in_training():
+    env = VecNormalize(make_vec_env("TicTacToe-v0", 2, seed=0), norm_reward=False, clip_obs=0.5)
+    model, engine = learned(PPO, env), make_engine("TicTacToe-v0", 1)
+    boards, masks = env.get_original_obs(), env.venv.action_masks()
+    with torch.no_grad():
+        expected = model.policy.predict_values(torch.as_tensor(env.normalize_obs(boards)))
+    values = ModelEvaluator(model, engine)(boards, masks)[1]
+    np.testing.assert_allclose(values, expected[:, 0], rtol=1e-4)
+
+
 def test_flattened_observations_fit_and_other_wrappers_are_refused():
     game = gym.make("TicTacToe-v0")
     flat = learned(A2C, gym.wrappers.FlattenObservation(game))
