@@ -9,6 +9,7 @@ import numpy as np
 from grid_envs.errors import needs_memory
 from grid_envs.game2048.agents import ntuples
 from grid_envs.game2048.agents.ntuples import MAX_CELLS
+from grid_envs.game2048.options import MAX_SIDE
 from grid_envs.support import checks, files
 from grid_envs.support.arrays import Array
 from grid_envs.support.files import WEIGHTS_FILE
@@ -29,7 +30,7 @@ class Network:
     def __init__(
         self, size: int | tuple[int, int], tuples: object = None, optimism: float = 0.0
     ) -> None:
-        self.size = rows, cols = checks.board_size(size, 2, 8)
+        self.size = rows, cols = checks.board_size(size, 2, MAX_SIDE)
         tuples = ntuples.default_tuples(rows, cols) if tuples is None else tuples
         self.tuples = ntuples.checked_tuples(tuples, rows * cols)
         self.optimism = checks.number("optimism", optimism, -1e30, 1e30)
