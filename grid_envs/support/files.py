@@ -4,10 +4,13 @@ import io
 import json
 import os
 import secrets
+import shutil
+import stat
 import sys
+import tempfile
 import zipfile
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, BinaryIO, cast
 
@@ -16,27 +19,71 @@ import numpy as np
 from grid_envs.support.arrays import Array
 from grid_envs.support.checks import brief, is_integer
 
+RUN_FILE = "run.json"
 WEIGHTS_FILE = "weights.npz"  # What a run folder calls the arrays that a family learned.
 MAX_TEXT_BYTES = 16 << 20
 MAX_ARRAY_BYTES = 8 << 30
 
 
+def check_output(path: str | os.PathLike[str], *inputs: object, endings: Sequence[str]) -> None:
+    """Refuse a file that the user named, before the work whose result it will hold.
+
+    :param inputs: What the work reads. Those that are no existing path, such as a live model,
+        are passed over. A run folder's `run.json` is always safe, since many things lead to one.
+    :param endings: What the name may end in, in lower case, such as `[".gif"]`.
+    """
+    if Path(path).suffix.lower() not in endings:
+        raise ValueError(f"{path} must end in {' or '.join(endings)}")
+    target = _target(path)
+    read = [target.with_name(RUN_FILE), *(i for i in inputs if isinstance(i, str | os.PathLike))]
+    for source in read:
+        with suppress(OSError):
+            if target.samefile(source):
+                raise ValueError(f"writing {path} would overwrite the input {source}")
+    check_folder(target.parent)
+
+
+def check_folder(folder: str | os.PathLike[str]) -> None:
+    """Refuse a folder in which no file could be written. It need not exist, and isn't made."""
+    nearest = next(p for p in (Path(folder), *Path(folder).parents) if os.path.lexists(p))
+    try:
+        tempfile.TemporaryFile(dir=nearest).close()
+    except OSError as error:
+        raise type(error)(f"can't write in {folder}: {error.strerror}") from None
+
+
 @contextmanager
 def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
-    """Write to a temporary file beside `path`, and rename it over `path` on success."""
-    target = Path(path)
-    if target.is_dir():
-        raise IsADirectoryError(f"{target} is a folder, not a file")
+    """Write to a temporary file, and rename it over `path` on success.
+
+    As with a plain `open`, a link is followed, and a file that is there keeps its mode.
+    """
+    target = _target(path)
     target.parent.mkdir(parents=True, exist_ok=True)
-    partial = target.with_name(f".{target.name}.{secrets.token_hex(4)}.partial")
+    partial = target.with_name(f".{target.name[:50]}.{secrets.token_hex(4)}.partial")
     try:
         with partial.open("wb") as file:
+            if target.exists():
+                shutil.copymode(target, partial)
             yield file
             file.flush()
             os.fsync(file.fileno())
         partial.replace(target)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def _target(path: str | os.PathLike[str]) -> Path:
+    """The file that writing to `path` replaces."""
+    with suppress(FileNotFoundError):
+        mode = Path(path).stat().st_mode
+        if stat.S_ISDIR(mode):
+            raise IsADirectoryError(f"{path} is a folder, not a file")
+        if not stat.S_ISREG(mode):
+            raise OSError(f"{path} is a device or a pipe, not a file")
+        if not os.access(path, os.W_OK):
+            raise PermissionError(f"{path} is read-only")
+    return Path(path).resolve()
 
 
 def text_stream(source: io.BufferedReader, legacy: str | None = None) -> io.TextIOWrapper:
