@@ -153,7 +153,7 @@ class TurnEnv(AECEnv):  # type: ignore[misc]
 
     def _bystander_reward(self, agent: str, potential_before: float) -> float:
         engine = self._turn_engine()
-        shaping: float = engine.options.gamma * self._potential(agent) - potential_before
+        shaping: float = engine.options.discount * self._potential(agent) - potential_before
         return engine.bystander_reward(0, self._seats[agent]) + shaping
 
     def _take_in(self, seen: Any, terminated: bool, truncated: bool, info: dict[str, Any]) -> None:

@@ -161,7 +161,9 @@ class Dynamics(ABC, Generic[EngineT]):
             answer = terms.ask("reward", function, len(paid), *arguments)
             paid[np.arange(len(paid)), movers] += weight * answer
         if self.engine.options.shaping:
-            paid += self.engine.options.gamma * self._potentials(after) - self._potentials(before)
+            paid += self.engine.options.discount * self._potentials(after) - self._potentials(
+                before
+            )
         return paid
 
     def _potentials(self, positions: Array) -> Floats:

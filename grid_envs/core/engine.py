@@ -45,7 +45,7 @@ def rule_struct(options: Options, fields: Sequence[tuple[Any, ...]], **values: o
         "observation": options.OBSERVATIONS.index(options.observation),
         "max_stall": options.max_stall,
         "illegal_reward": options.illegal_reward,
-        "gamma": options.gamma,
+        "gamma": options.discount,
         "illegal_ends": options.illegal == "end",
         "shaped": bool(options.shaping_terms.named),
     }
@@ -88,6 +88,23 @@ class Engine(Paying[OptionsT]):
         """Make an engine from a user's unchecked options."""
         checked: Any = cls.OPTIONS.parse(options)  # A class variable can't be typed `OptionsT`.
         return cls(checked, count, threads)
+
+    def configure(self, **changes: object) -> None:
+        """Change options from the next step on, or refuse those that would change the game."""
+        options = self.options.parse(self.options.as_dict() | changes)
+        other = type(self)(options, self.count, self.threads)
+        spaces_differ = other.observation_space() != self.observation_space()
+        if spaces_differ or options.game() != self.options.game():
+            other.close()
+            what = "observation space" if spaces_differ else "rules"
+            raise ValueError(
+                f"{', '.join(changes)} can't change, because the {what} would: make a new env"
+            )
+        other.set_state(self.get_state())
+        other.episodes.numbers[:] = self.episodes.numbers
+        self.close()
+        vars(self).update(vars(other), in_use=self.in_use, _pinned=self._pinned)
+        self._bind()
 
     # Spaces and reports.
 

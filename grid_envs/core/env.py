@@ -216,10 +216,11 @@ class GridEnv(gym.Env[Any, Any], Generic[EngineT]):
 
 
 def engine_of(env: object) -> Engine[Any]:
-    """The engine of a single or vector env, wrapped or not. An engine is its own."""
-    if isinstance(env, gym.Env | gym.vector.VectorEnv):
-        env = env.unwrapped
-    engine = getattr(env, "engine", env)
+    """The engine of an env of any form, wrapped or not. An engine is its own."""
+    inner = getattr(env, "unwrapped", env)
+    # The SB3 form holds its `games`, and the PettingZoo form its `game`.
+    inner = getattr(inner, "games", getattr(inner, "game", inner))
+    engine = env if isinstance(env, Engine) else getattr(inner, "engine", None)
     if not isinstance(engine, Engine):
         raise TypeError(f"env must be a grid_envs environment, not {brief(env)}")
     return engine

@@ -32,7 +32,7 @@ class Options:
     illegal_reward: float = 0.0
     max_stall: int = 100
     shaping: Shaping = None
-    gamma: float = 0.99
+    gamma: float | None = None  # None unless the user names it. See `discount`.
     color: bool = True
 
     @classmethod
@@ -51,6 +51,7 @@ class Options:
     @classmethod
     def _checked(cls, given: dict[str, Any]) -> dict[str, Any]:
         """Return every option in plain form. A family extends this."""
+        gamma = given["gamma"]
         checked: dict[str, Any] = {
             "observation": checks.choice("observation", given["observation"], cls.OBSERVATIONS),
             "mask_in_observation": checks.flag("mask_in_observation", given["mask_in_observation"]),
@@ -58,7 +59,7 @@ class Options:
             "illegal_reward": checks.number("illegal_reward", given["illegal_reward"]),
             "max_stall": checks.integer("max_stall", given["max_stall"], 1, 2**31 - 1),
             "shaping": checked_shaping(given["shaping"], cls.SHAPING_TERMS),
-            "gamma": checks.number("gamma", given["gamma"], 0, 1),
+            "gamma": None if gamma is None else checks.number("gamma", gamma, 0, 1),
             "color": checks.flag("color", given["color"]),
         }
         if cls.REWARD_TERMS:
@@ -72,6 +73,11 @@ class Options:
     @functools.cached_property
     def shaping_terms(self) -> Terms:
         return Terms.of(self.shaping)
+
+    @property
+    def discount(self) -> float:
+        """The discount that shaping assumes."""
+        return 0.99 if self.gamma is None else self.gamma
 
     @property
     def cells(self) -> int:

@@ -32,7 +32,7 @@ class Paying(Contract[OptionsT]):
 
     def shaped(self, before: Floats, seats: Ints) -> Floats:
         """The shaping reward for the step from potentials `before` to now."""
-        return self.options.gamma * self.potentials(seats) - before
+        return self.options.discount * self.potentials(seats) - before
 
     def _run_and_pay(
         self, run: Callable[[Ints, Report], None], actions: Ints, report: Report
@@ -47,7 +47,7 @@ class Paying(Contract[OptionsT]):
         else:
             run(actions, report)
         if before is not None:
-            gains = self.options.gamma * self._potentials(seats, self._shapes_by_name) - before
+            gains = self.options.discount * self._potentials(seats, self._shapes_by_name) - before
             np.add(report.rewards, gains, out=report.rewards, where=playing)
 
     def _potentials(self, seats: Ints, with_names: bool) -> Floats:

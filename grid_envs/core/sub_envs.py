@@ -104,7 +104,10 @@ class WithSubEnvs(VectorEnv[Any, Any, Any], ABC, Generic[EngineT]):
         return self.call(name)
 
     def set_attr(self, name: str, values: object) -> None:
-        """Set each game's attribute, to one value or from a list or tuple with one for each."""
+        """Change an option of all games, or set each one's attribute from one value or a list."""
+        if name in self.engine.options.as_dict():
+            self.engine.configure(**{name: values})
+            return
         if not isinstance(values, list | tuple):
             values = [values] * self.num_envs
         if len(values) != self.num_envs:
@@ -116,6 +119,8 @@ class WithSubEnvs(VectorEnv[Any, Any, Any], ABC, Generic[EngineT]):
         """A game's attribute, or its method, which can be called later."""
         if game in self._given.get(name, ()):
             return self._given[name][game]
+        if name in (options := self.engine.options.as_dict()):
+            return options[name]
         if name in ("observation_space", "action_space"):
             return getattr(self, f"single_{name}")
         if name in ("engine", "render_mode"):
@@ -133,6 +138,8 @@ class WithSubEnvs(VectorEnv[Any, Any, Any], ABC, Generic[EngineT]):
 
     def _set_on_game(self, game: int, name: str, value: object) -> None:
         """Give a game an attribute. A property, such as `np_random`, does what it always does."""
+        if name in self.engine.options.as_dict():
+            raise ValueError(f"all games share the option {name}: set it on the vector env")
         if isinstance(getattr(self._single_class(), name, None), property):
             with self._standing_in(game) as env:
                 setattr(env, name, value)
