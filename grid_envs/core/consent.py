@@ -1,0 +1,39 @@
+"""What a caller has allowed, carried down to wherever its agents are built.
+
+A model's path may lie deep in what the caller gave, as in a list of opponents that holds
+`"mcts:model=PATH"`. So each entry point opens a block, and nothing in between passes anything on.
+"""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import NamedTuple
+
+from grid_envs.support import checks
+
+
+class Consent(NamedTuple):
+    """Whether files may run code, and the names of what may differ from a model's training."""
+
+    trust: bool = False
+    named: frozenset[str] = frozenset()
+
+
+_NONE = Consent()
+_given = ContextVar("consent", default=_NONE)
+
+
+def current() -> Consent:
+    return _given.get()
+
+
+@contextmanager
+def consenting(trust: bool = False, named: Iterable[str] | None = None) -> Iterator[None]:
+    """Within the block, add to what is allowed. `named` is usually the caller's env options."""
+    before, names = current(), [named] if isinstance(named, str) else named or ()
+    trusted = checks.flag("trust", trust) or before.trust
+    token = _given.set(Consent(trusted, before.named.union(names)))
+    try:
+        yield
+    finally:
+        _given.reset(token)
