@@ -53,7 +53,6 @@ def test_only_what_suits_one_family_imports_it():
         "records.gomoku",
         "records.move_list",
         "records.psq",
-        "records.record",  # For the released property `in_a_row`.
         "sb3.cell_policy",
         "sb3.late_starts",
         "sb3.ntuple_policy",

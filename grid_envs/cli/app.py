@@ -1,17 +1,18 @@
 """Putting the commands together. Each imports what it needs when it runs, so `--help` is quick."""
 
 import importlib
+import io
 import os
 import sys
 import warnings
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
 from grid_envs.cli import bench, export, figures, viewing
 from grid_envs.cli.brain import serve
-from grid_envs.support.console import INTERRUPTED, printable, reporting_mistakes
+from grid_envs.support.console import INTERRUPTED, printable, reporting_mistakes, tell
 from grid_envs.version import __version__
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
@@ -59,13 +60,13 @@ def brain_main() -> None:
 
 
 def _show_warning(message: Warning | str, *_: object, **__: object) -> None:
-    print(f"warning: {printable(str(message))}", file=sys.stderr)
+    tell(f"warning: {printable(str(message))}")
 
 
 def _run(commands: typer.Typer, name: str) -> None:
     warnings.showwarning = _show_warning
-    output: Any = sys.stdout
-    output.reconfigure(errors="replace")  # A legacy console shows ? instead of failing.
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # A legacy console shows ? instead of failing.
     try:
         with reporting_mistakes():
             try:
@@ -77,7 +78,7 @@ def _run(commands: typer.Typer, name: str) -> None:
                 if hasattr(error, "format_message"):
                     raise ValueError(error.format_message()) from None
                 raise
-            sys.stdout.flush()
+            print(end="", flush=True)  # A reader that has left shows here.
     except BrokenPipeError:  # The reader has left, as `head` does.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         status = 0

@@ -1,11 +1,12 @@
 """Flags that several commands take."""
 
+import os
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-from grid_envs.registry import PRESETS, preset
+from grid_envs.registry import PRESETS, agent_entry_points, preset
 from grid_envs.support.key_values import parse_key_values, split_at_commas
 
 Target = Annotated[str, typer.Argument(metavar="ID", help="An environment ID, or a run folder.")]
@@ -15,6 +16,12 @@ Options = Annotated[
 ]
 Seed = Annotated[int | None, typer.Option(min=0, help="Fixes everything random.")]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+Trust = Annotated[
+    bool,
+    typer.Option(
+        "--trust", help="Open model files that need more than the allow-list. They can run code."
+    ),
+]
 Opponent = Annotated[
     str | None, typer.Option(help="An agent for the other seats, or one each with commas between.")
 ]
@@ -32,6 +39,8 @@ def resolve(
     from grid_envs.runs.folder import read_run
 
     run = read_run(target)
+    if target in agent_entry_points(preset(run.env_id).family.name):
+        target = os.curdir + os.sep + target  # Or it would be taken for the built-in agent.
     return run.env_id, [target, *agents], run.env_options | options
 
 

@@ -12,6 +12,7 @@ import typer
 from grid_envs.cli import flags
 from grid_envs.cli.flags import MaxSteps, Opponent, Options, Seed, Target
 from grid_envs.registry import preset
+from grid_envs.support.checks import brief
 from grid_envs.support.console import printable
 from grid_envs.support.key_values import parse_key_values
 
@@ -27,7 +28,7 @@ Rule = Annotated[
     str | None, typer.Option(help="freestyle, exact or renju, for a .psq, SGF or move list.")
 ]
 
-_PASTED_MOVES = re.compile(r"(?:[a-z][0-9]{1,2}[ ,]*){2,}", re.IGNORECASE)
+_FILE_NAME = re.compile(r"[/\\]|\.[a-z]{2}", re.IGNORECASE)  # What no list of moves holds.
 _LONGEST_TITLE = 200
 
 
@@ -43,7 +44,7 @@ def play(
     option: Options = None,
     seed: Seed = None,
     start: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Start from a record's position.")
+        str | None, typer.Option(metavar="FILE", help="Start from a record, or moves: h8i9j10.")
     ] = None,
     move: Annotated[
         int | None, typer.Option(min=0, help="With --start: after this many moves.")
@@ -52,6 +53,8 @@ def play(
     record: RecordFile = None,
 ) -> None:
     """Play a game yourself. With no ID, choose from a menu."""
+    from grid_envs.core.making import make_engine, make_options
+    from grid_envs.records.formats import check_saving
     from grid_envs.ui import playing, terminal
 
     if start is None and (move is not None or rule is not None):
@@ -69,10 +72,14 @@ def play(
         if preset(loaded.env_id).family != preset(env_id).family:
             raise ValueError(f"{start} holds a game of {loaded.env_id}, not of {env_id}")
         options = _carried_over(loaded, env_id, rule) | options
-        position = loaded.start(move)
+        position = loaded.start(
+            move, make_engine(env_id, 1, **make_options(env_id, **options).game())
+        )
     match_class = preset(env_id).family.load("match", "playing")
     options, players = _seating(env_id, options, seats, trained, first, position is None)
     with closing(match_class(env_id, options, seed, position, players)) as match:
+        if record is not None:
+            check_saving(playing.record_of(match), record, start, *players)
         playing.play(match, lines, window, record)
 
 
@@ -107,7 +114,7 @@ def watch(
 
 
 def replay(
-    file: Annotated[Path, typer.Argument(help="A .json, .psq or SGF file, or moves: h8i9j10.")],
+    file: Annotated[str, typer.Argument(help="A .json, .psq or SGF file, or moves: h8i9j10.")],
     gif: Gif = None,
     export: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Convert to .json, .psq or .sgf.")
@@ -116,15 +123,18 @@ def replay(
     rule: Rule = None,
 ) -> None:
     """Step through a recorded game, or export it."""
-    from grid_envs import records
+    from grid_envs.records import formats
     from grid_envs.records.record import outcome
     from grid_envs.records.result import describe_result
     from grid_envs.ui import animation, terminal
 
     record = _load(file, rule)
     fps = fps or preset(record.env_id).family.fps
+    if gif is not None:
+        animation.check_gif(gif, file)
     if export is not None:
-        records.save(record, export)
+        formats.check_saving(record, export, file)
+        formats.save(record, export)
     if gif is not None:
         animation.save_gif(record.scenes(), gif, fps)
     if export is not None or gif is not None:
@@ -142,14 +152,17 @@ def replay(
         print(printable(result))
 
 
-def _load(file: Path, rule: str | None) -> "Record":
+def _load(file: str, rule: str | None) -> "Record":
     """Read a record's file, or a move list that was pasted in place of the file's name."""
-    from grid_envs.records import formats
+    from grid_envs.records import formats, move_list
 
     # `os.path.exists` takes a name that is too long for a file.
-    if _PASTED_MOVES.fullmatch(str(file)) and not os.path.exists(file):  # noqa: PTH110
-        return formats.parse(str(file), rule)
-    return formats.load(file, rule)
+    if os.path.exists(file) or _FILE_NAME.search(file) or not move_list.begins(file):  # noqa: PTH110
+        return formats.load(file, rule)
+    try:
+        return formats.parse(file, rule)
+    except ValueError as error:
+        raise ValueError(f"{brief(file)} is neither a file nor a game: {error}") from None
 
 
 def _carried_over(record: "Record", env_id: str, rule: str | None) -> dict[str, Any]:

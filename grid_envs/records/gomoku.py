@@ -10,17 +10,19 @@ from grid_envs.inarow.gomocup.protocol import rule_of_bits
 from grid_envs.inarow.options import MAX_SIDE, MIN_SIDE
 from grid_envs.records.record import Record, outcome
 from grid_envs.support import checks
+from grid_envs.support.console import printable
 
 BLACK, WHITE = range(2)
 RULE_NAMES = {"freestyle": "Freestyle", "exact": "Standard", "renju": "Renju"}
 
 _RESULTS = {BLACK: "a win for Black", WHITE: "a win for White", DRAW: "a draw"}
 _RULE_WORDS = {  # The first that matches counts, so "Renju standard" is Renju.
-    "renju": r"renju|\brif\b|yamaguchi|soosyrv|taraguchi",
-    "freestyle": r"free|fastgame|^gomoku$|^$",
-    "exact": r"standard|exact",
+    "renju": r"\b(renju|rif\b|sakata|yamaguchi|tarannikov|soos[yõ]rv|taraguchi)",
+    "freestyle": r"\b(free|fastgame)",
+    "exact": r"\b(standard|exact)",
 }
-_OVERRIDE = "give --rule freestyle, exact or renju to read it under one of those"
+_OTHER_GAMES = r"caro|pente|ninuki|connect ?6|\b(no|non|not)\b"  # Such as "Freestyle Caro".
+_CURE = "give --rule freestyle, exact or renju to read it under one of those"
 
 Size = tuple[int, int]
 Point = tuple[int, int]  # Row and column, from 0.
@@ -31,31 +33,29 @@ class Export(NamedTuple):
 
     size: Size
     rule_name: str
+    names: list[str]  # As plain text on one line.
     points: list[Point]
     winner: int | None
     shown_by_points: bool  # Whether replaying the points leads to that winner.
 
 
-def rule_named(text: str) -> str:
-    """The rule that a file's words, or its Gomocup rule number, stand for."""
+def rule_named(text: str) -> str | None:
+    """The rule that a file's words, or its Gomocup rule number, stand for. None if it has none."""
     words = text.strip().lower()
-    by_number = re.fullmatch("[0-9]{1,3}", words) is not None
-    if by_number and (rule := rule_of_bits(int(words))):
-        return rule
-    if by_number or "caro" in words:
-        raise ValueError(f"its rule, {checks.brief(text.strip())}, is not supported: {_OVERRIDE}")
+    if words in ("", "gomoku"):
+        return None
+    if re.fullmatch("[0-9]{1,3}", words) and (numbered := rule_of_bits(int(words))):
+        return numbered
     for rule, pattern in _RULE_WORDS.items():
-        if re.search(pattern, words):
+        if re.search(pattern, words) and not re.search(_OTHER_GAMES, words):
             return rule
-    warnings.warn(
-        f"the rule {checks.brief(text.strip())} is unknown, so the game is read as freestyle",
-        stacklevel=1,
-    )
-    return "freestyle"
+    raise ValueError(f"its rule, {checks.brief(text.strip())}, is not supported: {_CURE}")
 
 
-def five_in_a_row(size: Size, rule: str, points: list[Point], winner: int | None = None) -> Record:
-    """The record of a game, as yet without a result.
+def five_in_a_row(
+    size: Size, rule: str | None, points: list[Point], winner: int | None = None
+) -> Record:
+    """The record of a game, as yet without a result. With no `rule`, it is freestyle.
 
     Tournaments let a player lose by an illegal move. So the last point may be one if the `winner`
     that the file states is the other player.
@@ -70,23 +70,24 @@ def five_in_a_row(size: Size, rule: str, points: list[Point], winner: int | None
             raise ValueError(f"move {number} is illegal: it is off the {cols}x{rows} board")
     return Record(
         "Renju-v0" if rule == "renju" else "Gomoku-v0",
-        {"size": (rows, cols), "k": 5, "players": 2, "rule": rule},
+        {"size": (rows, cols), "k": 5, "players": 2, "rule": rule or "freestyle"},
         actions,
         forfeit=last_mover_lost and len(actions) == len(points),
     )
 
 
-def agreed_winner(record: Record, stated: int | None) -> int | None:
-    """The result that the moves lead to or, if they leave it open, the stated one."""
+def agreed_winner(record: Record, stated: int | None, rule: str | None) -> int | None:
+    """The result that the moves lead to or, if they leave it open, the stated one.
+
+    The moves outrank a stated result only under a `rule` that the file or the caller named.
+    """
     played = outcome(record).winner
-    if played is None:
-        return stated
-    if stated not in (None, played):
-        warnings.warn(
-            f"the file states {_RESULTS[stated]}, but its moves lead to {_RESULTS[played]} under "
-            f"the rule {record.options['rule']!r}, which is the result that is kept",
-            stacklevel=1,
-        )
+    if played is None or stated is None or played == stated:
+        return stated if played is None else played
+    conflict = f"the file states {_RESULTS[stated]}, but its moves lead to {_RESULTS[played]}"
+    if rule is None:
+        raise ValueError(f"{conflict} in freestyle, and it names no rule: {_CURE}")
+    warnings.warn(f"{conflict} under the rule {rule!r}, which is the result kept", stacklevel=1)
     return played
 
 
@@ -101,6 +102,7 @@ def exported(record: Record, form: str) -> Export:
     return Export(
         size=game["size"],
         rule_name=RULE_NAMES[game["rule"]],
+        names=[printable(name) for name in record.players],
         points=[divmod(cell, game["size"][1]) for cell in cells],
         winner=winner,
         shown_by_points=winner == played and len(cells) == len(record.actions),

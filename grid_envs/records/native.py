@@ -7,6 +7,7 @@ from grid_envs.records.record import MAX_ACTIONS, Record, recording_class
 from grid_envs.support import checks, files
 
 RECORD_FORMAT = 1
+_WORDS = ("rule", "merge", "blocker_mode")  # Options in whose values letter case means nothing.
 
 
 def dumps(record: Record) -> str:
@@ -30,16 +31,17 @@ def dumps(record: Record) -> str:
 
 
 def loads(text: str) -> Record:
-    content = files.parse_json(text, "episode record", RECORD_FORMAT)
-    content = {key: _whole_numbers(value) for key, value in content.items()}
+    content = files.parse_json(text, "episode record", RECORD_FORMAT, _number)
+    content = {key.lower(): value for key, value in content.items()}
     for key in ("env_id", "options", "actions"):
         if key not in content:
             raise ValueError(f"this is no episode record: it lacks {key!r}")
     options = checks.mapping("options", content["options"])
+    words = {k: v.lower() for k, v in options.items() if k in _WORDS and isinstance(v, str)}
     score = content.get("score")
     return Record(
         env_id=content["env_id"],
-        options={k: v.lower() if isinstance(v, str) else v for k, v in options.items()},
+        options=options | words,
         actions=_actions(content["actions"], recording_class(content["env_id"]).LETTERS),
         board=content.get("board"),
         stream=_stream(content.get("stream")),
@@ -50,15 +52,10 @@ def loads(text: str) -> Record:
     )
 
 
-def _whole_numbers(value: object, depth: int = 2) -> Any:
-    """Turn 1.0 into 1, since a tool that rewrites JSON may take them for the same."""
-    if isinstance(value, float) and value.is_integer():
-        return int(value)
-    if isinstance(value, list) and depth:
-        return [_whole_numbers(item, depth - 1) for item in value]
-    if isinstance(value, dict) and depth:
-        return {key: _whole_numbers(item, depth - 1) for key, item in value.items()}
-    return value
+def _number(text: str) -> float:
+    """Read 1.0 as 1, since a tool that rewrites JSON may take them for the same."""
+    value = float(text)
+    return int(value) if value.is_integer() else value
 
 
 def _actions(written: object, letters: str) -> list[Any]:

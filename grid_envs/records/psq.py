@@ -22,7 +22,6 @@ from grid_envs.records import gomoku
 from grid_envs.records.gomoku import BLACK, WHITE, Point, Size
 from grid_envs.records.record import Record, outcome
 from grid_envs.support.checks import brief
-from grid_envs.support.console import printable
 
 _HEADER = re.compile(
     r"piskvorky (?P<cols>[0-9]{1,9}) ?x ?(?P<rows>[0-9]{1,9})"
@@ -30,33 +29,33 @@ _HEADER = re.compile(
     re.IGNORECASE,
 )
 _MOVE = re.compile(r"(?P<x>-?[0-9]{1,9}) ?, ?(?P<y>-?[0-9]{1,9})(?: ?, ?(?P<time>-?[0-9]+))?")
-_PART_OF_MOVE = re.compile(r"-?[0-9]+ ?,[-0-9, ]*")
+_PART_OF_MOVE = re.compile(r"-?[0-9]+[ ,;:.][-0-9 ,;:.]*")
 _CLOSING = re.compile(r"-?[0-9]+")
 _RESULT = re.compile(r"(?P<place>[^,]*?) ?, ?(?P<tournament>.*)")
 
 _GOMOCUP_CLOSING = "-1"  # Piskvork itself closes a game with the code of how it ended.
 _NO_WINNER = 0  # In place of the winner's place.
 _MOST_MOVES = MAX_SIDE**2
-_LONGEST_FOOTER = 16
 _MOST_CHARACTERS = 1 << 20
 
 
 class _Footer(NamedTuple):
     names: list[str]
-    closing: str | None
+    closing: str
     place: int | None = None
     tournament: str = ""
 
 
 def loads(text: str, rule: str | None = None) -> Record:
-    lines = [" ".join(line.split()) for line in text[:_MOST_CHARACTERS].split("\n") if line.strip()]
+    lines = [
+        " ".join(line.split()) for line in text[:_MOST_CHARACTERS].splitlines() if line.strip()
+    ]
     header = _HEADER.fullmatch(lines[0])
     if header is None:
         raise ValueError("the first line must look like 'Piskvorky 20x20, 11:11, 0'")
     moves = [move for move in itertools.takewhile(bool, map(_MOVE.fullmatch, lines[1:])) if move]
     rest = lines[1 + len(moves) :]
-    _check_whole(len(moves), rest, ends_in_mid_line=not text.rstrip(" \t").endswith("\n"))
-    footer = _read_footer(rest)
+    footer = _read_footer(len(moves), rest, text.rstrip(" \t").endswith(("\n", "\r")))
 
     points: list[Point] = [(int(move["y"]) - 1, int(move["x"]) - 1) for move in moves]
     opening = len(list(itertools.takewhile(_took_no_time, moves)))
@@ -73,11 +72,12 @@ def loads(text: str, rule: str | None = None) -> Record:
 
     played = outcome(record)
     won_by_five = played.winner in (BLACK, WHITE) and not played.forfeit
-    if by_gomocup and won_by_five and stated in (BLACK, WHITE) and stated != played.winner:
+    if rule and by_gomocup and won_by_five and stated in (BLACK, WHITE) and stated != played.winner:
         # A reply took under a millisecond, and so passed for part of the opening.
         white_is_first, stated = not white_is_first, played.winner
-    record.players = footer.names[::-1] if white_is_first else footer.names
-    record.winner = gomoku.agreed_winner(record, stated)
+    if len(footer.names) == 2:
+        record.players = footer.names[::-1] if white_is_first else footer.names
+    record.winner = gomoku.agreed_winner(record, stated, rule)
     return record
 
 
@@ -93,35 +93,31 @@ def dumps(record: Record) -> str:
     lines = [
         f"Piskvorky {cols}x{rows}, 11:11, 0",
         *(f"{col + 1},{row + 1},{milliseconds}" for row, col in game.points),
-        *_written_names(record),
+        *_written_names(game.names, record.forfeit),
         _GOMOCUP_CLOSING,
         f"{place},{tournament}",
     ]
     return "".join(f"{line}\r\n" for line in lines)
 
 
-def _check_whole(moves: int, rest: list[str], ends_in_mid_line: bool) -> None:
-    """Refuse a file whose `rest`, after that many moves, shows that some are missing."""
-    if any(map(_PART_OF_MOVE.fullmatch, _before_closing(rest))):
-        raise ValueError(f"move {moves + 1} is damaged or cut short: {brief(rest[0])}")
-    if moves > _MOST_MOVES or len(rest) > _LONGEST_FOOTER:
-        raise ValueError("it has more lines than a game can")
-    if ends_in_mid_line and len(rest) < 2 and rest not in (["-1"], ["0"]):
-        raise ValueError(f"it is cut short at move {moves + len(rest)}: no closing line")
-    if not rest:
+def _read_footer(moves: int, lines: list[str], ends_a_line: bool) -> _Footer:
+    """Read what follows that many moves, or refuse it if it shows that some are missing."""
+    if moves > _MOST_MOVES:
+        raise ValueError("it has more moves than a game can")
+    # A name may be a number too, so the closing line is first looked for after two names.
+    places = (n for n in (2, 3, 1, 0) if n < len(lines) and _CLOSING.fullmatch(lines[n]))
+    count = next(places, len(lines))
+    names, (closing, *after) = lines[:count], lines[count:] or [""]
+    if (
+        count > 2
+        or any(map(_PART_OF_MOVE.fullmatch, names))
+        or any(move and move["time"] for move in map(_MOVE.fullmatch, after))
+    ):
+        raise ValueError(f"move {moves + 1} is damaged or cut short: {brief(lines[0])}")
+    if not ends_a_line and len(lines) < 2 and closing not in ("-1", "0"):
+        raise ValueError(f"it is cut short at move {moves + len(lines)}: no closing line")
+    if not closing:
         warnings.warn("the game has no closing line: it may be cut short", stacklevel=1)
-
-
-def _before_closing(lines: list[str]) -> list[str]:
-    return list(itertools.takewhile(lambda line: not _CLOSING.fullmatch(line), lines))
-
-
-def _read_footer(lines: list[str]) -> _Footer:
-    before = _before_closing(lines)
-    names = before if len(before) == 2 else []
-    if len(before) == len(lines):
-        return _Footer(names, closing=None)
-    closing, *after = lines[len(before) :]
     result = next(filter(None, map(_RESULT.fullmatch, after)), None)
     if result is None:
         return _Footer(names, closing)
@@ -133,7 +129,7 @@ def _took_no_time(move: re.Match[str]) -> bool:
     return not (move["time"] or "").strip("0")
 
 
-def _could_be_ours(footer: _Footer, size: Size, rule: str, points: list[Point]) -> bool:
+def _could_be_ours(footer: _Footer, size: Size, rule: str | None, points: list[Point]) -> bool:
     """Whether this package can have written a game in which no move took any time.
 
     Its files name Black first, and their 0 only says that nobody won. Gomocup writes such a game
@@ -158,8 +154,8 @@ def _stated_winner(place: int | None, white_is_first: bool, ours: bool) -> int |
     return seats[place - 1]
 
 
-def _written_names(record: Record) -> list[str]:
-    if len(record.players) != 2:
-        return ["black", "white"] if record.forfeit else []
-    # A name that is empty or starts like a number would be skipped, or read as a move.
-    return [re.sub(r"^(?=[-0-9]|$)", "_", printable(name)) for name in record.players]
+def _written_names(names: list[str], forfeit: bool) -> list[str]:
+    if len(names) != 2:
+        return ["black", "white"] if forfeit else []
+    # Such a name would be skipped, or read as a move.
+    return [f"_{name}" if not name or _PART_OF_MOVE.fullmatch(name) else name for name in names]

@@ -7,11 +7,10 @@ from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple, SupportsInt
 
 from grid_envs.core.engine import Engine
-from grid_envs.core.env import GridEnv
+from grid_envs.core.env import GridEnv, engine_of
 from grid_envs.core.making import make_env, make_options
 from grid_envs.core.recording import DRAW, Recording
 from grid_envs.core.scene import Scene
-from grid_envs.inarow.family import IN_A_ROW
 from grid_envs.registry import preset
 from grid_envs.support import checks
 
@@ -53,18 +52,22 @@ class Record:
         """The game before each action, and after the last. Raises if the record can't be true."""
         return [env.engine.scene(0) for env in self.replay()]
 
-    def start(self, after: int | None = None) -> dict[str, Any]:
-        """`options` for `reset`, to start from the position after that many actions, or all."""
-        total = len(self.actions)
-        after = total if after is None else after
-        checks.integer("the move to start after", after, 0, total)
-        env = next(itertools.islice(self.replay(), after, None))
-        return recording_class(self.env_id)(env.engine).position()
+    def start(self, after: int | None = None, env: object = None) -> dict[str, Any]:
+        """`options` for `reset`, to start from the position after that many actions, or all.
 
-    @property
-    def in_a_row(self) -> bool:
-        """Whether this is a game of k in a row."""
-        return preset(self.env_id).family == IN_A_ROW
+        :param env: The env that they are for, if its board has another size than the record's.
+            Each move keeps its name there, so H8 stays H8.
+        """
+        total = len(self.actions)
+        after = checks.integer(
+            "the move to start after", total if after is None else after, 0, total
+        )
+        own = next(itertools.islice(self.replay(), after, None))
+        position = recording_class(self.env_id)(own.engine).position()
+        if env is not None and "moves" in position:
+            names = map(own.action_name, position["moves"])
+            position["moves"] = list(map(engine_of(env).parse_action, names))
+        return position
 
     def replay(self) -> Iterator[GridEnv[Any]]:
         """Yield one env again and again: at the start, then after each action."""
@@ -156,21 +159,66 @@ class GameRecorder:
 
 
 class Recorder(GameRecorder):
-    """Follows one episode of a single env."""
+    """Follows one episode of a single env, wherever `set_state` takes it between steps."""
 
-    def __init__(self, env: GridEnv[Any], players: list[str] | None = None) -> None:
+    def __init__(self, env: GridEnv[Any], loaded: bool = False) -> None:
         if env.spec is None:
             raise ValueError("only an env made from an ID can be recorded")
-        super().__init__(env.spec.id, env.engine, 0, players or ())
+        super().__init__(env.spec.id, env.engine)
+        self._begin(loaded)
+
+    def note(self, action: SupportsInt) -> None:
+        super().note(action)
+        if self._loaded and len(self._recording.accepted) == 1:
+            try:
+                outcome(self.record())
+            except ValueError:  # It undid a move from before the record's first position.
+                self._begin()
+        self._mark()
+
+    def catch_up(self) -> None:
+        """Call before each step, and before `record`.
+
+        If the game has gone back, the actions since then are dropped. If it has come to a state
+        from elsewhere, the record begins there.
+        """
+        state = self._recording.engine.get_state().checksum
+        if state == self._latest:
+            return
+        if kept := self._passed.get(state):
+            del self._recording.accepted[kept:]
+            self._passed = {seen: count for seen, count in self._passed.items() if count <= kept}
+            self._mark()
+        else:
+            self._begin()
+
+    def record(self) -> Record:
+        record = super().record()
+        if record.score is not None:
+            record.score -= self._score_before
+        return record
+
+    def _begin(self, loaded: bool = True) -> None:
+        self._loaded = loaded  # Whether the game may have a past that the record lacks.
+        self._recording = recording_class(self._env_id)(self._recording.engine)
+        self._score_before = self._recording.score() or 0  # A record counts from its start.
+        self._passed: dict[int, int] = {}  # The states on the way here, and the actions up to each.
+        self._mark()
+
+    def _mark(self) -> None:
+        self._latest = self._recording.engine.get_state().checksum
+        self._passed[self._latest] = len(self._recording.accepted)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        if "_recording" in state:
+        if "_record" in state:  # Version 0.1 pickled the env, the record and the latest action.
+            env, record = state["_env"], state["_record"]
+            GameRecorder.__init__(self, record.env_id, env.engine, 0, record.players)
+            recording = self._recording
+            recording.board, recording.stream = record.board, record.stream
+            recording.accepted = record.actions
+            recording.refused = state["_last"] if env.engine.episodes.illegal[0] else None
+        else:
             vars(self).update(state)
-            return
-        # Version 0.1 pickled the env, the record so far and the latest action.
-        env, record = state["_env"], state["_record"]
-        Recorder.__init__(self, env, record.players)
-        recording = self._recording
-        recording.board, recording.stream = record.board, record.stream
-        recording.accepted = record.actions
-        recording.refused = state["_last"] if env.engine.episodes.illegal[0] else None
+        if "_passed" not in state:
+            self._loaded, self._score_before, self._passed = False, 0, {}
+            self._mark()

@@ -1,31 +1,32 @@
 """Gomoku and Renju in the Smart Game Format, `GM[4]`. Only the first game's main line is read."""
 
+import itertools
 import re
 import warnings
 from string import ascii_lowercase
+from types import SimpleNamespace
+
+import webencodings
 
 from grid_envs.core.recording import DRAW
 from grid_envs.records import gomoku
 from grid_envs.records.record import Record
 from grid_envs.support.checks import brief
+from grid_envs.support.console import printable
 
 with warnings.catch_warnings():  # A docstring of its has an escape that Python 3.12 warns about.
     warnings.simplefilter("ignore", SyntaxWarning)
-    from sgfmill import sgf_grammar
+    from sgfmill import sgf_grammar, sgf_properties
 
 _GOMOKU = "4"
 _BORROWED_GAMES = ("1", "5")  # Go and Nine Men's Morris, as which some Renju programs save.
 _COLOURS = "BW"  # By seat.
 _MOST_PARTS = 200_000  # Nodes, values and variations. A game tree takes seconds to parse past this.
-_DEEPEST = 1000
-_WIDE_ENCODINGS = {
-    "shift_jis": "cp932",
-    "sjis": "cp932",
-    "gb2312": "gbk",
-    "gbk": "gbk",
-    "big5": "big5",
-}
+_LETTERED = SimpleNamespace(size=len(ascii_lowercase))  # The board on which sgfmill reads points.
+# Names that programs write in CA, and that the Encoding Standard spells in another way.
+_ENCODINGS = {"cp932": "sjis", "cp936": "gbk", "cp949": "euc-kr", "cp950": "big5", "latin-1": "l1"}
 
+_CHARSET = re.compile(rb"(?is)(?>[^{]*?\(\s*;)(?:.*?\])??\s*CA\s*\[\s*([\w.:-]+)\s*\]")
 _SIZE = re.compile(r"(?P<cols>[0-9]{1,9})(?:\s*:\s*(?P<rows>[0-9]{1,9}))?")
 _WIN = re.compile(r"(?P<colour>B|W|BLACK|WHITE)\s*(?:\+.*|WINS.*|WON.*)?")
 _VALUE_OR_NAME = re.compile(r"\[(?:[^\\\]]++|\\.)*+(?:\]|\\?\Z)|(?P<name>[A-Za-z0-9]+)", re.DOTALL)
@@ -35,15 +36,15 @@ Node = dict[str, list[str]]
 
 def loads(text: str, rule: str | None = None) -> Record:
     nodes = _main_line(text)
-    _check_game(_first(nodes[:1], "GM") or _GOMOKU, rule)
-    size = _size(_first(nodes[:1], "SZ") or "15")
-    points = [_point(number, *move) for number, move in enumerate(_moves(nodes), 1)]
+    _check_game(_first(nodes, "GM") or _GOMOKU, rule)
+    size = _size(_first(nodes, "SZ") or "15")
+    points = _moves(nodes)
     stated = _winner(_first(nodes, "RE"))
     rule = rule or gomoku.rule_named(_first(nodes, "RU"))
     record = gomoku.five_in_a_row(size, rule, points, stated)
     names = [_first(nodes, "PB"), _first(nodes, "PW")]
     record.players = names if any(names) else []
-    record.winner = gomoku.agreed_winner(record, stated)
+    record.winner = gomoku.agreed_winner(record, stated, rule)
     return record
 
 
@@ -52,7 +53,7 @@ def dumps(record: Record) -> str:
     rows, cols = game.size
     root = {"FF": "4", "GM": _GOMOKU, "CA": "UTF-8", "RU": game.rule_name}
     root["SZ"] = str(cols) if rows == cols else f"{cols}:{rows}"
-    root |= dict(zip(("PB", "PW"), record.players, strict=False))
+    root |= dict(zip(("PB", "PW"), game.names, strict=False))
     if game.winner == DRAW:
         root["RE"] = "0"
     elif game.winner is not None:
@@ -68,10 +69,14 @@ def dumps(record: Record) -> str:
     return str(sgf_grammar.serialise_game_tree(tree).decode())
 
 
-def declared_encoding(data: bytes) -> str | None:
-    """The `CA` property, if it names an encoding in which a name's bytes can look like `]`."""
-    declared = re.search(rb"CA\[([\w-]{1,20})\]", data[:4096], re.IGNORECASE)
-    return _WIDE_ENCODINGS.get(declared[1].decode().lower().replace("-", "_")) if declared else None
+def declared_encoding(data: bytes) -> str:
+    """The encoding that a file names in SGF's `CA` property, or else UTF-8."""
+    declared = _CHARSET.match(data[:4096])
+    label = declared[1].decode().lower() if declared else "utf-8"
+    encoding = _ENCODINGS.get(label, label)
+    if webencodings.lookup(encoding) is None:
+        raise ValueError(f"its encoding {brief(label)} is unknown: save it as CA[UTF-8]")
+    return encoding
 
 
 def _first(nodes: list[Node], name: str) -> str:
@@ -83,7 +88,7 @@ def _check_game(game: str, rule: str | None) -> None:
     if game == _GOMOKU or (game in _BORROWED_GAMES and rule is not None):
         return
     cure = ". If it is five in a row all the same, give --rule" if game in _BORROWED_GAMES else ""
-    raise ValueError(f"it holds another game, GM[{game[:9]}]: Gomoku is GM[4]{cure}")
+    raise ValueError(f"it holds another game, GM[{printable(game[:9])}]: Gomoku is GM[4]{cure}")
 
 
 def _size(text: str) -> gomoku.Size:
@@ -91,16 +96,6 @@ def _size(text: str) -> gomoku.Size:
     if sides is None:
         raise ValueError(f"SZ must be a size such as 15 or 15:20, not {brief(text)}")
     return int(sides["rows"] or sides["cols"]), int(sides["cols"])
-
-
-def _point(number: int, colour: str, text: str) -> gomoku.Point:
-    if colour != _COLOURS[(number - 1) % 2]:
-        raise ValueError(f"move {number} is illegal: it is not {colour}'s turn")
-    letters = text.strip().lower()
-    if not re.fullmatch("[a-z]{2}", letters):
-        raise ValueError(f"move {number} is illegal: {brief(text)} is a pass or no point")
-    col, row = map(ascii_lowercase.index, letters)
-    return row, col
 
 
 def _winner(result: str) -> int | None:
@@ -129,7 +124,7 @@ def _standard_name(part: re.Match[str]) -> str:
     if not name.isalpha():  # A program's own, such as 5A for the fifth moves on offer in Renju.
         return "PRIVATE"
     # Old files pad names with lower case, as in AddBlack, which the parser drops.
-    return name.upper() if name.islower() else name
+    return name.upper() if len(name) <= 2 or name.islower() else name
 
 
 def _main_line(text: str) -> list[Node]:
@@ -140,26 +135,37 @@ def _main_line(text: str) -> list[Node]:
         tree = sgf_grammar.parse_sgf_game(standard.encode(errors="replace"))
     except ValueError as error:
         raise ValueError(f"the SGF is damaged or cut short: {error}") from None
-    nodes, depth = list(tree.sequence), 0
-    while tree.children:
-        tree, depth = tree.children[0], depth + 1
-        if depth > _DEEPEST:
-            raise ValueError("it is nested too deeply")
-        nodes += tree.sequence
+    nodes = sgf_grammar.main_sequence_iter(tree)
     return [{name: list(map(_unescaped, node[name])) for name in node} for node in nodes]
 
 
-def _moves(nodes: list[Node]) -> list[tuple[str, str]]:
-    """Colours and points. Stones set up before the first move count as an opening."""
-    moves: list[tuple[str, str]] = []
+def _moves(nodes: list[Node]) -> list[gomoku.Point]:
+    """Every point in turn. Stones set up before the first move count as an opening."""
+    moves: list[gomoku.Point] = []
     for node in nodes:
-        black, white = node.get("AB", []), node.get("AW", [])
-        too_late = bool(moves and (black or white))
-        if "AE" in node or too_late or len(black) - len(white) not in (0, 1):
+        black, white = _points(node, "AB"), _points(node, "AW")
+        if "AE" in node or (moves and black + white) or len(black) - len(white) not in (0, 1):
             raise ValueError("its set-up stones (AB, AW, AE) are no position that turns lead to")
-        for number, point in enumerate(black):
-            moves.append(("B", point))
-            if number < len(white):
-                moves.append(("W", white[number]))
-        moves += [(colour, point) for colour in _COLOURS for point in node.get(colour, [])]
+        moves += filter(None, itertools.chain(*itertools.zip_longest(black, white)))
+        if _first([node], "PL").upper() == _COLOURS[1 - len(moves) % 2]:
+            raise ValueError(f"its PL gives move {len(moves) + 1} to the wrong player")
+        for colour in _COLOURS:
+            for point in _points(node, colour):
+                if colour != _COLOURS[len(moves) % 2]:
+                    raise ValueError(f"move {len(moves) + 1} is illegal: it is not {colour}'s turn")
+                moves.append(point)
     return moves
+
+
+def _points(node: Node, name: str) -> list[gomoku.Point]:
+    """A property's points in the order written, where a value such as `aa:bc` is a rectangle."""
+    points: list[gomoku.Point] = []
+    for value in node.get(name, []):
+        try:
+            found = sgf_properties.interpret_point_list([value.strip().lower().encode()], _LETTERED)
+        except ValueError:
+            raise ValueError(f"{name} holds {brief(value)}, which is a pass or no point") from None
+        points += sorted((_LETTERED.size - 1 - up, col) for up, col in found)
+        if len(points) > _LETTERED.size**2:
+            raise ValueError(f"{name} holds more stones than a board can")
+    return points

@@ -18,10 +18,23 @@ def printable(text: str) -> str:
     return "".join(c if c.isprintable() else "?" for c in " ".join(text.split()))
 
 
+def is_terminal(stream: object) -> bool:
+    """Whether a standard stream is a terminal. It may be None, or a stand-in that only writes."""
+    isatty = getattr(stream, "isatty", None)
+    return isatty is not None and bool(isatty())
+
+
+def show(text: str) -> None:
+    """Print to standard output, with `?` for any character that its encoding lacks."""
+    encoding = getattr(sys.stdout, "encoding", None) or "utf-8"
+    print(text.encode(encoding, "replace").decode(encoding))
+
+
 def tell(message: str) -> None:
-    """Print a line to standard error. A terminal or pipe that has gone stops no work."""
-    with suppress(OSError):
-        print(message, file=sys.stderr, flush=True)
+    """Print a line to standard error. A stream that has gone stops no work."""
+    if sys.stderr is not None:
+        with suppress(OSError):
+            print(message, file=sys.stderr, flush=True)
 
 
 @contextmanager

@@ -9,12 +9,13 @@ import stat
 import sys
 import tempfile
 import zipfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any, BinaryIO, cast
+from typing import Any, BinaryIO, TextIO
 
 import numpy as np
+import webencodings
 
 from grid_envs.support.arrays import Array
 from grid_envs.support.checks import brief, is_integer
@@ -86,34 +87,20 @@ def _target(path: str | os.PathLike[str]) -> Path:
     return Path(path).resolve()
 
 
-def text_stream(source: io.BufferedReader, legacy: str | None = None) -> io.TextIOWrapper:
-    """Read bytes as text, with any line ends. All that the package reads is decoded here.
+def decode(data: bytes, encoding: str = "utf-8") -> str:
+    """Bytes as text, as the Encoding Standard has it: a byte-order mark outranks `encoding`.
 
-    The text is Unicode in any of its encodings, unless its format has declared a `legacy` one.
     Bytes that don't fit become U+FFFD. They only occur in names and comments.
     """
-    encoding = json.detect_encoding(source.peek(4)[:4])
-    return io.TextIOWrapper(
-        source, legacy if legacy and encoding == "utf-8" else encoding, "replace"
-    )
+    text: str = webencodings.decode(data, encoding)[0]
+    return text
 
 
-def decode(data: bytes, legacy: str | None = None) -> str:
-    return text_stream(io.BufferedReader(io.BytesIO(data)), legacy).read()
-
-
-@contextmanager
-def standard_input() -> Iterator[io.TextIOWrapper]:
-    """Standard input as text. This waits for its first bytes, and reads ahead: use it once."""
-    source = io.BytesIO() if sys.stdin is None else sys.stdin.buffer
-    if isinstance(source, io.BufferedReader):
-        text = text_stream(source)
-    else:  # A stand-in, such as a test's, which can't be peeked at.
-        text = text_stream(io.BufferedReader(cast(io.RawIOBase, source)))
-    try:
-        yield text
-    finally:
-        text.detach()  # Or it would close standard input as it goes.
+def standard_input() -> TextIO:
+    """Standard input as UTF-8, with any line ends. Call it before anything is read from there."""
+    if isinstance(sys.stdin, io.TextIOWrapper):
+        sys.stdin.reconfigure(encoding="utf-8-sig", errors="replace", newline=None)
+    return sys.stdin or io.StringIO()
 
 
 def read_bytes(path: str | os.PathLike[str]) -> bytes:
@@ -130,10 +117,12 @@ def json_lines(content: dict[str, Any]) -> str:
     return "{\n" + ",\n".join(lines) + "\n}\n"
 
 
-def parse_json(text: str, what: str, newest: int) -> dict[str, Any]:
+def parse_json(
+    text: str, what: str, newest: int, parse_float: Callable[[str], float] = float
+) -> dict[str, Any]:
     """Read a JSON object whose `format` is a version from 1 to `newest`."""
     try:
-        content = json.loads(text)
+        content = json.loads(text, parse_float=parse_float)
     except RecursionError:
         raise ValueError(f"the {what} is nested too deeply") from None
     except ValueError as error:

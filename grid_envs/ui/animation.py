@@ -1,14 +1,15 @@
 """Showing a run of scenes: animated, stepped through by keys, or as a GIF."""
 
+import os
 import sys
 import time
 from collections.abc import Callable, Iterable, Sequence
-from pathlib import Path
 
 import numpy as np
 
 from grid_envs.core.scene import Scene
-from grid_envs.support.files import replacing
+from grid_envs.support.console import is_terminal, show
+from grid_envs.support.files import check_output, replacing
 from grid_envs.ui import notebook, terminal
 
 MAX_GIF_FRAMES = 500
@@ -20,7 +21,7 @@ _KEYS = "Left, Right: step   Up, Down: 10 steps   Home, End   Space: play   q: q
 
 def redraws() -> bool:
     """Whether the output is one in which a frame can replace the last."""
-    return notebook.is_running() or sys.stdout.isatty()
+    return notebook.is_running() or is_terminal(sys.stdout)
 
 
 def color_allowed() -> bool:
@@ -31,12 +32,12 @@ def animate(scenes: Iterable[Scene], fps: float, color: bool) -> None:
     """Draw the scenes in place, `fps` a second. Into a pipe or file, print them all at once."""
     if notebook.is_running():
         _pace(scenes, fps, color, notebook.new_output(), _NOTEBOOK_FPS)
-    elif sys.stdout.isatty():
+    elif is_terminal(sys.stdout):
         with terminal.full_screen() as screen:
             _pace(scenes, fps, color, screen.draw, _SCREEN_FPS)
     else:
         for scene in scenes:
-            print(scene.text(color))
+            show(scene.text(color))
 
 
 def _pace(
@@ -73,7 +74,13 @@ def browse(scenes: Sequence[Scene], title: str, fps: float, color: bool) -> None
             playing = playing and place < last
 
 
-def save_gif(scenes: Sequence[Scene], path: Path, fps: float) -> None:
+def check_gif(path: str | os.PathLike[str], *inputs: object) -> None:
+    """Refuse, before the work, a file that `save_gif` can't write or that is an input."""
+    check_output(path, *inputs, endings=[".gif"])
+    import grid_envs.display.canvas  # noqa: F401 (it says if the extra is missing)
+
+
+def save_gif(scenes: Sequence[Scene], path: str | os.PathLike[str], fps: float) -> None:
     """Write an animation. A long game keeps `MAX_GIF_FRAMES` evenly spaced scenes."""
     from grid_envs.display.canvas import Image
 

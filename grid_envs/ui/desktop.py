@@ -9,6 +9,7 @@ from grid_envs.core.match import Match
 from grid_envs.display.canvas import Image, ImageDraw, write
 from grid_envs.display.window import Window, pygame
 from grid_envs.support.arrays import Array
+from grid_envs.support.console import printable
 
 _PANEL, _BUTTON_TOP, _BUTTON_HEIGHT, _GAP = 76, 34, 32, 8
 _PAPER, _INK, _BUTTON = "#faf8ef", "#4a3f35", "#8f7a66"
@@ -58,7 +59,14 @@ class Desktop:
         image = Image.new("RGB", (self._width, self._height + _PANEL), _PAPER)
         image.paste(Image.fromarray(match.env.engine.scene(0).picture()))
         place = (self._width / 2, self._height + _BUTTON_TOP / 2)
-        write(image, place, match.message or match.caption(), 15, _INK, room=self._width - 2 * _GAP)
+        write(
+            image,
+            place,
+            printable(match.message or match.caption()),
+            15,
+            _INK,
+            room=self._width - 2 * _GAP,
+        )
         for label, (left, top, right, bottom) in self.buttons().values():
             ImageDraw.Draw(image).rounded_rectangle((left, top, right, bottom), 5, _BUTTON)
             middle = ((left + right) / 2, (top + bottom) / 2)
@@ -67,7 +75,7 @@ class Desktop:
 
     def handle(self, event: pygame.event.Event) -> None:
         if event.type == pygame.QUIT:
-            self.match.command("quit")
+            self.match.quit = True
         elif event.type == pygame.KEYDOWN:
             self._press(pygame.key.name(event.key))
         elif event.type == pygame.MOUSEBUTTONDOWN and event.button == pygame.BUTTON_LEFT:

@@ -6,7 +6,6 @@ from typing import Any
 
 from grid_envs import records
 from grid_envs.core.match import Match
-from grid_envs.records.formats import writer
 from grid_envs.registry import PRESETS
 from grid_envs.ui import terminal
 from grid_envs.ui.terminal import ARROWS, END_OF_INPUT
@@ -42,8 +41,6 @@ def play(match: Match[Any], lines: Iterator[str], window: bool, record: Path | N
 
     `lines` are the moves and commands if there is neither a window nor a terminal.
     """
-    if record is not None:
-        writer(record)(record_of(match))  # A form that can't hold this game is refused up front.
     color = terminal.color_allowed() and match.env.engine.options.color
     try:
         if window:
@@ -65,8 +62,14 @@ def _by_lines(match: Match[Any], lines: Iterator[str], color: bool) -> None:
         while match.computer_to_move:
             match.advance()
         print(match.text(color), flush=True)
-        line = next(lines, "quit")
-        match.command(_MEANT_IN_SCRIPTS.get(line.lower(), line))
+        line = next(lines, None)
+        if line is None:
+            return
+        try:
+            match.env.parse_action(line)
+        except ValueError:
+            line = _MEANT_IN_SCRIPTS.get(line.lower(), line)
+        match.command(line)
 
 
 def _by_keys(match: Match[Any], color: bool) -> None:
@@ -82,8 +85,8 @@ def _by_keys(match: Match[Any], color: bool) -> None:
             screen.draw(frame, match.focus(), prompt="" if match.TYPED else None)
             entry = editor.read() if match.TYPED else keys.read()
             if entry == END_OF_INPUT:
-                match.command("quit")
-            elif entry in ARROWS:
+                return
+            if entry in ARROWS:
                 match.command(entry)
             elif match.TYPED and entry is not None:
                 with keys.interruptible():  # A hint may take a while.

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import functools
 import os
 import shutil
 import signal
@@ -20,6 +21,7 @@ from prompt_toolkit.output import Output, create_output
 from prompt_toolkit.renderer import CPR_Support
 
 from grid_envs.support import files
+from grid_envs.support.console import is_terminal
 
 ENTER, END_OF_INPUT = "enter", "end of input"
 ARROWS = ("up", "down", "left", "right")
@@ -30,13 +32,12 @@ _FOOTER = 4  # Lines that stay in view when a frame is taller than the terminal.
 
 
 def is_interactive() -> bool:
-    return sys.stdin is not None and sys.stdin.isatty() and sys.stdout.isatty()
+    return is_terminal(sys.stdin) and is_terminal(sys.stdout)
 
 
 def color_allowed() -> bool:
-    return (
-        sys.stdout.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
-    )
+    plain = os.environ.get("NO_COLOR") or os.environ.get("TERM") == "dumb"
+    return is_terminal(sys.stdout) and not plain
 
 
 def redrawing(frame: str, height: int, focus: int = 0) -> str:
@@ -172,8 +173,6 @@ def keyboard() -> Iterator[Keyboard]:
 
 
 def typed_lines() -> Iterator[str]:
-    """Standard input's non-empty lines, however the file or pipe was encoded."""
-    with files.standard_input() as text:
-        while line := text.readline(_LONGEST_LINE):
-            if line := line.strip():
-                yield line
+    """Standard input's non-empty lines."""
+    read_line = functools.partial(files.standard_input().readline, _LONGEST_LINE)
+    return filter(None, map(str.strip, iter(read_line, "")))

@@ -4,14 +4,13 @@ import os
 import secrets
 from collections import deque
 from collections.abc import Iterable, Iterator, Mapping
-from pathlib import Path
 from typing import Any
 
 from grid_envs import records
 from grid_envs.core.scene import Scene
 from grid_envs.evaluation.games import Games
 from grid_envs.evaluation.seating import AS_IN_OPTIONS, Seating
-from grid_envs.records.formats import writer
+from grid_envs.records.formats import check_saving
 from grid_envs.records.record import MAX_ACTIONS, Record
 from grid_envs.registry import preset
 from grid_envs.support import checks
@@ -55,13 +54,13 @@ def watch(
     fps = preset(env_id).family.fps if fps is None else checks.number("fps", fps, 0.01)
     max_steps = checks.integer("max_steps", max_steps, 1, MAX_ACTIONS)
     if gif is not None:
-        import grid_envs.display.canvas  # noqa: F401 (a missing extra shows before the game)
+        animation.check_gif(gif, agent, opponent)
     with Seating(env_id, agent, given, opponent) as seating:
         game = seating.by_seat()[0]
         games = Games(seating.engine(game, 1), [seed])
         games.start_recording(env_id, [seating.names(game)])
         if record is not None:
-            writer(record)(games.record(0))  # A form that can't hold this game is refused now.
+            check_saving(games.record(0), record, agent, opponent)
         scenes: Iterable[Scene] = _scenes(games, seating, max_steps)
         if not (every_frame or animation.redraws()):
             scenes = deque(scenes, maxlen=1)
@@ -72,7 +71,7 @@ def watch(
             if record is not None:
                 records.save(episode, record)
     if gif is not None:
-        animation.save_gif(episode.scenes(), Path(gif), fps)
+        animation.save_gif(episode.scenes(), gif, fps)
     return episode
 
 

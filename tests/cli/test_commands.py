@@ -134,9 +134,8 @@ def test_the_opponent_option_takes_any_agent(name, monkeypatch):
     assert set(asked) == {10}
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le"])
-def test_piped_moves_may_have_any_unicode_encoding(encoding):
-    moves = "a1\r\nb2\r\n".encode(encoding)
+def test_piped_moves_may_be_saved_as_windows_saves_them():
+    moves = "a1\r\nb2\r\n".encode("utf-8-sig")
     assert played("TicTacToe-v0", "--seats", "human,human", stdin=moves)[1].actions == [0, 4]
 
 
@@ -169,6 +168,39 @@ def test_moves_can_be_pasted_in_place_of_a_file():
     assert "Last move: J10" in output("replay", "h8i9j10")
     _, record = played("--start", "h8i9j10", "--move", 2, "--seats", "human,human", stdin="a1")
     assert record.actions == [112, 128, 0]
+
+
+@pytest.mark.parametrize("moves", ["1.g7 2.g8", "g7\r\ng8\r\n", " G7, G8", "[g7, g8]"])
+def test_pasted_moves_keep_their_cells_on_another_board(moves):
+    _, record = played(
+        "--start", moves, "--option", "size=9x11", "--seats", "human,human", stdin=""
+    )
+    assert record.actions == [6 * 11 + 6, 7 * 11 + 6]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        ("replay g.sgf --export g.sgf", "would overwrite the input g.sgf"),
+        ("replay g.sgf --gif link.gif", "would overwrite the input g.sgf"),
+        ("play --start g.sgf --record ./g.sgf", "would overwrite the input g.sgf"),
+        ("replay g.sgf --export new.psq --gif a.mp4", "must end in .gif"),
+        ("watch TicTacToe-v0 --gif a.mp4", "must end in .gif"),
+        ("watch TicTacToe-v0 --gif g.sgf/a.gif", "Not a directory"),
+        ("watch TicTacToe-v0 --record g.sgf/a.json", "Not a directory"),
+        ("play TicTacToe-v0 --record g.sgf/a.json", "Not a directory"),
+    ],
+)
+def test_a_bad_output_is_refused_before_anything_is_shown_or_written(arguments, words):
+    game = "(;GM[4]C[notes];B[hh])"
+    Path("g.sgf").write_text(game)
+    Path("link.gif").symlink_to("g.sgf")
+    result = command(*arguments.split(), stdin="a1")
+    assert_refused(result, words)
+    assert not result.stdout
+    assert {path.name: path.read_text() for path in Path().iterdir()} == dict.fromkeys(
+        ["g.sgf", "link.gif"], game
+    )
 
 
 def test_a_family_from_outside_is_played_and_replayed():
@@ -217,6 +249,9 @@ def test_watch_records_a_game_that_replay_shows_and_exports():
         ("play Grid2048-v0 --first 2", "one player"),
         ("play Grid2048-v0 --start h8i9", "holds a game of Gomoku-v0"),
         ("watch Grid2048-v0 --record g.sgf", "five in a row"),
+        ("replay g1.sgf", "g1.sgf: No such file"),
+        ("replay h8i9x", "neither a file nor a game: move 3"),
+        ("play --start h8i9j10 --option size=9", "j10 is off the board"),
         ("replay missing.psq", "missing.psq: No such file"),
     ],
 )

@@ -125,18 +125,88 @@ def test_a_loss_on_an_occupied_cell_is_exported_as_a_loss(form, cells):
     assert again.winner == len(cells) % 2
 
 
-@pytest.mark.parametrize("name", ["Caro", "caro15", "Freestyle Caro", "8", "9"])
-def test_caro_is_refused_unless_a_rule_is_given(name):
+@pytest.mark.parametrize(
+    "name", ["Caro", "Freestyle Caro", "8", "9", "Omok", "Ninuki-Renju", "Nonstandard"]
+)
+def test_another_rule_is_refused_unless_a_rule_is_given(name):
     for text in (tournament_game(QUIET, 3, "-1", f"1,{name}"), f"(;RU[{name}];B[hh])"):
         with pytest.raises(ValueError, match="not supported: give --rule"):
             parse(text)
         assert parse(text, "exact").options["rule"] == "exact"
 
 
-def test_an_unknown_rule_is_pointed_out():
-    with pytest.warns(match="'Omok' is unknown, so the game is read as freestyle"):
-        parse("(;RU[Omok];B[hh])")
-    assert parse("(;RU[5];B[hh])").env_id == "Renju-v0"
+@pytest.mark.parametrize(
+    ("name", "rule"),
+    [
+        *((name, "renju") for name in ("5", "Sakata", "Tarannikov", "Soosõrv-8", "Free Renju")),
+        *((name, "exact") for name in ("Standard_2", "Gomoku (exactly five)")),
+        *((name, "freestyle") for name in ("", "Gomoku", "free-style", "Fastgame")),
+    ],
+)
+def test_the_rule_that_a_name_stands_for(name, rule):
+    assert parse(f"(;RU[{name}];B[hh])").options["rule"] == rule
+
+
+@pytest.mark.parametrize("name", ["", "Gomoku"])
+def test_a_rule_that_nobody_named_overturns_no_result(name):
+    six = ["1,8", "1,1", "2,8", "3,1", "3,8", "5,1", "5,8", "7,1", "6,8", "9,1", "4,8"]
+    psq_text = tournament_game(six, 2, "-1", f"2,{name}")
+    sgf_text = sgf.dumps(parse(psq_text, "renju")).replace("RU[Renju]", f"RU[{name}]")
+    for text in (psq_text, sgf_text):
+        with pytest.raises(ValueError, match=r"states a win for White.*names no rule: give --rule"):
+            parse(text)
+        assert parse(text, "renju").winner == WHITE
+
+
+@pytest.mark.parametrize("names", [["7", "Bo"], ["Ann", "0"], ["-1", "-1"], ["3in1", "4,four"]])
+def test_a_psq_name_may_look_like_a_number(names):
+    text = tournament_game(QUIET, 3, "-1", "2,Renju")
+    record = parse(text.replace("A.zip", names[0]).replace("B.zip", names[1]))
+    for each in (record, parse(psq.dumps(record))):
+        assert (each.players, each.winner, len(each.actions)) == (names[::-1], BLACK, 5)
+
+
+@pytest.mark.parametrize("damage", ["33", "3;3;40", "c3", "3,"])
+@pytest.mark.parametrize("move", ["3,3,40", "9,9,40"])
+def test_a_damaged_psq_move_is_not_taken_for_the_footer(move, damage):
+    with pytest.raises(ValueError, match=r"move [45] is damaged"):
+        parse(tournament_game(QUIET, 3, "-1", "2,Renju").replace(move, damage))
+
+
+def test_sgf_properties_may_have_any_letter_case_or_old_padding():
+    record = parse("(;gM[4]Sz[9]rU[Renju]Pb[a]PlayerWhite[b]Re[W+R]Ab[aa];White[ba])")
+    assert (record.options["size"], record.env_id) == ((9, 9), "Renju-v0")
+    assert (record.players, record.winner, record.actions) == (["a", "b"], WHITE, [0, 1])
+
+
+def test_sgf_set_up_stones_may_be_rectangles():
+    assert parse("(;SZ[9:5]AB[ab:bb][ia]AW[ed:ee]PL[W];W[aa])").actions == [9, 31, 10, 40, 8, 0]
+    with pytest.raises(ValueError, match="wrong player"):
+        parse("(;AB[aa]AW[bb]PL[W])")
+
+
+@pytest.mark.parametrize(
+    ("label", "codec", "name"),
+    [
+        ("Shift_JIS", "cp932", "表①"),  # The first character ends in a backslash's byte.
+        ("CP936", "gbk", "黑方"),
+        ("gb2312", "gbk", "陳"),
+        ("EUC-KR", "euc-kr", "오목"),
+        ("windows-1251", "cp1251", "Иван"),
+        ("ISO-8859-1", "latin-1", "Jüri"),
+        ("Big5", "utf-16", "表"),  # An editor saved it again, and left the declaration.
+    ],
+)
+def test_sgf_names_are_read_in_the_declared_encoding(label, codec, name):
+    Path("g.sgf").write_bytes(f"(;PB[{name}]PW[ORCA[x\\]]\nCA[{label}];B[hh])".encode(codec))
+    assert records.load("g.sgf").players == [name, "ORCA[x]"]
+
+
+@pytest.mark.parametrize("name", ["g.sgf", "g.psq", "g.json"])
+def test_a_names_control_codes_reach_no_file(name):
+    records.save(Record("Gomoku-v0", {}, [0], players=["\x1b[2J\x9b\u202e", "b\n1,1,1"]), name)
+    assert all(line.isprintable() for line in Path(name).read_text("utf-8").splitlines())
+    assert records.load(name).actions == [0]
 
 
 @pytest.mark.parametrize("game", [1, 5])
@@ -152,7 +222,16 @@ def test_a_renju_programs_sgf_needs_a_rule(game):
 
 @pytest.mark.parametrize(
     "text",
-    ["h8i9j10", "H8 I9 J10\n", "h8, i9, j10", "h8\r\ni9\r\nj10", "1. h8 i9 2. j10", '"h8-i9-j10"'],
+    [
+        "h8i9j10",
+        "H8 I9 J10\n",
+        "h8, i9, j10",
+        "h8\r\ni9\r\nj10",
+        "1. h8 i9 2. j10",
+        '"h8-i9-j10"',
+        "['h8', 'i9', 'j10']",
+        "\uff48\uff18\u3000i9j10",
+    ],
 )
 def test_a_move_list_counts_cells_as_the_board_prints_them(text):
     Path("moves.txt").write_text(text)

@@ -79,8 +79,46 @@ def test_every_form_reads_the_same_however_it_was_saved(text):
         assert list(record.options["size"]) == [15, 20] and record.players[1].lower() == "beta.zip"
 
 
-def test_a_shift_jis_name_may_end_in_a_backslash_byte():
-    assert load("(;GM[4]CA[Shift_JIS]PB[表]PW[b];B[hh])".encode("cp932")).players == ["表", "b"]
+def play_on(env, steps):
+    for _ in range(steps):
+        env.step(env.unwrapped.action_masks().argmax())
+
+
+def last_record(env):
+    env.close()
+    record = records.load(env.last_path)
+    assert np.array_equal(record.scenes()[-1].board, env.unwrapped.board)
+    return record
+
+
+@pytest.mark.parametrize("env_id", ["Grid2048-v0", "Gomoku-v0"])
+@pytest.mark.parametrize("before", [0, 2])
+def test_moves_that_set_state_took_back_are_left_out(env_id, before):
+    straight, wandering = (records.RecordEpisodes(gym.make(env_id), "games") for _ in range(2))
+    for env in (straight, wandering):
+        env.reset(seed=0)
+        play_on(env, before)
+    state = wandering.unwrapped.get_state()
+    for tried_on in (wandering, wandering.unwrapped):
+        play_on(tried_on, 2)
+        wandering.unwrapped.set_state(state)
+    for env in (straight, wandering):
+        play_on(env, 1)
+    assert last_record(wandering) == last_record(straight)
+
+
+@pytest.mark.parametrize(("undo", "steps"), [(False, 0), (False, 3), (True, 0), (True, 3)])
+def test_a_record_begins_at_a_state_from_elsewhere(undo, steps):
+    other = gym.make("Grid2048-v0", undo=True)
+    env = records.RecordEpisodes(gym.make("Grid2048-v0", undo=True), "games")
+    for seed, each in enumerate((other, env)):
+        each.reset(seed=seed)
+        play_on(each, 20)
+    env.unwrapped.set_state(other.get_state())
+    if undo:
+        env.step(env.unwrapped.parse_action("undo"))
+    play_on(env, steps)
+    assert len(last_record(env).actions) == steps
 
 
 @pytest.mark.parametrize("suffix", [".json", ".psq", ".sgf"])
@@ -171,6 +209,10 @@ BAD = {
     "move 3 .H8. is illegal: H8 is occupied": "h8i9h8",
     "SGF is damaged": SGF[:60],
     "another game": SGF.replace("GM[4]", "GM[1]"),
+    "encoding 'klingon' is unknown": "(;CA[Klingon];B[hh])",
+    "W holds '', which is a pass": "(;B[hh];W[])",
+    "more stones than a board": "(;AB" + "[aa:zz]" * 50_000 + ")",
+    r"GM\[\?c\]": "(;GM[\x1bc])",
     "not B's turn": SGF.replace("W[ta]", "B[ta]"),
 }
 

@@ -1,0 +1,26 @@
+import io
+import sys
+from types import SimpleNamespace
+
+from grid_envs.support import console
+from grid_envs.ui import watch
+
+
+def test_standard_output_may_be_any_object_that_writes(monkeypatch):
+    written = []
+    monkeypatch.setattr(sys, "stdout", SimpleNamespace(write=written.append))
+    watch("TicTacToe-v0", "greedy", 0)
+    assert "Last move" in "".join(written)
+
+
+def test_text_is_shown_in_an_encoding_that_lacks_some_of_it(monkeypatch):
+    narrow = io.TextIOWrapper(io.BytesIO(), "cp1252", newline="", write_through=True)
+    monkeypatch.setattr(sys, "stdout", narrow)
+    console.show("é●")
+    assert narrow.buffer.getvalue() == b"\xe9?\n"
+
+
+def test_a_message_stays_out_of_standard_output_when_standard_error_is_closed(monkeypatch, capsys):
+    monkeypatch.setattr(sys, "stderr", None)
+    console.tell("warning")
+    assert not capsys.readouterr().out
