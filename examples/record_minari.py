@@ -1,6 +1,6 @@
 """Record an agent's episodes, masks included, as a Minari data set, and load it back.
 
-pip install "minari[create,hdf5]"
+pip install "minari[create,hdf5]" pillow
 python examples/record_minari.py --env Gomoku-v0 --agent greedy --episodes 20
 """
 
