@@ -11,13 +11,14 @@ from grid_envs.cli import flags
 from grid_envs.cli.flags import Json, MaxSteps, Opponent, Options, Target
 from grid_envs.cli.tables import print_table
 from grid_envs.registry import PRESETS
+from grid_envs.support.files import check_output
 from grid_envs.support.key_values import parse_key_values
 from grid_envs.support.tables import terminal_table
 
 Agents = Annotated[
     list[str] | None, typer.Option("--agent", help="A name, run folder or file; may be repeated.")
 ]
-FirstSeed = Annotated[int, typer.Option(min=0, help="Game j gets seed + j.")]
+GamesSeed = Annotated[int, typer.Option(min=0, help="No two seeds share a game.")]
 RecordFolder = Annotated[
     Path | None, typer.Option(metavar="DIR", help="Save every game in this folder.")
 ]
@@ -40,7 +41,7 @@ def evaluate(
     agent: Agents = None,
     opponent: Opponent = None,
     episodes: Annotated[int, typer.Option(min=1, help="Whole games to play.")] = 100,
-    seed: FirstSeed = 0,
+    seed: GamesSeed = 0,
     option: Options = None,
     max_steps: MaxSteps = 200_000,
     optimum: Annotated[bool, typer.Option(help="Compare with perfect play where possible.")] = True,
@@ -56,9 +57,9 @@ def evaluate(
     if not names:
         raise ValueError("name an agent with --agent, or give a run folder in place of the ID")
     if plot is not None:
-        from grid_envs.evaluation.plot import checked_format, save_plot
+        from grid_envs.evaluation.plot import ENDINGS, save_plot
 
-        checked_format(plot)
+        check_output(plot, *names, *flags.split_players(opponent or ""), endings=ENDINGS)
     settings: dict[str, Any] = {"options": options, "max_steps": max_steps, "optimum": optimum}
     if opponent is not None:
         settings["opponent"] = flags.opponents(opponent)
@@ -78,7 +79,7 @@ def tournament(
     target: Target,
     agent: Agents = None,
     games: Annotated[int, typer.Option(min=1, help="Games for each pair of agents.")] = 100,
-    seed: FirstSeed = 0,
+    seed: GamesSeed = 0,
     option: Options = None,
     max_steps: MaxSteps = 200_000,
     record: RecordFolder = None,

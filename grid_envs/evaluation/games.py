@@ -13,7 +13,6 @@ from grid_envs.records.record import GameRecorder, Record
 from grid_envs.support import checks
 from grid_envs.support.arrays import Array, Ints, Words
 
-BATCH = 1024
 NO_ACTION = IDLE  # An answer that is no action at all. The game is forfeited where it stands.
 _MIX = np.uint64(0x9E3779B97F4A7C15)
 
@@ -45,19 +44,19 @@ class Games:
             record.winner = 1 - int(self.last_movers[game])
         return record
 
-    def seeds(self, games: Ints) -> Words:
-        """The chance for an agent's next move in each of `games`."""
-        return draw_each(self._streams, games)
-
     def ask(self, agent: Agent, forfeits: bool) -> Ints:
         """The agent's action in each game that is going on. With `forfeits`, it may be illegal."""
-        answer = agent.answer(self.engine, self.playing, self.seeds(self.playing))
+        engine, games = self.engine, self.playing
+        seeds = draw_each(self._streams, games)
         if forfeits:
-            return _actions_in(answer, len(self.playing), self.engine.action_count)
-        return checked_reply("the agent", answer, self.engine, self.playing)
+            return actions_in(agent.answer(engine, games, seeds), len(games), engine.action_count)
+        return checked_reply("the agent", agent.choose(engine, games, seeds), engine, games)
 
-    def play(self, actions: Ints) -> None:
-        """Play an action in each game that is going on. An illegal one forfeits."""
+    def play(self, actions: Ints) -> Ints:
+        """Play an action in each game that is going on, and return those that it ended.
+
+        An illegal action forfeits.
+        """
         engine, games = self.engine, self.playing
         commands = np.full(engine.count, IDLE, np.int64)
         commands[games] = actions
@@ -70,10 +69,9 @@ class Games:
             for game, action in zip(games.tolist(), actions.tolist(), strict=True):
                 if action != NO_ACTION:
                     self.recorders[game].note(action)
-        self.playing = games[~(engine.over() | self.forfeited)[games]]
-
-    def unfinished(self) -> Array:
-        return ~(self.engine.episodes.terminated | self.forfeited)
+        ended = (engine.over() | self.forfeited)[games]
+        self.playing = games[~ended]
+        return games[ended]
 
     def keys(self, traces: Array) -> Words:
         """A hash of each game: of the actions given to `play`, and of its row of `traces`."""
@@ -83,7 +81,7 @@ class Games:
         return keys
 
 
-def _actions_in(answer: object, games: int, action_count: int) -> Ints:
+def actions_in(answer: object, games: int, action_count: int) -> Ints:
     """An answer's entry for each game, with `NO_ACTION` for any outside the action space."""
     entries = np.asarray(answer, object)
     if entries.shape != (games,):

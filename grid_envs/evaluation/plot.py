@@ -4,25 +4,21 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from grid_envs.errors import needs_extra
+from grid_envs.evaluation.naming import title_of
 from grid_envs.evaluation.results import Evaluation, judge_class
+from grid_envs.support.console import printable
 from grid_envs.support.files import replacing
 
 with needs_extra("train"):
     from matplotlib.figure import Figure
 
-FORMATS = ("png", "svg", "pdf")
-
-
-def checked_format(path: Path) -> str:
-    suffix = path.suffix.lower().removeprefix(".")
-    if suffix not in FORMATS:
-        raise ValueError(f"a plot's name must end in .png, .svg or .pdf, not be {path.name!r}")
-    return suffix
+ENDINGS = (".png", ".svg", ".pdf")
 
 
 def save_plot(results: Sequence[Evaluation], path: Path) -> None:
     figure = Figure(figsize=(9, 4), layout="constrained")
     judge_class(results[0]["env_id"]).plot(figure, results)
-    figure.suptitle(f"{results[0]['env_id']}, {results[0]['episodes']:,} games each")
+    title = f"{title_of(results[0])}, {results[0]['episodes']:,} games each"
+    figure.suptitle(printable(title), parse_math=False, wrap=True)
     with replacing(path) as file:
-        figure.savefig(file, format=checked_format(path), dpi=110)
+        figure.savefig(file, format=path.suffix[1:], dpi=110)

@@ -1,74 +1,155 @@
-"""Bradley-Terry ratings on the Elo scale.
+"""Bradley-Terry ratings on the Elo scale, with intervals for their differences.
 
 A seat wins a game with odds in proportion to the strength of the agent in it. With two seats that
-is Elo's own curve, and with more it is Luce's extension. A draw is an equal share of a win.
+is Elo's own curve, and with more it is Luce's extension. Either way, of two seats the first is the
+one that wins as often as Elo's curve says, so every contest is read as duels between its seats.
 """
 
-import itertools
 import math
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
-from grid_envs.support.arrays import Floats, Ints
-from grid_envs.support.intervals import Z_95
+from grid_envs.support.arrays import Bools, Floats, Ints
 
 _ELO_PER_LOG_ODDS = 400 / math.log(10)
-_MOST_ROUNDS, _SETTLED = 200, 1e-9
+_MOST_ROUNDS, _SETTLED = 200, 1e-7
+_SWEEP_VARIANCE = 2  # No one match leaves more. A chain of sweeps does, and scales its interval.
+_HOPELESS = 10  # In log odds. A greater lead no longer changes the shape of its interval.
 
 
 class Contests(NamedTuple):
-    """A row for each game, and a column for each agent."""
+    """A row for each contest. All but the last two have a column for each seat."""
 
-    seats: Floats  # How many seats the agent had.
-    points: Floats  # Its share of the win. Each row sums to 1.
-    deals: Ints  # (games,): games with the same number began from the same seed.
+    lineups: Ints  # The agent in the seat.
+    worth: Floats  # In a duel, the seat with more wins.
+    stakes: Floats  # A duel counts as so many games: the sum of its two seats' stakes.
+    deals: Ints  # Contests with the same number began from the same seed.
+    novelty: Floats  # The share of its meeting's games that were distinct.
 
 
-def ratings(contests: Contests) -> tuple[Floats, Floats]:
-    """Each agent's rating, with the first at 0, and the margin of its 95% interval."""
-    seats, points = _with_a_draw_for_each_pair(contests)
-    strengths = np.zeros(seats.shape[1])  # As logarithms.
+class Ratings(NamedTuple):
+    """Of the agents that results connect with the first of them."""
+
+    agents: Ints
+    elo: Floats  # With the first at 0.
+    leads: Floats  # `[a, b]`: the low and high end of the 95% interval of a's lead over b.
+
+
+def ratings(contests: Contests, moved: Bools) -> Ratings:
+    """Rate the agents. Duels with one that has not `moved` say nothing about either."""
+    from scipy.sparse.csgraph import connected_components  # SciPy is slow to import.
+
+    wins = np.zeros((len(moved), len(moved)))
+    for ones, others, points, games in _duels(contests, moved):
+        np.add.at(wins, (ones, others), points * games * contests.novelty[:, None])
+    _, pools = connected_components(wins > 0, connection="weak")
+    played = (wins + wins.T).any(1)
+    agents = np.flatnonzero(played & (pools == pools[played.argmax()]))
+    wins = wins[np.ix_(agents, agents)]
+
+    strengths = np.zeros(len(moved))
+    strengths[agents], inverse, imagined = _fit(wins)
+    # The sandwich estimate: it assumes nothing about draws, seats or games that share an opening.
+    scatter = _scatter(contests, moved, strengths)[np.ix_(agents, agents)] + imagined
+    leads = _intervals(strengths[agents], _of_differences(inverse @ scatter @ inverse))
+    return Ratings(agents, _ELO_PER_LOG_ODDS * strengths[agents], _ELO_PER_LOG_ODDS * leads)
+
+
+def pair_scores(contests: Contests, agents: int) -> Floats:
+    """`[a, b]`: the share of their games in which a did better than b, or NaN if they had none."""
+    finished = contests.stakes.any(1)
+    # With fewer agents than seats, each is in one of the first seats, which has its worth.
+    lineups, worth = contests.lineups[finished, :agents], contests.worth[finished, :agents]
+    points = np.zeros((agents, agents))
+    for seat in range(lineups.shape[1]):
+        np.add.at(points, (lineups[:, [seat]], lineups), _points(worth, seat))
+    np.fill_diagonal(points, 0)
+    return np.asarray(points / np.where(points + points.T, points + points.T, np.nan))
+
+
+def _points(worth: Floats, seat: int) -> Floats:
+    """What one seat scores against each: 1, a half or 0."""
+    return np.asarray(((worth[:, [seat]] > worth) + 0.0 + (worth[:, [seat]] >= worth)) / 2)
+
+
+def _duels(contests: Contests, moved: Bools) -> Iterator[tuple[Ints, Ints, Floats, Floats]]:
+    """For each seat: its agent, every seat's, its points against them, and the games at stake."""
+    others = contests.lineups
+    for seat in range(others.shape[1]):
+        ones, games = others[:, [seat]], contests.stakes[:, [seat]] + contests.stakes
+        counted = (ones != others) & moved[ones] & moved[others]
+        yield ones, others, _points(contests.worth, seat), games * counted
+
+
+def _fit(wins: Floats) -> tuple[Floats, Floats, Floats]:
+    """Log strengths, the inverse of their information, and the scatter of the imagined games.
+
+    This is Firth's method. Each pair gets an imagined draw, weighted by its leverage, and those
+    weights sum to one less than the number of agents. That keeps a clean sweep finite, and takes
+    out the plain estimate's bias without adding one that grows with the field.
+    """
+    strengths, games = np.zeros(len(wins)), wins + wins.T
     for _ in range(_MOST_ROUNDS):  # Newton's method, with a limit on the length of a step.
-        surprises, information = _fit(seats, points, strengths)
-        step = np.linalg.solve(information, surprises.sum(0))
-        strengths[1:] += step / max(1, np.abs(step).max())
-        if np.abs(step).max() < _SETTLED:
+        expected = _expected(strengths[:, None] - strengths)
+        variances = expected * expected.T
+        leverages = games * variances * _of_differences(_inverse(games * variances))
+        inverse = _inverse((games + leverages) * variances)
+        step = inverse @ (wins + leverages / 2 - (games + leverages) * expected).sum(1)
+        strengths += step / np.abs(step).max(initial=1)
+        if np.abs(step).max(initial=0) < _SETTLED:
             break
-
-    # Games from one seed are not independent, so the spread between seeds is measured too.
-    by_deal = np.zeros((contests.deals.max(initial=0) + 1, len(strengths) - 1))
-    np.add.at(by_deal, contests.deals, surprises[: len(contests.deals)])
-    assumed = np.linalg.inv(information)
-    measured = assumed @ by_deal.T @ by_deal @ assumed
-    variances = np.maximum(assumed.diagonal(), measured.diagonal())
-    margins = Z_95 * np.sqrt(np.concatenate([[0], variances]))
-    return _ELO_PER_LOG_ODDS * strengths, _ELO_PER_LOG_ODDS * margins
+    # Half a win and half a loss scatter by 1/2 - variance. The fit also absorbs the scatter of one
+    # deal for each unit of leverage, which is put back as that of two games.
+    return strengths, inverse, _laplacian(leverages * (0.5 + variances))
 
 
-def pair_scores(contests: Contests) -> Floats:
-    """`[a, b]`: the share of their games in which a did better than b, ties counting half."""
-    agents = contests.seats.shape[1]
-    per_seat = contests.points / contests.seats.clip(min=1)
-    scores = np.full((agents, agents), np.nan)
-    for a, b in itertools.permutations(range(agents), 2):
-        met = (contests.seats[:, a] > 0) & (contests.seats[:, b] > 0)
-        if met.any():
-            ahead = np.sign((per_seat[met, a] - per_seat[met, b]).round(9))
-            scores[a, b] = (1 + ahead.mean()) / 2
-    return scores
+def _scatter(contests: Contests, moved: Bools, strengths: Floats) -> Floats:
+    """How the agents' points, less those expected, vary together from deal to deal."""
+    from scipy.sparse import csr_array
+
+    surprises = np.column_stack(
+        [
+            (games * (points - _expected(strengths[ones] - strengths[others]))).sum(1)
+            for ones, others, points, games in _duels(contests, moved)
+        ]
+    ) * np.sqrt(contests.novelty[:, None])
+    places = contests.deals.repeat(surprises.shape[1]), contests.lineups.ravel()
+    by_deal = csr_array((surprises.ravel(), places), (len(contests.deals), len(moved)))
+    return np.asarray((by_deal.T @ by_deal).toarray())
 
 
-def _with_a_draw_for_each_pair(contests: Contests) -> tuple[Floats, Floats]:
-    """Add games that keep the rating of a clean sweep finite."""
-    everyone = np.eye(contests.seats.shape[1])
-    pairs = np.array([a + b for a, b in itertools.combinations(everyone, 2)])
-    return np.vstack([contests.seats, pairs]), np.vstack([contests.points, pairs / 2])
+def _intervals(strengths: Floats, variances: Floats) -> Floats:
+    """For each lead, Jeffreys' interval of the match that would give that lead and variance.
+
+    It reaches further away from 0 than towards it, as it must where upsets are rare.
+    """
+    from scipy.special import fdtri
+
+    leads, lopsided = strengths[:, None] - strengths, variances.clip(1e-12, _SWEEP_VARIANCE)
+    wins = (1 + np.exp(leads.clip(-_HOPELESS, _HOPELESS))) / lopsided
+    highs = leads + np.log(fdtri(2 * wins, 2 * wins.T, 0.975)) * np.sqrt(variances / lopsided)
+    return np.stack([0 - highs.T, highs], -1)
 
 
-def _fit(seats: Floats, points: Floats, strengths: Floats) -> tuple[Floats, Floats]:
-    """For all agents but the first: points less those expected, and Fisher's information."""
-    odds = seats * np.exp(strengths)
-    expected = odds / odds.sum(1, keepdims=True)
-    information = np.diag(expected.sum(0)) - expected.T @ expected
-    return (points - expected)[:, 1:], information[1:, 1:]
+def _expected(leads: Floats) -> Floats:
+    return np.asarray(1 / (1 + np.exp(-leads)))
+
+
+def _laplacian(weights: Floats) -> Floats:
+    """From what each pair tells of its difference to what all tell of the strengths."""
+    return np.asarray(np.diag(weights.sum(1)) - weights)
+
+
+def _inverse(weights: Floats) -> Floats:
+    """The inverse of that information, with the first agent's strength held at 0."""
+    inverse = np.zeros_like(weights)
+    inverse[1:, 1:] = np.linalg.inv(_laplacian(weights)[1:, 1:])
+    return inverse
+
+
+def _of_differences(covariances: Floats) -> Floats:
+    """`[a, b]`: the variance of a's strength less b's."""
+    own = covariances.diagonal()
+    return np.asarray(own[:, None] + own - covariances - covariances.T)

@@ -2,11 +2,12 @@
 
 import functools
 from collections.abc import Sequence
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 
-from grid_envs.core.judge import Columns, Figures, Judge
+from grid_envs.core.judge import Figures, Judge
+from grid_envs.evaluation.naming import title_of
 from grid_envs.evaluation.tables import Tabulated
 from grid_envs.registry import preset
 from grid_envs.support.tables import Rows
@@ -17,14 +18,6 @@ _FEW_DISTINCT = 0.5
 class Evaluation(Tabulated):
     """What `evaluate` returns: a dict of figures, ready for JSON. Printing it gives a table."""
 
-    _results: Columns | None = None
-
-    @classmethod
-    def _of(cls, figures: Figures, results: Columns) -> Self:
-        evaluation = cls(figures)
-        evaluation._results = results
-        return evaluation
-
     @functools.cached_property
     def games(self) -> list[dict[str, Any]]:
         """Each game's `seed` and `steps`, and its `score`, or the agent's `seat` and the `winner`.
@@ -32,30 +25,23 @@ class Evaluation(Tabulated):
         A winner is a seat, -1 for a draw, or None if there was no result. With `illegal="end"`,
         `forfeit` says whether the agent's answer was illegal.
         """
-        results = self._kept_results()
         names = ["steps", *judge_class(self["env_id"]).LISTED]
         if "illegal_rate" in self:
             names.append("forfeit")
-        rows = zip(*(results[name].tolist() for name in names), strict=True)
+        rows = zip(*(self._results[name].tolist() for name in names), strict=True)
         return [
             {"seed": seed, **dict(zip(names, row, strict=True))}
-            for seed, row in enumerate(rows, self["seed"])
+            for seed, row in enumerate(rows, self["first_seed"])
         ]
 
     def typical_game(self) -> dict[str, Any]:
         """The entry of `games` that has the median result, for `watch` to show."""
-        results = self._kept_results()
-        ranking = np.lexsort([results["steps"], results["merit"]])
+        ranking = np.lexsort([self._results["steps"], self._results["merit"]])
         return self.games[int(ranking[len(ranking) // 2])]
 
     def caveats(self) -> list[str]:
         """The reasons, if any, to read these figures with care."""
         return caveats(self["env_id"], self["episodes"], self["distinct_games"], self["unfinished"])
-
-    def _kept_results(self) -> Columns:
-        if self._results is None:
-            raise AttributeError("only the result of evaluate() itself lists its games")
-        return self._results
 
     def _rows(self) -> Rows:
         return side_by_side([self])
@@ -83,7 +69,7 @@ def side_by_side(evaluations: Sequence[Evaluation]) -> Rows:
     against = f" against {first['opponent']}" if "opponent" in first else ""
     columns = [_cells(each, evaluations) for each in evaluations]
     return [
-        [first["env_id"] + against, *(each["agent"] for each in evaluations)],
+        [title_of(first) + against, *(each["agent"] for each in evaluations)],
         *([label, *(column[label] for column in columns)] for label in columns[0]),
     ]
 

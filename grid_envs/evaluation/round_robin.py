@@ -1,108 +1,78 @@
-"""Who meets whom in a tournament, and the playing of those games."""
+"""Who meets whom in a tournament, and how their games become contests to rate."""
 
-import dataclasses
 import itertools
-from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+import math
+from typing import NamedTuple
 
 import numpy as np
 
-from grid_envs.core.agent import Agent, checked_reply
-from grid_envs.core.engine import Engine
-from grid_envs.core.judge import Judge
 from grid_envs.core.turns import NOBODY
-from grid_envs.evaluation.games import NO_ACTION, Games
 from grid_envs.evaluation.ratings import Contests
-from grid_envs.support.arrays import Bools, Floats, Ints, Words
+from grid_envs.support.arrays import Array, Floats, Ints, Words
+
+MAX_GAMES = 1_000_000
 
 
 class Schedule(NamedTuple):
-    """A row for each game."""
+    """A row for each game. Chance is given as what to add to the tournament's first seed."""
 
     lineups: Ints  # (games, seats): the agent in each seat
-    deals: Ints  # What to add to the first seed.
+    meetings: Ints  # The group of agents that plays it.
+    deals: Ints  # The env's chance.
+    agent_chance: Ints  # (games, seats)
 
 
 def schedule(agents: int, seats: int, games: int, seed: int) -> Schedule:
     """At least `games` for each group of agents that fills the seats, or for all if they are fewer.
 
-    A group plays each deal as often as it has members, shifted by one seat each time, so that each
-    member has that deal once from every seat. Who follows whom changes from deal to deal.
+    A group plays each of its own deals as often as it has members, shifted by one seat each time,
+    so that each member has that deal once from every seat. Who follows whom changes from deal to
+    deal. Lone players are compared deal by deal, so they all get the same ones.
     """
-    size, rng = min(agents, seats), np.random.default_rng(seed)
-    lineups, deals = [], []
-    for group in itertools.combinations(range(agents), size):
-        for deal in range(-(-games // size)):
-            order = [group[0], *rng.permutation(group[1:])]
-            for shift in range(size):
-                lineups.append([order[(seat + shift) % size] for seat in range(seats)])
-                deals.append(deal)
-    return Schedule(np.array(lineups, np.int64), np.array(deals, np.int64))
-
-
-@dataclasses.dataclass
-class Entrant:
-    """An agent whose failures cost it games, and don't stop the tournament."""
-
-    name: str
-    agent: Agent
-    first_failure: str | None = None
-
-    def ask(self, engine: Engine[Any], games: Ints, seeds: Words) -> Ints:
-        """A legal action for each game, or `NO_ACTION` where the agent fails to give one."""
-        try:
-            answer = self.agent.choose(engine, games, seeds.copy())
-            return checked_reply("it", answer, engine, games)
-        except Exception as error:  # Anyone's code may run here, and raise anything.
-            self.first_failure = self.first_failure or f"{type(error).__name__}: {error}"
-        if len(games) == 1:
-            return np.array([NO_ACTION], np.int64)
-        actions = np.concatenate(
-            [self.ask(engine, games[j : j + 1], seeds[j : j + 1]) for j in range(len(games))]
+    size = min(agents, seats)
+    groups, deals = math.comb(agents, size), -(-games // size)
+    if (total := groups * deals * size) > MAX_GAMES:
+        raise ValueError(
+            f"this tournament has {total:,} games, which is over the limit of {MAX_GAMES:,}: "
+            "lower games, or enter fewer agents"
         )
-        if NO_ACTION not in actions:  # A failure that no game brings back still costs one.
-            actions[0] = NO_ACTION
-        return actions
+    orders = np.array(list(itertools.combinations(range(agents), size))).repeat(deals, 0)
+    orders[:, 1:] = np.random.default_rng(seed).permuted(orders[:, 1:], axis=1)
+    shifts = (np.arange(size)[:, None] + np.arange(seats)) % size
+    lineups, numbers = orders[:, shifts].reshape(total, seats), np.arange(total)
+    meetings = numbers // (deals * size)
+    if seats == 1:
+        return Schedule(lineups, meetings, numbers % deals, numbers[:, None] % deals)
+    return Schedule(lineups, meetings, numbers // size, np.arange(total * seats).reshape(-1, seats))
 
 
-def play(games: Games, entrants: Sequence[Entrant], lineups: Ints, max_steps: int) -> Iterator[int]:
-    """Play a batch to its end, and yield how many games each step finished."""
-    for _ in range(max_steps):
-        playing = games.playing
-        movers = lineups[playing, games.engine.seats()[playing]]
-        actions, seeds = np.empty(len(playing), np.int64), games.seeds(playing)
-        for mover in np.unique(movers).tolist():
-            own = movers == mover
-            actions[own] = entrants[mover].ask(games.engine, playing[own], seeds[own])
-        games.play(actions)
-        yield len(playing) - len(games.playing)
-        if not len(games.playing):
-            return
+def lone_contests(plan: Schedule, merits: Array, forfeiters: Ints, keys: Words) -> Contests:
+    """Each deal is one contest among all the agents, which their merits rank."""
+    agents = plan.meetings[-1] + 1
+    worth = np.where(forfeiters == NOBODY, merits, -np.inf).reshape(agents, -1).T
+    # With these stakes, a ranking of equals tells as much as its duels would as separate games.
+    stakes = np.full(worth.shape, 1.5 / (agents + 1))
+    lineups, deals = plan.lineups.reshape(agents, -1).T, np.arange(len(worth))
+    return Contests(lineups, worth, stakes, deals, np.full(len(deals), _novelty(plan, keys).max()))
 
 
-def worth_by_seat(games: Games, judge: Judge[Any]) -> Floats:
-    """How well each seat did, `(games, seats)`. Within a game or a deal, the most wins."""
-    engine, seats = games.engine, np.arange(games.engine.options.players)
-    if len(seats) == 1:
-        worth = judge.results(engine, games.forfeited)["merit"][:, None].astype(np.float64)
-    else:
-        worth = (engine.batch.winners[:, None] == seats).astype(np.float64)
-    worth[games.forfeited, games.last_movers[games.forfeited]] = -np.inf
-    return np.asarray(worth)
+def seated_contests(plan: Schedule, winners: Array, forfeiters: Ints, keys: Words) -> Contests:
+    """Each game is one contest. `winners` holds a seat, `NOBODY` for a draw, or NaN for no end.
+
+    A win says nothing about the order of the losers, nor a forfeit about that of the others.
+    """
+    lineups, seats = plan.lineups, plan.lineups.shape[1]
+    forfeited = forfeiters != NOBODY
+    decider = np.arange(seats) == np.where(forfeited, forfeiters, winners)[:, None]
+    agent = np.where(decider, lineups, NOBODY).max(1, keepdims=True)
+    worth = np.where(forfeited, -1.0, 1.0)[:, None] * (lineups == agent)
+    shares: Floats = decider / np.where(forfeited, seats - 1, 1)[:, None]
+    shares[(winners == NOBODY) & ~forfeited] = 1 / seats
+    # With these stakes, a game among equals tells as much as its duels would as separate games.
+    return Contests(lineups, worth, shares * 2 / seats, plan.deals, _novelty(plan, keys))
 
 
-def contests(plan: Schedule, worth: Floats, unfinished: Bools, agents: int) -> Contests:
-    """The games as the ratings see them. Lone players are compared in pairs, deal by deal."""
-    lineups, deals = plan
-    if lineups.shape[1] == 1:
-        rows = np.arange(len(deals)).reshape(agents, -1)
-        pairs = np.vstack([rows[[a, b]].T for a, b in itertools.combinations(range(agents), 2)])
-        lineups, deals, worth = lineups[pairs, 0], deals[pairs[:, 0]], worth[pairs, 0]
-    else:
-        lineups, deals, worth = lineups[~unfinished], deals[~unfinished], worth[~unfinished]
-        forfeiters = np.where(worth == -np.inf, lineups, NOBODY).max(1, keepdims=True)
-        worth = np.where(lineups == forfeiters, -np.inf, worth)  # In every seat that it has.
-    best = worth == worth.max(1, keepdims=True)
-    shares = best / best.sum(1, keepdims=True)
-    seated = lineups[:, :, None] == np.arange(agents)
-    return Contests(seated.sum(1, dtype=np.float64), (seated * shares[:, :, None]).sum(1), deals)
+def _novelty(plan: Schedule, keys: Words) -> Floats:
+    """For each game, the share of its meeting's games that were distinct."""
+    distinct = plan.meetings[np.unique(keys, return_index=True)[1]]
+    return np.asarray(np.bincount(distinct) / np.bincount(plan.meetings))[plan.meetings]

@@ -1,12 +1,13 @@
-"""Figures that print as a table, in a terminal and in a notebook."""
+"""Figures that print as a table, in a terminal and in a notebook, and keep their games."""
 
 import html
 import io
 from abc import ABC, abstractmethod
-from typing import Any, Protocol
+from typing import Any, Protocol, Self
 
 from rich.console import Console
 
+from grid_envs.core.judge import Columns, Figures
 from grid_envs.support.console import printable
 from grid_envs.support.tables import Rows, terminal_table
 
@@ -17,6 +18,14 @@ class _Printer(Protocol):
 
 class Tabulated(dict[str, Any], ABC):
     """A dict of figures, ready for JSON. Printing it gives a table."""
+
+    _results: Columns  # How each game went. The dict and its JSON leave this out.
+
+    @classmethod
+    def _of(cls, figures: Figures, results: Columns) -> Self:
+        result = cls(figures)
+        result._results = results
+        return result
 
     @abstractmethod
     def _rows(self) -> Rows: ...

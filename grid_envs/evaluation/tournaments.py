@@ -1,57 +1,91 @@
 """A round robin of agents, with ratings."""
 
 import dataclasses
+import functools
 import math
 import os
 import time
 import warnings
-from collections import Counter
 from collections.abc import Mapping, Sequence
-from contextlib import ExitStack
 from typing import Any
 
 import numpy as np
 
 from grid_envs.agents import make
+from grid_envs.core.agent import agent_streams
+from grid_envs.core.engine import Engine
+from grid_envs.core.judge import Columns, Judge
 from grid_envs.core.making import engine_class, make_options
 from grid_envs.core.options import Options
-from grid_envs.core.turns import TurnOptions
-from grid_envs.evaluation import round_robin
-from grid_envs.evaluation.games import BATCH, Games
-from grid_envs.evaluation.naming import name_of, plain
-from grid_envs.evaluation.ratings import Contests, pair_scores, ratings
+from grid_envs.core.turns import NOBODY, TurnOptions
+from grid_envs.evaluation.batches import Batches, first_seed, in_batches, in_order
+from grid_envs.evaluation.entrants import Entrant, ask_movers
+from grid_envs.evaluation.games import Games
+from grid_envs.evaluation.naming import name_of, plain, title_of
+from grid_envs.evaluation.ratings import pair_scores, ratings
 from grid_envs.evaluation.results import caveats, judge_class
-from grid_envs.evaluation.round_robin import Entrant
-from grid_envs.evaluation.saving import RecordFolder
+from grid_envs.evaluation.round_robin import Schedule, lone_contests, schedule, seated_contests
 from grid_envs.evaluation.seating import for_judging, owned
 from grid_envs.evaluation.tables import Tabulated
 from grid_envs.support import checks
-from grid_envs.support.console import progress_bar
+from grid_envs.support.arrays import Ints
 from grid_envs.support.tables import Rows
 
 MAX_AGENTS = 100
-MAX_GAMES = 1_000_000  # In all.
+_RIVALS_SHOWN = 6  # A table has room for the scores against this many of the best.
 
 
 class Tournament(Tabulated):
     """What `tournament` returns: a dict of figures, ready for JSON. Printing it gives a table.
 
-    `elo`, `elo_interval` (95%) and `forfeits` are keyed by name. `scores[a][b]` is the share of
-    their games in which `a` did better than `b`, with ties counting half.
+    `elo`, `elo_interval` (95%), `forfeits` and `seconds_per_move` are keyed by name.
+    `elo_difference[a][b]` is the 95% interval of `a`'s lead over `b`, and `scores[a][b]` the share
+    of their games in which `a` did better, with ties counting half. An agent that never moved, or
+    finished no game against a rated one, has no rating.
     """
 
+    @functools.cached_property
+    def games(self) -> list[dict[str, Any]]:
+        """Each game's `seed`, `steps`, `players` and `agent_seeds` by seat, and its result.
+
+        That is the `score` of a lone player, or else the `winner`: a seat, -1 for a draw, or None.
+        `forfeit` is the seat that forfeited, or None.
+        """
+        results, first = self._results, self["first_seed"]
+        outcome = "score" if results["lineups"].shape[1] == 1 else "winner"
+        columns = ("deals", "steps", "lineups", "agent_chance", "outcome", "forfeiter")
+        return [
+            {
+                "seed": first + deal,
+                "steps": steps,
+                "players": [self["agents"][agent] for agent in lineup],
+                "agent_seeds": [first + each for each in chance],
+                outcome: result,
+                "forfeit": None if forfeiter == NOBODY else forfeiter,
+            }
+            for deal, steps, lineup, chance, result, forfeiter in zip(
+                *(results[name].tolist() for name in columns), strict=True
+            )
+        ]
+
     def _rows(self) -> Rows:
-        ranking = sorted(self["elo"], key=self["elo"].get, reverse=True)
-        places = [str(place) for place in range(1, len(ranking) + 1)]
-        title = f"{self['env_id']}, {self['games']:,} games"
-        rows = [[title, "Elo (95%)", *(f"v {place}" for place in places), "forfeits"]]
-        for place, name in zip(places, ranking, strict=True):
-            elo, high = self["elo"][name], self["elo_interval"][name][1]
-            rating = f"{round(elo):,}" + (f" ± {high - elo:,.0f}" if high > elo else "")
-            scores = [self["scores"][name].get(other) for other in ranking]
-            shown = ["" if score is None else f"{score:.0%}" for score in scores]
-            rows.append([f"{place}. {name}", rating, *shown, str(self["forfeits"][name])])
+        ranking = sorted(self["agents"], key=lambda name: -self["elo"].get(name, -math.inf))
+        rivals = ranking[:_RIVALS_SHOWN]
+        title = f"{title_of(self)}, {self['games']:,} games"
+        places = [f"v {place}" for place in range(1, len(rivals) + 1)]
+        rows = [[title, "Elo (95%)", *places, "ms a move", "forfeits"]]
+        for place, name in enumerate(ranking, 1):
+            scores, seconds = self["scores"][name], self["seconds_per_move"].get(name)
+            shown = [f"{scores[other]:.0%}" if other in scores else "" for other in rivals]
+            shown += [f"{1000 * seconds:,.3f}" if seconds else "", str(self["forfeits"][name])]
+            rows.append([f"{place}. {name}", self._rating(name), *shown])
         return rows if any(self["forfeits"].values()) else [row[:-1] for row in rows]
+
+    def _rating(self, name: str) -> str:
+        if name not in self["elo"]:
+            return "none"
+        elo, low, high = (f"{round(n):,}" for n in (self["elo"][name], *self["elo_interval"][name]))
+        return elo if name == next(iter(self["elo"])) else f"{elo} ({low} to {high})"
 
 
 def tournament(
@@ -72,6 +106,7 @@ def tournament(
     :param agents: Two or more of anything that `agents.make` takes, or a dict of them by name.
     :param games: For each pair or, with more seats, each group that fills them. It is rounded up
         so that each opening is played from every seat. Lone players play this many seeds each.
+    :param seed: No two seeds share a game.
     :param options: The env's options, but for `opponent` and `seat`.
     :param max_steps: Games are stopped after this many moves. Lone players keep their score, and
         any other such game is left out.
@@ -79,56 +114,44 @@ def tournament(
     :param record: A folder that gets a record of every game.
     """
     sources = _by_name(agents)
-    games = checks.integer("games", games, 1, MAX_GAMES)
-    seed, max_steps = checks.integer("seed", seed, 0), checks.integer("max_steps", max_steps, 1)
     given = checks.mapping("options", {} if options is None else options)
-    game, began = _every_seat_open(env_id, given), time.perf_counter()
-    _check_size(len(sources), game.players, games)
-    plan = round_robin.schedule(len(sources), game.players, games, seed)
-    judge, names = judge_class(env_id)(game, False), np.array(list(sources), object)
-
-    total = len(plan.deals)
-    worth, unfinished = np.empty(plan.lineups.shape), np.empty(total, np.bool_)
-    distinct: set[int] = set()
-    with ExitStack() as built, progress_bar(progress) as bar:
+    game, first, began = _every_seat_open(env_id, given), first_seed(seed), time.perf_counter()
+    plan = schedule(len(sources), game.players, checks.integer("games", games, 1), seed)
+    total, judge, parts = len(plan.deals), judge_class(env_id)(game, False), []
+    label = "playing the tournament" if progress else None
+    with Batches(env_id, total, max_steps, label, record) as batches:
         sample = engine_class(env_id)(game)
-        entrants = [Entrant(n, owned(make(s, sample), s, built)) for n, s in sources.items()]
-        folder = None if record is None else RecordFolder(env_id, record)
-        task = bar.add_task("playing the tournament", total=total)
-        for first in range(0, total, BATCH):
-            numbers = np.arange(first, min(first + BATCH, total), dtype=np.int64)
-            lineups, seeds = plan.lineups[numbers], [seed + d for d in plan.deals[numbers].tolist()]
-            batch = Games(engine_class(env_id)(game, len(seeds)), seeds)
-            if folder is not None:
-                batch.start_recording(env_id, names[lineups].tolist())
-            for finished in round_robin.play(batch, entrants, lineups, max_steps):
-                bar.advance(task, finished)
-            worth[numbers] = round_robin.worth_by_seat(batch, judge)
-            unfinished[numbers] = batch.unfinished()
-            distinct.update(batch.keys(np.hstack([lineups, judge.trace(batch.engine)])).tolist())
-            if folder is not None:
-                folder.save(batch, numbers)
+        entrants = [Entrant(n, owned(make(s, sample), s, batches)) for n, s in sources.items()]
+        for numbers in in_batches(np.arange(total, dtype=np.int64)):
+            engine = engine_class(env_id)(game, len(numbers))
+            parts.append(_play(batches, engine, entrants, plan, numbers, first, judge))
+    results = in_order(parts) | plan._asdict()
 
-    forfeiters = Counter(names[plan.lineups[worth == -np.inf]].tolist())
-    result = Tournament(
-        env_id=env_id,
-        env_options=plain(given),
-        agents=list(sources),
-        games=total,
-        seed=seed,
-        distinct_games=len(distinct),
-        unfinished=int(unfinished.sum()),
-        seconds=round(time.perf_counter() - began, 3),
-        **_standings(list(sources), round_robin.contests(plan, worth, unfinished, len(sources))),
-        forfeits={name: forfeiters[name] for name in sources},
-    )
-    for caveat in caveats(env_id, total, len(distinct), result["unfinished"]):
+    distinct, unfinished = len(np.unique(results["key"])), int(results["unfinished"].sum())
+    forfeiters = plan.lineups[results["forfeit"], results["forfeiter"][results["forfeit"]]]
+    forfeits = np.bincount(forfeiters, minlength=len(sources)).tolist()
+    figures = {
+        "env_id": env_id,
+        "env_options": plain(given),
+        "rules": plain(game.game()),
+        "agents": list(sources),
+        "games": total,
+        "seed": int(seed),
+        "first_seed": first,
+        "distinct_games": distinct,
+        "unfinished": unfinished,
+        "seconds": round(time.perf_counter() - began, 3),
+        **_standings(entrants, plan, results),
+        "forfeits": dict(zip(sources, forfeits, strict=True)),
+        "seconds_per_move": {e.name: float(np.median(e.move_times)) for e in entrants if e.moved},
+    }
+    for caveat in caveats(env_id, total, distinct, unfinished):
         warnings.warn(caveat, stacklevel=2)
-    for entrant in entrants:
-        if count := forfeiters[entrant.name]:
+    for entrant, count in zip(entrants, forfeits, strict=True):
+        if count:
             problem = f"{entrant.name} forfeited {count} games, first by {entrant.first_failure}"
             warnings.warn(problem, stacklevel=2)
-    return result
+    return Tournament._of(figures, results)
 
 
 def _by_name(agents: object) -> dict[str, object]:
@@ -157,21 +180,44 @@ def _every_seat_open(env_id: str, given: dict[str, Any]) -> Options:
     return dataclasses.replace(game, opponent=None) if isinstance(game, TurnOptions) else game
 
 
-def _check_size(agents: int, seats: int, games: int) -> None:
-    groups = math.comb(agents, min(agents, max(seats, 2)))
-    if groups * games > MAX_GAMES:
-        raise ValueError(
-            f"{groups:,} meetings of {games:,} games are over the limit of {MAX_GAMES:,} games: "
-            "lower games, or enter fewer agents"
-        )
+def _play(
+    batches: Batches,
+    engine: Engine[Any],
+    entrants: list[Entrant],
+    plan: Schedule,
+    numbers: Ints,
+    first: int,
+    judge: Judge[Any],
+) -> Columns:
+    """Play some of the games. An `outcome` is a lone player's merit, or else the winner."""
+    games = Games(engine, [first + deal for deal in plan.deals[numbers].tolist()])
+    streams = agent_streams([first + each for each in plan.agent_chance[numbers].ravel().tolist()])
+    lineups = plan.lineups[numbers]
+    names = [[entrants[agent].name for agent in lineup] for lineup in lineups.tolist()]
+    results = batches.play(
+        games, numbers, names, lambda: ask_movers(games, entrants, lineups, streams)
+    )
+    judged = judge.results(engine, games.forfeited)
+    return results | {
+        "outcome": judged["merit" if lineups.shape[1] == 1 else "winner"],
+        "forfeiter": np.where(games.forfeited, games.last_movers, NOBODY),
+        "key": games.keys(np.hstack([lineups, judge.trace(engine)])),
+    }
 
 
-def _standings(names: list[str], contests: Contests) -> dict[str, Any]:
-    elo, margins = (each.tolist() for each in ratings(contests))
-    intervals = [[mid - margin, mid + margin] for mid, margin in zip(elo, margins, strict=True)]
-    scores = [
-        {other: score for other, score in zip(names, row, strict=True) if not math.isnan(score)}
-        for row in pair_scores(contests).tolist()
-    ]
-    columns = {"elo": elo, "elo_interval": intervals, "scores": scores}
-    return {key: dict(zip(names, column, strict=True)) for key, column in columns.items()}
+def _standings(entrants: list[Entrant], plan: Schedule, results: Columns) -> dict[str, Any]:
+    read = lone_contests if plan.lineups.shape[1] == 1 else seated_contests
+    contests = read(plan, results["outcome"].astype(float), results["forfeiter"], results["key"])
+    rated = ratings(contests, np.array([entrant.moved for entrant in entrants]))
+    names = [entrant.name for entrant in entrants]
+    rated_names = [names[agent] for agent in rated.agents]
+    leads = dict(zip(rated_names, rated.leads.tolist(), strict=True))
+    return {
+        "elo": dict(zip(rated_names, rated.elo.tolist(), strict=True)),
+        "elo_interval": {a: row[0] for a, row in leads.items()},
+        "elo_difference": {a: dict(zip(leads, row, strict=True)) for a, row in leads.items()},
+        "scores": {
+            a: {b: score for b, score in zip(names, row, strict=True) if not math.isnan(score)}
+            for a, row in zip(names, pair_scores(contests, len(names)).tolist(), strict=True)
+        },
+    }

@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 
 from grid_envs import OpponentError, agents, records
-from grid_envs.evaluation import evaluate, evaluating
+from grid_envs.cli import app
+from grid_envs.evaluation import batches, evaluate
 from grid_envs.ui import watch
 from tests.driving import started
 
@@ -16,9 +17,9 @@ def first_legal(observations, masks):
 
 
 def test_it_plays_exactly_the_seeded_episodes_to_their_ends(monkeypatch):
-    monkeypatch.setattr(evaluating, "BATCH", 7)
+    monkeypatch.setattr(batches, "BATCH", 7)
     scores = []
-    for seed in range(100, 120):
+    for seed in range(1_000_000_000, 1_000_000_020):
         env = started("Grid2048-v0", seed)
         while not (step := env.step(env.action_masks().argmax()))[2]:
             pass
@@ -27,6 +28,55 @@ def test_it_plays_exactly_the_seeded_episodes_to_their_ends(monkeypatch):
     result = evaluate("Grid2048-v0", first_legal, 20, 100, options=options)
     assert (result["mean_score"], result["max_score"]) == (np.mean(scores), max(scores))
     assert json.loads(json.dumps(result)) == result and "mean score" in str(result)
+
+
+def test_neighbouring_seeds_share_no_game():
+    results = [evaluate("Grid2048-v0", "random", 30, seed) for seed in (0, 1, 2, 10**12, 2**70)]
+    assert len({game["seed"] for result in results for game in result.games}) == 150
+    scores = [{(game["score"], game["steps"]) for game in result.games} for result in results]
+    assert len(set.union(*scores)) > 140
+
+
+def test_results_show_the_game_that_was_played():
+    result = evaluate("TicTacToe-v0", "random", 4, options={"size": 5})
+    assert (result["rules"]["size"], result["rules"]["k"]) == ([5, 5], 3)
+    assert "TicTacToe-v0 (size=5) against random" in str(result)
+
+
+def test_an_interruption_keeps_the_games_that_had_ended():
+    going = []
+
+    def tires(observations, masks):
+        going.append(len(masks))
+        if len(masks) < 10:
+            raise KeyboardInterrupt
+        return masks.argmax(1)
+
+    evaluate("Grid2048-v0", first_legal, 20, record="whole")
+    with pytest.raises(KeyboardInterrupt):
+        evaluate("Grid2048-v0", tires, 20, record="cut")
+    kept = list(Path("cut").iterdir())
+    assert len(kept) == 20 - going[-1]
+    assert all(
+        records.load(file).actions == records.load("whole" / Path(file.name)).actions
+        for file in kept
+    )
+
+
+@pytest.mark.parametrize(
+    ("flags", "words"),
+    [
+        ("--record taken.png/games", "can't write in"),
+        ("--record games --plot taken.png/chart.svg", "Not a directory"),
+        ("--record games --plot chart.gif", "must end in"),
+        ("--record games --plot taken.png --agent taken.png", "would overwrite"),
+    ],
+)
+def test_a_bad_output_is_refused_before_any_game(flags, words):
+    Path("taken.png").touch()
+    with pytest.raises((OSError, ValueError), match=words):
+        app.app(f"evaluate Grid2048-v0 --agent random {flags}".split(), standalone_mode=False)
+    assert not Path("games").exists()
 
 
 def test_seats_take_turns_and_outcomes_add_up():
@@ -88,10 +138,10 @@ def test_games_stopped_early_are_no_draws():
     ],
 )
 def test_evaluate_watch_and_a_users_loop_play_the_same_games(env_id, agent, options, monkeypatch):
-    monkeypatch.setattr(evaluating, "BATCH", 2)
+    monkeypatch.setattr(batches, "BATCH", 2)
     result = evaluate(env_id, agent, 7, 50, options=options, record="games")
     files = sorted(Path("games").iterdir())
-    assert [game["seed"] for game in result.games] == list(range(50, 57))
+    assert [game["seed"] for game in result.games] == list(range(500_000_000, 500_000_007))
     for game, file in zip(result.games, files, strict=True):
         seat = {"seat": game["seat"]} if "seat" in game else {}
         env = started(env_id, game["seed"], **options | seat)

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from grid_envs import agents, records
-from grid_envs.evaluation import evaluate, tournament
+from grid_envs.evaluation import evaluate, round_robin, tournament
 from tests.driving import command, started
 
 pytestmark = pytest.mark.filterwarnings("ignore:only .* distinct")
@@ -20,6 +20,9 @@ def test_a_ladder_is_ranked_and_repeats():
     assert result["scores"]["random"]["greedy"] == pytest.approx(
         1 - result["scores"]["greedy"]["random"]
     )
+    assert result["elo_difference"]["random #2"]["random"] == [low, high]
+    assert result["elo_difference"]["random"]["random #2"] == [-high, -low]
+    assert result["elo_difference"]["perfect"]["random #2"][0] > 0
     assert json.loads(json.dumps(result)) == result and "Elo" in str(result)
     assert tournament("TicTacToe-v0", ["random", "greedy", "perfect", "random"], 200)["elo"] == elo
 
@@ -50,14 +53,76 @@ def test_lone_players_are_compared_seed_by_seed():
 
 
 @pytest.mark.parametrize("env_id", ["TicTacToe-v0", "MultiTicTacToe-v0", "Grid2048-v0"])
-def test_an_agent_that_always_raises_loses_every_game_with_a_finite_rating(env_id):
+def test_an_agent_that_always_raises_gets_no_rating(env_id):
     def broken(observations, masks):
         raise KeyError("oops")
 
     with pytest.warns(UserWarning, match="broken forfeited 6 games, first by KeyError: 'oops'"):
-        result = tournament(env_id, ["random", broken], 6)
+        result = tournament(env_id, [broken, "random"], 6)
     assert result["forfeits"] == {"random": 0, "broken": 6} and "forfeits" in str(result)
-    assert -1000 < result["elo"]["broken"] < -200 and result["scores"]["broken"]["random"] == 0
+    assert result["elo"] == {} and result["scores"]["broken"]["random"] == 0
+    with pytest.warns(UserWarning, match="broken forfeited"):
+        result = tournament(env_id, [broken, "random", "random", "greedy"], 30)
+    assert list(result["elo"]) == list(result["seconds_per_move"]) == result["agents"][1:]
+    assert result["elo"]["random"] == 0 < result["elo"]["greedy"] and "none" in str(result)
+
+
+@pytest.mark.parametrize("env_id", ["TicTacToe-v0", "MultiTicTacToe-v0", "Grid2048-v0"])
+def test_each_game_can_be_played_again_from_its_seeds(env_id):
+    result, other = (tournament(env_id, ["random", "greedy"], 4, seed) for seed in (1, 2))
+    assert not {game["seed"] for game in result.games} & {game["seed"] for game in other.games}
+    assert len(result.games) == result["games"]
+    for game in result.games:
+        env = started(env_id, game["seed"], **({} if "score" in game else {"opponent": None}))
+        seated = zip(game["players"], game["agent_seeds"], strict=True)
+        players = [agents.make(name, env, seed) for name, seed in seated]
+        for step in range(game["steps"]):
+            *_, ended, _, info = env.step(players[step % len(players)].act(env))
+        outcome = "score" if "score" in game else "winner"
+        assert ended and info[outcome] == game[outcome]
+
+
+def test_repeats_of_a_game_narrow_no_interval():
+    pair = {"a": lambda _, masks: masks.argmax(1), "b": lambda _, masks: masks.argmax(1)}
+    once, often = (tournament("TicTacToe-v0", pair, games) for games in (2, 1000))
+    assert often["elo_interval"]["b"] == pytest.approx(once["elo_interval"]["b"])
+    assert often["elo_interval"]["b"][1] > 400
+
+
+def test_stopped_games_give_no_rating():
+    with pytest.warns(UserWarning, match="4 of 4 games were stopped"):
+        result = tournament("TicTacToe-v0", ["random", "greedy"], 4, max_steps=2)
+    assert result["elo"] == result["scores"]["random"] == {} and "none" in str(result)
+
+
+def test_an_illegal_answer_gets_no_second_try():
+    def slips_in_a_crowd(observations, masks):
+        answers = masks.argmax(1)
+        answers[3:4] = -1
+        return answers
+
+    with pytest.warns(UserWarning, match="forfeited 1 games"):
+        result = tournament("Grid2048-v0", [slips_in_a_crowd, "random"], 4)
+    assert [game["forfeit"] for game in result.games[:4]] == [None, None, None, 0]
+
+
+def test_an_interruption_keeps_the_games_that_had_ended():
+    def tires(observations, masks):
+        if masks.sum(1).min() == 1:
+            raise KeyboardInterrupt
+        return masks.argmax(1)
+
+    with pytest.raises(KeyboardInterrupt):
+        tournament("TicTacToe-v0", [tires, "random"], 40, record="games")
+    winners = [records.load(file).winner for file in Path("games").iterdir()]
+    assert 20 < len(winners) < 40 and None not in winners
+
+
+def test_the_limit_counts_the_games_that_are_played(monkeypatch):
+    monkeypatch.setattr(round_robin, "MAX_GAMES", 20)
+    assert tournament("Grid2048-v0", ["random"] * 10, 2)["games"] == 20
+    with pytest.raises(ValueError, match="has 30 games"):
+        tournament("TicTacToe-v0", ["random"] * 6, 1)
 
 
 def test_only_the_games_in_which_an_agent_fails_are_forfeited():

@@ -20,7 +20,7 @@ from grid_envs.support import checks
 from grid_envs.support.arrays import Ints, Words
 
 _STARTUP_SECONDS = 60.0
-_LATE_SECONDS = 10.0
+_LATE_SHARE, _LATE_SECONDS = 0.25, 0.2  # Allowed on top of a move's time, for clocks and pipes.
 _CHATTER = ("MESSAGE", "DEBUG")
 
 
@@ -28,8 +28,8 @@ class GomocupAgent(Agent):
     """Runs `command`, with no shell, when the first move is needed.
 
     :param seconds: The time a move that the brain is told to keep to.
-    :param timeout: How long to wait for any answer. By default, `seconds` + 10, and a minute
-        for the brain to start.
+    :param timeout: How long to wait for any answer. By default, a move may be late by a quarter
+        and 0.2 s, and the brain has a minute more to start and for its first move.
     """
 
     RUNS_CODE = True
@@ -66,6 +66,17 @@ class GomocupAgent(Agent):
             self._abandon()
             raise
 
+    def answer(self, engine: InARowEngine, games: Ints, seeds: Words) -> list[int | EngineError]:
+        """A failure stands in place of its game's move, so that it forfeits that game alone."""
+        answers: list[int | EngineError] = []
+        self.choose(engine, games[:0], seeds)  # A brain that can't even start is an error.
+        for game in games:
+            try:
+                answers.append(self.choose(engine, game[None], seeds).item())
+            except EngineError as error:
+                answers.append(error)
+        return answers
+
     def close(self) -> None:
         if self._process is not None:
             self._process.finish("END")
@@ -88,7 +99,7 @@ class GomocupAgent(Agent):
             raise self._failure(f"could not be started: {error.strerror}") from None
         self._game, self._known = engine.options.game(), []
         start = f"START {rows}" if rows == cols else f"RECTSTART {cols},{rows}"
-        if (reply := self._ask(start, patience=_STARTUP_SECONDS)).upper() != "OK":
+        if (reply := self._ask(start)).upper() != "OK":
             raise self._failure(f"answered {start} with {checks.brief(reply)}")
         self._process.send(
             f"INFO timeout_turn {round(self.seconds * 1000)}",
@@ -99,10 +110,10 @@ class GomocupAgent(Agent):
     def _move(self, engine: InARowEngine, game: int) -> int:
         moves, size = engine.moves(game), engine.options.size
         follows = moves[:-1] == self._known
-        # Brains often load what a rule needs only when the first move is asked for.
-        patience = _LATE_SECONDS if self._known else _STARTUP_SECONDS
         if self._known and not follows and self._ask("RESTART").upper() != "OK":
             self._start(engine)  # RESTART is optional.
+        # Brains often load what a rule needs only when their first move is asked for.
+        patience = _LATE_SHARE * self.seconds + _LATE_SECONDS if self._known else _STARTUP_SECONDS
         request = _request(moves, size, follows)
         reply = self._ask("INFO time_left 2147483647", *request, patience=patience)
         try:
@@ -118,12 +129,12 @@ class GomocupAgent(Agent):
         self._known = [*moves, cell]
         return cell
 
-    def _ask(self, *lines: str, patience: float = _LATE_SECONDS) -> str:
+    def _ask(self, *lines: str, patience: float = _STARTUP_SECONDS) -> str:
         process = self._process
         assert process is not None
         limit = self.seconds + patience if self.timeout is None else self.timeout
-        deadline = time.monotonic() + limit
         process.send(*lines)
+        deadline = time.monotonic() + limit
         try:
             while True:
                 reply = process.receive(deadline - time.monotonic())

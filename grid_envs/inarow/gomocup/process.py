@@ -4,10 +4,11 @@ import contextlib
 import io
 import os
 import queue
-import signal
 import subprocess
 import threading
 import weakref
+
+import psutil
 
 from grid_envs.inarow.gomocup.protocol import MAX_LINE
 from grid_envs.support import files
@@ -23,8 +24,8 @@ class LineProcess:
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
-            start_new_session=True,  # So that its own children can be killed with it.
         )
+        self._family = {psutil.Process(self._process.pid)}
         self._replies: queue.Queue[str | None] = queue.Queue(_BACKLOG)
         self._requests: queue.SimpleQueue[str | None] = queue.SimpleQueue()
         closing = threading.Event()
@@ -33,10 +34,11 @@ class LineProcess:
         threading.Thread(target=_read, args=reading, daemon=True).start()
         threading.Thread(target=_write, args=writing, daemon=True).start()
         self.kill = weakref.finalize(
-            self, _kill, self._process, self._requests, closing, os.getpid()
+            self, _kill, self._process, self._family, self._requests, closing, os.getpid()
         )
 
     def send(self, *lines: str) -> None:
+        _add_descendants(self._family)  # Once it has died, nothing leads to its children.
         self._requests.put("".join(f"{line}\r\n" for line in lines))
 
     def receive(self, seconds: float) -> str:
@@ -88,8 +90,15 @@ def _write(process: "subprocess.Popen[bytes]", texts: "queue.SimpleQueue[str | N
             pipe.flush()
 
 
+def _add_descendants(family: set[psutil.Process]) -> None:
+    for member in list(family):
+        with contextlib.suppress(psutil.Error):
+            family.update(member.children(recursive=True))
+
+
 def _kill(
     process: "subprocess.Popen[bytes]",
+    family: set[psutil.Process],
     requests: "queue.SimpleQueue[str | None]",
     closing: threading.Event,
     owner: int,
@@ -98,8 +107,8 @@ def _kill(
         return
     closing.set()
     requests.put(None)
-    if hasattr(os, "killpg"):
-        with contextlib.suppress(ProcessLookupError, PermissionError):
-            os.killpg(process.pid, signal.SIGKILL)
-    process.kill()
+    _add_descendants(family)
+    for member in family:
+        with contextlib.suppress(psutil.Error):  # It has gone, or is no longer ours to end.
+            member.kill()
     process.wait()

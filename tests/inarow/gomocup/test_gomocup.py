@@ -1,11 +1,12 @@
+import contextlib
 import io
-import os
 import shlex
 import sys
 import time
 import warnings
 from pathlib import Path
 
+import psutil
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -41,8 +42,8 @@ def mock_brain(on_turn):
 
 def assert_no_process_is_left():
     def alive(pid):
-        state = os.popen(f"ps -o stat= -p {pid}").read().strip()
-        return state and not state.startswith("Z")
+        with contextlib.suppress(psutil.NoSuchProcess):
+            return psutil.Process(int(pid)).status() != psutil.STATUS_ZOMBIE
 
     deadline = time.monotonic() + 10
     while any(map(alive, Path("pids").read_text().split())):
@@ -85,6 +86,21 @@ def test_a_broken_brain_gives_a_named_error_and_leaves_no_process(on_turn, words
     with pytest.raises(EngineError, match=words):
         agents.make(mock_brain(on_turn), env, timeout=3).act(env)
     assert_no_process_is_left()
+
+
+def test_a_brain_may_load_on_its_first_move_and_must_then_keep_to_its_time():
+    slow = mock_brain('time.sleep(0.6); say("0,0\\n" if line.startswith(b"BEGIN") else "1,0\\n")')
+    env = started("Gomoku-v0", opponent=None)
+    with agents.make(slow, env, seconds=0.15) as brain:
+        env.step(brain.act(env))
+        env.step(100)
+        with pytest.raises(EngineError, match=r"did not answer within 0\.3875 s"):
+            brain.act(env)
+
+
+def test_a_brains_failure_can_forfeit_its_game():
+    result = evaluate("Gomoku-v0", mock_brain("sys.exit(3)"), 2, options={"illegal": "end"})
+    assert (result["illegal_rate"], result["losses"]) == (1, 2)
 
 
 def test_a_missing_brain_or_wrong_game_is_refused():
