@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from grid_envs.cli import flags
-from grid_envs.cli.flags import MaxSteps, Opponent, Options, Seed, Target
+from grid_envs.cli.flags import MaxSteps, Opponent, Options, Seed, Target, Trust
 from grid_envs.registry import preset
 from grid_envs.support.checks import brief
 from grid_envs.support.console import printable
@@ -51,8 +51,10 @@ def play(
     ] = None,
     rule: Rule = None,
     record: RecordFile = None,
+    trust: Trust = False,
 ) -> None:
     """Play a game yourself. With no ID, choose from a menu."""
+    from grid_envs.core.consent import consenting
     from grid_envs.core.making import make_engine, make_options
     from grid_envs.records.formats import check_saving
     from grid_envs.ui import playing, terminal
@@ -64,20 +66,20 @@ def play(
     target = target or (loaded.env_id if loaded else playing.choose_game(lines))
     if target is None:
         return
-    env_id, trained, options = flags.resolve(target, [], option)
-    if "opening" not in parse_key_values(option):  # A run's openings only vary its training games.
-        options.pop("opening", None)
-    position = None
-    if loaded is not None:
-        if preset(loaded.env_id).family != preset(env_id).family:
-            raise ValueError(f"{start} holds a game of {loaded.env_id}, not of {env_id}")
-        options = _carried_over(loaded, env_id, rule) | options
-        position = loaded.start(
-            move, make_engine(env_id, 1, **make_options(env_id, **options).game())
-        )
-    match_class = preset(env_id).family.load("match", "playing")
-    options, players = _seating(env_id, options, seats, trained, first, position is None)
-    with closing(match_class(env_id, options, seed, position, players)) as match:
+    named = [*parse_key_values(option), *(["rule"] if rule else [])]
+    with consenting(trust, named):
+        env_id, trained, options = flags.resolve(target, [], option)
+        if "opening" not in named:  # A run's openings only vary its training games.
+            options.pop("opening", None)
+        position = None
+        if loaded is not None:
+            options = _carried_over(loaded, env_id, rule) | options
+            rules = make_options(env_id, **options).game()
+            position = loaded.start(move, make_engine(env_id, 1, **rules))
+        options, players = _seating(env_id, options, seats, trained, first, position is None)
+        match_class = preset(env_id).family.load("match", "playing")
+        match = match_class(env_id, options, seed, position, players)
+    with closing(match):
         if record is not None:
             check_saving(playing.record_of(match), record, start, *players)
         playing.play(match, lines, window, record)
@@ -94,23 +96,26 @@ def watch(
     seed: Seed = None,
     seat: Annotated[int | None, typer.Option(min=0, help="The agent's seat, from 0.")] = None,
     max_steps: MaxSteps = 200_000,
+    trust: Trust = False,
 ) -> None:
     """Watch an agent play one episode. By default it is `search`."""
     from grid_envs import ui
+    from grid_envs.core.consent import consenting
 
-    env_id, names, options = flags.resolve(target, [] if agent is None else [agent], option)
-    ui.watch(
-        env_id,
-        names[-1] if names else "search",
-        seed,
-        options=options,
-        opponent=flags.opponents(opponent),
-        fps=fps,
-        gif=gif,
-        record=record,
-        seat=seat,
-        max_steps=max_steps,
-    )
+    with consenting(trust, parse_key_values(option)):
+        env_id, names, options = flags.resolve(target, [] if agent is None else [agent], option)
+        ui.watch(
+            env_id,
+            names[-1] if names else "search",
+            seed,
+            options=options,
+            opponent=flags.opponents(opponent),
+            fps=fps,
+            gif=gif,
+            record=record,
+            seat=seat,
+            max_steps=max_steps,
+        )
 
 
 def replay(
@@ -167,6 +172,8 @@ def _load(file: str, rule: str | None) -> "Record":
 
 def _carried_over(record: "Record", env_id: str, rule: str | None) -> dict[str, Any]:
     """The options that come with a record's position. Another ID brings its own rules."""
+    if preset(record.env_id).family != preset(env_id).family:
+        raise ValueError(f"--start holds a game of {record.env_id}, not of {env_id}")
     if record.env_id == env_id:
         return record.options
     kept = ("size",) if rule is None else ("size", "rule")

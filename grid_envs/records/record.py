@@ -161,6 +161,8 @@ class GameRecorder:
 class Recorder(GameRecorder):
     """Follows one episode of a single env, wherever `set_state` takes it between steps."""
 
+    _passed: dict[int, int]  # The states on the way here, and the number of actions up to each.
+
     def __init__(self, env: GridEnv[Any], loaded: bool = False) -> None:
         if env.spec is None:
             raise ValueError("only an env made from an ID can be recorded")
@@ -202,7 +204,7 @@ class Recorder(GameRecorder):
         self._loaded = loaded  # Whether the game may have a past that the record lacks.
         self._recording = recording_class(self._env_id)(self._recording.engine)
         self._score_before = self._recording.score() or 0  # A record counts from its start.
-        self._passed: dict[int, int] = {}  # The states on the way here, and the actions up to each.
+        self._passed = {}
         self._mark()
 
     def _mark(self) -> None:

@@ -64,7 +64,7 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
     partial = target.with_name(f".{target.name[:50]}.{secrets.token_hex(4)}.partial")
     try:
         with partial.open("wb") as file:
-            if target.exists():
+            with suppress(OSError):  # The file is new, or its file system has no modes.
                 shutil.copymode(target, partial)
             yield file
             file.flush()

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from grid_envs import records
+from grid_envs.core.consent import consenting
 from grid_envs.core.scene import Scene
 from grid_envs.evaluation.games import Games
 from grid_envs.evaluation.seating import AS_IN_OPTIONS, Seating
@@ -30,6 +31,7 @@ def watch(
     max_steps: int = 200_000,
     every_frame: bool = True,
     seat: int | None = None,
+    trust: bool = False,
 ) -> Record:
     """Animate an episode as ANSI text, in a terminal or a notebook, and return its record.
 
@@ -44,6 +46,7 @@ def watch(
     :param max_steps: Stop after this many of the agent's moves.
     :param every_frame: Without it, output that goes to a pipe or file gets only the last position.
     :param seat: The agent's seat, in place of the option of that name. The default is the first.
+    :param trust: Open model files that need more than the allow-list. They can run code.
     """
     given = checks.mapping("options", {} if options is None else options)
     if seat is not None:
@@ -55,7 +58,7 @@ def watch(
     max_steps = checks.integer("max_steps", max_steps, 1, MAX_ACTIONS)
     if gif is not None:
         animation.check_gif(gif, agent, opponent)
-    with Seating(env_id, agent, given, opponent) as seating:
+    with consenting(trust, given), Seating(env_id, agent, given, opponent) as seating:
         game = seating.by_seat()[0]
         games = Games(seating.engine(game, 1), [seed])
         games.start_recording(env_id, [seating.names(game)])

@@ -13,6 +13,7 @@ from PIL import Image
 
 from grid_envs import ENV_IDS, records
 from grid_envs.cli import main
+from grid_envs.core import consent
 from grid_envs.evaluation import evaluate
 from grid_envs.inarow.agents.search import SearchAgent
 from grid_envs.registry import PRESETS
@@ -132,6 +133,15 @@ def test_the_opponent_option_takes_any_agent(name, monkeypatch):
     agent = () if name == "play" else ("--agent", "greedy")
     output(name, "TicTacToe-v0", *agent, "--option", "opponent=search:nodes=10", stdin="a1")
     assert set(asked) == {10}
+
+
+@pytest.mark.parametrize("name", ["play", "watch"])
+@pytest.mark.parametrize("trust", [[], ["--trust"]])
+def test_agents_are_built_with_what_the_caller_allowed(name, trust, monkeypatch):
+    seen = set()
+    monkeypatch.setattr(SearchAgent, "check", lambda *_: seen.add(consent.current()))
+    output(name, "TicTacToe-v0", "--option", "k=3", *trust)
+    assert {(each.trust, *each.named) for each in seen} == {(bool(trust), "k")}
 
 
 def test_piped_moves_may_be_saved_as_windows_saves_them():
