@@ -78,9 +78,9 @@ def python(*arguments, stdin="", **settings):
     )
 
 
-def script(name, *arguments, folder=ROOT / "examples"):
+def script(name, *arguments):
     """Run an example in this process, which saves importing PyTorch again. Return its output."""
-    path = str(folder / f"{name}.py")
+    path = str(ROOT / f"examples/{name}.py")
     with (
         mock.patch.object(sys, "argv", [path, *map(str, arguments)]),
         contextlib.redirect_stdout(io.StringIO()) as output,

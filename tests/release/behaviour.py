@@ -1,8 +1,6 @@
 """What a stored thing does next, in a form that JSON holds. It runs on any release."""
 
 import hashlib
-import importlib
-import inspect
 
 import gymnasium as gym
 import numpy as np
@@ -10,17 +8,6 @@ import torch
 from stable_baselines3.common.vec_env import VecEnv
 
 STEPS = 40
-PUBLIC_MODULES = (
-    "agents",
-    "agents.td",
-    "benchmark",
-    "evaluation",
-    "multiagent",
-    "records",
-    "runs",
-    "sb3",
-    "ui",
-)
 
 
 def last_legal(masks):
@@ -64,37 +51,3 @@ def outputs(model, env_id, options):
         given = torch.as_tensor(observations)
         probabilities = model.policy.get_distribution(given).distribution.probs
         return torch.cat([probabilities, model.policy.predict_values(given)], 1).tolist()
-
-
-def surface():
-    """Every public name, with the parameters of whatever can be called."""
-    found = {}
-    for name in ("grid_envs", *(f"grid_envs.{each}" for each in PUBLIC_MODULES)):
-        module = importlib.import_module(name)
-        for member in module.__all__:
-            found |= described(f"{name}.{member}", getattr(module, member))
-    for env_id in ("Grid2048-v0", "Gomoku-v0"):
-        found |= described(f"make({env_id})", type(gym.make(env_id).unwrapped))
-        found |= described(f"make_vec({env_id})", type(gym.make_vec(env_id, 1)))
-    make_vec_env = importlib.import_module("grid_envs.sb3").make_vec_env
-    return found | described("make_vec_env()", type(make_vec_env("TicTacToe-v0", 1)))
-
-
-def described(name, thing):
-    if not (inspect.isclass(thing) or inspect.isfunction(thing)):
-        return {name: None}
-    found = {name: parameters(thing.__init__ if inspect.isclass(thing) else thing)}
-    for base in thing.__mro__ if inspect.isclass(thing) else ():
-        for member in vars(base) if base.__module__.startswith("grid_envs") else ():
-            if not member.startswith("_") and not member.isupper():
-                value = getattr(thing, member, None)
-                is_method = inspect.isroutine(value) and callable(value)
-                found[f"{name}.{member}"] = parameters(value) if is_method else None
-    return found
-
-
-def parameters(function):
-    """As in a signature, with no annotations."""
-    signature = inspect.signature(function)
-    bare = [each.replace(annotation=each.empty) for each in signature.parameters.values()]
-    return str(signature.replace(parameters=bare, return_annotation=signature.empty))

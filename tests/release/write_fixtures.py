@@ -1,6 +1,6 @@
-"""Store one of each thing that users keep, with what it does next.
+"""Store one of each thing that users of the first release keep, with what it does next.
 
-Run it in an empty folder of `tests/stored/`, with a release and this folder on `PYTHONPATH`.
+Run it in an empty folder of `tests/stored/`, with that release and this folder on `PYTHONPATH`.
 """
 
 import json
@@ -9,7 +9,7 @@ import shutil
 from pathlib import Path
 
 import gymnasium as gym
-from behaviour import continuation, outputs, step, surface
+from behaviour import continuation, outputs, step
 from grid_envs.agents.td import Learner, Network
 from sb3_contrib import MaskablePPO
 
@@ -129,4 +129,3 @@ def write_pickles():
 if __name__ == "__main__":
     behaviour = {"runs": write_runs(), "pickles": write_pickles()}
     Path("behaviour.json").write_text(json.dumps(behaviour) + "\n")
-    Path("surface.json").write_text(json.dumps(surface(), indent=1, sort_keys=True) + "\n")
