@@ -3,34 +3,60 @@
 import functools
 import inspect
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
+from weakref import WeakSet
 
 from grid_envs.core.agent import Agent, CallableAgent, agent_class, is_model
+from grid_envs.core.consent import consenting
 from grid_envs.core.engine import Engine
 from grid_envs.core.env import engine_of
 from grid_envs.core.options import Options
+from grid_envs.core.origin import named_in
 from grid_envs.registry import FAMILIES, agent_entry_points
-from grid_envs.runs.folder import MODEL_FILE, WEIGHTS_FILE, read_run
+from grid_envs.runs.stored import is_weights, run_of, run_origin, stored_file
 from grid_envs.support import checks
+from grid_envs.support.files import RUN_FILE, WEIGHTS_FILE
 from grid_envs.support.key_values import parse_key_values, split_at_commas
 
+_unfinished: WeakSet[Agent] = WeakSet()
 
-def make(name_or_path: object, env: object, seed: int | None = None, **settings: object) -> Agent:
+
+def make(
+    name_or_path: object,
+    env: object,
+    seed: int | None = None,
+    *,
+    trust: bool = False,
+    may_differ: Iterable[str] = (),
+    **settings: object,
+) -> Agent:
     """Build an agent for `env`'s game.
 
     `name_or_path` is `"random"`, `"greedy"`, `"perfect"`, `"search"`, `"mcts:model=PATH"`,
     `"gomocup:COMMAND"`, the path of a run folder, weights file or SB3 model file, an SB3 model, or
     a function from batches of observations and masks to actions. A name's settings may follow it,
     as in `"search:depth=2"`, or be keyword arguments.
+
+    :param trust: Open a model file that needs more than the allow-list. It can run any code.
+    :param may_differ: Names of options and wrappers in which the game may differ from a model's
+        training. An option that `env` doesn't have at its default needs no mention.
     """
     engine: Engine[Any] = engine_of(env)
-    agent = _build(name_or_path, engine.options, settings)
-    agent.check(engine)
+    spec = getattr(getattr(env, "unwrapped", None), "spec", None)
+    named = named_in(spec.kwargs, engine.options) if spec else []
+    with consenting(trust, may_differ), consenting(named=named):
+        agent = _build(name_or_path, engine.options, settings)
+        agent.check(engine)
     if seed is not None:
         agent.seed(seed)
     return agent
+
+
+def is_unfinished(agent: Agent) -> bool:
+    """Whether `make` took the agent's model from a run that hasn't spent its budget."""
+    return agent in _unfinished
 
 
 def _build(source: object, game: Options, settings: dict[str, Any]) -> Agent:
@@ -44,6 +70,11 @@ def _build(source: object, game: Options, settings: dict[str, Any]) -> Agent:
         raise TypeError(f"an agent must be a name, path, model or function: {checks.brief(source)}")
     names = agent_entry_points(game.FAMILY)
     if isinstance(source, str) and source.partition(":")[0] in names:
+        if source in names and Path(source, RUN_FILE).exists():
+            raise ValueError(
+                f"{source!r} is both a built-in agent and a run folder here: "
+                f"give './{source}' for the folder, or '{source}:' for the agent"
+            )
         return _named_agent(source, game, settings)
     path = Path(source).expanduser()
     if not (str(source) and path.exists()):
@@ -51,7 +82,7 @@ def _build(source: object, game: Options, settings: dict[str, Any]) -> Agent:
             f"unknown agent {str(source)!r}: give {checks.listing(names)}, "
             "or the path of a run folder, weights or model file"
         )
-    return _stored_agent(path, game, settings)
+    return _from_run(_stored_agent(stored_file(path), game, settings), path, game)
 
 
 def _named_agent(source: str, game: Options, settings: dict[str, Any]) -> Agent:
@@ -59,17 +90,24 @@ def _named_agent(source: str, game: Options, settings: dict[str, Any]) -> Agent:
     build = agent_class(game, name)
     if build.TEXT_SETTING is not None:
         return _call(name, build, {build.TEXT_SETTING: text} | settings)
-    return _call(name, build, parse_key_values(split_at_commas(text)) | settings)
+    settings = parse_key_values(split_at_commas(text)) | settings
+    agent, path = _call(name, build, settings), settings.get("model", settings.get("weights"))
+    is_path = isinstance(path, str | os.PathLike) or checks.is_integer(path)
+    return _from_run(agent, Path(str(path)).expanduser(), game) if is_path else agent
+
+
+def _from_run(agent: Agent, path: Path, game: Options) -> Agent:
+    """Take in what the run at `path`, if there is one, says about an agent's file."""
+    file = stored_file(path)
+    if file.name == WEIGHTS_FILE and (origin := run_origin(file)):  # Old weights don't hold it.
+        origin.check(game)
+    if (run := run_of(file)) and run.left:
+        _unfinished.add(agent)
+    return agent
 
 
 def _stored_agent(path: Path, game: Options, settings: dict[str, Any]) -> Agent:
-    if path.is_dir():
-        read_run(path)
-        stored = [path / name for name in (WEIGHTS_FILE, MODEL_FILE) if (path / name).exists()]
-        if not stored:
-            raise FileNotFoundError(f"{path} holds neither {MODEL_FILE} nor {WEIGHTS_FILE}")
-        path = stored[0]
-    if path.suffix.lower() == ".zip":
+    if not is_weights(path):
         return _model_agent(path, settings)
     if game.FAMILY not in FAMILIES:
         raise ValueError(f"{path} is no model file, and this game reads no weights files")

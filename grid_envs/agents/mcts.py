@@ -6,15 +6,15 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
+from grid_envs.core import consent
 from grid_envs.core.agent import Agent
 from grid_envs.core.engine import Engine
-from grid_envs.core.making import make_options
 from grid_envs.core.options import Options
-from grid_envs.core.terms import Reward, Shaping
-from grid_envs.core.vector import GridVectorEnv
+from grid_envs.core.origin import Origin
+from grid_envs.core.terms import Reward, Shaping, Terms
 from grid_envs.planning.searching import Search
 from grid_envs.planning.simulator import Simulator, dynamics_class
-from grid_envs.runs.folder import MODEL_FILE, RUN_FILE, WEIGHTS_FILE, read_run
+from grid_envs.runs.stored import is_weights, stored_file
 from grid_envs.support import checks
 from grid_envs.support.arrays import Array, Bools, Ints, Words
 
@@ -23,7 +23,7 @@ _SIMULATIONS_AT_ONCE = 250_000  # More games than this allows are searched in tu
 
 
 class Evaluator(Protocol):
-    """A model as a search calls it, with the observation and discount that it was trained on."""
+    """A model as a search calls it, with what it was trained on."""
 
     @property
     def observation(self) -> str: ...
@@ -43,16 +43,18 @@ class MctsAgent(Agent):
     """Tree search, with a model's policy to propose moves and its values to judge them.
 
     The search must pay what the model learnt to expect. It takes the reward and shaping from the
-    model's run folder or training env, or else from the env that it plays in.
+    model's training, and refuses a model for which they are in doubt.
 
     :param model: A run folder, SB3 model file or weights file, or an SB3 model or policy.
     :param simulations: Walks down the tree for each move.
     :param reward: The env's `reward` option in training, if it can't be found that way.
     :param shaping: The same for `shaping`.
     :param discount: The `gamma` of the training, if the model doesn't hold it.
+    :param statistics: The `VecNormalize` of the training, or its file, if the model lacks it.
     """
 
     RUNS_CODE = True
+    _statistics, _consent = None, consent.Consent()  # For one that an earlier release pickled.
 
     def __init__(
         self,
@@ -62,6 +64,7 @@ class MctsAgent(Agent):
         reward: Reward = None,
         shaping: Shaping = None,
         discount: float | None = None,
+        statistics: Any = None,
     ) -> None:
         super().__init__(seed)
         if model is None:
@@ -71,7 +74,8 @@ class MctsAgent(Agent):
         given = {"reward": reward, "shaping": shaping}
         self._given = {name: value for name, value in given.items() if value is not None}
         named = isinstance(model, str | os.PathLike) or checks.is_integer(model)
-        self._model = _stored_file(Path(str(model)).expanduser()) if named else model
+        self._model = stored_file(Path(str(model)).expanduser()) if named else model
+        self._statistics, self._consent = statistics, consent.current()
         self._plans: dict[str, _Plan] = {}
 
     def check(self, engine: Engine[Any]) -> None:
@@ -93,23 +97,35 @@ class MctsAgent(Agent):
     def _plan(self, engine: Engine[Any]) -> _Plan:
         key = repr((engine.options.FAMILY, engine.options.game()))
         if key not in self._plans:
-            self._plans[key] = self._new_plan(engine)
+            with consent.consenting(*self._consent):
+                self._plans[key] = self._new_plan(engine)
         return self._plans[key]
 
     def _new_plan(self, engine: Engine[Any]) -> _Plan:
         game, dynamics = engine.options, dynamics_class(engine.options)
-        evaluator = _evaluator(self._model, engine)
-        trained = _training_options(self._model, game)
-        options = game.as_dict() | {name: getattr(trained, name) for name in _PAY} | self._given
+        evaluator: Evaluator
+        if isinstance(self._model, Path) and is_weights(self._model):
+            from grid_envs.game2048.agents.weights_evaluator import WeightsEvaluator
+
+            evaluator = WeightsEvaluator(self._model, engine)
+            origin: Origin | None = Origin.of(None, [game.parse(game.game())])  # The plain score.
+        else:
+            from grid_envs.sb3.evaluator import ModelEvaluator  # PyTorch is optional, and slow.
+
+            evaluator = model = ModelEvaluator(self._model, engine, self._statistics)
+            origin = model.origin
+        options = game.as_dict() | _learnt_pay(origin, game, self._given)
         trained = game.parse(options)
 
-        gamma = next(g for g in (self._discount, evaluator.gamma, trained.gamma) if g is not None)
+        gamma = next(
+            g for g in (self._discount, evaluator.gamma, trained.discount) if g is not None
+        )
         # A negative gamma marks a model that took every seat's turn. Another took one turn a round.
         turns = 1 if gamma < 0 else game.players
         options |= {
             "observation": evaluator.observation,
             "mask_in_observation": False,
-            "gamma": trained.gamma ** (1 / turns),
+            "gamma": trained.discount ** (1 / turns),
             **dynamics.for_playing(trained),
         }
         sim = Simulator._of(game.parse(options))
@@ -124,39 +140,31 @@ class MctsAgent(Agent):
         return _Plan(sim, Search(sim, evaluate, self.simulations, False, abs(gamma) ** (1 / turns)))
 
 
-def _stored_file(path: Path) -> Path:
-    """The model or weights file that a path stands for."""
-    if not path.exists():
-        raise FileNotFoundError(f"mcts can't find its model: {path} is missing")
-    if not path.is_dir():
-        return path
-    read_run(path)
-    return path / WEIGHTS_FILE if (path / WEIGHTS_FILE).exists() else path / MODEL_FILE
+def _learnt_pay(origin: Origin | None, game: Options, given: dict[str, Any]) -> dict[str, Any]:
+    """The options that say what a model was paid, each of them known or given by the caller."""
+    learnt = origin.variants[0] if origin else {}
+    for name in sorted(({"reward", "shaping"} & game.as_dict().keys()) - given.keys()):
+        if doubt := _doubt(name, origin, game, named_reward="reward" in given):
+            raise ValueError(
+                f"mcts must pay the {name} that its model learnt from, and {doubt}: "
+                f"name it with the setting {name}=..."
+            )
+    return {name: learnt[name] for name in _PAY if name in learnt} | given
 
 
-def _is_weights(model: object) -> bool:
-    return isinstance(model, Path) and model.suffix.lower() != ".zip"
-
-
-def _evaluator(model: object, engine: Engine[Any]) -> Evaluator:
-    if isinstance(model, Path) and _is_weights(model):
-        from grid_envs.game2048.agents.weights_evaluator import WeightsEvaluator
-
-        return WeightsEvaluator(model, engine)
-    from grid_envs.sb3.evaluator import ModelEvaluator  # PyTorch is optional, and slow to import.
-
-    return ModelEvaluator(model, engine)
-
-
-def _training_options(model: object, game: Options) -> Options:
-    """The options that say what a model was paid in training. Its own game's are the last guess."""
-    if _is_weights(model):  # They estimate the plain score, whatever the env paid.
-        return game.parse(game.game())
-    if isinstance(model, Path):
-        if model.name != MODEL_FILE or not model.with_name(RUN_FILE).exists():
-            return game
-        run = read_run(model.parent)
-        return make_options(run.env_id, **run.env_options)
-    # SB3's wrappers pass on what they lack to our vector env inside them.
-    games = getattr(getattr(model, "env", None), "games", None)
-    return games.engine.options if isinstance(games, GridVectorEnv) else game
+def _doubt(name: str, origin: Origin | None, game: Options, named_reward: bool) -> str | None:
+    """Why the model's `reward` or `shaping` can't be taken from its origin, if it can't."""
+    if origin is None or not origin.values(name):
+        return None if named_reward else "the model doesn't say which that was"
+    value = origin.variants[0][name]
+    if name in origin.mixed():
+        return "the games that it learnt from differed in that"
+    if any(term.startswith("<") for term in Terms.of(value).named):
+        return f"no file holds the function in {value}"
+    if named_reward:
+        return None
+    if origin.reward_wrappers:
+        return f"the wrapper {checks.listing(origin.reward_wrappers)} may have changed it"
+    if not origin.complete and origin.differs(name, getattr(game, name)):
+        return f"its file says only that its env, before any wrapper, had {name}={value!r}"
+    return None

@@ -5,8 +5,9 @@ from typing import Annotated
 
 import typer
 
+from grid_envs.cli.flags import Trust
 from grid_envs.errors import needs_extra
-from grid_envs.support.files import WEIGHTS_FILE
+from grid_envs.support.console import printable
 
 
 def export(
@@ -15,12 +16,12 @@ def export(
     statistics: Annotated[
         Path | None, typer.Option(help="VecNormalize's file, if it isn't beside the model.")
     ] = None,
+    opset: Annotated[int, typer.Option(help="The version of ONNX's operators.")] = 18,
+    trust: Trust = False,
 ) -> None:
     """Write a trained model as an ONNX file."""
-    if run.suffix == ".npz" or (run / WEIGHTS_FILE).exists():
-        raise ValueError(f"{run} holds weights that are no SB3 model, so it can't be exported")
     with needs_extra("export"):
         from grid_envs.sb3.exporting import export_onnx
 
-    export_onnx(run, file, statistics)
-    print(f"Wrote {file}")
+    export_onnx(run, file, statistics, opset=opset, trust=trust)
+    print(f"Wrote {printable(str(file))}")

@@ -13,10 +13,12 @@ from gymnasium import spaces
 from grid_envs.compiled.jit import specialise
 from grid_envs.compiled.pinning import PartlyPinned, pin
 from grid_envs.compiled.step_threads import StepThreads
+from grid_envs.core import consent
 from grid_envs.core.actions import first_illegal
 from grid_envs.core.contract import OptionsT
 from grid_envs.core.episode import IDLE, LOOK, RESTART, RESUME, RULE_FIELDS, Report
 from grid_envs.core.options import Options
+from grid_envs.core.origin import named_in
 from grid_envs.core.paying import Paying
 from grid_envs.core.starts import Start, read_start
 from grid_envs.core.state import State, load_state
@@ -66,6 +68,7 @@ class Engine(Paying[OptionsT]):
     `batch`, and then calls `_bind`.
     """
 
+    allowed = consent.Consent()  # What its maker consented to, which holds for later opponents too.
     step_pinned: Callable[[], object]
     # These two are compiled when they are first needed.
     _step_all: Callable[[tuple[Ints, Report]], int] | None
@@ -73,7 +76,7 @@ class Engine(Paying[OptionsT]):
 
     def __init__(self, options: OptionsT, count: int = 1, threads: int = 1) -> None:
         super().__init__(options, count)
-        self.threads = threads
+        self.threads, self.allowed = threads, consent.current()
         self.every_game = np.arange(count, dtype=np.int64)
         self.lengths = np.zeros(count, np.int64)  # Steps so far, counted only under a step limit.
         self.calls_out = False  # Whether `_run` calls code that may raise.
@@ -86,13 +89,17 @@ class Engine(Paying[OptionsT]):
     @classmethod
     def build(cls, options: Mapping[str, Any], count: int = 1, threads: int = 1) -> Self:
         """Make an engine from a user's unchecked options."""
-        checked: Any = cls.OPTIONS.parse(options)  # A class variable can't be typed `OptionsT`.
-        return cls(checked, count, threads)
+        given = dict(options)
+        trust = given.pop("trust", False)  # It is no option, so that no stored file can set it.
+        checked: Any = cls.OPTIONS.parse(given)  # A class variable can't be typed `OptionsT`.
+        with consent.consenting(trust, named_in(given, checked)):
+            return cls(checked, count, threads)
 
     def configure(self, **changes: object) -> None:
         """Change options from the next step on, or refuse those that would change the game."""
         options = self.options.parse(self.options.as_dict() | changes)
-        other = type(self)(options, self.count, self.threads)
+        with consent.consenting(*self.allowed):
+            other = type(self)(options, self.count, self.threads)
         spaces_differ = other.observation_space() != self.observation_space()
         if spaces_differ or options.game() != self.options.game():
             other.close()

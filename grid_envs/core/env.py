@@ -13,6 +13,7 @@ from grid_envs.core import rendering
 from grid_envs.core.actions import checked_action, checked_text
 from grid_envs.core.engine import Engine
 from grid_envs.core.episode import RESTART, TERMINATED, TRUNCATED
+from grid_envs.core.origin import Origin
 from grid_envs.core.seeding import UNKNOWN_SEED, drawn_streams, fresh_seed
 from grid_envs.core.state import State
 from grid_envs.core.streams import seeded_streams
@@ -50,6 +51,7 @@ class GridEnv(gym.Env[Any, Any], Generic[EngineT]):
             names and functions. A step also pays `gamma * potential after - potential before`.
         :param gamma: The discount that shaping assumes.
         :param color: Whether `"ansi"` frames have colour.
+        :param trust: Open an opponent's model file even if it can run code.
 
         `action_space` is `Discrete`. `info` holds `action_mask` (int8, 1 for a legal action),
         `illegal` (whether the last action was masked out), and the family's own keys.
@@ -59,6 +61,7 @@ class GridEnv(gym.Env[Any, Any], Generic[EngineT]):
         self.engine = cast(EngineT, self.ENGINE.build(options))
         self.observation_space = self.engine.observation_space()
         self.action_space = gym.spaces.Discrete(self.engine.action_count)
+        Origin.of(None, [self.engine.options]).mark(self.action_space)
         super().reset(seed=fresh_seed())
         self.engine.streams[:] = seeded_streams([self.np_random_seed])
         self._started = False

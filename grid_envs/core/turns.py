@@ -18,6 +18,7 @@ import numpy as np
 from grid_envs import registry
 from grid_envs.compiled.jit import inline
 from grid_envs.core.agent import Agent, CallableAgent, checked_reply, is_model
+from grid_envs.core.consent import consenting
 from grid_envs.core.engine import Engine
 from grid_envs.core.episode import IDLE, Report
 from grid_envs.core.options import Options
@@ -214,5 +215,6 @@ def as_opponent(entry: object, engine: Engine[Any]) -> Agent:
     """The agent for one entry of the `opponent` option."""
     if callable(entry) and not (is_model(entry) or isinstance(entry, Agent)):
         return CallableAgent(entry, "the opponent")
-    agent: Agent = registry.make_agent(entry, engine)
+    with consenting(*engine.allowed):
+        agent: Agent = registry.make_agent(entry, engine)
     return agent

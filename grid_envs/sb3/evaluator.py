@@ -3,12 +3,13 @@
 from typing import Any
 
 import torch
+from stable_baselines3.common.vec_env import VecNormalize
 
 from grid_envs.core.engine import Engine
 from grid_envs.sb3.fitting import observation_for
 from grid_envs.sb3.heads import Heads
 from grid_envs.sb3.line_policy import LinePolicy
-from grid_envs.sb3.loading import trained
+from grid_envs.sb3.loading import STATISTICS_CURE, FilePath, trained
 from grid_envs.sb3.model_agent import ModelAgent
 from grid_envs.support.arrays import Array
 
@@ -21,15 +22,23 @@ class ModelEvaluator:
 
     :param source: An SB3 model or policy, its agent, or the path of a model file or run folder.
     :param engine: Any engine of the game.
+    :param statistics: As for `ModelAgent`.
     """
 
-    def __init__(self, source: object, engine: Engine[Any]) -> None:
-        model = source.model if isinstance(source, ModelAgent) else trained(source)
+    def __init__(
+        self, source: object, engine: Engine[Any], statistics: VecNormalize | FilePath | None = None
+    ) -> None:
+        model = trained(source.model if isinstance(source, ModelAgent) else source, statistics)
         self._heads = Heads(model)
         if self._heads.is_recurrent:
             raise ValueError("a recurrent model can't guide a search: it needs a game's history")
-        self.policy, self.gamma = model.policy, model.gamma
-        self.observation = observation_for(model.policy, engine)
+        if model.lacks_statistics and model.statistics is None:
+            raise ValueError(
+                "the model was trained under VecNormalize, and a search can't weigh its values "
+                f"without the statistics that it had when it was saved. {STATISTICS_CURE}"
+            )
+        self.policy, self.gamma, self.origin = model.policy, model.gamma, model.origin
+        self.observation = observation_for(model, engine)
 
     def __call__(self, observations: Array, masks: Array) -> tuple[Array, Array]:
         """Logits `(n, actions)`, which are not masked, and values `(n,)` for the seat to move.

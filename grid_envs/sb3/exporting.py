@@ -4,7 +4,7 @@ import logging
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -12,17 +12,26 @@ from stable_baselines3.common.vec_env import VecNormalize
 from torch import Tensor, nn
 from torch.distributions import Distribution
 
+from grid_envs.core.consent import consenting
+from grid_envs.core.origin import MARK
 from grid_envs.errors import needs_extra
 from grid_envs.sb3.boards import board_space
 from grid_envs.sb3.heads import Heads
 from grid_envs.sb3.loading import FilePath, trained
-from grid_envs.support.files import replacing
+from grid_envs.support import checks
+from grid_envs.support.files import check_output, replacing
 
+LOWEST_OPSET = 18  # The lowest that PyTorch's exporter writes.
 _EXAMPLE_BATCH = 2  # The exporter takes a dimension of 1 for a constant.
 
 
 def export_onnx(
-    model: object, path: FilePath, statistics: VecNormalize | FilePath | None = None
+    model: object,
+    path: FilePath,
+    statistics: VecNormalize | FilePath | None = None,
+    *,
+    opset: int = LOWEST_OPSET,
+    trust: bool = False,
 ) -> None:
     """Write a model from a float32 batch `observation` to `logits` and `value`.
 
@@ -32,15 +41,19 @@ def export_onnx(
 
     :param model: An SB3 model or policy, or the path of a model file or run folder.
     :param statistics: The `VecNormalize` that the model was trained under, or its file. It is
-        only needed if it is neither the model's env nor in the model's folder.
+        only needed if it is neither the model's env nor was saved with the model.
+    :param opset: The version of ONNX's operators, from 18 up. A lower one suits older runtimes.
+    :param trust: Open a model file that needs more than the allow-list. It can run any code.
     """
     with needs_extra("export"):
         import onnx
         import onnxscript  # noqa: F401 (PyTorch's exporter needs it)
 
-    if Path(path).suffix.lower() != ".onnx":
-        raise ValueError(f"the file to write must end in .onnx, not be {path}")
-    heads = Heads(trained(model, statistics))
+    check_output(path, model, statistics, endings=[".onnx"])
+    opset = checks.integer("opset", opset, LOWEST_OPSET, onnx.defs.onnx_opset_version())
+    with consenting(trust):
+        source = trained(model, statistics)
+    heads = Heads(source)
     if heads.is_recurrent:
         raise ValueError("a recurrent model can't be exported: its outputs need a game's history")
     inputs = _example_inputs(heads)
@@ -52,11 +65,29 @@ def export_onnx(
             input_names=list(inputs),
             output_names=["logits", "value"] if heads.has_value else ["logits"],
             dynamic_shapes=[batch] * len(inputs),
+            opset_version=opset,
             dynamo=True,
             verbose=False,
         )
         assert program is not None
-        onnx.save_model(program.model_proto, file, "protobuf")
+        written = program.model.opset_imports[""]
+        if written != opset:  # The exporter keeps its own if it can't convert.
+            raise ValueError(f"this model can't be written in opset {opset}: try {written}")
+        content = program.model_proto
+        _drop_notes(content)
+        if source.origin is not None:
+            content.metadata_props.add(key=MARK, value=source.origin.text())
+        onnx.save_model(content, file, "protobuf")
+
+
+def _drop_notes(message: Any) -> None:
+    """The exporter notes where each part came from, with paths on the author's machine."""
+    for field, value in message.ListFields():
+        if field.name in ("metadata_props", "doc_string"):
+            message.ClearField(field.name)
+        elif field.message_type is not None:
+            for part in [value] if hasattr(value, "ListFields") else value:
+                _drop_notes(part)
 
 
 class _Graph(nn.Module):

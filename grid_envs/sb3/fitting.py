@@ -1,4 +1,4 @@
-"""Finding which of a game's observations a policy was trained on."""
+"""Whether a model may play a game, and which of its observations it was trained on."""
 
 import math
 from typing import Any
@@ -8,14 +8,18 @@ from stable_baselines3.common.policies import BasePolicy
 
 from grid_envs.core.engine import Engine
 from grid_envs.sb3.boards import board_space, describe
+from grid_envs.sb3.loading import Trained
 from grid_envs.sb3.policy import BoardPolicy
 
 
-def observation_for(policy: BasePolicy, engine: Engine[Any]) -> str:
-    """The kind of observation that fits the policy. The engine's own is tried first."""
-    options = engine.options
-    for kind in (options.observation, *options.OBSERVATIONS):
-        if _fits(policy, engine.box(kind), engine.action_count):
+def observation_for(model: Trained, engine: Engine[Any]) -> str:
+    """The kind of observation to give the model. A game that it didn't learn is refused."""
+    policy, origin, options = model.policy, model.origin, engine.options
+    learnt = origin.values("observation") if origin else []
+    for kind in (*learnt, options.observation, *options.OBSERVATIONS):
+        if kind in options.OBSERVATIONS and _fits(policy, engine.box(kind), engine.action_count):
+            if origin is not None:
+                origin.check(options, free=["size"] if _plays_any_size(policy) else [])
             return str(kind)
     raise ValueError(
         "the model doesn't fit this game: it takes observations of "
@@ -26,6 +30,10 @@ def observation_for(policy: BasePolicy, engine: Engine[Any]) -> str:
     )
 
 
+def _plays_any_size(policy: BasePolicy) -> bool:
+    return isinstance(policy, BoardPolicy) and policy.ANY_SIZE
+
+
 def _fits(policy: BasePolicy, offered: spaces.Box, actions: int) -> bool:
     space = policy.observation_space
     if isinstance(space, spaces.Dict) and space.keys() != {"observation", "action_mask"}:
@@ -33,7 +41,7 @@ def _fits(policy: BasePolicy, offered: spaces.Box, actions: int) -> bool:
     wanted = board_space(space)
     if offered.high.max() != wanted.high.max():
         return False
-    if isinstance(policy, BoardPolicy) and policy.ANY_SIZE:
+    if _plays_any_size(policy):
         return offered.shape[:-2] == wanted.shape[:-2] and offered.high[0].size == actions
     same_shape = wanted.shape in (offered.shape, (math.prod(offered.shape),))
     return same_shape and policy.action_space == spaces.Discrete(actions)

@@ -1,29 +1,26 @@
-"""What it takes to play with a trained SB3 model, be it live or saved.
-
-Model and statistics files can run code: load only trusted ones.
-"""
+"""What it takes to play with a trained SB3 model, be it live or saved."""
 
 import os
-import pickle
 import re
-import zipfile
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple
 
 import numpy as np
 from gymnasium import spaces
 from sb3_contrib.ars.policies import ARSPolicy
 from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.policies import BasePolicy
-from stable_baselines3.common.save_util import load_from_zip_file
 from stable_baselines3.common.utils import ConstantSchedule
 from stable_baselines3.common.vec_env import VecNormalize
 
-from grid_envs.errors import is_out_of_memory
+from grid_envs.core.origin import Origin
 from grid_envs.runs.folder import MODEL_FILE, STATISTICS_FILE
-from grid_envs.sb3.boards import board_space, describe
+from grid_envs.runs.stored import is_weights, run_of, run_origin, stored_file
+from grid_envs.sb3.boards import board_space, boards_of, describe
+from grid_envs.sb3.model_file import ModelFile, read_statistics
+from grid_envs.sb3.model_file import explaining_damage as explaining_damage
+from grid_envs.sb3.origins import own_origin, own_statistics
 from grid_envs.support import checks
 from grid_envs.support.arrays import Array
 
@@ -31,33 +28,41 @@ FilePath = str | os.PathLike[str]
 Attributes = Mapping[str, Any]
 """An algorithm's attributes by name: `vars(model)`, or the same as a model file holds them."""
 
+STATISTICS_CURE = (
+    f"Train it with RunCallback, save the statistics together with it as {STATISTICS_FILE}, load "
+    "it with its VecNormalize env, or name them with the setting statistics=PATH"
+)
+
 
 class Trained(NamedTuple):
-    """A policy, with what its algorithm knew about its training."""
+    """A policy, with what is known about its training."""
 
     policy: BasePolicy
     statistics: VecNormalize | None = None
     gamma: float | None = None
+    origin: Origin | None = None
+    lacks_statistics: bool = False  # It can play without them, but its values have no known unit.
 
 
 def trained(source: object, statistics: VecNormalize | FilePath | None = None) -> Trained:
     """Take a model, a policy, or the path of a model file or run folder.
 
     A model that was trained on scaled observations is refused unless its statistics are given,
-    are on its env, or lie beside its file.
+    were saved within it or together with it, or are on its env.
     """
     if not (statistics is None or isinstance(statistics, VecNormalize)):
-        statistics = _load_statistics(Path(statistics).expanduser())
+        statistics = read_statistics(Path(statistics).expanduser())
     if isinstance(source, Trained):
         found = source._replace(statistics=statistics or source.statistics)
     elif isinstance(source, BasePolicy):
-        found = Trained(source, statistics)
+        found = Trained(source, statistics, origin=Origin.marked_on(source.action_space))
     elif isinstance(source, BaseAlgorithm):
-        statistics = statistics or source.get_vec_normalize_env()
-        found = _with_training(source.policy, vars(source), statistics)
+        attributes = vars(source)
+        statistics = statistics or own_statistics(attributes) or source.get_vec_normalize_env()
+        origin = own_origin(attributes) or Origin.marked_on(source.action_space)
+        found = _with_training(source.policy, attributes, statistics, origin)
     elif isinstance(source, str | os.PathLike):
-        path = Path(source).expanduser()
-        found = _load(path / MODEL_FILE if path.is_dir() else path, statistics)
+        found = _load(stored_file(Path(source).expanduser()), statistics)
     else:
         raise TypeError(f"expected an SB3 model, policy or model file, not {checks.brief(source)}")
     _check_statistics(found)
@@ -74,50 +79,52 @@ def new_policy(attributes: Attributes) -> BasePolicy:
     return policy
 
 
-@contextmanager
-def explaining_damage(path: Path) -> Iterator[None]:
-    """Give any failure to load the model file at `path` one plain message."""
-    if not path.is_file():
-        raise FileNotFoundError(f"{path} is missing")
-    try:
-        with zipfile.ZipFile(path) as archive:
-            if "data" not in archive.namelist():
-                raise ValueError("it holds no model data")
-        yield
-    except Exception as error:  # Damage surfaces as almost any kind of error.
-        if is_out_of_memory(error):
-            raise
-        raise ValueError(f"{path} is damaged, cut short or no SB3 model: {error}") from error
-
-
 def _load(path: Path, statistics: VecNormalize | None) -> Trained:
-    with explaining_damage(path):
-        data, parameters, _ = load_from_zip_file(path, device="cpu")
-        attributes = data or {}
+    if is_weights(path):
+        raise ValueError(f"{path} is no SB3 model. Weights of TD learning can only be played")
+    file = ModelFile(path)
+    state = file.state("policy")
+    needed = ("policy_class", "policy_kwargs", "observation_space", "action_space")
+    attributes = {name: file.get(name) for name in needed}
+    try:
         policy = new_policy(attributes)
-        policy.load_state_dict(cast(Attributes, parameters["policy"]))
-    return _with_training(policy, attributes, statistics or _statistics_beside(path, attributes))
+        policy.load_state_dict(state)
+    except (AttributeError, LookupError, RuntimeError, TypeError, ValueError) as error:
+        raise ValueError(f"the network in {path} can't be built here: {error}") from error
+    marked = Origin.marked_on(policy.action_space)
+    if path.name == MODEL_FILE:
+        origin = own_origin(file) or run_origin(path) or marked
+    else:
+        origin = own_origin(file) or marked or run_origin(path)
+    statistics = statistics or own_statistics(file) or _statistics_beside(file)
+    return _with_training(policy, file, statistics, origin)
 
 
 def _with_training(
-    policy: BasePolicy, attributes: Attributes, statistics: VecNormalize | None
+    policy: BasePolicy,
+    attributes: Attributes,
+    statistics: VecNormalize | None,
+    origin: Origin | None,
 ) -> Trained:
     if statistics is None and _saw_scaled_observations(attributes):
         raise ValueError(
             "the model was trained on scaled observations, as under VecNormalize, and would play "
-            f"badly without their statistics: save them beside its file as {STATISTICS_FILE}, "
-            "load it with its VecNormalize env, or give agents.make the setting statistics=PATH"
+            f"badly without the statistics that it had when it was saved. {STATISTICS_CURE}"
         )
-    return Trained(policy, statistics, attributes.get("gamma"))
+    lacks_statistics = statistics is None and _kept_originals(attributes)
+    return Trained(policy, statistics, attributes.get("gamma"), origin, lacks_statistics)
+
+
+def _kept_originals(attributes: Attributes) -> bool:
+    """Only `VecNormalize` makes an on-policy model keep its last observations a second time."""
+    return "buffer_size" not in attributes and attributes.get("_last_original_obs") is not None
 
 
 def _saw_scaled_observations(attributes: Attributes) -> bool:
     """SB3 doesn't store its wrappers, but it does store the last observations that it saw."""
     last, space = attributes.get("_last_obs"), attributes["observation_space"]
-    if last is None:
-        # Loading with an env drops them. Only VecNormalize makes an on-policy model keep originals.
-        on_policy = "buffer_size" not in attributes
-        return on_policy and attributes.get("_last_original_obs") is not None
+    if last is None:  # Loading with an env drops them.
+        return _kept_originals(attributes)
     if isinstance(space, spaces.Dict):
         return any(_is_outside(last[key], part) for key, part in space.items())
     return _is_outside(last, space)
@@ -130,29 +137,32 @@ def _is_outside(batch: Array, space: spaces.Space[Any]) -> bool:
     return bool(fractions or (batch < space.low).any() or (batch > space.high).any())
 
 
-def _statistics_beside(path: Path, attributes: Attributes) -> VecNormalize | None:
-    """The statistics in the model's folder, unless they are evidently another model's."""
+def _statistics_beside(model: ModelFile) -> VecNormalize | None:
+    """The statistics in the model's folder, if they are those that it had when it was saved."""
     # SB3's CheckpointCallback writes NAME_100_steps.zip and NAME_vecnormalize_100_steps.pkl.
+    path = model.path
     name = re.sub(r"(_\d+_steps)$", r"_vecnormalize\1", path.stem)
     files = [path.with_name(f"{name}.pkl")] if name != path.stem else []
     file = next(filter(Path.is_file, [*files, path.with_name(STATISTICS_FILE)]), None)
-    if file is None or attributes.get("_last_original_obs") is None:
+    if file is None or model.get("_last_original_obs") is None:
         return None
-    statistics = _load_statistics(file)
-    unknown = attributes.get("_last_obs") is None
-    fitting = unknown or statistics.norm_obs == _saw_scaled_observations(attributes)
-    return statistics if fitting else None
+    statistics, last = read_statistics(file), model.get("_last_obs")
+    if last is not None and statistics.norm_obs != _saw_scaled_observations(model):
+        return None
+    is_pair = file in files or (path.name == MODEL_FILE and run_of(path) is not None)
+    return statistics if is_pair or _saved_together(model, statistics) else None
 
 
-def _load_statistics(path: Path) -> VecNormalize:
-    with path.open("rb") as file:
-        try:
-            statistics = pickle.load(file)
-        except Exception as error:  # Damage surfaces as almost any kind of error.
-            raise ValueError(f"{path} is damaged or cut short: {error}") from error
-    if not isinstance(statistics, VecNormalize):
-        raise ValueError(f"{path} holds no VecNormalize statistics")
-    return statistics
+def _saved_together(model: ModelFile, statistics: VecNormalize) -> bool:
+    """Whether both have the same last observations or, where they can't, the same age."""
+    last, steps = model.get("_last_obs"), model["num_timesteps"]
+    if last is not None and statistics.norm_obs and "old_obs" in vars(statistics):
+        theirs: Any = statistics.normalize_obs(statistics.old_obs)
+        if np.array_equal(boards_of(last), boards_of(theirs)):
+            return True
+        if steps >= model["_total_timesteps"]:  # Before that, the model's are a step behind.
+            return False
+    return round(statistics.ret_rms.count) == steps
 
 
 def _check_statistics(found: Trained) -> None:

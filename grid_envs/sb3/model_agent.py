@@ -29,7 +29,7 @@ class ModelAgent(Agent):
 
     :param model: An SB3 model or policy, or the path of a model file or run folder.
     :param statistics: The `VecNormalize` that the model was trained under, or its file. It is
-        only needed if it is neither the model's env nor in the model's folder.
+        only needed if it is neither the model's env nor was saved with the model.
     """
 
     def __init__(
@@ -109,7 +109,7 @@ class ModelAgent(Agent):
         """Which of the game's observations fits the model."""
         key = repr((engine.options.game(), engine.options.observation))
         if key not in self._kinds:
-            self._kinds[key] = observation_for(self.policy, engine)
+            self._kinds[key] = observation_for(self.model, engine)
         return self._kinds[key]
 
 

@@ -13,12 +13,14 @@ from stable_baselines3.common.callbacks import BaseCallback
 
 from grid_envs import registry
 from grid_envs.core.agent import Agent, RandomAgent, is_model
+from grid_envs.core.consent import consenting
 from grid_envs.core.engine import Engine
 from grid_envs.core.streams import draw_each
 from grid_envs.core.turns import TurnEngine, as_opponent
 from grid_envs.sb3.heads import ActorCritic
 from grid_envs.sb3.loading import Trained, new_policy
 from grid_envs.sb3.model_agent import ModelAgent, fractions
+from grid_envs.sb3.origins import env_origin
 from grid_envs.sb3.seat_memory import SeatMemory
 from grid_envs.sb3.vec_env import GridVecEnv
 from grid_envs.support import checks
@@ -37,6 +39,8 @@ class SelfPlay(BaseCallback):
         Weakened opponents let an early policy find wins.
     :param snapshots: How many of the latest snapshots are kept.
     :param every: Steps between snapshots.
+    :param trust: As for `agents.make`, for the model files among `opponents`.
+    :param may_differ: As for `agents.make`, for those models and for the snapshots.
     """
 
     def __init__(
@@ -45,11 +49,15 @@ class SelfPlay(BaseCallback):
         blunders: Sequence[float] = (0.0,),
         snapshots: int = 4,
         every: int = 50_000,
+        *,
+        trust: bool = False,
+        may_differ: Sequence[str] = (),
     ) -> None:
         super().__init__()
         weights = {SELF: 2, "greedy": 1, "random": 1} if opponents is None else opponents
         self.pool = OpponentPool(weights, blunders, checks.integer("snapshots", snapshots, 1))
         self._every = checks.integer("every", every, 1)
+        self._consent = checks.flag("trust", trust), may_differ
         self._due = 0
 
     def _on_training_start(self) -> None:
@@ -60,7 +68,8 @@ class SelfPlay(BaseCallback):
                 "from grid_envs.sb3.make_vec_env"
             )
         self._freeze()
-        env.set_opponent(self.pool)
+        with consenting(*self._consent):
+            env.set_opponent(self.pool)
 
     def _on_rollout_start(self) -> None:
         if self.model.num_timesteps >= self._due:
@@ -77,7 +86,9 @@ class SelfPlay(BaseCallback):
         statistics = copy.deepcopy(self.model.get_vec_normalize_env())
         # Q-values are no odds: sampling by them would be close to playing at random.
         samples = isinstance(policy, ActorCritic)
-        snapshot = Trained(frozen.to(policy.device), statistics)
+        with consenting(*self._consent):
+            origin = env_origin(self.training_env)
+        snapshot = Trained(frozen.to(policy.device), statistics, origin=origin)
         self.pool.snapshots.append(ModelAgent(snapshot, deterministic=not samples))
         self._due = self.model.num_timesteps + self._every
 

@@ -1,10 +1,13 @@
 import copy
+import shutil
 
 import pytest
 from gymnasium.error import ResetNeeded
 
 from grid_envs import agents
-from tests.driving import IDS_2048, every_id, started
+from grid_envs.agents.catalogue import is_unfinished
+from grid_envs.runs.folder import read_run, write_run
+from tests.driving import IDS_2048, ROOT, every_id, started
 
 
 @every_id
@@ -65,3 +68,25 @@ def test_an_agent_of_the_other_family_is_refused(name):
     for own, other in (envs, envs[::-1]):
         with pytest.raises(ValueError, match="another family"):
             agents.make(name, own).act(other)
+
+
+def test_a_name_that_is_also_a_run_folder_is_ambiguous():
+    run = read_run(shutil.copytree(ROOT / "tests/stored/format-1/td", "greedy"))
+    env = started(run.env_id, **run.env_options)
+    with pytest.raises(ValueError, match="both a built-in agent and a run folder"):
+        agents.make("greedy", env)
+    assert agents.make("./greedy", env).network is not None
+    assert type(agents.make("greedy:", env)).__name__.startswith("Greedy")
+
+
+@pytest.mark.parametrize("name", ["td", "td/weights.npz", "search:weights=td", "mcts:model=td"])
+def test_a_run_says_whether_it_is_finished_and_what_its_weights_learnt(name, tmp_path):
+    run = read_run(shutil.copytree(ROOT / "tests/stored/format-1/td", "td"))
+    env = started(run.env_id, **run.env_options)
+    assert not is_unfinished(agents.make(name, env))
+    run.left = {"steps": 5, "share": 0.5}
+    run.env_options["merge"] = "cascade"
+    write_run(tmp_path / "td", run)
+    with pytest.raises(ValueError, match="learnt with merge='cascade'"):
+        agents.make(name, env)
+    assert is_unfinished(agents.make(name, env, may_differ=["merge"]))

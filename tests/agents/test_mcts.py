@@ -1,4 +1,5 @@
 import pickle
+from functools import partial
 
 import gymnasium as gym
 import numpy as np
@@ -6,6 +7,7 @@ import pytest
 import torch
 from sb3_contrib import MaskablePPO
 from stable_baselines3 import DQN
+from stable_baselines3.common.vec_env import DummyVecEnv, VecNormalize
 
 from grid_envs import agents
 from grid_envs.evaluation import evaluate
@@ -13,12 +15,13 @@ from grid_envs.game2048.agents.td import Learner, Network
 from grid_envs.runs import RunInfo
 from grid_envs.runs.folder import checked_game, write_run
 from grid_envs.sb3 import make_vec_env
+from grid_envs.sb3.origins import keep_origin, marked
 from tests.driving import started
 
 
 def blank_model(env_id, gamma=0.99, **options):
     """It likes every move equally, and expects nothing."""
-    model = MaskablePPO("MlpPolicy", make_vec_env(env_id, 1, **options), gamma=gamma)
+    model = MaskablePPO("MlpPolicy", marked(make_vec_env(env_id, 1, **options)), gamma=gamma)
     for head in (model.policy.action_net, model.policy.value_net):
         for weights in head.parameters():
             torch.nn.init.zeros_(weights)
@@ -71,7 +74,46 @@ def test_the_search_pays_the_reward_that_the_model_was_trained_on(source, tmp_pa
     }[source]
     env = started("TicTacToe-v0", start=ONE_TO_WIN)
     assert agents.make("mcts", env, **settings).act(env) != 2
-    assert agents.make("mcts", env, model=tmp_path / "bare.zip").act(env) == 2
+    assert agents.make("mcts", env, model=tmp_path / "bare.zip", reward="outcome").act(env) == 2
+
+
+def test_a_reward_in_doubt_must_be_named():
+    def by_function(before, actions, after, info):
+        return np.ones(len(actions))
+
+    def doubled(env):
+        return gym.wrappers.TransformReward(env, lambda reward: 2 * reward)
+
+    env = started("TicTacToe-v0")
+    blank_model("TicTacToe-v0", reward=MISERE).save("bare.zip")
+    unmarked, paid = blank_model("TicTacToe-v0"), blank_model("TicTacToe-v0", reward=by_function)
+    vars(unmarked.action_space).pop("learnt_from", None)
+    unmarked.save("old.zip")
+    keep_origin(paid)
+    paid.save("function.zip")
+    mixed = DummyVecEnv([partial(gym.make, "TicTacToe-v0", reward=r) for r in ("win", "loss")])
+    agents.make("mcts", env, model=paid)
+    for model, words in [
+        ("bare.zip", "had reward={'win': -1"),
+        ("old.zip", "doesn't say"),
+        ("function.zip", "by_function"),
+        (blank_model("TicTacToe-v0", wrapper_class=doubled), "TransformReward"),
+        (MaskablePPO("MlpPolicy", mixed), "differed"),
+    ]:
+        with pytest.raises(ValueError, match=f"{words}.*reward="):
+            agents.make("mcts", env, model=model)
+        agents.make("mcts", env, model=model, reward="outcome")
+
+
+@pytest.mark.parametrize("norm_obs", [True, False])
+def test_it_needs_and_takes_a_models_statistics(norm_obs):
+    scaled = VecNormalize(marked(make_vec_env("TicTacToe-v0", 2, seed=0)), norm_obs=norm_obs)
+    MaskablePPO("MlpPolicy", scaled, n_steps=8, batch_size=16, n_epochs=1).learn(16).save("m.zip")
+    scaled.save("other.pkl")
+    env = started("TicTacToe-v0", start=ONE_TO_WIN)
+    with pytest.raises(ValueError, match="statistics=PATH"):
+        agents.make("mcts:model=m.zip", env)
+    assert agents.make("mcts:model=m.zip,statistics=other.pkl", env).act(env) == 2
 
 
 @pytest.mark.parametrize(("gamma", "each_move"), [(0.81, 0.9), (-0.81, 0.81)])
@@ -115,7 +157,7 @@ def test_a_target_that_does_not_pay_is_not_dodged():
     [
         ("mcts", "needs a trained model"),
         ("mcts:model=nowhere", "nowhere is missing"),
-        ("mcts:model=.", "not a run folder"),
+        ("mcts:model=..", "not a run folder"),
         ("mcts:model=blank.zip,simulations=0", "simulations"),
         ("mcts:model=blank.zip,depth=2", "no setting 'depth'"),
         ("mcts:model=blank.zip", "doesn't fit"),
@@ -129,5 +171,5 @@ def test_mistakes_are_named(name, words, tictactoe_file):
 
 
 def test_a_run_folder_cannot_name_it_as_an_opponent():
-    with pytest.raises(ValueError, match="built-in"):
+    with pytest.raises(ValueError, match="built-in|trust"):
         checked_game("TicTacToe-v0", {"opponent": "mcts:model=other.zip"})

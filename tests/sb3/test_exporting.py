@@ -2,6 +2,7 @@ from pathlib import Path
 from unittest import mock
 
 import numpy as np
+import onnx
 import onnxruntime
 import pytest
 import torch
@@ -63,6 +64,7 @@ def test_onnx_gives_our_policies_outputs_on_new_boards_and_batch_sizes(ours):
     model.save("model.zip")
     export(Path("model.zip"), Path("model.onnx"))
     assert sorted(path.name for path in Path().glob("*model*")) == ["model.onnx", "model.zip"]
+    assert b"site-packages" not in Path("model.onnx").read_bytes()
     for count in (1, 7):
         boards, _ = new(count)
         assert_like_policy(run("model.onnx", observation=boards), model.policy, boards)
@@ -120,7 +122,10 @@ def test_q_values_are_logits_and_ars_has_no_value():
 
 
 def test_a_released_run_folder_is_exported():
-    export(RELEASED / "mlp", Path("deep/model.onnx"))
+    export(RELEASED / "mlp", Path("deep/model.onnx"), opset=21)
+    written = onnx.load("deep/model.onnx")
+    assert [each.version for each in written.opset_import if not each.domain] == [21]
+    assert '"Grid2048-v0"' in written.metadata_props[0].value
     boards, _ = positions("Grid2048-v0", 4, size=2)
     policy = MaskablePPO.load(RELEASED / "mlp/model.zip").policy
     assert_like_policy(run("deep/model.onnx", observation=boards), policy, boards)
@@ -135,8 +140,10 @@ def test_a_failed_export_says_why_and_leaves_the_old_file():
         export(RELEASED / "td", old)
     with pytest.raises(FileNotFoundError, match="missing"):
         export(Path("nothing.zip"), old)
-    with pytest.raises(ValueError, match=r"end in \.onnx"):
+    with pytest.raises(ValueError, match=r"\.onnx"):
         export(RELEASED / "mlp", Path("model.zip"))
+    with pytest.raises(ValueError, match="opset must be"):
+        export(RELEASED / "mlp", old, opset=11)
     with (
         mock.patch("torch.onnx.export", side_effect=KeyboardInterrupt),
         pytest.raises(KeyboardInterrupt),

@@ -161,8 +161,10 @@ def test_statistics_that_are_not_the_models_are_not_used():
     VecNormalize(make_vec_env("TicTacToe-v0", 1, size=4)).save("vecnormalize.pkl")
     for name in ("rewards.zip", "plain.zip"):
         assert agents.make(name, game).model.statistics is None
-    with pytest.raises(ValueError, match="statistics are for"):
+    with pytest.raises(ValueError, match="scaled observations"):
         agents.make("scaled.zip", game)
+    with pytest.raises(ValueError, match="statistics are for"):
+        agents.make("scaled.zip", game, statistics="vecnormalize.pkl")
     Path("vecnormalize.pkl").write_bytes(b"\x80\x04")
     with pytest.raises(ValueError, match="pkl is damaged"):
         agents.make("scaled.zip", game)

@@ -72,10 +72,8 @@ class ExpectimaxAgent(Agent):
 
     def check(self, engine: Engine2048) -> None:
         super().check(engine)
-        if self.network is not None and self.network.size != engine.options.size:
-            raise ValueError(
-                f"the weights are for size {self.network.size}, not {engine.options.size}"
-            )
+        if self.network is not None:
+            self.network.check(engine.options)
 
     def choose(self, engine: Engine2048, games: Ints, seeds: Words) -> Ints:
         stack = np.empty(((MAX_DEPTH + 1) * _ROWS, engine.options.cells), np.int8)

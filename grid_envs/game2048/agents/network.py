@@ -6,6 +6,8 @@ from typing import Self
 
 import numpy as np
 
+from grid_envs.core.options import Options
+from grid_envs.core.origin import Origin
 from grid_envs.errors import needs_memory
 from grid_envs.game2048.agents import ntuples
 from grid_envs.game2048.agents.ntuples import MAX_CELLS
@@ -25,7 +27,10 @@ class Network:
     :param size: The board's side, or its rows and columns.
     :param tuples: Lists of row-major cells. The default depends on the board's size.
     :param optimism: The estimate before any learning. A high one makes the learner explore.
+    :ivar origin: The game that it has learnt from, if that is known.
     """
+
+    origin: Origin | None = None
 
     def __init__(
         self, size: int | tuple[int, int], tuples: object = None, optimism: float = 0.0
@@ -41,11 +46,21 @@ class Network:
         # Each entry's net and total past error, once temporal-coherence learning has begun.
         self.coherence: Array | None = None
 
+    def check(self, game: Options) -> None:
+        """Refuse another size, and other rules than it learnt unless the caller named them."""
+        if self.size != game.size:
+            raise ValueError(f"the weights are for size {self.size}, not {game.size}")
+        if self.origin is not None:
+            self.origin.check(game)
+
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the entries that learning has changed to an `.npz` file."""
         entries = np.flatnonzero(self.weights[:, 0] != self._initial).astype(np.int32)
+        if not np.isfinite(self.weights[entries]).all():
+            raise ValueError("the weights are not finite: the learning diverged, so lower its rate")
         padded = [[*cells, *[_PADDING] * (MAX_CELLS - len(cells))] for cells in self.tuples]
         learning = {} if self.coherence is None else {"coherence": self.coherence[entries]}
+        known = {} if self.origin is None else {"origin": self.origin.text()}
         files.write_arrays(
             path,
             format=WEIGHTS_FORMAT,
@@ -55,6 +70,7 @@ class Network:
             entries=entries,
             weights=self.weights[entries, 0],
             **learning,
+            **known,
         )
 
     @classmethod
@@ -74,6 +90,8 @@ class Network:
             if weights.shape != entries.shape or not np.isfinite(weights).all():
                 raise ValueError("it must hold one finite weight for each entry")
             network.weights[entries, 0] = weights
+            if "origin" in stored:
+                network.origin = Origin.parse(stored["origin"].tolist())
             if for_learning and "coherence" in stored:
                 network.coherence = np.zeros((len(network.weights), 2), np.float32)
                 network.coherence[entries] = stored["coherence"]

@@ -28,10 +28,7 @@ class WeightsEvaluator:
         if not isinstance(engine, Engine2048):
             raise ValueError(f"{path} is no model file, and only 2048 has weights files")
         self._network, self._game = Network.load(path), (engine.rules, engine.table)
-        if self._network.size != engine.options.size:
-            raise ValueError(
-                f"the weights are for size {self._network.size}, not {engine.options.size}"
-            )
+        self._network.check(engine.options)
 
     def __call__(self, observations: Bytes, masks: Bools) -> tuple[Floats, Floats]:
         network, boards = self._network, observations.reshape(len(observations), -1)

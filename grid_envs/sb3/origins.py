@@ -1,0 +1,156 @@
+"""Finding what an SB3 model learns from, and keeping that in every file that it is saved to."""
+
+import pickle
+import re
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import gymnasium as gym
+from stable_baselines3.common.base_class import BaseAlgorithm
+from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv, VecEnvWrapper, VecNormalize
+
+from grid_envs.core.env import GridEnv
+from grid_envs.core.origin import MARK, Origin
+from grid_envs.core.vector import GridVectorEnv
+from grid_envs.sb3.model_file import ModelFile, read_statistics
+
+# Wrappers that change nothing that a model sees, does or is paid, or whose work an agent does too.
+_HARMLESS = {
+    "gymnasium": {
+        "DtypeObservation",
+        "FlattenObservation",
+        "HumanRendering",
+        "OrderEnforcing",
+        "PassiveEnvChecker",
+        "RecordEpisodeStatistics",
+        "RecordVideo",
+        "RenderCollection",
+        "TimeLimit",
+    },
+    "stable_baselines3": {
+        "Monitor",
+        "VecCheckNan",
+        "VecMonitor",
+        "VecNormalize",
+        "VecVideoRecorder",
+    },
+}
+
+
+def env_origin(env: VecEnv) -> Origin | None:
+    """What a model learns from in this env, or None if that isn't ours or can't be asked."""
+    inner, wrappers = env, list[type]()
+    while isinstance(inner, VecEnvWrapper):
+        wrappers.append(type(inner))
+        inner = inner.venv
+    if isinstance(games := getattr(inner, "games", None), GridVectorEnv):
+        origin = Origin.of(games.spec and games.spec.id, [games.engine.options])
+    elif isinstance(inner, DummyVecEnv):
+        ours = [each.unwrapped for each in inner.envs if isinstance(each.unwrapped, GridEnv)]
+        if not ours:
+            return None
+        origin = Origin.of(ours[0].spec and ours[0].spec.id, [game.engine.options for game in ours])
+        wrappers += [wrapper for each in inner.envs for wrapper in _wrappers_of(each)]
+    else:  # Only plain data is sure to come out of another process.
+        if getattr(inner, "closed", False):
+            return None
+        marks = [*filter(None, map(Origin.marked_on, inner.get_attr("action_space")))]
+        shown = "".join(inner.env_method("__str__"))  # As in <Monitor<InARowEnv<Gomoku-v0>>>.
+        ids, names = re.findall(r"<([^<> ]+)>", shown), re.findall(r"<(\w+)(?=<)", shown)
+        variants = [variant for mark in marks for variant in mark.variants] or [{}]
+        origin = Origin(marks[0].family if marks else None, next(iter(ids), None), variants)
+        wrappers += [each for each in _subclasses(gym.Wrapper) if each.__name__ in names]
+    suspects = [each for each in dict.fromkeys(wrappers) if not _is_harmless(each)]
+    origin.wrappers = [each.__name__ for each in suspects if _may_change_play(each)]
+    origin.reward_wrappers = [each.__name__ for each in suspects if not _may_change_play(each)]
+    return origin
+
+
+def _wrappers_of(env: gym.Env[Any, Any]) -> Iterator[type]:
+    while isinstance(env, gym.Wrapper):
+        yield type(env)
+        env = env.env
+
+
+def _subclasses(base: type) -> list[type]:
+    return [base, *(each for child in base.__subclasses__() for each in _subclasses(child))]
+
+
+def _is_harmless(wrapper: type) -> bool:
+    """A class is judged by whoever wrote the methods that change things."""
+    methods = {"reset", "step", "step_wait", "observation", "action", "reward", "normalize_obs"}
+    for author in wrapper.__mro__:
+        package = author.__module__.partition(".")[0]
+        if author.__name__ in _HARMLESS.get(package, ()) or package == "grid_envs":
+            return True
+        if methods & vars(author).keys():
+            break
+    return author is gym.Wrapper
+
+
+def _may_change_play(wrapper: type[Any]) -> bool:
+    """One that changes observations must change the first one too, which `reset` gives."""
+    may = issubclass(wrapper, gym.ActionWrapper) or wrapper.reset is not gym.Wrapper.reset
+    return bool(getattr(wrapper, "changes_play", may))
+
+
+def marked(env: VecEnv) -> VecEnv:
+    """The env, with its origin on its action space, where even a plain `model.save` keeps it."""
+    if (origin := env_origin(env)) is not None:
+        origin.mark(env.action_space)
+    return env
+
+
+def keep_origin(model: BaseAlgorithm) -> None:
+    """From now on, every `model.save` stores its env's origin and statistics of that moment."""
+    if model.env is not None:
+        setattr(model, MARK, _Keeper(model))
+
+
+class _Keeper:
+    """SB3 pickles a model's attributes, and has no other hook for saving.
+
+    It pickles as a dict, so the file still opens where this package isn't installed.
+    """
+
+    def __init__(self, model: BaseAlgorithm) -> None:
+        self._model = model
+        self._origin = model.env and env_origin(model.env)
+
+    def origin(self) -> Origin | None:
+        self._origin = (self._model.env and env_origin(self._model.env)) or self._origin
+        return self._origin
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        origin, statistics = self.origin(), self._model.get_vec_normalize_env()
+        kept = {
+            "origin": origin and origin.text(),
+            "statistics": statistics and pickle.dumps(statistics),
+            "start_time": self._model.start_time,
+        }
+        return dict, (kept,)
+
+
+def _kept(attributes: Mapping[str, Any]) -> Mapping[str, Any]:
+    """What was stored with a model, unless it has been loaded and trained further since."""
+    kept = attributes.get(MARK)
+    is_current = isinstance(kept, dict) and kept.get("start_time") == attributes.get("start_time")
+    return kept if kept and is_current else {}
+
+
+def own_origin(attributes: Mapping[str, Any]) -> Origin | None:
+    """The origin that was saved with a model, or else that of a live model's env."""
+    if text := _kept(attributes).get("origin"):
+        return Origin.parse(text)
+    if isinstance(attributes, ModelFile):
+        return None
+    if isinstance(keeper := attributes.get(MARK), _Keeper):
+        return keeper.origin()
+    return None if attributes.get("env") is None else env_origin(attributes["env"])
+
+
+def own_statistics(attributes: Mapping[str, Any]) -> VecNormalize | None:
+    """The statistics that were saved within a model."""
+    data = _kept(attributes).get("statistics")
+    return data and read_statistics(getattr(attributes, "path", Path("the model")), data)

@@ -1,0 +1,118 @@
+"""The allow-list through which every pickle in a model or statistics file is opened."""
+
+import io
+import itertools
+import pickle
+import pickletools
+import sys
+from typing import Any
+
+import numpy as np
+import sb3_contrib  # noqa: F401 (a file may name only classes that are already imported)
+import torch
+from gymnasium import spaces
+from stable_baselines3.common.running_mean_std import RunningMeanStd
+from stable_baselines3.common.sb2_compat.rmsprop_tf_like import RMSpropTFLike  # noqa: F401
+from stable_baselines3.common.vec_env import VecNormalize
+from torch import nn
+
+from grid_envs.core import consent
+from grid_envs.support import checks
+
+
+class RefusedError(ValueError):
+    """A sound file asks for something that it can't have. Its message goes after the path."""
+
+
+def _number_type(name: str, *flags: bool) -> np.dtype[Any]:
+    """An array of objects could be made to point anywhere in memory."""
+    if np.dtype(name).kind not in "biuf":
+        raise _untrusted(f"an array of {np.dtype(name)}")
+    return np.dtype(name, *flags)  # type: ignore[call-overload,no-any-return]
+
+
+_STAND_INS = {"numpy.dtype": _number_type, "numpy.ndarray": None} | {
+    f"numpy.{core}.multiarray._reconstruct": lambda *_: np.empty(0) for core in ("core", "_core")
+}
+_NAMES = {
+    "builtins.dict",
+    "collections.OrderedDict",
+    "numpy.core.multiarray.scalar",
+    "numpy._core.multiarray.scalar",
+    "numpy.core.numeric._frombuffer",
+    "numpy._core.numeric._frombuffer",
+    # A space holds a random generator.
+    "numpy.random._pcg64.PCG64",
+    "numpy.random._pickle.__bit_generator_ctor",
+    "numpy.random._pickle.__generator_ctor",
+    "numpy.random.bit_generator.SeedSequence",
+    "numpy.random.bit_generator.__pyx_unpickle_SeedSequence",
+}
+_NETWORKS = (nn.Module, torch.optim.Optimizer)
+_CLASSES = {  # By the start of the module that defines them, what they must derive from.
+    "gymnasium.spaces.": (spaces.Space,),
+    "torch.nn.modules.": _NETWORKS,
+    "torch.optim.": _NETWORKS,
+    "stable_baselines3.": (*_NETWORKS, RunningMeanStd, VecNormalize),
+    "sb3_contrib.": _NETWORKS,
+    "grid_envs.sb3.": _NETWORKS,
+}
+# A learning rate that a NumPy schedule worked out stays in the optimizer's state.
+_BESIDE_TENSORS = [np.float64(0).__reduce__()[0], np.dtype, np.dtypes.Float64DType]
+
+
+def unpickle(data: bytes) -> Any:
+    """The object in a pickle. Unless the caller trusts it, nothing is imported or run for it."""
+    return _Unpickler(data).load()
+
+
+def unpickle_tensors(data: bytes, device: torch.device | str) -> Any:
+    """The same for what `torch.save` wrote, for which PyTorch keeps the list."""
+    trusted = consent.current().trust
+    with torch.serialization.safe_globals(_BESIDE_TENSORS):  # type: ignore[arg-type]
+        try:
+            return torch.load(io.BytesIO(data), device, weights_only=not trusted)
+        except pickle.UnpicklingError:
+            if asked := torch.serialization.get_unsafe_globals_in_checkpoint(io.BytesIO(data)):
+                raise _untrusted(checks.listing(sorted(asked))) from None
+            raise
+
+
+class _Unpickler(pickle.Unpickler):
+    def __init__(self, data: bytes) -> None:
+        super().__init__(io.BytesIO(data))
+        self._data = data
+
+    def find_class(self, module: str, name: str) -> Any:
+        path = f"{module}.{name}"
+        if consent.current().trust or path in _NAMES:
+            try:
+                return super().find_class(module, name)
+            except (ImportError, AttributeError) as error:
+                raise RefusedError(
+                    f"needs {path!r}, which can't be imported here ({error}): install its package, "
+                    "or put its folder on PYTHONPATH"
+                ) from error
+        if path in _STAND_INS:
+            return _STAND_INS[path]
+        found = getattr(sys.modules.get(module), "__dict__", {}).get(name)
+        if isinstance(found, type) and any(
+            found.__module__.startswith(start) and issubclass(found, bases)
+            for start, bases in _CLASSES.items()
+        ):
+            return found
+        raise _untrusted(self._own_code(path) if module.startswith("cloudpickle") else repr(path))
+
+    def _own_code(self, maker: str) -> str:
+        """A class of a script or notebook is stored whole, with its name after its metaclass."""
+        words = [word for _, word, _ in pickletools.genops(self._data) if isinstance(word, str)]
+        classes = [name for kind, name in itertools.pairwise(words) if kind in ("type", "ABCMeta")]
+        what = f"the class {classes[0]!r}" if classes else "a function"
+        return f"the code of {what}, by {maker!r}"
+
+
+def _untrusted(what: str) -> RefusedError:
+    return RefusedError(
+        f"asks for {what}, which is not on the allow-list and could run any code. If you trust "
+        "the file, pass trust=True, or --trust on the command line"
+    )
