@@ -160,7 +160,7 @@ def _doubt(name: str, origin: Origin | None, game: Options, named_reward: bool) 
     if name in origin.mixed():
         return "the games that it learnt from differed in that"
     if any(term.startswith("<") for term in Terms.of(value).named):
-        return f"no file holds the function in {value}"
+        return f"no file holds the function in {value!r}"
     if named_reward:
         return None
     if origin.reward_wrappers:

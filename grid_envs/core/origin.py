@@ -38,6 +38,9 @@ class Origin:
         self.variants = list({repr(_plain(each)): each for each in self.variants}.values())
         self._named = consent.current().named
 
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"variants": _plain(self.variants)}  # A lambda can't be pickled.
+
     @classmethod
     def of(cls, env_id: str | None, games: Iterable[Options]) -> Self:
         """The origin of a model that learns from these games as they are."""
@@ -98,6 +101,7 @@ class Origin:
                 f"the model learnt behind the wrapper {checks.listing(wrappers)}, and would be "
                 "played without it. It can play as a function that prepares its observations and "
                 f"actions. If the wrapper changes neither, give agents.make may_differ={wrappers}"
+                ", or set changes_play = False on its class before training"
             )
         for name, value in game.game().items():
             at_default = self.differs(name, value) and value in self._defaults(game, name)
@@ -117,7 +121,7 @@ class Origin:
         ids = [self.env_id] if self.env_id in PRESETS else PRESETS
         presets = [PRESETS[each] for each in ids if PRESETS[each].family.name == game.FAMILY]
         under_ids = [getattr(game.parse(preset.options), name) for preset in presets]
-        return [getattr(type(game), name, None), *under_ids]
+        return [_default(game, name), *under_ids]
 
 
 def named_in(given: Mapping[str, Any], game: Options) -> list[str]:
@@ -127,10 +131,12 @@ def named_in(given: Mapping[str, Any], game: Options) -> list[str]:
     """
     preset = {repr(option) for each in PRESETS.values() for option in each.options.items()}
     own = [option[0] for option in given.items() if repr(option) not in preset]
-    rules = game.game()
-    return [
-        name for name in rules if name in own and rules[name] == getattr(type(game), name, None)
-    ]
+    rules = game.game().items()
+    return [name for name, value in rules if name in own and value == _default(game, name)]
+
+
+def _default(game: Options, name: str) -> object:
+    return getattr(type(game), name, None)
 
 
 def _plain(value: object) -> object:

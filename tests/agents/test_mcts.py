@@ -171,5 +171,5 @@ def test_mistakes_are_named(name, words, tictactoe_file):
 
 
 def test_a_run_folder_cannot_name_it_as_an_opponent():
-    with pytest.raises(ValueError, match="built-in|trust"):
+    with pytest.raises(ValueError, match="built-in"):
         checked_game("TicTacToe-v0", {"opponent": "mcts:model=other.zip"})

@@ -76,6 +76,11 @@ class Reversed(gym.ActionWrapper):
 
 
 class Counted(gym.Wrapper):
+    changes_play = False
+
+    def reset(self, **given):
+        return self.env.reset(**given)
+
     def step(self, action):
         return self.env.step(action)
 
