@@ -16,11 +16,11 @@ def observation_for(model: Trained, engine: Engine[Any]) -> str:
     """The kind of observation to give the model. A game that it didn't learn is refused."""
     policy, origin, options = model.policy, model.origin, engine.options
     learnt = origin.values("observation") if origin else []
-    for kind in (*learnt, options.observation, *options.OBSERVATIONS):
+    for kind in (*map(str, learnt), options.observation, *options.OBSERVATIONS):
         if kind in options.OBSERVATIONS and _fits(policy, engine.box(kind), engine.action_count):
             if origin is not None:
                 origin.check(options, free=["size"] if _plays_any_size(policy) else [])
-            return str(kind)
+            return kind
     raise ValueError(
         "the model doesn't fit this game: it takes observations of "
         f"{describe(board_space(policy.observation_space))} and has actions "

@@ -162,7 +162,7 @@ def _saved_together(model: ModelFile, statistics: VecNormalize) -> bool:
             return True
         if steps >= model["_total_timesteps"]:  # Before that, the model's are a step behind.
             return False
-    return round(statistics.ret_rms.count) == steps
+    return bool(round(statistics.ret_rms.count) == steps)
 
 
 def _check_statistics(found: Trained) -> None:

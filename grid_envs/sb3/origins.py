@@ -38,22 +38,24 @@ _HARMLESS = {
 }
 
 
-def env_origin(env: VecEnv) -> Origin | None:
+def env_origin(env: VecEnv | None) -> Origin | None:
     """What a model learns from in this env, or None if that isn't ours or can't be asked."""
     inner, wrappers = env, list[type]()
     while isinstance(inner, VecEnvWrapper):
         wrappers.append(type(inner))
         inner = inner.venv
     if isinstance(games := getattr(inner, "games", None), GridVectorEnv):
-        origin = Origin.of(games.spec and games.spec.id, [games.engine.options])
+        origin = Origin.of(getattr(games.spec, "id", None), [games.engine.options])
     elif isinstance(inner, DummyVecEnv):
         ours = [each.unwrapped for each in inner.envs if isinstance(each.unwrapped, GridEnv)]
         if not ours:
             return None
-        origin = Origin.of(ours[0].spec and ours[0].spec.id, [game.engine.options for game in ours])
+        origin = Origin.of(
+            getattr(ours[0].spec, "id", None), [game.engine.options for game in ours]
+        )
         wrappers += [wrapper for each in inner.envs for wrapper in _wrappers_of(each)]
     else:  # Only plain data is sure to come out of another process.
-        if getattr(inner, "closed", False):
+        if inner is None or getattr(inner, "closed", False):
             return None
         marks = [*filter(None, map(Origin.marked_on, inner.get_attr("action_space")))]
         shown = "".join(inner.env_method("__str__"))  # As in <Monitor<InARowEnv<Gomoku-v0>>>.
@@ -74,7 +76,8 @@ def _wrappers_of(env: gym.Env[Any, Any]) -> Iterator[type]:
 
 
 def _subclasses(base: type) -> list[type]:
-    return [base, *(each for child in base.__subclasses__() for each in _subclasses(child))]
+    children: list[type] = base.__subclasses__()
+    return [base, *(each for child in children for each in _subclasses(child))]
 
 
 def _is_harmless(wrapper: type) -> bool:
@@ -116,10 +119,12 @@ class _Keeper:
 
     def __init__(self, model: BaseAlgorithm) -> None:
         self._model = model
-        self._origin = model.env and env_origin(model.env)
+        self._origin: Origin | None = None
+        self.origin()
 
     def origin(self) -> Origin | None:
-        self._origin = (self._model.env and env_origin(self._model.env)) or self._origin
+        """That of the model's env now or, once its workers have been closed, the last one."""
+        self._origin = env_origin(self._model.env) or self._origin
         return self._origin
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -147,7 +152,7 @@ def own_origin(attributes: Mapping[str, Any]) -> Origin | None:
         return None
     if isinstance(keeper := attributes.get(MARK), _Keeper):
         return keeper.origin()
-    return None if attributes.get("env") is None else env_origin(attributes["env"])
+    return env_origin(attributes.get("env"))
 
 
 def own_statistics(attributes: Mapping[str, Any]) -> VecNormalize | None:

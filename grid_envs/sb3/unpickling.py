@@ -28,7 +28,7 @@ def _number_type(name: str, *flags: bool) -> np.dtype[Any]:
     """An array of objects could be made to point anywhere in memory."""
     if np.dtype(name).kind not in "biuf":
         raise _untrusted(f"an array of {np.dtype(name)}")
-    return np.dtype(name, *flags)  # type: ignore[call-overload,no-any-return]
+    return np.dtype(name, *flags)
 
 
 _STAND_INS = {"numpy.dtype": _number_type, "numpy.ndarray": None} | {
