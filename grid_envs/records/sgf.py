@@ -64,7 +64,8 @@ def dumps(record: Record) -> str:
     ]
     tree = sgf_grammar.Coarse_game_tree()
     tree.sequence = [
-        {name: [_escaped(value)] for name, value in node.items()} for node in (root, *moves)
+        {name: [sgf_grammar.escape_text(value.encode())] for name, value in node.items()}
+        for node in (root, *moves)
     ]
     return str(sgf_grammar.serialise_game_tree(tree).decode())
 
@@ -106,10 +107,6 @@ def _winner(result: str) -> int | None:
     if result.lower() not in ("", "?", "void"):
         warnings.warn(f"the result {brief(result)} can't be read, so it is left out", stacklevel=1)
     return None
-
-
-def _escaped(value: str) -> bytes:
-    return bytes(sgf_grammar.escape_text(value.encode(errors="replace")))
 
 
 def _unescaped(value: bytes) -> str:

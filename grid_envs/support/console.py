@@ -1,16 +1,26 @@
 """What commands and training scripts share on the terminal: one-line errors, and progress bars."""
 
+import re
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 from rich.console import Console
-from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
+from rich.progress import (
+    BarColumn,
+    Progress,
+    ProgressColumn,
+    Task,
+    TaskProgressColumn,
+    TimeRemainingColumn,
+)
+from rich.text import Text
 
 from grid_envs.support.refusals import refusal
 
 MISTAKE = 2
 INTERRUPTED = 130
+_CONTROL_CODE = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")  # All but the line break.
 
 
 def printable(text: str) -> str:
@@ -31,10 +41,10 @@ def show(text: str) -> None:
 
 
 def tell(message: str) -> None:
-    """Print a line to standard error. A stream that has gone stops no work."""
+    """Print to standard error, without control codes. A stream that has gone stops no work."""
     if sys.stderr is not None:
         with suppress(OSError):
-            print(message, file=sys.stderr, flush=True)
+            print(_CONTROL_CODE.sub("?", message), file=sys.stderr, flush=True)
 
 
 @contextmanager
@@ -57,13 +67,21 @@ def reporting_mistakes() -> Iterator[None]:
         raise SystemExit(INTERRUPTED) from None
 
 
+class _Description(ProgressColumn):
+    """A task's description, which may hold a name or path, as plain text."""
+
+    def render(self, task: Task) -> Text:
+        return Text(_CONTROL_CODE.sub("?", task.description), no_wrap=True)
+
+
 def progress_bar(show: bool = True) -> Progress:
     """A bar on standard error that draws only on a terminal and leaves nothing behind."""
     console = Console(stderr=True)
-    columns = (BarColumn(24), TaskProgressColumn(), TimeRemainingColumn())
     return Progress(
-        *columns,
-        TextColumn("{task.description}", markup=False),
+        BarColumn(24),
+        TaskProgressColumn(),
+        TimeRemainingColumn(),
+        _Description(),
         console=console,
         transient=True,
         refresh_per_second=2,

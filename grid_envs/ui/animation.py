@@ -24,10 +24,6 @@ def redraws() -> bool:
     return notebook.is_running() or is_terminal(sys.stdout)
 
 
-def color_allowed() -> bool:
-    return notebook.color_allowed() or terminal.color_allowed()
-
-
 def animate(scenes: Iterable[Scene], fps: float, color: bool) -> None:
     """Draw the scenes in place, `fps` a second. Into a pipe or file, print them all at once."""
     if notebook.is_running():

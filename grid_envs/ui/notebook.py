@@ -1,6 +1,5 @@
 """Frames that replace each other in one output of a Jupyter cell."""
 
-import os
 import sys
 from collections.abc import Callable
 
@@ -9,10 +8,6 @@ def is_running() -> bool:
     """Whether this program is a notebook's kernel. If it is, IPython has been imported."""
     shell = sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
     return hasattr(shell, "kernel")
-
-
-def color_allowed() -> bool:
-    return is_running() and not os.environ.get("NO_COLOR")
 
 
 def new_output() -> Callable[[str], None]:

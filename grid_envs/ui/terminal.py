@@ -22,6 +22,7 @@ from prompt_toolkit.renderer import CPR_Support
 
 from grid_envs.support import files
 from grid_envs.support.console import is_terminal
+from grid_envs.ui import notebook
 
 ENTER, END_OF_INPUT = "enter", "end of input"
 ARROWS = ("up", "down", "left", "right")
@@ -36,8 +37,8 @@ def is_interactive() -> bool:
 
 
 def color_allowed() -> bool:
-    plain = os.environ.get("NO_COLOR") or os.environ.get("TERM") == "dumb"
-    return is_terminal(sys.stdout) and not plain
+    shows_color = is_terminal(sys.stdout) and os.environ.get("TERM") != "dumb"
+    return (shows_color or notebook.is_running()) and not os.environ.get("NO_COLOR")
 
 
 def redrawing(frame: str, height: int, focus: int = 0) -> str:
@@ -61,10 +62,8 @@ class Screen:
         height = shutil.get_terminal_size().lines
         self.output.hide_cursor()
         self.output.disable_autowrap()
-        if prompt is None:
-            self.output.write_raw(redrawing(frame, height, focus))
-        else:
-            self.output.write_raw(f"{redrawing(frame, height - 1, focus)}\r\n{prompt}")
+        below = "" if prompt is None else f"\r\n{prompt}"
+        self.output.write_raw(redrawing(frame, height - bool(below), focus) + below)
         self.output.flush()
 
 

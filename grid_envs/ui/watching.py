@@ -15,7 +15,7 @@ from grid_envs.records.formats import check_saving
 from grid_envs.records.record import MAX_ACTIONS, Record
 from grid_envs.registry import preset
 from grid_envs.support import checks
-from grid_envs.ui import animation
+from grid_envs.ui import animation, terminal
 
 
 def watch(
@@ -68,7 +68,7 @@ def watch(
         if not (every_frame or animation.redraws()):
             scenes = deque(scenes, maxlen=1)
         try:
-            animation.animate(scenes, fps, animation.color_allowed() and game.color)
+            animation.animate(scenes, fps, terminal.color_allowed() and game.color)
         finally:  # Also after Ctrl-C: what was seen is kept.
             episode = games.record(0)
             if record is not None:

@@ -20,6 +20,19 @@ def test_text_is_shown_in_an_encoding_that_lacks_some_of_it(monkeypatch):
     assert narrow.buffer.getvalue() == b"\xe9?\n"
 
 
+def test_a_message_keeps_its_layout_and_loses_its_control_codes(capsys):
+    console.tell("saved  a\x1b[2J\x9b\r\nnext")
+    assert capsys.readouterr().err == "saved  a?[2J??\nnext\n"
+
+
+def test_a_progress_bar_shows_its_label_as_text(monkeypatch, capsys):
+    monkeypatch.setenv("FORCE_COLOR", "1")
+    monkeypatch.setenv("TERM", "xterm")
+    with console.progress_bar() as bar:
+        bar.add_task("[red]\x1b]0;x")
+    assert "[red]?]0;x" in capsys.readouterr().err
+
+
 def test_a_message_stays_out_of_standard_output_when_standard_error_is_closed(monkeypatch, capsys):
     monkeypatch.setattr(sys, "stderr", None)
     console.tell("warning")
