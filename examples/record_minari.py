@@ -38,13 +38,14 @@ def main() -> None:
     parser.add_argument("--agent", default="greedy")
     parser.add_argument("--episodes", type=int, default=20)
     parser.add_argument("--name", help="the data set's ID (default: the next grid_envs/example-vN)")
+    parser.add_argument("--trust", action="store_true", help="let the agent's files run code")
     args = parser.parse_args()
     if args.episodes < 1:
         parser.error("--episodes must be at least 1")
     name = free_name(args.name)
 
     env = minari.DataCollector(gym.make(args.env, mask_in_observation=True), record_infos=True)
-    with agents.make(args.agent, env, seed=0) as agent:
+    with agents.make(args.agent, env, seed=0, trust=args.trust) as agent:
         for seed in range(args.episodes):
             env.reset(seed=seed)
             terminated = truncated = False
