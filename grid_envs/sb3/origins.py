@@ -8,7 +8,13 @@ from typing import Any
 
 import gymnasium as gym
 from stable_baselines3.common.base_class import BaseAlgorithm
-from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv, VecEnvWrapper, VecNormalize
+from stable_baselines3.common.vec_env import (
+    DummyVecEnv,
+    SubprocVecEnv,
+    VecEnv,
+    VecEnvWrapper,
+    VecNormalize,
+)
 
 from grid_envs.core.env import GridEnv
 from grid_envs.core.origin import MARK, Origin
@@ -107,7 +113,7 @@ def marked(env: VecEnv) -> VecEnv:
 
 def keep_origin(model: BaseAlgorithm) -> None:
     """From now on, every `model.save` stores its env's origin and statistics of that moment."""
-    if model.env is not None:
+    if model.env is not None and not isinstance(getattr(model, MARK, None), _Keeper):
         setattr(model, MARK, _Keeper(model))
 
 
@@ -119,12 +125,13 @@ class _Keeper:
 
     def __init__(self, model: BaseAlgorithm) -> None:
         self._model = model
-        self._origin: Origin | None = None
-        self.origin()
+        self._env, self._origin = model.env, env_origin(model.env)
 
     def origin(self) -> Origin | None:
-        """That of the model's env now or, once its workers have been closed, the last one."""
-        self._origin = env_origin(self._model.env) or self._origin
+        """That of the model's env. Workers are asked once: by the last save they may be dead."""
+        env = self._model.env
+        if env is not self._env or not isinstance(env and env.unwrapped, SubprocVecEnv):
+            self._env, self._origin = env, env_origin(env)
         return self._origin
 
     def __reduce__(self) -> tuple[Any, ...]:
