@@ -6,7 +6,10 @@ import numpy as np
 import torch
 from gymnasium import spaces
 from stable_baselines3.common.type_aliases import PyTorchObs
+from stable_baselines3.common.vec_env import VecFrameStack
 from torch import Tensor
+
+from grid_envs.sb3.learner import calling_model, wrappers
 
 _SCALING_CURE = (
     "It takes the env's observations as they are, so scale none of them: "
@@ -25,6 +28,14 @@ def board_space(space: spaces.Space[Any]) -> spaces.Box:
 def boards_of(observations: PyTorchObs) -> Tensor:
     """The board's part of a batch of observations."""
     return observations["observation"] if isinstance(observations, dict) else observations
+
+
+def frame_shape(box: spaces.Box) -> tuple[int, ...]:
+    """For a network that a new model is building: its boards' shape before any `VecFrameStack`."""
+    model = calling_model("_setup_model")
+    outer = wrappers(model.env if model is not None and not model.num_timesteps else None)
+    frames = [each.venv.observation_space for each in outer if isinstance(each, VecFrameStack)]
+    return board_space(frames[-1]).shape if frames else box.shape
 
 
 def describe(box: spaces.Box) -> str:

@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from grid_envs.core.turns import MAX_PLAYERS
 from grid_envs.inarow.rules import AXES
 from grid_envs.inarow.threats import plane_count
-from grid_envs.sb3.boards import board_space, describe, is_exporting
+from grid_envs.sb3.boards import board_space, describe, frame_shape, is_exporting
 from grid_envs.sb3.cell_kinds import cell_kinds
 from grid_envs.sb3.policy import BoardPolicy
 from grid_envs.support import checks
@@ -28,6 +28,7 @@ def threats_space(
     k = float(box.high.max()) / AXES  # A cell lies in at most k windows along each axis.
     is_threats = (
         len(box.shape) == 3
+        and frame_shape(box) == box.shape
         and box.low.min() == 0
         and k.is_integer()
         and any(box.shape[0] == plane_count(seats, int(k)) for seats in range(2, MAX_PLAYERS + 1))

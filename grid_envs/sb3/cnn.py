@@ -9,7 +9,14 @@ from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
 from stable_baselines3.common.type_aliases import PyTorchObs
 from torch import Tensor, nn
 
-from grid_envs.sb3.boards import board_space, boards_of, check_boards, describe, is_exporting
+from grid_envs.sb3.boards import (
+    board_space,
+    boards_of,
+    check_boards,
+    describe,
+    frame_shape,
+    is_exporting,
+)
 from grid_envs.support import checks
 
 
@@ -38,6 +45,11 @@ class BoardCNN(BaseFeaturesExtractor):
             raise ValueError(
                 "BoardCNN needs a grid or a stack of grids with bounded values, such as "
                 f"observation='planes'. This env's observations have {describe(box)}"
+            )
+        if frame_shape(box)[-2:] != box.shape[-2:]:
+            raise ValueError(
+                "BoardCNN would read these stacked frames as one larger board: use an observation "
+                "with planes, and give VecFrameStack channels_order='first'"
             )
         planes, rows, cols = self._shape = (1, *box.shape)[-3:]
         self._scale = 1 / float(box.high.max())

@@ -1,10 +1,11 @@
 """A curriculum for 2048: most training games go on from a position that another has reached."""
 
 import numpy as np
-from stable_baselines3.common.vec_env import VecEnv, VecEnvWrapper
+from stable_baselines3.common.vec_env import VecEnv, VecEnvWrapper, VecMonitor
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvObs, VecEnvStepReturn
 
 from grid_envs.game2048.engine import Engine2048
+from grid_envs.sb3.learner import calling_model, wrappers
 from grid_envs.sb3.vec_env import GridVecEnv
 from grid_envs.support import checks
 
@@ -15,7 +16,8 @@ class LateStarts(VecEnvWrapper):
     A good player spends most of a game on positions that it has long mastered, and seldom sees
     the large tiles that it loses to. Of two running games, the one with more on its board is
     copied, and the copies part ways at the next spawn. The last info of such a game has
-    `"late_start": True`, and its score and episode statistics count from that board on.
+    `"late_start": True`, and its score counts from that board on. It has no `"episode"`, so SB3's
+    statistics and the monitor files hold whole games only.
 
     :param venv: A 2048 env from `make_vec_env`, with no other wrapper.
     :param share: The share of games that get a late start.
@@ -29,11 +31,20 @@ class LateStarts(VecEnvWrapper):
         super().__init__(venv)
         self._games = venv.games
         self._share = checks.number("share", share, 0, 1)
-        self._late = np.zeros(self.num_envs, np.bool_)
+        self._late = venv.monitor.part_games = np.zeros(self.num_envs, np.bool_)
         self._rng = np.random.default_rng()
 
     def reset(self) -> VecEnvObs:
         """Start every game from the beginning. The env's seed also fixes the late starts."""
+        model = calling_model("learn")
+        if model is not None and any(
+            isinstance(outer, VecMonitor) and self in wrappers(outer)
+            for outer in wrappers(model.env)
+        ):
+            raise ValueError(
+                "VecMonitor would count LateStarts' part games as episodes: leave it out, since "
+                "make_vec_env has a monitor, and takes monitor_dir"
+            )
         if (seed := self.venv._seeds[0]) is not None:
             self._rng = np.random.default_rng(seed)
         self._late[:] = False

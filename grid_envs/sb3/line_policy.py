@@ -8,7 +8,7 @@ from gymnasium import spaces
 from stable_baselines3.common.type_aliases import Schedule
 from torch import Tensor, nn
 
-from grid_envs.sb3.boards import board_space, is_exporting
+from grid_envs.sb3.boards import board_space, frame_shape, is_exporting
 from grid_envs.sb3.policy import BoardPolicy
 from grid_envs.support import checks
 
@@ -47,8 +47,11 @@ class LinePolicy(BoardPolicy):
     ) -> None:
         box = board_space(observation_space)
         per_cell = len(box.shape) == 3 and action_space == spaces.Discrete(box.high[0].size)
-        if not per_cell or box.high.max() != 1:
-            raise ValueError("LinePolicy needs an in-a-row env with observation='planes'")
+        if not per_cell or box.high.max() != 1 or frame_shape(box) != box.shape:
+            raise ValueError(
+                "LinePolicy needs an in-a-row env with observation='planes', neither stacked nor "
+                "scaled"
+            )
         self.players, self.size = box.shape[0] - 1, box.shape[1:]
         self.width = checks.integer("width", width, _HEADS) // _HEADS * _HEADS
         self.layers = checks.integer("layers", layers, 1)

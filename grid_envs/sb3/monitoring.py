@@ -3,14 +3,14 @@
 import os
 import time
 from array import array
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from stable_baselines3.common.monitor import ResultsWriter
+from stable_baselines3.common.monitor import Monitor, ResultsWriter
 
-from grid_envs.support.arrays import Floats, Ints
+from grid_envs.support.arrays import Bools, Floats, Ints
 
 _COLUMNS = {"episode_returns": "r", "episode_lengths": "l", "episode_times": "t"}
 _GETTERS = {
@@ -22,8 +22,17 @@ _GETTERS = {
 MONITOR_NAMES = (*_COLUMNS, *_GETTERS, "total_steps", "t_start", "info_keywords")
 
 
+def keep_earlier_files(folder: Path, indices: Iterable[int]) -> None:
+    """Rename the files that new monitors would empty. `load_results` still reads them, in order."""
+    for index in indices:
+        if (file := folder / f"{index}.{Monitor.EXT}").exists():
+            file.rename(folder / f"{index}.{time.time_ns()}.{Monitor.EXT}")
+
+
 class BatchMonitor:
     """Sums each game's rewards, and keeps the return, length and time of every finished episode."""
+
+    part_games: Bools | None = None  # Those that began in mid-game, and so are no episodes.
 
     def __init__(self, count: int, info_keywords: Sequence[str] = ()) -> None:
         self.returns = np.zeros(count, np.float64)
@@ -59,22 +68,22 @@ class BatchMonitor:
         self.total_steps += 1
 
     def finish(self, games: Ints, infos: Sequence[dict[str, Any]]) -> None:
-        """End the episodes of `games`, and put `episode` in the info of each."""
+        """End the episodes of `games`, and put `episode` in their own of the batch's `infos`."""
         seconds = time.time() - self.t_start
-        returns, lengths, ended = self.returns[games], self.lengths[games].tolist(), games.tolist()
+        whole = games if self.part_games is None else games[~self.part_games[games]]
+        returns, lengths, ended = self.returns[whole], self.lengths[whole].tolist(), whole.tolist()
         self.returns[games], self.lengths[games] = 0, 0
         self._log["game"].fromlist(ended)
         self._log["r"].fromlist(returns.tolist())
         self._log["l"].fromlist(lengths)
         self._log["t"].fromlist([seconds] * len(ended))
         seconds = round(seconds, 6)
-        for info, paid, length in zip(infos, returns.round(6).tolist(), lengths, strict=True):
-            info["episode"] = episode = {"r": paid, "l": length, "t": seconds}
+        for game, paid, length in zip(ended, returns.round(6).tolist(), lengths, strict=True):
+            infos[game]["episode"] = episode = {"r": paid, "l": length, "t": seconds}
             for key in self.info_keywords:
-                episode[key] = info[key]
-        if self._writers:
-            for game, info in zip(ended, infos, strict=True):
-                self._writers[game].write_row(info["episode"])
+                episode[key] = infos[game][key]
+            if self._writers:
+                self._writers[game].write_row(episode)
 
     def get(self, game: int, name: str) -> object:
         """One of `MONITOR_NAMES`, as the `Monitor` of one game would have it."""

@@ -13,7 +13,7 @@ from grid_envs.errors import needs_memory
 from grid_envs.game2048.agents import ntuples
 from grid_envs.game2048.options import Options2048
 from grid_envs.game2048.rules import BLOCKER, DIRECTIONS, EMPTY
-from grid_envs.sb3.boards import board_space, describe, is_exporting
+from grid_envs.sb3.boards import board_space, describe, frame_shape, is_exporting
 from grid_envs.sb3.ntuple_table import NTupleTable
 from grid_envs.sb3.policy import BoardPolicy, masked, over_actions
 from grid_envs.support import checks
@@ -115,7 +115,8 @@ def _board_size(
 ) -> tuple[int, int]:
     """Rows and columns, if these are the spaces of an env with `observation="afterstates"`."""
     box = board_space(observation_space)
-    if len(box.shape) == 3 and action_space in (_DIRECTIONS_ONLY, _WITH_UNDO):
+    unstacked = len(box.shape) == 3 and frame_shape(box) == box.shape
+    if unstacked and action_space in (_DIRECTIONS_ONLY, _WITH_UNDO):
         planes, rows, cols = box.shape
         top = Options2048(size=(rows, cols)).top_exponent
         if planes == 1 + DIRECTIONS and box.low.min() in (BLOCKER, EMPTY) and box.high.max() == top:
@@ -132,6 +133,9 @@ class _Optimizer(torch.optim.Adam):
     def __init__(self, sharpness: nn.Parameter, table: NTupleTable, rate: float) -> None:
         super().__init__([sharpness], lr=rate)
         self._table = table
+
+    def __getstate__(self) -> dict[str, Any]:
+        return super().__getstate__() | {"_table": self._table}  # PyTorch keeps only its own.
 
     def zero_grad(self, set_to_none: bool = True) -> None:
         super().zero_grad(set_to_none)

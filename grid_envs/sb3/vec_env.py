@@ -5,6 +5,7 @@ import os
 import warnings
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 import gymnasium as gym
@@ -22,8 +23,10 @@ from grid_envs.core.stepping import Endings
 from grid_envs.core.sub_envs import WHOLE_BATCH, SubEnv
 from grid_envs.core.turns import TurnEngine
 from grid_envs.core.vector import GridVectorEnv
+from grid_envs.sb3 import learner
 from grid_envs.sb3.mask_rows import mask_rows
-from grid_envs.sb3.monitoring import MONITOR_NAMES, BatchMonitor
+from grid_envs.sb3.monitoring import MONITOR_NAMES, BatchMonitor, keep_earlier_files
+from grid_envs.sb3.origins import marked
 from grid_envs.support import checks
 from grid_envs.support.arrays import Array, Ints
 
@@ -54,7 +57,8 @@ def make_vec_env(
 
     :param id: The game's ID. `env_id` is SB3's name for it.
     :param seed: Game `i` gets `seed + i`.
-    :param monitor_dir: A folder for each game's `monitor.csv`, numbered from `start_index`.
+    :param monitor_dir: A folder for each game's `monitor.csv`, numbered from `start_index`. Files
+        that are there are kept under other names, unless `override_existing` is given.
     :param full_info: With False, only a game that has just ended gets an info dict with anything
         in it, which saves much of the step's time.
     :param options: Those of `gym.make`, and `threads`. `env_kwargs` may hold them too.
@@ -77,10 +81,12 @@ def make_vec_env(
     if "copy" in options:
         raise TypeError("make_vec_env has no copy option: SB3 keeps each step's observations")
     monitor_kwargs = checks.mapping("monitor_kwargs", monitor_kwargs or {})
+    if monitor_dir is not None and "override_existing" not in monitor_kwargs:
+        keep_earlier_files(Path(monitor_dir), range(start_index, start_index + n_envs))
     needs_objects = wrapper_class or vec_env_cls or vec_env_kwargs
     if callable(source) or needs_objects or monitor_kwargs.keys() - _NATIVE_MONITOR_KEYWORDS:
         options.pop("threads", None)
-        return env_util.make_vec_env(
+        stock = env_util.make_vec_env(
             source if callable(source) else _single_maker(source),
             n_envs,
             seed,
@@ -93,6 +99,7 @@ def make_vec_env(
             monitor_kwargs,
             dict(wrapper_kwargs or {}),
         )
+        return marked(stock)
     games = make_vector(source, n_envs, autoreset_mode=AutoresetMode.SAME_STEP, **options)
     env = GridVecEnv(games, full_info, monitor_kwargs.get("info_keywords", ()))
     if monitor_dir is not None:
@@ -101,7 +108,7 @@ def make_vec_env(
     if seed is not None:
         env.seed(seed)
         env.action_space.seed(seed + start_index)
-    return env
+    return marked(env)
 
 
 def _single_maker(env_id: str) -> Maker:
@@ -111,6 +118,8 @@ def _single_maker(env_id: str) -> Maker:
 
 class GridVecEnv(VecEnv):
     """Behaves as a `DummyVecEnv` of `Monitor` envs does, and has masks."""
+
+    _is_new = False  # Whether no step has followed the last reset.
 
     def __init__(
         self, games: GridVectorEnv[Any], full_info: bool, info_keywords: Sequence[str] = ()
@@ -131,6 +140,7 @@ class GridVecEnv(VecEnv):
         self._reset_seeds()
         self._reset_options()
         self.monitor.reset()
+        self._is_new = True
         self.reset_infos = self._infos(report)
         return self.games.engine.observations(report.observations, report.masks)
 
@@ -138,6 +148,8 @@ class GridVecEnv(VecEnv):
         self._actions = actions
 
     def step_wait(self) -> tuple[Any, Array, Array, Infos]:
+        if self._is_new:
+            self._meet_learner()
         report, endings = self.games.advance(self._actions)
         self.monitor.count(report.rewards)
         if self._full_info:
@@ -202,7 +214,12 @@ class GridVecEnv(VecEnv):
         return True
 
     def set_attr(self, attr_name: str, value: object, indices: VecEnvIndices = None) -> None:
-        for game in self._games(indices):
+        """Change an option, for all games at once. Or give some games any other attribute."""
+        games = self._games(indices)
+        if attr_name in self.games.engine.options.as_dict() and len(set(games)) == self.num_envs:
+            self.games.set_attr(attr_name, value)
+            return
+        for game in games:
             setattr(SubEnv(self.games, game), attr_name, value)
 
     def env_method(
@@ -232,6 +249,13 @@ class GridVecEnv(VecEnv):
             built_in.append(gym.wrappers.TimeLimit)
         wrapped = any(issubclass(each, wrapper_class) for each in built_in)
         return [wrapped] * len(self._games(indices))
+
+    def _meet_learner(self) -> None:
+        model = learner.calling_model("learn")
+        if model is not None and model.env is not None and model.env.unwrapped is self:
+            learner.check_seats(model, model.env)
+            learner.adapt(model, model.env)
+        self._is_new = False
 
     def _games(self, indices: VecEnvIndices) -> list[int]:
         every_game = range(self.num_envs)
@@ -291,7 +315,7 @@ class GridVecEnv(VecEnv):
             info["terminal_observation"] = observation
             info["TimeLimit.truncated"] = not by_rule
             infos[game], self.reset_infos[game] = info, reset_info
-        self.monitor.finish(games, final)
+        self.monitor.finish(games, infos)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)

@@ -1,6 +1,9 @@
+from pathlib import Path
+
 import numpy as np
 import pytest
-from stable_baselines3.common.vec_env import VecNormalize
+from stable_baselines3 import A2C
+from stable_baselines3.common.vec_env import VecMonitor, VecNormalize
 
 from grid_envs.sb3 import LateStarts, make_vec_env
 from tests.driving import legal_actions
@@ -49,3 +52,21 @@ def test_other_envs_are_refused():
     for env in (make_vec_env("TicTacToe-v0", 2), VecNormalize(make_vec_env("Grid2048-v0", 2))):
         with pytest.raises(TypeError, match="unwrapped 2048 env"):
             LateStarts(env)
+
+
+def test_part_games_are_no_episodes():
+    env = LateStarts(make_vec_env("Grid2048-v0", 8, 0, monitor_dir="log", size=2), 0.5)
+    env.reset()
+    infos = [info for _ in range(60) for info in env.step(env.action_masks().argmax(1))[3]]
+    ended = [info for info in infos if "terminal_observation" in info]
+    assert {("episode" in info, "late_start" in info) for info in ended} == {(1, 0), (0, 1)}
+    scores = sorted(info["score"] for info in ended if "episode" in info)
+    assert sorted(np.concatenate(env.env_method("get_episode_rewards"))) == scores
+    env.close()
+    assert sum(len(log.read_text().splitlines()) - 2 for log in Path("log").iterdir()) == len(
+        scores
+    )
+    with pytest.warns(UserWarning, match="already wrapped"):
+        model = A2C("MlpPolicy", VecMonitor(env))
+    with pytest.raises(ValueError, match="VecMonitor would count"):
+        model.learn(1)

@@ -1,3 +1,4 @@
+import copy
 from unittest import mock
 
 import gymnasium as gym
@@ -10,7 +11,7 @@ from stable_baselines3.common.vec_env import VecFrameStack, VecNormalize
 from grid_envs import agents
 from grid_envs.core.agent import RandomAgent
 from grid_envs.evaluation import evaluate
-from grid_envs.sb3 import BoardCNN, NTuplePolicy, PerCellPolicy, SelfPlay, make_vec_env
+from grid_envs.sb3 import BoardCNN, LinePolicy, NTuplePolicy, PerCellPolicy, SelfPlay, make_vec_env
 from grid_envs.sb3.cell_kinds import cell_kinds
 from tests.driving import started
 
@@ -82,6 +83,32 @@ def test_stacked_frames_are_refused(name, order):
     policy, _, env_id, options = NETWORKS[name]
     with pytest.raises(ValueError, match="neither stacked"):
         MaskablePPO(policy, VecFrameStack(make_vec_env(env_id, 1, **options), 2, order))
+
+
+def test_a_cnn_takes_frames_as_planes_or_refuses_them():
+    def model(policy, order, settings=CNN, **options):
+        env = VecFrameStack(make_vec_env("TicTacToe-v0", 4, **options), 2, order)
+        return MaskablePPO(policy, env, policy_kwargs=settings, **SMALL)
+
+    assert (
+        model("MlpPolicy", "first").learn(32).policy.features_extractor.layers[0].in_channels == 6
+    )
+    for policy, order, options in [
+        ("MlpPolicy", None, {}),
+        ("MlpPolicy", "first", {"observation": "board"}),
+        ("MultiInputPolicy", None, {"mask_in_observation": True}),
+    ]:
+        with pytest.raises(ValueError, match="channels_order='first'"):
+            model(policy, order, **options)
+    with pytest.raises(ValueError, match="neither stacked"):  # It would see five players.
+        model(LinePolicy, "first", {})
+
+
+def test_a_copy_of_an_ntuple_policy_learns_by_itself():
+    env = make_vec_env("Grid2048-v0", 4, **AFTERSTATES)
+    model = MaskablePPO(NTuplePolicy, env, 0.5, policy_kwargs={"tuples": [[0, 1]]}, **SMALL)
+    original, model.policy = model.policy, copy.deepcopy(model.policy)
+    assert model.learn(32).policy.table.weights.any() and not original.table.weights.any()
 
 
 @pytest.mark.parametrize("name", NETWORKS)

@@ -244,3 +244,14 @@ def test_a_state_is_the_whole_batch_unless_games_are_named():
     assert np.array_equal(env.get_attr("board"), boards)
     env.env_method("set_state", each[2], indices=0)
     assert np.array_equal(env.get_attr("board"), boards[[2, 1, 2]])
+
+
+def test_set_attr_changes_an_option_of_all_games_or_refuses():
+    env, rng = make_vec_env("TicTacToe-v0", 32, seed=0), np.random.default_rng(0)
+    for name, value, indices in [("opponent", "greedy", 0), ("size", 4, None), ("seat", 7, None)]:
+        with pytest.raises(ValueError, match=name):
+            env.set_attr(name, value, indices)
+    env.reset()
+    env.set_attr("reward", {"survival": 2})
+    assert set(env.step(legal_actions(env.action_masks(), rng))[1]) == {2}
+    assert env.get_attr("reward", 3) == [{"survival": 2}]
