@@ -63,6 +63,6 @@ else:
 
 model.learn(args.steps, callback=RunCallback(args.out, resume=True) if args.out else None)
 
-result = evaluate("Grid2048-v0", model, episodes=1000, seed=10_000)
+result = evaluate("Grid2048-v0", model, episodes=1000, seed=1)
 watch("Grid2048-v0", model, result.typical_game()["seed"], fps=300, every_frame=False)
 print(result)

@@ -32,12 +32,19 @@ ENV_OPTIONS: dict[str, dict[str, object]] = {
 }
 
 
+def options_for(settings: dict[str, str]) -> dict[str, object]:
+    return ENV_OPTIONS[settings["policy"]]
+
+
 def main() -> None:
     parser = runs.argument_parser(__doc__, name="2048", env="Grid2048-v0", minutes=5)
     parser.add_argument("--policy", choices=ENV_OPTIONS, help="(default: ntuple)")
-    args = parser.parse_args()
-    run = runs.Run.start(args, runs.GAME_2048, lambda s: ENV_OPTIONS[s["policy"]], policy="ntuple")
-    env_id, options, policy = run.info.env_id, run.info.env_options, run.info.settings["policy"]
+    run = runs.Run.start(parser.parse_args(), runs.GAME_2048, options_for, policy="ntuple")
+
+    # The run says what to train: a new one as the flags have it, a resumed one as it began.
+    env_id = run.info.env_id
+    options = run.info.env_options
+    policy = run.info.settings["policy"]
     device = checked_device(run.device)
     torch.set_num_threads(1)  # More threads gain little here, and stall when a core is busy.
 
@@ -106,7 +113,7 @@ def main() -> None:
     seed, steps = game["seed"], game["steps"]
     watch(env_id, model, seed, options=options, fps=300, max_steps=steps, every_frame=False)
     print(result)
-    print(f"\nWatch another game: grid-envs watch {run.path}")
+    print("\nWatch another game:", run.command("watch"))
 
 
 if __name__ == "__main__":

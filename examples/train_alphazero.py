@@ -20,7 +20,7 @@ from sb3_contrib import MaskablePPO
 from grid_envs import agents, runs
 from grid_envs.evaluation import evaluate
 from grid_envs.planning import Simulator, search
-from grid_envs.sb3 import LinePolicy, checked_device, make_vec_env, save_model
+from grid_envs.sb3 import LinePolicy, checked_device, make_vec_env, resume_model, save_model
 from grid_envs.ui import watch
 
 GAMES = 256  # Played side by side, so that the network sees batches of this size.
@@ -137,15 +137,13 @@ class Learner:
 
 
 def train(run: runs.Run) -> None:
-    env_id, rules, path = run.info.env_id, run.game.game(), run.path / "model.zip"
+    env_id, rules = run.info.env_id, run.game.game()
     sim, device = Simulator(env_id, **rules), checked_device(run.device)
 
     # MaskablePPO does no learning here. It is the file format that every tool can open.
-    if run.resumed:
-        model = MaskablePPO.load(path, device=device)
-    else:
-        env, gamma = make_vec_env(env_id, 1, **rules), DISCOUNT**sim.players  # For a whole round.
-        model = MaskablePPO(LinePolicy, env, gamma=gamma, seed=run.seed, device=device)
+    env, gamma = make_vec_env(env_id, 1, **rules), DISCOUNT**sim.players  # For a whole round.
+    model = MaskablePPO(LinePolicy, env, gamma=gamma, seed=run.seed, device=device)
+    resume_model(model, run)
     network = model.policy
     assert isinstance(network, LinePolicy)
 
@@ -192,7 +190,8 @@ def main() -> None:
     seed, seat = game["seed"], game["seat"]
     watch(env_id, agent, seed, seat=seat, options=options, opponent=rival, every_frame=False)
     print(result)
-    print(f"\nPlay against it: grid-envs play {env_id} --seats human,mcts:model={run.path}")
+    seats = ["human"] + [f"mcts:model={run.typed_path}"] * (run.game.players - 1)
+    print("\nPlay against it:", run.command("play", "--seats", ",".join(seats)))
 
 
 if __name__ == "__main__":

@@ -56,7 +56,7 @@ def main() -> None:
     seed, seat = game["seed"], game["seat"]
     watch(env_id, model, seed, seat=seat, options=options, opponent=rival, every_frame=False)
     print(result)
-    print(f"\nPlay against it: grid-envs play {run.path}")
+    print("\nPlay against it:", run.command("play"))
 
 
 if __name__ == "__main__":

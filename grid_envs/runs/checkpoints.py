@@ -13,16 +13,21 @@ RETRY_SECONDS = (1, 3, 6)  # The waits between tries of the last checkpoint.
 
 
 @contextmanager
-def warning_on_failure(what: str) -> Iterator[None]:
-    """Wrap a write that the run can do without."""
+def warning_on_failure(what: str, *fatal: type[Exception]) -> Iterator[None]:
+    """Wrap a write that the run can do without. Only the `fatal` errors pass."""
     try:
         yield
+    except fatal:
+        raise
     except Exception as error:  # PyTorch reports a full disk as a RuntimeError, for one.
         tell(f"warning: {what}: {printable(str(error) or type(error).__name__)}")
 
 
 class Checkpoints:
-    """Writes the model, by `save`, and then `run.json`, which thus never runs ahead of it."""
+    """Writes the model, by `save`, and then `run.json`, which thus never runs ahead of it.
+
+    A `ValueError` from `save` says that the model is unfit, which trying again can't mend.
+    """
 
     def __init__(
         self, folder: Path, info: RunInfo, save: Callable[[], None], draw: Callable[[], None]
@@ -32,13 +37,15 @@ class Checkpoints:
 
     def write_if_due(self) -> None:
         if time.monotonic() - self._tried_at >= CHECKPOINT_SECONDS:
-            with warning_on_failure("a checkpoint failed, and training goes on"):
+            with warning_on_failure("a checkpoint failed, and training goes on", ValueError):
                 self._write()
             self._tried_at = time.monotonic()
 
     def write_last(self) -> None:
         for seconds in RETRY_SECONDS:
-            with warning_on_failure(f"saving failed, and will be tried again in {seconds} s"):
+            with warning_on_failure(
+                f"saving failed, and will be tried again in {seconds} s", ValueError
+            ):
                 self._write()
                 return
             time.sleep(seconds)

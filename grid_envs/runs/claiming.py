@@ -2,33 +2,67 @@
 
 import itertools
 import re
-from contextlib import ExitStack
+from contextlib import suppress
 from pathlib import Path
 
 from grid_envs.errors import needs_extra
 from grid_envs.runs.folder import RUN_FILE, holds_model
+from grid_envs.support.files import check_folder
 
 _RUNS = Path("runs")
 
 
-def claim_new(out: Path | None, name: str, held: ExitStack) -> Path:
-    """Lock `out`, or the first free one of `runs/NAME`, `runs/NAME-2` and so on."""
+class Claim:
+    """The right to write in a folder, from `take` to `release` or within a `with` block.
+
+    Make it before reading the folder: it is refused if another training has written there since.
+    The system frees its lock when the process ends, even if it is killed.
+    """
+
+    def __init__(self, folder: Path) -> None:
+        with needs_extra("train"):
+            import filelock
+
+        self.folder = folder
+        self._lock = filelock.FileLock(folder / ".lock", timeout=0, thread_local=False)
+        self._seen = self._run_file()
+
+    def take(self) -> None:
+        try:
+            self._lock.acquire()
+        except TimeoutError:
+            raise FileExistsError(
+                f"{self.folder} is in use by a training that is still going"
+            ) from None
+        if self._run_file() != self._seen:
+            self._lock.release(force=True)
+            raise FileExistsError(f"another training has written to {self.folder}: start again")
+        for leftover in self.folder.glob(".*.partial"):  # Of a run that was killed while saving.
+            leftover.unlink()
+
+    def release(self, *_: object) -> None:
+        if self._lock.is_locked:
+            self._seen = self._run_file()
+            self._lock.release(force=True)
+
+    __enter__, __exit__ = take, release
+
+    def _run_file(self) -> bytes | None:
+        file = self.folder / RUN_FILE
+        return file.read_bytes() if file.is_file() else None
+
+
+def claim_new(out: Path | None, name: str) -> Claim:
+    """Take `out`, or the first free one of `runs/NAME`, `runs/NAME-2` and so on."""
+    check_folder(out or _RUNS)
     numbered = (_RUNS / (f"{name}-{n}" if n > 1 else name) for n in itertools.count(1))
     for folder in numbered if out is None else [out]:
-        with ExitStack() as trial:
-            # The second look catches a run that began and ended while the lock was being taken.
-            if not _holds_run(folder) and _lock(folder, trial) and not _holds_run(folder):
-                held.push(trial.pop_all())
-                return folder
+        claim = Claim(folder)
+        if not ((folder / RUN_FILE).exists() or holds_model(folder)):
+            with suppress(FileExistsError):
+                claim.take()
+                return claim
     raise FileExistsError(f"{out} already holds a run: add --resume, or choose another --out")
-
-
-def claim(folder: Path, held: ExitStack) -> None:
-    """Lock a folder, whatever it holds."""
-    if not _lock(folder, held):
-        raise FileExistsError(f"{folder} is in use by a training that is still going")
-    for leftover in folder.glob(".*.partial"):  # Of a run that was killed while saving.
-        leftover.unlink()
 
 
 def latest(name: str) -> Path:
@@ -36,20 +70,3 @@ def latest(name: str) -> Path:
     pattern = re.compile(rf"{re.escape(name)}(-\d+)?")
     saved = [file for file in _RUNS.glob(f"*/{RUN_FILE}") if pattern.fullmatch(file.parent.name)]
     return max(saved, key=lambda file: file.stat().st_mtime).parent if saved else _RUNS / name
-
-
-def _holds_run(folder: Path) -> bool:
-    return (folder / RUN_FILE).exists() or holds_model(folder)
-
-
-def _lock(folder: Path, held: ExitStack) -> bool:
-    """Take a lock that the system frees when the process ends, even if it is killed."""
-    with needs_extra("train"):
-        import filelock
-
-    folder.mkdir(parents=True, exist_ok=True)
-    try:
-        held.enter_context(filelock.FileLock(folder / ".lock", timeout=0))
-    except filelock.Timeout:
-        return False
-    return True

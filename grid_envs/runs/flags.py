@@ -2,6 +2,9 @@
 
 import argparse
 import dataclasses
+import shlex
+import subprocess
+import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NoReturn
@@ -11,7 +14,7 @@ from grid_envs.runs.folder import RunInfo, check_same_run, storable_options
 from grid_envs.support import checks
 from grid_envs.support.key_values import parse_key_values
 
-MAX_SEED = 2**32 - 1  # SB3 seeds NumPy's legacy generator, which takes no more.
+_MAX_SEED = 2**32 - 1  # SB3 seeds NumPy's legacy generator, which takes no more.
 
 OptionsFor = Callable[[dict[str, Any]], dict[str, Any]]
 """From a script's settings to the env options that it trains with by default."""
@@ -43,15 +46,21 @@ def argument_parser(
     add("--device", default="cpu", help="a PyTorch device, such as cuda (default: cpu)")
     add("--out", type=Path, metavar="DIR", help=f"the run folder (default: runs/{name})")
     add("--resume", action="store_true", help="continue the run in --out, or the latest one")
+    add("--trust", action="store_true", help="resume a run even if opening it could run its code")
     add("--tensorboard", action="store_true", help="log to DIR/tensorboard")
     add("--episodes", type=int, help="games in the final evaluation (default: 1,000)")
     return parser
 
 
+def command_line(*words: str) -> str:
+    """The words as this system's shell needs them typed."""
+    return (subprocess.list2cmdline if sys.platform == "win32" else shlex.join)(words)
+
+
 def check_numbers(args: argparse.Namespace) -> None:
     if args.minutes is not None:
         checks.number("--minutes", args.minutes, 0.001)
-    for name, low, high in (("steps", 1, 2**53), ("seed", 0, MAX_SEED), ("episodes", 1, 10**7)):
+    for name, low, high in (("steps", 1, 2**53), ("seed", 0, _MAX_SEED), ("episodes", 1, 10**7)):
         if getattr(args, name) is not None:
             checks.integer(f"--{name}", getattr(args, name), low, high)
 
@@ -64,29 +73,33 @@ def new_run(
         raise ValueError(f"this script trains on the {family.name} games, not on {env_id}")
     settings = defaults | _given_settings(args, defaults)
     options = storable_options(env_id, options_for(settings) | parse_key_values(args.option))
-    return RunInfo(env_id, options, args.seed or 0, settings)
+    return RunInfo(env_id, options, args.seed or 0, settings, script=args.run_name)
 
 
 def resumed_run(
     args: argparse.Namespace, family: Family, stored: RunInfo, defaults: dict[str, Any]
 ) -> RunInfo:
     """The stored run, unless the flags contradict it. It gains the settings that are new."""
-    if preset(stored.env_id).family != family or not _same_script(stored.settings, defaults):
-        raise ValueError("can't resume a run that another script began")
-    settings = defaults | _given_settings(args, defaults)
+    if preset(stored.env_id).family != family or not _same_script(stored, args.run_name, defaults):
+        raise ValueError(f"can't resume a run that another script than {args.run_name} began")
     wanted = RunInfo(
         (args.env or stored.env_id).removeprefix("grid_envs:"),
         stored.env_options | parse_key_values(args.option),
         stored.seed if args.seed is None else args.seed,
-        settings | stored.settings | _given_settings(args, defaults),
+        defaults | stored.settings | _given_settings(args, defaults),
     )
     check_same_run(stored, wanted)
-    return dataclasses.replace(stored, settings=wanted.settings)
+    return dataclasses.replace(
+        stored, env_options=wanted.env_options, settings=wanted.settings, script=args.run_name
+    )
 
 
-def _same_script(stored: dict[str, Any], defaults: dict[str, Any]) -> bool:
-    """A script is known by the names of its settings, to which a later release may add."""
-    return stored.keys() <= defaults.keys() and bool(stored) == bool(defaults)
+def _same_script(stored: RunInfo, name: str, defaults: dict[str, Any]) -> bool:
+    """A script is known by its name, and by those of its settings, to which it may add."""
+    same_settings = stored.settings.keys() <= defaults.keys()
+    return (
+        same_settings and stored.script in (None, name) and bool(stored.settings) == bool(defaults)
+    )
 
 
 def _given_settings(args: argparse.Namespace, defaults: dict[str, Any]) -> dict[str, Any]:

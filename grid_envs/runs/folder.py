@@ -1,13 +1,15 @@
 """What a run folder holds, and the format of its `run.json`."""
 
 import dataclasses
+import json
 import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from grid_envs.core import consent
 from grid_envs.core.agent import agent_class
 from grid_envs.core.making import make_options
 from grid_envs.core.options import Options
@@ -15,7 +17,7 @@ from grid_envs.registry import agent_entry_points
 from grid_envs.support import checks, files
 
 RUN_FORMAT = 1
-RUN_FILE = "run.json"
+RUN_FILE = files.RUN_FILE
 MODEL_FILE = "model.zip"
 WEIGHTS_FILE = files.WEIGHTS_FILE
 STATISTICS_FILE = "vecnormalize.pkl"  # Of a model that was trained under SB3's `VecNormalize`.
@@ -34,6 +36,7 @@ class RunInfo:
     :param curve: Pairs of a number of steps and the mean result of the games just before it.
     :param evaluation: The final evaluation, or `None` until there is one.
     :param versions: Of Python and the libraries that it last trained with.
+    :param script: The name of the script that began it, if one did and the run says so.
     """
 
     env_id: str
@@ -46,6 +49,7 @@ class RunInfo:
     curve: list[list[float]] = dataclasses.field(default_factory=list)
     evaluation: dict[str, Any] | None = None
     versions: dict[str, str] = dataclasses.field(default_factory=dict)
+    script: str | None = None
 
 
 def holds_model(folder: Path) -> bool:
@@ -54,7 +58,13 @@ def holds_model(folder: Path) -> bool:
 
 def write_run(folder: Path, info: RunInfo) -> None:
     with files.replacing(folder / RUN_FILE) as file:
-        file.write(files.json_lines({"format": RUN_FORMAT} | dataclasses.asdict(info)).encode())
+        file.write(files.json_lines(_as_stored({"format": RUN_FORMAT} | vars(info))).encode())
+
+
+def _as_stored(values: Mapping[str, Any]) -> dict[str, Any]:
+    """Values as `run.json` gives them back: NumPy's become plain, and others such as paths text."""
+    text = json.dumps(values, default=lambda each: getattr(each, "tolist", each.__str__)())
+    return dict(json.loads(text))
 
 
 def read_run(folder: str | os.PathLike[str]) -> RunInfo:
@@ -72,18 +82,25 @@ def read_run(folder: str | os.PathLike[str]) -> RunInfo:
 
 
 def checked_game(env_id: str, options: dict[str, Any]) -> Options:
-    """Check a run's options. Opening a run folder must never start a program that it names."""
+    """Check a run's options. Opening a folder starts no program that it names, unless trusted."""
     game = make_options(env_id, **options)
     opponents = options.get("opponent", [])
     for opponent in opponents if isinstance(opponents, list) else [opponents]:
         name = opponent.partition(":")[0] if isinstance(opponent, str) else ""
-        if name not in agent_entry_points(game.FAMILY) or agent_class(game, name).RUNS_CODE:
-            raise ValueError(f"a run's opponent must be a built-in one: {checks.brief(opponent)}")
+        is_safe = name in agent_entry_points(game.FAMILY) and not agent_class(game, name).RUNS_CODE
+        if not (is_safe or (name and consent.current().trust)):
+            raise ValueError(
+                f"a run's opponent must be a built-in one, not {checks.brief(opponent)}: "
+                "pass trust=True or --trust if you trust it"
+            )
     return game
 
 
-def check_same_run(stored: RunInfo, wanted: RunInfo) -> None:
-    """Refuse to resume a run with another game, seed or setting than it has."""
+def check_same_run(stored: RunInfo, wanted: RunInfo, free: Iterable[str] = ()) -> None:
+    """Refuse to resume a run with another game, seed or setting than it has.
+
+    The `free` options may differ, and so may `gamma`, which follows the learner's.
+    """
 
     def compare(had: Mapping[str, Any], given: Mapping[str, Any]) -> None:
         for name, value in had.items():
@@ -93,8 +110,9 @@ def check_same_run(stored: RunInfo, wanted: RunInfo) -> None:
     compare(
         {"env": stored.env_id, "seed": stored.seed}, {"env": wanted.env_id, "seed": wanted.seed}
     )
-    compare(stored.settings, wanted.settings)
-    compare(*(checked_game(run.env_id, run.env_options).as_dict() for run in (stored, wanted)))
+    compare(stored.settings, _as_stored(wanted.settings))
+    games = (checked_game(run.env_id, run.env_options) for run in (stored, wanted))
+    compare(*(game.as_dict() | dict.fromkeys(["gamma", *free]) for game in games))
 
 
 def storable_options(env_id: str, options: Mapping[str, Any]) -> dict[str, Any]:
@@ -144,4 +162,5 @@ def _checked(content: dict[str, Any]) -> RunInfo:
         ],
         None if evaluation is None else checks.mapping("evaluation", evaluation),
         checks.mapping("versions", content.get("versions", {})),
+        content.get("script"),
     )

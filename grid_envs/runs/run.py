@@ -1,18 +1,25 @@
 """One training run, from its flags to its final evaluation."""
 
 import argparse
+import os
 import platform
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import ExitStack, closing, contextmanager, suppress
+import time
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from importlib import metadata
 from pathlib import Path
 from typing import Any, Self
 
+import numpy as np
+
+from grid_envs.core.consent import consenting
+from grid_envs.errors import needs_extra
 from grid_envs.registry import Family, preset
 from grid_envs.runs import claiming, flags
 from grid_envs.runs.budget import Budget, unspent
 from grid_envs.runs.checkpoints import Checkpoints, warning_on_failure
 from grid_envs.runs.folder import (
+    RUN_FILE,
     RunInfo,
     check_same_run,
     checked_game,
@@ -23,7 +30,7 @@ from grid_envs.runs.folder import (
 from grid_envs.runs.stopping import StopRequests
 from grid_envs.support.console import progress_bar, tell
 
-EVALUATION_SEED = 10**12  # Far above any seed that training uses.
+EVALUATION_SEED = 10**5  # Its games' seeds are far above any that training uses.
 _LIBRARIES = (
     "grid-envs",
     "gymnasium",
@@ -41,11 +48,13 @@ class Run:
     With Stable-Baselines3, `grid_envs.sb3.RunCallback` calls `training` for the script.
 
     :ivar path: The folder.
+    :ivar claim: Its hold on the folder, which is locked while the run writes there.
     :ivar info: What its `run.json` holds.
     :ivar game: The env's options, checked and with their defaults.
     :ivar resumed: Whether there is a saved model to go on from.
     :ivar seed: The seed for this sitting. It changes on resuming, so that new games are played.
     :ivar device: The value of `--device`.
+    :ivar trust: The value of `--trust`.
     :ivar tensorboard: The folder for TensorBoard's logs, if they are wanted.
     :ivar results: The script appends each finished game's result, for the curve.
     :ivar stopping: Whether Ctrl-C or another signal has asked the training to stop.
@@ -53,19 +62,19 @@ class Run:
 
     _HOW_TO_RESUME = "add: --resume --out {}"
 
-    def __init__(
-        self, args: argparse.Namespace, path: Path, info: RunInfo, held: ExitStack
-    ) -> None:
-        self.path, self.info, self._held = path, info, held
+    def __init__(self, args: argparse.Namespace, claim: claiming.Claim, info: RunInfo) -> None:
+        self.path = path = claim.folder
+        self.info, self.claim = info, claim
         self.game = checked_game(info.env_id, info.env_options)
         self.resumed = holds_model(path) or info.steps > 0
-        self.seed = (info.seed + info.steps) & flags.MAX_SEED
+        self.seed = sitting_seed(info.seed, info.steps)
         self.device: str = args.device
+        self.trust: bool = args.trust
         self.tensorboard = path / "tensorboard" if args.tensorboard else None
         self.results: list[float] = []
         self.stopping = False
         self._episodes: int | None = args.episodes
-        self._add_scalar: Callable[[str, float, int], None] | None = None
+        self._add_scalar: Callable[[str, float], None] = lambda name, value: None
         only_evaluation_is_left = self.resumed and not info.left and info.evaluation is None
         if args.steps is not None:
             info.left = unspent("steps", args.steps)
@@ -84,7 +93,7 @@ class Run:
         options_for: flags.OptionsFor,
         **settings: object,
     ) -> Self:
-        """Begin or resume a run, and lock its folder.
+        """Begin a run in a folder of its own, or resume one.
 
         :param args: Flags parsed by `argument_parser`.
         :param family: The games that the script can train on.
@@ -92,16 +101,14 @@ class Run:
         :param settings: The defaults of the script's own flags, which a resumed run must keep.
         """
         flags.check_numbers(args)
-        with ExitStack() as held:
-            if args.resume:
-                path = args.out or claiming.latest(args.run_name)
-                read_run(path)  # Claiming a folder that holds no run would create it.
-                claiming.claim(path, held)
-                info = flags.resumed_run(args, family, read_run(path), settings)
-            else:
+        with consenting(args.trust):
+            if not args.resume:
                 info = flags.new_run(args, family, options_for, settings)
-                path = claiming.claim_new(args.out, args.run_name, held)
-            return cls(args, path, info, held.pop_all())
+                return cls(args, claiming.claim_new(args.out, args.run_name), info)
+            claim = claiming.Claim(args.out or claiming.latest(args.run_name))
+            info = flags.resumed_run(args, family, read_run(claim.folder), settings)
+            with claim:  # Only to learn at once whether the folder is free.
+                return cls(args, claim, info)
 
     @property
     def remaining(self) -> float:
@@ -109,18 +116,16 @@ class Run:
         return min(self.info.left.get("share", 0), 1)
 
     @contextmanager
-    def training(
-        self, measure: str, save: Callable[[], None], in_use: Callable[[], bool] | None = None
-    ) -> Iterator[Callable[[int], bool]]:
+    def training(self, measure: str, save: Callable[[], None]) -> Iterator[Callable[[int], bool]]:
         """Yield `go_on(steps)`, which takes the run's total steps and says whether to continue.
 
-        It shows progress, and calls `save` every few minutes and at the end. Ctrl-C makes it say
-        no, save, and raise `KeyboardInterrupt`. With no budget left, it says no and saves nothing.
+        It locks the folder, shows progress, and calls `save` every few minutes and at the end.
+        Ctrl-C makes it say no, save, and raise `KeyboardInterrupt`. With no budget left, it says
+        no and saves nothing.
 
         :param measure: What the curve calls the mean of `results`.
-        :param save: Writes the model into `path`.
-        :param in_use: For a caller that can't be sure to leave the block, such as a callback:
-            signals are held back only while this says yes.
+        :param save: Writes the model into `path`. If the model is not fit to be saved, as when
+            its weights are NaN, it raises `ValueError`, which ends the training.
         """
         from grid_envs.runs import curve  # Matplotlib is optional.
 
@@ -128,16 +133,14 @@ class Run:
         if not info.left:
             yield lambda _: False
             return
-        info.evaluation, info.versions = None, _versions()
-        write_run(self.path, info)
-        budget, percent_shown = Budget(info), -1
-        checkpoints = Checkpoints(
-            self.path, info, save, lambda: curve.save_picture(info, measure, self.path)
-        )
 
         def add_point() -> None:
             if (mean := curve.add_point(info, self.results)) is not None:
                 self.log(measure.replace(" ", "_"), mean)
+
+        def add_point_and_save() -> None:
+            add_point()
+            save()
 
         def go_on(steps: int) -> bool:
             nonlocal percent_shown
@@ -155,18 +158,26 @@ class Run:
                 checkpoints.write_if_due()
             return bool(info.left)
 
-        saved = f"Saved. To go on, {self._HOW_TO_RESUME.format(self.path)}"
-        with StopRequests(in_use) as requests, self._logging(), progress_bar() as bar:
+        budget, requests, percent_shown = Budget(info), StopRequests(), -1
+        checkpoints = Checkpoints(
+            self.path,
+            info,
+            add_point_and_save,
+            lambda: curve.save_picture(info, measure, self.path),
+        )
+        saved = (
+            f"Saved. To go on, {self._HOW_TO_RESUME.format(flags.command_line(self.typed_path))}"
+        )
+        with self.claim, requests.listening(), self._logging(), progress_bar() as bar:
+            info.versions = _versions()
+            write_run(self.path, info)
             task = bar.add_task("", total=100)
             try:
                 yield go_on
             except Exception:
                 # A signal reaches worker processes too, whose death then breaks the training.
-                if requests.received:
-                    checkpoints.write_last()
-                    tell(saved)
-                raise
-            add_point()
+                if not requests.received:
+                    raise
             bar.update(task, description="saving")
             checkpoints.write_last()
         if requests.received:
@@ -175,8 +186,8 @@ class Run:
 
     def log(self, name: str, value: float) -> None:
         """Within `training`, add a number to the TensorBoard log, if the run keeps one."""
-        if self._add_scalar is not None:
-            self._add_scalar(name, value, self.info.steps)
+        with suppress(OSError):  # The writer reports its failure by itself.
+            self._add_scalar(name, value)
 
     def evaluation_settings(self) -> dict[str, Any]:
         """Arguments for `evaluate` that play unseen games and end in reasonable time."""
@@ -186,46 +197,75 @@ class Run:
         return settings | {"episodes": self._episodes or settings["episodes"], "progress": True}
 
     def finish(self, evaluation: Mapping[str, Any]) -> None:
-        """Store the final evaluation and release the folder."""
+        """Store the final evaluation."""
         self.info.evaluation = dict(evaluation)
-        with warning_on_failure("the evaluation was not saved"):
+        with warning_on_failure("the evaluation was not saved"), self.claim:
             write_run(self.path, self.info)
-        self._held.close()
+
+    def command(self, name: str, *arguments: str) -> str:
+        """A `grid-envs` command on this run, such as `"watch"`, quoted for pasting into a shell."""
+        return flags.command_line("grid-envs", name, self.typed_path, *arguments)
+
+    @property
+    def typed_path(self) -> str:
+        """The folder for a command, where a bare name could pass for a flag, an ID or an agent."""
+        is_plain = len(self.path.parts) > 1 and not str(self.path).startswith("-")
+        return str(self.path) if is_plain else f".{os.sep}{self.path}"
 
     @contextmanager
     def _logging(self) -> Iterator[None]:
         if self.tensorboard is None:
             yield
             return
-        from grid_envs.runs.scalars import ScalarLog  # TensorBoard is optional.
+        with needs_extra("train"):  # TensorBoard's own writer needs no PyTorch.
+            from tensorboard.compat.proto.event_pb2 import Event
+            from tensorboard.summary.writer.event_file_writer import EventFileWriter
 
-        with closing(ScalarLog(self.tensorboard)) as log:
-            self._add_scalar = log.add
+        def add_scalar(name: str, value: float) -> None:
+            summary = {"value": [{"tag": name, "simple_value": value}]}
+            writer.add_event(Event(wall_time=time.time(), step=self.info.steps, summary=summary))
+
+        writer = EventFileWriter(str(self.tensorboard), flush_secs=5)
+        self._add_scalar = add_scalar
+        try:
             yield
+        finally:
+            with warning_on_failure("the TensorBoard log is cut short"):
+                writer.close()
 
 
 class FlaglessRun(Run):
     """A run that a program describes in code, and gives a budget by setting `info.left`.
 
-    It keeps the folder locked until `held` is closed.
+    :param free: The options in which `wanted` may differ from the folder's run.
     """
 
     _HOW_TO_RESUME = "pass resume=True"
 
     def __init__(
-        self, path: Path, wanted: RunInfo, held: ExitStack, *, resume: bool, tensorboard: bool
+        self, path: Path, wanted: RunInfo, free: Iterable[str], *, resume: bool, tensorboard: bool
     ) -> None:
-        claiming.claim(path, held)
-        info = wanted
-        if holds_model(path):  # A training that failed before it saved has left nothing to keep.
-            if not resume:
-                raise FileExistsError(
-                    f"{path} already holds a run: pass resume=True, or choose another folder"
-                )
-            info = read_run(path)
-            check_same_run(info, wanted)
-        args = argparse.Namespace(device="auto", tensorboard=tensorboard, episodes=None, steps=0)
-        super().__init__(args, path, info, ExitStack())
+        claim = claiming.Claim(path)
+        info = read_run(path) if (path / RUN_FILE).exists() or holds_model(path) else wanted
+        # A training that failed before it saved has left nothing to keep.
+        if not (holds_model(path) or info.steps or info.script or info.evaluation):
+            info = wanted
+        elif not resume:
+            raise FileExistsError(
+                f"{path} already holds a run: pass resume=True, or choose another folder"
+            )
+        elif info.settings.keys() != wanted.settings.keys() or info.script:
+            raise ValueError(f"can't resume {path}, which a script began: give that --resume")
+        check_same_run(info, wanted, free)
+        args = argparse.Namespace(
+            device="auto", tensorboard=tensorboard, episodes=None, steps=0, trust=False
+        )
+        super().__init__(args, claim, info)
+
+
+def sitting_seed(seed: int, steps: int) -> int:
+    """The seed to go on with after so many steps. No two runs or sittings share their games."""
+    return int(np.random.SeedSequence([seed, steps]).generate_state(1)[0]) if steps else seed
 
 
 def _versions() -> dict[str, str]:

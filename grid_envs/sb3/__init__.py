@@ -6,13 +6,13 @@ with needs_extra("train"):
     from grid_envs.sb3.callback import RunCallback
     from grid_envs.sb3.cell_policy import PerCellPolicy
     from grid_envs.sb3.cnn import BoardCNN
+    from grid_envs.sb3.devices import checked_device
     from grid_envs.sb3.exporting import export_onnx
     from grid_envs.sb3.late_starts import LateStarts
     from grid_envs.sb3.line_policy import LinePolicy
     from grid_envs.sb3.ntuple_policy import NTuplePolicy
-    from grid_envs.sb3.resuming import save_model
+    from grid_envs.sb3.resuming import resume_model, save_model
     from grid_envs.sb3.selfplay import SelfPlay
-    from grid_envs.sb3.training import checked_device, train
     from grid_envs.sb3.vec_env import make_vec_env
 
 __all__ = [
@@ -26,6 +26,6 @@ __all__ = [
     "checked_device",
     "export_onnx",
     "make_vec_env",
+    "resume_model",
     "save_model",
-    "train",
 ]

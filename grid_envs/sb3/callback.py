@@ -1,38 +1,37 @@
 """An SB3 callback that gives any training a run folder, a budget, resuming and a safe Ctrl-C."""
 
-import atexit
 import numbers
 import os
-import threading
-import traceback
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from stable_baselines3.common.base_class import BaseAlgorithm
-from stable_baselines3.common.callbacks import BaseCallback
+from stable_baselines3.common.callbacks import BaseCallback, EvalCallback
 from stable_baselines3.common.logger import KVWriter
 from stable_baselines3.common.off_policy_algorithm import OffPolicyAlgorithm
 from stable_baselines3.common.on_policy_algorithm import OnPolicyAlgorithm
 from stable_baselines3.common.vec_env import VecEnv
 
+from grid_envs.core.agent import Agent
+from grid_envs.core.consent import consenting
 from grid_envs.core.making import make_options
 from grid_envs.registry import Curve, preset
 from grid_envs.runs.budget import unspent
 from grid_envs.runs.folder import RunInfo, storable_options
 from grid_envs.runs.run import FlaglessRun, Run
-from grid_envs.sb3.resuming import restore_model, save_model
+from grid_envs.sb3 import learner
+from grid_envs.sb3.origins import env_origin, keep_origin
+from grid_envs.sb3.resuming import resume_model, save_model
 from grid_envs.support import checks
 from grid_envs.support.console import tell
 
 MEAN_RETURN = Curve("mean return", lambda info: info.get("episode", {}).get("r", np.nan))
 GAME_LENGTH = Curve("moves a game", lambda info: info.get("episode", {}).get("l", np.nan))
 
-# SB3 tells no callback when `learn` raises. What such a training still holds (its folder's lock,
-# its progress bar) is let go when its thread starts another, or at exit.
-_held_by_thread: dict[int, ExitStack] = {}
+Method = Callable[..., object]
 
 
 class RunCallback(BaseCallback):
@@ -46,11 +45,12 @@ class RunCallback(BaseCallback):
         resuming and logging: give `learn` a `total_timesteps` that it will never reach.
     :param minutes: The training time of the whole run. Without it, the budget is `learn`'s
         `total_timesteps`. With it, whichever is spent first ends the training.
-    :param resume: If the folder holds a run, go on with it: the model gets its network, optimizer,
-        step count and `VecNormalize` statistics. Without this, such a folder is refused.
+    :param resume: If the folder holds a run, go on with it, as `resume_model` describes. Without
+        this, such a folder is refused.
     :param tensorboard: Log the curve and SB3's own figures to the folder's `tensorboard`.
     :param env_options: The options to store, which the folder is later evaluated and watched
         with. They default to the env's own, which must then hold no function or agent object.
+    :param trust: Resume a folder even if opening it could run its code.
     :ivar run: The `Run`, once training has begun.
     """
 
@@ -64,11 +64,13 @@ class RunCallback(BaseCallback):
         resume: bool = False,
         tensorboard: bool = False,
         env_options: Mapping[str, Any] | None = None,
+        trust: bool = False,
     ) -> None:
         super().__init__()
         self._minutes = None if minutes is None else checks.number("minutes", minutes, 0.001)
         self._resume = checks.flag("resume", resume)
         self._tensorboard = checks.flag("tensorboard", tensorboard)
+        self._trust = checks.flag("trust", trust)
         self._env_options = env_options
         self._folder: Path | None = None
         if not isinstance(run, Run):
@@ -79,38 +81,44 @@ class RunCallback(BaseCallback):
             self.run = run
         self._trained: BaseAlgorithm | None = None
         self._held = ExitStack()
-        self._go_on: Callable[[int], bool] = lambda _: False
+        self._go_on: Callable[[int], bool] | None = None
 
     def _init_callback(self) -> None:
         """Resume here, since the other callbacks may look at the model when training starts."""
-        model = self.model
+        model, env = self.model, self.training_env
         if not isinstance(model, OnPolicyAlgorithm | OffPolicyAlgorithm):
             raise TypeError(f"{type(model).__name__} ignores a callback's request to stop")
-        _let_go(threading.get_ident())
-        with ExitStack() as held:
+        with consenting(self._trust):
             if self._folder is not None:
-                self.run = self._open(self._folder, held)
-            run = self.run
-            is_up_to_date = 0 < model.num_timesteps == run.info.steps
-            if run.resumed and not is_up_to_date:
-                restore_model(model, run.path, run.seed)
-            # After a kill between the two files of a checkpoint, the model is the one to believe.
-            run.info.steps = min(run.info.steps, model.num_timesteps)
-            if self._folder is not None:
-                self._set_budget()
-            self._held = _held_by_thread[threading.get_ident()] = held.pop_all()
+                self.run = self._open(self._folder)
+            self.run.claim.release()  # Whatever fails from here on must leave the folder free.
+            learner.adapt(model, env)
+            resume_model(model, self.run)
+        keep_origin(model)
+        info = self.run.info
+        if info.env_options.get("shaping"):
+            info.env_options["gamma"] = abs(model.gamma)
+        # After a kill between the two files of a checkpoint, the model is the one to believe.
+        info.steps = min(info.steps, model.num_timesteps)
+        if self._folder is not None:
+            self._set_budget()
         self._trained = model
 
-    def _open(self, folder: Path, held: ExitStack) -> Run:
-        env_id, options = _game_of(self.training_env)
+    def _open(self, folder: Path) -> Run:
+        env_id, options, changed = _game_of(self.training_env)
         if self._env_options is not None:
-            options = checks.mapping("env_options", self._env_options)
+            options, changed = checks.mapping("env_options", self._env_options), {}
+        elif (origin := env_origin(self.training_env)) and (mixed := origin.mixed()):
+            raise ValueError(
+                f"the env's games differ in {', '.join(mixed)}, and a run folder holds one set of "
+                "options: give RunCallback the env_options to evaluate with"
+            )
         elif options.get("opponent", "") is None:  # The folder is for playing against someone.
-            options = {name: value for name, value in options.items() if name != "opponent"}
+            del options["opponent"]
         settings = {"algorithm": type(self.model).__name__}
         wanted = RunInfo(env_id, storable_options(env_id, options), self.model.seed or 0, settings)
         resume = self._resume or self.model is self._trained
-        return FlaglessRun(folder, wanted, held, resume=resume, tensorboard=self._tensorboard)
+        return FlaglessRun(folder, wanted, changed, resume=resume, tensorboard=self._tensorboard)
 
     def _set_budget(self) -> None:
         info, total_steps = self.run.info, self.model._total_timesteps
@@ -125,19 +133,53 @@ class RunCallback(BaseCallback):
             )
 
     def _on_training_start(self) -> None:
-        run, model, held = self.run, self.model, self._held
+        """SB3 lacks some hooks, so methods of the model and the callbacks are replaced for a while.
+
+        Above all, it tells no callback when `learn` fails.
+        """
+        run, model = self.run, self.model
         self._had_budget, self._first_step = bool(run.info.left), model.num_timesteps
-        self._curve = _curve_for(run.info.env_id, model)
-        held.enter_context(_schedules_following(run, model))
+        self._go_on = None
+        callbacks = list(_with_inner_ones(self.locals["callback"]))
+        for callback in callbacks:
+            if isinstance(callback, EvalCallback):
+                _keep_evaluations(callback, run.resumed)
+        for callback in callbacks:
+            self._replace(
+                callback, self._letting_go(callback, "on_training_start", "on_training_end")
+            )
+
+        def update_progress(steps: int, total_steps: int) -> None:  # All schedules read this.
+            model._current_progress_remaining = min(1 - steps / total_steps, run.remaining)
+
+        methods = self._letting_go(model, "collect_rollouts", "train", "dump_logs")
+        if isinstance(model, OffPolicyAlgorithm):
+            methods["train"] = _once_refilled(model, methods["train"])
+        unsaved = model._excluded_save_params()
+        methods["_update_current_progress_remaining"] = update_progress
+        methods["_excluded_save_params"] = lambda: [*unsaved, *methods]
+        self._replace(model, methods)
+
+    def _on_rollout_start(self) -> None:
+        """Begin to write only now, when every other callback has had its chance to refuse."""
+        if self._go_on is not None:
+            return
+        run, model = self.run, self.model
+        learner.check_seats(model, self.training_env)
+        both_seats = getattr(model, "gamma", 1) < 0  # Then there is no win rate.
+        self._curve = (
+            GAME_LENGTH if both_seats else preset(run.info.env_id).family.curve or MEAN_RETURN
+        )
         if run.tensorboard is not None:
             writer = _LogToRun(run)
             model.logger.output_formats.append(writer)
-            held.callback(model.logger.output_formats.remove, writer)
-        self._go_on = held.enter_context(
-            run.training(self._curve.measure, lambda: save_model(model, run.path), _is_learning)
+            self._held.callback(model.logger.output_formats.remove, writer)
+        self._go_on = self._held.enter_context(
+            run.training(self._curve.measure, lambda: save_model(model, run.path))
         )
 
     def _on_step(self) -> bool:
+        assert self._go_on is not None
         infos, ended = self.locals["infos"], np.flatnonzero(self.locals["dones"]).tolist()
         whole_games = [infos[game] for game in ended if not infos[game].get("late_start")]
         self.run.results.extend(map(self._curve.result, whole_games))
@@ -149,8 +191,30 @@ class RunCallback(BaseCallback):
     def _on_training_end(self) -> None:
         if not self._had_budget:  # SB3 takes a step before it asks whether to go on.
             self.model.num_timesteps = self._first_step
-        _held_by_thread.pop(threading.get_ident(), None)
         self._held.close()
+
+    def _letting_go(self, owner: object, *names: str) -> dict[str, Method]:
+        """The owner's methods, changed so that their failure frees the folder and the signals."""
+
+        def guarded(method: Method) -> Method:
+            def call(*args: object, **kwargs: object) -> object:
+                try:
+                    return method(*args, **kwargs)
+                except BaseException:
+                    with self._held:
+                        raise
+
+            return call
+
+        return {name: guarded(getattr(owner, name)) for name in names}
+
+    def _replace(self, owner: object, methods: Mapping[str, Method]) -> None:
+        """Until the training ends."""
+        own = vars(owner)
+        self._held.callback(own.update, {name: own[name] for name in own.keys() & methods.keys()})
+        for name, method in methods.items():
+            own[name] = method
+            self._held.callback(own.pop, name)
 
 
 class _LogToRun(KVWriter):
@@ -170,57 +234,50 @@ class _LogToRun(KVWriter):
         """The run closes its log."""
 
 
-def _game_of(env: VecEnv) -> tuple[str, dict[str, Any]]:
-    """The ID and options that an env was made with."""
-    spec = env.get_attr("spec", 0)[0]
-    if spec is None:
-        raise ValueError("RunCallback needs an env that was made from a grid_envs ID")
-    names = make_options(spec.id).as_dict()
-    return spec.id, {name: value for name, value in spec.kwargs.items() if name in names}
-
-
-def _curve_for(env_id: str, model: BaseAlgorithm) -> Curve:
-    if getattr(model, "gamma", 1) < 0:  # It learns from both seats, so it has no win rate.
-        return GAME_LENGTH
-    return preset(env_id).family.curve or MEAN_RETURN
-
-
-@contextmanager
-def _schedules_following(run: Run, model: BaseAlgorithm) -> Iterator[None]:
-    """Have SB3 measure its progress, which all its schedules read, by the run's budget.
-
-    It has no hook for this, so two of the model's methods are replaced for a while.
-    """
-
-    def update_progress(steps: int, total_steps: int) -> None:
-        own = 1 - steps / total_steps
-        model._current_progress_remaining = min(own, run.remaining)
-
-    unsaved = model._excluded_save_params()
-    replaced: dict[str, object] = {
-        "_update_current_progress_remaining": update_progress,
-        "_excluded_save_params": lambda: [*unsaved, *replaced],
+def _game_of(env: VecEnv) -> tuple[str, dict[str, Any], dict[str, Any]]:
+    """An env's ID and options, and those of them that have changed since it was made."""
+    env_id, given = learner.made_with(env)
+    made = make_options(env_id, **given).as_dict()
+    changed = {
+        name: value
+        for name, value in learner.options_of(env).as_dict().items()
+        if value != made[name] and not isinstance(value, Agent)  # Such as SelfPlay's pool.
     }
-    vars(model).update(replaced)
-    try:
-        yield
-    finally:
-        for name in replaced:
-            del vars(model)[name]
+    return env_id, given | changed, changed
 
 
-def _is_learning() -> bool:
-    """Whether this thread is still within `learn`."""
-    return any(frame.f_code.co_name == "learn" for frame, _ in traceback.walk_stack(None))
+def _with_inner_ones(callback: BaseCallback) -> Iterator[BaseCallback]:
+    yield callback
+    for inner in getattr(callback, "callbacks", [getattr(callback, "callback", None)]):
+        if isinstance(inner, BaseCallback):
+            yield from _with_inner_ones(inner)
 
 
-class _AbandonedError(Exception):
-    """Leaves a training's blocks in place of the error that ended `learn`."""
+def _keep_evaluations(callback: EvalCallback, resumed: bool) -> None:
+    """Have it go on from its log, or its first result would replace the log and the best model."""
+    if callback.log_path is None and callback.best_model_save_path is not None:
+        callback.log_path = str(Path(callback.best_model_save_path, "evaluations"))
+    log = Path(f"{callback.log_path}.npz")
+    if not (resumed and callback.log_path and log.exists()) or callback.evaluations_timesteps:
+        return
+    with np.load(log) as stored:
+        steps, results, lengths = stored["timesteps"], stored["results"], stored["ep_lengths"]
+    if results.shape[1] != callback.n_eval_episodes:
+        raise ValueError(
+            f"can't resume with n_eval_episodes={callback.n_eval_episodes}: "
+            f"{log} has {results.shape[1]}"
+        )
+    callback.evaluations_timesteps, callback.evaluations_results = steps.tolist(), results.tolist()
+    callback.evaluations_length = lengths.tolist()
+    callback.best_mean_reward = max(callback.best_mean_reward, float(results.mean(1).max()))
 
 
-def _let_go(thread: int) -> None:
-    with suppress(_AbandonedError), _held_by_thread.pop(thread, ExitStack()):
-        raise _AbandonedError
+def _once_refilled(model: OffPolicyAlgorithm, train: Method) -> Method:
+    """A replay buffer is not saved, so `learning_starts` must count what the buffer holds."""
 
+    def call(*args: object, **kwargs: object) -> None:
+        buffer = model.replay_buffer
+        if buffer is None or buffer.full or buffer.size() * model.n_envs > model.learning_starts:
+            train(*args, **kwargs)
 
-atexit.register(lambda: _let_go(threading.get_ident()))
+    return call

@@ -1,7 +1,9 @@
 import errno
+import faulthandler
 import json
 import math
 import os
+import shlex
 import signal
 import sys
 from pathlib import Path
@@ -24,8 +26,8 @@ def _no_waits_or_pictures(monkeypatch):
     monkeypatch.setattr(curve, "save_picture", mock.Mock())
 
 
-def start(*flags, family=runs.GAME_2048, env="Grid2048-v0", options=None, **settings):
-    parser = runs.argument_parser(None, name="same", env=env, minutes=1)
+def start(*flags, family=runs.GAME_2048, env="Grid2048-v0", options=None, name="same", **settings):
+    parser = runs.argument_parser(None, name=name, env=env, minutes=1)
     args = parser.parse_args(list(map(str, flags)))
     return runs.Run.start(args, family, lambda _: options or {}, **settings)
 
@@ -34,14 +36,11 @@ def train(run, save=None, at_step=None, result=7):
     """Count up in tens, calling `at_step[steps]` on the way. Return the number of saves."""
     save = mock.Mock(side_effect=save)
     steps = run.info.steps
-    try:
-        with run.training("mean score", save) as go_on:
-            while go_on(steps):
-                (at_step or {}).get(steps, lambda: None)()
-                run.results.append(result)
-                steps += 10
-    finally:
-        run._held.close()  # As the end of the process would.
+    with run.training("mean score", save) as go_on:
+        while go_on(steps):
+            (at_step or {}).get(steps, lambda: None)()
+            run.results.append(result)
+            steps += 10
     return save.call_count
 
 
@@ -212,3 +211,81 @@ def test_trainings_at_the_same_time_get_a_folder_each():
 def test_a_run_names_no_program_to_start(opponent):
     with pytest.raises(ValueError, match="must be a built-in one"):
         start("--option", f"opponent={opponent}", family=runs.IN_A_ROW, env="TicTacToe-v0")
+
+
+def test_a_script_resumes_no_run_of_one_with_another_name():
+    train(start("--steps", 10))
+    with pytest.raises(ValueError, match="another script than other"):
+        start("--resume", "--out", "runs/same", name="other")
+
+
+def test_an_evaluation_lasts_until_a_changed_model_is_saved():
+    run = start("--steps", 10)
+    train(run)
+    run.finish({"mean_score": np.float32(5), "scores": np.arange(2)})
+    with pytest.raises(ZeroDivisionError):
+        train(start("--resume", "--steps", 50), at_step={30: lambda: 1 / 0})
+    assert runs.read_run("runs/same").evaluation == {"mean_score": 5, "scores": [0, 1]}
+    train(start("--resume"))
+    assert runs.read_run("runs/same").evaluation is None
+
+
+def test_a_run_that_fell_behind_its_folder_writes_nothing(capsys):
+    first = start("--steps", 10)
+    train(first)
+    late = start("--resume", "--steps", 10)
+    train(start("--resume", "--steps", 30))
+    before = Path("runs/same/run.json").read_bytes()
+    first.finish({"mean_score": 1})
+    assert "the evaluation was not saved" in capsys.readouterr().err
+    with pytest.raises(FileExistsError, match="another training has written"):
+        train(late)
+    assert Path("runs/same/run.json").read_bytes() == before
+
+
+def test_an_unfit_model_ends_the_training_at_once(monkeypatch):
+    monkeypatch.setattr(checkpoints, "CHECKPOINT_SECONDS", 0)
+    with pytest.raises(ValueError, match="diverged"):
+        train(start("--steps", 100), [None, None, ValueError("diverged")])
+    assert runs.read_run("runs/same").steps == 10
+
+
+def test_numpy_steps_and_any_setting_are_stored():
+    settings = {"rate": np.float32(0.5), "layers": (8, 8), "book": Path("book.txt")}
+    run = start("--steps", 10, **settings)
+    with run.training("mean score", lambda: None) as go_on:
+        go_on(np.int32(4))
+    assert start("--resume", **settings).info.left == {"steps": 6, "share": 0.6}
+
+
+def test_sittings_of_different_runs_get_different_seeds():
+    for seed, steps in ((0, 20), (10, 10)):
+        train(start("--steps", steps, "--seed", seed, "--out", seed))
+    assert abs(start("--resume", "--out", 0).seed - start("--resume", "--out", 10).seed) > 10_000
+
+
+@pytest.mark.parametrize("folder", ["it's here/run `1`", "-x", "random"])
+def test_printed_commands_can_be_pasted(folder, capsys):
+    run = start("--steps", 100, f"--out={folder}")
+    with pytest.raises(KeyboardInterrupt):
+        train(run, at_step={10: sending(signal.SIGINT)})
+    flags = shlex.split(capsys.readouterr().err.partition("add:")[2])
+    assert start(*flags).path == run.path
+    program, command, path = shlex.split(run.command("watch"))
+    assert (program, command, Path(path)) == ("grid-envs", "watch", run.path) and "/" in path
+
+
+@pytest.mark.parametrize("name", ["SIGUSR2", "SIGTERM"])
+def test_a_handler_that_c_code_has_set_is_there_afterwards(name):
+    number = getattr(signal, name)
+    before = signal.signal(number, lambda *_: None) if name == "SIGTERM" else signal.SIG_DFL
+    with Path("stacks").open("w") as file:
+        faulthandler.register(number, file)
+        try:
+            train(start("--steps", 30), at_step={10: sending(*{number} - {signal.SIGTERM})})
+            dumped = Path("stacks").stat().st_size
+            signal.raise_signal(number)
+        finally:
+            faulthandler.unregister(number)
+            signal.signal(number, before)
+    assert Path("stacks").stat().st_size > dumped and runs.read_run("runs/same").steps == 30

@@ -1,6 +1,8 @@
+import json
 import pickle
 import signal
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from unittest import mock
 
@@ -8,6 +10,7 @@ import numpy as np
 import pytest
 import torch
 from sb3_contrib import ARS, QRDQN, TRPO, MaskablePPO, RecurrentPPO
+from sb3_contrib.common.maskable.callbacks import MaskableEvalCallback
 from stable_baselines3 import A2C, DQN, PPO
 from stable_baselines3.common import env_util
 from stable_baselines3.common.callbacks import BaseCallback, CheckpointCallback
@@ -18,7 +21,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 from grid_envs import runs
 from grid_envs.evaluation import evaluate
 from grid_envs.runs import curve
-from grid_envs.sb3 import RunCallback, make_vec_env, train
+from grid_envs.sb3 import RunCallback, make_vec_env
 from tests.driving import python
 
 ON_POLICY = {"n_steps": 8, "batch_size": 32}
@@ -90,7 +93,7 @@ def test_any_algorithm_is_interrupted_and_resumed(algorithm):
     first = new_model(algorithm)
     interrupt(first, 72, 136)
     assert runs.read_run("run").left == {"steps": 64, "share": pytest.approx(64 / 136)}
-    second, found = new_model(algorithm, width=5), []
+    second, found = new_model(algorithm), []
     look = At(72, lambda: found.append(weights(second)))
     second.learn(136, [look, RunCallback("run", resume=True)])
     assert torch.equal(found[0], weights(first)) and not torch.equal(found[0], weights(second))
@@ -263,17 +266,150 @@ def test_an_algorithm_that_cannot_be_stopped_is_refused():
         ARS("LinearPolicy", make_vec_env("TicTacToe-v0", 1)).learn(10, RunCallback("run"))
 
 
-def test_train_lowers_the_rate_and_resumes():
-    def sitting(*flags):
-        parser = runs.argument_parser(None, name="one", env="TicTacToe-v0", minutes=1)
-        run = runs.Run.start(parser.parse_args(flags), runs.IN_A_ROW, lambda _: {})
-        model = train(run, "MlpPolicy", n_envs=4, learning_rate=(0.01, 0.002), **ON_POLICY)
-        run._held.close()
-        return model
+def files():
+    return {path: path.read_bytes() for path in Path("run").rglob("*") if path.is_file()}
 
-    first = sitting("--steps", "80")
-    assert first.policy.optimizer.param_groups[0]["lr"] == pytest.approx(0.002 + 0.008 * 16 / 80)
-    assert torch.equal(weights(sitting("--resume")), weights(first))
-    assert (
-        sitting("--resume", "--steps", "40").num_timesteps == runs.read_run("runs/one").steps == 120
-    )
+
+def resuming(model, steps=96, *others, **settings):
+    return model.learn(steps, [RunCallback("run", resume=True), *others], **settings)
+
+
+def test_resuming_leaves_the_policy_and_the_settings_as_the_program_made_them():
+    first = resuming(new_model(DQN), 64)
+    second = new_model(DQN)
+    policy, frozen = second.policy, second.q_net.q_net[0].weight.requires_grad_(False)
+    resuming(second, 160, CheckpointCallback(8, "other"))
+    assert second.policy is policy and torch.equal(frozen, first.q_net.q_net[0].weight)
+    assert not torch.equal(weights(second), weights(first))
+    saved = [DQN.load(path) for path in ("run/model.zip", "other/rl_model_96_steps.zip")]
+    assert [model.learning_starts for model in (second, *saved)] == [16] * 3
+
+
+def test_a_model_that_is_not_the_runs_is_refused_and_nothing_changes():
+    resuming(new_model(), 32).save("early.zip")
+    resuming(new_model(), 64)
+    before = files()
+    relu = {"net_arch": [8], "activation_fn": torch.nn.ReLU}
+    for model, words in [
+        (new_model(width=5), "another network"),
+        (MaskablePPO("MlpPolicy", games(), seed=3, policy_kwargs=relu), "only one has ReLU, Tanh"),
+        (new_model(learning_rate=0.1).learn(64), "trained elsewhere"),
+        (MaskablePPO.load("early.zip", games()), "has gone on without it"),
+    ]:
+        own = weights(model)
+        with pytest.raises(ValueError, match=words):
+            resuming(model)
+        assert torch.equal(weights(model), own) and files() == before
+
+
+@pytest.mark.parametrize("loaded", [False, True])
+def test_a_model_keeps_what_it_has_learnt_since_the_runs_last_save(loaded):
+    model = resuming(new_model(), 32)
+    model = (MaskablePPO.load("run/model.zip", games()) if loaded else model).learn(64)
+    newer, found = weights(model), []
+    resuming(model, 64, At(32, lambda: found.append(weights(model))))
+    assert torch.equal(found[0], newer) and runs.read_run("run").steps == 64
+
+
+def test_a_program_that_fine_tunes_a_model_can_be_run_again():
+    new_model().learn(32).save("base.zip")
+    first = resuming(MaskablePPO.load("base.zip", games()), 64)
+    assert torch.equal(weights(resuming(MaskablePPO.load("base.zip", games()), 64)), weights(first))
+
+
+def test_a_model_without_pytorch_weights_is_never_replaced_by_a_new_one():
+    class Foreign(PPO):  # As SBX's algorithms do, it keeps its weights out of SB3's sight.
+        def _get_torch_save_params(self):
+            return [], []
+
+    resuming(Foreign("MlpPolicy", games(), **ON_POLICY), 32)
+    before = files()
+    with pytest.raises(ValueError, match="only PyTorch weights"):
+        resuming(Foreign("MlpPolicy", games(), **ON_POLICY))
+    assert files() == before
+
+
+@pytest.mark.parametrize("resume", [False, True])
+def test_a_scripts_run_is_left_alone(resume):
+    parser = runs.argument_parser(None, name="own", env="TicTacToe-v0", minutes=1)
+    run = runs.Run.start(parser.parse_args(["--out", "run"]), runs.IN_A_ROW, lambda _: {})
+    with run.training("win rate", lambda: None) as go_on:
+        go_on(5)
+    before = files()
+    with pytest.raises((ValueError, FileExistsError), match=r"a script began|already holds"):
+        new_model(seed=0).learn(32, RunCallback("run", resume=resume))
+    assert files() == before
+
+
+def test_the_envs_own_seed_decides_the_games_after_resuming():
+    def seed_after(seed, folder):
+        for steps in (32, 64):
+            model = new_model(env=games(seed=seed), seed=None)
+            model.learn(steps, RunCallback(folder, resume=True))
+        return model.env.get_attr("np_random_seed")[0]
+
+    assert seed_after(1, "a") == seed_after(1, "b") != seed_after(2, "c")
+
+
+@pytest.mark.parametrize("value", [torch.nan, torch.inf])
+def test_weights_that_are_not_finite_replace_nothing(value):
+    first, model = resuming(new_model(DQN), 32), new_model(DQN)
+    with pytest.raises(ValueError, match="diverged"):
+        resuming(model, 40, At(40, lambda: model.q_net.q_net[0].bias.data.fill_(value)))
+    assert torch.equal(weights(DQN.load("run/model.zip")), weights(first))
+    assert runs.read_run("run").steps == 32
+
+
+def test_a_second_sitting_keeps_the_best_model_and_the_logs():
+    def sitting(steps, reward):
+        test = games(reward={"survival": reward}, illegal_reward=0, seed=0)
+        best = MaskableEvalCallback(test, eval_freq=8, best_model_save_path="run", verbose=0)
+        model = resuming(new_model(env=games(monitor_dir="episodes")), steps, best)
+        model.env.close()
+        return sum(map(len, model.env.env_method("get_episode_rewards")))
+
+    episodes = sitting(32, 1) + sitting(64, -1) + sitting(64, 1)
+    assert MaskablePPO.load("run/best_model.zip").num_timesteps == 32
+    assert np.load("run/evaluations.npz")["timesteps"].tolist() == [32, 64]
+    logs = [path.read_text().splitlines()[2:] for path in Path("episodes").glob("*monitor.csv")]
+    assert sum(map(len, logs)) == episodes > 0
+
+
+@pytest.mark.parametrize("algorithm", [PPO, DQN])
+def test_statistics_that_another_training_left_are_ignored(algorithm):
+    Path("run").mkdir()
+    VecNormalize(games()).save("run/vecnormalize.pkl")
+    resuming(new_model(algorithm), 32)
+    with pytest.raises(ValueError, match="the run has no statistics"):
+        resuming(new_model(algorithm, VecNormalize(games())))
+    assert resuming(new_model(algorithm)).num_timesteps == 96
+
+
+@pytest.mark.parametrize(
+    "hook", ["_init_callback", "_on_training_start", "_on_step", "_on_training_end"]
+)
+def test_a_failure_in_a_thread_that_lives_on_frees_the_folder(hook):
+    failing, model = At(-1, None), new_model()
+    setattr(failing, hook, lambda: 1 / 0)
+    order = -1 if hook == "_on_training_end" else 1
+    with ThreadPoolExecutor(1) as pool:
+        trial = pool.submit(model.learn, 32, [RunCallback("run"), failing][::order])
+        assert isinstance(trial.exception(), ZeroDivisionError)
+        assert resuming(new_model(), 32).num_timesteps == 32
+    assert "train" not in vars(model)
+
+
+@pytest.mark.parametrize("total", [float("inf"), np.int64(10**6), np.float32(1e6)])
+def test_any_number_is_a_budget(total):
+    interrupt(new_model(), 32, total)
+    content = json.loads(Path("run/run.json").read_text(), parse_constant=pytest.fail)
+    assert content["steps"] == runs.read_run("run").steps == 32
+
+
+def test_a_run_stores_options_as_they_were_set_and_lets_a_curriculum_go_on():
+    model = new_model()
+    model.env.set_attr("opponent", "greedy")
+    resuming(model, 32)
+    assert runs.read_run("run").env_options["opponent"] == "greedy"
+    model.env.set_attr("opponent", "perfect")
+    assert resuming(model, 64).num_timesteps == 64

@@ -9,6 +9,7 @@ from grid_envs.compiled.interrupts import allow_interrupt
 from grid_envs.compiled.jit import inline, kernel
 from grid_envs.compiled.threads import MAX_THREADS, run_in_slices
 from grid_envs.core.making import make_options
+from grid_envs.core.origin import Origin
 from grid_envs.core.streams import below, draw, seeded_streams
 from grid_envs.errors import needs_memory
 from grid_envs.game2048 import moves
@@ -79,6 +80,7 @@ class Learner:
                 f"the network is for 2048 on size {network.size}, not {env_id} on size {game.size}"
             )
         self.network = network
+        network.origin = Origin.of(env_id, [game])
         self._rules, self._table = compile_rules(dataclasses.replace(game, target=None))
         threads = checks.integer("threads", threads, 1, MAX_THREADS)
         first_seed, features = checks.integer("seed", seed, 0), len(network.features.offsets)
