@@ -3,13 +3,14 @@
 import contextlib
 import io
 import os
+import re
 import sys
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from grid_envs.cli.flags import Seed
+from grid_envs.cli.flags import Seed, Trust
 from grid_envs.support import files
 
 AGENT_VARIABLE = "GRID_ENVS_AGENT"
@@ -29,11 +30,15 @@ def serve(
         int | None,
         typer.Option(metavar="SIZE", help="Compile what games on this board need, and leave."),
     ] = None,
+    trust: Trust = False,
 ) -> None:
     """Play Gomoku or Renju over the Gomocup protocol, on standard input and output."""
     from grid_envs.inarow.gomocup.brain import Brain
 
-    brain = Brain(_default_agent() if agent is None else agent, seed)
+    if agent is None:  # Such a manager can't pass `--trust` either, so it may stand with the agent.
+        agent, found = re.subn(r"^--trust\s+|\s+--trust$", "", _default_agent())
+        trust = trust or found > 0
+    brain = Brain(agent, seed, trust)
     if prepare is not None:
         with contextlib.closing(brain):
             brain.prepare((prepare, prepare))
@@ -44,8 +49,8 @@ def serve(
     if isinstance(replies, io.TextIOWrapper):
         replies.reconfigure(errors="replace", newline="")
     # A manager would take anything that an agent prints for a reply.
-    with files.standard_input() as commands, contextlib.redirect_stdout(sys.stderr):
-        brain.serve(commands, replies)
+    with contextlib.redirect_stdout(sys.stderr):
+        brain.serve(files.standard_input(), replies)
 
 
 def _default_agent() -> str:

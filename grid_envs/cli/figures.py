@@ -8,7 +8,7 @@ import typer
 from rich.console import Console
 
 from grid_envs.cli import flags
-from grid_envs.cli.flags import Json, MaxSteps, Opponent, Options, Target
+from grid_envs.cli.flags import Json, MaxSteps, Opponent, Options, Target, Trust
 from grid_envs.cli.tables import print_table
 from grid_envs.registry import PRESETS
 from grid_envs.support.files import check_output
@@ -47,26 +47,21 @@ def evaluate(
     optimum: Annotated[bool, typer.Option(help="Compare with perfect play where possible.")] = True,
     plot: Annotated[Path | None, typer.Option(help="Save a chart: .png, .svg or .pdf.")] = None,
     record: RecordFolder = None,
+    trust: Trust = False,
     as_json: Json = False,
 ) -> None:
     """Measure how good agents are."""
     from grid_envs import evaluation
     from grid_envs.evaluation.results import side_by_side
 
-    env_id, names, options = flags.resolve(target, agent or [], option)
-    if not names:
-        raise ValueError("name an agent with --agent, or give a run folder in place of the ID")
+    env_id, names, options = _resolved(target, agent, flags.opponents(opponent), option, trust)
     if plot is not None:
         from grid_envs.evaluation.plot import ENDINGS, save_plot
 
         check_output(plot, *names, *flags.split_players(opponent or ""), endings=ENDINGS)
     settings: dict[str, Any] = {"options": options, "max_steps": max_steps, "optimum": optimum}
-    if opponent is not None:
-        settings["opponent"] = flags.opponents(opponent)
-    results = [
-        evaluation.evaluate(env_id, name, episodes, seed, progress=True, record=record, **settings)
-        for name in names
-    ]
+    settings |= {"progress": True, "record": record, "trust": trust}
+    results = [evaluation.evaluate(env_id, name, episodes, seed, **settings) for name in names]
     if as_json:
         print(json.dumps(results, indent=2))
     else:
@@ -83,12 +78,13 @@ def tournament(
     option: Options = None,
     max_steps: MaxSteps = 200_000,
     record: RecordFolder = None,
+    trust: Trust = False,
     as_json: Json = False,
 ) -> None:
     """Rate agents by a round robin."""
     from grid_envs import evaluation
 
-    env_id, names, options = flags.resolve(target, agent or [], option)
+    env_id, names, options = _resolved(target, agent, None, option, trust)
     for name in {"opponent", "seat"} - parse_key_values(option).keys():
         options.pop(name, None)  # A run folder's own are those that it trained with.
     result = evaluation.tournament(
@@ -100,8 +96,30 @@ def tournament(
         max_steps=max_steps,
         progress=True,
         record=record,
+        trust=trust,
     )
     print(json.dumps(result, indent=2) if as_json else result)
+
+
+def _resolved(
+    target: str, agents: list[str] | None, opponent: object, pairs: list[str] | None, trust: bool
+) -> tuple[str, list[str], dict[str, Any]]:
+    """The ID, agents and options meant, once it is known that every agent can play that game.
+
+    A run folder's options are its own choice, so another model's may not differ from them unasked.
+    """
+    from grid_envs.core.consent import consenting
+    from grid_envs.evaluation.seating import AS_IN_OPTIONS, Seating
+
+    with consenting(trust, parse_key_values(pairs)):
+        env_id, names, options = flags.resolve(target, agents or [], pairs)
+        if not names:
+            raise ValueError("name an agent with --agent, or give a run folder in place of the ID")
+        if opponent is not None:
+            options["opponent"] = opponent
+        for name in names[1:] if opponent is None else names:
+            Seating(env_id, name, options, AS_IN_OPTIONS).close()
+    return env_id, names, options
 
 
 def solve(

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from grid_envs.core.consent import consenting
 from grid_envs.core.judge import Columns, Judge
 from grid_envs.evaluation.batches import SEEDS_APART, Batches, first_seed, in_batches, in_order
 from grid_envs.evaluation.games import NO_ACTION, Games
@@ -31,6 +32,7 @@ def evaluate(
     optimum: bool = True,
     progress: bool = False,
     record: str | os.PathLike[str] | None = None,
+    trust: bool = False,
 ) -> Evaluation:
     """Play `episodes` whole games, and summarise them.
 
@@ -45,12 +47,14 @@ def evaluate(
     :param optimum: On boards small enough to solve, compare with perfect play.
     :param progress: Show a progress bar on a terminal.
     :param record: A folder that gets a record of every game, numbered in the order of their seeds.
+    :param trust: Open model files that need more than the allow-list. They can run any code.
     """
     episodes = checks.integer("episodes", episodes, 1, SEEDS_APART)
     given = checks.mapping("options", {} if options is None else options)
     make_judge, first, began = judge_class(env_id), first_seed(seed), time.perf_counter()
     label, parts = f"evaluating {name_of(agent)}" if progress else None, []
     with (
+        consenting(trust, given),
         Batches(env_id, episodes, max_steps, label, record) as batches,
         Seating(env_id, agent, given, opponent) as seating,
     ):

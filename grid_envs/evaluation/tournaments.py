@@ -13,11 +13,12 @@ import numpy as np
 
 from grid_envs.agents import make
 from grid_envs.core.agent import agent_streams
+from grid_envs.core.consent import consenting
 from grid_envs.core.engine import Engine
 from grid_envs.core.judge import Columns, Judge
 from grid_envs.core.making import engine_class, make_options
 from grid_envs.core.options import Options
-from grid_envs.core.turns import NOBODY, TurnOptions
+from grid_envs.core.turns import NOBODY
 from grid_envs.evaluation.batches import Batches, first_seed, in_batches, in_order
 from grid_envs.evaluation.entrants import Entrant, ask_movers
 from grid_envs.evaluation.games import Games
@@ -98,6 +99,7 @@ def tournament(
     max_steps: int = 200_000,
     progress: bool = False,
     record: str | os.PathLike[str] | None = None,
+    trust: bool = False,
 ) -> Tournament:
     """Let every agent meet every other, and rate them on the Elo scale with the first at 0.
 
@@ -112,6 +114,7 @@ def tournament(
         any other such game is left out.
     :param progress: Show a progress bar on a terminal.
     :param record: A folder that gets a record of every game.
+    :param trust: Open model files that need more than the allow-list. They can run any code.
     """
     sources = _by_name(agents)
     given = checks.mapping("options", {} if options is None else options)
@@ -119,7 +122,7 @@ def tournament(
     plan = schedule(len(sources), game.players, checks.integer("games", games, 1), seed)
     total, judge, parts = len(plan.deals), judge_class(env_id)(game, False), []
     label = "playing the tournament" if progress else None
-    with Batches(env_id, total, max_steps, label, record) as batches:
+    with consenting(trust, given), Batches(env_id, total, max_steps, label, record) as batches:
         sample = engine_class(env_id)(game)
         entrants = [Entrant(n, owned(make(s, sample), s, batches)) for n, s in sources.items()]
         for numbers in in_batches(np.arange(total, dtype=np.int64)):
@@ -177,7 +180,7 @@ def _every_seat_open(env_id: str, given: dict[str, Any]) -> Options:
     if seated := given.keys() & {"opponent", "seat"}:
         raise ValueError(f"a tournament seats its own agents: leave out the option {min(seated)}")
     game = for_judging(make_options(env_id, **given))
-    return dataclasses.replace(game, opponent=None) if isinstance(game, TurnOptions) else game
+    return dataclasses.replace(game, opponent=None) if game.players > 1 else game
 
 
 def _play(

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import NamedTuple, TextIO
 
+from grid_envs.core.consent import consenting
 from grid_envs.inarow.gomocup import protocol
 from grid_envs.inarow.gomocup.player import Player
 from grid_envs.inarow.gomocup.protocol import MAX_LINE, OTHER, OWN
@@ -27,7 +28,7 @@ class _Stone(NamedTuple):
 class Brain:
     """Answers a manager's commands. A refused command leaves the position as it was."""
 
-    def __init__(self, agent: str, seed: int | None = None) -> None:
+    def __init__(self, agent: str, seed: int | None = None, trust: bool = False) -> None:
         # A trained agent may fit only one board, so it is built when START names the board.
         names = agent_entry_points(InARowOptions.FAMILY)
         if agent.partition(":")[0] not in names and not (
@@ -37,8 +38,7 @@ class Brain:
                 f"unknown agent {agent!r}: give {checks.listing(names)}, "
                 "or the path of a run folder or model file"
             )
-        self._agent = agent
-        self._seed = seed
+        self._agent, self._seed, self._trust = agent, seed, trust
         self._size: tuple[int, int] | None = None
         self._players: dict[str, Player | ValueError] = {}  # By rule: the agent, or why not.
         self._stones: list[_Stone] = []  # In the order of play.
@@ -77,7 +77,8 @@ class Brain:
         players: dict[str, Player | ValueError] = {}
         for rule in RULES:
             try:
-                players[rule] = Player(self._agent, size, rule, self._seed)
+                with consenting(self._trust):
+                    players[rule] = Player(self._agent, size, rule, self._seed)
             except ValueError as refusal:
                 players[rule] = refusal
         refusals = [player for player in players.values() if isinstance(player, ValueError)]

@@ -233,7 +233,7 @@ def test_a_brain_without_arguments_finds_its_agent(flags, file, chosen, monkeypa
     monkeypatch.setenv("GRID_ENVS_AGENT", "variable")
     monkeypatch.setattr(sys, "argv", [str(Path("pbrain-mine.exe").resolve()), *flags])
     if file:
-        Path("pbrain-mine.agent").write_text("file\r\n", "utf-16")
+        Path("pbrain-mine.agent").write_text("file --trust\r\n", "utf-16")
     with warnings.catch_warnings(), pytest.raises(SystemExit):
         brain_main()
     assert f"unknown agent '{chosen}'" in capsys.readouterr().err
