@@ -54,11 +54,11 @@ def evaluate(
     from grid_envs import evaluation
     from grid_envs.evaluation.results import side_by_side
 
-    env_id, names, options = _resolved(target, agent, flags.opponents(opponent), option, trust)
     if plot is not None:
         from grid_envs.evaluation.plot import ENDINGS, save_plot
 
-        check_output(plot, *names, *flags.split_players(opponent or ""), endings=ENDINGS)
+        check_output(plot, *agent or (), *flags.split_players(opponent or ""), endings=ENDINGS)
+    env_id, names, options = _resolved(target, agent, flags.opponents(opponent), option, trust)
     settings: dict[str, Any] = {"options": options, "max_steps": max_steps, "optimum": optimum}
     settings |= {"progress": True, "record": record, "trust": trust}
     results = [evaluation.evaluate(env_id, name, episodes, seed, **settings) for name in names]
@@ -106,7 +106,7 @@ def _resolved(
 ) -> tuple[str, list[str], dict[str, Any]]:
     """The ID, agents and options meant, once it is known that every agent can play that game.
 
-    A run folder's options are its own choice, so another model's may not differ from them unasked.
+    Only the options that the user typed excuse a difference from a model's training.
     """
     from grid_envs.core.consent import consenting
     from grid_envs.evaluation.seating import AS_IN_OPTIONS, Seating

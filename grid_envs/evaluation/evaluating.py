@@ -76,6 +76,7 @@ def evaluate(
     if seating.opponent is not None:
         figures["opponent"] = name_of(seating.opponent)
     figures |= {
+        "unfinished_runs": seating.unfinished_runs(),
         "episodes": episodes,
         "seed": int(seed),
         "first_seed": first,

@@ -28,15 +28,16 @@ class Evaluation(Tabulated):
         names = ["steps", *judge_class(self["env_id"]).LISTED]
         if "illegal_rate" in self:
             names.append("forfeit")
-        rows = zip(*(self._results[name].tolist() for name in names), strict=True)
+        rows = zip(*(self._kept_results()[name].tolist() for name in names), strict=True)
         return [
             {"seed": seed, **dict(zip(names, row, strict=True))}
-            for seed, row in enumerate(rows, self["first_seed"])
+            for seed, row in enumerate(rows, self.get("first_seed", self["seed"]))
         ]
 
     def typical_game(self) -> dict[str, Any]:
         """The entry of `games` that has the median result, for `watch` to show."""
-        ranking = np.lexsort([self._results["steps"], self._results["merit"]])
+        results = self._kept_results()
+        ranking = np.lexsort([results["steps"], results["merit"]])
         return self.games[int(ranking[len(ranking) // 2])]
 
     def caveats(self) -> list[str]:
@@ -82,6 +83,8 @@ def _cells(figures: Figures, beside: Sequence[Figures]) -> dict[str, str]:
     if "share_of_optimum" in figures:
         cells["share of the optimum"] = f"{figures['share_of_optimum']:.1%}"
         cells["moves that lose value"] = f"{figures['share_of_moves_losing_value']:.1%}"
+    if any(each.get("unfinished_runs") for each in beside):
+        cells["from an unfinished run"] = ", ".join(figures.get("unfinished_runs", ()))
     if any(each["unfinished"] for each in beside):
         cells["stopped before the end"] = f"{figures['unfinished']:,}"
     return cells

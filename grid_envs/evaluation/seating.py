@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from contextlib import ExitStack
 from typing import Any
 
-from grid_envs import agents
+from grid_envs.agents.catalogue import is_unfinished, make
 from grid_envs.core.agent import Agent
 from grid_envs.core.engine import Engine
 from grid_envs.core.making import engine_class, make_options
@@ -41,7 +41,7 @@ class Seating(ExitStack):
                 self._game = _with_opponents_built(self._game, sample, built)
             else:
                 sample = self._engine_class(self._game)
-            self.agent = owned(agents.make(agent, sample), agent, built)
+            self.agent = owned(make(agent, sample), agent, built)
             self.push(built.pop_all())
 
     def by_seat(self) -> list[Options]:
@@ -50,6 +50,11 @@ class Seating(ExitStack):
         if isinstance(game, TurnOptions) and game.seat == "random":
             return [dataclasses.replace(game, seat=seat) for seat in range(game.players)]
         return [game]
+
+    def unfinished_runs(self) -> list[str]:
+        """The names of the players that come from a run whose budget isn't spent."""
+        players = zip(self._names, [self.agent, *getattr(self._game, "opponents", ())], strict=True)
+        return sorted({name for name, p in players if isinstance(p, Agent) and is_unfinished(p)})
 
     def engine(self, options: Options, count: int) -> Engine[Any]:
         return self._engine_class(options, count)

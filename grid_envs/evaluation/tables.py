@@ -2,7 +2,6 @@
 
 import html
 import io
-from abc import ABC, abstractmethod
 from typing import Any, Protocol, Self
 
 from rich.console import Console
@@ -16,10 +15,10 @@ class _Printer(Protocol):
     def text(self, text: str) -> None: ...
 
 
-class Tabulated(dict[str, Any], ABC):
+class Tabulated(dict[str, Any]):
     """A dict of figures, ready for JSON. Printing it gives a table."""
 
-    _results: Columns  # How each game went. The dict and its JSON leave this out.
+    _results: Columns | None = None  # How each game went. The dict and its JSON leave this out.
 
     @classmethod
     def _of(cls, figures: Figures, results: Columns) -> Self:
@@ -27,8 +26,13 @@ class Tabulated(dict[str, Any], ABC):
         result._results = results
         return result
 
-    @abstractmethod
-    def _rows(self) -> Rows: ...
+    def _kept_results(self) -> Columns:
+        if self._results is None:
+            raise AttributeError("figures that were stored or copied don't list their games")
+        return self._results
+
+    def _rows(self) -> Rows:
+        raise NotImplementedError
 
     def __str__(self) -> str:
         output = io.StringIO()

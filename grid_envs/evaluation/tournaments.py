@@ -1,6 +1,5 @@
 """A round robin of agents, with ratings."""
 
-import dataclasses
 import functools
 import math
 import os
@@ -11,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from grid_envs.agents import make
+from grid_envs.agents.catalogue import is_unfinished, make
 from grid_envs.core.agent import agent_streams
 from grid_envs.core.consent import consenting
 from grid_envs.core.engine import Engine
@@ -52,7 +51,7 @@ class Tournament(Tabulated):
         That is the `score` of a lone player, or else the `winner`: a seat, -1 for a draw, or None.
         `forfeit` is the seat that forfeited, or None.
         """
-        results, first = self._results, self["first_seed"]
+        results, first = self._kept_results(), self["first_seed"]
         outcome = "score" if results["lineups"].shape[1] == 1 else "winner"
         columns = ("deals", "steps", "lineups", "agent_chance", "outcome", "forfeiter")
         return [
@@ -76,10 +75,11 @@ class Tournament(Tabulated):
         places = [f"v {place}" for place in range(1, len(rivals) + 1)]
         rows = [[title, "Elo (95%)", *places, "ms a move", "forfeits"]]
         for place, name in enumerate(ranking, 1):
-            scores, seconds = self["scores"][name], self["seconds_per_move"].get(name)
+            scores, seconds = self["scores"][name], self.get("seconds_per_move", {}).get(name)
             shown = [f"{scores[other]:.0%}" if other in scores else "" for other in rivals]
-            shown += [f"{1000 * seconds:,.3f}" if seconds else "", str(self["forfeits"][name])]
-            rows.append([f"{place}. {name}", self._rating(name), *shown])
+            shown += [_milliseconds(seconds) if seconds else "", str(self["forfeits"][name])]
+            mark = " (unfinished run)" if name in self.get("unfinished_runs", ()) else ""
+            rows.append([f"{place}. {name}{mark}", self._rating(name), *shown])
         return rows if any(self["forfeits"].values()) else [row[:-1] for row in rows]
 
     def _rating(self, name: str) -> str:
@@ -138,6 +138,7 @@ def tournament(
         "env_options": plain(given),
         "rules": plain(game.game()),
         "agents": list(sources),
+        "unfinished_runs": [each.name for each in entrants if is_unfinished(each.agent)],
         "games": total,
         "seed": int(seed),
         "first_seed": first,
@@ -155,6 +156,10 @@ def tournament(
             problem = f"{entrant.name} forfeited {count} games, first by {entrant.first_failure}"
             warnings.warn(problem, stacklevel=2)
     return Tournament._of(figures, results)
+
+
+def _milliseconds(seconds: float) -> str:
+    return np.format_float_positional(1000 * seconds, 2, fractional=False, trim="-")
 
 
 def _by_name(agents: object) -> dict[str, object]:
@@ -179,8 +184,8 @@ def _by_name(agents: object) -> dict[str, object]:
 def _every_seat_open(env_id: str, given: dict[str, Any]) -> Options:
     if seated := given.keys() & {"opponent", "seat"}:
         raise ValueError(f"a tournament seats its own agents: leave out the option {min(seated)}")
-    game = for_judging(make_options(env_id, **given))
-    return dataclasses.replace(game, opponent=None) if game.players > 1 else game
+    several = make_options(env_id, **given).players > 1
+    return for_judging(make_options(env_id, **given, **({"opponent": None} if several else {})))
 
 
 def _play(

@@ -5,9 +5,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from grid_envs import OpponentError, agents, records
+from grid_envs import OpponentError, agents, records, runs
 from grid_envs.cli import app
-from grid_envs.evaluation import batches, evaluate
+from grid_envs.evaluation import Evaluation, batches, evaluate
 from grid_envs.ui import watch
 from tests.driving import started
 
@@ -163,6 +163,13 @@ def test_games_are_an_attribute_and_the_typical_one_is_the_median():
     result = pickle.loads(pickle.dumps(evaluate("Grid2048-v0", "random", 9)))
     assert "games" not in result and "illegal_rate" not in result
     assert result.typical_game()["score"] == result["median_score"]
+
+
+def test_the_evaluation_of_a_stored_run_prints_but_lists_no_games():
+    stored = Evaluation(runs.read_run(Path(__file__).parents[1] / "stored/run-1").evaluation)
+    assert "mean score" in str(stored)
+    with pytest.raises(AttributeError, match="don't list their games"):
+        stored.typical_game()
 
 
 def test_records_count_on_from_those_in_the_folder():
