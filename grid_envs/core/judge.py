@@ -9,6 +9,7 @@ import numpy as np
 from grid_envs.core.engine import Engine
 from grid_envs.core.options import Options
 from grid_envs.support.arrays import Array, Bools, Ints
+from grid_envs.support.console import printable
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -58,7 +59,10 @@ class Judge(ABC, Generic[EngineT]):
 
     @abstractmethod
     def figures(self, results: Columns) -> dict[str, Any]:
-        """Sum up the results of all games, in values that JSON holds."""
+        """Sum up the results of all games, in values that JSON holds.
+
+        Games with the same `"key"` are repeats, which an interval must not count as evidence.
+        """
 
     @staticmethod
     @abstractmethod
@@ -73,4 +77,4 @@ class Judge(ABC, Generic[EngineT]):
 
 def chart_label(text: str) -> str:
     """Keep Matplotlib from reading a name as mathematics."""
-    return text.replace("$", r"\$")
+    return printable(text).replace("$", r"\$")

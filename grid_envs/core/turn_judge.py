@@ -39,12 +39,13 @@ class TurnJudge(Judge[TurnEngineT]):
         return {"seat": seats, "winner": winners, "merit": outcomes}
 
     def figures(self, results: Columns) -> dict[str, Any]:
-        seats, outcomes = results["seat"], results["merit"]
+        seats, outcomes, keys = results["seat"], results["merit"], results["key"]
         by_seat = [
-            {"seat": seat, "episodes": int((seats == seat).sum())} | _tally(outcomes[seats == seat])
+            {"seat": seat, "episodes": int((seats == seat).sum())}
+            | _tally(outcomes[seats == seat], keys[seats == seat])
             for seat in np.unique(seats).tolist()
         ]
-        return _tally(outcomes) | {"seats": by_seat}
+        return _tally(outcomes, keys) | {"seats": by_seat}
 
     @staticmethod
     def cells(figures: Figures, beside: Sequence[Figures]) -> dict[str, str]:
@@ -73,9 +74,9 @@ class TurnJudge(Judge[TurnEngineT]):
         figure.legend(loc="outside right center")
 
 
-def _tally(outcomes: Array) -> dict[str, Any]:
+def _tally(outcomes: Array, keys: Array) -> dict[str, Any]:
     figures: dict[str, Any] = {}
     for outcome, (many, one) in _NAMES.items():
         figures[many] = int((outcomes == outcome).sum())
-        figures |= rate_with_interval(f"{one}_rate", outcomes == outcome)
+        figures |= rate_with_interval(f"{one}_rate", outcomes == outcome, keys)
     return figures

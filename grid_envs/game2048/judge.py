@@ -53,8 +53,8 @@ class Judge2048(Judge[Engine2048]):
         scores, tops = results["score"], results["top"]
         reached = range(tops.min(), tops.max() + 1)
         figures = {
-            **mean_with_interval("mean_score", scores),
-            **rate_with_interval("win_rate", results["won"]),
+            **mean_with_interval("mean_score", scores, results["key"]),
+            **rate_with_interval("win_rate", results["won"], results["key"]),
             "median_score": float(np.median(scores)),
             "max_score": int(scores.max()),
             "tile_rates": {str(2**top): float((tops >= top).mean()) for top in reached},

@@ -15,13 +15,13 @@ from grid_envs.support.arrays import Array
 Z_95 = NormalDist().inv_cdf(0.975)
 
 
-def mean_with_interval(name: str, samples: Array, keys: Array | None = None) -> dict[str, Any]:
+def mean_with_interval(name: str, samples: Array, keys: Array) -> dict[str, Any]:
     """Student's interval. One distinct game gives none."""
     from scipy.special import stdtrit  # SciPy is slow to import, and `scipy.stats` slower still.
 
     mean, count, interval = (
         float(samples.mean()),
-        len(samples if keys is None else np.unique(keys)),
+        len(np.unique(keys)),
         None,
     )
     if count > 1:
@@ -30,9 +30,9 @@ def mean_with_interval(name: str, samples: Array, keys: Array | None = None) -> 
     return {name: mean, f"{name}_interval": interval}
 
 
-def rate_with_interval(name: str, hits: Array, keys: Array | None = None) -> dict[str, Any]:
+def rate_with_interval(name: str, hits: Array, keys: Array) -> dict[str, Any]:
     """Wilson's interval, which stays honest at rates of 0 and 1."""
-    rate, doubt = float(hits.mean()), Z_95**2 / len(hits if keys is None else np.unique(keys))
+    rate, doubt = float(hits.mean()), Z_95**2 / len(np.unique(keys))
     margin = math.sqrt(doubt * rate * (1 - rate) + doubt**2 / 4)
     low, high = ((rate + doubt / 2 + side) / (1 + doubt) for side in (-margin, margin))
     return {name: rate, f"{name}_interval": [min(max(low, 0.0), rate), max(min(high, 1.0), rate)]}

@@ -88,7 +88,10 @@ def test_seats_take_turns_and_outcomes_add_up():
 
 def test_repeated_games_are_counted_and_warned_of():
     with pytest.warns(UserWarning, match="only 2 of 50 games were distinct"):
-        evaluate("TicTacToe-v0", first_legal, 50, opponent=first_legal)
+        often = evaluate("TicTacToe-v0", first_legal, 50, opponent=first_legal)
+    once = evaluate("TicTacToe-v0", first_legal, 2, opponent=first_legal)
+    for found, wanted in zip([often, *often["seats"]], [once, *once["seats"]], strict=True):
+        assert found["win_rate_interval"] == pytest.approx(wanted["win_rate_interval"])
 
 
 def test_stopped_games_are_counted_and_warned_of():
