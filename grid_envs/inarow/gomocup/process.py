@@ -25,7 +25,9 @@ class LineProcess:
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
         )
-        self._family = {psutil.Process(self._process.pid)}
+        self._family: set[psutil.Process] = set()
+        with contextlib.suppress(psutil.NoSuchProcess):  # It may have failed already.
+            self._family.add(psutil.Process(self._process.pid))
         self._replies: queue.Queue[str | None] = queue.Queue(_BACKLOG)
         self._requests: queue.SimpleQueue[str | None] = queue.SimpleQueue()
         closing = threading.Event()
