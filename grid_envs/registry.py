@@ -1,85 +1,94 @@
-"""The families and IDs that have been registered. It knows none of them by itself.
+"""The games and IDs that have been registered. It knows none of them by itself.
 
 A family names its parts as entry points, `"module:name"`, so registering it imports none of them.
+Pickles call `restore` and `family_of`, so those two keep their names and parameters.
 """
 
 import dataclasses
+import functools
 import pkgutil
 from collections.abc import Callable, Mapping
 from typing import Any, Literal, NamedTuple
 
 import gymnasium as gym
 
-__all__ = ["Family", "register"]
+__all__ = ["register"]
 
 Part = Literal[
-    "env", "vector_env", "judge", "match", "recording", "simulator", "solver", "weights", "learning"
+    "game",
+    "engine",
+    "env",
+    "vector_env",
+    "judge",
+    "match",
+    "recording",
+    "solver",
+    "weights",
+    "learning",
+    "migration",
 ]
 
 
-class Curve(NamedTuple):
-    """What a training curve shows: the mean of `result(info)` over the games that ended."""
-
-    measure: str
-    result: Callable[[Mapping[str, Any]], float]
-
-
-def _score(info: Mapping[str, Any]) -> float:
-    return float(info["score"])
-
-
-def _won(info: Mapping[str, Any]) -> float:
-    return float(info["winner"] == info["seat"])
-
-
-MEAN_SCORE = Curve("mean score", _score)
-WIN_RATE = Curve("win rate", _won)
-
-
-@dataclasses.dataclass(frozen=True)
+@dataclasses.dataclass(frozen=True, eq=False)
 class Family:
-    """Games that share one engine, and all that they offer. Only the two envs are required.
+    """A `Game` class and the parts that serve it. The defaults serve any game.
 
-    :param name: The same as its options' `FAMILY`.
-    :param env: Its `GridEnv` class.
-    :param vector_env: Its `GridVectorEnv` class.
+    :param name: What states and models call it.
+    :param game: The class, or its entry point.
     :param fps: Moves a second at which `watch` and `replay` show a game.
-    :param curve: What a training run plots: `MEAN_SCORE`, `WIN_RATE` or another `Curve`.
-    :param agents: `Agent` classes by name. Every family has `"random"` without saying so.
-    :param judge: Its `Judge` class, for `evaluate` and `tournament`.
-    :param match: Its `Match` class, for `play`.
-    :param recording: Its `Recording` class, for records, `watch` and `replay`.
-    :param simulator: Its `Dynamics` class, for `Simulator` and tree search.
+    :param agents: `Agent` classes by name, beside those that every game has.
+    :param judge: What `evaluate` and `tournament` measure.
+    :param match: How people `play`.
+    :param recording: What a record holds.
     :param solver: A function from options to the game's exact value, for `solve`.
     :param weights: A function from the path of a weights file, and settings, to an agent.
     :param learning: A function of an ID and options that times its learner, for `bench --td`.
+    :param migration: The module that reads its states of an earlier format.
     """
 
     name: str
-    env: str
-    vector_env: str
+    game: str | type
     _: dataclasses.KW_ONLY
+    engine: str = "grid_envs.core.turn_engine:TurnEngine"
+    env: str = "grid_envs.core.turn_envs:TurnEnv"
+    vector_env: str = "grid_envs.core.turn_envs:TurnVectorEnv"
     fps: float = 3
-    curve: Curve | None = None
-    agents: Mapping[str, str] = dataclasses.field(default_factory=dict, hash=False)
-    judge: str | None = None
-    match: str | None = None
-    recording: str | None = None
-    simulator: str | None = None
+    agents: Mapping[str, str] = dataclasses.field(default_factory=dict)
+    judge: str = "grid_envs.core.turn_judge:TurnJudge"
+    match: str = "grid_envs.core.match:Match"
+    recording: str = "grid_envs.core.recording:TurnRecording"
     solver: str | None = None
     weights: str | None = None
     learning: str | None = None
+    migration: str | None = None
 
     def load(self, part: Part, purpose: str = "this") -> Any:
         """Import one of the family's parts, or say that `purpose` needs a part that it lacks."""
         entry_point = getattr(self, part)
         if entry_point is None:
-            raise ValueError(f"{purpose} is not offered for {self.name}: it declares no {part}")
-        return pkgutil.resolve_name(entry_point)
+            raise ValueError(f"{purpose} is not offered for {self.name}")
+        return pkgutil.resolve_name(entry_point) if isinstance(entry_point, str) else entry_point
+
+    def entry_points(self) -> dict[str, Any]:
+        """What a Gymnasium spec needs in order to make the envs.
+
+        The package's own games have classes that know their family. A user's is passed along, so
+        that it reaches a worker process even from a notebook.
+        """
+        if isinstance(self.game, str):
+            return {"entry_point": self.env, "vector_entry_point": self.vector_env}
+        single, vector = (functools.partial(self.load(p), family=self) for p in ("env", "vector_env"))
+        vars(single)["metadata"] = self.load("env").metadata
+        return {"entry_point": single, "vector_entry_point": vector}
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        if isinstance(self.game, type):
+            return family_of, (self.game,)
+        return family_of, (next(name for name, each in PRESETS.items() if each.family is self),)
 
 
 class Preset(NamedTuple):
-    """An ID: a family, and the options that differ from the family's defaults."""
+    """An ID: a family, and the options that differ from its game's defaults."""
 
     family: Family
     summary: str
@@ -87,9 +96,8 @@ class Preset(NamedTuple):
     nickname: str | None = None  # A short name in the menu of `play`.
 
 
-FAMILIES: dict[str, Family] = {}
 PRESETS: dict[str, Preset] = {}
-COMMON_AGENTS: dict[str, str] = {}  # Entry points of the agents that play every family.
+COMMON_AGENTS: dict[str, str] = {}  # Entry points of the agents that play every game.
 _agent_makers: list[str] = []
 
 
@@ -100,15 +108,12 @@ def register(
     options: Mapping[str, Any] | None = None,
     nickname: str | None = None,
 ) -> None:
-    """Add an ID to Gymnasium and to every tool of this package."""
+    """Add an ID for a variant of `runs.GAME_2048` or `runs.IN_A_ROW`, with its default options."""
     if env_id in PRESETS:
         raise ValueError(f"{env_id} is already registered")
-    if FAMILIES.setdefault(family.name, family) != family:
-        raise ValueError(f"another family is already called {family.name!r}")
     gym.register(
         env_id,
-        entry_point=family.env,
-        vector_entry_point=family.vector_env,
+        **family.entry_points(),
         kwargs=dict(options or {}),
         # The envs check call order and input themselves; these wrappers would only cost time.
         order_enforce=False,
@@ -125,18 +130,33 @@ def preset(env_id: str) -> Preset:
     return found
 
 
-def agent_entry_points(family_name: str | None) -> dict[str, str]:
-    """The named agents of a family. A game that registered none has only the common ones."""
-    own = FAMILIES[family_name].agents if family_name in FAMILIES else {}
-    return {**COMMON_AGENTS, **own}
+@functools.cache
+def family_of(source: str | type) -> Family:
+    """The family of one of the package's IDs, or of any `Game` class."""
+    if isinstance(source, str):
+        return preset(source).family
+    entry_point = f"{source.__module__}:{source.__qualname__}"
+    ours = (each.family for each in PRESETS.values() if each.family.game == entry_point)
+    return next(ours, Family(source.__name__, source))
+
+
+def restore(family: Family, part: Part, *arguments: object) -> Any:
+    """Make a pickled engine or env again, whichever class now serves as that part."""
+    return family.load(part).restore(family, *arguments)
+
+
+def agent_entry_points(family: Family) -> dict[str, str]:
+    """The named agents of a family."""
+    return {**COMMON_AGENTS, **family.agents}
 
 
 def register_agents(maker: str, common: Mapping[str, str]) -> None:
-    """Say what builds agents. It stands above the families, which reach it by `make_agent`."""
+    """Say what builds agents. It stands above the games, which reach it by `make_agent`."""
     _agent_makers.append(maker)
     COMMON_AGENTS.update(common)
 
 
 def make_agent(source: object, env: object, seed: int | None = None) -> Any:
-    """`agents.make`, for the opponents and matches of a family."""
-    return pkgutil.resolve_name(_agent_makers[-1])(source, env, seed)
+    """`agents.make`, for opponents and matches."""
+    maker: Callable[..., Any] = pkgutil.resolve_name(_agent_makers[-1])
+    return maker(source, env, seed)

@@ -9,7 +9,6 @@ import functools
 import hashlib
 import json
 import pickle
-import secrets
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -17,11 +16,13 @@ from pathlib import Path
 from llvmlite import binding as llvm
 from numba.core import serialize
 from numba.core.caching import CompileResultCacheImpl, NullCache
+from numba.core.codegen import RuntimeLinker
 from numba.core.dispatcher import Dispatcher
 from numba.core.sigutils import normalize_signature
 
 from grid_envs.compiled import digest
-from grid_envs.compiled.intrinsics import CompileResult, Context, NumbaType, Signature
+from grid_envs.compiled.intrinsics import CompileResult, Context, Module, NumbaType, Signature
+from grid_envs.support.files import replacing
 
 _SETTINGS = digest.settings()
 
@@ -49,12 +50,17 @@ class KernelCache(NullCache):  # type: ignore[misc]
     def save_overload(self, signature: Signature, compiled: CompileResult) -> None:
         if not self._usable() or not self._numba_cache.check_cachable(compiled):
             return
-        stored = serialize.dumps((_outside_symbols(compiled), self._numba_cache.reduce(compiled)))
+        module = compiled.library._final_module
+        if any(each.name.startswith(RuntimeLinker.PREFIX) for each in module.global_variables):
+            return  # Functions that call each other are linked by addresses of this process.
+        stored = serialize.dumps((_outside_symbols(module), self._numba_cache.reduce(compiled)))
         path = self._code_path(normalize_signature(signature)[0])
         with suppress(OSError):  # A full disk, say.
-            _replace(path, stored)
+            with replacing(path) as file:
+                file.write(stored)
             index = self._checksums() | {path.name: _checksum(path, stored)}
-            _replace(self._index_path, json.dumps(index).encode())
+            with replacing(self._index_path) as file:
+                file.write(json.dumps(index).encode())
 
     def _usable(self) -> bool:
         # After a change of settings, a kernel may contain parts compiled under the old ones.
@@ -100,17 +106,7 @@ def _checksum(path: Path, stored: bytes) -> str:
     return hashlib.sha256(path.name.encode() + stored).hexdigest()
 
 
-def _outside_symbols(compiled: CompileResult) -> list[str]:
+def _outside_symbols(module: Module) -> list[str]:
     """What the machine code expects the process to provide."""
-    module = compiled.library._final_module
     symbols = (*module.functions, *module.global_variables)
     return [s.name for s in symbols if s.is_declaration and not s.name.startswith("llvm.")]
-
-
-def _replace(path: Path, content: bytes) -> None:
-    temporary = path.with_suffix(f".{secrets.token_hex(8)}.tmp")
-    try:
-        temporary.write_bytes(content)
-        temporary.replace(path)
-    finally:
-        temporary.unlink(missing_ok=True)

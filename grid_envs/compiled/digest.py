@@ -1,24 +1,24 @@
-"""Digests of everything that decides a kernel's machine code.
+"""Digests of everything that decides a function's machine code.
 
 Numba watches only the file that a function is in. But a kernel contains the functions that it
 calls and the values of the constants that they read, so these are followed wherever they live.
 """
 
+import dis
 import enum
 import functools
 import hashlib
 import inspect
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
 from types import CodeType, FunctionType, ModuleType
+from typing import Any, NamedTuple, TypeVar
 
 import llvmlite
 import numba
 import numpy as np
 from numba import types
-from numba.core.dispatcher import Dispatcher
-from numba.core.extending import _Intrinsic
 
 from grid_envs.compiled.intrinsics import NumbaType
 
@@ -29,7 +29,28 @@ _SETTINGS = (
 )
 _PLAIN = (type(None), int, float, complex, str, bytes, range, slice, np.dtype, enum.Enum)
 
-Callee = Callable[..., object]
+Function = Callable[..., Any]
+F = TypeVar("F", bound=Function)
+
+
+class Survey(NamedTuple):
+    """The digest of one function by itself, and the functions that it names."""
+
+    digest: str
+    callees: list[Function]
+
+
+_OURS: dict[Function, Survey | None] = {}
+
+
+def ours(function: F) -> F:
+    """Note a function of `jit.py`'s. It never changes, so it is surveyed only once."""
+    _OURS[function] = None
+    return function
+
+
+def is_ours(function: Function) -> bool:
+    return function in _OURS
 
 
 def digest(*parts: object) -> str:
@@ -49,14 +70,23 @@ def toolchain() -> str:
     return digest(sys.version, numba.__version__, llvmlite.__version__, np.__version__, sources)
 
 
-def of_function(function: Callee) -> str:
-    """Covers the function's code and constants, and those of all that it calls, at any depth."""
-    reached, digests = [function], []
-    for each in reached:  # The list grows meanwhile.
-        own, callees = _survey(each)
-        reached += [callee for callee in callees if callee not in reached]
-        digests.append((own, [reached.index(callee) for callee in callees]))
-    return digest(digests)
+def reach(*functions: Function) -> dict[Function, Survey]:
+    """These functions and all that they call, at any depth, in a fixed order."""
+    found: dict[Function, Survey] = {}
+    pending = list(functions)
+    for function in pending:  # The list grows meanwhile.
+        if function not in found:
+            found[function] = _OURS.get(function) or _survey(function)
+            pending += found[function].callees
+    _OURS.update({function: found[function] for function in found.keys() & _OURS.keys()})
+    return found
+
+
+def of_function(*functions: Function) -> str:
+    """Covers the functions' code and constants, and those of all that they call."""
+    found = reach(*functions)
+    places = {function: place for place, function in enumerate(found)}
+    return digest([(own, [places[each] for each in callees]) for own, callees in found.values()])
 
 
 def of_type(kind: NumbaType) -> str:
@@ -66,69 +96,77 @@ def of_type(kind: NumbaType) -> str:
         return digest(named, [of_type(member) for member in kind])
     if isinstance(kind, types.TypeRef):
         return digest("the type", of_type(kind.instance_type))
-    if isinstance(kind, types.Dispatcher):
-        return of_function(kind.dispatcher)
     return str(kind)
 
 
-@functools.cache  # Numba, too, keeps a function as it first saw it.
-def _survey(function: Callee) -> tuple[str, list[Callee]]:
-    """The digest of one function by itself, and the functions that it names."""
-    manner: object
-    if isinstance(function, Dispatcher):
-        plain, manner = function.py_func, (type(function), function.targetoptions, function.locals)
-    elif isinstance(function, _Intrinsic):
-        plain, manner = function._defn, None
-    else:  # What `numba.extending.overload` compiles for it is most likely in the same file.
-        plain, manner = function, _source_file(function)
-    names = sorted(set(_names(plain.__code__)))
-    callees: list[Callee] = []
-    read = [(name, plain.__globals__[name]) for name in names if name in plain.__globals__]
+@functools.cache
+def names(code: CodeType, *operations: str) -> list[str]:
+    """What some code names in operations such as `LOAD_GLOBAL`, its inner functions included."""
+    found = {step.argval for step in dis.get_instructions(code) if step.opname in operations}
+    inner = (names(each, *operations) for each in code.co_consts if isinstance(each, CodeType))
+    return sorted(found.union(*inner))
+
+
+def attributes(code: CodeType) -> list[str]:
+    return names(code, "LOAD_ATTR", "LOAD_METHOD")
+
+
+def globals_of(plain: FunctionType) -> dict[str, object]:
+    """The values of the global names that a function reads."""
+    read = names(plain.__code__, "LOAD_GLOBAL")
+    return {name: plain.__globals__[name] for name in read if name in plain.__globals__}
+
+
+def python_function(value: object) -> FunctionType | None:
+    """The function behind whatever decorates it, unless it is part of the toolchain."""
+    plain = inspect.unwrap(value) if callable(value) else None
+    if isinstance(plain, FunctionType) and not is_versioned(plain.__module__ or ""):
+        return plain
+    return None
+
+
+def is_versioned(module: str) -> bool:
+    return module.partition(".")[0] in _VERSIONED
+
+
+def _survey(function: Function) -> Survey:
+    plain = inspect.unwrap(function)
+    manner = getattr(function, "targetoptions", None), getattr(function, "locals", None)
+    code, callees = plain.__code__, list[Function]()
     closure = [cell.cell_contents for cell in plain.__closure__ or ()]
-    inputs = (plain.__code__, plain.__defaults__, *closure, *read)
-    own = digest(plain.__module__, plain.__qualname__, manner, _describe(inputs, names, callees))
-    return own, list(dict.fromkeys(callees))
+    inputs = (code, plain.__defaults__, *closure, *globals_of(plain).items())
+    described = _describe(inputs, attributes(code), callees)
+    return Survey(digest(plain.__module__, code.co_qualname, manner, described), callees)
 
 
-def _names(code: CodeType) -> Iterator[str]:
-    """The globals and attributes that some code names."""
-    yield from code.co_names
-    for constant in code.co_consts:
-        if isinstance(constant, CodeType):
-            yield from _names(constant)
-
-
-def _describe(value: object, names: list[str], callees: list[Callee]) -> object:
+def _describe(value: object, attributes: list[str], callees: list[Function]) -> object:
     """Plain data that tells a value from any other. Functions in it are added to `callees`."""
     if isinstance(value, _PLAIN):
         return value
     if isinstance(value, tuple):
-        return _of_class(type(value)), [_describe(item, names, callees) for item in value]
+        return _of_class(type(value)), [_describe(item, attributes, callees) for item in value]
     if isinstance(value, frozenset):
         return sorted(map(repr, value))
     if isinstance(value, np.ndarray | np.generic):
         return value.dtype, value.shape, hashlib.sha256(value.tobytes()).digest()
     if isinstance(value, CodeType):
         shape = (value.co_code, value.co_exceptiontable, value.co_names, value.co_varnames)
-        return shape, _describe(value.co_consts, names, callees)
+        return shape, _describe(value.co_consts, attributes, callees)
     if isinstance(value, ModuleType):
-        if _is_versioned(value.__name__):
+        if is_versioned(value.__name__):
             return value.__name__
-        attributes = vars(value)
         return [  # Each name is followed once, since modules may hold each other.
-            (name, _describe(attributes[name], [n for n in names if n != name], callees))
-            for name in names
-            if name in attributes
+            (name, _describe(vars(value)[name], [n for n in attributes if n != name], callees))
+            for name in attributes
+            if name in vars(value)
         ]
-    if isinstance(value, Dispatcher | _Intrinsic) or (
-        isinstance(value, FunctionType) and not _is_versioned(value.__module__ or "")
-    ):
-        callees.append(value)
-        return "callee", callees.index(value)
     if isinstance(value, type):
         return _of_class(value)
     if isinstance(value, types.Type):
         return of_type(value)
+    if callable(value) and python_function(value):
+        callees.append(value)
+        return "callee", len(callees)
     # A function such as `np.maximum`, or an object that no kernel can read.
     return type(value).__name__, getattr(value, "__module__", ""), getattr(value, "__name__", "")
 
@@ -137,12 +175,3 @@ def _of_class(cls: type) -> object:
     members = list(cls) if issubclass(cls, enum.Enum) else None
     fields = getattr(cls, "_fields", None), getattr(cls, "_field_defaults", None)
     return cls.__module__, cls.__qualname__, fields, members
-
-
-def _is_versioned(module: str) -> bool:
-    return module.partition(".")[0] in _VERSIONED
-
-
-def _source_file(function: Callee) -> bytes:
-    path = Path(inspect.getfile(function))
-    return path.read_bytes() if path.is_file() else b""

@@ -13,8 +13,6 @@ from numba.core import cgutils, event
 
 from grid_envs.compiled.intrinsics import Builder, Context, Definition, Signature, Value, intrinsic
 
-LLVM_PASS = "grid_envs:llvm_pass"  # An event like the one that Numba sends for its own passes.
-
 _stop: ContextVar[threading.Event | None] = ContextVar("stop", default=None)
 
 
@@ -69,7 +67,7 @@ def signals_between_passes() -> Iterator[None]:
         yield
         return
     held = _HeldSignals()
-    with event.install_listener("numba:run_pass", held), event.install_listener(LLVM_PASS, held):
+    with event.install_listener("numba:run_pass", held):
         held.hold()
         try:
             yield

@@ -4,20 +4,32 @@ Kernels check no bounds and count no references, so they can't allocate: callers
 input and pass in every array, scratch space included. `NUMBA_BOUNDSCHECK=1` turns checks on.
 """
 
-from collections.abc import Callable
+import functools
+import multiprocessing
+import secrets
+import sys
+from collections.abc import Callable, Iterable
 from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
+from numba.core.compiler import Compiler
+from numba.core.compiler_lock import global_compiler_lock
+from numba.core.registry import CPUDispatcher
+from numba.extending import register_jitable
 
-from grid_envs.compiled.dispatchers import Kernel, NoAliasKernel, Part
+from grid_envs.compiled import digest
+from grid_envs.compiled.cache import KernelCache
+from grid_envs.compiled.interrupts import signals_between_passes
+from grid_envs.compiled.intrinsics import NumbaType
+from grid_envs.support.console import is_terminal, tell
 
 F = TypeVar("F", bound=Callable[..., Any])
 
 if numba.config.DISABLE_JIT:
     raise RuntimeError(
         "grid_envs can't run with NUMBA_DISABLE_JIT set, because parts of its kernels exist only "
-        "as machine code. Unset it; NUMBA_BOUNDSCHECK=1 helps to debug a kernel"
+        "as machine code. Unset it: grid_envs.check plays a game's rules as plain Python"
     )
 
 int64 = cast(Callable[[object], int], np.int64)
@@ -26,8 +38,7 @@ int64 = cast(Callable[[object], int], np.int64)
 unsigned = cast(Callable[[int], int], np.uint64)
 """In a kernel, a cast that spares an index the test for a negative one."""
 
-_OPTIONS = {
-    "nopython": True,
+OPTIONS = {
     "_nrt": False,
     "error_model": "numpy",
     "no_cfunc_wrapper": True,
@@ -36,15 +47,38 @@ _OPTIONS = {
     "fastmath": False,
 }
 
+_PROCESS = secrets.token_hex(6)
+
+
+class Kernel(CPUDispatcher):  # type: ignore[misc]
+    """Numba's own dispatcher, with our cache, and safe to interrupt while it compiles."""
+
+    def __init__(self, *arguments: object) -> None:
+        super().__init__(*arguments)
+        self._cache = KernelCache(self, on_miss=_announce)
+
+    def compile(self, signature: tuple[NumbaType, ...]) -> Callable[..., Any]:
+        with global_compiler_lock, signals_between_passes():
+            entry_point: Callable[..., Any] = super().compile(signature)
+        return entry_point
+
+
+class _NoAlias(Compiler):  # type: ignore[misc]
+    """Numba's own pipeline, with a flag that its decorators have no option for."""
+
+    def define_pipelines(self) -> Any:
+        self.state.flags.noalias = True
+        return super().define_pipelines()
+
 
 def kernel(function: F) -> F:
     """Compile a function on first use, run it without the GIL, and cache it on disk if possible."""
-    return cast(F, Kernel(function, {}, _OPTIONS | {"nogil": True}))
+    return _kernel(function, nogil=True)
 
 
 def brief_kernel(function: F) -> F:
     """Like `kernel`, but keep the GIL: releasing it would take longer than the work."""
-    return cast(F, Kernel(function, {}, _OPTIONS | {"nogil": False}))
+    return _kernel(function, nogil=False)
 
 
 def vectorised(function: F) -> F:
@@ -52,12 +86,13 @@ def vectorised(function: F) -> F:
 
     Without it, a loop that looks up a table and writes to several arrays can't use SIMD.
     """
-    return cast(F, NoAliasKernel(function, {}, _OPTIONS | {"nogil": True}))
+    return _kernel(function, nogil=True, pipeline=_NoAlias)
 
 
 def inline(function: F) -> F:
     """Mark a function that is merged into the kernels that call it. Python runs it uncompiled."""
-    return cast(F, Part(function, {}, _OPTIONS | {"forceinline": True}))
+    register_jitable(**OPTIONS | {"forceinline": True})(with_unique_symbol(function))
+    return digest.ours(function)
 
 
 def section(function: F) -> F:
@@ -65,14 +100,42 @@ def section(function: F) -> F:
 
     That compiles sooner if it has one caller and takes many arrays.
     """
-    return cast(F, Part(function, {}, _OPTIONS | {"forceinline": True, "inline": "always"}))
+    return cast(F, digest.ours(numba.njit(inline="always")(function)))
 
 
 def specialise(function: F, *example: object) -> F:
     """Return a kernel's machine code for arguments typed like `example`.
 
     Calling it skips Numba's search for the right variant, which costs more than a whole step of
-    one game. An array of another dtype or layout raises `TypeError`.
+    one game. Nothing checks the arguments any more, so pass only arrays that the package made.
     """
     signature = tuple(numba.typeof(argument) for argument in example)
     return cast(F, cast(Kernel, function).compile(signature))
+
+
+def with_unique_symbol(function: F) -> F:
+    """Put this process's mark in the name that Numba gives a function's machine code.
+
+    Numba numbers functions and struct types from 1 in every process. So code that two processes
+    had cached could bear one name, and a third would call the wrong one.
+    """
+    function.__qualname__ += f"_{_PROCESS}"
+    return function
+
+
+def _kernel(function: F, nogil: bool, pipeline: type[Compiler] = Compiler) -> F:
+    options = OPTIONS | {"nopython": True, "nogil": nogil}
+    return cast(F, digest.ours(Kernel(with_unique_symbol(function), {}, options, pipeline)))
+
+
+@functools.cache  # Once is enough.
+def _announce() -> None:
+    watched = is_terminal(sys.stdout) and is_terminal(sys.stderr)
+    if watched and multiprocessing.parent_process() is None:
+        tell("grid_envs: compiling, which takes a few seconds the first time")
+
+
+@inline
+def span(first: int, last: int) -> Iterable[int]:
+    """`range(first, last)`, unsigned: indexing then skips the test for a negative index."""
+    return range(unsigned(first), unsigned(last))

@@ -1,9 +1,7 @@
-"""Memory access that Numba has no words for: eight cells at once, prefetching and atomics.
+"""Memory access that Numba has no words for: eight cells at once, prefetching and raw addresses.
 
 `NUMBA_BOUNDSCHECK` doesn't cover these.
 """
-
-from collections.abc import Callable
 
 from llvmlite import ir
 from numba import types
@@ -19,7 +17,6 @@ from grid_envs.compiled.intrinsics import (
     Value,
     intrinsic,
 )
-from grid_envs.support.arrays import Ints
 
 
 def _data(context: Context, builder: Builder, array_type: NumbaType, array: Value) -> Value:
@@ -50,31 +47,6 @@ def store_word(
     def generate(context: Context, builder: Builder, _: Signature, values: list[Value]) -> Value:
         data = _data(context, builder, cells, values[0])
         builder.store(values[2], _word_pointer(builder, data, values[1]), align=1)
-        return context.get_dummy_value()
-
-    return types.none(cells, types.intp, types.uint64), generate
-
-
-@intrinsic
-def load_word_at(typing_context: Context, cells: NumbaType, start: NumbaType) -> Definition:
-    """Like `load_word`, for the eight cells from any flat index on."""
-
-    def generate(context: Context, builder: Builder, _: Signature, values: list[Value]) -> Value:
-        first = builder.gep(_data(context, builder, cells, values[0]), [values[1]])
-        return builder.load(builder.bitcast(first, ir.IntType(64).as_pointer()), align=1)
-
-    return types.uint64(cells, types.intp), generate
-
-
-@intrinsic
-def store_word_at(
-    typing_context: Context, cells: NumbaType, start: NumbaType, word: NumbaType
-) -> Definition:
-    """Like `store_word`, for the eight cells from any flat index on."""
-
-    def generate(context: Context, builder: Builder, _: Signature, values: list[Value]) -> Value:
-        first = builder.gep(_data(context, builder, cells, values[0]), [values[1]])
-        builder.store(values[2], builder.bitcast(first, ir.IntType(64).as_pointer()), align=1)
         return context.get_dummy_value()
 
     return types.none(cells, types.intp, types.uint64), generate
@@ -129,26 +101,12 @@ def if_dtype(typing_context: Context, array: NumbaType, dtype: NumbaType) -> Def
 
 
 @intrinsic
-def atomic_read(typing_context: Context, counter: NumbaType) -> Definition:
-    """The first item of an int64 array, which other threads may be changing."""
+def array_at(typing_context: Context, address: NumbaType, like: NumbaType) -> Definition:
+    """The memory at an address, as an array with the dtype and shape of a contiguous one."""
 
     def generate(context: Context, builder: Builder, _: Signature, values: list[Value]) -> Value:
-        return builder.load_atomic(_data(context, builder, counter, values[0]), "acquire", 8)
+        array = context.make_array(like)(context, builder, values[1])
+        array.data = builder.inttoptr(values[0], array.data.type)
+        return array._getvalue()
 
-    return types.int64(counter), generate
-
-
-def _atomic(operation: str) -> Callable[[Ints, int], int]:
-    """A function that changes the first item of an int64 array, and returns what it held."""
-
-    def generate(context: Context, builder: Builder, call: Signature, values: list[Value]) -> Value:
-        item = _data(context, builder, call.args[0], values[0])
-        return builder.atomic_rmw(operation, item, values[1], "seq_cst")
-
-    def change(typing_context: Context, counter: NumbaType, operand: NumbaType) -> Definition:
-        return types.int64(counter, types.int64), generate
-
-    return intrinsic(change)
-
-
-atomic_add, atomic_swap = _atomic("add"), _atomic("xchg")
+    return like(types.int64, like), generate

@@ -1,14 +1,11 @@
-"""The process's one pool of helper threads, and sharing a long job out among them.
+"""Sharing a job out among threads.
 
-These are plain Python threads around kernels that release the GIL. Numba's own thread pools
-would hang or abort a process forked after their first use.
+These are plain Python threads around kernels that release the GIL, started for each job. Numba's
+own pools would hang or abort a forked process, and Python's refuses work once the main thread ends.
 """
 
-import functools
-import os
 import threading
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor, wait
 
 from grid_envs.compiled.interrupts import stopped_by
 
@@ -22,37 +19,32 @@ def usable_cores() -> int:
     return int(joblib.cpu_count())
 
 
-@functools.cache
-def pool() -> ThreadPoolExecutor:
-    """It starts a thread only when none is idle, so no job ever waits for another."""
-    return ThreadPoolExecutor(MAX_THREADS, "grid_envs")
-
-
-if hasattr(os, "register_at_fork"):  # A forked process inherits the pool, but not its threads.
-    os.register_at_fork(after_in_child=pool.cache_clear)
-
-
 def run_in_slices(function: Callable[[int, int], object], items: int, threads: int) -> None:
     """Call `function(first, last)` on even slices of `range(items)`, each on its own thread.
 
     The caller's thread takes the first slice. If that raises, as on Ctrl-C, the others stop at
     their next `allow_interrupt()`. No slice is still running when this returns or raises.
     """
-    threads = min(threads, items)
-    if threads <= 1:
-        function(0, items)
-        return
-    stop = threading.Event()
+    threads = max(min(threads, items), 1)
+    stop, errors = threading.Event(), list[BaseException]()
 
     def run_slice(thread: int) -> None:
-        with stopped_by(stop):
-            function(items * thread // threads, items * (thread + 1) // threads)
+        try:
+            with stopped_by(stop):
+                function(items * thread // threads, items * (thread + 1) // threads)
+        except BaseException as error:
+            errors.append(error)
 
-    others = [pool().submit(run_slice, thread) for thread in range(1, threads)]
+    others = [threading.Thread(target=run_slice, args=[thread]) for thread in range(1, threads)]
     try:
-        run_slice(0)
         for other in others:
-            other.result()
+            other.start()
+        function(0, items // threads)
+        for other in others:
+            other.join()
     finally:
         stop.set()
-        wait(others)
+        for other in filter(threading.Thread.is_alive, others):
+            other.join()
+    if errors:
+        raise errors[0]

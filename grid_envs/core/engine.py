@@ -1,167 +1,230 @@
 """The engine: a batch of games that one step kernel plays, and that every form drives."""
 
+import dataclasses
 import functools
 import math
 import threading
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import Any, Self
+from typing import Any, ClassVar, Generic, Self
 
 import numpy as np
 from gymnasium import spaces
 
-from grid_envs.compiled.jit import specialise
-from grid_envs.compiled.pinning import PartlyPinned, pin
-from grid_envs.compiled.step_threads import StepThreads
+from grid_envs import registry
+from grid_envs.compiled.pinning import Pinned
+from grid_envs.compiled.threads import run_in_slices, usable_cores
 from grid_envs.core import consent
 from grid_envs.core.actions import first_illegal
-from grid_envs.core.contract import OptionsT
-from grid_envs.core.episode import IDLE, LOOK, RESTART, RESUME, RULE_FIELDS, Report
-from grid_envs.core.options import Options
+from grid_envs.core.episode import IDLE, ILLEGAL, LOOK, RESTART, RESUME, Report, new_episodes
+from grid_envs.core.options import GameT, Options
 from grid_envs.core.origin import named_in
-from grid_envs.core.paying import Paying
+from grid_envs.core.paying import Payer
+from grid_envs.core.rulebook import Rulebook, observation_box
 from grid_envs.core.starts import Start, read_start
-from grid_envs.core.state import State, load_state
-from grid_envs.core.streams import seeded_streams
+from grid_envs.core.state import State, checked_parts
+from grid_envs.core.streams import fresh_streams, seeded_streams
+from grid_envs.core.symmetry import Symmetry, symmetries_of
+from grid_envs.display.scene import Scene
 from grid_envs.errors import IllegalMoveError
+from grid_envs.registry import Family
 from grid_envs.support import checks
-from grid_envs.support.arrays import Array, Bytes, Ints, Struct
+from grid_envs.support.arrays import Array, Bools, Bytes, Floats, Ints
 
 TWO_THREADS = "two threads are using this env at once: give each its own env, or hold a lock"
-_FEW = 4  # If at most one game in so many restarts, a call for each beats a pass over the batch.
+_GAMES_PER_THREAD = 4096  # With fewer, starting a thread takes longer than its share of a step.
 
 
-def rule_struct(options: Options, fields: Sequence[tuple[Any, ...]], **values: object) -> Struct:
-    """Pack the common options and a family's own `values` into the struct that kernels read.
+class Engine(ABC, Generic[GameT]):
+    """A batch of games under one set of options.
 
-    `reward_weights` and `shaping_weights` follow the order of the options' lists of terms.
-    """
-    weights = {
-        # Numba has no arrays of length 0 inside a struct.
-        "reward_weights": options.reward_terms.weights(options.REWARD_TERMS) or [0.0],
-        "shaping_weights": options.shaping_terms.weights(options.SHAPING_TERMS) or [0.0],
-    }
-    values |= weights | {
-        "rows": options.size[0],
-        "cols": options.size[1],
-        "observation": options.OBSERVATIONS.index(options.observation),
-        "max_stall": options.max_stall,
-        "illegal_reward": options.illegal_reward,
-        "gamma": options.discount,
-        "illegal_ends": options.illegal == "end",
-        "shaped": bool(options.shaping_terms.named),
-    }
-    weight_fields = [(name, "f8", (len(row),)) for name, row in weights.items()]
-    # A field of the family's takes the place of a common one with the same name.
-    by_name = {field[0]: field for field in (*RULE_FIELDS, *weight_fields, *fields)}
-    dtype = np.dtype(list(by_name.values()), align=True)
-    return np.array([tuple(values[name] for name in by_name)], dtype)[0]
-
-
-rule_record = rule_struct  # Its name in the first release.
-
-
-class Engine(Paying[OptionsT]):
-    """A batch of games of one family, under one set of options.
-
-    A subclass fills in the `Contract`. Its `__init__` sets `action_count`, `rules`, `table` and
-    `batch`, and then calls `_bind`.
+    `TurnEngine` plays any game, and 2048 has a faster engine of its own. A subclass makes its
+    arrays and then calls `_equip`. Its kernel is `KERNEL(commands, report, *_fixed(), first, last)`,
+    which carries out a command in each game from `first` up to `last`, and fills in the report.
     """
 
-    allowed = consent.Consent()  # What its maker consented to, which holds for later opponents too.
+    KERNEL: ClassVar[Callable[..., None]]
+    FLAGS: ClassVar[int]  # Rows of `Report.flags`.
+    NUMBERS: ClassVar[int]  # Rows of `Report.numbers`.
+    FORMAT: ClassVar[int]  # Of its `State`.
+    STARTS: ClassVar[tuple[str, ...]]  # The reset options that give a position.
+    ENDED_START: ClassVar[str]  # Why a position can be over before the first step.
+
+    undo_action: int | None = None  # The action that takes a move back, if there is one.
     step_pinned: Callable[[], object]
-    # These two are compiled when they are first needed.
-    _step_all: Callable[[tuple[Ints, Report]], int] | None
-    _restart_each: Callable[[tuple[Ints, Report], Ints], int] | None
 
-    def __init__(self, options: OptionsT, count: int = 1, threads: int = 1) -> None:
-        super().__init__(options, count)
-        self.threads, self.allowed = threads, consent.current()
-        self.every_game = np.arange(count, dtype=np.int64)
+    def __init__(self, options: Options[GameT], count: int = 1, threads: int = 1) -> None:
+        self.options, self.count, self.threads = options, count, threads
+        self.allowed = consent.current()  # By its maker. It holds for later opponents too.
+        self.action_count: int = options.game.action_count()
+        self.streams = fresh_streams(count)
+        self.episodes = new_episodes(count)
         self.lengths = np.zeros(count, np.int64)  # Steps so far, counted only under a step limit.
+        self.paid = np.zeros((count, options.players))  # By the last step, to the seats that waited.
+        self.every_game = np.arange(count, dtype=np.int64)
         self.calls_out = False  # Whether `_run` calls code that may raise.
         # It is re-entrant, so a Ctrl-C that leaves it held doesn't lock the main thread out.
         self.in_use = threading.RLock()
-        self._raises = options.illegal == "raise"
-        self._step_threads: StepThreads | None = None
-        self._pinned: tuple[Ints, Report] | None = None
+        self._box = observation_box(options.game)
+        self.observation_shape = self._box.shape
+        self._restarts = np.full(count, RESTART, np.int64)
+        self._threads = min(threads, count // _GAMES_PER_THREAD)
+        self._threads = min(self._threads, usable_cores()) if self._threads > 1 else 1
+        self._single: tuple[Ints, Report] | None = None
 
     @classmethod
-    def build(cls, options: Mapping[str, Any], count: int = 1, threads: int = 1) -> Self:
+    def restore(cls, family: Family, given: Mapping[str, Any], count: int, threads: int) -> Self:
         """Make an engine from a user's unchecked options."""
-        given = dict(options)
+        given = dict(given)
         trust = given.pop("trust", False)  # It is no option, so that no stored file can set it.
-        checked: Any = cls.OPTIONS.parse(given)  # A class variable can't be typed `OptionsT`.
-        with consent.consenting(trust, named_in(given, checked)):
-            return cls(checked, count, threads)
+        options = Options[GameT].parse(family, given)
+        with consent.consenting(trust, named_in(given)):
+            return cls(options, count, threads)
 
     def configure(self, **changes: object) -> None:
         """Change options from the next step on, or refuse those that would change the game."""
-        options = self.options.parse(self.options.as_dict() | changes)
-        with consent.consenting(*self.allowed):
-            other = type(self)(options, self.count, self.threads)
-        spaces_differ = other.observation_space() != self.observation_space()
-        if spaces_differ or options.game() != self.options.game():
-            other.close()
-            what = "observation space" if spaces_differ else "rules"
+        options = self.options.changed(**changes)
+        seen = [(each.observation, each.mask_in_observation) for each in (options, self.options)]
+        if options.rules() != self.options.rules() or seen[0] != seen[1]:
             raise ValueError(
-                f"{', '.join(changes)} can't change, because the {what} would: make a new env"
+                f"{', '.join(changes)} can't change, because the rules or the spaces would: "
+                "make a new env"
             )
-        other.set_state(self.get_state())
-        other.episodes.numbers[:] = self.episodes.numbers
-        self.close()
-        vars(self).update(vars(other), in_use=self.in_use, _pinned=self._pinned)
-        self._bind()
+        with self.all_or_nothing(may_fail=False):
+            self._equip(options)
 
-    # Spaces and reports.
+    # What each kind of engine defines.
+
+    @staticmethod
+    @abstractmethod
+    def info(mask: Bytes, flags: Any, numbers: Any) -> dict[str, Any]:
+        """Name the rows of a report, be they one game's values or arrays for the batch.
+
+        It computes nothing: with `copy=False`, the rows are named once and then overwritten.
+        """
+
+    @abstractmethod
+    def masks(self, games: Ints) -> Bytes:
+        """The masks that a report would hold for `games`."""
+
+    @abstractmethod
+    def boards(self) -> Array:
+        """A copy of every board, in the form that users see."""
+
+    @abstractmethod
+    def positions(self, games: Ints, rulebook: Rulebook[GameT]) -> Bytes:
+        """The positions of `games`, for a rulebook of the same rules."""
+
+    @abstractmethod
+    def observe(self, games: Ints, observation: str | None = None) -> tuple[Array, Bytes]:
+        """Observations of any kind, and masks, of `games`, as whoever moves next sees them."""
+
+    @abstractmethod
+    def why_illegal(self, game: int, action: int) -> str:
+        """Explain a masked-out action in a few words."""
+
+    @abstractmethod
+    def scene(self, game: int) -> Scene:
+        """What there is to show of one game."""
+
+    @abstractmethod
+    def _equip(self, options: Options[GameT]) -> None:
+        """Take on options with the same rules and spaces, and end with `_pin`."""
+
+    @abstractmethod
+    def _fixed(self) -> tuple[object, ...]:
+        """The kernel's own arguments."""
+
+    @abstractmethod
+    def _saved(self) -> list[Array]:
+        """The arrays that a state holds, each with a row for every game."""
+
+    @abstractmethod
+    def _derived(self) -> list[Array]:
+        """The other arrays that must be put back when a step fails."""
+
+    @abstractmethod
+    def _load(self, start: Start, games: Ints) -> None:
+        """Check a user's positions and put them in `games`, ready for `RESUME`."""
+
+    @abstractmethod
+    def _seen_by(self, games: Ints, seats: Ints) -> Array:
+        """The boards that a user's reward or shaping function gets."""
+
+    def seats(self) -> Ints:
+        """Who the next step's reward goes to in each game."""
+        return np.zeros(self.count, np.int64)
+
+    def turns(self) -> Ints:
+        """The seat to move in each game. It differs from `seats` while an opponent chooses."""
+        return self.seats()
+
+    def close(self) -> None:  # noqa: B027 (2048 holds nothing)
+        """Release what the engine holds, such as an opponent's process."""
+
+    def _remember_pay(self, games: Ints, amounts: Floats) -> None:  # noqa: B027
+        """Learn what reward functions added to the last move, so that undo can take it back."""
+
+    # Facts about the game.
 
     @property
+    def game(self) -> GameT:
+        return self.options.game
+
+    @functools.cached_property
     def starts(self) -> Mapping[str, int]:
         """The reset options that give a position, and how deeply one position of each is nested."""
-        return self.STARTS or {self.START_OPTION: 2 if self.START_OPTION == "board" else 1}
+        depths = {"moves": 1, "board": np.ndim(self.game.shown(self.game.start()))}
+        return {option: depths[option] for option in self.STARTS}
+
+    def box(self, observation: str) -> spaces.Box:
+        """The space of one kind of observation."""
+        return observation_box(dataclasses.replace(self.options, observation=observation).game)
 
     def observation_space(self, with_mask: bool = False) -> spaces.Space[Any]:
-        box = self.box(self.options.observation)
+        box = observation_box(self.game)
         if not (with_mask or self.options.mask_in_observation):
             return box
         mask = spaces.Box(0, 1, (self.action_count,), np.int8)
         return spaces.Dict({"observation": box, "action_mask": mask})
 
-    def new_report(self, box: spaces.Box | None = None) -> Report:
-        """Arrays for the kernel to fill, with observations from `box` if not the engine's own."""
-        n, box = self.count, self._observation_box if box is None else box
+    def symmetries(self) -> list[Symmetry]:
+        return symmetries_of(self.game)
+
+    def action_name(self, action: int) -> str:
+        return self.game.action_name(action)
+
+    def parse_action(self, text: str) -> int:
+        return self.game.parse_action(text)
+
+    # Reports.
+
+    def new_report(self) -> Report:
+        """Arrays for the kernel to fill."""
         return Report(
-            np.empty((n, math.prod(box.shape)), box.dtype),
-            np.empty((n, self.action_count), np.int8),
-            np.empty(n, np.float64),
-            np.empty((self.FLAGS, n), np.bool_),
-            np.empty((self.COUNTS, n), np.int64),
+            np.empty((self.count, math.prod(self._box.shape)), self._box.dtype),
+            np.empty((self.count, self.action_count), np.int8),
+            np.empty(self.count, np.float64),
+            np.empty((self.FLAGS, self.count), np.bool_),
+            np.empty((self.NUMBERS, self.count), np.int64),
         )
 
     def observations(self, flat: Array, masks: Bytes) -> Any:
         """Give one row or several of a report the form of the observation space."""
-        shaped = flat.reshape(self._batch_shape if flat.ndim == 2 else self.observation_shape)
+        shaped = flat.reshape(flat.shape[:-1] + self.observation_shape)
         if self.options.mask_in_observation:
             return {"observation": shaped, "action_mask": masks.copy()}
         return shaped
 
     def look(self, report: Report) -> None:
         """Fill the report from the games as they stand."""
-        self._call(self.rules, np.full(self.count, LOOK, np.int64), report)
+        self._run(np.full(self.count, LOOK, np.int64), report)
 
-    def observe(self, games: Ints, observation: str | None = None) -> tuple[Array, Bytes]:
-        """Observations of any kind, and masks, of `games`, as whoever moves next sees them."""
-        kind = observation or self.options.observation
-        box = self._observation_box if kind == self.options.observation else self.box(kind)
-        rules = self.rules.copy()
-        rules["observation"] = self.options.OBSERVATIONS.index(kind)
-        commands, report = self._commands(games, LOOK), self.new_report(box)
-        if box.dtype == self._observation_box.dtype:
-            self._call(rules, commands, report)
-        else:  # The bound kernel takes one dtype, so let Numba pick the one for this.
-            arguments = (rules, self.table, self.episodes, self.batch, commands, report)
-            type(self).KERNEL(*arguments, 0, self.count)
-        return report.observations[games].reshape(-1, *box.shape), report.masks[games]
+    def over(self) -> Bools:
+        """Which games have terminated or been truncated."""
+        over: Bools = self.episodes.terminated | self.episodes.truncated
+        return over
 
     # Playing.
 
@@ -180,44 +243,41 @@ class Engine(Paying[OptionsT]):
         """
         start = read_start(options, self.starts, self.count if start_each else None)
         games = games.astype(np.int64, copy=False)
+        commands = np.full(self.count, LOOK, np.int64)
+        commands[games] = RESTART if start is None else RESUME
         with self.all_or_nothing(start is not None or self.calls_out):
             if seeds is not None:
                 given = [j for j, seed in enumerate(seeds) if seed is not None]
                 checked = [checks.integer("seed", seeds[j], 0) for j in given]
                 self.streams[games[given]] = seeded_streams(checked)
-            if start is None:
-                self._run(self._commands(games, RESTART, LOOK), report)
-            else:
-                self._resume(start, games, report)
+            if start is not None:
+                self._load(start, games)
+            self._run(commands, report)
+            if start is not None and len(ended := games[self.episodes.terminated[games]]):
+                where = f"game {ended[0]}: " if start.each else ""
+                raise ValueError(f"{where}can't start from this {start.option!r}: {self.ENDED_START}")
             self.lengths[games] = 0
 
     def restart_ended(self, report: Report, games: Ints) -> None:
         """Deal `games` anew and fill their rows of a report that is up to date for the others."""
-        if self.calls_out or len(games) * _FEW > self.count:
-            self._run_quickly(self._commands(games, RESTART), report)
-            return
-        if self._restart_each is None:
-            self._restart_each = self._partly_pinned().on_each()
-            self._restarts = np.full(self.count, RESTART, np.int64)
-        self._restart_each((self._restarts, report), games)
+        self._run(self._restarts, report, games)
 
     def step(self, actions: Ints, report: Report) -> None:
         """Play checked actions and fill the report. A game that was over restarts instead.
 
-        Only one thread at a time may step an engine.
+        An action may also be `IDLE`. Only one thread at a time may step an engine.
         """
-        if self._raises:
+        if self.options.illegal == "raise":
             self.refuse_illegal(actions)
-        if not self._is_direct:
-            self._step_with_care(actions, report)
-        elif self._step_all is not None:  # As `_run_quickly` would, less a call.
-            self._step_all((actions, report))
+        if self.is_direct:
+            self._run(actions, report)
         else:
-            self._run_quickly(actions, report)
+            self._step_with_care(actions, report)
 
     def refuse_illegal(self, actions: Ints) -> None:
         """Raise `IllegalMoveError` if the action of a game that isn't over is masked out."""
-        game = first_illegal(self.masks(self.every_game), actions, self.episodes.truncated)
+        skipped = self.episodes.truncated | (actions == IDLE)
+        game = first_illegal(self.masks(self.every_game), actions, skipped)
         if game is not None:
             action, where = int(actions[game]), f" in game {game}" if self.count > 1 else ""
             reason = self.why_illegal(game, action)
@@ -226,11 +286,15 @@ class Engine(Paying[OptionsT]):
     def pin(self, actions: Ints, report: Report) -> None:
         """Make `step_pinned()` a quicker `step(actions, report)`, for one game and these arrays.
 
-        It leaves `illegal="raise"` to its caller. While `pinned_is_direct`, it is the bare kernel,
-        so `RESTART` serves as an action too.
+        It leaves `illegal="raise"` to its caller. While `is_direct`, it is the bare kernel, so
+        `RESTART` serves as an action too.
         """
-        self._pinned = actions, report
-        self._bind()
+        self._single = actions, report
+        if self.is_direct:
+            own = Pinned(type(self).KERNEL, (actions, self._for_kernel(report)), self._fixed())
+            self.step_pinned = functools.partial(own.on_each, self.every_game)
+        else:
+            self.step_pinned = functools.partial(self._step_with_care, actions, report)
 
     @contextmanager
     def all_or_nothing(self, may_fail: bool = True) -> Iterator[None]:
@@ -238,13 +302,12 @@ class Engine(Paying[OptionsT]):
         if not self.in_use.acquire(blocking=False):
             raise RuntimeError(TWO_THREADS)
         try:
-            backup = [array.copy() for array in self._state_arrays] if may_fail else []
+            backup = [array.copy() for array in self._changing] if may_fail else []
             try:
                 yield
             except BaseException:
-                for array, copy in zip(self._state_arrays, backup, strict=False):
+                for array, copy in zip(self._changing, backup, strict=False):
                     array[...] = copy
-                self._restored()
                 raise
         finally:
             self.in_use.release()
@@ -252,102 +315,117 @@ class Engine(Paying[OptionsT]):
     # Saving and copying.
 
     def get_state(self) -> State:
-        return State.of(self.options.game(), self._state_arrays)
+        return State.of(self.FORMAT, self.options.rules(), self._export(self.every_game))
 
     def set_state(self, state: State) -> None:
-        load_state(state, self.options.game(), self._state_arrays)
+        parts = checked_parts(state, self.options.rules(), self.count)
+        if state.format != self.FORMAT:
+            parts = self.options.family.load("migration", "a state of this format").state(self, state)
+        self._import(self.every_game, parts)
         self.episodes.numbers[:] += 1
-        self._restored()
 
     @contextmanager
     def lent(self, game: int, single: "Engine[Any]") -> Iterator[None]:
         """Let an engine of one game, with the same options, play as `game` during the block."""
-        pairs = list(zip(self._saved(), single._saved(), strict=True))
+        ours = np.full(1, game)
         with self.all_or_nothing(may_fail=False):
-            for ours, theirs in pairs:
-                theirs[0] = ours[game]
-            single._restored()
+            single._import(single.every_game, before := self._export(ours))
+            single.episodes.numbers[0] = self.episodes.numbers[game]
             yield
-            if not all(np.array_equal(ours[game], theirs[0]) for ours, theirs in pairs):
-                for ours, theirs in pairs:
-                    ours[game] = theirs[0]
-                self._restored()
-
-    def close(self) -> None:
-        """Release what the engine holds, such as an opponent's process."""
+            if (after := single._export(single.every_game)) != before:
+                self._import(ours, after)
+            self.episodes.numbers[game] = single.episodes.numbers[0]
 
     def __reduce__(self) -> tuple[Any, ...]:
         # Copies rebuild the engine, so they share its tables and compiled code.
         arguments = (self.options.as_dict(), self.count, self.threads)
-        return self.build, arguments, self.get_state()
+        return registry.restore, (self.options.family, "engine", *arguments), vars(self.get_state())
 
-    def __setstate__(self, state: State) -> None:
-        self.set_state(state)
+    def __setstate__(self, state: State | dict[str, Any]) -> None:
+        self.set_state(state if isinstance(state, State) else State(**state))
 
-    # Internals.
+    def _export(self, games: Ints) -> list[bytes]:
+        return [array.take(games, 0).tobytes() for array in self._saved()]
 
-    def _bind(self) -> None:
-        """Prepare the kernel. Call again when the batch's arrays or `calls_out` change."""
-        kernel = type(self).KERNEL
-        self._observation_box = self.box(self.options.observation)
-        self.observation_shape = self._observation_box.shape
-        self._batch_shape = (-1, *self.observation_shape)
-        saved = [array for array in self._saved() if array is not self.episodes.numbers]
-        self._state_arrays = [*saved, self.lengths]
-        self._is_direct = not (self.pays_in_python or self.calls_out)
-        games = (self.rules, self.table, self.episodes, self.batch)
-        example = (*games, self.every_game, self.new_report())
-        self._kernel = specialise(kernel, *example, 0, 0)
-        self._step_all = self._restart_each = None
-        if min(self.count, self.threads) > 1:
-            self._step_threads = StepThreads(kernel, example, self.count, self.threads)
-        if self._pinned is not None:
-            self.pinned_is_direct = self._is_direct
-            if self._is_direct:
-                self.step_pinned = pin(kernel, *games, *self._pinned)
-            else:
-                self.step_pinned = functools.partial(self._step_with_care, *self._pinned)
+    def _import(self, games: Ints, parts: Sequence[bytes]) -> None:
+        """The opposite of `_export`. A subclass then rebuilds what it derives from those arrays."""
+        arrays = self._saved()
+        rows = [
+            np.frombuffer(part, array.dtype).reshape(len(games), *array.shape[1:])
+            for array, part in zip(arrays, parts, strict=True)
+        ]
+        for array, values in zip(arrays, rows, strict=True):
+            array[games] = values
 
-    def _partly_pinned(self) -> PartlyPinned:
-        games = (self.rules, self.table, self.episodes, self.batch)
-        return PartlyPinned(type(self).KERNEL, games, (self.every_game, self.new_report()))
+    # Calling the kernel.
 
-    def _call(self, rules: Struct, commands: Ints, report: Report) -> int:
-        table, episodes, batch = self.table, self.episodes, self.batch
-        if self._step_threads is None:
-            return self._kernel(rules, table, episodes, batch, commands, report, 0, self.count)
-        return self._step_threads.run(rules, table, episodes, batch, commands, report)
+    def _pin(self, options: Options[GameT]) -> None:
+        """Take on new options, and pin the kernel to the arrays as they now are."""
+        self.options, self._payer = options, Payer(options)
+        self.is_direct = not (self._payer.pays or self.calls_out)
+        self._changing = self._saved() + self._derived()
+        example = self.every_game, self._for_kernel(self.new_report())
+        self._kernel = Pinned(type(self).KERNEL, example, self._fixed())
+        if self._single is not None:
+            self.pin(*self._single)
 
-    def _run(self, commands: Ints, report: Report) -> None:
-        self._call(self.rules, commands, report)
+    def _for_kernel(self, report: Report) -> Report:
+        return report
 
-    def _run_quickly(self, commands: Ints, report: Report) -> None:
-        """`_run`, without converting the engine's own arrays anew where that can be avoided."""
-        if self.calls_out or self._step_threads is not None:
-            self._run(commands, report)
-            return
-        if self._step_all is None:
-            self._step_all = self._partly_pinned().on_first(self.count)
-        self._step_all((commands, report))
+    def _run(self, commands: Ints, report: Report, games: Ints | None = None) -> None:
+        """Carry out the commands of every game, or only those of `games`."""
+        self._kernel.aim((commands, self._for_kernel(report)))
+        if games is not None:
+            self._kernel.on_each(games)
+        elif self._threads > 1:
+            run_in_slices(self._kernel.on_span, self.count, self._threads)
+        else:
+            self._kernel.on_span(0, self.count)
 
     def _step_with_care(self, actions: Ints, report: Report) -> None:
-        """A step that calls a user's function or an opponent, either of which may fail."""
+        """A step that calls a user's code or an opponent, either of which may fail."""
         with self.all_or_nothing():
-            if self.pays_in_python:
-                self._run_and_pay(self._run_quickly, actions, report)
+            if self._payer.pays:
+                self._run_and_pay(actions, report)
             else:
                 self._run(actions, report)
 
-    def _commands(self, games: Ints, command: int, others: int = IDLE) -> Ints:
-        commands = np.full(self.count, others, np.int64)
-        commands[games] = command
-        return commands
+    def _run_and_pay(self, actions: Ints, report: Report) -> None:
+        """Run the kernel, and add what users' functions pay to the games that were going on."""
+        options, playing, movers = self.options, ~self.over(), self.seats()
+        games = playing.nonzero()[0]
+        if shapes := bool(options.shaping_terms.functions):
+            turns = np.arange(options.players if options.opponent is None else 1)
+            payees = (movers[:, None] + turns) % options.players  # The mover comes first.
+            seen_by = functools.partial(self._seen_by, self.every_game)
+            worths = self._payer.potentials(seen_by, payees, self.episodes.terminated)
+        before = self._seen_by(games, movers[games]) if options.reward_terms.functions else None
+        self._run(actions, report)
+        if before is not None:
+            self._pay_functions(games, before, actions, movers, report)
+        if shapes:
+            after = self._payer.potentials(seen_by, payees, self.episodes.terminated)
+            gains = self._payer.shaping(worths, after)[games]
+            report.rewards[games] += gains[:, 0]
+            self.paid[games[:, None], payees[games]] += gains
 
-    def _resume(self, start: Start, games: Ints, report: Report) -> None:
-        load = self._load_each if start.each else self._load_start
-        load(start.option, games, start.position)
-        self._run(self._commands(games, RESUME, LOOK), report)
-        ended = games[self.episodes.terminated[games]]
-        if len(ended):
-            where = f"game {ended[0]}: " if start.each else ""
-            raise ValueError(f"{where}can't start from this {start.option!r}: {self.ENDED_START}")
+    def _pay_functions(
+        self, games: Ints, before: Array, actions: Ints, movers: Ints, report: Report
+    ) -> None:
+        """Pay those of `games` that made a legal move. `before` has a board for each of `games`."""
+        unpaid = report.flags[ILLEGAL].take(games)
+        if self.undo_action is not None:
+            unpaid |= actions.take(games) == self.undo_action
+        if np.count_nonzero(unpaid):
+            games, before = games[~unpaid], before[~unpaid]
+        if not len(games):
+            return
+
+        def info() -> dict[str, Any]:
+            rows = report.flags.take(games, 1), report.numbers.take(games, 1)
+            return self.info(report.masks.take(games, 0), *rows)
+
+        after = self._seen_by(games, movers.take(games))
+        paid = self._payer.rewards(before, actions.take(games), after, info)
+        report.rewards[games] += paid
+        self._remember_pay(games, paid)

@@ -16,31 +16,26 @@ from grid_envs.core.vector import GridVectorEnv
 from grid_envs.registry import preset
 
 
-def engine_class(env_id: str) -> type[Engine[Any]]:
-    env_class: Any = preset(env_id).family.load("env")
-    found: type[Engine[Any]] = env_class.ENGINE
-    return found
-
-
-def make_options(env_id: str, /, **options: object) -> Options:
+def make_options(env_id: str, /, **options: object) -> Options[Any]:
     """Check options without compiling anything."""
-    return engine_class(env_id).OPTIONS.parse(preset(env_id).options | options)
+    return Options.parse(preset(env_id).family, preset(env_id).options | options)
 
 
-def make_engine(env_id: str, count: int, /, **options: object) -> Engine[Any]:
-    return engine_class(env_id).build(preset(env_id).options | options, count)
+def make_engine(options: Options[Any], count: int = 1) -> Engine[Any]:
+    engine: Engine[Any] = options.family.load("engine")(options, count)
+    return engine
 
 
 def make_env(env_id: str, /, **options: object) -> GridEnv[Any]:
     family, defaults = preset(env_id).family, preset(env_id).options
-    env: GridEnv[Any] = family.load("env")(**defaults | options)
+    env: GridEnv[Any] = family.load("env")(family=family, **defaults | options)
     env.spec = _spec(env_id, defaults | options)
     return env
 
 
 def make_vector(env_id: str, count: int, /, **options: object) -> GridVectorEnv[Any]:
     family, defaults = preset(env_id).family, preset(env_id).options
-    envs: GridVectorEnv[Any] = family.load("vector_env")(count, **defaults | options)
+    envs: GridVectorEnv[Any] = family.load("vector_env")(count, family=family, **defaults | options)
     envs.spec = _spec(env_id, defaults | options | {"num_envs": count})
     return envs
 
@@ -53,4 +48,4 @@ def solve_game(env_id: str, /, **options: object) -> dict[str, Any]:
     """A small game's `value` under perfect play, with its `measure` and a `summary` in words."""
     solve = preset(env_id).family.load("solver", "solving")
     game = make_options(env_id, **options)
-    return {"env_id": env_id, "options": game.game(), **solve(game)}
+    return {"env_id": env_id, "options": game.rules(), **solve(game)}

@@ -5,17 +5,14 @@ import zlib
 from collections.abc import Sequence
 from typing import Any, Self
 
-import numpy as np
-
-from grid_envs.support.arrays import Array
 from grid_envs.support.checks import brief
 
-STATE_FORMAT = 1
+NEWEST_FORMAT = 2
 
 
 @dataclasses.dataclass(frozen=True)
 class State:
-    """What `get_state` returns: immutable, picklable, and valid for the same game options."""
+    """What `get_state` returns: immutable, picklable, and valid for the same rules."""
 
     format: int
     game: dict[str, Any]
@@ -23,23 +20,23 @@ class State:
     checksum: int
 
     @classmethod
-    def of(cls, game: dict[str, Any], arrays: Sequence[Array]) -> Self:
-        data = tuple(array.tobytes() for array in arrays)
-        return cls(STATE_FORMAT, game, data, zlib.crc32(b"".join(data)))
+    def of(cls, version: int, rules: dict[str, Any], parts: Sequence[bytes]) -> Self:
+        return cls(version, rules, tuple(parts), zlib.crc32(b"".join(parts)))
 
 
-def load_state(state: object, game: dict[str, Any], arrays: Sequence[Array]) -> None:
-    """Copy a state into `arrays`, or raise and leave them alone. Kernels trust what is in them."""
+def checked_parts(state: object, rules: dict[str, Any], count: int) -> Sequence[bytes]:
+    """The arrays' bytes of a state of `count` games with these rules. Kernels trust them."""
     if not isinstance(state, State):
         raise TypeError(f"state must come from get_state(), not be {brief(state)}")
-    if state.format != STATE_FORMAT:
-        raise ValueError(f"state has format {state.format}; this release reads {STATE_FORMAT}")
-    for name, value in game.items():
-        if state.game.get(name) != value:
-            raise ValueError(f"state is of a game with {name}={state.game.get(name)}, not {value}")
-    if [len(part) for part in state.data] != [array.nbytes for array in arrays]:
-        raise ValueError("state holds another number of games than this environment")
+    if not 1 <= state.format <= NEWEST_FORMAT:
+        raise ValueError(f"state has format {state.format}; this release reads to {NEWEST_FORMAT}")
+    for name in {**rules, **state.game}:
+        if state.game.get(name) != rules.get(name):
+            raise ValueError(
+                f"state is of a game with {name}={state.game.get(name)}, not {rules.get(name)}"
+            )
     if zlib.crc32(b"".join(state.data)) != state.checksum:
         raise ValueError("state is damaged: its checksum does not match")
-    for array, part in zip(arrays, state.data, strict=True):
-        array.reshape(-1).view(np.uint8)[:] = np.frombuffer(part, np.uint8)
+    if len(state.data[0]) != 8 * count:  # Every format begins with each game's last reward.
+        raise ValueError("state holds another number of games than this environment")
+    return state.data

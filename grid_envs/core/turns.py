@@ -1,220 +1,261 @@
-"""What every game for several players shares: seats that take turns, and the opponents in them.
+"""The turn machine: the step kernel of every `Game`.
 
-The family's kernel plays on after the caller's move until it is the caller's turn again. When an
-`OUTSIDE` seat is due, it sets `batch.waiting` and returns how many games wait. The engine then asks
+After the caller's move it plays on, through chance and opponents' replies, until it is the
+caller's turn again. When an `OUTSIDE` seat is due, the game is left `waiting`. The engine then asks
 that seat's agent, and gives its move to the kernel as the game's next command.
 """
 
-import contextlib
-import dataclasses
-import os
-from abc import abstractmethod
-from collections.abc import Mapping
-from pathlib import Path
-from typing import Any, ClassVar, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
-from grid_envs import registry
-from grid_envs.compiled.jit import inline
-from grid_envs.core.agent import Agent, CallableAgent, checked_reply, is_model
-from grid_envs.core.consent import consenting
-from grid_envs.core.engine import Engine
-from grid_envs.core.episode import IDLE, Report
-from grid_envs.core.options import Options
-from grid_envs.core.streams import draw_each
-from grid_envs.core.terms import Reward
-from grid_envs.support import checks
-from grid_envs.support.arrays import Array, Floats, Ints, Struct
+from grid_envs.compiled.jit import inline, int64, kernel, section, span
+from grid_envs.compiled.memory import copy_bytes, fill_bytes, load_word
+from grid_envs.core import episode
+from grid_envs.core import position as at
+from grid_envs.core.episode import IDLE, LOOK, RESTART, RESUME, Episodes, Report
+from grid_envs.core.game import NO_MOVE
+from grid_envs.core.position import ENDED, PHASE, TO_RESOLVE, TURN
+from grid_envs.core.streams import below, draw, pick
+from grid_envs.errors import RulesError
+from grid_envs.support.arrays import Array, Bytes, Floats, Ints, Struct, Words
 
-MAX_PLAYERS = 10
-NOBODY = -1  # In place of a winner.
-RANDOM_SEAT = -1  # In `rules.seat`: each reset draws the caller's seat.
-CALLER, OUTSIDE = range(2)  # Who plays a seat. A family numbers its in-kernel opponents from here.
+SEAT, WINNER, SCORE = range(3)  # Rows of `Report.numbers`. The last holds the bits of a float.
 
-TURN_FIELDS: list[Any] = [
-    ("players", "i8"),
-    ("seat", "i8"),
-    ("players_after", "i1", (MAX_PLAYERS,)),  # Who plays the seat so many turns after the caller.
-]
+CALLER, OUTSIDE, RANDOM = range(3)  # Who plays a seat. Any other number is a method's frame.
+RANDOM_SEAT = -1  # In `seating.seat`: each reset draws the caller's seat.
+NOT_STARTED = -1
+SEAT_BITS = 4  # An entry of the log is an action, and in its lowest bits the seat that made it.
 
-OUTCOME, WIN, LOSS, DRAW, SURVIVAL = range(5)  # Places in `rules.reward_weights`.
+_DEALS_PER_LENGTH = 32  # After this many openings that ended the game, try one a move shorter.
+_SPARE_DEALS = 1000
+_MOST_REPLIES = 1_000_000
 
-
-@inline
-def ending_pay(weights: Floats, players: int, winner: int, seat: int) -> float:
-    """What a game that a legal move ended pays a seat. As an outcome, the losers share -1."""
-    if winner == NOBODY:
-        return float(weights[DRAW])
-    if winner == seat:
-        return float(weights[OUTCOME] + weights[WIN])
-    return float(weights[LOSS] - weights[OUTCOME] / (players - 1))
-
-
-@inline
-def pay(rules: Struct, terminated: bool, winner: int, seat: int) -> float:
-    """The named rewards of the seat that made a legal move, once the replies to it are made."""
-    ending = ending_pay(rules.reward_weights, rules.players, winner, seat) if terminated else 0.0
-    return float(rules.reward_weights[SURVIVAL]) + ending
+PROGRESS = np.dtype(
+    [
+        ("chance", "u8"),  # Chance's own stream at the start, from which a replay draws the same.
+        ("moves", "i8"),  # How many have been made.
+        ("start", "i8"),  # `moves` at the caller's first turn, and `NOT_STARTED` until then.
+        ("deals", "i4"),  # How many openings this reset has drawn. 0 for a given position.
+        ("seat", "i1"),  # The caller's.
+        ("winner", "i1"),
+        ("waiting", "?"),  # An opponent outside the kernel has to move.
+        ("from_board", "?"),  # The first position was a user's, and not the game's own.
+    ]
+)
 
 
-@dataclasses.dataclass(frozen=True, kw_only=True)
-class TurnOptions(Options):
-    """The options of a game in which seats take turns."""
+class Batch(NamedTuple):
+    """A row or entry for each of `n` games."""
 
-    REWARD_TERMS = ("outcome", "win", "loss", "draw", "survival")
+    streams: Words  # For seats, openings and opponents.
+    chances: Words  # For chance.
+    progress: Array  # Of `PROGRESS`.
+    positions: Bytes
+    # The moves, `(capacity, 2, n)`: by time first, so that room which no game reaches takes no
+    # memory. Each episode takes the other side, so the last one's are there if its start fails.
+    log: Array
+    sides: Bytes
+    potentials: Floats  # (n, players): of the named shaping terms
+    paid: Floats  # (n, players): the last step's rewards, for the seats that the caller plays
+    earned: Floats  # (n, players): what the rules have paid in this step
+    rewards: Floats  # (n, players) scratch
+    odds: Floats  # (n, outcomes) scratch
+    first: Bytes  # The position that a game starts from.
 
-    reward: Reward = "outcome"
-    players: int = 2
-    opponent: object = "random"
-    seat: int | str = "random"
-    illegal: str = "end"
-    illegal_reward: float = -1.0
 
-    @classmethod
-    def _checked(cls, given: dict[str, Any]) -> dict[str, Any]:
-        players = checks.integer("players", given["players"], 2, MAX_PLAYERS)
-        return super()._checked(given) | {
-            "players": players,
-            "opponent": cls._checked_opponent(given["opponent"], players),
-            "seat": _checked_seat(given["seat"], players),
-        }
+@kernel
+def run(
+    commands: Ints,
+    report: Report,
+    rules: Struct,
+    seating: Struct,
+    episodes: Episodes,
+    batch: Batch,
+    first: int,
+    last: int,
+) -> None:
+    """Carry out one command in each game from `first` up to `last`."""
+    for i in span(first, last):
+        progress, position = batch.progress[i], batch.positions[i]
+        if commands[i] > LOOK:
+            _carry_out(rules, seating, episodes, batch, i, commands[i])
+        if commands[i] != IDLE and not progress.waiting:
+            at.observe(rules, position, progress.seat, report.observations[i])
+            mask = report.masks[i].ctypes.data
+            if episodes.terminated[i]:
+                fill_bytes(mask, 1, rules.actions)
+            else:
+                copy_bytes(mask, position.ctypes.data + rules.legal_at, rules.actions)
+        report.numbers[SEAT, i], report.numbers[WINNER, i] = progress.seat, progress.winner
+        report.numbers[SCORE, i] = load_word(position, at.HEADER // 8)
+    episode.report_outcomes(episodes, report, first, last)
 
-    @classmethod
-    def _checked_opponent(cls, opponent: object, players: int) -> object:
-        if opponent is None:
-            return None
-        if not isinstance(opponent, list | tuple):
-            return cls._checked_player(opponent)
-        if len(opponent) != players - 1:
-            raise ValueError(
-                f"an opponent list must have {players - 1} entries, one for each other seat, "
-                f"not {len(opponent)}"
-            )
-        return tuple(map(cls._checked_player, opponent))
 
-    @classmethod
-    def _checked_player(cls, player: object) -> object:
-        if callable(player) or isinstance(player, Agent) or is_model(player):
-            return player
-        names = registry.agent_entry_points(cls.FAMILY)
-        problem = (
-            f"opponent must be one of {checks.listing(names)}, the path of a run folder or model, "
-            f"a model, an agent, a function, a list of those or None, not {checks.brief(player)}"
+@kernel
+def replay(
+    rules: Struct, seating: Struct, episodes: Episodes, batch: Batch, i: int, origin: Bytes, moves: Ints
+) -> int:
+    """Play `moves` from the position `origin`, as far as they are legal. Return how many were."""
+    _begin(rules, seating, episodes, batch, i, origin)
+    for made in range(len(moves)):
+        if not at.legal(rules, batch.positions[i])[moves[made]]:
+            return made
+        _move(rules, batch, i, moves[made])
+    return len(moves)
+
+
+@section
+def _carry_out(
+    rules: Struct, seating: Struct, episodes: Episodes, batch: Batch, i: int, command: int
+) -> None:
+    """Carry out a command, then play on until the caller or an outside opponent has to move."""
+    progress, position = batch.progress[i], batch.positions[i]
+    action, deal = NO_MOVE, False
+    if progress.waiting:
+        action, progress.waiting = command, False
+    elif command == RESUME:
+        progress.deals = 0
+        progress.seat = position[TURN] if seating.seat == RANDOM_SEAT else seating.seat
+    elif command == RESTART or episode.is_over(episodes, i):
+        progress.deals, progress.seat, deal = 0, seating.seat, True
+        progress.from_board = False
+        batch.sides[i] ^= 1
+        if seating.seat == RANDOM_SEAT:
+            progress.seat = below(draw(batch.streams, i), rules.players)
+    elif at.legal(rules, position)[command]:
+        action = command
+        episode.accept(seating, episodes, i, True)
+        for seat in span(0, rules.players):
+            batch.earned[i, seat] = 0.0
+    else:
+        episode.refuse(seating, episodes, i, seating.least_pay)
+        if seating.illegal_ends and rules.players == 2:
+            progress.winner = 1 - progress.seat
+    if deal or not episodes.illegal[i]:
+        _play_on(rules, seating, episodes, batch, i, action, deal)
+    if not progress.waiting:
+        _hand_back(rules, seating, episodes, batch, i)
+
+
+@section
+def _play_on(
+    rules: Struct, seating: Struct, episodes: Episodes, batch: Batch, i: int, action: int, deal: bool
+) -> None:
+    """Deal a new game or play `action`, if either is given, and then the kernel's own moves."""
+    progress, position = batch.progress[i], batch.positions[i]
+    for _ in range(_MOST_REPLIES):
+        if deal:
+            _deal(rules, seating, episodes, batch, i)
+        elif action != NO_MOVE:
+            _move(rules, batch, i, action)
+        ended = position[PHASE] == ENDED
+        deal = ended and _is_dealing(progress)  # A start that decides the game is drawn again.
+        action = NO_MOVE if ended else _automatic_move(rules, seating, batch, i)
+        if action == NO_MOVE and not deal:
+            progress.winner = position[at.WINNER]
+            episode.finish_if(episodes, i, ended)
+            return
+    raise RulesError("play made a million moves without ending or giving the caller a turn")
+
+
+@section
+def _deal(rules: Struct, seating: Struct, episodes: Episodes, batch: Batch, i: int) -> None:
+    progress = batch.progress[i]
+    progress.deals += 1
+    if progress.deals > _DEALS_PER_LENGTH * seating.opening + _SPARE_DEALS:
+        raise RulesError(
+            "play ends every game before the caller's first turn: give another seat or opponent"
         )
-        if not isinstance(player, str | os.PathLike):
-            raise TypeError(problem)
-        named = isinstance(player, str) and player.partition(":")[0] in names
-        if not (named or (str(player) and Path(player).expanduser().exists())):
-            raise ValueError(problem)
-        return player
-
-    @property
-    def opponents(self) -> tuple[Any, ...]:
-        """Who plays each other seat, in turn order after the caller. None is the caller too."""
-        if isinstance(self.opponent, tuple):
-            return self.opponent
-        return (self.opponent,) * (self.players - 1)
-
-    def turn_rules(self) -> dict[str, Any]:
-        """The values of `TURN_FIELDS`, before any opponent is seated."""
-        seat = RANDOM_SEAT if self.seat == "random" else self.seat
-        return {"players": self.players, "seat": seat, "players_after": CALLER}
+    if rules.outcomes:
+        progress.chance = draw(batch.streams, i)
+    _begin(rules, seating, episodes, batch, i, batch.first)
 
 
-def _checked_seat(seat: object, players: int) -> int | str:
-    if isinstance(seat, str) and seat == "random":
-        return seat
-    return checks.integer("seat (if not 'random')", seat, 0, players - 1)
+@inline
+def _begin(
+    rules: Struct, seating: Struct, episodes: Episodes, batch: Batch, i: int, origin: Bytes
+) -> None:
+    """Begin an episode from a position, with chance's first outcomes if it has any."""
+    progress, position = batch.progress[i], batch.positions[i]
+    episode.begin(episodes, i)
+    copy_bytes(position.ctypes.data, origin.ctypes.data, len(origin))
+    progress.moves, progress.start, batch.chances[i] = 0, NOT_STARTED, progress.chance
+    if position[PHASE] == TO_RESOLVE:
+        for _ in range(seating.start_chances):
+            if position[PHASE] != ENDED:
+                _draw_chance(rules, position, batch.chances[i:], batch.odds[i], batch.rewards[i])
 
 
-TurnOptionsT = TypeVar("TurnOptionsT", bound=TurnOptions)
+@inline
+def _move(rules: Struct, batch: Batch, i: int, action: int) -> None:
+    """Make a legal move for the seat to move, and chance's if that follows."""
+    progress, position, rewards = batch.progress[i], batch.positions[i], batch.rewards[i]
+    if progress.moves < len(batch.log):
+        batch.log[progress.moves, batch.sides[i], i] = action << SEAT_BITS | position[TURN]
+    progress.moves += 1
+    at.play(rules, position, action, rewards)
+    _add(batch.earned[i], rewards)
+    if position[PHASE] == TO_RESOLVE:
+        _draw_chance(rules, position, batch.chances[i:], batch.odds[i], rewards)
+        _add(batch.earned[i], rewards)
 
 
-class TurnEngine(Engine[TurnOptionsT]):
-    """An engine whose rules hold `TURN_FIELDS`. A subclass ends `__init__` with `_seat_opponents`.
-
-    Its batch has an entry per game in `turns` (the seat to move), `seats` (the caller's seat),
-    `winners` (a seat or `NOBODY`) and `waiting`.
-    """
-
-    IN_KERNEL: ClassVar[Mapping[str, int]] = {}  # The opponents that the kernel plays by itself.
-
-    def __init__(self, options: TurnOptionsT, count: int = 1, threads: int = 1) -> None:
-        super().__init__(options, count, threads)
-        self._outside: dict[int, Agent] = {}  # By how many turns after the caller they move.
-        self._owned: list[Agent] = []
-
-    @abstractmethod
-    def view(self, game: int, seat: int) -> Array:
-        """One game's observation as any seat sees it."""
-
-    def seats(self) -> Ints:
-        seats: Ints = self.batch.seats.copy()
-        return seats
-
-    def bystander_reward(self, game: int, seat: int) -> float:
-        """What the named rewards pay a seat for another seat's step.
-
-        After a forfeit, the other seats share an outcome of 1. With two seats, it is a win too.
-        """
-        if not self.episodes.terminated[game]:
-            return 0.0
-        weights, players = self.rules["reward_weights"], self.options.players
-        winner = int(self.batch.winners[game])
-        if self.episodes.illegal[game] and winner == NOBODY:
-            return float(weights[OUTCOME]) / (players - 1)
-        return ending_pay(weights, players, winner, seat)
-
-    def set_opponent(self, opponent: object) -> None:
-        """Change who plays the other seats, from the next move on."""
-        self._seat_opponents(self.options.parse(self.options.as_dict() | {"opponent": opponent}))
-
-    def close(self) -> None:
-        super().close()
-        for agent in self._owned:
-            agent.close()
-
-    def _seat_opponents(self, options: TurnOptionsT) -> None:
-        """Take on options that differ from the current ones in their opponent, if at all."""
-        kinds, outside, owned = [CALLER], {}, []
-        with contextlib.ExitStack() as on_failure:
-            for turns, entry in enumerate(options.opponents, 1):
-                if entry is None:
-                    kinds.append(CALLER)
-                elif isinstance(entry, str) and entry in self.IN_KERNEL:
-                    kinds.append(self.IN_KERNEL[entry])
-                else:
-                    kinds.append(OUTSIDE)
-                    outside[turns] = as_opponent(entry, self)
-                    if outside[turns] is not entry:
-                        owned.append(on_failure.enter_context(outside[turns]))
-            on_failure.pop_all()
-        for agent in self._owned:
-            agent.close()
-        self.rules["players_after"][: options.players] = kinds
-        self.options, self._outside, self._owned = options, outside, owned
-        self.calls_out = bool(outside)
-        self._bind()
-
-    def _run(self, commands: Ints, report: Report) -> None:
-        waiting = self._call(self.rules, commands, report)
-        while waiting:
-            for turns, agent in self._outside.items():
-                batch = self.batch
-                due = batch.waiting & ((batch.turns - batch.seats) % self.options.players == turns)
-                games = np.flatnonzero(due)
-                if len(games):
-                    answer = agent.choose(self, games, draw_each(self.streams, games))
-                    replies = np.full(self.count, IDLE, np.int64)
-                    replies[games] = checked_reply("the opponent", answer, self, games)
-                    waiting = self._call(self.rules, replies, report)
+@kernel
+def _draw_chance(rules: Struct, position: Bytes, stream: Words, odds: Floats, rewards: Floats) -> None:
+    at.fill_odds(rules, position, odds)
+    at.resolve(rules, position, at.draw_outcome(odds, draw(stream, 0)), rewards)
 
 
-def as_opponent(entry: object, engine: Engine[Any]) -> Agent:
-    """The agent for one entry of the `opponent` option."""
-    if callable(entry) and not (is_model(entry) or isinstance(entry, Agent)):
-        return CallableAgent(entry, "the opponent")
-    with consenting(*engine.allowed):
-        agent: Agent = registry.make_agent(entry, engine)
-    return agent
+@inline
+def _add(totals: Floats, amounts: Floats) -> None:
+    for seat in span(0, len(totals)):
+        totals[seat] += amounts[seat]
+
+
+@inline
+def _is_dealing(progress: Struct) -> bool:
+    """Whether a reset that was given no position has yet to reach the caller's first turn."""
+    return bool((progress.start == NOT_STARTED) & (progress.deals > 0))
+
+
+@section
+def _automatic_move(rules: Struct, seating: Struct, batch: Batch, i: int) -> int:
+    """The next move if the kernel makes it. Else `NO_MOVE`, and `waiting` says who has to."""
+    progress, position = batch.progress[i], batch.positions[i]
+    turns = int64(position[TURN] - progress.seat)
+    player = seating.players_after[turns + rules.players * (turns < 0)]
+    if _is_dealing(progress):
+        length = seating.opening - progress.deals // _DEALS_PER_LENGTH
+        player = seating.opener if progress.moves < length else player
+    if player < RANDOM:
+        progress.waiting = player == OUTSIDE
+        return NO_MOVE
+    word = draw(batch.streams, i)
+    action = NO_MOVE if player == RANDOM else at.suggest(rules, player, position, word)
+    return pick(at.legal(rules, position), word) if action == NO_MOVE else action
+
+
+@section
+def _hand_back(rules: Struct, seating: Struct, episodes: Episodes, batch: Batch, i: int) -> None:
+    """Finish a reset, which pays nothing, or a step."""
+    progress, position, ended = batch.progress[i], batch.positions[i], episodes.terminated[i]
+    caller, stepped = int64(progress.seat), progress.start != NOT_STARTED
+    plays_all = seating.players_after[1] == CALLER
+    for seat in range(0 if plays_all else caller, rules.players if plays_all else caller + 1):
+        if episodes.illegal[i]:
+            pay = episodes.rewards[i] if seat == caller else rules.forfeit_share * ended
+        else:
+            pay = at.named_pay(rules, position, seat, batch.earned[i, seat], seat == caller)
+        if rules.shaping_count:
+            worth = at.potential(rules, position, seat)
+            pay += episode.shaping(seating.gamma, batch.potentials[i, seat], worth, ended)
+            batch.potentials[i, seat] = worth
+        batch.paid[i, seat] = pay if stepped else 0.0
+    episodes.rewards[i] = batch.paid[i, caller]
+    if not stepped:
+        progress.start = progress.moves
+    if plays_all:
+        progress.seat = position[TURN]
+
+

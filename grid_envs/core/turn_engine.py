@@ -1,0 +1,351 @@
+"""The engine of any `Game`: the turn machine's arrays, its starts and undo, and its opponents."""
+
+import contextlib
+import dataclasses
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from grid_envs.core import episode, turns
+from grid_envs.core import position as at
+from grid_envs.core.agent import Agent, as_opponent, checked_reply
+from grid_envs.core.engine import Engine
+from grid_envs.core.episode import COMMON_FLAGS, ILLEGAL, Report
+from grid_envs.core.game import defines
+from grid_envs.core.options import MAX_PLAYERS, GameT, Options
+from grid_envs.core.rulebook import Rulebook
+from grid_envs.core.starts import Start, checked_board, checked_moves
+from grid_envs.core.streams import draw_each
+from grid_envs.core.turns import CALLER, OUTSIDE, RANDOM, SCORE, SEAT, SEAT_BITS, WINNER
+from grid_envs.display.scene import Scene, Snapshot
+from grid_envs.errors import IllegalMoveError
+from grid_envs.support.arrays import Array, Bytes, Ints, Struct, struct
+
+# If a game names no `longest`, each keeps so many moves, and a large batch shares so many out.
+_MOST_KEPT, _MOST_KEPT_IN_ALL = 2**18, 2**25
+
+
+class TurnEngine(Engine[GameT]):
+    """A batch of games on the turn machine."""
+
+    KERNEL = turns.run
+    FLAGS, NUMBERS = COMMON_FLAGS, 3
+    FORMAT = 2
+    STARTS = ("moves", "board")
+    ENDED_START = "the game is already decided before the caller's first turn"
+
+    def __init__(self, options: Options[GameT], count: int = 1, threads: int = 1) -> None:
+        self.rulebook = book = Rulebook(options)
+        super().__init__(options, count, threads)
+        kept = self.game.longest() or min(_MOST_KEPT, _MOST_KEPT_IN_ALL // count)
+        self.batch = turns.Batch(
+            streams=self.streams,
+            chances=np.zeros(count, np.uint64),
+            progress=np.zeros(count, turns.PROGRESS),
+            positions=np.zeros((count, book.width), np.int8),
+            log=np.zeros((kept, 2, count), np.int32),
+            sides=np.zeros(count, np.int8),
+            potentials=np.zeros_like(self.paid),
+            paid=self.paid,
+            earned=np.zeros_like(self.paid),
+            rewards=np.zeros_like(self.paid),
+            odds=np.zeros((count, book.outcomes)),
+            first=book.first,
+        )
+        # The first position of each game that is `from_board`. `moves_to` makes that needless.
+        self._origins = np.zeros((count, 0 if defines(self.game, "moves_to") else book.width), np.int8)
+        self._outside: dict[int, Agent] = {}  # By how many turns after the caller they move.
+        self._owned: list[Agent] = []
+        if options.players == 1:
+            self.info = _info_with_score  # type: ignore[method-assign]
+        self._take_on(book, opponents_differ=True)
+
+    @staticmethod
+    def info(mask: Bytes, flags: Any, numbers: Any) -> dict[str, Any]:
+        return {
+            "action_mask": mask,
+            "seat": numbers[SEAT],
+            "winner": numbers[WINNER],
+            "illegal": flags[ILLEGAL],
+        }
+
+    # Reading the games.
+
+    def seats(self) -> Ints:
+        return self.batch.progress["seat"].astype(np.int64)
+
+    def turns(self) -> Ints:
+        return self.batch.positions[:, at.TURN].astype(np.int64)
+
+    def winners(self) -> Ints:
+        """The seat that has won each game, or `NOBODY`."""
+        return self.batch.progress["winner"].astype(np.int64)
+
+    def scores(self) -> Array:
+        """What the rules have paid each seat, `(count, players)`."""
+        return self._fields["scores"].copy()
+
+    def masks(self, games: Ints) -> Bytes:
+        masks: Bytes = self._fields["legal"][games].view(np.int8)
+        masks[self.episodes.terminated.take(games)] = 1
+        return masks
+
+    def boards(self) -> Array:
+        return self.rulebook.shown(self.batch.positions)
+
+    def positions(self, games: Ints, rulebook: Rulebook[GameT]) -> Bytes:
+        return rulebook.adopt(self.batch.positions.take(games, 0))
+
+    def rulebook_for(self, **changes: Any) -> Rulebook[GameT]:
+        """The same rules under another use, such as another observation."""
+        key = repr(changes)
+        if key not in self._rulebooks:
+            self._rulebooks[key] = Rulebook(dataclasses.replace(self.options, **changes))
+        return self._rulebooks[key]
+
+    def observe(self, games: Ints, observation: str | None = None) -> tuple[Array, Bytes]:
+        return self.view(games, self.turns()[games], observation), self.masks(games)
+
+    def view(self, games: Ints, seats: Ints, observation: str | None = None) -> Array:
+        """Observations of `games`, as any seats see them."""
+        is_own = observation in (None, self.options.observation)
+        book = self.rulebook if is_own else self.rulebook_for(observation=observation)
+        return book.observe(self.positions(games, book), seats)
+
+    def why_illegal(self, game: int, action: int) -> str:
+        position = self._fields[game]
+        return self.game.why_illegal(position["board"].copy(), int(position["turn"]), action)
+
+    def scene(self, game: int) -> Scene:
+        position, episodes, log = self._fields[game], self.episodes, self._log(game)
+        winner, is_whole = int(self.winners()[game]), len(log) == self.batch.progress[game]["moves"]
+        last = int(log[-1] >> SEAT_BITS) if len(log) and is_whole else None
+        snapshot = Snapshot(
+            board=self.rulebook.shown(self.batch.positions[game : game + 1])[0],
+            legal=position["legal"].copy(),
+            players=self.options.players,
+            turn=int(position["turn"]),
+            last=last,
+            last_name=None if last is None else self.action_name(last),
+            scores=tuple(position["scores"].tolist()),
+            winner=None if winner == at.NOBODY else winner,
+            illegal=bool(episodes.illegal[game]),
+            terminated=bool(episodes.terminated[game]),
+            truncated=bool(episodes.truncated[game]),
+        )
+        return self.game.scene(position["board"].copy(), snapshot)
+
+    # The moves so far.
+
+    def moves(self, game: int) -> list[int]:
+        """Every seat's actions so far, the opening's and the opponents' included."""
+        if self.batch.progress[game]["moves"] > len(self.batch.log):
+            raise ValueError(
+                f"only the first {len(self.batch.log):,} moves of this game were kept: "
+                "let the game's method longest() say how many there can be"
+            )
+        moves: list[int] = (self._log(game) >> SEAT_BITS).tolist()
+        return moves
+
+    def origin(self, game: int) -> Array | None:
+        """The user's board that `moves` begin from, or None for the game's own start."""
+        if not self.batch.progress[game]["from_board"]:
+            return None
+        board: Array = self.rulebook.shown(self._origins[game : game + 1])[0]
+        return board
+
+    def undo(self, game: int) -> None:
+        """Take back the caller's last move and the replies to it, or a forfeit."""
+        moves, progress = self.moves(game), self.batch.progress[game]
+        kept, start = len(moves), int(progress["start"])
+        if not (self.episodes.terminated[game] and self.episodes.illegal[game]):
+            movers = self._log(game) & (1 << SEAT_BITS) - 1
+            own = np.flatnonzero((movers == progress["seat"]) | (self.options.opponent is None))
+            kept = int(own.max(initial=-1))
+        if kept < start:
+            raise IllegalMoveError("there is no move to undo: this is the start of the game")
+        self.rewind(game, moves[:kept])
+        progress["start"] = start
+
+    def rewind(self, game: int, moves: Sequence[int], chance: int | None = None) -> None:
+        """Play a game again from its origin, and give the caller the seat that is then to move.
+
+        `chance` replaces the stream that chance began with.
+        """
+        progress, number = self.batch.progress[game], self.episodes.numbers[game]
+        with self.all_or_nothing():
+            progress["chance"] = progress["chance"] if chance is None else chance
+            self._replay(game, np.array(moves, np.int64))
+            progress["start"], progress["winner"] = len(moves), at.NOBODY
+            progress["seat"] = self.batch.positions[game, at.TURN]
+            self.batch.potentials[game] = self.rulebook.potentials(self.batch.positions[[game]])[0]
+        self.episodes.numbers[game] = number  # It is still the same episode.
+
+    def _log(self, game: int) -> Array:
+        return self.batch.log[: self.batch.progress[game]["moves"], self.batch.sides[game], game]
+
+    def _replay(self, game: int, moves: Ints) -> int:
+        batch = self.batch
+        origin = self._origins[game] if batch.progress[game]["from_board"] else batch.first
+        batch.sides[game] ^= 1
+        with self.rulebook.naming_faults():
+            return turns.replay(*self._fixed(), game, origin, moves)
+
+    # Starts.
+
+    def _load(self, start: Start, games: Ints) -> None:
+        if self.rulebook.outcomes:
+            self.batch.progress["chance"][games] = draw_each(self.streams, games)
+        moves = None
+        for game in games.tolist():
+            with start.naming(game):
+                if moves is None or start.each:
+                    origin, moves = self._read(start.option, start.of(game))
+                self._start_from(start.option, game, origin, moves)
+
+    def _read(self, option: str, given: object) -> tuple[Bytes | None, Ints]:
+        """A user's start, as a position if it is not the game's first, and the moves from there."""
+        if option == "moves":
+            return None, checked_moves(given, self.action_count, self.game.longest())
+        shown = checked_board(given, self.rulebook.shown(self.batch.first[None]).shape[1:])
+        if (moves := self.game.moves_to(shown)) is not None:
+            return None, checked_moves(moves, self.action_count, self.game.longest())
+        return self.rulebook.from_shown(shown[None])[0], np.zeros(0, np.int64)
+
+    def _start_from(self, option: str, game: int, origin: Bytes | None, moves: Ints) -> None:
+        self.batch.progress["from_board"][game] = origin is not None
+        if origin is not None:
+            self._origins[game] = origin
+        made = self._replay(game, moves)
+        if self.batch.positions[game, at.PHASE] == at.ENDED:
+            when = ": no move is left" if option == "board" else f" after move {made}"
+            raise ValueError(f"{option}: the game is already decided{when}")
+        if made < len(moves):
+            reason = self.why_illegal(game, int(moves[made]))
+            raise IllegalMoveError(f"moves: move {made + 1} is illegal: {reason}")
+
+    # Options and opponents.
+
+    def close(self) -> None:
+        for agent in self._owned:
+            agent.close()
+
+    def _equip(self, options: Options[GameT]) -> None:
+        self._take_on(Rulebook(options), options.opponent is not self.options.opponent)
+
+    def _take_on(self, book: Rulebook[GameT], opponents_differ: bool) -> None:
+        """Switch to a rulebook. All that can fail comes first."""
+        options, positions = book.options, book.adopt(self.batch.positions)
+        seating, is_started = _seating(book), bool(self.episodes.numbers.any())
+        potentials = book.potentials(positions) if is_started else 0
+        self._rulebooks: dict[str, Rulebook[GameT]] = {}
+        if opponents_differ:
+            self._seat_opponents(options, seating)
+        self.rulebook, self._seating, self._fields = book, seating, book.fields(positions)
+        self.batch = self.batch._replace(positions=positions, first=book.first)
+        self.batch.potentials[:] = potentials
+        self.calls_out = bool(self._outside) or book.game.CHECKED
+        self._pin(options)
+
+    def _seat_opponents(self, options: Options[GameT], seating: Struct) -> None:
+        outside, owned = {}, []
+        with contextlib.ExitStack() as on_failure:
+            for place, entry in enumerate(options.opponents, 1):
+                if seating["players_after"][place] == OUTSIDE:
+                    outside[place] = as_opponent(entry, self)
+                    if outside[place] is not entry:
+                        owned.append(on_failure.enter_context(outside[place]))
+            on_failure.pop_all()
+        self.close()
+        self._outside, self._owned = outside, owned
+
+    # What `Engine` asks for.
+
+    def _fixed(self) -> tuple[Struct, Struct, episode.Episodes, turns.Batch]:
+        return self.rulebook.rules, self._seating, self.episodes, self.batch
+
+    def _for_kernel(self, report: Report) -> Report:
+        """With observations as bytes, so that one kernel serves every dtype."""
+        return Report(report.observations.view(np.int8), *report[1:])
+
+    def _run(self, commands: Ints, report: Report, games: Ints | None = None) -> None:
+        try:
+            super()._run(commands, report, games)
+            while self._outside and self.batch.progress["waiting"].any():
+                self._ask_opponents(report)
+        except Exception as error:
+            self.rulebook.name_fault(error)
+            raise
+
+    def _ask_opponents(self, report: Report) -> None:
+        for place, agent in self._outside.items():
+            is_due = (self.turns() - self.seats()) % self.options.players == place
+            games = np.flatnonzero(self.batch.progress["waiting"] & is_due).astype(np.int64)
+            if len(games):
+                answer = agent.choose(self, games, draw_each(self.streams, games))
+                replies = np.empty(self.count, np.int64)
+                replies[games] = checked_reply("the opponent", answer, self, games)
+                super()._run(replies, report, games)
+
+    def _seen_by(self, games: Ints, seats: Ints) -> Array:
+        if "board" in self.game.OBSERVATIONS:
+            return self.view(games, seats, "board")
+        return self.rulebook.shown(self.batch.positions.take(games, 0))
+
+    def _saved(self) -> list[Array]:
+        batch = self.batch
+        own = [batch.chances, batch.progress, self._origins, batch.positions]
+        return [*self.episodes[:-1], self.streams, self.lengths, *own]
+
+    def _derived(self) -> list[Array]:
+        return [self.batch.sides, self.batch.potentials]
+
+    def _export(self, games: Ints) -> list[bytes]:
+        return [*super()._export(games), self.batch.log[self._logged(games)].tobytes()]
+
+    def _import(self, games: Ints, parts: Sequence[bytes]) -> None:
+        *others, rows, log = parts
+        stored = np.frombuffer(rows, np.int8).reshape(len(games), -1)
+        positions = self.rulebook.adopt(stored.copy())
+        super()._import(games, [*others, positions.tobytes()])
+        self.batch.log[self._logged(games)] = np.frombuffer(log, np.int32)
+        self.batch.potentials[games] = self.rulebook.potentials(positions)
+
+    def _logged(self, games: Ints) -> tuple[Ints, Bytes, Ints]:
+        """An index of the log's entries for `games`, one game after another."""
+        counts = np.minimum(self.batch.progress["moves"][games], len(self.batch.log))
+        owners = np.repeat(games, counts)
+        times = np.arange(len(owners)) - np.repeat(counts.cumsum() - counts, counts)
+        return times, self.batch.sides[owners], owners
+
+
+def plays_in_kernel(options: Options[Any], opponent: object) -> bool:
+    """Whether an entry of the `opponent` option moves inside the compiled step."""
+    return isinstance(opponent, str) and opponent in ("random", *options.game.OPPONENTS)
+
+
+def _seating(book: Rulebook[Any]) -> Struct:
+    """The struct that tells the turn machine who plays, and what an episode means."""
+    options, game = book.options, book.game
+    players_after = np.full(MAX_PLAYERS, CALLER, np.int64)
+    for place, entry in enumerate(options.opponents, 1):
+        if plays_in_kernel(options, entry):
+            players_after[place] = RANDOM if entry == "random" else book.method(entry)
+        elif entry is not None:
+            players_after[place] = OUTSIDE
+    has_opener = options.opening and defines(game, "opening_move")
+    return struct(
+        **episode.limits(options),
+        least_pay=float(book.rules["loss_pay"] + min(book.rules["survival_pay"], 0)),
+        seat=turns.RANDOM_SEAT if options.seat == "random" else options.seat,
+        players_after=players_after,
+        opening=options.opening,
+        opener=book.method("opening_move") if has_opener else RANDOM,
+        start_chances=game.START_CHANCES,
+    )
+
+
+def _info_with_score(mask: Bytes, flags: Any, numbers: Any) -> dict[str, Any]:
+    score = np.asarray(numbers)[SCORE].view(np.float64)
+    return TurnEngine.info(mask, flags, numbers) | {"score": score}
