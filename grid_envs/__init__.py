@@ -1,18 +1,26 @@
 """Gymnasium environments for 2048, tic-tac-toe, Gomoku and Renju. Importing registers them."""
 
 from grid_envs import moved, registry
-from grid_envs.errors import EngineError, IllegalMoveError, MissingExtraError, OpponentError
+from grid_envs.core.game import CHANCE, NO_MOVE, OVER, Game
+from grid_envs.core.registering import register
+from grid_envs.errors import EngineError, IllegalMoveError, MissingExtraError, OpponentError, RulesError
 from grid_envs.game2048 import family as _game2048
 from grid_envs.inarow import family as _inarow
 from grid_envs.version import __version__
 
 __all__ = [
+    "CHANCE",
     "ENV_IDS",
+    "NO_MOVE",
+    "OVER",
     "EngineError",
+    "Game",
     "IllegalMoveError",
     "MissingExtraError",
     "OpponentError",
+    "RulesError",
     "__version__",
+    "register",
 ]
 
 moved.install()
@@ -22,6 +30,7 @@ registry.register_agents(
     "grid_envs.agents:make",
     common={
         "random": "grid_envs.core.agent:RandomAgent",
+        "greedy": "grid_envs.agents.greedy:GreedyAgent",
         "mcts": "grid_envs.agents.mcts:MctsAgent",
     },
 )

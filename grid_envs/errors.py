@@ -21,6 +21,10 @@ class EngineError(OpponentError):
     """An outside Gomocup brain hung, died or played illegally. Its process has been ended."""
 
 
+class RulesError(ValueError):
+    """A `Game`'s own rules are at fault. The message names the method."""
+
+
 class MissingExtraError(ImportError):
     """A feature needs optional dependencies that are not installed."""
 

@@ -11,8 +11,6 @@ MOVED = {  # An old path, and the modules that now hold its names.
     "agents.gomocup": ("inarow.gomocup.manager",),
     "agents.network": ("game2048.agents.network",),
     "agents.td": ("game2048.agents.td",),
-    "core.checks": ("support.checks",),
-    "core.jit": ("compiled.jit",),
     "core.window": ("display.window",),
     "game2048.ntuples": ("game2048.agents.ntuples",),
     "inarow.opponents": ("inarow.agents.greedy", "inarow.agents.perfect", "inarow.agents.search"),

@@ -6,8 +6,7 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-from grid_envs.core.making import engine_class, make_env
-from grid_envs.core.turns import TurnEngine
+from grid_envs.core.making import make_env
 from grid_envs.errors import needs_extra
 from grid_envs.support import checks
 from grid_envs.support.arrays import Array
@@ -19,7 +18,7 @@ __all__ = ["env"]
 
 
 def env(id: str, **options: object) -> "TurnEnv":
-    """Make a game with agents `player_0`, `player_1`, ..., who move in that order.
+    """Make a game with agents `player_0`, `player_1`, ..., one for each seat.
 
     It takes the options of `gym.make`. Given an `opponent`, only the learner's seat is an agent.
     Named rewards and shaping pay every agent. A reward function pays the agent that moved.
@@ -36,8 +35,7 @@ class TurnEnv(AECEnv):  # type: ignore[misc]
 
     def __init__(self, env_id: str, options: dict[str, Any]) -> None:
         super().__init__()
-        defaults = {"opponent": None} if issubclass(engine_class(env_id), TurnEngine) else {}
-        self.game = make_env(env_id, **defaults | options)
+        self.game = make_env(env_id, **{"opponent": None} | options)
         engine = self.game.engine
         self.metadata = self.game.metadata | {"name": env_id, "is_parallelizable": False}
         self.render_mode = self.game.render_mode
@@ -50,7 +48,7 @@ class TurnEnv(AECEnv):  # type: ignore[misc]
     @functools.cached_property
     def state_space(self) -> spaces.Box:
         """The space of `state()`."""
-        space: spaces.Box = self.game.engine.board_box()
+        space: spaces.Box = self.game.engine.game.shown_space()
         return space
 
     def observation_space(self, agent: str) -> spaces.Space[Any]:
@@ -81,18 +79,9 @@ class TurnEnv(AECEnv):  # type: ignore[misc]
         if self.terminations[mover] or self.truncations[mover]:
             self._was_dead_step(action)
             return
-        # A shaping function can still fail on another seat's view, after the move is made.
-        saved = self.game.get_state() if self.game.engine.options.shaping_terms.functions else None
-        others = [agent for agent in self.agents if agent != mover]
-        before = [self._potential(agent) for agent in others]
         observation, reward, terminated, truncated, info = self.game.step(action)
-        try:
-            rewards = dict(zip(others, map(self._bystander_reward, others, before), strict=True))
-        except BaseException:
-            if saved is not None:
-                self.game.set_state(saved)
-            raise
-        self.rewards = {agent: rewards.get(agent, reward) for agent in self.agents}
+        paid = self.game.engine.paid[0].tolist()
+        self.rewards = {agent: paid[self._seats[agent]] for agent in self.agents} | {mover: reward}
         self._cumulative_rewards[mover] = 0.0
         self._accumulate_rewards()
         self._take_in(observation, terminated, truncated, info)
@@ -103,7 +92,7 @@ class TurnEnv(AECEnv):  # type: ignore[misc]
         if agent == self._viewer:
             return {"observation": self._board.copy(), "action_mask": self._mask.copy()}
         seat = self._seats[checks.choice("agent", agent, self._seats)]
-        board = self._turn_engine().view(0, seat)
+        board = self.game.engine.view(np.zeros(1, np.int64), np.full(1, seat))[0]
         return {"observation": board, "action_mask": np.full_like(self._mask, self._terminated)}
 
     def state(self) -> Array:
@@ -127,34 +116,17 @@ class TurnEnv(AECEnv):  # type: ignore[misc]
     def _find_agents(self) -> None:
         """Every seat can be an agent, unless opponents play all but one that is fixed."""
         engine = self.game.engine
-        self._shared = isinstance(engine, TurnEngine) and engine.options.opponent is None
+        self._shared = engine.options.opponent is None
         self.possible_agents = list(self._seats)
-        if isinstance(engine, TurnEngine) and not self._shared and engine.options.seat != "random":
+        if not self._shared and engine.options.seat != "random":
             self.possible_agents = [_agent(engine.options.seat)]
         for agent in self.possible_agents:
             if agent not in self.action_spaces:
                 self.observation_spaces[agent] = engine.observation_space(with_mask=True)
                 self.action_spaces[agent] = spaces.Discrete(engine.action_count)
 
-    def _turn_engine(self) -> TurnEngine[Any]:
-        engine = self.game.engine
-        if not isinstance(engine, TurnEngine):
-            raise TypeError("a game with several seats needs an engine built on TurnEngine")
-        return engine
-
     def _to_move(self) -> str:
         return _agent(self.game.engine.seats().item())
-
-    def _potential(self, agent: str) -> float:
-        engine = self.game.engine
-        if engine.options.shaping is None:
-            return 0.0
-        return float(engine.potentials(np.array([self._seats[agent]], np.int64)).item())
-
-    def _bystander_reward(self, agent: str, potential_before: float) -> float:
-        engine = self._turn_engine()
-        shaping: float = engine.options.discount * self._potential(agent) - potential_before
-        return engine.bystander_reward(0, self._seats[agent]) + shaping
 
     def _take_in(self, seen: Any, terminated: bool, truncated: bool, info: dict[str, Any]) -> None:
         self._board = seen["observation"] if isinstance(seen, dict) else seen

@@ -109,7 +109,7 @@ def register(
     nickname: str | None = None,
 ) -> None:
     """Add an ID for a variant of `runs.GAME_2048` or `runs.IN_A_ROW`, with its default options."""
-    if env_id in PRESETS:
+    if env_id in PRESETS or env_id in gym.registry:
         raise ValueError(f"{env_id} is already registered")
     gym.register(
         env_id,
@@ -147,7 +147,8 @@ def restore(family: Family, part: Part, *arguments: object) -> Any:
 
 def agent_entry_points(family: Family) -> dict[str, str]:
     """The named agents of a family."""
-    return {**COMMON_AGENTS, **family.agents}
+    own = dict.fromkeys(family.load("game").OPPONENTS, "grid_envs.core.agent:RulesAgent")
+    return {**COMMON_AGENTS, **own, **family.agents}
 
 
 def register_agents(maker: str, common: Mapping[str, str]) -> None:

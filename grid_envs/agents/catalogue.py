@@ -8,13 +8,13 @@ from pathlib import Path
 from typing import Any
 from weakref import WeakSet
 
-from grid_envs.core.agent import Agent, CallableAgent, agent_class, is_model
+from grid_envs.core.agent import Agent, CallableAgent, RulesAgent, agent_class
 from grid_envs.core.consent import consenting
 from grid_envs.core.engine import Engine
 from grid_envs.core.env import engine_of
-from grid_envs.core.options import Options
+from grid_envs.core.options import Options, is_model
 from grid_envs.core.origin import named_in
-from grid_envs.registry import FAMILIES, agent_entry_points
+from grid_envs.registry import agent_entry_points
 from grid_envs.runs.stored import is_weights, run_of, run_origin, stored_file
 from grid_envs.support import checks
 from grid_envs.support.files import RUN_FILE, WEIGHTS_FILE
@@ -45,7 +45,7 @@ def make(
     """
     engine: Engine[Any] = engine_of(env)
     spec = getattr(getattr(env, "unwrapped", None), "spec", None)
-    named = named_in(spec.kwargs, engine.options) if spec else []
+    named = named_in(spec.kwargs) if spec else []
     with consenting(trust, may_differ), consenting(named=named):
         agent = _build(name_or_path, engine.options, settings)
         agent.check(engine)
@@ -59,7 +59,7 @@ def is_unfinished(agent: Agent) -> bool:
     return agent in _unfinished
 
 
-def _build(source: object, game: Options, settings: dict[str, Any]) -> Agent:
+def _build(source: object, game: Options[Any], settings: dict[str, Any]) -> Agent:
     if isinstance(source, Agent):
         return _call("an agent", lambda: source, settings)
     if is_model(source):
@@ -68,7 +68,7 @@ def _build(source: object, game: Options, settings: dict[str, Any]) -> Agent:
         return _call("a function", lambda: CallableAgent(source), settings)
     if not isinstance(source, str | os.PathLike):
         raise TypeError(f"an agent must be a name, path, model or function: {checks.brief(source)}")
-    names = agent_entry_points(game.FAMILY)
+    names = agent_entry_points(game.family)
     if isinstance(source, str) and source.partition(":")[0] in names:
         if source in names and Path(source, RUN_FILE).exists():
             raise ValueError(
@@ -85,18 +85,20 @@ def _build(source: object, game: Options, settings: dict[str, Any]) -> Agent:
     return _from_run(_stored_agent(stored_file(path), game, settings), path, game)
 
 
-def _named_agent(source: str, game: Options, settings: dict[str, Any]) -> Agent:
+def _named_agent(source: str, game: Options[Any], settings: dict[str, Any]) -> Agent:
     name, _, text = source.partition(":")
     build = agent_class(game, name)
     if build.TEXT_SETTING is not None:
         return _call(name, build, {build.TEXT_SETTING: text} | settings)
     settings = parse_key_values(split_at_commas(text)) | settings
+    if build is RulesAgent:
+        return _call(name, lambda: RulesAgent(name), settings)
     agent, path = _call(name, build, settings), settings.get("model", settings.get("weights"))
     is_path = isinstance(path, str | os.PathLike) or checks.is_integer(path)
     return _from_run(agent, Path(str(path)).expanduser(), game) if is_path else agent
 
 
-def _from_run(agent: Agent, path: Path, game: Options) -> Agent:
+def _from_run(agent: Agent, path: Path, game: Options[Any]) -> Agent:
     """Take in what the run at `path`, if there is one, says about an agent's file."""
     file = stored_file(path)
     if file.name == WEIGHTS_FILE and (origin := run_origin(file)):  # Old weights don't hold it.
@@ -106,12 +108,10 @@ def _from_run(agent: Agent, path: Path, game: Options) -> Agent:
     return agent
 
 
-def _stored_agent(path: Path, game: Options, settings: dict[str, Any]) -> Agent:
+def _stored_agent(path: Path, game: Options[Any], settings: dict[str, Any]) -> Agent:
     if not is_weights(path):
         return _model_agent(path, settings)
-    if game.FAMILY not in FAMILIES:
-        raise ValueError(f"{path} is no model file, and this game reads no weights files")
-    from_weights = FAMILIES[game.FAMILY].load("weights", f"playing by {path}")
+    from_weights = game.family.load("weights", f"playing by {path}")
     return _call("weights", functools.partial(from_weights, path), settings)
 
 

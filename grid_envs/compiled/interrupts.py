@@ -4,14 +4,14 @@ import signal
 import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
-from types import FrameType
 
 from numba import types
 from numba.core import cgutils, event
 
 from grid_envs.compiled.intrinsics import Builder, Context, Definition, Signature, Value, intrinsic
+from grid_envs.support.signals import handling
 
 _stop: ContextVar[threading.Event | None] = ContextVar("stop", default=None)
 
@@ -63,9 +63,6 @@ def signals_between_passes() -> Iterator[None]:
     Anywhere else, what their handlers raise may be lost in a destructor or a callback from LLVM,
     or leave Numba half set up.
     """
-    if threading.current_thread() is not threading.main_thread():
-        yield
-        return
     held = _HeldSignals()
     with event.install_listener("numba:run_pass", held):
         held.hold()
@@ -77,27 +74,22 @@ def signals_between_passes() -> Iterator[None]:
 
 class _HeldSignals(event.Listener):  # type: ignore[misc]
     def __init__(self) -> None:
-        self._handlers: dict[int, Callable[[int, FrameType | None], object]] = {}
-        self._arrived: list[tuple[int, FrameType | None]] = []
+        self._holding = ExitStack()
+        self._arrived: list[int] = []
 
     def hold(self) -> None:
-        for number in (signal.SIGINT, signal.SIGTERM):
-            if callable(handler := signal.getsignal(number)):
-                self._handlers[number] = handler
-                signal.signal(number, lambda *arrival: self._arrived.append(arrival))
+        handled = [n for n in (signal.SIGINT, signal.SIGTERM) if callable(signal.getsignal(n))]
+        self._holding.enter_context(handling(handled, lambda n, _: self._arrived.append(n)))
 
     def release(self) -> None:
-        handlers, self._handlers = self._handlers, {}
-        for number, handler in handlers.items():
-            signal.signal(number, handler)
-        arrived, self._arrived = self._arrived, []
-        for number, frame in arrived:
-            handlers[number](number, frame)
+        self._holding.close()
+        while self._arrived:
+            signal.raise_signal(self._arrived.pop(0))
 
     def on_start(self, _: event.Event) -> None:
         if self._arrived:
             self.release()
-            self.hold()  # A handler may have put another in its place.
+            self.hold()
 
     def on_end(self, _: event.Event) -> None:
         pass

@@ -110,3 +110,30 @@ def array_at(typing_context: Context, address: NumbaType, like: NumbaType) -> De
         return array._getvalue()
 
     return like(types.int64, like), generate
+
+
+@intrinsic
+def fill_bytes(
+    typing_context: Context, address: NumbaType, value: NumbaType, count: NumbaType
+) -> Definition:
+    """Set `count` bytes at an address."""
+
+    def generate(context: Context, builder: Builder, _: Signature, values: list[Value]) -> Value:
+        cgutils.memset(builder, builder.inttoptr(values[0], cgutils.voidptr_t), values[2], values[1])
+        return context.get_dummy_value()
+
+    return types.none(types.int64, types.int8, types.int64), generate
+
+
+@intrinsic
+def copy_bytes(
+    typing_context: Context, target: NumbaType, source: NumbaType, count: NumbaType
+) -> Definition:
+    """Copy `count` bytes from one address to another. The two stretches must not overlap."""
+
+    def generate(context: Context, builder: Builder, _: Signature, values: list[Value]) -> Value:
+        pointers = [builder.inttoptr(address, cgutils.voidptr_t) for address in values[:2]]
+        cgutils.raw_memcpy(builder, *pointers, values[2], 1)
+        return context.get_dummy_value()
+
+    return types.none(types.int64, types.int64, types.int64), generate

@@ -9,7 +9,6 @@ from collections.abc import Callable
 from typing import cast
 
 import numba
-import numpy as np
 from numba import types
 
 from grid_envs.compiled import frames
@@ -20,23 +19,23 @@ from grid_envs.support.arrays import Ints
 
 
 class Pinned:
-    """Calls `step(*changing, *fixed, first, last) -> int` for the games from `first` to `last`.
+    """Calls `step(*changing, *fixed, first, last)` for the games from `first` to `last`.
 
     `aim(changing)` puts other arrays of the same types in place of the first arguments. The caller
     keeps those alive, and nothing checks them.
     """
 
     aim: Callable[[Arguments], None]
-    on_span: Callable[[int, int], int]
+    on_span: Callable[[int, int], None]
     """Step the games from `first` up to `last`, without the GIL."""
-    on_each: Callable[[Ints], int]
-    """Step the listed games, and add the results up."""
+    on_each: Callable[[Ints], None]
+    """Step the listed games."""
 
-    def __init__(self, step: Callable[..., int], changing: Arguments, fixed: Arguments) -> None:
+    def __init__(self, step: Callable[..., None], changing: Arguments, fixed: Arguments) -> None:
         kind = numba.typeof(changing + fixed)
         frame = Frame(cast(Kernel, step), (*kind, types.int64, types.int64), changing + fixed)
 
-        def bound(caller: object, *rest: NumbaType) -> Callable[..., int]:
+        def bound(caller: object, *rest: NumbaType) -> Callable[..., None]:
             code = cast(Kernel, caller).compile((types.TypeRef(kind), types.int64, *rest))
             # Only the type of the first argument matters. Its value keeps the frame alive.
             return functools.partial(code, frame, frame.address)
@@ -47,14 +46,11 @@ class Pinned:
 
 
 @kernel
-def _on_span(kind: NumbaType, frame: int, first: int, last: int) -> int:
-    result: int = frames.call(frame, (*frames.load(frame, kind), first, last), np.int64)
-    return result
+def _on_span(kind: NumbaType, frame: int, first: int, last: int) -> None:
+    frames.call(frame, (*frames.load(frame, kind), first, last), types.none)
 
 
 @brief_kernel
-def _on_each(kind: NumbaType, frame: int, games: Ints) -> int:
-    total = 0
+def _on_each(kind: NumbaType, frame: int, games: Ints) -> None:
     for game in games:
-        total += frames.call(frame, (*frames.load(frame, kind), game, game + 1), np.int64)
-    return total
+        frames.call(frame, (*frames.load(frame, kind), game, game + 1), types.none)

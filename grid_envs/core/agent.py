@@ -10,12 +10,14 @@ import numpy as np
 from gymnasium.error import ResetNeeded
 
 from grid_envs.core.actions import checked_actions
+from grid_envs.core.consent import consenting
 from grid_envs.core.engine import Engine
 from grid_envs.core.env import GridEnv
-from grid_envs.core.options import Options
+from grid_envs.core.game import Game
+from grid_envs.core.options import Options, is_model
 from grid_envs.core.streams import draw_each, fresh_streams, pick_each, seeded_streams
 from grid_envs.errors import OpponentError
-from grid_envs.registry import agent_entry_points
+from grid_envs.registry import agent_entry_points, make_agent
 from grid_envs.support import checks
 from grid_envs.support.arrays import Bools, Ints, Words
 
@@ -32,7 +34,7 @@ def agent_streams(seeds: list[int]) -> Words:
 class Agent(ABC):
     """Chooses legal moves. In a game for several players, it also serves as an `opponent=`."""
 
-    PLAYS: ClassVar[type[Options]] = Options  # The options of the family that it plays.
+    PLAYS: ClassVar[type] = Game  # The class of the games that it plays.
     RUNS_CODE: ClassVar[bool] = False  # Whether its settings can name a program or model file.
     TEXT_SETTING: ClassVar[str | None] = None  # The setting that takes all after `name:` as it is.
 
@@ -69,7 +71,7 @@ class Agent(ABC):
 
     def check(self, engine: Any) -> None:
         """Raise `ValueError` if the agent can't play this engine's game."""
-        if not isinstance(engine.options, self.PLAYS):
+        if not isinstance(engine.game, self.PLAYS):
             raise ValueError(f"this {type(self).__name__} is for another family of games")
 
     def close(self) -> None:  # noqa: B027 (most agents hold nothing)
@@ -91,6 +93,24 @@ class RandomAgent(Agent):
         return actions
 
 
+class RulesAgent(Agent):
+    """Plays by one of the methods that a game's `OPPONENTS` names."""
+
+    def __init__(self, method: str) -> None:
+        super().__init__()
+        self.method = method
+
+    def choose(self, engine: Any, games: Ints, seeds: Words) -> Ints:
+        is_ready = self.method in engine.game.use.opponents
+        book = engine.rulebook if is_ready else engine.rulebook_for(opponent=self.method)
+        actions: Ints = book.suggestions(self.method, engine.positions(games, book), seeds)
+        return actions
+
+    def check(self, engine: Any) -> None:
+        if self.method not in engine.game.OPPONENTS:
+            raise ValueError(f"this {self.method!r} agent is for another family of games")
+
+
 class CallableAgent(Agent):
     """A user's `policy(observations, masks) -> actions`, with its answers checked."""
 
@@ -108,15 +128,19 @@ class CallableAgent(Agent):
         return self.policy(observations, masks.astype(np.bool_))
 
 
-def agent_class(options: Options, name: str) -> type[Agent]:
+def agent_class(options: Options[Any], name: str) -> type[Agent]:
     """One of the named agents of a game."""
-    found: type[Agent] = pkgutil.resolve_name(agent_entry_points(options.FAMILY)[name])
+    found: type[Agent] = pkgutil.resolve_name(agent_entry_points(options.family)[name])
     return found
 
 
-def is_model(source: object) -> bool:
-    """Whether this is an SB3 model or policy, told without importing SB3."""
-    return hasattr(source, "predict") and hasattr(source, "observation_space")
+def as_opponent(entry: object, engine: Engine[Any]) -> Agent:
+    """The agent for one entry of the `opponent` option."""
+    if callable(entry) and not (is_model(entry) or isinstance(entry, Agent)):
+        return CallableAgent(entry, "the opponent")
+    with consenting(*engine.allowed):
+        agent: Agent = make_agent(entry, engine)
+    return agent
 
 
 def checked_reply(role: str, answer: object, engine: Engine[Any], games: Ints) -> Ints:

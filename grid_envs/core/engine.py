@@ -29,7 +29,7 @@ from grid_envs.core.symmetry import Symmetry, symmetries_of
 from grid_envs.display.scene import Scene
 from grid_envs.errors import IllegalMoveError
 from grid_envs.registry import Family
-from grid_envs.support import checks
+from grid_envs.support import checks, memory
 from grid_envs.support.arrays import Array, Bools, Bytes, Floats, Ints
 
 TWO_THREADS = "two threads are using this env at once: give each its own env, or hold a lock"
@@ -58,6 +58,10 @@ class Engine(ABC, Generic[GameT]):
         self.options, self.count, self.threads = options, count, threads
         self.allowed = consent.current()  # By its maker. It holds for later opponents too.
         self.action_count: int = options.game.action_count()
+        self._box = observation_box(options.game)
+        # A step's arrays, and the bounds in a batch's spaces, far outweigh the games themselves.
+        each = 6 * self._box.low.nbytes + 4 * self.action_count + 300
+        memory.require(count * each, f"{count:,} games", "num_envs")
         self.streams = fresh_streams(count)
         self.episodes = new_episodes(count)
         self.lengths = np.zeros(count, np.int64)  # Steps so far, counted only under a step limit.
@@ -66,7 +70,6 @@ class Engine(ABC, Generic[GameT]):
         self.calls_out = False  # Whether `_run` calls code that may raise.
         # It is re-entrant, so a Ctrl-C that leaves it held doesn't lock the main thread out.
         self.in_use = threading.RLock()
-        self._box = observation_box(options.game)
         self.observation_shape = self._box.shape
         self._restarts = np.full(count, RESTART, np.int64)
         self._threads = min(threads, count // _GAMES_PER_THREAD)

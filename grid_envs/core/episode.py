@@ -1,33 +1,22 @@
 """What an episode means in every game: illegal moves, stalls, the end, and the step's report."""
 
-from collections.abc import Iterable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from grid_envs.compiled.jit import inline, unsigned
+from grid_envs.compiled.jit import inline, span
+from grid_envs.core.options import Options
 from grid_envs.support.arrays import Array, Bools, Bytes, Floats, Ints, Struct
 
-# A family's step kernel takes one command per game: an action, or one of these.
+# A step kernel takes one command per game: an action, or one of these.
 RESTART = -1  # Deal a new game.
 RESUME = -2  # Go on from a position that the engine has just loaded.
 LOOK = -3  # Change nothing, and fill in the report.
 IDLE = -4  # Change nothing, and the game's row of the report may be left unfilled.
 
-# Rows of `Report.flags`. A family's own flags follow.
+# Rows of `Report.flags`. An engine's own flags follow.
 TERMINATED, TRUNCATED, ILLEGAL = range(3)
 COMMON_FLAGS = 3
-
-RULE_FIELDS = [
-    ("rows", "i8"),
-    ("cols", "i8"),
-    ("observation", "i8"),
-    ("max_stall", "i8"),
-    ("illegal_reward", "f8"),
-    ("gamma", "f8"),
-    ("illegal_ends", "?"),
-    ("shaped", "?"),  # Whether `shaping` names any term.
-]
 
 
 class Episodes(NamedTuple):
@@ -48,7 +37,7 @@ class Report(NamedTuple):
     masks: Bytes  # (n, actions)
     rewards: Floats  # (n,)
     flags: Bools  # (flags, n)
-    counts: Ints  # (counts, n): the family's integer info
+    numbers: Ints  # (numbers, n): the rest of the engine's info
 
 
 def new_episodes(count: int) -> Episodes:
@@ -62,10 +51,20 @@ def new_episodes(count: int) -> Episodes:
     )
 
 
+def limits(options: Options[Any]) -> dict[str, object]:
+    """The fields that a struct needs in order to serve as `limits` below."""
+    return {
+        "max_stall": options.max_stall,
+        "illegal_reward": options.illegal_reward,
+        "illegal_ends": options.illegal == "end",
+        "gamma": options.discount,
+    }
+
+
 @inline
-def span(first: int, last: int) -> Iterable[int]:
-    """`range(first, last)`, unsigned: indexing then skips the test for a negative index."""
-    return range(unsigned(first), unsigned(last))
+def shaping(gamma: float, before: Any, after: Any, terminated: bool) -> Any:
+    """What a step pays for a change of potential. A game that has ended has none."""
+    return gamma * after * (not terminated) - before
 
 
 @inline
@@ -86,11 +85,11 @@ def begin(episodes: Episodes, i: int) -> None:
 
 
 @inline
-def accept(rules: Struct, episodes: Episodes, i: int, progress: bool) -> None:
+def accept(limits: Struct, episodes: Episodes, i: int, progress: bool) -> None:
     """Account for a legal action."""
     episodes.illegal[i] = False
     episodes.stalls[i] = (episodes.stalls[i] + 1) * (not progress)
-    episodes.truncated[i] = episodes.stalls[i] >= rules.max_stall
+    episodes.truncated[i] = episodes.stalls[i] >= limits.max_stall
 
 
 @inline
@@ -101,12 +100,13 @@ def finish_if(episodes: Episodes, i: int, ended: bool) -> None:
 
 
 @inline
-def refuse(rules: Struct, episodes: Episodes, i: int) -> None:
-    """Account for an illegal action."""
-    accept(rules, episodes, i, False)
+def refuse(limits: Struct, episodes: Episodes, i: int, least_pay: float) -> None:
+    """Account for an illegal action. If that ends the episode, it pays no more than a loss would."""
+    accept(limits, episodes, i, False)
     episodes.illegal[i] = True
-    episodes.rewards[i] = rules.illegal_reward
-    finish_if(episodes, i, rules.illegal_ends)
+    finish_if(episodes, i, limits.illegal_ends)
+    pay = limits.illegal_reward
+    episodes.rewards[i] = min(pay, least_pay) if is_over(episodes, i) else pay
 
 
 @inline
@@ -121,7 +121,7 @@ def report_outcomes(episodes: Episodes, report: Report, first: int, last: int) -
 
 @inline
 def report_episodes(episodes: Episodes, report: Report, first: int, last: int) -> None:
-    """Fill in the common part of the report, after the family has written the masks."""
+    """Fill in the common part of the report, after the kernel has written the masks."""
     report_outcomes(episodes, report, first, last)
     for i in span(first, last):
         if episodes.terminated[i]:

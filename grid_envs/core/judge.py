@@ -29,16 +29,16 @@ class Judge(ABC, Generic[EngineT]):
     LISTED: ClassVar[tuple[str, ...]]  # The results that `Evaluation.games` shows.
     VARIETY: ClassVar[str] = ""  # How to get more distinct games, if there is a way.
 
-    def __init__(self, options: Options, optimum: bool) -> None:
+    def __init__(self, options: Options[Any], optimum: bool) -> None:
         self.solved = optimum and self.can_solve(options)
 
     @staticmethod
-    def can_solve(options: Options) -> bool:
+    def can_solve(options: Options[Any]) -> bool:
         """Whether the game is small enough for `best_moves`."""
         return False
 
     @staticmethod
-    def quick_settings(options: Options) -> dict[str, Any]:
+    def quick_settings(options: Options[Any]) -> dict[str, Any]:
         """Arguments for `evaluate` that keep it to a minute or so."""
         return {}
 

@@ -16,14 +16,14 @@ HUMAN = "human"
 YES, NO = ("y", "yes"), ("n", "no")
 
 _NEVER_STALLS = {"illegal": "raise", "max_stall": 2**31 - 1}
-_STRONGEST_FIRST = ("search", "perfect", "greedy", "random")
+_STRONGEST_FIRST = ("search", "mcts")
 
 EnvT = TypeVar("EnvT", bound=GridEnv[Any])
 
 
-def strongest_agent(options: Options) -> str:
+def strongest_agent(options: Options[Any]) -> str:
     """The name of the agent that gives hints, and plays the other seats by default."""
-    offered = registry.agent_entry_points(options.FAMILY)
+    offered = registry.agent_entry_points(options.family)
     return next(name for name in _STRONGEST_FIRST if name in offered)
 
 
@@ -52,7 +52,7 @@ class Match(Generic[EnvT]):
         players = make_options(env_id, **options).players
         if len(seats) != players:
             raise ValueError(f"seats must name {players} players, not {len(seats)}")
-        fixed = _NEVER_STALLS | ({"opponent": None} if players > 1 else {})
+        fixed = _NEVER_STALLS | {"opponent": None}
         self.env_id = env_id
         self.seed = seed
         self.message = ""
@@ -64,6 +64,7 @@ class Match(Generic[EnvT]):
         with ExitStack() as owned:
             self.env = cast(EnvT, owned.enter_context(make_env(env_id, **{**options, **fixed})))
             self.env.reset(seed=seed, options=start)
+            self._move_names = set(map(self.env.action_name, range(self.env.engine.action_count)))
             self._agents = [self._seat(who, seat, owned) for seat, who in enumerate(seats)]
             self._begin()
             self._owned = owned.pop_all()
@@ -88,7 +89,8 @@ class Match(Generic[EnvT]):
         """Obey one command. If it can't be done, only `message` changes."""
         self.message = ""
         try:
-            self._obey(" ".join(text.lower().split()))
+            word = " ".join(text.split())
+            self._obey(word if word in self._move_names else word.lower())
         except ValueError as error:
             self.message = printable(str(error))
         self._announce()
@@ -100,13 +102,13 @@ class Match(Generic[EnvT]):
 
     def help(self, cursor: bool = False) -> str:
         """What a person can do, in lines that fit 80 columns."""
-        commands = [f"{word[0]}: {label.lower()}" for word, label in self.buttons().items()]
-        return f"{self.MOVE_HELP}\n" + "   ".join([*commands, "q: quit"])
+        labels, known = self.buttons() | {"quit": "Quit"}, self._commands()
+        keys = {word: word[0] if word[0] in known else word for word in labels}
+        commands = [f"{keys[word]}: {label.lower()}" for word, label in labels.items()]
+        return f"{self.MOVE_HELP}\n" + "   ".join(commands)
 
     def transcript(self) -> tuple[Transcript, list[str]]:
         """The current game or, if it has no move yet, the one before, with its players' names."""
-        if self._recording is None:
-            raise ValueError(f"{self.env_id} can't be recorded: its family declares no recording")
         if self._earlier is not None and not self._recording.moves():
             return self._earlier
         return self._recording.transcript(), list(self.names) if len(self.names) > 1 else []
@@ -169,12 +171,14 @@ class Match(Generic[EnvT]):
             self._move(word)
 
     def _commands(self) -> dict[str, Callable[[], None]]:
-        """Each command under its word, and under the word's first letter."""
+        """Each command under its word, and under the word's first letter unless that is a move."""
         words = {"undo": self._undo, "restart": self._restart, "hint": self._hint}
         words |= {"quit": self._leave, "exit": self._leave}
         if len(self.names) > 1:
             words["begin"] = self._rotate
-        return words | {word[0]: command for word, command in words.items()}
+        taken = {name.lower() for name in self._move_names}
+        commands = words | {word[0]: command for word, command in words.items()}
+        return {word: command for word, command in commands.items() if word not in taken}
 
     def _seat(self, who: object, number: int, owned: ExitStack) -> Agent | None:
         if isinstance(who, str) and who.lower() == HUMAN:
@@ -191,9 +195,7 @@ class Match(Generic[EnvT]):
         family = registry.preset(self.env_id).family
         self._first_state = self.env.get_state()
         self._history: list[tuple[int, bool]] = []  # Each action, and whether a person chose it.
-        self._recording: Recording[Any] | None = None
-        if family.recording is not None:
-            self._recording = family.load("recording")(self.env.engine)
+        self._recording: Recording[Any] = family.load("recording")(self.env.engine)
 
     def _play(self, action: int) -> None:
         """Make a person's move, or say why not."""
@@ -206,12 +208,10 @@ class Match(Generic[EnvT]):
         human = self._mover() is None
         self.env.step(action)
         self._history.append((action, human))
-        if self._recording is not None:
-            self._recording.note(action)
+        self._recording.note(action)
 
     def _restart(self) -> None:
-        if self._recording is not None:
-            self._earlier = self.transcript()
+        self._earlier = self.transcript()
         self.env.reset(options=self._start)
         self._begin()
 

@@ -42,11 +42,11 @@ class Origin:
         return vars(self) | {"variants": _plain(self.variants)}  # A lambda can't be pickled.
 
     @classmethod
-    def of(cls, env_id: str | None, games: Iterable[Options]) -> Self:
+    def of(cls, env_id: str | None, games: Iterable[Options[Any]]) -> Self:
         """The origin of a model that learns from these games as they are."""
         games = list(games)
         variants = [{k: v for k, v in game.as_dict().items() if k != "opponent"} for game in games]
-        return cls(games[0].FAMILY, env_id, variants)
+        return cls(games[0].family.name, env_id, variants)
 
     def text(self) -> str:
         """As JSON, in which a function has only its name."""
@@ -82,7 +82,7 @@ class Origin:
         """The options that differ among the variants."""
         return [name for name in self.variants[0] if len({*map(repr, self.values(name))}) > 1]
 
-    def check(self, game: Options, free: Collection[str] = ()) -> None:
+    def check(self, game: Options[Any], free: Collection[str] = ()) -> None:
         """Refuse a game that differs from the training in a way that the caller hasn't named.
 
         A value that is no default was named by whoever made the env, as an option or by its ID.
@@ -91,9 +91,9 @@ class Origin:
         :param free: The options that this model doesn't depend on.
         """
         named = self._named | consent.current().named
-        if self.family not in (None, game.FAMILY) and "game" not in named:
+        if self.family not in (None, game.family.name) and "game" not in named:
             raise ValueError(
-                f"the model learnt {checks.brief(self.family)}, and this game is {game.FAMILY}. "
+                f"the model learnt {checks.brief(self.family)}, and this game is {game.family.name}. "
                 "To play it all the same, give agents.make may_differ=['game']"
             )
         if wrappers := [name for name in self.wrappers if name not in named]:
@@ -103,7 +103,7 @@ class Origin:
                 f"actions. If the wrapper changes neither, give agents.make may_differ={wrappers}"
                 ", or set changes_play = False on its class before training"
             )
-        for name, value in game.game().items():
+        for name, value in game.rules().items():
             at_default = self.differs(name, value) and value in self._defaults(game, name)
             if at_default and name not in {*named, *free}:
                 learnt = f"{name}={checks.brief(self.values(name)[0])}"
@@ -116,27 +116,18 @@ class Origin:
                 self._named |= {name}
         self._named |= named & {"game", *self.wrappers}
 
-    def _defaults(self, game: Options, name: str) -> list[object]:
-        """What an option is if nobody names it: in the family, and under the model's own ID."""
+    def _defaults(self, game: Options[Any], name: str) -> list[object]:
+        """What an option is if nobody names it: under the model's own ID, or else under any."""
         ids = [self.env_id] if self.env_id in PRESETS else PRESETS
-        presets = [PRESETS[each] for each in ids if PRESETS[each].family.name == game.FAMILY]
-        under_ids = [getattr(game.parse(preset.options), name) for preset in presets]
-        return [_default(game, name), *under_ids]
+        presets = [PRESETS[each].options for each in ids if PRESETS[each].family is game.family]
+        under_ids = [game.parse(game.family, preset).fields[name] for preset in presets]
+        return [getattr(type(game.game), name, None), *under_ids]
 
 
-def named_in(given: Mapping[str, Any], game: Options) -> list[str]:
-    """The options that an env's maker surely named though they are at the family's default.
-
-    Gymnasium mixes those of the ID into `given`.
-    """
+def named_in(given: Mapping[str, Any]) -> list[str]:
+    """The options that an env's maker surely named. Gymnasium mixes the ID's own into `given`."""
     preset = {repr(option) for each in PRESETS.values() for option in each.options.items()}
-    own = [option[0] for option in given.items() if repr(option) not in preset]
-    rules = game.game().items()
-    return [name for name, value in rules if name in own and value == _default(game, name)]
-
-
-def _default(game: Options, name: str) -> object:
-    return getattr(type(game), name, None)
+    return [option[0] for option in given.items() if repr(option) not in preset]
 
 
 def _plain(value: object) -> object:

@@ -1,19 +1,18 @@
 """How a family's games are written down as they are played, and set up again to be replayed."""
 
-from abc import ABC, abstractmethod
 from typing import Any, ClassVar, Generic, TypedDict, TypeVar
 
 from grid_envs.core.engine import Engine
 from grid_envs.core.env import GridEnv
-from grid_envs.core.turns import NOBODY, TurnEngine
+from grid_envs.core.position import NOBODY
+from grid_envs.core.turn_engine import TurnEngine
 from grid_envs.support import checks
 
 DRAW = -1  # In place of a record's winner.
 
 EngineT = TypeVar("EngineT", bound=Engine[Any])
-TurnEngineT = TypeVar("TurnEngineT", bound=TurnEngine[Any])
 
-Board = list[list[int]]
+Board = list[Any]  # Nested lists of integers.
 
 
 class Transcript(TypedDict):
@@ -31,9 +30,8 @@ class Transcript(TypedDict):
 class Recording(Generic[EngineT]):
     """Follows one game of an engine, from just after its reset.
 
-    As it stands, it records any game for one player that can be reset to a board: it keeps the
-    first board, the random stream as it stood then, and the actions. A game for several players
-    starts from `TurnRecording`.
+    As it stands, it keeps the first board, the random stream as it stood then, and the caller's
+    actions, which is all that 2048 needs.
     """
 
     LETTERS: ClassVar[str] = ""  # A character for each action, to keep long games' files short.
@@ -105,7 +103,7 @@ class Recording(Generic[EngineT]):
 
     def transcript(self) -> Transcript:
         return Transcript(
-            options=self.engine.options.game(),
+            options=self.engine.options.rules(),
             actions=self.moves() + self.forfeit(),
             board=self.board,
             stream=self.stream,
@@ -115,28 +113,25 @@ class Recording(Generic[EngineT]):
         )
 
 
-class TurnRecording(Recording[TurnEngineT], ABC):
-    """Records a game in which seats take turns and no chance follows a move.
-
-    A family defines `moves`. If its games don't all begin alike, it defines `first_board` too. If
-    its `reset` takes no `"moves"`, it defines `position`.
-    """
+class TurnRecording(Recording[TurnEngine[Any]]):
+    """Records any game on the turn machine, which keeps every seat's moves by itself."""
 
     FIXED_OPTIONS: ClassVar[dict[str, Any]] = {"opponent": None}
 
-    @abstractmethod
-    def moves(self) -> list[int]:
-        """Every seat's moves in `self.game` of `self.engine`, those of its opponents included."""
-
     def first_board(self) -> Board | None:
-        return None
+        origin = self.engine.origin(self.game)
+        return None if origin is None else list(origin.tolist())
 
-    def first_stream(self) -> None:
-        return None
+    def first_stream(self) -> int | None:
+        has_chance = self.engine.rulebook.outcomes > 0
+        return int(self.engine.batch.progress[self.game]["chance"]) if has_chance else None
+
+    def moves(self) -> list[int]:
+        return self.engine.moves(self.game)
 
     def winner(self) -> int | None:
-        episodes, winner = self.engine.episodes, int(self.engine.batch.winners[self.game])
-        if not episodes.terminated[self.game]:
+        episodes, winner = self.engine.episodes, int(self.engine.winners()[self.game])
+        if not episodes.terminated[self.game] or self.engine.options.players == 1:
             return None
         if winner != NOBODY:
             return winner
@@ -144,8 +139,12 @@ class TurnRecording(Recording[TurnEngineT], ABC):
         return None if episodes.illegal[self.game] else DRAW
 
     def position(self) -> dict[str, Any]:
-        return {"moves": self.moves()}
+        moves_tell = self.board is None and self.stream is None
+        return {"moves": self.moves()} if moves_tell else super().position()
 
     @classmethod
-    def set_up(cls, env: GridEnv[TurnEngineT], board: Board | None, stream: int | None) -> None:
-        env.reset(options=None if board is None else {"board": board})
+    def set_up(cls, env: GridEnv[TurnEngine[Any]], board: Board | None, stream: int | None) -> None:
+        env.reset(seed=0, options={"board": board})
+        if env.engine.rulebook.outcomes:
+            env.engine.rewind(0, [], checks.integer("stream", stream, 0, 2**64 - 1))
+            env.set_state(env.get_state())  # The env catches up with its engine.

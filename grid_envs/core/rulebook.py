@@ -12,9 +12,9 @@ from grid_envs.compiled.frames import Frame
 from grid_envs.compiled.jit import kernel
 from grid_envs.compiled.methods import FILLS, MOVES, PICKS, RATES
 from grid_envs.core import position as at
-from grid_envs.core.game import CHANCE, OVER, Game, defines
+from grid_envs.core.game import CHANCE, NO_MOVE, OVER, Game, defines
 from grid_envs.core.options import GameT, Options
-from grid_envs.core.streams import draw
+from grid_envs.core.streams import draw, pick
 from grid_envs.errors import RulesError, is_out_of_memory
 from grid_envs.support import checks
 from grid_envs.support.arrays import Array, Bytes, Floats, Ints, Struct, Words, struct
@@ -262,4 +262,6 @@ def _fill_potentials(rules: Struct, positions: Bytes, found: Floats) -> None:
 @kernel
 def _suggest(rules: Struct, method: int, positions: Bytes, streams: Words, actions: Ints) -> None:
     for i in range(len(positions)):
-        actions[i] = at.suggest(rules, method, positions[i], draw(streams, i))
+        word = draw(streams, i)
+        action = at.suggest(rules, method, positions[i], word)
+        actions[i] = pick(at.legal(rules, positions[i]), word) if action == NO_MOVE else action

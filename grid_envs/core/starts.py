@@ -1,13 +1,16 @@
 """Reading the position that `reset(options=...)` is asked to start from."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from grid_envs.support import checks
+from grid_envs.support.arrays import Array, Ints
 
 AUTOSEED = "minari_autoseed"  # Minari's collector reads this option, and passes it on all the same.
+_MOST_MOVES = 1_000_000
 
 
 class Start(NamedTuple):
@@ -17,9 +20,21 @@ class Start(NamedTuple):
     position: Any
     each: bool
 
+    def of(self, game: int) -> object:
+        return self.position[game] if self.each else self.position
+
+    @contextmanager
+    def naming(self, game: int) -> Iterator[None]:
+        """Say which game a refusal is about, if each has a start of its own."""
+        try:
+            yield
+        except (TypeError, ValueError) as error:
+            error.args = (f"game {game}: {error}",) if self.each else error.args
+            raise
+
 
 def read_start(options: object, depths: Mapping[str, int], games: int | None) -> Start | None:
-    """Find the start among reset options, if there is one. Its family checks the position.
+    """Find the start among reset options, if there is one. The engine checks the position.
 
     `depths` says how deeply one position of each option is nested. If `games` is given, a value
     that is one level deeper lists a position for each of so many games.
@@ -43,6 +58,30 @@ def read_start(options: object, depths: Mapping[str, int], games: int | None) ->
             f"{option} must be one start, or one for each of the {games} games, not {len(position)}"
         )
     return Start(option, position, each)
+
+
+def checked_moves(moves: object, actions: int, longest: int | None) -> Ints:
+    """A user's list of actions as an array. Whether they can be played is not yet known."""
+    listed = moves.tolist() if isinstance(moves, np.ndarray) else moves
+    if not isinstance(listed, list | tuple | range) or len(listed) > (longest or _MOST_MOVES):
+        raise ValueError(
+            f"moves must list at most {longest or _MOST_MOVES:,} actions, not {checks.brief(moves)}"
+        )
+    for number, move in enumerate(listed, 1):
+        if type(move) is not int or not 0 <= move < actions:  # Saves a call for nearly every move.
+            checks.integer(f"moves: move {number}", move, 0, actions - 1)
+    return np.array(listed, np.int64)
+
+
+def checked_board(board: object, shape: tuple[int, ...]) -> Array:
+    """A user's board as an array of integers. Whether the game can take it is not yet known."""
+    try:
+        given = np.array(board)
+    except ValueError:  # Ragged nesting.
+        given = np.empty(0)
+    if given.shape != shape or given.dtype.kind not in "iu":
+        raise ValueError(f"board must be integers of shape {shape}, not {checks.brief(board)}")
+    return given
 
 
 def _is_deeper(value: object, depth: int) -> bool:

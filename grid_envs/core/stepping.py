@@ -6,16 +6,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from grid_envs.compiled.jit import brief_kernel, unsigned
+from grid_envs.compiled.jit import brief_kernel, span, unsigned
 from grid_envs.core.engine import Engine
-from grid_envs.core.episode import TERMINATED, TRUNCATED, Report, span
+from grid_envs.core.episode import TERMINATED, TRUNCATED, Report
 from grid_envs.support.arrays import Bools, Bytes, Ints
 
 
 class Endings(NamedTuple):
     """The games that a step ended, as they were before they restarted.
 
-    The report's observations have a row for each of `games`. Its masks, flags and counts have an
+    The report's observations have a row for each of `games`. Its masks, flags and numbers have an
     entry for every game of the batch, which is 0 unless that game `ended`.
     """
 
@@ -59,15 +59,15 @@ class Stepper:
 
     def restart_ended(self, report: Report) -> Endings | None:
         """Deal new games where a step ended any. Their rows change, but for the rewards."""
-        observations, masks, rewards, flags, counts = report
+        observations, masks, rewards, flags, numbers = report
         ended = np.empty(len(rewards), np.bool_)
         found = _find_ended(flags, ended, self._games)
         if not found:
             return None
         games = self._games[:found].copy()
-        last_masks, last_flags, last_counts = info_rows(report, games)
-        last = Report(observations.take(games, 0), last_masks, rewards, last_flags, last_counts)
-        first = Report(observations, masks, self._unwanted_rewards, flags, counts)
+        last_masks, last_flags, last_numbers = info_rows(report, games)
+        last = Report(observations.take(games, 0), last_masks, rewards, last_flags, last_numbers)
+        first = Report(observations, masks, self._unwanted_rewards, flags, numbers)
         self._engine.restart_ended(first, games)
         if self._step_limit is not None:
             self._engine.lengths[games] = 0
@@ -75,11 +75,11 @@ class Stepper:
 
 
 def info_rows(report: Report, games: Ints) -> tuple[Bytes, Bools, Ints]:
-    """New masks, flags and counts, which are the report's for `games` and 0 for the others."""
+    """New masks, flags and numbers, which are the report's for `games` and 0 for the others."""
     masks = np.zeros(report.masks.shape, np.int8)
-    flags, counts = np.zeros(report.flags.shape, np.bool_), np.zeros(report.counts.shape, np.int64)
-    _copy_games(games, report.masks, report.flags, report.counts, masks, flags, counts)
-    return masks, flags, counts
+    flags, numbers = np.zeros(report.flags.shape, np.bool_), np.zeros(report.numbers.shape, np.int64)
+    _copy_games(games, report.masks, report.flags, report.numbers, masks, flags, numbers)
+    return masks, flags, numbers
 
 
 @brief_kernel
@@ -99,10 +99,10 @@ def _copy_games(
     games: Ints,
     masks: Bytes,
     flags: Bools,
-    counts: Ints,
+    numbers: Ints,
     new_masks: Bytes,
     new_flags: Bools,
-    new_counts: Ints,
+    new_numbers: Ints,
 ) -> None:
     for j in range(len(games)):
         game = unsigned(games[j])
@@ -110,8 +110,8 @@ def _copy_games(
             new_masks[game, action] = masks[game, action]
         for row in range(len(flags)):
             new_flags[row, game] = flags[row, game]
-        for row in range(len(counts)):
-            new_counts[row, game] = counts[row, game]
+        for row in range(len(numbers)):
+            new_numbers[row, game] = numbers[row, game]
 
 
 @brief_kernel

@@ -10,22 +10,21 @@ import inspect
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any, Generic, Self, cast
+from typing import Any, Self
 
 import gymnasium as gym
 import numpy as np
-from gymnasium.envs.registration import EnvSpec, load_env_creator
+from gymnasium.envs.registration import EnvSpec
 from gymnasium.error import ResetNeeded
 from gymnasium.utils import seeding
 from gymnasium.vector import VectorEnv
 
-from grid_envs.core.env import EngineT, GridEnv
+from grid_envs.core.env import EngineT, GridEnv, WithEngine
 from grid_envs.core.options import Options
 from grid_envs.core.seeding import UNKNOWN_SEED
-from grid_envs.registry import FAMILIES
 from grid_envs.support.arrays import Array, Bools
 
-WHOLE_BATCH = ("set_opponent", "close")  # Methods that can't be called on one game alone.
+WHOLE_BATCH = ("set_opponent", "configure", "close")  # Methods that can't be called on one game alone.
 
 _VECTOR_ARGUMENTS = (  # What a vector env's spec may hold beside the options of one game.
     "num_envs",
@@ -54,13 +53,11 @@ class GameSeeds:
         return generator, seed
 
 
-class WithSubEnvs(VectorEnv[Any, Any, Any], ABC, Generic[EngineT]):
+class WithSubEnvs(WithEngine[EngineT], VectorEnv[Any, Any, Any], ABC):
     """The part of a vector env that answers for single games, as `SyncVectorEnv` does."""
 
-    engine: EngineT
-    _started: bool
     _step_limit: int | None
-    _stand_in: tuple[Options, GridEnv[Any]] | None = None
+    _stand_in: tuple[Options[Any], GridEnv[Any]] | None = None
 
     def __init__(self) -> None:
         self._game_seeds = GameSeeds(UNKNOWN_SEED)
@@ -85,7 +82,8 @@ class WithSubEnvs(VectorEnv[Any, Any, Any], ABC, Generic[EngineT]):
     def env_fns(self) -> list[Callable[[], gym.Env[Any, Any]]]:
         """For each game, a function that makes a single env like it."""
         options = self.engine.options.as_dict() | {"render_mode": self.render_mode}
-        spec = self._single_spec() or EnvSpec("Unregistered", self._single_class())
+        entry_points = self.engine.options.family.entry_points()
+        spec = self._single_spec() or EnvSpec("Unregistered", **entry_points)
         return [functools.partial(gym.make, spec, self._step_limit, **options)] * self.num_envs
 
     def call(self, name: str, *args: object, **kwargs: object) -> tuple[Any, ...]:
@@ -106,7 +104,7 @@ class WithSubEnvs(VectorEnv[Any, Any, Any], ABC, Generic[EngineT]):
     def set_attr(self, name: str, values: object) -> None:
         """Change an option of all games, or set each one's attribute from one value or a list."""
         if name in self.engine.options.as_dict():
-            self.engine.configure(**{name: values})
+            self.configure(**{name: values})
             return
         if not isinstance(values, list | tuple):
             values = [values] * self.num_envs
@@ -162,7 +160,7 @@ class WithSubEnvs(VectorEnv[Any, Any, Any], ABC, Generic[EngineT]):
         options = self.engine.options
         if self._stand_in is None or self._stand_in[0] is not options:
             self._close_stand_in()
-            self._stand_in = options, self._single_class()(**options.as_dict())
+            self._stand_in = options, self._single_class()(family=options.family, **options.as_dict())
         env = self._stand_in[1]
         env._np_random, env._np_random_seed = self._game_seeds.of(game)
         with env._playing_as(self.engine, game, self._started):
@@ -175,12 +173,8 @@ class WithSubEnvs(VectorEnv[Any, Any, Any], ABC, Generic[EngineT]):
         self._stand_in = None
 
     def _single_class(self) -> type[GridEnv[Any]]:
-        family = FAMILIES.get(self.engine.options.FAMILY)
-        entry_point = family.env if family else self.spec and self.spec.entry_point
-        if not entry_point:
-            raise AttributeError("this vector env has no single env: make it from a registered ID")
-        found = load_env_creator(entry_point) if isinstance(entry_point, str) else entry_point
-        return cast(type[GridEnv[Any]], found)
+        found: type[GridEnv[Any]] = self.engine.options.family.load("env")
+        return found
 
     def _single_spec(self) -> EnvSpec | None:
         if self.spec is None:

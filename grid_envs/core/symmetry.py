@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from grid_envs.core.game import Game, defines
+from grid_envs.errors import RulesError
 from grid_envs.support.arrays import Array, Ints
 
 
@@ -40,9 +42,10 @@ class Symmetry:
     def boards(self, boards: ArrayLike) -> Array:
         """Turn anything that ends in the board's shape."""
         grids = np.asarray(boards)
-        if grids.shape[-2:] != self.cell_order.shape:
+        lead = grids.shape[: -self.cell_order.ndim]
+        if grids.shape[len(lead) :] != self.cell_order.shape:
             raise ValueError(f"boards must end in shape {self.cell_order.shape}: {grids.shape}")
-        return np.take(grids.reshape(*grids.shape[:-2], self.cell_order.size), self.cell_order, -1)
+        return np.take(grids.reshape(*lead, self.cell_order.size), self.cell_order, -1)
 
     def observations(self, observations: Any) -> Any:
         """Turn observations of the env's own kind, with their masks if they hold any."""
@@ -68,6 +71,27 @@ class Symmetry:
         if given.dtype.kind not in "iu" or ((given < 0) | (given >= count)).any():
             raise ValueError(f"actions must be integers from 0 to {count - 1}")
         return np.argsort(self.action_order)[given]
+
+
+def symmetries_of(game: Game) -> list[Symmetry]:
+    """A game's symmetries, checked for their form. `grid_envs.check` tests that they are true."""
+    shown, box = np.asarray(game.shown(game.start())), game.observation_space()
+    found = []
+    for pair in game.symmetries():
+        cells, actions = (np.array(each, np.int64) for each in pair)
+        for order, shape in (cells, shown.shape), (actions, (game.action_count(),)):
+            if order.shape != shape or (np.sort(order, None) != np.arange(order.size)).any():
+                raise RulesError(
+                    f"{type(game).__name__}.symmetries must give pairs of orders, one of the cells "
+                    f"in the shape {shown.shape} and one of the actions, with each number once"
+                )
+        features, refusal = None, None
+        if not (defines(game, "observe") or defines(game, "shown")):  # The seat follows the cells.
+            features = np.r_[cells.ravel(), cells.size : box.shape[0]]
+        elif box.shape[-cells.ndim :] != cells.shape or not defines(game, "observe"):
+            refusal = f"their shape {box.shape} doesn't end in that of the board, {cells.shape}"
+        found.append(Symmetry(cells, actions, None, features, refusal))
+    return found
 
 
 def _reordered(name: str, rows: ArrayLike, order: Ints) -> Array:

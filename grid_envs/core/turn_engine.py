@@ -12,12 +12,12 @@ from grid_envs.core import position as at
 from grid_envs.core.agent import Agent, as_opponent, checked_reply
 from grid_envs.core.engine import Engine
 from grid_envs.core.episode import COMMON_FLAGS, ILLEGAL, Report
-from grid_envs.core.game import defines
+from grid_envs.core.game import NO_MOVE, defines
 from grid_envs.core.options import MAX_PLAYERS, GameT, Options
 from grid_envs.core.rulebook import Rulebook
 from grid_envs.core.starts import Start, checked_board, checked_moves
 from grid_envs.core.streams import draw_each
-from grid_envs.core.turns import CALLER, OUTSIDE, RANDOM, SCORE, SEAT, SEAT_BITS, WINNER
+from grid_envs.core.turns import CALLER, OUTSIDE, RANDOM, SCORE, SEAT, SEAT_BITS, WINNER, Batch
 from grid_envs.display.scene import Scene, Snapshot
 from grid_envs.errors import IllegalMoveError
 from grid_envs.support.arrays import Array, Bytes, Ints, Struct, struct
@@ -39,7 +39,7 @@ class TurnEngine(Engine[GameT]):
         self.rulebook = book = Rulebook(options)
         super().__init__(options, count, threads)
         kept = self.game.longest() or min(_MOST_KEPT, _MOST_KEPT_IN_ALL // count)
-        self.batch = turns.Batch(
+        self.batch = Batch(
             streams=self.streams,
             chances=np.zeros(count, np.uint64),
             progress=np.zeros(count, turns.PROGRESS),
@@ -147,6 +147,12 @@ class TurnEngine(Engine[GameT]):
             )
         moves: list[int] = (self._log(game) >> SEAT_BITS).tolist()
         return moves
+
+    def move_table(self) -> Array:
+        """A row of each game's kept moves, with their seats, filled up with `NO_MOVE`."""
+        counts = self.batch.progress["moves"]
+        log = self.batch.log[: counts.max(), self.batch.sides, self.every_game].T
+        return np.where(np.arange(log.shape[1]) < counts[:, None], log, NO_MOVE)
 
     def origin(self, game: int) -> Array | None:
         """The user's board that `moves` begin from, or None for the game's own start."""
@@ -262,7 +268,7 @@ class TurnEngine(Engine[GameT]):
 
     # What `Engine` asks for.
 
-    def _fixed(self) -> tuple[Struct, Struct, episode.Episodes, turns.Batch]:
+    def _fixed(self) -> tuple[Struct, Struct, episode.Episodes, Batch]:
         return self.rulebook.rules, self._seating, self.episodes, self.batch
 
     def _for_kernel(self, report: Report) -> Report:

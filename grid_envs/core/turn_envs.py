@@ -32,7 +32,7 @@ class TurnEnv(GridEnv[TurnEngine[Any]]):
     def set_opponent(self, opponent: object, trust: bool = False) -> None:
         """Change who plays the other seats. It takes what the `opponent` option takes."""
         with consenting(trust):
-            self.opponent = opponent
+            self.configure(opponent=opponent)
 
     def undo(self) -> tuple[Any, dict[str, Any]]:
         """Take back the last step, replies included, and return the observation and info."""
@@ -53,4 +53,4 @@ class TurnVectorEnv(GridVectorEnv[TurnEngine[Any]]):
     def set_opponent(self, opponent: object, trust: bool = False) -> None:
         """Change who plays the other seats. It takes what the `opponent` option takes."""
         with consenting(trust):
-            self.engine.configure(opponent=opponent)
+            self.configure(opponent=opponent)

@@ -1,33 +1,36 @@
 """The judge of any game in which seats take turns: it counts wins, draws and losses."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from grid_envs.core.judge import Columns, Figures, Judge, chart_label
-from grid_envs.core.turns import NOBODY, TurnEngine
+from grid_envs.core.position import NOBODY
+from grid_envs.core.turn_engine import TurnEngine
 from grid_envs.support.arrays import Array, Bools
 from grid_envs.support.intervals import rate_with_interval
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-TurnEngineT = TypeVar("TurnEngineT", bound=TurnEngine[Any])
-
 WIN, DRAW, LOSS, UNFINISHED = 1, 0, -1, -2
 _NAMES = {WIN: ("wins", "win"), DRAW: ("draws", "draw"), LOSS: ("losses", "loss")}
 _COLOURS = {"win": "#2a9d8f", "draw": "#bbbbbb", "loss": "#e76f51"}
 
 
-class TurnJudge(Judge[TurnEngineT]):
+class TurnJudge(Judge[TurnEngine[Any]]):
     """A game that was stopped before its end is no win, draw or loss."""
 
     LISTED = ("seat", "winner")
+    VARIETY = "vary them with the option opening=2"
 
-    def results(self, engine: TurnEngineT, forfeited: Bools) -> Columns:
+    def trace(self, engine: TurnEngine[Any]) -> Array:
+        return np.column_stack([engine.seats(), engine.move_table(), super().trace(engine)])
+
+    def results(self, engine: TurnEngine[Any], forfeited: Bools) -> Columns:
         seats, ended = engine.seats(), engine.episodes.terminated & ~forfeited
-        winners = engine.batch.winners.astype(object)
+        winners = engine.winners().astype(object)
         outcomes = np.select(
             [forfeited, ~ended, winners == NOBODY, winners == seats],
             [LOSS, UNFINISHED, DRAW, WIN],

@@ -1,8 +1,7 @@
 """The native Gymnasium vector environment: an engine with many games."""
 
-import copy as copying
 from collections.abc import Mapping, Sequence
-from typing import Any, ClassVar, Self, cast
+from typing import Any
 
 import gymnasium as gym
 import numpy as np
@@ -10,22 +9,22 @@ from gymnasium.error import ResetNeeded
 from gymnasium.vector import AutoresetMode
 from gymnasium.vector.utils import batch_space
 
+from grid_envs import registry
+from grid_envs.compiled.threads import MAX_THREADS
 from grid_envs.core import rendering
-from grid_envs.core.actions import checked_action, checked_actions, checked_text
-from grid_envs.core.engine import TWO_THREADS, Engine
+from grid_envs.core.actions import checked_actions
+from grid_envs.core.engine import TWO_THREADS
 from grid_envs.core.env import EngineT
 from grid_envs.core.episode import TERMINATED, TRUNCATED, Report
 from grid_envs.core.seeding import UNKNOWN_SEED, drawn_streams, fresh_seed
-from grid_envs.core.state import State
 from grid_envs.core.stepping import Endings, Stepper, info_rows
 from grid_envs.core.streams import seeded_streams
 from grid_envs.core.sub_envs import GameSeeds, WithSubEnvs
-from grid_envs.core.symmetry import Symmetry
+from grid_envs.registry import Family
 from grid_envs.support import checks
 from grid_envs.support.arrays import Array, Bools, Ints
 
 MAX_ENVS = 10_000_000
-MAX_THREADS = 1024
 NO_STEP_LIMIT = -1  # As `max_episode_steps`, in `gym.make` too.
 
 # An enum's members are slow to look up, and each step tests for these.
@@ -37,7 +36,7 @@ Spaces = tuple[gym.Space[Any], gym.Space[Any]]
 class GridVectorEnv(WithSubEnvs[EngineT]):
     """Many games, stepped in one compiled call. Results equal `SyncVectorEnv`'s."""
 
-    ENGINE: ClassVar[type[Engine[Any]]]
+    _REBUILT = ("_stepper", "_kept_info", "_stand_in", "_renderer")
 
     # The defaults of what an env that was pickled by the first release lacks.
     copy = True
@@ -55,6 +54,7 @@ class GridVectorEnv(WithSubEnvs[EngineT]):
         copy: bool = True,
         observation_mode: str | Spaces = "same",
         disable_env_checker: bool | None = None,
+        family: Family | None = None,
         **options: object,
     ) -> None:
         """Make `num_envs` games from the single env's options, and these.
@@ -78,7 +78,7 @@ class GridVectorEnv(WithSubEnvs[EngineT]):
         self.copy = checks.flag("copy", copy)
         self.observation_mode = _checked_observation_mode(observation_mode)
         self._prepare_rendering(render_mode)
-        self.engine = cast(EngineT, self.ENGINE.build(options, self.num_envs, threads))
+        self.engine = registry.restore(family or self.FAMILY, "engine", options, self.num_envs, threads)
         self.single_observation_space = self.engine.observation_space()
         self.single_action_space = gym.spaces.Discrete(self.engine.action_count)
         self.observation_space = batch_space(self.single_observation_space, self.num_envs)
@@ -90,10 +90,9 @@ class GridVectorEnv(WithSubEnvs[EngineT]):
         self.engine.streams[:] = seeded_streams(list(range(seed, seed + self.num_envs)))
         self._game_seeds = GameSeeds(seed)
         self._everyone = np.ones(self.num_envs, np.bool_)
-        _, masks, _, flags, counts = self.engine.new_report()
-        self._presence_keys = [f"_{key}" for key in self.engine.info(masks, flags, counts)]
-        self._prepare_stepping()
-        self._started = False
+        _, masks, _, flags, numbers = self.engine.new_report()
+        self._presence_keys = [f"_{key}" for key in self.engine.info(masks, flags, numbers)]
+        self._attach()
 
     @property
     def np_random(self) -> np.random.Generator:
@@ -127,9 +126,9 @@ class GridVectorEnv(WithSubEnvs[EngineT]):
 
     def step(self, actions: object) -> tuple[Any, Any, Any, Any, dict[str, Any]]:
         """Play an action in each game, and return the five results with an entry per game."""
-        (observations, masks, rewards, flags, counts), endings = self.advance(actions)
+        (observations, masks, rewards, flags, numbers), endings = self.advance(actions)
         if self._kept_info is None:
-            info = self._info(masks, flags, counts, self._everyone)
+            info = self._info(masks, flags, numbers, self._everyone)
         else:
             info, rewards, flags = self._kept_info.copy(), rewards.copy(), flags.copy()
         if endings is not None:
@@ -195,39 +194,11 @@ class GridVectorEnv(WithSubEnvs[EngineT]):
         self.require_reset("action_masks")
         return self.engine.masks(self.engine.every_game).astype(np.bool_)
 
-    def action_name(self, action: int) -> str:
-        """An action as a player would write it, such as `"left"` or `"H8"`."""
-        return self.engine.action_name(checked_action(action, self.engine.action_count))
-
-    def parse_action(self, text: str) -> int:
-        """The action that a player's text names, legal or not. Other text is a `ValueError`."""
-        return self.engine.parse_action(checked_text(text))
-
     @property
     def board(self) -> Array:
-        """A copy of every position, `(num_envs, rows, cols)`."""
+        """A copy of every game's position."""
         self.require_reset("board")
         return self.engine.boards()
-
-    @property
-    def symmetries(self) -> list[Symmetry]:
-        """The board's rotations and reflections, identity first."""
-        return self.engine.symmetries()
-
-    def get_state(self) -> State:
-        """Every game, random streams included."""
-        self.require_reset("get_state")
-        return self.engine.get_state()
-
-    def set_state(self, state: State) -> None:
-        """Go back to a state from `get_state`."""
-        self.engine.set_state(state)
-        self._started = True
-
-    def require_reset(self, what: str) -> None:
-        """Raise `ResetNeeded`, naming `what` was wanted, if there are no games yet."""
-        if not self._started:
-            raise ResetNeeded(f"there are no games yet: call reset() before using {what}")
 
     # Internals.
 
@@ -257,10 +228,11 @@ class GridVectorEnv(WithSubEnvs[EngineT]):
                 "call reset(options={'reset_mask': ...}) before step()"
             )
 
-    def _prepare_stepping(self) -> None:
+    def _attach(self) -> None:
+        super()._attach()
         self._stepper = Stepper(self.engine, self._step_limit, self.copy)
         kept = self._stepper.kept  # Info only names a report's rows, so one dict of views serves.
-        self._kept_info = kept and self._info(kept.masks, kept.flags, kept.counts, self._everyone)
+        self._kept_info = kept and self._info(kept.masks, kept.flags, kept.numbers, self._everyone)
 
     def _prepare_rendering(self, mode: str | None) -> None:
         modes = list(rendering.RENDER_MODES)
@@ -282,9 +254,9 @@ class GridVectorEnv(WithSubEnvs[EngineT]):
         if self._frames is not None:
             self._frames.add(self.engine, games)
 
-    def _info(self, masks: Array, flags: Bools, counts: Ints, present: Bools) -> dict[str, Any]:
+    def _info(self, masks: Array, flags: Bools, numbers: Ints, present: Bools) -> dict[str, Any]:
         """Info in Gymnasium's batched form: `_key` says which games have `key`."""
-        info, present = self.engine.info(masks, flags, counts), present.copy()
+        info, present = self.engine.info(masks, flags, numbers), present.copy()
         for key in self._presence_keys:
             info[key] = present
         return info
@@ -293,7 +265,7 @@ class GridVectorEnv(WithSubEnvs[EngineT]):
         games, last, ended = endings
         info["final_obs"] = final = np.empty(self.num_envs, object)  # It holds None to begin with.
         final[games] = np.fromiter(endings.observations(self.engine), object, len(games))
-        info["final_info"] = self._info(last.masks, last.flags, last.counts, ended)
+        info["final_info"] = self._info(last.masks, last.flags, last.numbers, ended)
         info["_final_obs"], info["_final_info"] = ended, ended.copy()
 
     def _seeds(self, seed: object) -> Sequence[int | None] | None:
@@ -328,17 +300,28 @@ class GridVectorEnv(WithSubEnvs[EngineT]):
             self.require_reset("reset_mask")
         return chosen
 
-    def __copy__(self) -> Self:
-        return copying.deepcopy(self)  # Two envs can't share an engine.
-
     def __getstate__(self) -> dict[str, Any]:
-        rebuilt = ("_stepper", "_kept_info", "_stand_in")
-        return {name: value for name, value in vars(self).items() if name not in rebuilt}
+        # In plain form, so that a pickle names none of the package's classes.
+        parts = {"_game_seeds": self._game_seeds, "_frames": self._frames}
+        return super().__getstate__() | {name: _fields(part) for name, part in parts.items()}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__init__()
         vars(self).update(state)
-        self._prepare_stepping()
+        self._game_seeds = GameSeeds(**_fields(self._game_seeds))
+        frames, metadata = self._frames, self.metadata
+        self._prepare_rendering(self.render_mode)
+        self.metadata = metadata
+        if self._frames is not None:
+            vars(self._frames).update(_fields(frames))
+        self._attach()
+
+
+def _fields(part: object) -> Any:
+    """An object's attributes, but for its renderer. Anything else stays as it is."""
+    if not hasattr(part, "__dict__"):
+        return part
+    return {name: value for name, value in vars(part).items() if name != "_renderer"}
 
 
 def _checked_autoreset_mode(mode: object) -> AutoresetMode:

@@ -1,13 +1,13 @@
 """What the 2048 family offers, and its IDs."""
 
-from grid_envs.registry import MEAN_SCORE, Family, register
+from grid_envs.registry import Family, register
 
 GAME_2048 = Family(
     "2048",
+    "grid_envs.game2048.game:Game2048",
     env="grid_envs.game2048.env:Grid2048Env",
     vector_env="grid_envs.game2048.env:Grid2048VectorEnv",
     fps=30,
-    curve=MEAN_SCORE,
     agents={
         "greedy": "grid_envs.game2048.agents.greedy:Greedy2048Agent",
         "perfect": "grid_envs.game2048.agents.perfect:Perfect2048Agent",
@@ -16,7 +16,6 @@ GAME_2048 = Family(
     judge="grid_envs.game2048.judge:Judge2048",
     match="grid_envs.game2048.match:Match2048",
     recording="grid_envs.game2048.recording:Recording2048",
-    simulator="grid_envs.game2048.dynamics:Dynamics2048",
     solver="grid_envs.game2048.agents.perfect:solve",
     weights="grid_envs.game2048.agents.expectimax:from_weights",
     learning="grid_envs.game2048.agents.td_timing:time_learning",

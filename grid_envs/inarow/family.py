@@ -1,13 +1,13 @@
 """What the in-a-row family offers, and its IDs."""
 
-from grid_envs.registry import WIN_RATE, Family, register
+from grid_envs.registry import Family, register
 
 IN_A_ROW = Family(
     "in-a-row",
+    "grid_envs.inarow.game:InARow",
     env="grid_envs.inarow.env:InARowEnv",
     vector_env="grid_envs.inarow.env:InARowVectorEnv",
     fps=3,
-    curve=WIN_RATE,
     agents={
         "greedy": "grid_envs.inarow.agents.greedy:GreedyAgent",
         "perfect": "grid_envs.inarow.agents.perfect:PerfectAgent",
@@ -17,7 +17,6 @@ IN_A_ROW = Family(
     judge="grid_envs.inarow.judge:InARowJudge",
     match="grid_envs.inarow.match:InARowMatch",
     recording="grid_envs.inarow.recording:InARowRecording",
-    simulator="grid_envs.inarow.dynamics:InARowDynamics",
     solver="grid_envs.inarow.agents.perfect:solve",
 )
 

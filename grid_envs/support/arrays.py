@@ -14,3 +14,10 @@ Floats: TypeAlias = NDArray[np.float64]
 
 Struct: TypeAlias = Any
 """One element of a structured array. Kernels read `record.field`; Python, `record["field"]`."""
+
+
+def struct(**values: object) -> Struct:
+    """A struct whose fields have the names, types and shapes of these values."""
+    arrays = {name: np.asarray(value) for name, value in values.items()}
+    layout = np.dtype([(name, each.dtype, each.shape) for name, each in arrays.items()], align=True)
+    return np.array([tuple(arrays.values())], layout)[0]

@@ -11,7 +11,6 @@ import traceback
 from types import FrameType
 
 from grid_envs import errors
-from grid_envs.registry import FAMILIES
 
 _GENERAL_ADVICE = (
     f"{errors.MEMORY_ADVICE}the number of games at once (n_envs), the steps that are kept "
@@ -92,10 +91,7 @@ def _is_standard(frame: FrameType) -> bool:
 
 
 def _is_ours(frame: FrameType) -> bool:
-    """Whether the frame is in this package, or in that of a registered family."""
-    env_modules = [family.env.partition(":")[0] for family in FAMILIES.values()]
-    packages = ["grid_envs", *(module.rsplit(".", 1)[0] for module in env_modules)]
-    return any(f"{_module(frame)}.".startswith(f"{p}.") for p in packages if p != "__main__")
+    return f"{_module(frame)}.".startswith("grid_envs.")
 
 
 def _is_installed(frame: FrameType) -> bool:
