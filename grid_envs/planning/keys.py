@@ -3,9 +3,11 @@
 import numpy as np
 
 from grid_envs.compiled.jit import kernel
+from grid_envs.core.options import MAX_PLAYERS
+from grid_envs.core.position import PHASE, TO_RESOLVE, TURN
 from grid_envs.core.streams import draw, seeded_streams
 from grid_envs.core.symmetry import Symmetry
-from grid_envs.support.arrays import Array, Ints, Words
+from grid_envs.support.arrays import Array, Bytes, Ints, Words
 
 
 class Hasher:
@@ -21,11 +23,13 @@ class Hasher:
         # For each symmetry, the salt of the place that it moves each cell to.
         self._salts = np.array([salts[np.argsort(each.cell_order.ravel())] for each in symmetries])
 
-    def keys(self, boards: Array, seats: Ints, symmetric: bool) -> Words:
+    def keys(self, boards: Array, positions: Bytes, symmetric: bool) -> Words:
         """With `symmetric`, a key is the least of those of the board's turned forms."""
         salts = self._salts if symmetric else self._salts[:1]
         flat = np.ascontiguousarray(boards, np.int64).reshape(len(boards), salts.shape[1])
-        keys: Words = seats.astype(np.uint64) + self._seat_salt
+        # An afterstate differs from the same board with a seat to move.
+        turns = positions[:, TURN] + MAX_PLAYERS * (positions[:, PHASE] == TO_RESOLVE)
+        keys: Words = turns.astype(np.uint64) + self._seat_salt
         _hash(flat, salts, np.empty(1, np.uint64), keys)
         return keys
 

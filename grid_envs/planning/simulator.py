@@ -1,29 +1,27 @@
-"""The simulator: any family's `Dynamics`, behind checks of everything that a user passes in."""
+"""The simulator: any game's `Steps`, behind checks of everything that a user passes in."""
 
 import functools
 from collections.abc import Iterable, Mapping
 from typing import Any, Self
 
 import numpy as np
+from gymnasium.error import ResetNeeded
 from numpy.typing import ArrayLike
 
 from grid_envs.core.actions import checked_actions
-from grid_envs.core.dynamics import Dynamics
-from grid_envs.core.engine import Engine
-from grid_envs.core.env import GridEnv, engine_of
-from grid_envs.core.making import make_options
+from grid_envs.core.env import engine_of
+from grid_envs.core.making import make_engine, make_options
 from grid_envs.core.options import Options
-from grid_envs.core.turns import TurnOptions
-from grid_envs.core.vector import GridVectorEnv
+from grid_envs.core.position import ENDED, PHASE, TURN
 from grid_envs.errors import IllegalMoveError
 from grid_envs.planning.keys import Hasher
-from grid_envs.planning.states import States, positions_of, require_same_rules
-from grid_envs.registry import FAMILIES, Family
+from grid_envs.planning.migration import OldOptions
+from grid_envs.planning.states import States, positions_of, require_same_rules, rules_of
+from grid_envs.planning.steps import steps_class
 from grid_envs.support import checks
-from grid_envs.support.arrays import Array, Bools, Floats, Ints, Words
+from grid_envs.support.arrays import Array, Bools, Bytes, Floats, Ints, Words
 
 _ONLY_IN_EPISODES = ("illegal", "illegal_reward", "max_stall")
-_NO_OPPONENT = {"opponent": None, "seat": "random"}
 
 
 class Simulator:
@@ -32,7 +30,7 @@ class Simulator:
     No call changes its arguments, and the caller plays every seat. The attributes `players`,
     `observation_space`, `action_count` and `symmetries` describe one game.
 
-    :param env_id: Any registered ID whose family offers a simulator.
+    :param env_id: Any registered ID.
     :param options: The ID's rule, observation and reward options. Those that need more than a
         position, such as `undo` and `opponent`, are refused.
     """
@@ -43,67 +41,69 @@ class Simulator:
         self._set_up(game)
 
     @classmethod
-    def _of(cls, game: Options) -> Self:
-        """The simulator of an env's options, less those that a position can't carry."""
+    def _of(cls, game: Options[Any] | OldOptions) -> Self:
+        """Make a pickled simulator again. Stored pickles call this by name."""
         simulator = cls.__new__(cls)
-        simulator._set_up(game)
+        simulator._set_up(game.parsed() if isinstance(game, OldOptions) else game)
         return simulator
 
-    def _set_up(self, game: Options) -> None:
-        self._options = game.as_dict() | _turned_off(game)
-        self._vector_env = _family(game).load("vector_env")
-        engine: Engine[Any] = self._vector_env.ENGINE.build(self._options)
-        self._dynamics = dynamics_class(game)(engine)
-        self._rules = _rules_of(engine.options)
+    def _set_up(self, game: Options[Any]) -> None:
+        self._steps = steps_class(game)(game)
+        self._book, engine = self._steps.book, make_engine(self._steps.options)
+        self._rules = rules_of(engine.options)
         self.players: int = game.players
         self.action_count: int = engine.action_count
         self.observation_space = engine.observation_space()
         self.symmetries = engine.symmetries()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return self._of, (self._dynamics.engine.options,)
+        return self._of, (self._steps.options,)
 
     # Making states.
 
     def initial(self, n: int, seed: int | None = None) -> States:
         """`n` new games: those that a vector env with no opponent deals from the same seed."""
-        envs = self._vector_env(checks.integer("n", n, 1), **self._options)
-        envs.reset(seed=seed)
-        return self._states(self._dynamics.from_engine(envs.engine))
+        engine = make_engine(self._steps.options, checks.integer("n", n, 1))
+        engine.reset(engine.new_report(), engine.every_game, checked_seeds(seed, n))
+        return self.from_env(engine)
 
     def from_env(self, env: object) -> States:
-        """The positions of a single or vector env with the same rules, wrapped or not.
+        """The positions of an env of any form that has the same rules, wrapped or not.
 
         A position doesn't record that its episode was cut short or forfeited.
         """
-        engine, inner = engine_of(env), getattr(env, "unwrapped", env)
-        if isinstance(inner, GridEnv | GridVectorEnv):
-            inner.require_reset("from_env")
-        require_same_rules("the env is", _rules_of(engine.options), self._rules)
-        return self._states(self._dynamics.from_engine(engine))
+        engine = engine_of(env)
+        if not engine.episodes.numbers.all():
+            raise ResetNeeded("call reset() before from_env")
+        require_same_rules("the env is", rules_of(engine.options), self._rules)
+        return self._states(engine.positions(engine.every_game, self._book))
 
     def from_boards(self, boards: ArrayLike, seats: ArrayLike | None = None) -> States:
         """Any positions, finished ones too.
 
-        :param boards: `(n, rows, cols)`, or one board, in the form of `env.unwrapped.board`.
+        :param boards: A batch of boards, or one, in the form of `env.unwrapped.board`.
         :param seats: Who moves, as one seat or `n`. Without it, the boards must tell whose turn
             it is; with it, any stone counts will do.
         """
-        size = self._dynamics.engine.options.size
-        grids = _integers(boards)
-        if grids is None or grids.ndim not in (2, 3) or grids.shape[-2:] != size:
+        shape, given = self._book.shown(self._book.first[None]).shape[1:], _integers(boards)
+        if given is None or shape not in (given.shape, given.shape[1:]):
             raise ValueError(
-                f"boards must be integers of shape (n, {size[0]}, {size[1]}), "
+                f"boards must be integers of shape (n, {', '.join(map(str, shape))}), "
                 f"not {checks.brief(boards)}"
             )
-        grids = grids.reshape(-1, *size)
-        movers = None if seats is None else self._checked_seats(seats, len(grids))
-        return self._states(self._dynamics.from_boards(grids, movers))
+        given = given.reshape(-1, *shape)
+        movers = None if seats is None else self._checked_seats(seats, len(given))
+        try:
+            return self._states(self._book.from_shown(given, movers))
+        except ValueError:
+            for index, board in enumerate(given):
+                self._check_board(index, board, needs_mover=movers is None)
+            raise
 
     def concatenate(self, list_of_states: Iterable[States]) -> States:
         """One batch that holds the positions of several, in order."""
         parts = [self._positions(states) for states in list_of_states]
-        return self._states(np.concatenate(parts)) if parts else self.initial(1, 0)[:0]
+        return self._states(np.concatenate([self._book.first[None][:0], *parts]))
 
     # Moves and chance.
 
@@ -114,68 +114,60 @@ class Simulator:
         is given as its exact mean over the outcomes. An illegal action or a finished game raises
         `IllegalMoveError`.
         """
-        dynamics, before = self._dynamics, self._positions(states)
-        moves = self._legal_actions(before, actions)
-        after = dynamics.play(before, moves)
-        if not dynamics.CHANCE or dynamics.pays_before_chance:
-            return self._states(after), dynamics.rewards(before, moves, after)
-        outcomes, parents, odds = self._outcomes(after)
-        paid = dynamics.rewards(before.take(parents, axis=0), moves[parents], outcomes)
-        rewards = np.zeros((len(before), self.players))
-        np.add.at(rewards, parents, paid * odds[:, None])
+        before = self._positions(states)
+        moves = checked_actions(actions, len(before), self.action_count)
+        legal = self._book.fields(before)["legal"][np.arange(len(moves)), moves]
+        if not legal.all():
+            state = legal.argmin()
+            self._steps.require_moves(before[: state + 1])
+            raise IllegalMoveError(f"action {moves[state]} is illegal in state {state}")
+        after, rewards = self._steps.step(before, moves)
         return self._states(after), rewards
 
     def outcomes(self, afterstates: States) -> tuple[States, Ints, Floats]:
         """Everything that chance may do next: `(states, parents, probabilities)`.
 
         `states[j]` follows `afterstates[parents[j]]` with a probability above 0, and `parents` is
-        in rising order. In a game without chance, each position is its own only outcome.
+        in rising order. A position in which chance is not due is its own only outcome.
         """
-        positions, parents, odds = self._outcomes(self._positions(afterstates))
+        positions, parents, odds, _ = self._steps.outcomes(self._positions(afterstates))
         return self._states(positions), parents, odds
 
     def sample(self, afterstates: States, rng: np.random.Generator) -> States:
         """One outcome of each afterstate, drawn from a NumPy `Generator`."""
-        positions = self._positions(afterstates)
         if not isinstance(rng, np.random.Generator):
             raise TypeError(f"rng must come from np.random.default_rng, not be {checks.brief(rng)}")
-        if not self._dynamics.CHANCE:
-            return self._states(positions.copy())
-        running = self._odds(positions).cumsum(1)
-        # The first outcome whose running sum reaches a draw from (0, total] has odds above 0.
-        drawn = (1 - rng.random(len(positions))) * running[:, -1]
-        chosen = (running < drawn[:, None]).sum(1, dtype=np.int64)
-        return self._states(self._dynamics.resolve(positions, chosen))
+        return self._states(self._steps.sample(self._positions(afterstates), rng))
 
     # Reading states.
 
     def observe(self, states: States) -> Any:
         """The observation of the seat to move: an array `(n, ...)`, or a dict as in the env."""
-        return self._observe(self._positions(states))
+        return self._steps.observe(self._positions(states))
 
     def masks(self, states: States) -> Bools:
         """Which actions are legal, `(n, actions)`. As in an env, all are once a game is over."""
-        return self._dynamics.shown_masks(self._positions(states))
+        return self._steps.masks(self._positions(states))
 
     def terminated(self, states: States) -> Bools:
         """Which games are over, `(n,)`."""
-        return self._dynamics.terminated(self._positions(states))
+        return np.asarray(self._positions(states)[:, PHASE] == ENDED)
 
     def seats(self, states: States) -> Ints:
-        """The seat to move, `(n,)`."""
-        return self._dynamics.seats(self._positions(states))
+        """The seat to move, `(n,)`. In an afterstate it is the seat that has just moved."""
+        return self._positions(states)[:, TURN].astype(np.int64)
 
     def boards(self, states: States) -> Array:
-        """The boards, `(n, rows, cols)`, in the form of `env.unwrapped.board`."""
-        return self._dynamics.boards(self._positions(states))
+        """The boards, `(n, ...)`, in the form of `env.unwrapped.board`."""
+        return self._book.shown(self._positions(states))
 
     def keys(self, states: States, symmetric: bool = False) -> Words:
         """A uint64 hash of each board and its seat to move, the same in every process.
 
         With `symmetric`, a position has the same key as all its rotations and reflections.
         """
-        symmetric = checks.flag("symmetric", symmetric)
-        return self._hasher.keys(self.boards(states), self.seats(states), symmetric)
+        positions, symmetric = self._positions(states), checks.flag("symmetric", symmetric)
+        return self._hasher.keys(self._book.shown(positions), positions, symmetric)
 
     # Internals, which the search shares.
 
@@ -183,44 +175,21 @@ class Simulator:
     def _hasher(self) -> Hasher:
         return Hasher(self.symmetries)
 
-    def _states(self, positions: Array) -> States:
+    def _states(self, positions: Bytes) -> States:
         return States(self._rules, positions)
 
-    def _positions(self, states: States) -> Array:
-        return self._dynamics.adopt(positions_of(states, self._rules))
+    def _positions(self, states: States) -> Bytes:
+        return self._book.adopt(positions_of(states, self._rules))
 
-    def _observe(self, positions: Array) -> Any:
-        engine = self._dynamics.engine
-        seen = self._dynamics.observe(positions).reshape(len(positions), *engine.observation_shape)
-        if engine.options.mask_in_observation:
-            masks = self._dynamics.shown_masks(positions)
-            return {"observation": seen, "action_mask": masks.view(np.int8)}
-        return seen
-
-    def _odds(self, afterstates: Array) -> Floats:
-        odds = self._dynamics.odds(afterstates)
-        if len(stuck := np.flatnonzero(~odds.any(1))):
-            raise ValueError(f"state {stuck[0]} is no afterstate: chance can do nothing in it")
-        return odds
-
-    def _outcomes(self, afterstates: Array) -> tuple[Array, Ints, Floats]:
-        if not self._dynamics.CHANCE:
-            count = len(afterstates)
-            return afterstates.copy(), np.arange(count, dtype=np.int64), np.ones(count)
-        odds = self._odds(afterstates)
-        parents, outcomes = (np.ascontiguousarray(each, np.int64) for each in np.nonzero(odds))
-        positions = self._dynamics.resolve(afterstates.take(parents, axis=0), outcomes)
-        return positions, parents, odds[parents, outcomes]
-
-    def _legal_actions(self, positions: Array, actions: ArrayLike) -> Ints:
-        moves = checked_actions(actions, len(positions), self.action_count)
-        legal = self._dynamics.masks(positions)[np.arange(len(moves)), moves]
-        if not legal.all():
-            state = int(legal.argmin())
-            if self._dynamics.terminated(positions)[state]:
-                raise IllegalMoveError(f"state {state} is a finished game: it has no moves")
-            raise IllegalMoveError(f"action {moves[state]} is illegal in state {state}")
-        return moves
+    def _check_board(self, index: int, shown: Array, needs_mover: bool) -> None:
+        game, cure = self._book.game, ""
+        try:
+            board = game.load(shown)
+            if needs_mover:
+                cure = ". Say who moves with seats="
+                game.mover(board)
+        except ValueError as error:
+            raise ValueError(f"board {index}: {error}{cure}") from None
 
     def _checked_seats(self, seats: ArrayLike, count: int) -> Ints:
         given = _integers(seats)
@@ -233,6 +202,14 @@ class Simulator:
         return np.full(count, given, np.int64)
 
 
+def checked_seeds(seed: int | None, count: int) -> list[int] | None:
+    """`seed + i` for each of `count` games."""
+    if seed is None:
+        return None
+    first = checks.integer("seed", seed, 0)
+    return list(range(first, first + count))
+
+
 def _integers(values: ArrayLike) -> Array | None:
     try:
         array = np.asarray(values)
@@ -241,35 +218,17 @@ def _integers(values: ArrayLike) -> Array | None:
     return array if array.dtype.kind in "iu" else None
 
 
-def _family(game: Options) -> Family:
-    if game.FAMILY not in FAMILIES:
-        raise ValueError("planning is not offered for this game: it belongs to no family")
-    return FAMILIES[game.FAMILY]
-
-
-def dynamics_class(game: Options) -> type[Dynamics[Any]]:
-    found: type[Dynamics[Any]] = _family(game).load("simulator", "planning")
-    return found
-
-
-def _rules_of(game: Options) -> dict[str, object]:
-    return {"family": game.FAMILY, **game.game()}
-
-
-def _turned_off(game: Options) -> dict[str, object]:
-    """The options that a position can't carry, each with the only value that will do."""
-    of_turns = _NO_OPPONENT if isinstance(game, TurnOptions) else {}
-    return {**dynamics_class(game).CANT_CARRY, **of_turns}
-
-
-def _refuse_episode_options(game: Options, given: Mapping[str, object], defaults: Options) -> None:
-    for name, off in _turned_off(game).items():
+def _refuse_episode_options(
+    game: Options[Any], given: Mapping[str, object], defaults: Options[Any]
+) -> None:
+    values = game.as_dict()
+    for name, off in steps_class(game).CANT_CARRY.items():
         # An ID's own opponent is merely left out, but a rule such as its undo can't be.
-        if (name in given or name in game.game()) and getattr(game, name) != off:
+        if (name in given or name in game.rules()) and values[name] != off:
             raise ValueError(
-                f"a Simulator can't have {name}={checks.brief(getattr(game, name))}: "
+                f"a Simulator can't have {name}={checks.brief(values[name])}: "
                 "a position doesn't carry it"
             )
     for name in _ONLY_IN_EPISODES:
-        if getattr(game, name) not in (getattr(defaults, name), "raise"):
+        if values[name] not in (getattr(defaults, name), "raise"):
             raise ValueError(f"a Simulator has no use for {name}: an illegal action always raises")

@@ -1,10 +1,13 @@
 """A batch of positions."""
 
+import functools
 from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
 
+from grid_envs.core.options import Options
+from grid_envs.planning import migration
 from grid_envs.support.arrays import Array, Ints
 from grid_envs.support.checks import brief
 
@@ -33,7 +36,7 @@ class States:
         rows, given = self._rows(index), positions_of(states, self._rules)
         if len(given) not in (1, len(rows)):
             raise ValueError(f"can't put {len(given)} states in {len(rows)} places")
-        # Columns that only one side has can be worked out again: see `Dynamics.adopt`.
+        # Columns that only one side has can be worked out again: see `Rulebook.adopt`.
         width = min(given.shape[1], self._positions.shape[1])
         self._positions = np.ascontiguousarray(self._positions[:, :width])
         self._positions[rows] = given[:, :width]
@@ -44,15 +47,32 @@ class States:
     def __copy__(self) -> "States":
         return self[:]
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return States, (self._rules, self._positions)
+
+    def __setstate__(self, stored: dict[str, Any]) -> None:
+        """Only the second release's pickles come this way."""
+        options, self._positions = migration.positions(stored["_rules"], stored["_positions"])
+        self._rules = rules_of(options)
+
     def __repr__(self) -> str:
         rules = ", ".join(f"{name}={value!r}" for name, value in self._rules.items())
         return f"<{len(self)} states: {rules}>"
 
+    @functools.cached_property
+    def _every_row(self) -> Ints:
+        return np.arange(len(self), dtype=np.int64)
+
     def _rows(self, index: Index) -> Ints:
-        rows = np.atleast_1d(np.arange(len(self), dtype=np.int64)[index])
+        rows = np.atleast_1d(self._every_row[index])
         if rows.ndim != 1:
             raise IndexError(f"states have one axis, so they can't be indexed by {brief(index)}")
         return rows
+
+
+def rules_of(options: Options[Any]) -> dict[str, object]:
+    """What two sets of options must share for the positions of one to serve the other."""
+    return {"family": options.family.name, **options.rules()}
 
 
 def positions_of(states: object, rules: Mapping[str, object]) -> Array:

@@ -1,0 +1,42 @@
+"""How 2048's simulator differs from that of any game."""
+
+from collections.abc import Mapping
+from typing import Any, ClassVar
+
+import numpy as np
+
+from grid_envs.core.options import Options
+from grid_envs.core.position import PHASE, TO_RESOLVE
+from grid_envs.game2048.game import Game2048
+from grid_envs.planning.steps import Steps
+from grid_envs.support.arrays import Array, Bytes, Floats, Ints
+
+
+class Steps2048(Steps[Game2048]):
+    """A tile spawns after every move, so any board serves as a position and as an afterstate."""
+
+    CANT_CARRY: ClassVar = {**Steps.CANT_CARRY, "undo": False}
+
+    @staticmethod
+    def for_playing(trained: Options[Any]) -> Mapping[str, object]:
+        # A target cuts off the rewards to come, so a search would dodge it unless it pays.
+        return {} if "win" in trained.reward_terms.named else {"target": None}
+
+    def step(self, before: Bytes, actions: Ints) -> tuple[Bytes, Floats]:
+        after, rewards = super().step(before, actions)
+        return self.book.positions(self.book.fields(after)["board"], 0 * actions), rewards
+
+    @property
+    def _chance_pays(self) -> bool:
+        return self.options.game.chance_pays or bool(self.options.shaping)
+
+    def _facts(self, fields: Array) -> dict[str, Array]:
+        return self.options.game.info(fields["board"])
+
+    def _odds(self, afterstates: Bytes) -> tuple[Bytes, Floats]:
+        tiles = self.book.fields(afterstates)["board"][:, : self.book.outcomes // 2]
+        if len(full := np.flatnonzero(tiles.all(1))):
+            raise ValueError(f"state {full[0]} is no afterstate: chance can do nothing in it")
+        due = afterstates.copy()
+        due[:, PHASE] = TO_RESOLVE
+        return super()._odds(due)
