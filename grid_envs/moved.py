@@ -13,7 +13,10 @@ MOVED = {  # An old path, and the modules that now hold its names.
     "agents.td": ("game2048.agents.td",),
     "core.window": ("display.window",),
     "game2048.ntuples": ("game2048.agents.ntuples",),
-    "inarow.opponents": ("inarow.agents.greedy", "inarow.agents.perfect", "inarow.agents.search"),
+    "inarow.agents.greedy": ("inarow.migration",),
+    "inarow.engine": ("inarow.migration",),
+    "inarow.options": ("inarow.migration",),
+    "inarow.opponents": ("inarow.migration", "inarow.agents.perfect", "inarow.agents.search"),
 }
 _PREFIX = "grid_envs."
 

@@ -1,13 +1,10 @@
 """The in-a-row family's Gymnasium environments."""
 
-from typing import Any
-
-from grid_envs.core.env import GridEnv
-from grid_envs.core.vector import GridVectorEnv
-from grid_envs.inarow.engine import InARowEngine
+from grid_envs.core.turn_envs import TurnEnv, TurnVectorEnv
+from grid_envs.registry import family_of
 
 
-class InARowEnv(GridEnv[InARowEngine]):
+class InARowEnv(TurnEnv):
     """One game of k in a row. Make it with `gym.make("grid_envs:Gomoku-v0", **options)`.
 
     Seats take turns to place a stone, and the first with `k` in a row wins. The caller plays one
@@ -15,6 +12,7 @@ class InARowEnv(GridEnv[InARowEngine]):
 
     The actions are `Discrete(rows * cols)`: a cell is `row * cols + col`. `reset(options=...)`
     starts from `"moves"`, a list of cells, or from a `"board"` like the `board` property.
+    After the latter, `moves` begins with one legal order of that board's stones.
 
     The observation space is an int8 `Box`, seen from the seat in `info["seat"]`.
 
@@ -51,31 +49,10 @@ class InARowEnv(GridEnv[InARowEngine]):
     :param color: Whether `"ansi"` frames are coloured. Default True.
     """
 
-    ENGINE = InARowEngine
-
-    @property
-    def moves(self) -> list[int]:
-        """Every cell played so far: `reset(options={"moves": ...})` returns to this position.
-
-        After a start from a `"board"`, it begins with one legal order of that board's stones.
-        """
-        self.require_reset("moves")
-        return self.engine.moves(0)
-
-    def set_opponent(self, opponent: object) -> None:
-        """Change who plays the other seats. It takes what the `opponent` option takes."""
-        self.engine.set_opponent(opponent)
-
-    def undo(self) -> tuple[Any, dict[str, Any]]:
-        """Take back the last step, replies included, and return the observation and info."""
-        self.require_reset("undo")
-        self.engine.undo(0)
-        self._refresh()
-        observation, _, _, _, info = self._result()
-        return observation, info
+    FAMILY = family_of("Gomoku-v0")
 
 
-class InARowVectorEnv(GridVectorEnv[InARowEngine]):
+class InARowVectorEnv(TurnVectorEnv):
     """Many games of k in a row. Make it with `gym.make_vec("Gomoku-v0", num_envs, **options)`.
 
     It takes every option of `InARowEnv`. Observations, actions and the `info` values
@@ -90,8 +67,4 @@ class InARowVectorEnv(GridVectorEnv[InARowEngine]):
     :param copy: If False, a step may overwrite the arrays of the one before. Default True.
     """
 
-    ENGINE = InARowEngine
-
-    def set_opponent(self, opponent: object) -> None:
-        """Change who plays the other seats. It takes what the `opponent` option takes."""
-        self.engine.set_opponent(opponent)
+    FAMILY = family_of("Gomoku-v0")

@@ -7,9 +7,7 @@ IN_A_ROW = Family(
     "grid_envs.inarow.game:InARow",
     env="grid_envs.inarow.env:InARowEnv",
     vector_env="grid_envs.inarow.env:InARowVectorEnv",
-    fps=3,
     agents={
-        "greedy": "grid_envs.inarow.agents.greedy:GreedyAgent",
         "perfect": "grid_envs.inarow.agents.perfect:PerfectAgent",
         "search": "grid_envs.inarow.agents.search:SearchAgent",
         "gomocup": "grid_envs.inarow.gomocup.manager:GomocupAgent",
@@ -18,6 +16,7 @@ IN_A_ROW = Family(
     match="grid_envs.inarow.match:InARowMatch",
     recording="grid_envs.inarow.recording:InARowRecording",
     solver="grid_envs.inarow.agents.perfect:solve",
+    migration="grid_envs.inarow.migration",
 )
 
 

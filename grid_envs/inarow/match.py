@@ -1,11 +1,12 @@
 """Any mix of people and agents playing k in a row."""
 
 import string
+from typing import cast
 
 from grid_envs.core.match import NO, YES, Match
 from grid_envs.inarow.env import InARowEnv
 from grid_envs.inarow.notation import cell_name
-from grid_envs.inarow.text import draw_text
+from grid_envs.inarow.scene import Scene
 from grid_envs.support.console import printable
 
 # The letters of `"ansi"` frames would look like columns to someone who types cells.
@@ -28,7 +29,7 @@ class InARowMatch(Match[InARowEnv]):
 
     def text(self, color: bool, cursor: bool = False) -> str:
         shown = self.cursor if cursor and not self.over else None
-        board = draw_text(self.env.engine.scene(0), color, shown, _MARKS)
+        board = self._scene.text(color, shown, _MARKS)
         # Renju's rules speak of Black, who is X on this screen.
         message = self.message.replace("forbidden to Black", f"forbidden to {_MARKS[0]}")
         return "\n".join([*self._legend(), board + message])
@@ -39,25 +40,29 @@ class InARowMatch(Match[InARowEnv]):
     def click(self, x: int, y: int) -> None:
         from grid_envs.inarow.picture import Layout  # Pillow is optional.
 
-        cell = Layout.of(self.env.engine.scene(0)).cell_at(x, y)
+        cell = Layout.of(self._scene).cell_at(x, y)
         if cell is not None:
             self.command(cell_name(cell, self._cols))
 
     @property
+    def _scene(self) -> Scene:
+        return cast(Scene, self.env.engine.scene(0))
+
+    @property
     def _cols(self) -> int:
-        return self.env.engine.options.size[1]
+        return self.env.engine.game.size[1]
 
     def _legend(self) -> list[str]:
         """Lines that say what each sign on the board stands for."""
         signs = [f"{_MARKS[seat]}: {printable(name)}" for seat, name in enumerate(self.names)]
-        if self.env.engine.options.rule == "renju":
+        if self.env.engine.game.rule == "renju":
             signs.append(f"*: forbidden to {_MARKS[0]}")
         starts = range(0, len(signs), _LEGEND_ACROSS)
         return ["  ".join(signs[start : start + _LEGEND_ACROSS]) for start in starts]
 
     def _begin(self) -> None:
         super()._begin()
-        self.cursor = self.env.engine.options.size[0] // 2 * self._cols + self._cols // 2
+        self.cursor = self.env.engine.game.size[0] // 2 * self._cols + self._cols // 2
         self._unconfirmed: str | None = None  # The command that waits for a yes.
 
     def _obey(self, word: str) -> None:
@@ -87,7 +92,7 @@ class InARowMatch(Match[InARowEnv]):
         self.cursor = cell
 
     def _move_cursor(self, down: int, across: int) -> None:
-        rows, cols = self.env.engine.options.size
+        rows, cols = self.env.engine.game.size
         row, col = divmod(self.cursor, cols)
         if 0 <= row + down < rows and 0 <= col + across < cols:
             self.cursor += down * cols + across

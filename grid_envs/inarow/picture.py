@@ -7,7 +7,8 @@ import string
 import numpy as np
 
 from grid_envs.display.canvas import Image, ImageDraw, smooth, write
-from grid_envs.inarow.snapshot import Snapshot
+from grid_envs.inarow.notation import marks
+from grid_envs.inarow.text import TextScene
 from grid_envs.support.arrays import Array
 
 _PAPER, _WOOD, _INK, _RULE, _ALERT = "#faf8ef", (222, 178, 108), "#4a3f35", "#b9ae9f", "#e02d2d"
@@ -28,7 +29,7 @@ class Layout:
     wooden: bool
 
     @classmethod
-    def of(cls, scene: Snapshot) -> "Layout":
+    def of(cls, scene: TextScene) -> "Layout":
         rows, cols = scene.board.shape
         return cls(rows, cols, scene.players == 2 and scene.k >= 5)
 
@@ -58,7 +59,7 @@ class Layout:
         return row * self.cols + col if 0 <= row < self.rows and 0 <= col < self.cols else None
 
 
-def draw_picture(scene: Snapshot) -> Array:
+def draw_picture(scene: TextScene) -> Array:
     layout = Layout.of(scene)
     image, pitch = _background(layout).copy(), layout.pitch
     pen = ImageDraw.Draw(image)
@@ -76,7 +77,7 @@ def draw_picture(scene: Snapshot) -> Array:
         if scene.line:
             pen.line([layout.centre(scene.line[0]), layout.centre(scene.line[-1])], _ALERT, 3)
         image.paste(_dot(pitch), layout.corner(scene.last), _dot(pitch))
-    status = scene.describe(("Black", "White") if layout.wooden else None)
+    status = scene.describe(("Black", "White") if layout.wooden else marks(scene.players))
     place = (image.width / 2, image.height - _FOOTER / 2)
     write(image, place, status, 18, _INK, room=image.width - 16)
     return np.array(image)

@@ -6,8 +6,7 @@ a three counts only if a stone that is itself allowed can make it a straight fou
 
 import numpy as np
 
-from grid_envs.compiled.jit import inline, int64, kernel, vectorised
-from grid_envs.compiled.memory import load_word
+from grid_envs.compiled.jit import inline, int64, kernel, span
 from grid_envs.inarow.renju_shapes import (
     FIVES,
     FOURS,
@@ -20,18 +19,16 @@ from grid_envs.inarow.renju_shapes import (
     shape_table,
 )
 from grid_envs.inarow.rules import AXES, BLACK, EMPTY, Lines
-from grid_envs.support.arrays import Bytes, Ints
+from grid_envs.support.arrays import Bools, Bytes, Ints
 
-__all__ = ["FOUL_NAMES", "forbidden", "foul", "is_foul", "mark_legal", "shape_table"]
+__all__ = ["FOUL_NAMES", "forbidden", "foul", "is_foul", "shape_table", "strike_fouls"]
 
 # What a black stone would make. A five wins, whatever else it makes, and all after it are fouls.
 ALLOWED, FIVE, DOUBLE_THREE, DOUBLE_FOUR, OVERLINE = range(5)
 FOUL_NAMES = {DOUBLE_THREE: "a double three", DOUBLE_FOUR: "a double four", OVERLINE: "an overline"}
 
-_BLACK_SEAT = BLACK - 1
 _TWO_STONES, _THREE_STONES, _FOUR_STONES = 2, 3, 4  # Black's planes of the threat counts.
-_IN_DOUBT = 2  # While a mask is being filled in: beside 0 and 1, a cell that may be forbidden.
-_ANY_IN_DOUBT = np.uint64(_IN_DOUBT * 0x0101010101010101)  # The same for eight cells at once.
+_STRETCH = 32  # So many cells are screened for fouls at once.
 
 
 @kernel
@@ -87,33 +84,16 @@ def _may_be_foul(threats: Bytes, cell: int) -> bool:
     return two_threes | two_fours | overline
 
 
-@vectorised
-def mark_legal(
-    lines: Lines, shapes: Ints, board: Bytes, threats: Bytes, seat: int, legal: Bytes
-) -> bool:
-    """Fill in the mask for `seat`, and say whether it has a move."""
-    if seat == _BLACK_SEAT:
-        _mark_for_black(lines, shapes, board, threats, legal)
-    else:
-        for cell in range(len(legal)):
-            legal[cell] = board[cell] == EMPTY
-    for cell in range(len(legal)):  # noqa: SIM110 (Numba has no generator expressions)
-        if legal[cell]:
-            return True
-    return False
-
-
 @inline
-def _mark_for_black(lines: Lines, shapes: Ints, board: Bytes, threats: Bytes, legal: Bytes) -> None:
-    """A first pass, which vectorises, leaves a few cells in doubt. The second settles those."""
-    cells = len(legal)
-    for cell in range(cells):
-        free = np.int8(_IN_DOUBT) if _may_be_foul(threats, cell) else np.int8(1)
-        legal[cell] = free if board[cell] == EMPTY else np.int8(0)
-    for start in range(0, cells, 8):
-        whole_word = start + 8 <= cells
-        if whole_word and not load_word(legal, start // 8) & _ANY_IN_DOUBT:
-            continue
-        for cell in range(start, min(start + 8, cells)):
-            if legal[cell] == _IN_DOUBT:
-                legal[cell] = not is_foul(lines, shapes, board, cell)
+def strike_fouls(
+    lines: Lines, shapes: Ints | None, board: Bytes, threats: Bytes, legal: Bools
+) -> None:
+    """Take the forbidden cells out of Black's mask. `shapes` is None under other rules."""
+    if shapes is None:
+        return
+    for start in range(0, len(legal), _STRETCH):
+        end, in_doubt = min(start + _STRETCH, len(legal)), False
+        for cell in span(start, end):  # This vectorises, and clears most stretches.
+            in_doubt |= legal[cell] & _may_be_foul(threats, cell)
+        for cell in range(start, end if in_doubt else start):
+            legal[cell] = legal[cell] and not forbidden(lines, shapes, board, threats, cell)

@@ -3,16 +3,16 @@
 A window is k cells in a row. It is open while it holds the stones of at most one seat. One game's
 counts are an int8 array `threats[plane, cell]`. Plane 0 counts the empty windows through each
 cell, and `plane(seat, j)` the open ones that hold j of that seat's stones, for j from 1 to k - 1.
+A plane may have zeros after its last cell.
 """
 
 from typing import NamedTuple
 
 import numpy as np
 
-from grid_envs.compiled.jit import inline, int64, kernel, unsigned
-from grid_envs.core.episode import span
-from grid_envs.inarow.rules import AXES, EMPTY, Lines, piece_at, wins
-from grid_envs.support.arrays import Bytes, Struct
+from grid_envs.compiled.jit import inline, int64, kernel, span, unsigned
+from grid_envs.inarow.rules import AXES, EMPTY, Lines, Rules, piece_at, wins
+from grid_envs.support.arrays import Bytes
 
 EMPTY_PLANE = 0
 _NO_PLANE = -1
@@ -32,32 +32,14 @@ def plane_count(players: int, k: int) -> int:
 
 
 @inline
-def plane(rules: Struct, seat: int, stones: int) -> int:
+def plane(rules: Rules, seat: int, stones: int) -> int:
     """The plane of `seat`'s windows that hold 1 to k - 1 `stones`."""
-    index: int = seat * (rules.k - 1) + stones
-    return index
-
-
-def empty_windows(lines: Lines) -> Bytes:
-    """Plane 0 of an empty board."""
-    k = lines.shape[2] // 2
-    on_board = lines != len(lines)
-    first_cells, last_cells = on_board[:, :, 1 : k + 1], on_board[:, :, k : 2 * k]
-    return np.asarray((first_cells & last_cells).sum((1, 2)), np.int8)
-
-
-@inline
-def clear(blank: Bytes, threats: Bytes) -> None:
-    """Set the counts to those of an empty board, whose plane 0 is `blank`."""
-    for entry in range(threats.size):
-        threats.flat[entry] = 0
-    for cell in range(len(blank)):
-        threats[EMPTY_PLANE, cell] = blank[cell]
+    return seat * (rules.k - 1) + stones
 
 
 @kernel
 def update(
-    rules: Struct, lines: Lines, board: Bytes, threats: Bytes, cell: int, mark: int, sign: int
+    rules: Rules, lines: Lines, board: Bytes, threats: Bytes, cell: int, mark: int, sign: int
 ) -> None:
     """Count a stone `IN` or `OUT`. Its cell must be empty during the call."""
     k = rules.k
@@ -80,7 +62,7 @@ def _is_bare(board: Bytes, line: Lines, k: int) -> bool:
 
 @inline
 def _slide_along(
-    rules: Struct, board: Bytes, threats: Bytes, line: Lines, mark: int, sign: int
+    rules: Rules, board: Bytes, threats: Bytes, line: Lines, mark: int, sign: int
 ) -> None:
     """Move each open window through the line's centre from its plane to its next one."""
     k, contents = rules.k, Contents(0, 0, 0)
@@ -119,7 +101,7 @@ def _is_open(contents: Contents) -> bool:
 
 
 @inline
-def _planes(rules: Struct, contents: Contents, mark: int) -> tuple[int, int]:
+def _planes(rules: Rules, contents: Contents, mark: int) -> tuple[int, int]:
     """The plane of an open window before a stone of `mark` joins it, and after."""
     stones = contents.pieces
     if stones == 0:
@@ -139,14 +121,14 @@ def _add_windows(counts: Bytes, line: Lines, first: int, last: int, k: int, sign
 
 
 @inline
-def put(rules: Struct, lines: Lines, board: Bytes, threats: Bytes, cell: int, mark: int) -> None:
+def put(rules: Rules, lines: Lines, board: Bytes, threats: Bytes, cell: int, mark: int) -> None:
     """Place a stone on an empty cell, and count it."""
     update(rules, lines, board, threats, cell, mark, IN)
     board[cell] = mark
 
 
 @inline
-def take(rules: Struct, lines: Lines, board: Bytes, threats: Bytes, cell: int, mark: int) -> None:
+def take(rules: Rules, lines: Lines, board: Bytes, threats: Bytes, cell: int, mark: int) -> None:
     """Undo `put`."""
     board[cell] = EMPTY
     update(rules, lines, board, threats, cell, mark, OUT)
@@ -163,7 +145,7 @@ def total(threats: Bytes, index: int) -> int:
 
 @inline
 def completes(
-    rules: Struct, lines: Lines, board: Bytes, threats: Bytes, cell: int, seat: int
+    rules: Rules, lines: Lines, board: Bytes, threats: Bytes, cell: int, seat: int
 ) -> bool:
     """Whether `seat` could win on `cell`: the counts rule out nearly every cell at once."""
     if threats[plane(rules, seat, rules.k - 1), cell] == 0 or board[cell] != EMPTY:

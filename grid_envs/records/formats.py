@@ -4,7 +4,7 @@ import os
 import re
 from pathlib import Path
 
-from grid_envs.inarow.options import RULES
+from grid_envs.inarow.rules import RULES
 from grid_envs.records import move_list, native, psq, sgf
 from grid_envs.records.record import Record, outcome
 from grid_envs.support import checks, files

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from grid_envs.core.making import make_options
 from grid_envs.core.recording import DRAW
 from grid_envs.inarow.gomocup.protocol import rule_of_bits
-from grid_envs.inarow.options import MAX_SIDE, MIN_SIDE
+from grid_envs.inarow.rules import MAX_SIDE, MIN_SIDE
 from grid_envs.records.record import Record, outcome
 from grid_envs.support import checks
 from grid_envs.support.console import printable

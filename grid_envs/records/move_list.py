@@ -4,7 +4,7 @@ import re
 import unicodedata
 import warnings
 
-from grid_envs.inarow.options import MAX_SIDE
+from grid_envs.inarow.rules import MAX_SIDE
 from grid_envs.records import gomoku
 from grid_envs.records.record import Record
 from grid_envs.support.checks import brief

@@ -17,7 +17,7 @@ import warnings
 from typing import NamedTuple
 
 from grid_envs.core.recording import DRAW
-from grid_envs.inarow.options import MAX_SIDE
+from grid_envs.inarow.rules import MAX_SIDE
 from grid_envs.records import gomoku
 from grid_envs.records.gomoku import BLACK, WHITE, Point, Size
 from grid_envs.records.record import Record, outcome

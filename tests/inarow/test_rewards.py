@@ -24,7 +24,7 @@ def expected(options, seat, before, after, legal, terminated, winner):
 
     def potential(board):
         weights = options.shaping or {}
-        return reference.potential(board.tolist(), options.k, options.players, seat, weights)
+        return reference.potential(board.tolist(), options.game.k, options.players, seat, weights)
 
     paid = reference.pay(options.reward, options.players, seat, terminated, winner)
     shaping = (0 if terminated else GAMMA * potential(after)) - potential(before)
@@ -72,7 +72,7 @@ def test_the_largest_board_and_renju():
     check_single_game(started("Renju-v0", opponent="greedy", illegal="ignore", **PAID), 0)
     env = started("Gomoku-v0", size=26, k=13, opening=60, opponent=None, **PAID)
     worth = reference.potential(env.board.tolist(), 13, 2, 0, SHAPING)
-    assert env.engine.potentials(np.zeros(1, np.int64)) == pytest.approx([worth])
+    assert env.engine.batch.potentials[0] == pytest.approx([worth, -worth])
 
 
 @pytest.mark.parametrize("mode", ["NextStep", "SameStep", "Disabled"])

@@ -12,12 +12,14 @@ import numpy as np
 
 from grid_envs.compiled.interrupts import allow_interrupt
 from grid_envs.compiled.jit import inline, kernel, section
+from grid_envs.core.game import NO_MOVE
 from grid_envs.core.streams import below, draw
 from grid_envs.inarow.agents import tactics
 from grid_envs.inarow.agents.tactics import ANY_MOVE, BLOCK, DEFENCES, FOURS, Position
-from grid_envs.inarow.engine import InARowEngine
-from grid_envs.inarow.rules import NO_CELL, Lines
-from grid_envs.support.arrays import Array, Ints, Struct, Words
+from grid_envs.inarow.game import InARow
+from grid_envs.inarow.moves import COUNTS, STONES
+from grid_envs.inarow.rules import EMPTY, Lines, Rules
+from grid_envs.support.arrays import Array, Bytes, Ints, Struct, Words
 
 _WIN = 1 << 40  # Less the ply at which it comes, so that a sooner win is a better one.
 _DECIDED = _WIN - 1000  # Every value above this is a win.
@@ -48,55 +50,38 @@ class Scratch(NamedTuple):
     progress: Struct  # Of _PROGRESS.
 
 
-class AlphaBeta:
-    """Searches an engine's games, one at a time."""
+def best_move(
+    game: InARow, board: Bytes, seat: int, stream: Words, nodes: int, deadline: float | None
+) -> int:
+    """Search one ply deeper each time, until the game is decided or the budget is spent.
 
-    def __init__(self, engine: InARowEngine) -> None:
-        self.engine = engine
-        batch, cells = engine.batch, engine.options.cells
-        self.scratch = Scratch(
-            position=Position(
-                board=np.empty_like(batch.boards[0]),
-                threats=np.empty_like(batch.threats[0]),
-                shapes=batch.shapes,
-                scores=np.empty(cells, np.float32),
-                noise=np.empty(cells, np.float32),
-            ),
-            stone_keys=np.empty((2, cells), np.uint64),
-            table=np.empty(_SLOTS, _ENTRY),
-            moves=np.empty((_MAX_PLY, _ROOT_WIDTH), np.int64),
-            path=np.empty(_MAX_PLY, np.int64),
-            progress=np.zeros(1, _PROGRESS)[0],
-        )
-
-    def best_move(self, game: int, stream: Words, nodes: int, deadline: float | None) -> int:
-        """Search one ply deeper each time, until the game is decided or the budget is spent."""
-        engine, scratch, progress = self.engine, self.scratch, self.scratch.progress
-        self._take_on(game, stream)
-        seat = int(engine.batch.turns[game])
-        empty_cells = engine.options.cells - int(engine.batch.counts[game])
-        started, spent = time.perf_counter(), 0
-        for depth in range(1, min(empty_cells, _MAX_PLY // 2) + 1):
-            budget = nodes - spent
-            if deadline is not None:
-                budget = min(budget, _nodes_until(deadline, started, spent))
-            if depth > 1 and budget <= 0:
-                break
-            progress["nodes_left"], progress["nominal_depth"] = budget, depth
-            value = _search(
-                engine.rules, engine.table, scratch, _ROOT_KEY, seat, depth, 0, -_WIN, _WIN
-            )
-            spent += max(budget - int(progress["nodes_left"]), 1)
-            if progress["nodes_left"] <= 0 or abs(value) > _DECIDED:
-                break
-        return int(progress["best_move"])
-
-    def _take_on(self, game: int, stream: Words) -> None:
-        batch, scratch = self.engine.batch, self.scratch
-        scratch.position.board[:] = batch.boards[game]
-        scratch.position.threats[:] = batch.threats[game]
-        scratch.table["key"] = 0
-        _draw_keys_and_noise(stream, scratch.stone_keys, scratch.position.noise)
+    The search makes its moves on `board`, which must hold threat counts.
+    """
+    scores, noise = np.empty((2, game.cells), np.float32)
+    progress = np.zeros(1, _PROGRESS)[0]
+    scratch = Scratch(
+        position=Position(board[STONES], board[COUNTS:], game.shapes, scores, noise),
+        stone_keys=np.empty((2, game.cells), np.uint64),
+        table=np.zeros(_SLOTS, _ENTRY),
+        moves=np.empty((_MAX_PLY, _ROOT_WIDTH), np.int64),
+        path=np.empty(_MAX_PLY, np.int64),
+        progress=progress,
+    )
+    _draw_keys_and_noise(stream, scratch.stone_keys, noise)
+    empty_cells = np.count_nonzero(game.shown(board) == EMPTY)
+    started, spent = time.perf_counter(), 0
+    for depth in range(1, min(empty_cells, _MAX_PLY // 2) + 1):
+        budget = nodes - spent
+        if deadline is not None:
+            budget = min(budget, _nodes_until(deadline, started, spent))
+        if depth > 1 and budget <= 0:
+            break
+        progress["nodes_left"], progress["nominal_depth"] = budget, depth
+        value = _search(game.rules, game.lines, scratch, _ROOT_KEY, seat, depth, 0, -_WIN, _WIN)
+        spent += max(budget - int(progress["nodes_left"]), 1)
+        if progress["nodes_left"] <= 0 or abs(value) > _DECIDED:
+            break
+    return int(progress["best_move"])
 
 
 def _nodes_until(deadline: float, started: float, spent: int) -> int:
@@ -117,7 +102,7 @@ def _draw_keys_and_noise(stream: Words, stone_keys: Words, noise: Array) -> None
 
 @kernel
 def _search(
-    rules: Struct,
+    rules: Rules,
     lines: Lines,
     scratch: Scratch,
     key: np.uint64,
@@ -137,14 +122,14 @@ def _search(
     if progress.nodes_left % _NODES_PER_INTERRUPT == 0:
         allow_interrupt()
     win = tactics.winning_cell(rules, lines, position, seat)
-    if win != NO_CELL:
+    if win != NO_MOVE:
         if at_root:
             progress.best_move = win
         return _WIN - ply
     if ply == _MAX_PLY:
         return tactics.worth(rules, position, seat, ply % 2 == 0)
 
-    entry, hint = scratch.table[key % np.uint64(_SLOTS)], NO_CELL
+    entry, hint = scratch.table[key % np.uint64(_SLOTS)], NO_MOVE
     if entry.key == key:
         if not at_root and _settles(entry, depth, alpha, beta):
             return int(entry.value)
@@ -153,9 +138,9 @@ def _search(
         hint = progress.best_move
 
     block = tactics.winning_cell(rules, lines, position, 1 - seat)
-    if block != NO_CELL and tactics.playable(lines, position, block, seat):
+    if block != NO_MOVE and tactics.playable(lines, position, block, seat):
         kind = BLOCK
-    elif block != NO_CELL and not at_root:  # Renju forbids the only defence.
+    elif block != NO_MOVE and not at_root:  # Renju forbids the only defence.
         return _loss_at(ply + 1)
     else:
         kind = _kind_of_move(rules, lines, position, seat, depth)
@@ -167,7 +152,7 @@ def _search(
     else:
         count, best = _list_moves(rules, lines, scratch, seat, kind, ply, hint)
 
-    best_move, in_run_of_fours = NO_CELL, kind == FOURS and depth < 0
+    best_move, in_run_of_fours = NO_MOVE, kind == FOURS and depth < 0
     for cell in scratch.moves[ply, :count]:
         if in_run_of_fours and not tactics.share_a_window(rules, cell, scratch.path[ply - 2]):
             continue
@@ -188,7 +173,7 @@ def _search(
         missed_narrow_window = low != assured and value <= low
         if value > best and not missed_narrow_window:
             best, best_move = value, cell
-        if at_root and best_move != NO_CELL:
+        if at_root and best_move != NO_MOVE:
             progress.best_move = best_move
         if best >= beta:
             break
@@ -219,7 +204,7 @@ def _settles(entry: Struct, depth: int, alpha: int, beta: int) -> bool:
 
 
 @section
-def _kind_of_move(rules: Struct, lines: Lines, position: Position, seat: int, depth: int) -> int:
+def _kind_of_move(rules: Rules, lines: Lines, position: Position, seat: int, depth: int) -> int:
     """Which moves a seat with no four to block should try."""
     if depth < 0:
         return FOURS
@@ -235,7 +220,7 @@ def _costs_no_depth(kind: int, ply: int, nominal_depth: int) -> bool:
 
 @section
 def _list_fours(
-    rules: Struct,
+    rules: Rules,
     lines: Lines,
     scratch: Scratch,
     seat: int,
@@ -255,7 +240,7 @@ def _list_fours(
 
 @section
 def _list_moves(
-    rules: Struct, lines: Lines, scratch: Scratch, seat: int, kind: int, ply: int, hint: int
+    rules: Rules, lines: Lines, scratch: Scratch, seat: int, kind: int, ply: int, hint: int
 ) -> tuple[int, int]:
     """List the moves of a `kind` to try. Return how many, and the value that they have to beat."""
     count = _list(rules, lines, scratch, seat, kind, ply, hint)
@@ -268,7 +253,7 @@ def _list_moves(
 
 @inline
 def _list(
-    rules: Struct, lines: Lines, scratch: Scratch, seat: int, kind: int, ply: int, hint: int
+    rules: Rules, lines: Lines, scratch: Scratch, seat: int, kind: int, ply: int, hint: int
 ) -> int:
     width = _WIDTH if kind == ANY_MOVE else _FORCED_WIDTH
     if ply == 0 or len(lines) <= _ROOT_WIDTH:

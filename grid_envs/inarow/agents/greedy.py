@@ -27,7 +27,7 @@ class GreedyAgent(Agent):
 
 @kernel
 def _greedy_moves(
-    rules: Struct, lines: Lines, batch: Batch, games: Ints, seeds: Words, actions: Ints
+    rules: Rules, lines: Lines, batch: Batch, games: Ints, seeds: Words, actions: Ints
 ) -> None:
     for j in range(len(games)):
         i = games[j]

@@ -3,10 +3,12 @@
 import numpy as np
 
 from grid_envs.compiled.jit import inline, kernel, section
+from grid_envs.compiled.memory import stack_array
+from grid_envs.core.game import NO_MOVE
 from grid_envs.core.streams import below
-from grid_envs.inarow.rules import NO_CELL, Lines, next_seat, seats_after
+from grid_envs.inarow.rules import MAX_CELLS, Lines, Rules, next_seat, seats_after
 from grid_envs.inarow.threats import EMPTY_PLANE, completes, plane
-from grid_envs.support.arrays import Array, Bytes, Struct
+from grid_envs.support.arrays import Array, Bools, Bytes
 
 _GROWTH = 4.5  # Each stone multiplies a window's worth by this.
 _DEFENCE = 0.5625  # Spoiling another seat's window, relative to adding to an equal one of our own.
@@ -15,19 +17,16 @@ _RULED_OUT = -1  # In place of a score, none of which is negative.
 
 @kernel
 def greedy_move(
-    rules: Struct,
+    rules: Rules,
     lines: Lines,
     board: Bytes,
     threats: Bytes,
-    legal: Bytes,
+    legal: Bools,
     seat: int,
     word: np.uint64,
-    scores: Array,
 ) -> int:
-    """Win, else block the soonest win, else take the best cell.
-
-    The random `word` breaks ties, and `scores` is float32 scratch with an entry per cell.
-    """
+    """Win, else block the soonest win, else take the best cell. The random `word` breaks ties."""
+    scores = stack_array(MAX_CELLS, np.float32)[: len(legal)]
     score_cells(rules, threats, seat, scores)
     for _ in range(rules.players):
         if _wins_on_a_legal_cell(rules, lines, board, threats, legal, seat):
@@ -40,9 +39,9 @@ def greedy_move(
 
 
 @inline
-def score_cells(rules: Struct, threats: Bytes, seat: int, scores: Array) -> None:
+def score_cells(rules: Rules, threats: Bytes, seat: int, scores: Array) -> None:
     """Fill float32 `scores` with every cell's worth to `seat`, for attack and defence."""
-    cells = threats.shape[1]
+    cells = len(scores)
     for cell in range(cells):
         scores[cell] = threats[EMPTY_PLANE, cell]
     for owner in range(rules.players):
@@ -67,7 +66,7 @@ def _any(counts: Bytes) -> bool:
 
 @section
 def _wins_on_a_legal_cell(
-    rules: Struct, lines: Lines, board: Bytes, threats: Bytes, legal: Bytes, seat: int
+    rules: Rules, lines: Lines, board: Bytes, threats: Bytes, legal: Bools, seat: int
 ) -> bool:
     if _any(threats[plane(rules, seat, rules.k - 1)]):
         for cell in range(len(legal)):
@@ -77,7 +76,7 @@ def _wins_on_a_legal_cell(
 
 
 @section
-def _best_legal_cell(scores: Array, legal: Bytes, word: np.uint64) -> int:
+def _best_legal_cell(scores: Array, legal: Bools, word: np.uint64) -> int:
     """A uniform choice among the legal cells with the top score."""
     # Floats from zero up are in the same order as their bits, and loops over int32 vectorise.
     ranks, cells = scores.view(np.int32), len(legal)
@@ -97,4 +96,4 @@ def _best_legal_cell(scores: Array, legal: Bytes, word: np.uint64) -> int:
         ties_to_skip -= ranks[cell] == top
         if ties_to_skip < 0:
             return cell
-    return NO_CELL
+    return NO_MOVE

@@ -12,13 +12,14 @@ from typing import NamedTuple
 import numpy as np
 
 from grid_envs.compiled.jit import inline, int64, kernel
+from grid_envs.core.game import NO_MOVE
+from grid_envs.core.position import NOBODY
 from grid_envs.core.streams import below, draw, pick
-from grid_envs.core.turns import NOBODY
 from grid_envs.inarow import threats
 from grid_envs.inarow.agents.heuristic import greedy_move
-from grid_envs.inarow.engine import InARowEngine
-from grid_envs.inarow.rewards import payoff
-from grid_envs.inarow.rules import EMPTY, NO_CELL, Lines, next_seat, wins
+from grid_envs.inarow.game import InARow
+from grid_envs.inarow.moves import COUNTS, STONES
+from grid_envs.inarow.rules import EMPTY, Lines, Rules, next_seat, wins
 from grid_envs.support.arrays import Array, Bytes, Ints, Struct, Words
 
 _MAX_NODES = 1 << 18
@@ -54,38 +55,22 @@ class Scratch(NamedTuple):
     threats: Bytes
     legal: Bytes
     untried: Bytes  # The legal moves for which a node has no child yet.
-    scores: Array  # For `greedy_move`.
 
 
-class TreeSearch:
-    """Searches an engine's games, one at a time."""
-
-    def __init__(self, engine: InARowEngine) -> None:
-        self.engine = engine
-        cells = engine.options.cells
-        self.scratch = Scratch(
-            tree=Tree(np.empty(_MAX_NODES, _NODE), np.empty(1, np.int64)),
-            path=np.empty(cells, np.int64),
-            board=np.empty_like(engine.batch.boards[0]),
-            threats=np.empty_like(engine.batch.threats[0]),
-            legal=np.empty(cells, np.int8),
-            untried=np.empty(cells, np.int8),
-            scores=np.empty(cells, np.float32),
-        )
-
-    def best_move(self, game: int, stream: Words, nodes: int, deadline: float | None) -> int:
-        """The most visited move, once the budget is spent."""
-        engine, batch, tree = self.engine, self.engine.batch, self.scratch.tree
-        tree.nodes[_ROOT] = (NO_CELL, _NO_NODE, _NO_NODE, 0, 0, 0)
-        tree.size[0] = 1
-        root = (batch.boards[game], batch.threats[game], int(batch.turns[game]))
-        while nodes > 0:
-            budget = min(nodes, _SLICE)
-            nodes -= _grow(engine.rules, engine.table, self.scratch, *root, stream, budget)
-            if deadline is not None and time.perf_counter() > deadline:
-                break
-        best = max(_root_children(tree), key=lambda child: (child["visits"], child["total"]))
-        return int(best["cell"])
+def best_move(
+    game: InARow, board: Bytes, seat: int, stream: Words, nodes: int, deadline: float | None
+) -> int:
+    """The most visited move, once the budget is spent. `board` must hold threat counts."""
+    tree = Tree(np.empty(_MAX_NODES, _NODE), np.ones(1, np.int64))
+    tree.nodes[_ROOT] = (NO_MOVE, _NO_NODE, _NO_NODE, 0, 0, 0)
+    root, masks = (board[STONES], board[COUNTS:]), np.empty((2, game.cells), np.int8)
+    scratch = Scratch(tree, np.empty(game.cells, np.int64), *map(np.empty_like, root), *masks)
+    while nodes > 0:
+        nodes -= _grow(game.rules, game.lines, scratch, *root, seat, stream, min(nodes, _SLICE))
+        if deadline is not None and time.perf_counter() > deadline:
+            break
+    best = max(_root_children(tree), key=lambda child: (child["visits"], child["total"]))
+    return int(best["cell"])
 
 
 def _root_children(tree: Tree) -> Iterator[Struct]:
@@ -97,7 +82,7 @@ def _root_children(tree: Tree) -> Iterator[Struct]:
 
 @kernel
 def _grow(
-    rules: Struct,
+    rules: Rules,
     lines: Lines,
     scratch: Scratch,
     board: Bytes,
@@ -118,7 +103,7 @@ def _grow(
 
 
 @inline
-def _play_out(rules: Struct, lines: Lines, scratch: Scratch, searcher: int, stream: Words) -> int:
+def _play_out(rules: Rules, lines: Lines, scratch: Scratch, searcher: int, stream: Words) -> int:
     """Play a game to its end, in the tree and then beyond it, and record it. Return its length."""
     nodes, empty_cells = scratch.tree.nodes, 0
     for cell in range(len(lines)):
@@ -157,13 +142,14 @@ def _play_out(rules: Struct, lines: Lines, scratch: Scratch, searcher: int, stre
     for move in range(moves_in_tree):
         visited, mover = nodes[scratch.path[move]], (searcher + move) % rules.players
         visited.visits += 1
-        visited.total += payoff(rules.players, winner, mover)
+        if winner != NOBODY:
+            visited.total += 1.0 if winner == mover else -1.0 / (rules.players - 1)
     return moves
 
 
 @inline
 def _descend(
-    rules: Struct, lines: Lines, scratch: Scratch, node: int, seat: int, word: np.uint64
+    rules: Rules, lines: Lines, scratch: Scratch, node: int, seat: int, word: np.uint64
 ) -> int:
     """The child to visit: one that wins, a new one as visits grow, or else the best by UCB."""
     tree, parent = scratch.tree, scratch.tree.nodes[node]
@@ -194,7 +180,7 @@ def _descend(
 
 @inline
 def _greedy_child(
-    rules: Struct, lines: Lines, scratch: Scratch, node: int, seat: int, word: np.uint64
+    rules: Rules, lines: Lines, scratch: Scratch, node: int, seat: int, word: np.uint64
 ) -> int:
     """The child for the greedy move, which is added if it is new."""
     nodes = scratch.tree.nodes
@@ -224,7 +210,7 @@ def _add_child(tree: Tree, node: int, cell: int) -> int:
 
 @inline
 def _greedy_among(
-    rules: Struct, lines: Lines, scratch: Scratch, allowed: Bytes, seat: int, word: np.uint64
+    rules: Rules, lines: Lines, scratch: Scratch, allowed: Bytes, seat: int, word: np.uint64
 ) -> int:
     board, counts = scratch.board, scratch.threats
-    return greedy_move(rules, lines, board, counts, allowed, seat, word, scratch.scores)
+    return greedy_move(rules, lines, board, counts, allowed, seat, word)

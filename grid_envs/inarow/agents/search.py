@@ -5,10 +5,9 @@ import time
 import numpy as np
 
 from grid_envs.core.agent import Agent
-from grid_envs.inarow.agents.alphabeta import AlphaBeta
-from grid_envs.inarow.agents.montecarlo import TreeSearch
-from grid_envs.inarow.engine import InARowEngine
-from grid_envs.inarow.options import InARowOptions
+from grid_envs.core.engine import Engine
+from grid_envs.inarow.agents import alphabeta, montecarlo
+from grid_envs.inarow.game import InARow
 from grid_envs.support import checks
 from grid_envs.support.arrays import Ints, Words
 
@@ -23,7 +22,7 @@ class SearchAgent(Agent):
     that long instead, or until `nodes` if both are given.
     """
 
-    PLAYS = InARowOptions
+    PLAYS = InARow
 
     def __init__(
         self, seed: int | None = None, nodes: int | None = None, seconds: float | None = None
@@ -37,11 +36,12 @@ class SearchAgent(Agent):
             nodes = DEFAULT_NODES if seconds is None else MAX_NODES
         self.nodes = checks.integer("nodes", nodes, 1, MAX_NODES)
 
-    def choose(self, engine: InARowEngine, games: Ints, seeds: Words) -> Ints:
-        engine.track_threats()
-        search = (AlphaBeta if engine.options.players == 2 else TreeSearch)(engine)
+    def choose(self, engine: Engine[InARow], games: Ints, seeds: Words) -> Ints:
+        game = engine.game
+        best_move = alphabeta.best_move if game.players == 2 else montecarlo.best_move
+        boards = game.load_each(engine.boards()[games], with_counts=True)
         actions = np.empty(len(games), np.int64)
-        for j, game in enumerate(games.tolist()):
+        for j, seat in enumerate(engine.turns()[games].tolist()):
             deadline = None if self.seconds is None else time.perf_counter() + self.seconds
-            actions[j] = search.best_move(game, seeds[j : j + 1], self.nodes, deadline)
+            actions[j] = best_move(game, boards[j], seat, seeds[j : j + 1], self.nodes, deadline)
         return actions

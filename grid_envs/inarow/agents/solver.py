@@ -1,18 +1,18 @@
-"""Exact values of small two-player games.
+"""Exact values of small two-player games, on boards held as a bit for each cell.
 
-`winning` is `small_boards.win_table()`, and `known` the game's `memory`.
 Renju's fouls need two lines or six cells in one, so no board this small has any.
 """
 
 import functools
+from typing import NamedTuple
 
 import numpy as np
 
 from grid_envs.compiled.interrupts import allow_interrupt
 from grid_envs.compiled.jit import inline, kernel
-from grid_envs.inarow.options import MAX_PERFECT_CELLS
-from grid_envs.inarow.rules import EMPTY, NO_CELL
-from grid_envs.inarow.small_boards import stone_bits, wins_by_table
+from grid_envs.core.game import NO_MOVE
+from grid_envs.inarow.game import MAX_PERFECT_CELLS, InARow
+from grid_envs.inarow.rules import EMPTY, window_table
 from grid_envs.support.arrays import Bools, Bytes, Ints
 
 LOSS, DRAW, WIN = -1, 0, 1
@@ -24,74 +24,86 @@ _ASKED, _SECURED = 1, 2
 _POSITIONS_PER_INTERRUPT = 4096
 
 
+class Memory(NamedTuple):
+    """What is known of one game."""
+
+    cells: int
+    winning: Bools  # By one seat's stones: whether they hold a winning row.
+    known: Bytes  # By key. Only the pages that get used take up space.
+
+
+class _Position(NamedTuple):
+    own: int  # The stones of the seat to move,
+    rivals: int  # and the other's.
+    mark: int  # The mover's.
+    key: int
+
+
 @functools.lru_cache(maxsize=4)
-def memory(size: tuple[int, int], k: int, rule: str) -> Bytes:
-    """What is known of each position of one game. Only the pages that get used take up space."""
-    return np.zeros(3 ** (size[0] * size[1]), np.int8)
+def memory(game: InARow) -> Memory:
+    stones = np.arange(2**game.cells)
+    winning = np.zeros(len(stones), np.bool_)
+    for before, *cells, after in window_table(game.lines).tolist():
+        row = sum(1 << cell for cell in cells)
+        ends = 1 << before | 1 << after if game.rule == "exact" else 0  # No stone is on the wall.
+        winning |= stones & (row | ends) == row
+    return Memory(game.cells, winning, np.zeros(3**game.cells, np.int8))
 
 
 @kernel
-def move_values(winning: Bools, known: Bytes, boards: Bytes, seats: Ints, values: Bytes) -> None:
+def move_values(memory: Memory, boards: Bytes, seats: Ints, values: Bytes) -> None:
     """Fill `values[i, cell]` with each move's outcome under best play, for the seat to move."""
-    cells = values.shape[1]
     for i in range(len(boards)):
-        board, key = boards[i], 0
-        for cell in range(cells):
-            key += board[cell] * _POWERS[cell]
-        for cell in range(cells):
-            values[i, cell] = _move_value(winning, known, board, key, seats[i] + 1, cell)
+        mark, own, rivals, key = seats[i] + 1, 0, 0, 0
+        for cell in range(memory.cells):
+            own |= (boards[i, cell] == mark) << cell
+            rivals |= (boards[i, cell] == 3 - mark) << cell
+            key += boards[i, cell] * _POWERS[cell]
+        for cell in range(memory.cells):
+            values[i, cell] = NOT_A_MOVE
+            if boards[i, cell] == EMPTY:
+                values[i, cell] = _value(memory, _after(_Position(own, rivals, mark, key), cell))
 
 
 @inline
-def _move_value(winning: Bools, known: Bytes, board: Bytes, key: int, mark: int, cell: int) -> int:
-    if board[cell] != EMPTY:
-        return NOT_A_MOVE
-    if wins_by_table(winning, stone_bits(board, len(board) - 1, mark), cell):
-        return WIN
-    board[cell] = mark
-    after, value = key + mark * _POWERS[cell], WIN
-    for rivals_goal in range(DRAW, WIN + 1):
-        if not _secures(winning, known, board, after, _rival(mark), rivals_goal):
+def _after(now: _Position, cell: int) -> _Position:
+    return _Position(
+        now.rivals, now.own | 1 << cell, 3 - now.mark, now.key + now.mark * _POWERS[cell]
+    )
+
+
+@inline
+def _value(memory: Memory, now: _Position) -> int:
+    """The outcome for the seat that has just moved."""
+    value = WIN
+    for goal in range(DRAW, WIN + 1):
+        if memory.winning[now.rivals] or not _secures(memory, now, goal):
             break
-        value = -rivals_goal
-    board[cell] = EMPTY
+        value = -goal
     return value
 
 
 @kernel
-def _secures(winning: Bools, known: Bytes, board: Bytes, key: int, mark: int, goal: int) -> bool:
-    """Whether `mark`, to move, can force at least `goal`, a DRAW or a WIN."""
-    answer = known[key] >> (2 * goal)
+def _secures(memory: Memory, now: _Position, goal: int) -> bool:
+    """Whether the seat to move can force at least `goal`, a DRAW or a WIN."""
+    answer = memory.known[now.key] >> (2 * goal)
     if answer & _ASKED:
         return bool(answer & _SECURED)
-    if key % _POSITIONS_PER_INTERRUPT == 0:
+    if now.key % _POSITIONS_PER_INTERRUPT == 0:
         allow_interrupt()  # Memory holds only finished answers, so it stays right.
 
-    cells = len(board) - 1
-    own, rivals = stone_bits(board, cells, mark), stone_bits(board, cells, _rival(mark))
-    full, can_win, block = True, False, NO_CELL
-    for cell in range(cells):
-        if board[cell] == EMPTY:
-            full = False
-            can_win |= wins_by_table(winning, own, cell)
-            if wins_by_table(winning, rivals, cell):
-                block = cell
-    secured = can_win or (full and goal == DRAW)
+    free = (1 << memory.cells) - 1 - now.own - now.rivals
+    secured, block = free == 0 and goal == DRAW, NO_MOVE
+    for cell in range(memory.cells):
+        if free >> cell & 1:
+            secured |= memory.winning[now.own | 1 << cell]
+            block = cell if memory.winning[now.rivals | 1 << cell] else block
 
-    # To draw, the rival must be kept from winning. To win, it must be kept from drawing.
-    rivals_goal = WIN - goal
     # With a win to block, every other move loses at once.
-    first, last = (0, cells) if block == NO_CELL else (block, block + 1)
-    for cell in range(first, last):
-        if board[cell] == EMPTY and not secured:
-            board[cell] = mark
-            after = key + mark * _POWERS[cell]
-            secured = not _secures(winning, known, board, after, _rival(mark), rivals_goal)
-            board[cell] = EMPTY
-    known[key] |= (_ASKED | _SECURED if secured else _ASKED) << (2 * goal)
+    worth_trying = free if block == NO_MOVE else 1 << block
+    for cell in range(memory.cells):
+        if worth_trying >> cell & 1 and not secured:
+            # To draw, the rival must be kept from winning. To win, it must be kept from drawing.
+            secured = not _secures(memory, _after(now, cell), WIN - goal)
+    memory.known[now.key] |= (_ASKED | _SECURED if secured else _ASKED) << (2 * goal)
     return secured
-
-
-@inline
-def _rival(mark: int) -> int:
-    return 3 - mark

@@ -9,12 +9,13 @@ from typing import NamedTuple
 import numpy as np
 
 from grid_envs.compiled.jit import inline, int64, kernel
+from grid_envs.core.game import NO_MOVE
 from grid_envs.inarow import threats
 from grid_envs.inarow.agents.heuristic import score_cells
 from grid_envs.inarow.renju import forbidden
-from grid_envs.inarow.rules import EMPTY, NO_CELL, Lines
+from grid_envs.inarow.rules import EMPTY, Lines, Rules
 from grid_envs.inarow.threats import completes, plane
-from grid_envs.support.arrays import Array, Bytes, Ints, Struct
+from grid_envs.support.arrays import Array, Bytes, Ints
 
 # Which moves are worth trying in a position.
 ANY_MOVE = 0
@@ -37,12 +38,12 @@ class Position(NamedTuple):
 
 
 @inline
-def put(rules: Struct, lines: Lines, position: Position, cell: int, seat: int) -> None:
+def put(rules: Rules, lines: Lines, position: Position, cell: int, seat: int) -> None:
     threats.put(rules, lines, position.board, position.threats, cell, seat + 1)
 
 
 @inline
-def take(rules: Struct, lines: Lines, position: Position, cell: int, seat: int) -> None:
+def take(rules: Rules, lines: Lines, position: Position, cell: int, seat: int) -> None:
     threats.take(rules, lines, position.board, position.threats, cell, seat + 1)
 
 
@@ -55,22 +56,22 @@ def playable(lines: Lines, position: Position, cell: int, seat: int) -> bool:
 
 
 @inline
-def winning_cell(rules: Struct, lines: Lines, position: Position, seat: int) -> int:
-    """The first cell on which `seat` would win, or `NO_CELL`."""
+def winning_cell(rules: Rules, lines: Lines, position: Position, seat: int) -> int:
+    """The first cell on which `seat` would win, or `NO_MOVE`."""
     if _windows(rules, position, seat, rules.k - 1):
         for cell in range(len(lines)):
             if completes(rules, lines, position.board, position.threats, cell, seat):
                 return cell
-    return NO_CELL
+    return NO_MOVE
 
 
 @inline
-def can_make_a_four(rules: Struct, position: Position, seat: int) -> bool:
+def can_make_a_four(rules: Rules, position: Position, seat: int) -> bool:
     return _windows(rules, position, seat, rules.k - 2) > 0
 
 
 @inline
-def has_open_three(rules: Struct, lines: Lines, position: Position, seat: int) -> bool:
+def has_open_three(rules: Rules, lines: Lines, position: Position, seat: int) -> bool:
     fours_made = position.threats[plane(rules, seat, rules.k - 2)]  # By a stone on each cell.
     most = np.int8(0)
     for cell in range(len(lines)):  # This pass vectorises, and nearly always settles it.
@@ -88,7 +89,7 @@ def has_open_three(rules: Struct, lines: Lines, position: Position, seat: int) -
 
 
 @inline
-def share_a_window(rules: Struct, cell: int, other: int) -> bool:
+def share_a_window(rules: Rules, cell: int, other: int) -> bool:
     down = abs(cell // rules.cols - other // rules.cols)
     across = abs(cell % rules.cols - other % rules.cols)
     in_line = down == across or down == 0 or across == 0
@@ -96,7 +97,7 @@ def share_a_window(rules: Struct, cell: int, other: int) -> bool:
 
 
 @inline
-def worth(rules: Struct, position: Position, seat: int, is_searcher: bool) -> int:
+def worth(rules: Rules, position: Position, seat: int, is_searcher: bool) -> int:
     """The open windows of `seat`, who is to move, less the other's, weighted by their stones.
 
     The mover's count half as much again, and so do those of the searcher's opponent: a side that
@@ -114,12 +115,12 @@ def worth(rules: Struct, position: Position, seat: int, is_searcher: bool) -> in
 
 @kernel
 def best_moves(
-    rules: Struct, lines: Lines, position: Position, seat: int, kind: int, hint: int, moves: Ints
+    rules: Rules, lines: Lines, position: Position, seat: int, kind: int, hint: int, moves: Ints
 ) -> int:
     """Fill `moves` with the most promising of a `kind`, the `hint` first. Return how many."""
     scores = position.scores
     _score_moves(rules, position, seat, kind)
-    if hint != NO_CELL and scores[hint] > 0:
+    if hint != NO_MOVE and scores[hint] > 0:
         scores[hint] = np.inf
     count, to_beat = 0, np.float32(0)
     for cell in range(len(lines)):
@@ -136,7 +137,7 @@ def best_moves(
 
 
 @inline
-def _score_moves(rules: Struct, position: Position, seat: int, kind: int) -> None:
+def _score_moves(rules: Rules, position: Position, seat: int, kind: int) -> None:
     """Give each move of a `kind` a score above 0, and every other cell 0."""
     scores = position.scores
     own_threes = position.threats[plane(rules, seat, rules.k - 2)]
@@ -150,14 +151,14 @@ def _score_moves(rules: Struct, position: Position, seat: int, kind: int) -> Non
 
 
 @inline
-def _windows(rules: Struct, position: Position, seat: int, stones: int) -> int:
+def _windows(rules: Rules, position: Position, seat: int, stones: int) -> int:
     """k times the number of a seat's open windows with this many stones."""
     return threats.total(position.threats, plane(rules, seat, stones))
 
 
 @inline
 def _winning_cells_near(
-    rules: Struct, lines: Lines, position: Position, cell: int, seat: int
+    rules: Rules, lines: Lines, position: Position, cell: int, seat: int
 ) -> int:
     """On how many cells of the lines through `cell` a stone of `seat` would win."""
     found = 0

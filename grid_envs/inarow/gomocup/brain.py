@@ -6,10 +6,11 @@ from pathlib import Path
 from typing import NamedTuple, TextIO
 
 from grid_envs.core.consent import consenting
+from grid_envs.inarow.family import IN_A_ROW
 from grid_envs.inarow.gomocup import protocol
 from grid_envs.inarow.gomocup.player import Player
 from grid_envs.inarow.gomocup.protocol import MAX_LINE, OTHER, OWN
-from grid_envs.inarow.options import MAX_SIDE, RULES, InARowOptions
+from grid_envs.inarow.rules import MAX_CELLS, RULES
 from grid_envs.registry import agent_entry_points
 from grid_envs.support import checks
 from grid_envs.support.console import printable
@@ -30,7 +31,7 @@ class Brain:
 
     def __init__(self, agent: str, seed: int | None = None, trust: bool = False) -> None:
         # A trained agent may fit only one board, so it is built when START names the board.
-        names = agent_entry_points(InARowOptions.FAMILY)
+        names = agent_entry_points(IN_A_ROW)
         if agent.partition(":")[0] not in names and not (
             agent and Path(agent).expanduser().exists()
         ):
@@ -134,7 +135,7 @@ class Brain:
         for line in lines:  # Read up to DONE first, so that an error leaves no stray lines.
             if line.upper() == "DONE":
                 break
-            if len(rows) <= MAX_SIDE**2:
+            if len(rows) <= MAX_CELLS:
                 rows.append(line)
         stones = [protocol.numbers(row, 3) for row in rows]
         if any(side not in (OWN, OTHER) for _, _, side in stones):

@@ -10,12 +10,12 @@ import numpy as np
 
 from grid_envs.core.agent import Agent, checked_reply
 from grid_envs.core.engine import Engine
+from grid_envs.core.turn_engine import TurnEngine
 from grid_envs.errors import EngineError, OpponentError
-from grid_envs.inarow.engine import InARowEngine
+from grid_envs.inarow.game import InARow
 from grid_envs.inarow.gomocup import protocol
 from grid_envs.inarow.gomocup.process import LineProcess
 from grid_envs.inarow.gomocup.protocol import OTHER, OWN, RULE_BITS
-from grid_envs.inarow.options import InARowOptions
 from grid_envs.support import checks
 from grid_envs.support.arrays import Ints, Words
 
@@ -53,20 +53,20 @@ class GomocupAgent(Agent):
         self._known: list[int] = []  # The moves on the brain's board.
 
     def check(self, engine: Engine[Any]) -> None:
-        game = engine.options
-        if not (isinstance(game, InARowOptions) and game.players == 2 and game.k == 5):
+        game = engine.game
+        if not (isinstance(game, InARow) and game.players == 2 and game.k == 5):
             raise ValueError("a Gomocup brain plays five in a row: it needs players=2 and k=5")
 
-    def choose(self, engine: InARowEngine, games: Ints, seeds: Words) -> Ints:
+    def choose(self, engine: TurnEngine[InARow], games: Ints, seeds: Words) -> Ints:
         try:
-            if self._process is None or self._game != engine.options.game():
+            if self._process is None or self._game != engine.options.rules():
                 self._start(engine)
             return np.array([self._move(engine, game) for game in games.tolist()], np.int64)
         except BaseException:
             self._abandon()
             raise
 
-    def answer(self, engine: InARowEngine, games: Ints, seeds: Words) -> list[int | EngineError]:
+    def answer(self, engine: TurnEngine[InARow], games: Ints, seeds: Words) -> list[int | EngineError]:
         """A failure stands in place of its game's move, so that it forfeits that game alone."""
         answers: list[int | EngineError] = []
         self.choose(engine, games[:0], seeds)  # A brain that can't even start is an error.
@@ -90,25 +90,25 @@ class GomocupAgent(Agent):
             self._process.kill()
         self._process = None
 
-    def _start(self, engine: InARowEngine) -> None:
+    def _start(self, engine: TurnEngine[InARow]) -> None:
         self.close()
-        rows, cols = engine.options.size
+        rows, cols = engine.game.size
         try:
             self._process = LineProcess(self.arguments)
         except OSError as error:
             raise self._failure(f"could not be started: {error.strerror}") from None
-        self._game, self._known = engine.options.game(), []
+        self._game, self._known = engine.options.rules(), []
         start = f"START {rows}" if rows == cols else f"RECTSTART {cols},{rows}"
         if (reply := self._ask(start)).upper() != "OK":
             raise self._failure(f"answered {start} with {checks.brief(reply)}")
         self._process.send(
             f"INFO timeout_turn {round(self.seconds * 1000)}",
             "INFO timeout_match 0",
-            f"INFO rule {RULE_BITS[engine.options.rule]}",
+            f"INFO rule {RULE_BITS[engine.game.rule]}",
         )
 
-    def _move(self, engine: InARowEngine, game: int) -> int:
-        moves, size = engine.moves(game), engine.options.size
+    def _move(self, engine: TurnEngine[InARow], game: int) -> int:
+        moves, size = engine.moves(game), engine.game.size
         follows = moves[:-1] == self._known
         if self._known and not follows and self._ask("RESTART").upper() != "OK":
             self._start(engine)  # RESTART is optional.

@@ -45,7 +45,7 @@ class Player:
         self._agent.close()
 
     def _board(self, moves: list[int]) -> Bytes:
-        board = np.zeros(self._env.engine.options.size, np.int8)
+        board = np.zeros(self._env.engine.game.size, np.int8)
         for seat in range(2):
             board.flat[moves[seat::2]] = seat + 1
         return board
@@ -60,6 +60,4 @@ class Player:
             self._agent.set_budget(*budget)
         else:
             self._agent.act(self._env)
-        # An agent's first move can make the engine count threats, which takes other kernels.
-        self._env.reset(options={"moves": _REHEARSED_MOVES})
         self._env.reset(options={"board": self._board(_REHEARSED_MOVES)})

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
+from grid_envs import agents
 from grid_envs.evaluation import evaluate
-from grid_envs.inarow.agents.greedy import GreedyAgent
 from tests.driving import started
 
 
@@ -16,7 +16,8 @@ from tests.driving import started
     ],
 )
 def test_greedy_wins_then_blocks_then_scores(options, moves, replies):
-    env, agent = started("TicTacToe-v0", start={"moves": moves}, **options), GreedyAgent(0)
+    env = started("TicTacToe-v0", start={"moves": moves}, **options)
+    agent = agents.make("greedy", env, seed=0)
     assert {agent.act(env) for _ in range(100)} == replies
 
 

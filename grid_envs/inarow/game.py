@@ -1,0 +1,254 @@
+"""The game of k in a row."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import ClassVar
+
+import numpy as np
+from gymnasium import spaces
+
+from grid_envs.compiled.jit import span
+from grid_envs.core.game import OVER, Game
+from grid_envs.core.options import MAX_PLAYERS
+from grid_envs.core.symmetry import cell_orders
+from grid_envs.display.scene import Snapshot
+from grid_envs.inarow import moves, notation, observations, renju, shaping, starts
+from grid_envs.inarow.agents.heuristic import greedy_move
+from grid_envs.inarow.moves import COUNTS, STONES, WINNER
+from grid_envs.inarow.rules import (
+    BLACK,
+    EMPTY,
+    MAX_SIDE,
+    MIN_SIDE,
+    RULES,
+    WALL,
+    Lines,
+    Rules,
+    line_table,
+    next_seat,
+    window_table,
+    winning_row,
+)
+from grid_envs.inarow.scene import Scene
+from grid_envs.inarow.threats import EMPTY_PLANE, plane_count
+from grid_envs.support import checks
+from grid_envs.support.arrays import Array, Bools, Bytes, Floats, Ints
+
+MAX_PERFECT_CELLS = 16
+
+
+@dataclass(frozen=True)
+class InARow(Game):
+    """Seats take turns to place a stone, and the first with `k` in a row wins.
+
+    `InARowEnv` describes the fields, and `moves.py` what a board holds.
+    """
+
+    size: tuple[int, int] = None  # type: ignore[assignment]  # None gives `players + 1`.
+    k: int = 3
+    players: int = 2
+    rule: str = "freestyle"
+
+    OBSERVATIONS = observations.NAMES
+    SHAPING = ("threats", "center")
+    OPPONENTS = ("greedy",)
+    DEFAULTS: ClassVar = {"reward": "outcome"}
+    CHECKED = False
+
+    def __post_init__(self) -> None:
+        players = checks.integer("players", self.players, 2, MAX_PLAYERS)
+        size = players + 1 if self.size is None else self.size
+        rows, cols = checks.board_size(size, MIN_SIDE, MAX_SIDE)
+        cells = rows * cols
+        if players > cells:
+            raise ValueError(f"players must be at most {cells} for size {rows}x{cols}: {players}")
+        k = checks.integer(f"k (on a {rows}x{cols} board)", self.k, 3, max(rows, cols))
+        if checks.choice("rule", self.rule, RULES) == "renju" and (players, k) != (2, 5):
+            raise ValueError(f"rule='renju' needs players=2 and k=5, not players={players}, k={k}")
+        vars(self).update(size=(rows, cols), k=k, players=players)
+        checks.integer("opening", self.use.opening, 0, min(cells // 2, cells - players))
+        if "perfect" in self.use.opponents:
+            self.require_solvable("opponent='perfect'")
+
+    @property
+    def cells(self) -> int:
+        return self.size[0] * self.size[1]
+
+    @property
+    def is_solvable(self) -> bool:
+        return self.players == 2 and self.cells <= MAX_PERFECT_CELLS
+
+    def require_solvable(self, who: str) -> None:
+        if not self.is_solvable:
+            raise ValueError(
+                f"{who} needs 2 players and at most {MAX_PERFECT_CELLS} cells, "
+                f"not {self.players} players and {self.cells} cells"
+            )
+
+    # What compiled code reads.
+
+    @cached_property
+    def rules(self) -> Rules:
+        return Rules(*self.size, self.k, self.players, RULES.index(self.rule))
+
+    @property
+    def lines(self) -> Lines:
+        return line_table(*self.size, self.k)
+
+    @cached_property
+    def windows(self) -> Lines:
+        return np.ascontiguousarray(window_table(self.lines)[:, 1:-1])
+
+    @property
+    def shapes(self) -> Ints | None:
+        """Renju's table. Under other rules, None keeps Renju's code from being compiled."""
+        return renju.shape_table() if self.rule == "renju" else None
+
+    @property
+    def closeness(self) -> Array:
+        return shaping.closeness(*self.size)
+
+    @property
+    def encoding(self) -> int:
+        return observations.NAMES.index(self.use.observation or "planes")
+
+    @property
+    def opening_reach(self) -> int:
+        """Openings fall in a central square: at least 5×5, with room for twice their stones."""
+        return max(2, math.ceil((math.sqrt(2 * self.use.opening) - 1) / 2))
+
+    @property
+    def reads_threats(self) -> bool:
+        """Whether this use needs the counts of open windows, which take time to keep."""
+        return (
+            self.use.observation == "threats"
+            or self.rule == "renju"
+            or "threats" in self.use.shaping
+            or "greedy" in self.use.opponents
+        )
+
+    # The rules.
+
+    def start(self) -> Bytes:
+        return self._empty_board(self.reads_threats)
+
+    def action_count(self) -> int:
+        return self.cells
+
+    def longest(self) -> int:
+        return self.cells
+
+    def legal(self, board: Bytes, seat: int, mask: Bools) -> None:
+        if board[STONES, WINNER] == EMPTY:
+            for cell in span(0, len(mask)):
+                mask[cell] = board[STONES, cell] == EMPTY
+            if seat + 1 == BLACK:
+                renju.strike_fouls(self.lines, self.shapes, board[STONES], board[COUNTS:], mask)
+
+    def play(self, board: Bytes, seat: int, action: int, rewards: Floats) -> int:
+        if moves.place(self.rules, self.lines, board, action, seat + 1):
+            rewards[:] = -1 / (self.players - 1)
+            rewards[seat] = 1
+            return OVER
+        after = next_seat(self.rules, seat)
+        return after if moves.has_move(self.lines, self.shapes, board, after) else OVER
+
+    def opening_move(self, board: Bytes, seat: int, word: np.uint64, mask: Bools) -> int:
+        reach = self.opening_reach
+        return moves.central_move(self.rules, self.lines, reach, board[STONES], mask, seat, word)
+
+    def forced_move(self, board: Bytes, seat: int, word: np.uint64, mask: Bools) -> int:
+        return moves.forced_move(self.rules, self.lines, self.windows, board[STONES], mask, seat)
+
+    def greedy(self, board: Bytes, seat: int, word: np.uint64, mask: Bools) -> int:
+        """Wins if it can, else blocks the soonest win, else takes the best-scoring cell."""
+        if len(board) == COUNTS:
+            raise ValueError("it reads threat counts, which only opponent='greedy' asks for")
+        return greedy_move(self.rules, self.lines, board[STONES], board[COUNTS:], mask, seat, word)
+
+    # What a learner sees.
+
+    def observation_space(self) -> spaces.Box:
+        return observations.box(self.rules, self.encoding)
+
+    def observe(self, board: Bytes, seat: int, out: Bytes) -> None:
+        observations.write(self.rules, self.encoding, board, seat, out)
+
+    def threats(self, board: Bytes, seat: int) -> float:
+        return shaping.lead_in_threats(self.rules, board[COUNTS:], seat)
+
+    def center(self, board: Bytes, seat: int) -> float:
+        return shaping.lead_in_the_centre(self.rules, self.closeness, board[STONES], seat)
+
+    def symmetries(self) -> list[tuple[Ints, Ints]]:
+        return [(cells, cells.ravel()) for cells in cell_orders(*self.size)]
+
+    # Boards as users give and read them.
+
+    def shown(self, board: Bytes) -> Bytes:
+        return board[STONES, : self.cells].reshape(self.size)
+
+    def shown_each(self, boards: Bytes) -> Bytes:
+        return boards.reshape(len(boards), -1)[:, : self.cells].reshape(-1, *self.size)
+
+    def shown_space(self) -> spaces.Box:
+        return observations.box(self.rules, observations.BOARD)
+
+    def load(self, shown: Array) -> Bytes:
+        board: Bytes = self.load_each(shown[None])[0]
+        return board
+
+    def load_each(self, shown: Array, with_counts: bool = False) -> Bytes:
+        """`with_counts` adds the threat counts, whether or not this use needs them."""
+        if len(wrong := shown[(shown < EMPTY) | (shown > self.players)]):
+            raise ValueError(
+                f"board must hold 0 for empty and 1 to {self.players} for the seats' stones, "
+                f"not {wrong[0]}"
+            )
+        boards = np.tile(self._empty_board(with_counts or self.reads_threats), (len(shown), 1, 1))
+        marks = np.array(shown, np.int8, order="C").reshape(len(shown), self.cells)
+        moves.set_up(self.rules, self.lines, marks, boards)
+        return boards
+
+    def mover(self, board: Bytes) -> int:
+        return starts.seat_to_move(self.shown(board), self.players)
+
+    def moves_to(self, shown: Array) -> Sequence[int]:
+        stones = self.load(shown)[STONES]
+        return list(map(int, starts.moves_to(self.rules, self.lines, self.shapes, stones)))
+
+    # Text and pictures.
+
+    def action_name(self, action: int) -> str:
+        return notation.cell_name(action, self.size[1])
+
+    def parse_action(self, text: str) -> int:
+        return notation.read_cell(text, *self.size)
+
+    def why_illegal(self, board: Bytes, seat: int, action: int) -> str:
+        name = self.action_name(action)
+        if board[STONES, action] != EMPTY:
+            return f"{name} is occupied"
+        if self.shapes is None or board[STONES, WINNER] != EMPTY:
+            return "the game is over"
+        foul = renju.foul(self.lines, self.shapes, board[STONES].copy(), action)
+        return f"{name} is forbidden to Black: it makes {renju.FOUL_NAMES[foul]}"
+
+    def scene(self, board: Bytes, snapshot: Snapshot) -> Scene:
+        line = []
+        if board[STONES, WINNER] != EMPTY and snapshot.last is not None:
+            line = winning_row(self.rules, self.lines, board[STONES], snapshot.last)
+        barred = (snapshot.board.ravel() == EMPTY) & ~snapshot.legal
+        forbidden = [] if snapshot.terminated else np.flatnonzero(barred).tolist()
+        return Scene(**vars(snapshot), k=self.k, line=tuple(line), forbidden=tuple(forbidden))
+
+    def _empty_board(self, with_counts: bool) -> Bytes:
+        planes = plane_count(self.players, self.k) * with_counts
+        board = np.zeros((COUNTS + planes, self.cells + 2), np.int8)
+        board[STONES, self.cells] = WALL
+        if with_counts:
+            through_each = np.bincount(self.windows.ravel(), minlength=self.cells)
+            board[COUNTS + EMPTY_PLANE, : self.cells] = through_each
+        return board
