@@ -4,6 +4,7 @@ from grid_envs.core.actions import checked_action
 from grid_envs.core.env import GridEnv
 from grid_envs.core.vector import GridVectorEnv
 from grid_envs.game2048.engine import Engine2048
+from grid_envs.game2048.family import GAME_2048
 from grid_envs.game2048.rules import DIRECTIONS
 from grid_envs.support.arrays import Ints
 
@@ -57,7 +58,7 @@ class Grid2048Env(GridEnv[Engine2048]):
     :param color: Whether `"ansi"` frames are coloured. Default True.
     """
 
-    ENGINE = Engine2048
+    FAMILY = GAME_2048
 
     def afterstate(self, action: int) -> tuple[Ints, int]:
         """The board after a direction's slide, before the spawn, and the score gained."""
@@ -80,4 +81,4 @@ class Grid2048VectorEnv(GridVectorEnv[Engine2048]):
     :param copy: If False, a step may overwrite the arrays of the one before. Default True.
     """
 
-    ENGINE = Engine2048
+    FAMILY = GAME_2048

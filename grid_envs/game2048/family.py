@@ -5,6 +5,7 @@ from grid_envs.registry import Family, register
 GAME_2048 = Family(
     "2048",
     "grid_envs.game2048.game:Game2048",
+    engine="grid_envs.game2048.engine:Engine2048",
     env="grid_envs.game2048.env:Grid2048Env",
     vector_env="grid_envs.game2048.env:Grid2048VectorEnv",
     fps=30,

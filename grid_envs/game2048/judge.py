@@ -10,7 +10,7 @@ from grid_envs.core.options import Options
 from grid_envs.game2048.agents.perfect import Perfect2048Agent, solution
 from grid_envs.game2048.agents.solver import MAX_CELLS
 from grid_envs.game2048.engine import Engine2048
-from grid_envs.game2048.options import Options2048
+from grid_envs.game2048.game import Game2048
 from grid_envs.support.arrays import Array, Bools, Ints
 from grid_envs.support.intervals import mean_with_interval, rate_with_interval
 
@@ -23,19 +23,21 @@ _TILES_SHOWN = 6  # For each evaluation in a table.
 class Judge2048(Judge[Engine2048]):
     LISTED = ("score",)
 
-    def __init__(self, options: Options2048, optimum: bool) -> None:
+    def __init__(self, options: Options[Game2048], optimum: bool) -> None:
         super().__init__(options, optimum)
         self._options = options
         self._perfect = Perfect2048Agent()
 
     @staticmethod
-    def can_solve(options: Options) -> bool:
-        return options.cells <= MAX_CELLS and not options.game()["undo"]
+    def can_solve(options: Options[Game2048]) -> bool:
+        return options.game.cells <= MAX_CELLS and not options.game.undo
 
     @staticmethod
-    def quick_settings(options: Options) -> dict[str, Any]:
-        settings: dict[str, Any] = {"optimum": options.cells <= 6}  # More takes minutes to solve.
-        if options.cells > 16:  # Such games hardly ever end.
+    def quick_settings(options: Options[Game2048]) -> dict[str, Any]:
+        settings: dict[str, Any] = {
+            "optimum": options.game.cells <= 6
+        }  # More takes minutes to solve.
+        if options.game.cells > 16:  # Such games hardly ever end.
             settings |= {"episodes": 100, "max_steps": 10_000}
         return settings
 
@@ -47,7 +49,7 @@ class Judge2048(Judge[Engine2048]):
 
     def results(self, engine: Engine2048, forfeited: Bools) -> Columns:
         scores, tops = engine.batch.scores, engine.batch.tops
-        return {"score": scores, "top": tops, "won": tops >= engine.rules["goal"], "merit": scores}
+        return {"score": scores, "top": tops, "won": tops >= engine.game.goal, "merit": scores}
 
     def figures(self, results: Columns) -> dict[str, Any]:
         scores, tops = results["score"], results["top"]
@@ -61,7 +63,7 @@ class Judge2048(Judge[Engine2048]):
         }
         if self.solved:
             best = solution(self._options).value
-            got = figures["mean_score" if self._options.target is None else "win_rate"]
+            got = figures["mean_score" if self._options.game.target is None else "win_rate"]
             figures |= {"optimum": best, "share_of_optimum": got / best if best else 1.0}
         return figures
 

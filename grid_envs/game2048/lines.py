@@ -27,8 +27,6 @@ class Survey(NamedTuple):
     promise: int  # Higher for lines that a good player would rather have.
 
 
-LineKeys = tuple[Word, Word, Word, Word]  # Of eight lines, two to a word.
-
 # What `promise` counts for each thing in a line. An evolution strategy found the weights, for a
 # player of the standard game that always takes the most promising direction.
 _SQUARE = -370  # Each tile's square, so that merging is good.
@@ -46,40 +44,22 @@ _PAIRS_AT, _OPENINGS_AT, _DISORDER_AT, _ROUGHNESS_AT, _PROMISE_AT = 6, 12, 18, 2
 
 @inline
 def survey(rules: Struct, table: Table, boards: Bytes, i: int) -> Survey:
-    """Of board `i`. A `table` must be one from `row_table` of this module."""
+    """Of board `i`."""
     if table is None:
-        return survey_cells(rules, boards[i])
+        return _survey_cells(rules, boards[i])
     upper, lower = packed.load(boards, i)
-    return unpack(look_up(table, line_keys(rules, upper, lower)))
+    left, right = packed.transpose(upper, lower)
+    return _unpack(_four_entries(table, upper, lower) + _four_entries(table, left, right))
 
 
 @inline
-def survey_cells(rules: Struct, board: Bytes) -> Survey:
+def _survey_cells(rules: Struct, board: Bytes) -> Survey:
     rows, cols, total = rules.rows, rules.cols, Survey(0, 0, 0, 0, 0, 0)
     for row in range(rows):
         total = _add(total, _survey_line(board, row * cols, 1, cols, _is_edge(row, rows)))
     for col in range(cols):
         total = _add(total, _survey_line(board, col, cols, rows, _is_edge(col, cols)))
     return _counting_cells_once(total)
-
-
-@inline
-def line_keys(rules: Struct, upper: Word, lower: Word) -> LineKeys:
-    """The places in the table of a packed board's rows and columns."""
-    left, right = packed.transpose(upper, lower)
-    return (
-        _two_keys(upper, 0, rules.rows),
-        _two_keys(lower, 2, rules.rows),
-        _two_keys(left, 0, rules.cols),
-        _two_keys(right, 2, rules.cols),
-    )
-
-
-@inline
-def look_up(table: Words, keys: LineKeys) -> int:
-    """The sum of the lines' entries, for `unpack`."""
-    rows = _two_entries(table, keys[0]) + _two_entries(table, keys[1])
-    return int64(rows + _two_entries(table, keys[2]) + _two_entries(table, keys[3]))
 
 
 @inline
@@ -158,32 +138,26 @@ def _disorder(variation: int, start: int, end: int) -> int:
 @functools.cache
 def row_table(merge: int, fixed: bool) -> Words:
     """`packed.row_table`, then every row's survey as an inner line, then as one on the edge."""
-    rows, surveys = packed.every_row(), np.zeros((2, ROWS), np.int64)
-    _fill_table(surveys, rows, packed.row_lengths(rows))
+    surveys = np.zeros((2, ROWS), np.int64)
+    _fill_table(surveys, packed.every_row())
     return np.concatenate([packed.row_table(merge, fixed), surveys.view(np.uint64).ravel()])
 
 
 @kernel
-def _fill_table(surveys: Ints, rows: Bytes, lengths: Bytes) -> None:
+def _fill_table(surveys: Ints, rows: Bytes) -> None:
     for on_edge in range(2):
         for key in range(ROWS):
-            if lengths[key]:
-                line = _survey_line(rows[key], 0, 1, int64(lengths[key]), on_edge == 1)
-                surveys[on_edge, key] = _pack(line)
+            surveys[on_edge, key] = _pack(_survey_line(rows[key], 0, 1, packed.SIDE, on_edge == 1))
 
 
 @inline
-def _two_keys(two_lines: Word, line: int, lines: int) -> Word:
-    """The places of lines number `line` and `line + 1`, in the halves of a word."""
-    first = MOVES + ROWS * _is_edge(line, lines)
-    second = MOVES + ROWS * _is_edge(line + 1, lines)
-    return packed.row_keys(two_lines) + Word(first | second << 32)
-
-
-@inline
-def _two_entries(table: Words, keys: Word) -> Word:
-    first, second = packed.halves(keys)
-    return Word(table[first] + table[second])
+def _four_entries(table: Words, upper: Word, lower: Word) -> int:
+    """The sum of the entries of a packed board's rows."""
+    top, second = packed.halves(packed.row_keys(upper))
+    third, bottom = packed.halves(packed.row_keys(lower))
+    inner, edge = Word(MOVES), Word(MOVES + ROWS)
+    inside = table[inner + second] + table[inner + third]
+    return int64(table[edge + top] + inside + table[edge + bottom])
 
 
 @inline
@@ -200,7 +174,7 @@ def _pack(line: Survey) -> int:
 
 
 @inline
-def unpack(entry: int) -> Survey:
+def _unpack(entry: int) -> Survey:
     """A board's survey, from the sum of its lines' entries."""
     total = Survey(
         _bits(entry, 0, _PAIRS_AT),

@@ -40,7 +40,7 @@ class Match2048(Match[Grid2048Env]):
         """Undo is one of the game's own actions, so it stays in the record."""
         if self.over:
             raise ValueError("The game is over.")
-        if not self.env.engine.options.undo:
+        if not self.env.engine.game.undo:
             raise ValueError("Undo is turned off.")
         self._play(UNDO)
         self._asking = False

@@ -1,17 +1,15 @@
 """Moves and spawns on row `i` of an array of boards, of any size.
 
-`table` is the packed path's row table if the boards are 4×4, and None if not. Numba settles
-`table is None` while compiling, so each kernel holds only the path that it needs. The arrays must
-be contiguous.
+`table` is the packed path's row table if the boards are 4×4, and None if not. That is
+settled while compiling, so each kernel runs only the path that it needs. The arrays must be
+contiguous.
 """
 
 from typing import TypeAlias
 
 import numpy as np
 
-from grid_envs.compiled.jit import inline, int64
-from grid_envs.compiled.memory import load_word
-from grid_envs.core.episode import span
+from grid_envs.compiled.jit import inline, int64, span
 from grid_envs.core.streams import below
 from grid_envs.game2048 import packed
 from grid_envs.game2048 import rules as general
@@ -72,11 +70,9 @@ def afterstate(
 @inline
 def empty_cells(table: Table, boards: Bytes, i: int) -> int:
     if table is None:
-        count, board = 0, boards[i]
-        for eight in range(len(board) // 8):
-            count += packed.empty_among(load_word(board, eight))
-        for cell in span(len(board) // 8 * 8, len(board)):
-            count += board[cell] == EMPTY
+        count = 0
+        for cell in span(0, boards.shape[1]):
+            count += boards[i, cell] == EMPTY
     else:
         upper, lower = packed.load(boards, i)
         count = packed.empty_cells(upper, lower)
@@ -97,14 +93,9 @@ def put(table: Table, boards: Bytes, i: int, cell: int, exponent: int, j: int) -
 
 @inline
 def _nth_empty_cell(board: Bytes, nth: int) -> int:
-    """Skip eight cells at a time, and then count the cells before it, which needs no branch."""
+    """Count the cells before it, which needs no branch."""
     cell = 0
-    while cell + 8 <= len(board):
-        empty = packed.empty_among(load_word(board, cell // 8))
-        if empty > nth:
-            break
-        cell, nth = cell + 8, nth - empty
-    for place in span(cell, min(cell + 8, len(board))):
+    for place in span(0, len(board)):
         nth -= board[place] == EMPTY
         cell += nth >= 0
     return cell
@@ -195,3 +186,9 @@ def legal_directions(rules: Struct, table: Table, boards: Bytes, i: int) -> int:
         if rules.end_when_full & full:
             bits = 0
     return int64(bits)
+
+
+@inline
+def playable(rules: Struct, table: Table, boards: Bytes, i: int) -> int:
+    """Like `legal_directions`, but with none once a target has ended the game."""
+    return 0 if has_won(rules, boards, i) else legal_directions(rules, table, boards, i)

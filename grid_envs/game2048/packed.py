@@ -4,27 +4,23 @@ A word holds two rows, a byte to a cell with the first cell lowest. `upper` is r
 `lower` rows 2 and 3. Arithmetic on a word works on its eight cells at once.
 
 The table is built by the general rule. It covers blockers and every tile that the board can
-hold, so this path never has to hand over. A smaller board fits too, if the cells to its right
-and below it are `OUTSIDE`.
+hold, so this path never has to hand over.
 """
-
-import functools
 
 import numpy as np
 
 from grid_envs.compiled.jit import inline, int64, kernel
 from grid_envs.compiled.memory import load_word, store_word
-from grid_envs.game2048.rules import DOWN, LEFT, RIGHT, UP, slide_line, top_exponent
+from grid_envs.game2048.rules import BLOCKER, DOWN, LEFT, RIGHT, UP, slide_line, top_exponent
 from grid_envs.support.arrays import Bytes, Words
 
 Word = np.uint64
 
 SIDE = 4
 CELLS = SIDE * SIDE
-OUTSIDE = -2  # A cell that is no part of the board.
 
 _TOP_EXPONENT = CELLS + 1
-_KINDS = _TOP_EXPONENT + 3  # The tiles, the empty cell, the blocker and `OUTSIDE`.
+_KINDS = _TOP_EXPONENT + 2  # The tiles, the empty cell and the blocker.
 ROWS = _KINDS**SIDE  # How many different rows there are.
 MOVES = 2 * ROWS  # The entries of `row_table`.
 
@@ -37,39 +33,28 @@ _TOP_BITS = Word(0x8080808080808080)
 _SCORE_SHIFT, _SCORE_BITS, _TOP_SHIFT = Word(32), Word(0xFFFFFF), Word(56)
 
 
-@functools.cache
 def row_table(merge: int, fixed: bool) -> Words:
     """Every row's move toward its first cell, then every row's move toward its last."""
     table = np.zeros(MOVES, np.uint64)
-    rows = every_row()
-    _fill_table(table, rows, row_lengths(rows), np.zeros(2 * SIDE, np.int8), merge, fixed)
+    _fill_table(table, every_row(), np.zeros(2 * SIDE, np.int8), merge, fixed)
     return table
 
 
 def every_row() -> Bytes:
     """All the rows that a board can hold, `(ROWS, 4)`, in the order of `row_keys`."""
     digits = np.indices((_KINDS,) * SIDE, np.int8).reshape(SIDE, ROWS)
-    return np.ascontiguousarray(digits[::-1].T + OUTSIDE, np.int8)
-
-
-def row_lengths(rows: Bytes) -> Bytes:
-    """How many cells of each row are on the board. Those are its first ones."""
-    lengths: Bytes = (rows != OUTSIDE).sum(1, np.int8)
-    return lengths
+    return np.ascontiguousarray(digits[::-1].T + BLOCKER, np.int8)
 
 
 @kernel
-def _fill_table(
-    table: Words, rows: Bytes, lengths: Bytes, line: Bytes, merge: int, fixed: bool
-) -> None:
+def _fill_table(table: Words, rows: Bytes, line: Bytes, merge: int, fixed: bool) -> None:
     """`line` is scratch: a word's worth of zeros."""
     for entry in range(MOVES):
         toward_last, key = divmod(entry, ROWS)
         for cell in range(SIDE):
             line[cell] = rows[key, cell]
-        length = int64(lengths[key])
-        wall, step = (length - 1, -1) if toward_last else (0, 1)
-        gain, top = slide_line(line, wall, step, length, merge, fixed), top_exponent(line)
+        wall, step = (SIDE - 1, -1) if toward_last else (0, 1)
+        gain, top = slide_line(line, wall, step, SIDE, merge, fixed), top_exponent(line)
         table[entry] = load_word(line, 0) | Word(gain) << _SCORE_SHIFT | Word(top) << _TOP_SHIFT
 
 
@@ -94,7 +79,7 @@ def halves(word: Word) -> tuple[Word, Word]:
 def row_keys(rows: Word) -> Word:
     """Turn each half of a word into its row's place in `every_row`: the cells are its digits."""
     five_bits = Word(0x1F) * _ONES  # Enough for every kind, and no sum spills into the next byte.
-    digits = ((rows & five_bits) + Word(-OUTSIDE) * _ONES) & five_bits
+    digits = ((rows & five_bits) + Word(-BLOCKER) * _ONES) & five_bits
     even = Word(0x00FF00FF00FF00FF)
     pairs = (digits & even) + ((digits >> Word(8)) & even) * Word(_KINDS)
     even = Word(0x0000FFFF0000FFFF)
@@ -168,11 +153,8 @@ def _empty_flags(rows: Word) -> Word:
 
 @inline
 def _movable(rows: Word, sliding: Word) -> Word:
-    """A top bit for each tile, and for each blocker if `sliding`.
-
-    Blockers and `OUTSIDE` are negative, so their own top bit is set. Only a blocker is odd.
-    """
-    return _taken(rows) & (~rows | (sliding & (rows << Word(7))))
+    """A top bit for each tile, and for each blocker, whose own top bit is set, if `sliding`."""
+    return _taken(rows) & (~rows | sliding)
 
 
 @inline
@@ -211,12 +193,6 @@ def _running_sums(counts: Word) -> Word:
 @inline
 def _last_byte(word: Word) -> Word:
     return word >> Word(56)
-
-
-@inline
-def empty_among(cells: Word) -> int:
-    """How many of any eight cells are empty."""
-    return int64(_last_byte(_running_sums(_empty_flags(cells))))
 
 
 @inline

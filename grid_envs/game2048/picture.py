@@ -28,7 +28,7 @@ def draw_picture(scene: Snapshot) -> Array:
         image.paste(_tile(int(tile), pitch - _GAP), place)
     room = image.width - 2 * _MARGIN
     write(image, (_MARGIN, 22), f"Score {scene.score:,}", 24, _INK, "lm", room)
-    last = f"Last move: {scene.last_move}" if scene.last_move else ""
+    last = f"Last move: {scene.last_name}" if scene.last_name else ""
     write(image, (_MARGIN, 46), scene.status or last, 15, "#d9532c" if scene.status else _INK, "lm")
     return np.array(image)
 

@@ -2,62 +2,62 @@
 
 import math
 
-import numpy as np
-
-from grid_envs.compiled.jit import inline, kernel, unsigned
+from grid_envs.compiled.jit import inline, kernel
 from grid_envs.game2048 import lines, moves
 from grid_envs.game2048.moves import Table
 from grid_envs.support.arrays import Bytes, Floats, Ints, Struct
 
-# Places in `rules.reward_weights` and in `rules.shaping_weights`.
-SCORE, LOG_SCORE, SURVIVAL, WIN, NEW_MAX_TILE, LOSS, MERGES = range(7)
-EMPTY, MONOTONIC, CORNER, SMOOTH = range(4)
-
-# A move's score is a multiple of 4, and seldom large. Looking its logarithm up is much quicker.
-_LOG_SCORES = np.array([math.log2(1 + 4 * quarter) for quarter in range(256)], np.float64)
+# In the order of `rules.reward_weights` and of `rules.shaping_weights`.
+REWARDS = ("score", "log_score", "survival", "win", "new_max_tile", "loss", "merges")
+SHAPING = ("empty", "monotonic", "corner", "smooth")
+SCORE, LOG_SCORE, SURVIVAL, WIN, NEW_MAX_TILE, LOSS, MERGES = range(len(REWARDS))
 
 
 @inline
-def move_reward(
-    rules: Struct, gain: int, merges: int, old_top: int, top: int, terminated: bool
-) -> float:
-    """What a legal move pays. The top exponents are from before it and from after its spawn."""
-    return linear_reward(rules, gain, merges, old_top, top, terminated) + log_reward(rules, gain)
+def for_slide(rules: Struct, gain: int, merges: int) -> float:
+    """What a legal move pays for itself, its score and its merges."""
+    weights = rules.reward_weights
+    return float(weights[SURVIVAL] + weights[SCORE] * gain + weights[MERGES] * merges)
 
 
 @inline
-def linear_reward(
-    rules: Struct, gain: int, merges: int, old_top: int, top: int, terminated: bool
-) -> float:
-    """Every term but `log_score`, which would keep a loop over games from using SIMD."""
+def for_logarithm(rules: Struct, gain: int) -> float:
+    """`log_score`, which stands apart because it would keep a loop over games from using SIMD."""
+    return float(rules.reward_weights[LOG_SCORE] * math.log2(1.0 + gain))
+
+
+@inline
+def for_events(rules: Struct, old_top: int, top: int, ended: bool) -> float:
+    """What a win, a new largest tile and a loss pay, from the top exponents before and after."""
     weights, won = rules.reward_weights, top >= rules.goal
-    reward = weights[SURVIVAL] + weights[SCORE] * gain + weights[MERGES] * merges
-    reward += weights[WIN] * (won & (old_top < rules.goal))
-    reward += weights[NEW_MAX_TILE] * (top > old_top)
-    reward += weights[LOSS] * (terminated & (not won))
-    return float(reward)
+    reward = weights[WIN] * (won & (old_top < rules.goal)) + weights[NEW_MAX_TILE] * (top > old_top)
+    return float(reward + weights[LOSS] * (ended & (not won)))
 
 
 @inline
-def log_reward(rules: Struct, gain: int) -> float:
-    quarter = gain >> 2
-    if quarter < len(_LOG_SCORES):
-        logarithm = _LOG_SCORES[unsigned(quarter)]
-    else:
-        logarithm = math.log2(1.0 + gain)
-    return float(rules.reward_weights[LOG_SCORE] * logarithm)
+def for_giving_up(rules: Struct, top: int) -> float:
+    """The most that a forfeit or a stall may pay: no more than a move that loses, nor than 0."""
+    return float(min(for_events(rules, top, top, True) + min(for_slide(rules, 0, 0), 0.0), 0.0))
+
+
+@inline
+def shaping_terms(
+    rules: Struct, table: Table, boards: Bytes, i: int, top: int
+) -> tuple[float, float, float, float]:
+    """The named potentials of board `i`, whose top exponent is `top`."""
+    survey, share = lines.survey(rules, table, boards, i), 1 / (rules.rows * rules.cols)
+    in_corner = 1.0 * (_top_of_corners(rules, table, boards, i) == top)
+    return share * survey.empty, -share * survey.disorder, in_corner, -share * survey.roughness
 
 
 @inline
 def potential(rules: Struct, table: Table, boards: Bytes, i: int, top: int) -> float:
-    """The weighted sum of the named potentials of board `i`, whose top exponent is `top`."""
-    if not rules.shaped:  # The table then holds no surveys.
-        return 0.0
-    weights, survey = rules.shaping_weights, lines.survey(rules, table, boards, i)
-    total = weights[EMPTY] * survey.empty
-    total -= weights[MONOTONIC] * survey.disorder + weights[SMOOTH] * survey.roughness
-    in_corner = _top_of_corners(rules, table, boards, i) == top
-    return float(total / (rules.rows * rules.cols) + weights[CORNER] * in_corner)
+    """The weighted sum of `shaping_terms`."""
+    empty, monotonic, corner, smooth = shaping_terms(rules, table, boards, i, top)
+    weights = rules.shaping_weights
+    return float(
+        weights[0] * empty + weights[1] * monotonic + weights[2] * corner + weights[3] * smooth
+    )
 
 
 @inline

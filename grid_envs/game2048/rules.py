@@ -10,6 +10,7 @@ import numpy as np
 from grid_envs.compiled.jit import inline, int64, kernel, unsigned
 from grid_envs.support.arrays import Bools, Bytes, Struct
 
+MAX_SIDE = 8
 EMPTY = 0
 BLOCKER = -1
 
@@ -18,7 +19,8 @@ DIRECTIONS = 4
 ALL_DIRECTIONS = (1 << DIRECTIONS) - 1  # A bit for each.
 ACTION_NAMES = ("up", "right", "down", "left", "undo")
 
-CLASSIC, CASCADE, FAR_FIRST = range(3)
+MERGES = ("classic", "cascade", "far_first")
+CLASSIC, CASCADE, FAR_FIRST = range(len(MERGES))
 
 
 @inline

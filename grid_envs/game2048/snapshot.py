@@ -2,18 +2,13 @@
 
 import dataclasses
 
-from grid_envs.support.arrays import Ints
+from grid_envs.display import scene
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
-class Snapshot:
-    board: Ints  # (rows, cols) tile values
+class Snapshot(scene.Snapshot):
     score: int
-    last_move: str | None
     won: bool
-    illegal: bool
-    terminated: bool
-    truncated: bool
 
     @property
     def status(self) -> str:

@@ -1,26 +1,24 @@
 """The 2048 step kernel: dealing, moving, undoing, paying and reporting, for a batch.
 
 It makes several short passes over a block of games. The passes that every game needs have no
-branches, so on boards up to 4×4 the compiler steps several games per instruction.
+branches, so on 4×4 boards the compiler steps several games per instruction.
 """
 
 from typing import NamedTuple
 
 import numpy as np
 
-from grid_envs.compiled.jit import inline, int64, section, vectorised
+from grid_envs.compiled.jit import inline, int64, section, span, vectorised
 from grid_envs.core import episode
-from grid_envs.core.episode import COMMON_FLAGS, LOOK, RESUME, Episodes, Report, span
+from grid_envs.core.episode import COMMON_FLAGS, LOOK, RESUME, Episodes, Report
 from grid_envs.core.streams import draw, draw_if
-from grid_envs.game2048 import moves, packed, padding, rewards
+from grid_envs.game2048 import moves, observations, packed, rewards
 from grid_envs.game2048.moves import Table
-from grid_envs.game2048.observations import observe_padded
-from grid_envs.game2048.padding import Padded
 from grid_envs.game2048.rules import BLOCKER, DIRECTIONS, EMPTY, UNDO, top_exponent
 from grid_envs.support.arrays import Bools, Bytes, Floats, Ints, Struct, Words
 
 WON = COMMON_FLAGS  # A row of `Report.flags`.
-SCORE, MAX_TILE = range(2)  # Rows of `Report.counts`.
+SCORE, MAX_TILE = range(2)  # Rows of `Report.numbers`.
 NO_ACTION = -1
 _BLOCK = 256  # Few enough games that they stay in the first-level cache between passes.
 
@@ -37,9 +35,7 @@ class Batch(NamedTuple):
     last_actions: Ints
     last_gains: Ints  # The last move's score and reward, for undo.
     last_rewards: Floats
-
-    # Of the boards. They are not saved, but rebuilt. With None, the kernel compiles no shaping.
-    potentials: Floats | None
+    potentials: Floats  # Of the named shaping terms. They are not saved, but rebuilt.
 
     # Scratch, for the passes of one step.
     playing: Bools  # The command is an action in a game that isn't over.
@@ -48,10 +44,13 @@ class Batch(NamedTuple):
     merges: Ints  # The move's merges and reward. They mean nothing unless it is `moving`.
     pay: Floats
     keys: Bytes  # (n, 16), for `moves.prepare`
-    padded: Padded | None
 
 
-def new_batch(streams: Words, cells: int, shaped: bool, padded: Padded | None) -> Batch:
+SAVED = Batch._fields.index("potentials")
+"""A state holds the arrays before that one, in their order."""
+
+
+def new_batch(streams: Words, cells: int) -> Batch:
     n = len(streams)
     return Batch(
         streams=streams,
@@ -63,55 +62,55 @@ def new_batch(streams: Words, cells: int, shaped: bool, padded: Padded | None) -
         last_actions=np.zeros(n, np.int64),
         last_gains=np.zeros(n, np.int64),
         last_rewards=np.zeros(n, np.float64),
-        potentials=np.zeros(n, np.float64) if shaped else None,
+        potentials=np.zeros(n, np.float64),
         playing=np.zeros(n, np.bool_),
         moving=np.zeros(n, np.bool_),
         old_tops=np.zeros(n, np.int64),
         merges=np.zeros(n, np.int64),
         pay=np.zeros(n, np.float64),
         keys=np.zeros((n, packed.CELLS), np.int8),
-        padded=padded,
     )
 
 
 @vectorised
 def run(
+    commands: Ints,
+    report: Report,
     rules: Struct,
+    limits: Struct,
     table: Table,
     episodes: Episodes,
     batch: Batch,
-    commands: Ints,
-    report: Report,
     first: int,
     last: int,
-) -> int:
+) -> None:
     """Carry out one command in each game from `first` up to `last`."""
-    quick_table, quick_boards = padding.quickest(table, batch.boards, batch.padded)
     for start in range(first, last, _BLOCK):
         stop = min(start + _BLOCK, last)
         _sort_commands(episodes, batch, commands, start, stop)
         for i in span(start, stop):
             if (not batch.moving[i]) & (commands[i] > LOOK):
-                _obey(rules, table, episodes, batch, i, commands[i])
+                _obey(rules, limits, table, episodes, batch, i, commands[i])
         if rules.undo:
             for i in span(start, stop):
                 if batch.moving[i]:
                     moves.copy(table, batch.boards, i, batch.previous, i)
 
-        padding.pad(rules, batch.boards, batch.padded, start, stop)
-        _move(rules, quick_table, quick_boards, batch, commands, start, stop)
-        _judge(rules, quick_table, quick_boards, episodes, batch, commands, start, stop)
+        _move(rules, table, batch, commands, start, stop)
+        _judge(rules, limits, table, episodes, batch, commands, start, stop)
         _pay(rules, episodes, batch, start, stop)
-        padding.unpad(rules, batch.boards, batch.padded, start, stop)
 
-        observe_padded(rules, table, batch.boards, batch.padded, report.observations, start, stop)
-        _report(rules, batch, report, start, stop)
-        episode.report_episodes(episodes, report, start, stop)
-        games = batch.tops, batch.playing, episodes.terminated
-        _shape(
-            rules, quick_table, quick_boards, games, batch.potentials, report.rewards, start, stop
-        )
-    return 0
+        observations.observe(rules, table, batch.boards, report.observations, start, stop)
+        _report(rules, episodes, batch, report, start, stop)
+        episode.report_outcomes(episodes, report, start, stop)
+        if rules.shaped:  # It is no part of what an undo takes back.
+            for i in span(start, stop):
+                worth = rewards.potential(rules, table, batch.boards, i, batch.tops[i])
+                pay = episode.shaping(
+                    limits.gamma, batch.potentials[i], worth, episodes.terminated[i]
+                )
+                report.rewards[i] += pay * batch.playing[i]
+                batch.potentials[i] = worth
 
 
 @inline
@@ -140,7 +139,13 @@ def _sort_commands(episodes: Episodes, batch: Batch, commands: Ints, first: int,
 
 @section
 def _obey(
-    rules: Struct, table: Table, episodes: Episodes, batch: Batch, i: int, command: int
+    rules: Struct,
+    limits: Struct,
+    table: Table,
+    episodes: Episodes,
+    batch: Batch,
+    i: int,
+    command: int,
 ) -> None:
     """Carry out a command that is no move: a start, an undo or an illegal action."""
     if not batch.playing[i]:
@@ -150,13 +155,13 @@ def _obey(
         batch.scores[i] = 0
         batch.last_actions[i] = NO_ACTION
     elif (batch.legal[i] >> command) & 1:  # The only legal action that is no move is undo.
-        episode.accept(rules, episodes, i, False)
+        episode.accept(limits, episodes, i, False)
         moves.copy(table, batch.previous, i, batch.boards, i)
         episodes.rewards[i] = 0.0 - batch.last_rewards[i]  # Never -0.0.
         batch.scores[i] -= batch.last_gains[i]
         batch.last_actions[i] = UNDO
     else:
-        episode.refuse(rules, episodes, i)
+        episode.refuse(limits, episodes, i, rewards.for_giving_up(rules, batch.tops[i]))
     batch.tops[i] = top_exponent(batch.boards[i])
 
 
@@ -167,17 +172,16 @@ def _set_if(values: Ints, i: int, value: int, wanted: bool) -> None:
 
 
 @section
-def _move(
-    rules: Struct, table: Table, boards: Bytes, batch: Batch, commands: Ints, first: int, last: int
-) -> None:
+def _move(rules: Struct, table: Table, batch: Batch, commands: Ints, first: int, last: int) -> None:
     """Slide, spawn and score."""
     for i in span(first, last):
-        moves.prepare(table, boards, i, commands[i], batch.keys)
+        moves.prepare(table, batch.boards, i, commands[i], batch.keys)
     for i in span(first, last):
         moving = batch.moving[i]
         word = draw_if(batch.streams, i, moving)
-        played = moves.play_if(rules, table, boards, batch.keys, i, commands[i], word, moving)
-        gain, batch.merges[i], top = played
+        gain, batch.merges[i], top = moves.play_if(
+            rules, table, batch.boards, batch.keys, i, commands[i], word, moving
+        )
         batch.old_tops[i] = batch.tops[i]
         _set_if(batch.tops, i, top, moving)
         _set_if(batch.last_gains, i, gain, moving)
@@ -187,8 +191,8 @@ def _move(
 @section
 def _judge(
     rules: Struct,
+    limits: Struct,
     table: Table,
-    boards: Bytes,
     episodes: Episodes,
     batch: Batch,
     commands: Ints,
@@ -199,10 +203,10 @@ def _judge(
     for i in span(first, last):
         if batch.moving[i]:
             # A move after an undo only regains lost ground, so undo loops count as a stall.
-            episode.accept(rules, episodes, i, batch.last_actions[i] != UNDO)
+            episode.accept(limits, episodes, i, batch.last_actions[i] != UNDO)
             batch.last_actions[i] = commands[i]
     for i in span(first, last):
-        directions = moves.legal_directions(rules, table, boards, i)
+        directions = moves.legal_directions(rules, table, batch.boards, i)
         action = batch.last_actions[i]
         can_undo = rules.undo & (action != NO_ACTION) & (action != UNDO)
         batch.legal[i] = directions | can_undo << UNDO
@@ -214,55 +218,45 @@ def _judge(
 def _pay(rules: Struct, episodes: Episodes, batch: Batch, first: int, last: int) -> None:
     """Set the reward of each game that moved."""
     for i in span(first, last):
-        gain, merges, ended = batch.last_gains[i], batch.merges[i], episodes.terminated[i]
-        old_top, top = batch.old_tops[i], batch.tops[i]
-        batch.pay[i] = rewards.linear_reward(rules, gain, merges, old_top, top, ended)
+        events = rewards.for_events(rules, batch.old_tops[i], batch.tops[i], episodes.terminated[i])
+        batch.pay[i] = rewards.for_slide(rules, batch.last_gains[i], batch.merges[i]) + events
     if rules.reward_weights[rewards.LOG_SCORE]:
         for i in span(first, last):
             if batch.moving[i]:
-                batch.pay[i] += rewards.log_reward(rules, batch.last_gains[i])
+                batch.pay[i] += rewards.for_logarithm(rules, batch.last_gains[i])
     for i in span(first, last):
         if batch.moving[i]:
             episodes.rewards[i] = batch.last_rewards[i] = batch.pay[i]
+    if rules.undo:  # A loop of undos is the one way to stall by legal actions.
+        for i in span(first, last):
+            if batch.playing[i] & episodes.truncated[i] & (not episodes.illegal[i]):
+                episodes.rewards[i] += rewards.for_giving_up(rules, batch.tops[i])
 
 
 @section
-def _report(rules: Struct, batch: Batch, report: Report, first: int, last: int) -> None:
+def _report(
+    rules: Struct, episodes: Episodes, batch: Batch, report: Report, first: int, last: int
+) -> None:
     if rules.undo:
-        _report_masks(batch.legal, report.masks, DIRECTIONS + 1, first, last)
+        _report_masks(episodes, batch.legal, report.masks, DIRECTIONS + 1, first, last)
     else:
-        _report_masks(batch.legal, report.masks, DIRECTIONS, first, last)
+        _report_masks(episodes, batch.legal, report.masks, DIRECTIONS, first, last)
     for i in span(first, last):
         report.flags[WON, i] = batch.tops[i] >= rules.goal
-        report.counts[SCORE, i] = batch.scores[i]
-        report.counts[MAX_TILE, i] = 1 << batch.tops[i]
+        report.numbers[SCORE, i] = batch.scores[i]
+        report.numbers[MAX_TILE, i] = 1 << batch.tops[i]
 
 
 @inline
-def _report_masks(legal: Ints, masks: Bytes, actions: int, first: int, last: int) -> None:
-    """Spread bits over bytes. Only with `actions` a constant does this use SIMD across games."""
+def _report_masks(
+    episodes: Episodes, legal: Ints, masks: Bytes, actions: int, first: int, last: int
+) -> None:
+    """Spread bits over bytes. A game that has terminated allows everything.
+
+    Only with `actions` a constant does this use SIMD across games.
+    """
     for i in span(first, last):
         for action in range(actions):
-            masks.flat[int64(i) * actions + action] = (legal[i] >> action) & 1
-
-
-@inline
-def _shape(
-    rules: Struct,
-    table: Table,
-    boards: Bytes,
-    games: tuple[Ints, Bools, Bools],
-    potentials: Floats | None,
-    paid: Floats,
-    first: int,
-    last: int,
-) -> None:
-    """Add shaping to the reported rewards. It is no part of what an undo takes back."""
-    if potentials is None:
-        return
-    (tops, playing, terminated), gamma = games, rules.gamma
-    for i in span(first, last):
-        potential = rewards.potential(rules, table, boards, i, tops[i])
-        ahead = potential * (not terminated[i])
-        paid[i] += (gamma * ahead - potentials[i]) * playing[i]
-        potentials[i] = potential
+            masks.flat[int64(i) * actions + action] = (
+                legal[i] >> action
+            ) & 1 | episodes.terminated[i]

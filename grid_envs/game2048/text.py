@@ -26,7 +26,7 @@ def draw_text(scene: Snapshot, color: bool) -> str:
     def rule(left: str, dash: str, joint: str, right: str) -> str:
         return ruled(left + joint.join([dash * width] * cols) + right)
 
-    last = f"   Last move: {scene.last_move}" if scene.last_move else ""
+    last = f"   Last move: {scene.last_name}" if scene.last_name else ""
     lines = [f"Score: {scene.score}{last}", rule(*top)]
     labelled = (False, True, False) if color and rows <= _TALL_ROWS else (True,)
     for index, row in enumerate(scene.board.tolist()):

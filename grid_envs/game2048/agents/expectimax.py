@@ -14,8 +14,8 @@ from grid_envs.game2048 import moves, packed
 from grid_envs.game2048.agents import heuristic, ntuples
 from grid_envs.game2048.agents.network import Network
 from grid_envs.game2048.engine import Engine2048
+from grid_envs.game2048.game import Game2048
 from grid_envs.game2048.moves import Table
-from grid_envs.game2048.options import Options2048
 from grid_envs.game2048.rules import DIRECTIONS, EMPTY
 from grid_envs.support import checks
 from grid_envs.support.arrays import Array, Bytes, Ints, Struct, Words
@@ -52,7 +52,7 @@ class ExpectimaxAgent(Agent):
     TD run folder or weights file to use in place of the built-in heuristic.
     """
 
-    PLAYS = Options2048
+    PLAYS = Game2048
 
     def __init__(
         self,
@@ -76,7 +76,7 @@ class ExpectimaxAgent(Agent):
             self.network.check(engine.options)
 
     def choose(self, engine: Engine2048, games: Ints, seeds: Words) -> Ints:
-        stack = np.empty(((MAX_DEPTH + 1) * _ROWS, engine.options.cells), np.int8)
+        stack = np.empty(((MAX_DEPTH + 1) * _ROWS, engine.game.cells), np.int8)
         scratch = Scratch(
             stack, np.empty((MAX_DEPTH + 1, DIRECTIONS), np.int64), self._seen, self._salt
         )
@@ -85,9 +85,9 @@ class ExpectimaxAgent(Agent):
             features = self.network.features
             entries = np.empty(len(features.offsets), np.int32)
             learned = Learned(features, self.network.weights, entries)
-        elif engine.table is not None:
+        elif engine.game.table is not None:
             tabulated = heuristic.row_values()
-        search = (engine.rules, engine.table, tabulated, learned, scratch)
+        search = (engine.game.rules, engine.game.table, tabulated, learned, scratch)
         boards, actions = engine.batch.boards[games], np.empty(len(games), np.int64)
         if self.seconds is None:
             _best_moves(*search, boards, self.depth or self._default_depth(engine), actions)
@@ -102,9 +102,9 @@ class ExpectimaxAgent(Agent):
         return actions
 
     def _default_depth(self, engine: Engine2048) -> int:
-        if self.network is not None or engine.options.cells > 25:
+        if self.network is not None or engine.game.cells > 25:
             return 2
-        return 4 if engine.options.cells <= 16 else 3
+        return 4 if engine.game.cells <= 16 else 3
 
 
 def from_weights(

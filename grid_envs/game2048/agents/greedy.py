@@ -7,8 +7,8 @@ from grid_envs.core.agent import Agent
 from grid_envs.core.streams import pick_each
 from grid_envs.game2048 import moves
 from grid_envs.game2048.engine import Engine2048
+from grid_envs.game2048.game import Game2048
 from grid_envs.game2048.moves import Table
-from grid_envs.game2048.options import Options2048
 from grid_envs.game2048.rules import DIRECTIONS
 from grid_envs.support.arrays import Bytes, Ints, Struct, Words
 
@@ -16,7 +16,7 @@ from grid_envs.support.arrays import Bytes, Ints, Struct, Words
 class Greedy2048Agent(Agent):
     """Plays the legal direction that scores most, with ties broken at random."""
 
-    PLAYS = Options2048
+    PLAYS = Game2048
 
     def choose(self, engine: Engine2048, games: Ints, seeds: Words) -> Ints:
         _, gains = afterstates(engine, games)
@@ -27,9 +27,9 @@ class Greedy2048Agent(Agent):
 
 def afterstates(engine: Engine2048, games: Ints) -> tuple[Bytes, Ints]:
     """Each direction's afterstate `(games, 4, cells)`, and its score, or -1 if it is illegal."""
-    after = np.empty((len(games) * DIRECTIONS, engine.options.cells), np.int8)
+    after = np.empty((len(games) * DIRECTIONS, engine.game.cells), np.int8)
     gains = np.empty((len(games), DIRECTIONS), np.int64)
-    _afterstates(engine.rules, engine.table, engine.batch.boards[games], after, gains)
+    _afterstates(engine.game.rules, engine.game.table, engine.batch.boards[games], after, gains)
     gains[engine.masks(games)[:, :DIRECTIONS] == 0] = -1
     return after.reshape(len(games), DIRECTIONS, -1), gains
 

@@ -11,7 +11,8 @@ from grid_envs.core.origin import Origin
 from grid_envs.errors import needs_memory
 from grid_envs.game2048.agents import ntuples
 from grid_envs.game2048.agents.ntuples import MAX_CELLS
-from grid_envs.game2048.options import MAX_SIDE
+from grid_envs.game2048.game import Game2048
+from grid_envs.game2048.rules import MAX_SIDE
 from grid_envs.support import checks, files
 from grid_envs.support.arrays import Array
 from grid_envs.support.files import WEIGHTS_FILE
@@ -46,12 +47,12 @@ class Network:
         # Each entry's net and total past error, once temporal-coherence learning has begun.
         self.coherence: Array | None = None
 
-    def check(self, game: Options) -> None:
+    def check(self, options: Options[Game2048]) -> None:
         """Refuse another size, and other rules than it learnt unless the caller named them."""
-        if self.size != game.size:
-            raise ValueError(f"the weights are for size {self.size}, not {game.size}")
+        if self.size != options.game.size:
+            raise ValueError(f"the weights are for size {self.size}, not {options.game.size}")
         if self.origin is not None:
-            self.origin.check(game)
+            self.origin.check(options)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the entries that learning has changed to an `.npz` file."""

@@ -11,10 +11,11 @@ import numpy as np
 from platformdirs import user_cache_path
 
 from grid_envs.core.agent import Agent
+from grid_envs.core.options import Options
 from grid_envs.core.streams import pick_each
 from grid_envs.game2048.agents.solver import Solution, Solver, require_solvable
 from grid_envs.game2048.engine import Engine2048
-from grid_envs.game2048.options import Options2048
+from grid_envs.game2048.game import Game2048
 from grid_envs.game2048.rules import DIRECTIONS
 from grid_envs.support import files
 from grid_envs.support.arrays import Bools, Floats, Ints, Words
@@ -28,7 +29,7 @@ _latest: dict[str, Solution] = {}  # At most one, so that agents and evaluation 
 class Perfect2048Agent(Agent):
     """Maximises the expected score or, with a target, the chance of reaching it."""
 
-    PLAYS = Options2048
+    PLAYS = Game2048
 
     def __init__(self, seed: int | None = None) -> None:
         super().__init__(seed)
@@ -37,7 +38,7 @@ class Perfect2048Agent(Agent):
 
     def check(self, engine: Engine2048) -> None:
         super().check(engine)
-        require_solvable(engine.options)
+        require_solvable(engine.game)
 
     def choose(self, engine: Engine2048, games: Ints, seeds: Words) -> Ints:
         actions = np.empty(len(games), np.int64)
@@ -50,8 +51,8 @@ class Perfect2048Agent(Agent):
         return np.asarray(values >= values.max(1, keepdims=True) * (1 - _ROUNDING))
 
     def _move_values(self, engine: Engine2048, games: Ints) -> Floats:
-        if self._solver is None or self._solver.options.game() != engine.options.game():
-            self._solver = Solver(engine.options)
+        if self._solver is None or self._solver.game != engine.game:
+            self._solver = Solver(engine.game)
             self._solutions = [solution(engine.options)]
         boards = engine.batch.boards[games]
         values = np.full((len(games), DIRECTIONS), np.nan)
@@ -64,10 +65,10 @@ class Perfect2048Agent(Agent):
         return values
 
 
-def solve(options: Options2048) -> dict[str, Any]:
+def solve(options: Options[Game2048]) -> dict[str, Any]:
     """A new game's expected score or, with a target, the chance of reaching it."""
-    value = solution(options).value
-    goal = f"chance of reaching {options.target}" if options.target else "expected score"
+    value, target = solution(options).value, options.game.target
+    goal = f"chance of reaching {target}" if target else "expected score"
     return {"measure": f"best {goal}", "value": value, "summary": f"{value:.9g}"}
 
 
@@ -75,14 +76,14 @@ def cache_folder() -> Path:
     return Path(os.environ.get("GRID_ENVS_CACHE") or user_cache_path("grid_envs", appauthor=False))
 
 
-def solution(options: Options2048) -> Solution:
+def solution(options: Options[Game2048]) -> Solution:
     """The game's solution: from memory, else from the cache, else worked out and cached."""
-    solver = Solver(options)
-    game = repr(sorted(options.game().items()))
+    solver = Solver(options.game)
+    game = repr(sorted(options.rules().items()))
     if game not in _latest:
         _latest.clear()
         digest = hashlib.sha256(game.encode()).hexdigest()[:16]
-        path = cache_folder() / f"2048-{options.size[0]}x{options.size[1]}-{digest}.npz"
+        path = cache_folder() / f"2048-{solver.game.size[0]}x{solver.game.size[1]}-{digest}.npz"
         found = _cached(path, game)
         if found is None:
             found = solver.solve(progress=True)

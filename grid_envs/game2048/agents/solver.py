@@ -15,8 +15,7 @@ from grid_envs.compiled.jit import inline, kernel
 from grid_envs.core.symmetry import cell_orders
 from grid_envs.game2048 import moves
 from grid_envs.game2048.boards import to_tiles
-from grid_envs.game2048.engine import compile_rules
-from grid_envs.game2048.options import Options2048
+from grid_envs.game2048.game import Game2048
 from grid_envs.game2048.rules import BLOCKER, DIRECTIONS, EMPTY
 from grid_envs.support.arrays import Array, Bytes, Floats, Ints, Struct
 from grid_envs.support.console import progress_bar
@@ -36,33 +35,32 @@ class Solution:
     values: Array  # float32, of each afterstate before its spawn
 
 
-def require_solvable(options: Options2048) -> None:
-    if options.cells > MAX_CELLS:
-        rows, cols = options.size
+def require_solvable(game: Game2048) -> None:
+    if game.cells > MAX_CELLS:
+        rows, cols = game.size
         raise ValueError(
             f"exact 2048 needs a size of at most {MAX_CELLS} cells, such as 3, not {rows}x{cols}"
         )
-    if options.undo:
+    if game.undo:
         raise ValueError("exact 2048 needs undo=False: with undo, spawns can be drawn again")
 
 
 class Solver:
-    def __init__(self, options: Options2048) -> None:
-        require_solvable(options)
-        self.options = options
-        self._rules, _ = compile_rules(options)
-        self._turns = _turn_table(*options.size)
-        fours = options.four_probability
+    def __init__(self, game: Game2048) -> None:
+        require_solvable(game)
+        self.game = game
+        self._turns = _turn_table(*game.size)
+        fours = game.four_probability
         self._spawns = [(e, odds) for e, odds in ((1, 1 - fours), (2, fours)) if odds > 0]
 
     def solve(self, boards: Bytes | None = None, progress: bool = False) -> Solution:
         """Solve everything that can follow a new game, or else the given flat boards."""
         starts, odds = self._new_games() if boards is None else self._evenly(boards)
         sums = _tile_sums(self._boards(starts))
-        largest = 2 ** (self.options.top_exponent + 1 - self.options.blockers)
+        largest = 2 ** (self.game.top_exponent + 1 - self.game.blockers)
         with progress_bar(progress) as bar:
             task = bar.add_task(
-                "solving", total=2 * min(largest, 2 * (self.options.target or largest))
+                "solving", total=2 * min(largest, 2 * (self.game.target or largest))
             )
             layers = []
             for layer in self._list_layers(starts, sums):
@@ -115,8 +113,8 @@ class Solver:
             worth, legal = np.zeros(keys.shape), keys != NO_KEY
             worth[legal] = _look_up(after, after_values, keys[legal]) + gains[legal]
             state_values = worth.max(1)
-            if self.options.target is not None:
-                state_values[self._boards(states).max(1) >= self._rules["goal"]] = 1
+            if self.game.target is not None:
+                state_values[self._boards(states).max(1) >= self.game.goal] = 1
             later = {key: kept for key, kept in later.items() if key <= total + 2}
             later[total] = states, state_values
             yield total, states, state_values, after, after_values
@@ -124,8 +122,8 @@ class Solver:
     def _new_games(self) -> tuple[Ints, Floats]:
         """The positions that a game can start from, and their odds."""
         dealt = {0: 1.0}
-        pieces = [[(_BLOCKER_DIGIT, 1.0)]] * self.options.blockers
-        for choices in pieces + [self._spawns] * self.options.start_tiles:
+        pieces = [[(_BLOCKER_DIGIT, 1.0)]] * self.game.blockers
+        for choices in pieces + [self._spawns] * self.game.start_tiles:
             keys, odds = np.array(list(dealt), np.int64), np.array(list(dealt.values()))
             grown: Counter[int] = Counter()
             for digit, chance in choices:
@@ -144,27 +142,24 @@ class Solver:
         return keys, np.full(len(keys), 1 / len(keys))
 
     def _keys(self, boards: Bytes) -> Ints:
-        return np.asarray(
-            ((boards & 15).astype(np.int64) << 4 * np.arange(boards.shape[1], dtype=np.int64)).sum(
-                1
-            )
-        )
+        shifts = 4 * np.arange(boards.shape[1], dtype=np.int64)
+        return np.asarray(((boards & 15).astype(np.int64) << shifts).sum(1))
 
     def _boards(self, keys: Ints) -> Bytes:
-        digits = (keys[:, None] >> 4 * np.arange(self.options.cells, dtype=np.int64)) & 15
+        digits = (keys[:, None] >> 4 * np.arange(self.game.cells, dtype=np.int64)) & 15
         return np.where(digits == _BLOCKER_DIGIT, BLOCKER, digits).astype(np.int8)
 
     def _moves(self, states: Ints) -> tuple[Ints, Floats]:
         after = np.empty((len(states), DIRECTIONS), np.int64)
         gains = np.zeros(after.shape)
-        _slide_all(self._rules, np.empty((2, self.options.cells), np.int8), states, after, gains)
+        _slide_all(self.game.rules, np.empty((2, self.game.cells), np.int8), states, after, gains)
         _canonicalise(self._turns, after.reshape(-1))
         return after, gains
 
     def _fill(self, keys: Ints, digit: int) -> tuple[Ints, Ints]:
         """Every way to put a piece on an empty cell, and the index of each one's parent key."""
-        children, parents = np.empty((2, len(keys) * self.options.cells), np.int64)
-        count = _fill_all(keys, self.options.cells, digit, children, parents)
+        children, parents = np.empty((2, len(keys) * self.game.cells), np.int64)
+        count = _fill_all(keys, self.game.cells, digit, children, parents)
         _canonicalise(self._turns, children[:count])
         return children[:count], parents[:count]
 
@@ -210,9 +205,7 @@ def _slide_all(rules: Struct, boards: Bytes, states: Ints, after: Ints, gains: F
         for cell in range(boards.shape[1]):
             digit = (states[i] >> 4 * cell) & 15
             boards[0, cell] = BLOCKER if digit == _BLOCKER_DIGIT else digit
-        legal = moves.legal_directions(rules, None, boards, 0)
-        if moves.has_won(rules, boards, 0):
-            legal = 0
+        legal = moves.playable(rules, None, boards, 0)
         for direction in range(DIRECTIONS):
             key = NO_KEY
             if (legal >> direction) & 1:

@@ -1,6 +1,5 @@
 """Temporal-difference learning of n-tuple weights on 2048 afterstates."""
 
-import dataclasses
 from typing import NamedTuple
 
 import numpy as np
@@ -16,9 +15,8 @@ from grid_envs.game2048 import moves
 from grid_envs.game2048.agents import ntuples
 from grid_envs.game2048.agents.network import NET, TOTAL, Network
 from grid_envs.game2048.agents.ntuples import Features
-from grid_envs.game2048.engine import compile_rules
+from grid_envs.game2048.game import Game2048
 from grid_envs.game2048.moves import Table
-from grid_envs.game2048.options import Options2048
 from grid_envs.game2048.rules import DIRECTIONS
 from grid_envs.game2048.step import deal
 from grid_envs.support import checks
@@ -74,14 +72,14 @@ class Learner:
     def __init__(
         self, network: Network, env_id: str, seed: int = 0, threads: int = 1, **options: object
     ) -> None:
-        game = make_options(env_id, **options)
-        if not isinstance(game, Options2048) or game.size != network.size:
-            raise ValueError(
-                f"the network is for 2048 on size {network.size}, not {env_id} on size {game.size}"
-            )
+        checked = make_options(env_id, **options)
+        game = checked.game
+        if not isinstance(game, Game2048) or game.size != network.size:
+            size = f" on size {game.size}" if isinstance(game, Game2048) else ""
+            raise ValueError(f"the network is for 2048 on size {network.size}, not {env_id}{size}")
         self.network = network
-        network.origin = Origin.of(env_id, [game])
-        self._rules, self._table = compile_rules(dataclasses.replace(game, target=None))
+        network.origin = Origin.of(env_id, [checked])
+        self._rules, self._table = game.rules, game.table
         threads = checks.integer("threads", threads, 1, MAX_THREADS)
         first_seed, features = checks.integer("seed", seed, 0), len(network.features.offsets)
         self._players = [_new_player(first_seed + t, game.cells, features) for t in range(threads)]

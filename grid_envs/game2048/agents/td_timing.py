@@ -13,7 +13,7 @@ _EPISODES, _MOVES_PER_CALL = 100_000, 200_000
 
 def time_learning(env_id: str, options: dict[str, Any]) -> dict[str, float]:
     """One thread's moves per second over 100,000 episodes of TD(0), and its score at the end."""
-    learner = Learner(Network(make_options(env_id, **options).size), env_id, **options)
+    learner = Learner(Network(make_options(env_id, **options).game.size), env_id, **options)
     scores, moves = learner.learn(1).tolist(), 0
     began = time.perf_counter()
     while len(scores) < _EPISODES:

@@ -27,7 +27,7 @@ class WeightsEvaluator:
     def __init__(self, path: Path, engine: Engine[Any]) -> None:
         if not isinstance(engine, Engine2048):
             raise ValueError(f"{path} is no model file, and only 2048 has weights files")
-        self._network, self._game = Network.load(path), (engine.rules, engine.table)
+        self._network, self._game = Network.load(path), (engine.game.rules, engine.game.table)
         self._network.check(engine.options)
 
     def __call__(self, observations: Bytes, masks: Bools) -> tuple[Floats, Floats]:

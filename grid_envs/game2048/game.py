@@ -1,0 +1,322 @@
+"""2048 as a `Game`, for the simulator and the search. The step kernel calls the same functions."""
+
+import dataclasses
+import functools
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+
+from grid_envs.compiled.jit import kernel
+from grid_envs.core.game import CHANCE, OVER, Game
+from grid_envs.core.symmetry import cell_orders
+from grid_envs.display.scene import Snapshot
+from grid_envs.game2048 import lines, moves, observations, packed
+from grid_envs.game2048 import rewards as pays
+from grid_envs.game2048.boards import MAX_EXPONENT, to_exponents, to_tiles
+from grid_envs.game2048.moves import Table
+from grid_envs.game2048.rules import (
+    ACTION_NAMES,
+    BLOCKER,
+    DIRECTIONS,
+    DOWN,
+    EMPTY,
+    LEFT,
+    MAX_SIDE,
+    MERGES,
+    RIGHT,
+    UNDO,
+    UP,
+    top_exponent,
+)
+from grid_envs.game2048.scene import Scene
+from grid_envs.support import checks
+from grid_envs.support.arrays import Array, Bools, Bytes, Floats, Ints, Struct, struct
+
+BLOCKER_MODES = ("sliding", "fixed")
+DEFAULT_GOAL = 2048
+
+_SCORE_BYTES = 8
+_KEYS = "wdsau"  # In the order of the actions.
+_ACTIONS = {word: action for words in (ACTION_NAMES, _KEYS) for action, word in enumerate(words)}
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Game2048(Game):
+    """The rules of 2048. `Grid2048Env` says what each field means.
+
+    A board is one int8 row: the cells' exponents, then the eight bytes of the score. Outcome
+    `2 * cell` of chance is a 2 on that cell, and `2 * cell + 1` is a 4. Undo needs more than a
+    board, so only `Engine2048` plays it.
+    """
+
+    players = 1
+    OBSERVATIONS = observations.NAMES
+    REWARDS = pays.REWARDS
+    SHAPING = pays.SHAPING
+    CHECKED = False
+
+    size: tuple[int, int] = (4, 4)
+    start_tiles: int = 2
+    four_probability: float = 0.1
+    merge: str = "classic"
+    blockers: int = 0
+    blocker_mode: str = "sliding"
+    spawn_on_noop: bool = False
+    end_when_full: bool = False
+    target: int | None = None
+    undo: bool = False
+
+    def __post_init__(self) -> None:
+        vars(self).update(
+            size=checks.board_size(self.size, 2, MAX_SIDE),
+            start_tiles=checks.integer("start_tiles", self.start_tiles, 1),
+            four_probability=checks.number("four_probability", self.four_probability, 0, 1),
+            merge=checks.choice("merge", self.merge, MERGES),
+            blockers=checks.integer("blockers", self.blockers, 0),
+            blocker_mode=checks.choice("blocker_mode", self.blocker_mode, BLOCKER_MODES),
+            spawn_on_noop=checks.flag("spawn_on_noop", self.spawn_on_noop),
+            end_when_full=checks.flag("end_when_full", self.end_when_full),
+            target=_checked_target(self.target),
+            undo=checks.flag("undo", self.undo),
+        )
+        if self.start_tiles + self.blockers >= self.cells:
+            raise ValueError(
+                f"start_tiles + blockers must leave a cell empty, so be at most {self.cells - 1} "
+                f"for size {self.size[0]}x{self.size[1]}, not {self.start_tiles} + {self.blockers}"
+            )
+        if self.use.opening:
+            raise ValueError("2048 takes no opening: its games already start at random")
+
+    @property
+    def cells(self) -> int:
+        return self.size[0] * self.size[1]
+
+    @property
+    def top_exponent(self) -> int:
+        """No tile can pass 2 to this power: building it takes every cell and a spawned 4."""
+        return self.cells + 1
+
+    @property
+    def goal(self) -> int:
+        """The exponent that wins."""
+        return (self.target or DEFAULT_GOAL).bit_length() - 1
+
+    @functools.cached_property
+    def rules(self) -> Struct:
+        """The fields and the use, as every kernel of 2048 takes them."""
+        use = self.use
+        return struct(
+            rows=self.size[0],
+            cols=self.size[1],
+            merge=MERGES.index(self.merge),
+            blockers=self.blockers,
+            start_tiles=self.start_tiles,
+            goal=self.goal,
+            four_threshold=round(self.four_probability * 2**32),  # Of 32 random bits.
+            observation=self.OBSERVATIONS.index(use.observation) if use.observation else 0,
+            reward_weights=np.array([use.reward.get(name, 0) for name in self.REWARDS], float),
+            shaping_weights=np.array([use.shaping.get(name, 0) for name in self.SHAPING], float),
+            shaped=bool(use.shaping),
+            fixed=self.blocker_mode == "fixed",
+            spawn_on_noop=self.spawn_on_noop,
+            end_when_full=self.end_when_full,
+            goal_ends=self.target is not None,
+            undo=self.undo,
+        )
+
+    @functools.cached_property
+    def table(self) -> Table:
+        """The packed path's table, if the board is 4×4."""
+        if self.size != (packed.SIDE, packed.SIDE):
+            return None
+        return lines.row_table(MERGES.index(self.merge), self.blocker_mode == "fixed")
+
+    # The rules.
+
+    def start(self) -> Bytes:
+        return np.zeros(self.cells + _SCORE_BYTES, np.int8)
+
+    @property
+    def START_CHANCES(self) -> int:  # type: ignore[override]
+        """The first tiles, and then the blockers."""
+        return self.start_tiles + self.blockers
+
+    def action_count(self) -> int:
+        return DIRECTIONS + self.undo
+
+    def legal(self, board: Bytes, seat: int, mask: Bools) -> None:
+        bits = _playable(self.rules, self.table, self._as_batch(board))
+        for direction in range(DIRECTIONS):
+            mask[direction] = (bits >> direction) & 1
+
+    def play(self, board: Bytes, seat: int, action: int, rewards: Floats) -> int:
+        gain, pay = _slide(self.rules, self.table, self._as_batch(board), action)
+        board[self.cells :].view(np.int64)[0] += gain
+        rewards[0] += pay
+        return CHANCE
+
+    def chance_count(self) -> int:
+        return 2 * self.cells
+
+    def odds(self, board: Bytes, seat: int, odds: Floats) -> None:
+        for cell in range(self.cells):
+            odds[2 * cell] = (board[cell] == EMPTY) * (1 - self.four_probability)
+            odds[2 * cell + 1] = (board[cell] == EMPTY) * self.four_probability
+
+    def resolve(self, board: Bytes, seat: int, outcome: int, rewards: Floats) -> int:
+        ended, pay = _place(self.rules, self.table, self._as_batch(board), outcome)
+        rewards[0] += pay
+        return OVER if ended else 0
+
+    def _as_batch(self, board: Bytes) -> Bytes:
+        return board[: self.cells].reshape(1, self.cells)
+
+    # What a search needs to know.
+
+    @property
+    def chance_pays(self) -> bool:
+        """Whether `resolve` can pay anything."""
+        return not self.use.reward.keys().isdisjoint(("new_max_tile", "loss"))
+
+    def for_playing(self) -> dict[str, Any]:
+        """A target cuts off the rewards to come, so a search would dodge it unless it pays."""
+        return {} if "win" in self.use.reward else {"target": None}
+
+    def info(self, boards: Bytes) -> dict[str, Array]:
+        """The game's own part of the `info` that reward functions get."""
+        tops = boards[:, : self.cells].max(1).astype(np.int64)
+        scores = boards[:, self.cells :].copy().view(np.int64)[:, 0]
+        return {"score": scores, "max_tile": 1 << tops, "won": tops >= self.goal}
+
+    # What a learner sees.
+
+    def observation_space(self) -> spaces.Box:
+        lowest = BLOCKER if self.blockers else EMPTY
+        return observations.box(self.rules["observation"], self.size, lowest, self.top_exponent)
+
+    def observe(self, board: Bytes, seat: int, out: Array) -> None:
+        row = out.reshape(1, out.size)
+        observations.observe_all(self.rules, self.table, self._as_batch(board), row)
+
+    def empty(self, board: Bytes, seat: int) -> float:
+        return _measures(self.rules, self.table, self._as_batch(board))[0]
+
+    def monotonic(self, board: Bytes, seat: int) -> float:
+        return _measures(self.rules, self.table, self._as_batch(board))[1]
+
+    def corner(self, board: Bytes, seat: int) -> float:
+        return _measures(self.rules, self.table, self._as_batch(board))[2]
+
+    def smooth(self, board: Bytes, seat: int) -> float:
+        return _measures(self.rules, self.table, self._as_batch(board))[3]
+
+    def symmetries(self) -> list[tuple[Ints, Ints]]:
+        return [(cells, self._turned_actions(cells)) for cells in cell_orders(*self.size)]
+
+    def _turned_actions(self, cells: Ints) -> Ints:
+        """Find the old direction behind each new one from the old cells' places in the new grid."""
+        by_offset = {-self.size[1]: UP, 1: RIGHT, self.size[1]: DOWN, -1: LEFT}
+        right, down = int(cells[0, 1] - cells[0, 0]), int(cells[1, 0] - cells[0, 0])
+        directions = [by_offset[offset] for offset in (-down, right, down, -right)]
+        return np.array([*directions, UNDO] if self.undo else directions, np.int64)
+
+    # Boards as users give and read them.
+
+    def shown(self, board: Bytes) -> Ints:
+        return to_tiles(board[..., : self.cells]).reshape(*board.shape[:-1], *self.size)
+
+    def shown_space(self) -> spaces.Box:
+        lowest = BLOCKER if self.blockers else EMPTY
+        return spaces.Box(lowest, 2 ** min(self.top_exponent, 62), self.size, np.int64)
+
+    def load(self, shown: Ints) -> Bytes:
+        tiles = shown.reshape(*shown.shape[:-2], self.cells)
+        exponents = to_exponents(tiles, self.blockers, self.top_exponent)
+        return with_scores(exponents, np.zeros(shown.shape[:-2], np.int64))
+
+    def shown_each(self, boards: Bytes) -> Ints:
+        return self.shown(boards)
+
+    def load_each(self, shown: Ints) -> Bytes:
+        return self.load(shown)
+
+    # Text and pictures.
+
+    def action_name(self, action: int) -> str:
+        return ACTION_NAMES[action]
+
+    def parse_action(self, text: str) -> int:
+        """Read a direction, `undo`, or one of the keys W, A, S, D and U, in either case."""
+        action = _ACTIONS.get(text.strip().lower())
+        if action is None:
+            raise ValueError(
+                f"{checks.brief(text)} is no move: use up, right, down or left, "
+                "or the keys w, a, s or d"
+            )
+        if action >= self.action_count():
+            raise ValueError("undo is no action of this game: make it with undo=True")
+        return action
+
+    def why_illegal(self, board: Bytes, seat: int, action: int) -> str:
+        return f"nothing can move {ACTION_NAMES[action]}"
+
+    def scene(self, board: Bytes, snapshot: Snapshot) -> Scene:
+        info = self.info(board[None])
+        return Scene(**vars(snapshot), score=info["score"].item(), won=info["won"].item())
+
+
+def with_scores(exponents: Bytes, scores: Ints) -> Bytes:
+    """Boards of `Game2048`, from their cells `(..., cells)` and their scores `(...)`."""
+    return np.concatenate([exponents, scores[..., None].view(np.int8)], axis=-1)
+
+
+def _checked_target(target: object) -> int | None:
+    if target is None:
+        return None
+    problem = (
+        f"target must be None or a power of two from 8 to 2**{MAX_EXPONENT}, "
+        f"not {checks.brief(target)}"
+    )
+    if not checks.is_integer(target):
+        raise TypeError(problem)
+    tile = int(target)
+    if not 8 <= tile <= 2**MAX_EXPONENT or tile.bit_count() != 1:
+        raise ValueError(problem)
+    return tile
+
+
+# Each of these takes a batch of one board. As kernels, they let the methods run as Python too.
+
+
+@kernel
+def _playable(rules: Struct, table: Table, boards: Bytes) -> int:
+    return moves.playable(rules, table, boards, 0)
+
+
+@kernel
+def _slide(rules: Struct, table: Table, boards: Bytes, direction: int) -> tuple[int, float]:
+    """Return the score gained and the reward."""
+    old_top, was_empty = top_exponent(boards[0]), moves.empty_cells(table, boards, 0)
+    gain, top = moves.afterstate(rules, table, boards, 0, direction, boards, 0)
+    merges = moves.empty_cells(table, boards, 0) - was_empty
+    pay = pays.for_slide(rules, gain, merges) + pays.for_logarithm(rules, gain)
+    return gain, pay + pays.for_events(rules, old_top, top, False)
+
+
+@kernel
+def _place(rules: Struct, table: Table, boards: Bytes, outcome: int) -> tuple[bool, float]:
+    """Put down a tile, or a new game's blocker. Return whether the game ends, and the reward."""
+    tiles = blockers = 0
+    for piece in boards[0]:
+        tiles, blockers = tiles + (piece > 0), blockers + (piece == BLOCKER)
+    is_blocker = tiles >= rules.start_tiles and blockers < rules.blockers
+    old_top = top_exponent(boards[0])
+    boards[0, outcome >> 1] = BLOCKER if is_blocker else 1 + (outcome & 1)
+    ended = moves.playable(rules, table, boards, 0) == 0
+    return ended, pays.for_events(rules, old_top, top_exponent(boards[0]), ended)
+
+
+@kernel
+def _measures(rules: Struct, table: Table, boards: Bytes) -> tuple[float, float, float, float]:
+    return pays.shaping_terms(rules, table, boards, 0, top_exponent(boards[0]))
