@@ -13,8 +13,8 @@ from hypothesis import strategies as st
 
 from grid_envs import EngineError, agents
 from grid_envs.cli import brain_main
+from grid_envs.core.agent import RulesAgent
 from grid_envs.evaluation import evaluate
-from grid_envs.inarow.agents.greedy import GreedyAgent
 from grid_envs.inarow.gomocup.brain import Brain
 from tests.driving import python, started
 
@@ -210,10 +210,10 @@ def test_no_kernel_is_compiled_or_loaded_on_a_moves_clock():
 
 def test_an_agent_is_fitted_to_the_board_that_start_names(monkeypatch):
     def only_nine(_, engine):
-        if (engine.options.size, engine.options.rule) != ((9, 9), "renju"):
+        if (engine.game.size, engine.game.rule) != ((9, 9), "renju"):
             raise ValueError("it was trained for another game")
 
-    monkeypatch.setattr(GreedyAgent, "check", only_nine)
+    monkeypatch.setattr(RulesAgent, "check", only_nine)
     replies = converse("START 15\nSTART 9\nBEGIN\nINFO rule 4\nBEGIN\n")
     refusal = "ERROR it was trained for another game"
     assert replies == [refusal, "OK", refusal, "4,4"]
