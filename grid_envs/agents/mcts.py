@@ -1,25 +1,26 @@
-"""The agent that searches a tree under a trained model's guidance."""
+"""The agent that searches a tree, by random playouts or under a trained model's guidance."""
 
 import os
 from pathlib import Path
-from typing import Any, NamedTuple, Protocol
+from typing import Any, Protocol
 
 import numpy as np
 
 from grid_envs.core import consent
 from grid_envs.core.agent import Agent
 from grid_envs.core.engine import Engine
-from grid_envs.core.options import Options
+from grid_envs.core.options import Options, reward_names
 from grid_envs.core.origin import Origin
 from grid_envs.core.terms import Reward, Shaping, Terms
 from grid_envs.planning.searching import Search
-from grid_envs.planning.simulator import Simulator, dynamics_class
+from grid_envs.planning.states import rules_of
+from grid_envs.planning.steps import Steps, steps_class
 from grid_envs.runs.stored import is_weights, stored_file
 from grid_envs.support import checks
 from grid_envs.support.arrays import Array, Bools, Ints, Words
 
 _PAY = ("reward", "shaping", "gamma")  # The options that give a model's values their meaning.
-_SIMULATIONS_AT_ONCE = 250_000  # More games than this allows are searched in turn, to save memory.
+_HASTE = 0.999  # A discount, so that playouts among rivals win soon and lose late.
 
 
 class Evaluator(Protocol):
@@ -34,18 +35,15 @@ class Evaluator(Protocol):
     def __call__(self, observations: Array, masks: Bools) -> tuple[Array, Array]: ...
 
 
-class _Plan(NamedTuple):
-    sim: Simulator
-    search: Search
-
-
 class MctsAgent(Agent):
     """Tree search, with a model's policy to propose moves and its values to judge them.
+
+    With no model, random playouts judge the moves. It then plays to win, or alone for the score.
 
     The search must pay what the model learnt to expect. It takes the reward and shaping from the
     model's training, and refuses a model for which they are in doubt.
 
-    :param model: A run folder, SB3 model file or weights file, or an SB3 model or policy.
+    :param model: A run folder, SB3 model file or weights file, an SB3 model or policy, or None.
     :param simulations: Walks down the tree for each move.
     :param reward: The env's `reward` option in training, if it can't be found that way.
     :param shaping: The same for `shaping`.
@@ -67,8 +65,8 @@ class MctsAgent(Agent):
         statistics: Any = None,
     ) -> None:
         super().__init__(seed)
-        if model is None:
-            raise ValueError("mcts needs a trained model, as in mcts:model=runs/gomoku")
+        if model is None and statistics is not None:
+            raise ValueError("mcts has no use for statistics without a model")
         self.simulations = checks.integer("simulations", simulations, 1)
         self._discount = None if discount is None else checks.number("discount", discount, -1, 1)
         given = {"reward": reward, "shaping": shaping}
@@ -76,60 +74,62 @@ class MctsAgent(Agent):
         named = isinstance(model, str | os.PathLike) or checks.is_integer(model)
         self._model = stored_file(Path(str(model)).expanduser()) if named else model
         self._statistics, self._consent = statistics, consent.current()
-        self._plans: dict[str, _Plan] = {}
+        self._plans: dict[str, Search] = {}
 
     def check(self, engine: Engine[Any]) -> None:
         self._plan(engine)
 
     def choose(self, engine: Engine[Any], games: Ints, seeds: Words) -> Ints:
-        sim, search = self._plan(engine)
-        roots = sim._dynamics.from_engine(engine).take(games, axis=0)
-        actions = np.empty(len(games), np.int64)
-        at_once = max(1, _SIMULATIONS_AT_ONCE // self.simulations)
-        for first in range(0, len(games), at_once):
-            part = slice(first, first + at_once)
-            actions[part] = search.run(roots[part], seeds[part]).actions
-        return actions
+        search = self._plan(engine)
+        return search.choose(engine.positions(games, search.steps.book), seeds)
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_plans": {}}
 
-    def _plan(self, engine: Engine[Any]) -> _Plan:
-        key = repr((engine.options.FAMILY, engine.options.game()))
+    def _plan(self, engine: Engine[Any]) -> Search:
+        key = repr((engine.options.family, rules_of(engine.options)))
         if key not in self._plans:
             with consent.consenting(*self._consent):
-                self._plans[key] = self._new_plan(engine)
+                plan = self._by_playouts if self._model is None else self._by_model
+                self._plans[key] = plan(engine)
         return self._plans[key]
 
-    def _new_plan(self, engine: Engine[Any]) -> _Plan:
-        game, dynamics = engine.options, dynamics_class(engine.options)
+    def _by_playouts(self, engine: Engine[Any]) -> Search:
+        game = engine.options
+        default = game.game.DEFAULTS.get("reward", "score")
+        reward = "outcome" if "outcome" in reward_names(game.game) else default
+        paid = game.changed(**{"reward": reward, "shaping": None} | self._given)
+        haste = _HASTE if game.players > 1 else 1.0
+        discount = haste if self._discount is None else abs(self._discount)
+        return Search(_steps(paid), None, self.simulations, discount=discount)
+
+    def _by_model(self, engine: Engine[Any]) -> Search:
+        game = engine.options
         evaluator: Evaluator
         if isinstance(self._model, Path) and is_weights(self._model):
             from grid_envs.game2048.agents.weights_evaluator import WeightsEvaluator
 
             evaluator = WeightsEvaluator(self._model, engine)
-            origin: Origin | None = Origin.of(None, [game.parse(game.game())])  # The plain score.
+            origin: Origin | None = Origin.of(None, [game.parse(game.family, game.rules())])  # The plain score.
         else:
             from grid_envs.sb3.evaluator import ModelEvaluator  # PyTorch is optional, and slow.
 
             evaluator = model = ModelEvaluator(self._model, engine, self._statistics)
             origin = model.origin
-        options = game.as_dict() | _learnt_pay(origin, game, self._given)
-        trained = game.parse(options)
+        trained = game.changed(**_learnt_pay(origin, game, self._given))
 
         gamma = next(
             g for g in (self._discount, evaluator.gamma, trained.discount) if g is not None
         )
         # A negative gamma marks a model that took every seat's turn. Another took one turn a round.
         turns = 1 if gamma < 0 else game.players
-        options |= {
-            "observation": evaluator.observation,
-            "mask_in_observation": False,
-            "gamma": trained.discount ** (1 / turns),
-            **dynamics.for_playing(trained),
-        }
-        sim = Simulator._of(game.parse(options))
-        spare = engine.action_count - sim.action_count  # Undo, which a search never plays.
+        steps = _steps(
+            trained,
+            observation=evaluator.observation,
+            mask_in_observation=False,
+            gamma=trained.discount ** (1 / turns),
+        )
+        spare = engine.action_count - steps.book.actions  # Undo, which a search never plays.
 
         def evaluate(observations: Array, masks: Bools) -> tuple[Array, Array]:
             if not spare:
@@ -137,10 +137,15 @@ class MctsAgent(Agent):
             logits, values = evaluator(observations, np.pad(masks, ((0, 0), (0, spare))))
             return logits[:, :-spare], values
 
-        return _Plan(sim, Search(sim, evaluate, self.simulations, False, abs(gamma) ** (1 / turns)))
+        return Search(steps, evaluate, self.simulations, discount=abs(gamma) ** (1 / turns))
 
 
-def _learnt_pay(origin: Origin | None, game: Options, given: dict[str, Any]) -> dict[str, Any]:
+def _steps(paid: Options[Any], **changes: object) -> Steps[Any]:
+    steps = steps_class(paid)
+    return steps(paid.changed(**changes, **steps.for_playing(paid)))
+
+
+def _learnt_pay(origin: Origin | None, game: Options[Any], given: dict[str, Any]) -> dict[str, Any]:
     """The options that say what a model was paid, each of them known or given by the caller."""
     learnt = origin.variants[0] if origin else {}
     for name in sorted(({"reward", "shaping"} & game.as_dict().keys()) - given.keys()):
@@ -152,7 +157,7 @@ def _learnt_pay(origin: Origin | None, game: Options, given: dict[str, Any]) -> 
     return {name: learnt[name] for name in _PAY if name in learnt} | given
 
 
-def _doubt(name: str, origin: Origin | None, game: Options, named_reward: bool) -> str | None:
+def _doubt(name: str, origin: Origin | None, game: Options[Any], named_reward: bool) -> str | None:
     """Why the model's `reward` or `shaping` can't be taken from its origin, if it can't."""
     if origin is None or not origin.values(name):
         return None if named_reward else "the model doesn't say which that was"

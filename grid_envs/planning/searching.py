@@ -1,21 +1,21 @@
-"""Monte Carlo tree search over a simulator, guided by the caller's evaluator."""
+"""Monte Carlo tree search over a simulator, guided by the caller's evaluator or by playouts."""
 
 import functools
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
-import psutil
 from numpy.typing import ArrayLike
 
-from grid_envs.core.dynamics import NO_MOVE
+from grid_envs.core.game import NO_MOVE, defines
+from grid_envs.core.position import ENDED, PHASE
 from grid_envs.core.streams import fresh_streams, seeded_streams
-from grid_envs.errors import IllegalMoveError
-from grid_envs.planning import selection, tree
-from grid_envs.planning.simulator import Simulator
+from grid_envs.planning import playouts, selection, tree
+from grid_envs.planning.simulator import Simulator, checked_seeds
 from grid_envs.planning.states import States
-from grid_envs.support import checks
-from grid_envs.support.arrays import Array, Bools, Floats, Ints, Words
+from grid_envs.planning.steps import Steps
+from grid_envs.support import checks, memory
+from grid_envs.support.arrays import Array, Bools, Bytes, Floats, Ints, Words
 
 Evaluate = Callable[[Any, Bools], tuple[ArrayLike, ArrayLike]]
 """`evaluate(observations, masks) -> (logits, values)`, over a batch."""
@@ -23,7 +23,8 @@ Evaluate = Callable[[Any, Bools], tuple[ArrayLike, ArrayLike]]
 # How far a search's values outweigh the prior. Self-play needs variety and soft targets.
 _TRUST_TO_PLAY, _TRUST_TO_LEARN = 1.0, 0.2
 _WIDE_GAP = 6.0
-_MAX_NODES = 2**31 - 1
+_MAX_SIMULATIONS = 10**9
+_BYTES_AT_ONCE = 2**28  # An agent searches more games than fit in this in turn.
 
 
 class SearchResult(NamedTuple):
@@ -43,7 +44,7 @@ class SearchResult(NamedTuple):
 def search(
     sim: Simulator,
     states: States,
-    evaluate: Evaluate,
+    evaluate: Evaluate | None,
     simulations: int,
     *,
     seed: int | None = None,
@@ -58,7 +59,8 @@ def search(
     :param evaluate: `evaluate(observations, masks) -> (logits, values)` gets one batch of
         unfinished positions at a time, at most one from each tree. Logits are `(n, actions)`, and
         need no masking. Values are the rewards still to come: `(n, players)` from the seat to move
-        on, or `(n,)` for that seat, in which case the other seats share the opposite.
+        on, or `(n,)` for that seat, in which case the other seats share the opposite. With
+        None, each position is judged by a game of random moves.
     :param simulations: How many times each tree is walked. Each walk adds one position.
     :param seed: Breaks ties and draws the noise. State `i` gets `seed + i`.
     :param explore: Sample the moves to try at the root, as self-play needs.
@@ -67,145 +69,155 @@ def search(
     """
     if not isinstance(sim, Simulator):
         raise TypeError(f"sim must be a Simulator, not {checks.brief(sim)}")
-    roots = sim._positions(states)
-    if seed is None:
-        streams = fresh_streams(len(roots))
-    else:
-        first = checks.integer("seed", seed, 0)
-        streams = seeded_streams(list(range(first, first + len(roots))))
-    return Search(sim, evaluate, simulations, explore, discount).run(roots, streams)
+    roots, seeds = sim._positions(states), checked_seeds(seed, len(states))
+    streams = fresh_streams(len(roots)) if seeds is None else seeded_streams(seeds)
+    return Search(sim._steps, evaluate, simulations, explore, discount).run(roots, streams)
 
 
 class Search:
-    """A search's checked settings. `run` takes a random stream for each tree."""
+    """A search's checked settings. Its methods take a random stream for each tree."""
 
     def __init__(
-        self, sim: Simulator, evaluate: Evaluate, simulations: int, explore: bool, discount: float
+        self,
+        steps: Steps[Any],
+        evaluate: Evaluate | None,
+        simulations: int,
+        explore: bool = False,
+        discount: float = 1.0,
     ) -> None:
-        if not callable(evaluate):
-            raise TypeError(f"evaluate must be a function, not {checks.brief(evaluate)}")
-        self._sim, self._dynamics, self._evaluate = sim, sim._dynamics, evaluate
-        self.simulations = checks.integer("simulations", simulations, 1)
+        if not (evaluate is None or callable(evaluate)):
+            raise TypeError(f"evaluate must be a function or None, not {checks.brief(evaluate)}")
+        if evaluate is None and steps.payer.pays:
+            raise ValueError("playouts can't call a reward or shaping function: give a model")
+        self.steps, self._evaluate, book, options = steps, evaluate, steps.book, steps.options
+        self.simulations = checks.integer("simulations", simulations, 1, _MAX_SIMULATIONS)
         self._explore = checks.flag("explore", explore)
         self._discount = checks.number("discount", discount, 0, 1)
-        self._plays_forced = self._dynamics.decisive and not self._dynamics.CHANCE
+        self._decisive = options.reward_terms == ({"outcome": 1}, []) and not options.shaping
+        plays_forced = self._decisive and defines(book.game, "forced_move")
+        self._forced = book.method("forced_move") if plays_forced else 0
+        self._choices = max(book.actions, book.outcomes)
+        # A simulation may add an afterstate as well as a position.
+        self._capacity = (self.simulations + 1) * (2 if book.outcomes else 1)
+        node_bytes = tree.NODE.itemsize + book.width + 4 * self._choices + 3 * 8 * options.players
+        self._tree_bytes = self._capacity * node_bytes
 
-    def run(self, roots: Array, streams: Words) -> SearchResult:
-        count = len(roots)
-        if (finished := self._dynamics.terminated(roots)).any():
-            raise IllegalMoveError(f"state {finished.argmax()} is a finished game: it has no moves")
-        if count == 0:
-            policy = np.zeros((0, self._sim.action_count))
-            return SearchResult(np.zeros(0, np.int64), policy, np.zeros(0))
-        forest = self._new_forest(roots, streams)
-        positions = np.empty((count * (self.simulations + 1), roots.shape[1]), roots.dtype)
-        positions[:count], used = roots, count
+    def choose(self, roots: Bytes, streams: Words) -> Ints:
+        """The best moves, for any number of positions."""
+        at_once = max(1, _BYTES_AT_ONCE // self._tree_bytes)
+        parts = (slice(first, first + at_once) for first in range(0, len(roots), at_once))
+        return np.concatenate([self.run(roots[part], streams[part]).actions for part in parts])
 
-        logits, noise, choices = self._plant(forest, roots)
-        # Halving begins with 4 to 16 moves, and with no more than can be looked into.
-        widest = min(max(self.simulations // 4, 4), 16)
-        widths, plans = np.unique(choices.sum(1).clip(1, widest), return_inverse=True)
-        quotas = np.stack([_quotas(width, self.simulations) for width in widths.tolist()])
-        nodes, parents, actions = np.empty((3, count), np.int64)
-        for quota in quotas.T:
-            found = selection.select(forest, quota[plans], nodes, parents, actions)
-            if not found:
-                break
-            before = positions.take(parents[:found], axis=0)
-            after = self._grow(forest, nodes[:found], before, actions[:found], used)
-            positions[used : used + found] = after
-            used += found
+    def run(self, roots: Bytes, streams: Words) -> SearchResult:
+        self.steps.require_moves(roots)
+        forest = self._new_forest(streams)
+        with self.steps.book.naming_faults():
+            logits, noise, choices = self._plant(forest, roots)
+            if self._evaluate is None:
+                for each in range(len(roots)):
+                    playouts.simulate(forest, each, self.simulations)
+            elif len(roots):
+                self._simulate(forest, choices.sum(1))
         return _conclude(forest, logits, noise, choices)
 
-    def _new_forest(self, roots: Array, streams: Words) -> tree.Forest:
-        dynamics, count, players = self._dynamics, len(roots), self._sim.players
-        choices, capacity = self._sim.action_count, self.simulations + 1
-        if dynamics.CHANCE:  # A simulation may add an afterstate as well as a position.
-            choices, capacity = max(choices, dynamics.odds(roots[:1]).shape[1]), 2 * capacity
-        needed = count * capacity * tree.node_bytes(choices, players)
-        needed += roots.nbytes * (self.simulations + 1)
-        free = psutil.virtual_memory().available
-        if needed > free or count * capacity > _MAX_NODES:
-            raise MemoryError(
-                f"searching {count:,} states with {self.simulations:,} simulations needs "
-                f"{needed / 1e9:,.1f} GB, and {free / 1e9:,.1f} GB are free: "
-                "lower simulations, or search fewer states at once"
-            )
-        trust = _TRUST_TO_LEARN if self._explore else _TRUST_TO_PLAY
-        return tree.new_forest(
-            streams, capacity, choices, players, self._discount, trust, dynamics.decisive
+    def _new_forest(self, streams: Words) -> tree.Forest:
+        book, players, trees = self.steps.book, self.steps.options.players, len(streams)
+        what = f"the trees of {trees:,} states with {self.simulations:,} simulations"
+        memory.require(trees * self._tree_bytes, what, "simulations, or search fewer states at once")
+        count = trees * self._capacity
+        if count > np.iinfo(tree.NODE["parent"]).max:
+            raise MemoryError(f"{what} have too many nodes to number: lower simulations")
+        return tree.Forest(
+            book.rules,
+            self._capacity,
+            self.steps.options.discount,
+            self._discount,
+            _TRUST_TO_LEARN if self._explore else _TRUST_TO_PLAY,
+            self._decisive,
+            self._forced,
+            sizes=np.zeros(trees, np.int64),
+            streams=streams,
+            nodes=np.empty(count, tree.NODE),
+            positions=np.empty((count, book.width), np.int8),
+            priors=np.empty((count, self._choices), np.float32),
+            rewards=np.empty((count, players)),
+            totals=np.empty((count, players)),
+            worths=np.empty((count, players)),
+            spare=np.empty(book.width, np.int8),
+            paid=np.empty(players),
+            odds=np.empty(book.outcomes),
         )
 
-    def _plant(self, forest: tree.Forest, roots: Array) -> tuple[Floats, Floats, Bools]:
+    def _plant(self, forest: tree.Forest, roots: Bytes) -> tuple[Floats, Floats, Bools]:
         """Start the trees. Return the roots' logits, their noise, and the moves worth trying."""
-        dynamics, count = self._dynamics, len(roots)
-        choices = dynamics.masks(roots)
-        logits, values = self._ask(roots, choices)
-        if self._plays_forced:
-            forced, _ = dynamics.play_forced(roots.copy())
-            others = np.arange(choices.shape[1]) != forced[:, None]
-            choices &= ~(others & (forced != NO_MOVE)[:, None])
+        tree.plant(forest, roots)
+        nodes = np.arange(len(roots), dtype=np.int64) * forest.capacity
+        choices, logits, values = self._judge(forest, nodes)
+        if self._forced:
+            forced = self.steps.book.suggestions("forced_move", roots, forest.streams)[:, None]
+            choices &= (forced == NO_MOVE) | (forced == np.arange(choices.shape[1]))
         logits, noise = _open_minded(logits, choices), np.zeros(logits.shape)
         if self._explore:
             selection.draw_gumbel_noise(forest.streams, noise)
-        nodes = np.empty(count, np.int64)
-        tree.plant(forest, nodes)
-        leaves = tree.Leaves(
-            nodes,
-            first_position=0,
-            moves=np.zeros(count, np.int64),
-            rewards=np.zeros((count, self._sim.players)),
-            seats=dynamics.seats(roots),
-            terminated=np.zeros(count, np.bool_),
-            masks=choices,
-            logits=(logits + noise).astype(np.float32),
-            values=values,
-        )
-        _fill(forest, leaves)
+        noisy = (logits + noise).astype(np.float32)
+        tree.take_in_each(forest, nodes, choices.view(np.int8), noisy, values)
         return logits, noise, choices
 
-    def _grow(
-        self, forest: tree.Forest, nodes: Ints, before: Array, actions: Ints, first_position: int
-    ) -> Array:
-        """Play and evaluate one new leaf in each of several trees. Return their positions."""
-        dynamics = self._dynamics
-        after, moves = dynamics.play(before, actions), np.ones(len(nodes), np.int64)
-        if dynamics.CHANCE:
-            outcomes = np.empty(len(nodes), np.int64)
-            tree.draw_outcomes(forest, nodes, dynamics.odds(after), outcomes)
-            after = dynamics.resolve(after, outcomes)
-        elif self._plays_forced:
-            moves += dynamics.play_forced(after)[1]
-        rewards, terminated = dynamics.rewards(before, actions, after), dynamics.terminated(after)
-        going = after.compress(~terminated, axis=0)
-        masks = dynamics.masks(going)
-        seats, answer = dynamics.seats(after), self._ask(going, masks)
-        _fill(
-            forest,
-            tree.Leaves(nodes, first_position, moves, rewards, seats, terminated, masks, *answer),
-        )
-        return after
+    def _simulate(self, forest: tree.Forest, moves: Ints) -> None:
+        """Grow all the trees in step, by one evaluated leaf at a time."""
+        # Halving begins with 4 to 16 moves, and with no more than can be looked into.
+        widest = min(max(self.simulations // 4, 4), 16)
+        widths, plans = np.unique(moves.clip(1, widest), return_inverse=True)
+        quotas = np.stack([_quotas(width, self.simulations) for width in widths.tolist()])
+        found = np.empty(len(moves), np.int64)
+        for quota in quotas.T:
+            leaves = found[: selection.select(forest, quota[plans], found)]
+            if not len(leaves):
+                break
+            if self.steps.payer.pays:
+                self._pay_functions(forest, leaves)
+            masks, logits, values = self._judge(forest, leaves)
+            tree.take_in_each(forest, leaves, masks.view(np.int8), logits, values)
 
-    def _ask(self, positions: Array, masks: Bools) -> tuple[Array, Floats]:
-        """The evaluator's logits as float32, and its values for every seat."""
-        count, players = len(positions), self._sim.players
-        if count == 0:
-            return np.empty(masks.shape, np.float32), np.empty((0, players))
-        answer = self._evaluate(self._sim._observe(positions), masks.copy())
-        try:
-            given_logits, given_values = answer
-            logits = np.array(np.asarray(given_logits), np.float32, order="C")
-            values = np.array(np.asarray(given_values), np.float64, order="C")
-        except (TypeError, ValueError) as error:
-            raise ValueError(
-                f"evaluate must return two arrays, (logits, values), not {checks.brief(answer)}"
-            ) from error
-        if logits.shape != masks.shape or values.shape not in ((count,), (count, players)):
-            raise ValueError(
-                f"evaluate must return logits of shape {masks.shape} and values of shape "
-                f"{(count,)} or {(count, players)}, not {logits.shape} and {values.shape}"
-            )
-        return logits, values if values.ndim == 2 else values[:, None] * _zero_sum(players)
+    def _pay_functions(self, forest: tree.Forest, leaves: Ints) -> None:
+        nodes, positions = forest.nodes, forest.positions
+        parents = nodes["parent"][leaves]
+        moved = nodes[np.where(nodes["seat"][parents] == tree.CHANCE, parents, leaves)]
+        before, actions = positions[moved["parent"]], moved["action"].astype(np.int64)
+        forest.rewards[leaves] += self.steps.pay_functions(before, actions, positions[leaves])
+
+    def _judge(self, forest: tree.Forest, leaves: Ints) -> tuple[Bools, Array, Floats]:
+        """The masks, float32 logits and values of leaves. A finished game has only zeros."""
+        positions = forest.positions.take(leaves, 0)
+        masks: Bools = self.steps.book.fields(positions)["legal"].copy()
+        logits, values = np.zeros(masks.shape, np.float32), np.zeros((len(masks), len(forest.paid)))
+        going = np.flatnonzero(positions[:, PHASE] != ENDED)
+        if self._evaluate is None:
+            for row in going:
+                playouts.play_out(forest, leaves[row], values[row])
+        elif len(going):
+            seen, legal = self.steps.observe(positions.take(going, 0)), masks.take(going, 0)
+            answer = self._evaluate(seen, legal)
+            logits[going], values[going] = _checked(answer, legal.shape, len(forest.paid))
+        return masks, logits, values
+
+
+def _checked(answer: Any, shape: tuple[int, ...], players: int) -> tuple[Array, Floats]:
+    """An evaluator's logits, and its values for every seat."""
+    try:
+        given_logits, given_values = answer
+        logits = np.asarray(given_logits).astype(np.float32, copy=False)
+        values = np.asarray(given_values).astype(np.float64, copy=False)
+    except (TypeError, ValueError) as error:
+        raise ValueError(
+            f"evaluate must return two arrays, (logits, values), not {checks.brief(answer)}"
+        ) from error
+    if logits.shape != shape or values.shape not in (shape[:1], (shape[0], players)):
+        raise ValueError(
+            f"evaluate must return logits of shape {shape} and values of shape "
+            f"{shape[:1]} or {(shape[0], players)}, not {logits.shape} and {values.shape}"
+        )
+    return logits, values if values.ndim == 2 else values[:, None] * _zero_sum(players)
 
 
 def _open_minded(logits: Array, choices: Bools) -> Floats:
@@ -218,11 +230,6 @@ def _open_minded(logits: Array, choices: Bools) -> Floats:
     with np.errstate(invalid="ignore"):  # The tree refuses the NaN that bad logits lead to.
         gaps = np.minimum(allowed.max(1, keepdims=True) - allowed, 1e9, dtype=np.float64)
     return np.asarray(-np.minimum(gaps, _WIDE_GAP) - np.log1p(np.maximum(gaps - _WIDE_GAP, 0)))
-
-
-def _fill(forest: tree.Forest, leaves: tree.Leaves) -> None:
-    if not tree.fill_leaves(forest, leaves):
-        raise ValueError("evaluate returned NaN or infinity, as a value or a legal move's logit")
 
 
 @functools.cache

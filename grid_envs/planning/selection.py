@@ -1,8 +1,9 @@
 """Where each simulation goes.
 
 The root shares out its simulations by sequential halving, as in "Policy improvement by planning
-with Gumbel" (Danihelka and others, 2022). Other seats' nodes follow AlphaZero's PUCT rule, and
-chance visits its outcomes in proportion to their odds. No simulation enters a solved node.
+with Gumbel" (Danihelka and others, 2022). Other seats' nodes follow AlphaZero's PUCT rule, as does
+the root if there is no policy to narrow its moves down. Chance visits its outcomes in proportion
+to their odds. No simulation enters a solved node.
 """
 
 import math
@@ -12,7 +13,7 @@ import numpy as np
 from grid_envs.compiled.jit import inline, kernel
 from grid_envs.compiled.memory import prefetch_item
 from grid_envs.core.streams import draw
-from grid_envs.planning.tree import CHANCE, NONE, Forest, branch, mean_value
+from grid_envs.planning.tree import CHANCE, NONE, Forest, grow, mean_value
 from grid_envs.support.arrays import Array, Floats, Ints, Words
 
 UNTRIED = -2  # In place of a child: the node's likeliest untried choice.
@@ -79,7 +80,10 @@ def _trust(forest: Forest, root_at: int, visits: int) -> float:
 
 @inline
 def _by_halving(forest: Forest, at: int, quota: int) -> int:
-    """The best move that has had fewer than `quota` visits, or else the least visited."""
+    """The best move that has had fewer than `quota` visits, or else the least visited.
+
+    Only the first round tries new moves, unless all those that were tried are solved.
+    """
     node, trust = forest.nodes[at], _trust(forest, at, quota)
     chosen, best, fewest_at, fewest = UNTRIED, -np.inf, UNTRIED, node.visits
     child_at = node.child
@@ -92,10 +96,9 @@ def _by_halving(forest: Forest, at: int, quota: int) -> int:
             if child.visits < fewest:
                 fewest_at, fewest = child_at, child.visits
         child_at = child.sibling
-    if node.untried == NONE:
-        return fewest_at if chosen == UNTRIED else chosen
-    untried_score = math.log(node.untried_prior) + trust * mean_value(forest, at)
-    return UNTRIED if untried_score > best else chosen
+    if quota == 1 and node.untried != NONE:
+        return UNTRIED
+    return fewest_at if chosen == UNTRIED else chosen
 
 
 def halving_quotas(moves: int, simulations: int) -> Ints:
@@ -114,19 +117,19 @@ def halving_quotas(moves: int, simulations: int) -> Ints:
     return np.array(quotas[:simulations], np.int64)
 
 
-@inline
-def _descend(forest: Forest, tree: int, quota: int) -> int:
-    """Walk down from the root and make a new leaf."""
+@kernel
+def descend(forest: Forest, tree: int, quota: int) -> int:
+    """Walk down from the root and make a new leaf. With a `quota` of 0, the root uses PUCT."""
     at = root_at = tree * forest.capacity
     while True:
-        if at == root_at:
+        if at == root_at and quota:
             chosen = _by_halving(forest, at, quota)
         elif forest.nodes[at].seat == CHANCE:
             chosen = _by_odds(forest, at)
         else:
             chosen = _by_puct(forest, at)
         if chosen == UNTRIED:
-            return branch(forest, tree, at)
+            return grow(forest, tree, at)
         at = chosen
 
 
@@ -138,22 +141,16 @@ def _prefetch_tree(forest: Forest, tree: int) -> None:
 
 
 @kernel
-def select(forest: Forest, quotas: Ints, leaves: Ints, positions: Ints, actions: Ints) -> int:
-    """Add a leaf to each tree that is not solved, and return how many there are.
+def select(forest: Forest, quotas: Ints, leaves: Ints) -> int:
+    """Add a leaf to each tree that is not solved, list them, and return how many there are.
 
-    `quotas` has this simulation's entry of `halving_quotas` for each tree. Each leaf is reached by
-    one of `actions` from one of `positions`.
+    `quotas` has this simulation's entry of `halving_quotas` for each tree.
     """
     count = 0
     for tree in range(len(quotas)):
-        root = forest.nodes[tree * forest.capacity]
         _prefetch_tree(forest, (tree + 1) % len(quotas))
-        if not root.solved:
-            at = _descend(forest, tree, quotas[tree])
-            node = forest.nodes[at]
-            parent = forest.nodes[node.parent]
-            leaves[count], positions[count] = at, node.position
-            actions[count] = parent.action if parent.seat == CHANCE else node.action
+        if not forest.nodes[tree * forest.capacity].solved:
+            leaves[count] = descend(forest, tree, quotas[tree])
             count += 1
     return count
 

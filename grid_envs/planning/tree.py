@@ -1,8 +1,7 @@
 """The nodes of a batch of search trees, and how values and proofs travel up them.
 
 A node is a position in which a seat chooses a move, or an afterstate in which chance chooses an
-outcome. Its children are made one at a time, likeliest first, and form a linked list. Nothing here
-knows any game's rules: `searching.py` asks the family for them, a batch of leaves at a time.
+outcome. Its children are made one at a time, likeliest first, and form a linked list.
 """
 
 import math
@@ -11,20 +10,35 @@ from typing import NamedTuple
 import numpy as np
 
 from grid_envs.compiled.jit import inline, int64, kernel
+from grid_envs.core.game import NO_MOVE
+from grid_envs.core.position import (
+    ENDED,
+    PHASE,
+    TO_MOVE,
+    TO_RESOLVE,
+    TURN,
+    WINNER,
+    fill_odds,
+    play,
+    suggest,
+)
 from grid_envs.core.streams import below, draw
-from grid_envs.support.arrays import Array, Bools, Floats, Ints, Struct, Words
+from grid_envs.planning.steps import advance, copy_position
+from grid_envs.support.arrays import Array, Bytes, Floats, Ints, Struct, Words
 
 NONE = -1  # In place of a node, an action or a winner.
 CHANCE = -1  # In place of a seat.
 
 _LOWEST_LOGIT = -60.0  # Relative to the highest. It keeps every legal move's prior above 0.
 _TIE = 1e-4  # Priors that differ by a smaller share than this differ only by rounding.
+_LONGEST_RUN = 1000  # Of forced moves.
 SAME_WORTH = 1e-9
 
 NODE = np.dtype(
     [
         ("worth", "f8"),  # The entry of `Forest.worths` for the seat that chose this node.
         ("weight", "f8"),  # What `Forest.totals` is divided by to give the node's mean value.
+        ("discount", "f8"),  # For the moves from the parent, forced ones included.
         ("prior", "f4"),  # The probability of `action`, from the evaluator or from chance.
         ("logit", "f4"),  # Its logarithm.
         ("untried_prior", "f4"),
@@ -33,10 +47,8 @@ NODE = np.dtype(
         ("sibling", "i4"),  # and the parent's next older one.
         ("surest", "i4"),  # The solved child that is worth most to the seat that chooses here.
         ("visits", "i4"),
-        ("position", "i4"),  # A row of the search's positions. An afterstate has its parent's.
         ("action", "i2"),  # The move or outcome that leads here.
         ("untried", "i2"),  # The likeliest one that has no child yet.
-        ("moves", "i2"),  # How many moves the step from the parent took, forced ones included.
         ("seat", "i1"),  # Who chooses here.
         ("winner", "i1"),  # The seat that is proven to win from here.
         ("solved", "?"),  # Whether the value is exact.
@@ -48,98 +60,106 @@ NODE = np.dtype(
 class Forest(NamedTuple):
     """All the trees. Tree `t` owns `capacity` nodes from `t * capacity` on, its root first."""
 
+    rules: Struct
     capacity: int
+    gamma: float  # Of the shaping.
     discount: float
     trust: float  # At the root: the logits that a unit of worth makes up for, for each visit.
-    decisive: bool  # See `Dynamics.decisive`.
+    decisive: bool  # Whether only the outcome pays, so that nothing beats a win.
+    forced: int  # The game's `forced_move`, or 0.
     sizes: Ints  # (trees,): nodes in use
     streams: Words  # (trees,)
     nodes: Array  # (nodes,) of NODE
+    positions: Bytes  # (nodes, width)
     priors: Array  # (nodes, choices) float32: 0 for a choice that is illegal or has its child
     rewards: Floats  # (nodes, players): paid on the way from the parent
     totals: Floats  # (nodes, players): the evaluator's value plus the children's weighted worths
     worths: Floats  # (nodes, players): the reward plus the discounted value
-
-
-class Leaves(NamedTuple):
-    """What the game and the evaluator say about one new position in each of several trees."""
-
-    nodes: Ints
-    first_position: int  # The row that holds the first one. The others follow it.
-    moves: Ints
-    rewards: Floats  # (leaves, players)
-    seats: Ints
-    terminated: Bools
-    # These have rows only for the games that go on.
-    masks: Bools
-    logits: Array  # (rows, actions) float32
-    values: Floats  # (rows, players), from the seat to move on
-
-
-def node_bytes(choices: int, players: int) -> int:
-    return NODE.itemsize + 4 * choices + 3 * 8 * players
-
-
-def new_forest(
-    streams: Words,
-    capacity: int,
-    choices: int,
-    players: int,
-    discount: float,
-    trust: float,
-    decisive: bool,
-) -> Forest:
-    count = len(streams) * capacity
-    return Forest(
-        capacity,
-        discount,
-        trust,
-        decisive,
-        sizes=np.zeros(len(streams), np.int64),
-        streams=streams,
-        nodes=np.empty(count, NODE),
-        priors=np.empty((count, choices), np.float32),
-        rewards=np.empty((count, players)),
-        totals=np.empty((count, players)),
-        worths=np.empty((count, players)),
-    )
+    spare: Bytes  # Scratch for a position,
+    paid: Floats  # for rewards,
+    odds: Floats  # and for odds.
 
 
 # Growing.
 
 
 @inline
-def _new_node(forest: Forest, tree: int) -> int:
+def _new_node(forest: Forest, tree: int, position: Bytes) -> int:
     at = tree * forest.capacity + forest.sizes[tree]
     forest.sizes[tree] += 1
     node = forest.nodes[at]
     node.parent = node.child = node.sibling = node.surest = node.untried = node.winner = NONE
-    node.worth = node.weight = 0.0
-    node.visits = node.moves = 0
-    node.solved = False
-    for seat in range(forest.totals.shape[1]):
-        forest.rewards[at, seat] = forest.totals[at, seat] = forest.worths[at, seat] = 0.0
+    node.worth, node.weight, node.discount, node.visits, node.solved = 0.0, 0.0, 1.0, 0, False
+    copy_position(forest.positions[at], position)
+    for seat in range(forest.rules.players):
+        forest.totals[at, seat] = forest.worths[at, seat] = 0.0
     return int(at)
 
 
 @kernel
-def plant(forest: Forest, roots: Ints) -> None:
-    """Give every tree its root, and list the roots."""
+def plant(forest: Forest, roots: Bytes) -> None:
+    """Give every tree its root."""
     for tree in range(len(roots)):
-        roots[tree] = _new_node(forest, tree)
+        _new_node(forest, tree, roots[tree])
 
 
 @inline
-def branch(forest: Forest, tree: int, parent_at: int) -> int:
-    """Make the child for a node's likeliest untried choice."""
-    at = _new_node(forest, tree)
+def grow(forest: Forest, tree: int, at: int) -> int:
+    """Make the leaf that a node's likeliest untried choice leads to, by way of any afterstate."""
+    while True:
+        at = _branch(forest, tree, at)
+        _play_to(forest, tree, at)
+        if forest.positions[at, PHASE] != TO_RESOLVE:
+            return at
+        forest.nodes[at].seat = CHANCE
+        fill_odds(forest.rules, forest.positions[at], forest.odds)
+        for choice in range(forest.priors.shape[1]):
+            forest.priors[at, choice] = forest.odds[choice] if choice < len(forest.odds) else 0
+        _find_untried(forest, tree, at)
+
+
+@inline
+def _branch(forest: Forest, tree: int, parent_at: int) -> int:
+    at = _new_node(forest, tree, forest.positions[parent_at])
     parent, node = forest.nodes[parent_at], forest.nodes[at]
     node.parent, node.sibling, parent.child = parent_at, parent.child, at
-    node.action, node.prior, node.position = parent.untried, parent.untried_prior, parent.position
+    node.action, node.prior = parent.untried, parent.untried_prior
     node.logit = math.log(node.prior)
     forest.priors[parent_at, parent.untried] = 0
     _find_untried(forest, tree, parent_at)
     return at
+
+
+@inline
+def _play_to(forest: Forest, tree: int, at: int) -> None:
+    """Make a new node's choice, and the forced moves after it. Only the last of a run can pay."""
+    node, position, rewards = forest.nodes[at], forest.positions[at], forest.rewards[at]
+    choice = int64(node.action)
+    for _ in range(_LONGEST_RUN):
+        advance(forest.rules, forest.gamma, position, choice, rewards)
+        for seat in range(len(rewards)):
+            rewards[seat] *= node.discount
+        node.discount *= 1.0 if position[PHASE] == TO_RESOLVE else forest.discount
+        choice = _forced(forest, tree, position)
+        if choice == NO_MOVE:
+            break
+
+
+@inline
+def _forced(forest: Forest, tree: int, position: Bytes) -> int:
+    """A move that the seat to move is sure to make, or `NO_MOVE`.
+
+    Among three or more seats that is only a winning one. A seat that loses whether or not it
+    blocks still chooses who wins.
+    """
+    if not forest.forced or position[PHASE] != TO_MOVE:
+        return NO_MOVE
+    action = suggest(forest.rules, forest.forced, position, draw(forest.streams, tree))
+    if action == NO_MOVE or forest.rules.players == 2:
+        return action
+    copy_position(forest.spare, position)
+    play(forest.rules, forest.spare, action, forest.paid)
+    return action if forest.spare[WINNER] == position[TURN] else NO_MOVE
 
 
 @inline
@@ -160,26 +180,8 @@ def _find_untried(forest: Forest, tree: int, at: int) -> None:
     node.untried_prior = highest
 
 
-@kernel
-def draw_outcomes(forest: Forest, leaves: Ints, odds: Floats, outcomes: Ints) -> None:
-    """Make each of `leaves` a node that chance leads to, and give the outcome that does.
-
-    A leaf that a seat has just chosen becomes an afterstate with these `odds`, and its first child
-    takes its place.
-    """
-    for j in range(len(leaves)):
-        at, tree = leaves[j], leaves[j] // forest.capacity
-        if forest.nodes[forest.nodes[at].parent].seat != CHANCE:
-            forest.nodes[at].seat = CHANCE
-            for choice in range(forest.priors.shape[1]):
-                forest.priors[at, choice] = odds[j, choice] if choice < odds.shape[1] else 0
-            _find_untried(forest, tree, at)
-            leaves[j] = branch(forest, tree, at)
-        outcomes[j] = forest.nodes[leaves[j]].action
-
-
 @inline
-def _set_priors(priors: Array, logits: Array, mask: Bools) -> bool:
+def _set_priors(priors: Array, logits: Array, mask: Bytes) -> bool:
     """Fill in the softmax of the legal logits, and say whether they allow one."""
     highest, total = np.float32(-np.inf), np.float32(0)
     for action in range(len(mask)):
@@ -199,41 +201,29 @@ def _set_priors(priors: Array, logits: Array, mask: Bools) -> bool:
 
 
 @kernel
-def fill_leaves(forest: Forest, leaves: Leaves) -> bool:
-    """Take in new positions and back up their values. Say whether all numbers were usable."""
-    players, row = forest.totals.shape[1], 0
-    for j in range(len(leaves.nodes)):
-        at = leaves.nodes[j]
-        node = forest.nodes[at]
-        node.position, node.seat = leaves.first_position + j, leaves.seats[j]
-        node.moves, node.weight, node.solved = leaves.moves[j], 1.0, leaves.terminated[j]
-        delay = _discounted(forest, node.moves - 1)  # Of a run of moves, only the last one pays.
-        for seat in range(players):
-            forest.rewards[at, seat] = delay * leaves.rewards[j, seat]
-            if forest.decisive and leaves.rewards[j, seat] > 0:
-                node.winner = seat
-        if not node.solved:
-            if not _set_priors(forest.priors[at], leaves.logits[row], leaves.masks[row]):
-                return False
-            _find_untried(forest, at // forest.capacity, at)
-            for turns in range(players):
-                if not math.isfinite(leaves.values[row, turns]):
-                    return False
-                forest.totals[at, (node.seat + turns) % players] = leaves.values[row, turns]
-            row += 1
-        _back_up(forest, at)
-    return True
+def take_in(forest: Forest, at: int, mask: Bytes, logits: Array, values: Floats) -> None:
+    """Back up a leaf. A game that goes on needs logits, and values from the seat to move on."""
+    node, position, players = forest.nodes[at], forest.positions[at], forest.rules.players
+    node.seat, node.weight, node.solved = position[TURN], 1.0, position[PHASE] == ENDED
+    node.winner = position[WINNER] if forest.decisive else NONE
+    if not node.solved:
+        usable = _set_priors(forest.priors[at], logits, mask)
+        for turns in range(players):
+            usable &= math.isfinite(values[turns])
+            forest.totals[at, (node.seat + turns) % players] = values[turns]
+        if not usable:
+            raise ValueError("evaluate returned NaN or infinity, as a value or a legal move's logit")
+        _find_untried(forest, at // forest.capacity, at)
+    _back_up(forest, at)
+
+
+@kernel
+def take_in_each(forest: Forest, leaves: Ints, masks: Bytes, logits: Array, values: Floats) -> None:
+    for j in range(len(leaves)):
+        take_in(forest, leaves[j], masks[j], logits[j], values[j])
 
 
 # Backing up.
-
-
-@inline
-def _discounted(forest: Forest, moves: int) -> float:
-    factor = 1.0
-    for _ in range(moves):
-        factor *= forest.discount
-    return factor
 
 
 @inline
@@ -273,9 +263,8 @@ def _back_up(forest: Forest, at: int) -> None:
         old_share = _share(parent, node)
         node.visits += 1
         new_share = _share(parent, node)
-        discount = _discounted(forest, node.moves)
         for seat in range(forest.totals.shape[1]):
-            worth = forest.rewards[at, seat] + discount * _value(forest, at, seat)
+            worth = forest.rewards[at, seat] + node.discount * _value(forest, at, seat)
             forest.totals[parent_at, seat] += (
                 new_share * worth - old_share * forest.worths[at, seat]
             )
