@@ -3,8 +3,10 @@
 from grid_envs import moved, registry
 from grid_envs.core.game import CHANCE, NO_MOVE, OVER, Game
 from grid_envs.core.registering import register
+from grid_envs.display.grid import Look
 from grid_envs.errors import EngineError, IllegalMoveError, MissingExtraError, OpponentError, RulesError
 from grid_envs.game2048 import family as _game2048
+from grid_envs.games import family as _games
 from grid_envs.inarow import family as _inarow
 from grid_envs.version import __version__
 
@@ -16,6 +18,7 @@ __all__ = [
     "EngineError",
     "Game",
     "IllegalMoveError",
+    "Look",
     "MissingExtraError",
     "OpponentError",
     "RulesError",
@@ -26,6 +29,7 @@ __all__ = [
 moved.install()
 _game2048.register_ids()
 _inarow.register_ids()
+_games.register_ids()
 registry.register_agents(
     "grid_envs.agents:make",
     common={

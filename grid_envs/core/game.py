@@ -7,7 +7,7 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 from gymnasium import spaces
 
-from grid_envs.display.grid import GridScene
+from grid_envs.display.grid import GridScene, Look
 from grid_envs.display.scene import Scene, Snapshot
 from grid_envs.support.arrays import Array, Bools, Floats, Ints
 from grid_envs.support.checks import brief
@@ -199,9 +199,13 @@ class Game(ABC):
         """The board as text. By default it is drawn as a grid."""
         return None
 
+    def look(self, board: Array) -> Look | None:
+        """The names, marks, colours and labels that the default drawing uses."""
+        return None
+
     def scene(self, board: Array, snapshot: Snapshot) -> Scene:
         """What draws a position: anything with the methods `text(color)` and `picture()`."""
-        return GridScene(snapshot, self.text(board))
+        return GridScene(snapshot, self.look(board), self.text(board))
 
     # Optional compiled methods, of the form that `OPPONENTS` name.
 

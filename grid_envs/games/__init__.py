@@ -1,0 +1,1 @@
+"""Games of one file each, written as a user would write them."""
