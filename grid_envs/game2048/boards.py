@@ -3,7 +3,7 @@
 import numpy as np
 
 from grid_envs.game2048.rules import BLOCKER, EMPTY
-from grid_envs.support.arrays import Bytes, Ints
+from grid_envs.support.arrays import Array, Bytes, Ints
 
 MAX_EXPONENT = 56
 """Tiles and their sum stay below 2**56, so that scores fit 64 bits on any board."""
@@ -16,7 +16,7 @@ def to_tiles(exponents: Bytes) -> Ints:
     return _TILES.take(exponents)
 
 
-def to_exponents(tiles: Ints, blockers: int, top_exponent: int) -> Bytes:
+def to_exponents(tiles: Array, blockers: int, top_exponent: int) -> Bytes:
     """The exponents of users' boards, `(..., cells)`, if a game can go on from each."""
     is_tile = (tiles >= 2) & (tiles & (tiles - 1) == 0)
     is_piece = is_tile | (tiles == EMPTY) | (tiles == BLOCKER)
@@ -33,7 +33,7 @@ def to_exponents(tiles: Ints, blockers: int, top_exponent: int) -> Bytes:
     # Spawns add 2 or 4, and the last two sums below this limit need at least one distinct tile
     # in every cell. So a smaller sum can never reach it, nor any tile outgrow the observation.
     limit = 2 ** min(top_exponent + 1, MAX_EXPONENT)
-    values = np.where(is_tile, np.minimum(tiles, limit), 0).astype(np.int64)
+    values = np.where(is_tile, tiles, 0).astype(np.float64)  # Its sum can't wrap around.
     if (values.sum(-1) >= limit).any():
         raise ValueError(
             f"board could outgrow the observation space: its tiles must sum to under {limit}"

@@ -34,9 +34,8 @@ class Judge2048(Judge[Engine2048]):
 
     @staticmethod
     def quick_settings(options: Options[Game2048]) -> dict[str, Any]:
-        settings: dict[str, Any] = {
-            "optimum": options.game.cells <= 6
-        }  # More takes minutes to solve.
+        # More than six cells take minutes to solve.
+        settings: dict[str, Any] = {"optimum": options.game.cells <= 6}
         if options.game.cells > 16:  # Such games hardly ever end.
             settings |= {"episodes": 100, "max_steps": 10_000}
         return settings

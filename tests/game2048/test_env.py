@@ -1,11 +1,13 @@
 import math
 import re
+from functools import partial
 
 import gymnasium as gym
 import numpy as np
 import pytest
 
 from grid_envs import IllegalMoveError
+from grid_envs.game2048.game import Game2048
 from tests.driving import episode, started
 
 UP, RIGHT, DOWN, LEFT, UNDO = range(5)
@@ -79,9 +81,9 @@ def test_an_undo_loop_is_truncated():
 @pytest.mark.parametrize(
     ("start", "words"),
     [
-        ({"board": [[2, 0], [0, 0]]}, "4 rows of 4"),
-        ({"board": "2222"}, "4 rows of 4"),
-        ({"board": [[2, 0, 0, 0], [0] * 4, [0] * 4, [0] * 3]}, "4 rows of 4"),
+        ({"board": [[2, 0], [0, 0]]}, r"shape \(4, 4\)"),
+        ({"board": "2222"}, r"shape \(4, 4\)"),
+        ({"board": [[2, 0, 0, 0], [0] * 4, [0] * 4, [0] * 3]}, r"shape \(4, 4\)"),
         (top_row(3, 0, 0, 0), "power of two"),
         (top_row(1, 0, 0, 0), "power of two"),
         (top_row(2.5, 0, 0, 0), "integers"),
@@ -89,7 +91,9 @@ def test_an_undo_loop_is_truncated():
         (top_row(2, -1, 0, 0), "blockers=0"),
         (top_row(0, 0, 0, 0), "at least one tile"),
         (top_row(131072, 131072, 0, 0), "outgrow"),
-        (top_row(2**200, 0, 0, 0), "outgrow"),
+        (top_row(2**62, 0, 0, 0), "outgrow"),
+        (top_row(2**200, 0, 0, 0), "integers"),
+        ({"board": np.array(top_row(2, 2**64 - 1, 0, 0)["board"], np.uint64)}, "power of two"),
         ({"board": [[2, 4, 2, 4], [4, 2, 4, 2]] * 2}, "already over"),
         ({"bord": []}, "'board'"),
     ],
@@ -103,7 +107,9 @@ def test_a_bad_board_is_refused_and_nothing_changes(start, words):
     assert np.array_equal(env.action_masks(), mask)
 
 
-@pytest.mark.parametrize("form", [np.array, lambda boards: np.array(boards, np.uint64), list])
+@pytest.mark.parametrize(
+    "form", [np.array, partial(np.array, dtype=np.uint64), partial(np.array, dtype=np.int8), list]
+)
 def test_each_game_can_have_a_start_of_its_own(form):
     boards = [top_row(2 << game, 0, 2, 0)["board"] for game in range(3)]
     envs = gym.make_vec("Grid2048-v0", 3)
@@ -138,8 +144,8 @@ def test_one_bad_start_among_many_is_named_and_nothing_changes(row, words):
 
 def test_the_space_of_boards_holds_blockers_and_the_largest_tile():
     env = started("Grid2048Hard-v0", start=top_row(131072, -1, 0, 0))
-    assert env.board in env.engine.board_box()
-    assert 2 * env.board.clip(min=0) not in env.engine.board_box()
+    assert env.board in env.engine.game.shown_space()
+    assert 2 * env.board.clip(min=0) not in env.engine.game.shown_space()
 
 
 def test_actions_are_written_and_read_as_in_play():
@@ -157,16 +163,19 @@ def test_actions_are_written_and_read_as_in_play():
 
 def test_help_names_every_option_and_info_key():
     env = gym.make("Grid2048-v0").unwrapped
-    options, (_, info) = env.engine.options, env.reset()
-    assert [name for name in options.as_dict() if f":param {name}:" not in env.__doc__] == []
-    names = [*info, *options.OBSERVATIONS, *options.REWARD_TERMS, *options.SHAPING_TERMS]
+    options, game, (_, info) = env.engine.options, env.engine.game, env.reset()
+    unused = {"opponent", "seat", "opening"}
+    assert [
+        name for name in options.as_dict().keys() - unused if f":param {name}:" not in env.__doc__
+    ] == []
+    names = [*info, *game.OBSERVATIONS, *game.REWARDS, *game.SHAPING]
     assert set(names) <= set(re.findall(r'`"?(\w+)"?`', env.__doc__))
 
 
 def test_named_potentials():
     def potential(name, *row):
-        env = started("Grid2048-v0", start=top_row(*row), shaping={name: 1})
-        return env.engine.potentials(env.engine.seats()).item()
+        game = Game2048()
+        return getattr(game, name)(game.load(np.array(top_row(*row)["board"])), 0)
 
     assert potential("empty", 2, 2, 0, 0) == 14 / 16
     assert (potential("corner", 8, 2, 0, 0), potential("corner", 2, 8, 0, 0)) == (1, 0)

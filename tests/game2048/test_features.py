@@ -13,7 +13,7 @@ from tests.game2048.variants import variants
 
 
 def check(env, observation):
-    board, options = env.board.tolist(), env.engine.options
+    board, options = env.board.tolist(), env.engine.game
     allowed = reference.legal(board, dataclasses.replace(options, target=None))
     assert observation in env.observation_space
     np.testing.assert_allclose(observation, reference.features(board, allowed, options), atol=1e-4)
@@ -66,7 +66,7 @@ def test_every_game_of_a_large_batch_gets_its_own_features(size):
     envs.reset(seed=0)
     for actions in np.random.default_rng(0).integers(4, size=(12, 330)):
         observations, *_ = envs.step(actions)
-    options, boards = envs.engine.options, envs.board.tolist()
+    options, boards = envs.engine.game, envs.board.tolist()
     expected = [reference.features(b, reference.legal(b, options), options) for b in boards]
     np.testing.assert_allclose(observations, expected, atol=1e-4)
 

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from grid_envs.game2048.options import Options2048
+from grid_envs.game2048.game import Game2048
 from tests.driving import started
 from tests.game2048 import reference
 from tests.game2048.variants import variants
@@ -15,8 +15,8 @@ from tests.game2048.variants import variants
 UP, RIGHT, DOWN, LEFT, UNDO = range(5)
 
 # No weight is a simple multiple of another, so one term can't pass for another.
-REWARD = dict(zip(Options2048.REWARD_TERMS, (0.01, 0.7, 0.13, 17, 5, -11, 1.9), strict=True))
-SHAPING = dict(zip(Options2048.SHAPING_TERMS, (8.3, 1.7, 2.9, 0.6), strict=True))
+REWARD = dict(zip(Game2048.REWARDS, (0.01, 0.7, 0.13, 17, 5, -11, 1.9), strict=True))
+SHAPING = dict(zip(Game2048.SHAPING, (8.3, 1.7, 2.9, 0.6), strict=True))
 
 
 def weighted(weights, terms):
@@ -51,11 +51,15 @@ def check_rewards(mode, seed, steps, **given):
                 expected = -paid[i]
                 seen.add("undo")
             else:
-                terms = reference.reward_terms(before[i], action, after, options)
+                terms = reference.reward_terms(before[i], action, after, options.game)
                 expected = paid[i] = weighted(options.reward, terms)
                 seen |= {name for name, value in terms.items() if value}
+            if truncated[i] or (terminated[i] and not masks[i, action]):
+                won = max(map(max, after)) >= (options.game.target or 2048)
+                loss = options.reward.get("loss", 0) * (not won)
+                expected = expected + loss if masks[i, action] else min(expected, loss)
             ahead = 0 if terminated[i] else potential(options, after)
-            expected += options.gamma * ahead - potential(options, before[i])
+            expected += options.discount * ahead - potential(options, before[i])
             assert rewards[i] == pytest.approx(expected, abs=1e-9)
         ended = terminated | truncated
         seen |= {"truncated"} if truncated.any() else set()
@@ -121,3 +125,21 @@ def test_shaping_goes_on_from_a_restored_or_given_board(size):
         reward = game.step(RIGHT)[1] - reference.move(before, RIGHT)[1]
         shaping = 0.99 * potential(options, game.board.tolist()) - potential(options, before)
         assert reward == pytest.approx(shaping)
+
+
+@pytest.mark.parametrize(
+    ("options", "actions"),
+    [({"illegal": "end"}, [DOWN]), ({}, [DOWN] * 4), ({"undo": True}, [LEFT, UNDO] * 2 + [LEFT])],
+    ids=["forfeit", "illegal moves", "undo loop"],
+)
+@pytest.mark.parametrize(("survival", "bonus"), [(0, 0), (-1, 0), (0, 5)])
+def test_giving_up_pays_no_more_than_losing(options, actions, survival, bonus):
+    pay = {"reward": {"loss": -10, "survival": survival}, "illegal_reward": bonus}
+    doomed = [[64, 8, 16, 8], [8, 16, 8, 16], [16, 8, 16, 8], [0, 32, 64, 32]]
+    losing = started("Grid2048-v0", 0, {"board": doomed}, **pay).step(LEFT)[1:3]
+    assert losing == (-10 + survival, True)
+    board = [[0] * 4] * 3 + [[0, 2, 0, 0]]
+    env = started("Grid2048-v0", 0, {"board": board}, max_stall=4, **pay, **options)
+    *early, last = (env.step(action)[1:4] for action in actions)
+    assert all(reward > -10 and not any(ends) for reward, *ends in early)
+    assert last[0] <= -10 + survival and any(last[1:])

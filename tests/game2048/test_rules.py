@@ -8,12 +8,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from grid_envs.core.making import make_engine
+from grid_envs.core.making import make_engine, make_options
 from grid_envs.game2048 import rules
 from grid_envs.game2048.agents.greedy import afterstates
 from grid_envs.game2048.boards import to_tiles
-from grid_envs.game2048.engine import compile_rules
-from grid_envs.game2048.options import BLOCKER_MODES, MERGES, Options2048
+from grid_envs.game2048.game import BLOCKER_MODES, Game2048
+from grid_envs.game2048.rules import MERGES
 from tests.driving import IDS_2048, episode, started
 from tests.game2048 import reference
 from tests.game2048.variants import variants
@@ -73,7 +73,7 @@ def test_every_short_line_in_every_direction(merge, mode, length):
     for action in range(4):
         vertical, order = action in (UP, DOWN), -1 if action in (RIGHT, DOWN) else 1
         size = (length, 2) if vertical else (2, length)
-        record, _ = compile_rules(Options2048(size=size, merge=merge, blocker_mode=mode))
+        record = Game2048(size=size, merge=merge, blocker_mode=mode).rules
         boards = np.repeat(lines[:, None, ::order], 2, 1)
         boards = np.ascontiguousarray(boards.swapaxes(1, 2) if vertical else boards)
         flat = boards.reshape(len(lines), -1)
@@ -94,15 +94,18 @@ def test_packed_path_equals_the_general_rule_on_every_row(merge, mode):
     across = rows.reshape(-1, 4, 4)
     boards = np.concatenate([across, across.swapaxes(1, 2)]).reshape(-1, 16)
     engine = make_engine(
-        "Grid2048-v0", len(boards), merge=merge, blocker_mode=mode, observation="exponents"
+        make_options("Grid2048-v0", merge=merge, blocker_mode=mode, observation="exponents"),
+        len(boards),
     )
     engine.batch.boards[:] = boards
     engine.look(engine.new_report())
-    assert engine.batch.legal.tolist() == [rules.shifts(engine.rules, board) for board in boards]
+    assert engine.batch.legal.tolist() == [
+        rules.shifts(engine.game.rules, board) for board in boards
+    ]
     after, gains = afterstates(engine, np.arange(len(boards)))
     for action in range(4):
         general = boards.copy()
-        scores = np.array([rules.slide(engine.rules, board, action) for board in general])
+        scores = np.array([rules.slide(engine.game.rules, board, action) for board in general])
         assert np.array_equal(after[:, action], general)
         assert np.array_equal(gains[:, action].clip(min=0), scores)
 
@@ -117,7 +120,7 @@ def test_the_largest_tile_can_be_made():
 
 
 def check_game(env, seed, limit=400):
-    options, board, score = env.engine.options, env.board.tolist(), 0
+    options, board, score = env.engine.game, env.board.tolist(), 0
     assert np.sum(env.board > 0) == options.start_tiles
     assert env.action_masks().tolist() == reference.legal(board, options)
     for action, step in itertools.islice(episode(env, seed), limit):
@@ -141,22 +144,9 @@ def test_whole_games_match_the_reference(env_id):
         check_game(started(env_id, seed), seed, limit=None)
 
 
-@given(variants, st.sampled_from(Options2048.OBSERVATIONS), st.integers(0, 2**70))
+@given(variants, st.sampled_from(Game2048.OBSERVATIONS), st.integers(0, 2**70))
 def test_any_options_match_the_reference(variant, observation, seed):
     check_game(started("Grid2048-v0", seed, observation=observation, **variant), seed, limit=150)
-
-
-@every_rule
-@pytest.mark.parametrize("size", [3, (2, 4), (4, 3)])
-def test_a_small_board_plays_as_it_would_without_padding(merge, mode, size):
-    """The agents' kernels take the general path on these sizes, and the step kernel doesn't."""
-    options = {"size": size, "merge": merge, "blocker_mode": mode, "blockers": 1}
-    engine = make_engine("Grid2048-v0", 2000, observation="afterstates", **options)
-    boards, games = engine.batch.boards, np.arange(2000)
-    boards[:] = np.random.default_rng(0).integers(-1, 4, boards.shape)
-    seen, _ = engine.observe(games)
-    assert engine.batch.legal.tolist() == [rules.shifts(engine.rules, board) for board in boards]
-    assert np.array_equal(seen[:, 1:].reshape(2000, 4, -1), afterstates(engine, games)[0])
 
 
 def test_classic_rule_matches_open_spiel():
@@ -201,4 +191,4 @@ def test_walls_never_leave_a_new_game_without_a_move():
     env = started("Grid2048-v0", size=3, blockers=7, start_tiles=1, blocker_mode="fixed")
     for _ in range(200):
         env.reset()
-        assert any(reference.legal(env.board.tolist(), env.engine.options))
+        assert any(reference.legal(env.board.tolist(), env.engine.game))

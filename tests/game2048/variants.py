@@ -1,8 +1,9 @@
-"""Rule options for Hypothesis to draw. Each of the step kernel's three paths gets its share."""
+"""Rule options for Hypothesis to draw. The 4×4 path and the general one each get their share."""
 
 from hypothesis import strategies as st
 
-from grid_envs.game2048.options import BLOCKER_MODES, MERGES
+from grid_envs.game2048.game import BLOCKER_MODES
+from grid_envs.game2048.rules import MERGES
 
 variants = st.fixed_dictionaries(
     {

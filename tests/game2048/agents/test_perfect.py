@@ -61,7 +61,7 @@ def plain_values(options):
     ],
 )
 def test_variants_match_a_plain_solver(env_id, options):
-    expected, _ = plain_values(make_options(env_id, **options))
+    expected, _ = plain_values(make_options(env_id, **options).game)
     assert solve(env_id, **options)["value"] == pytest.approx(expected, rel=1e-9)
 
 
@@ -74,7 +74,7 @@ def test_the_perfect_agent_scores_the_optimum_in_the_env():
 @pytest.mark.parametrize("board", [[[16, 0, 2], [16, 2, 32]], [[0, 8, 32], [16, 8, 0]]])
 def test_the_perfect_agent_plays_best_on_a_board_that_no_game_reaches(board):
     env = started("Grid2048-v0", start={"board": board}, size=(2, 3), four_probability=0)
-    values = plain_values(env.engine.options)[1](sum(map(tuple, board), ()))
+    values = plain_values(env.engine.game)[1](sum(map(tuple, board), ()))
     assert min(values.values()) < max(values.values())
     agent = agents.make("perfect", env, seed=0)
     assert [values[agent.act(env)] for _ in range(9)] == pytest.approx([max(values.values())] * 9)
