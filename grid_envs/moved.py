@@ -13,6 +13,7 @@ MOVED = {  # An old path, and the modules that now hold its names.
     "agents.td": ("game2048.agents.td",),
     "core.window": ("display.window",),
     "game2048.ntuples": ("game2048.agents.ntuples",),
+    "game2048.options": ("game2048.migration",),
     "inarow.agents.greedy": ("inarow.migration",),
     "inarow.engine": ("inarow.migration",),
     "inarow.options": ("inarow.migration",),

@@ -22,6 +22,7 @@ Part = Literal[
     "judge",
     "match",
     "recording",
+    "steps",
     "solver",
     "weights",
     "learning",
@@ -40,6 +41,7 @@ class Family:
     :param judge: What `evaluate` and `tournament` measure.
     :param match: How people `play`.
     :param recording: What a record holds.
+    :param steps: How the simulator and the search move.
     :param solver: A function from options to the game's exact value, for `solve`.
     :param weights: A function from the path of a weights file, and settings, to an agent.
     :param learning: A function of an ID and options that times its learner, for `bench --td`.
@@ -57,6 +59,7 @@ class Family:
     judge: str = "grid_envs.core.turn_judge:TurnJudge"
     match: str = "grid_envs.core.match:Match"
     recording: str = "grid_envs.core.recording:TurnRecording"
+    steps: str = "grid_envs.planning.steps:Steps"
     solver: str | None = None
     weights: str | None = None
     learning: str | None = None

@@ -17,9 +17,11 @@ GAME_2048 = Family(
     judge="grid_envs.game2048.judge:Judge2048",
     match="grid_envs.game2048.match:Match2048",
     recording="grid_envs.game2048.recording:Recording2048",
+    steps="grid_envs.game2048.steps:Steps2048",
     solver="grid_envs.game2048.agents.perfect:solve",
     weights="grid_envs.game2048.agents.expectimax:from_weights",
     learning="grid_envs.game2048.agents.td_timing:time_learning",
+    migration="grid_envs.game2048.migration",
 )
 
 

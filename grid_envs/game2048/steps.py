@@ -1,7 +1,7 @@
 """How 2048's simulator differs from that of any game."""
 
 from collections.abc import Mapping
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 
@@ -18,9 +18,8 @@ class Steps2048(Steps[Game2048]):
     CANT_CARRY: ClassVar = {**Steps.CANT_CARRY, "undo": False}
 
     @staticmethod
-    def for_playing(trained: Options[Any]) -> Mapping[str, object]:
-        # A target cuts off the rewards to come, so a search would dodge it unless it pays.
-        return {} if "win" in trained.reward_terms.named else {"target": None}
+    def for_playing(trained: Options[Game2048]) -> Mapping[str, object]:
+        return trained.game.for_playing()
 
     def step(self, before: Bytes, actions: Ints) -> tuple[Bytes, Floats]:
         after, rewards = super().step(before, actions)

@@ -15,7 +15,6 @@ from grid_envs.core.options import Options
 from grid_envs.core.position import ENDED, PHASE, TURN
 from grid_envs.errors import IllegalMoveError
 from grid_envs.planning.keys import Hasher
-from grid_envs.planning.migration import OldOptions
 from grid_envs.planning.states import States, positions_of, require_same_rules, rules_of
 from grid_envs.planning.steps import steps_class
 from grid_envs.support import checks
@@ -41,10 +40,10 @@ class Simulator:
         self._set_up(game)
 
     @classmethod
-    def _of(cls, game: Options[Any] | OldOptions) -> Self:
+    def _of(cls, game: Options[Any]) -> Self:
         """Make a pickled simulator again. Stored pickles call this by name."""
         simulator = cls.__new__(cls)
-        simulator._set_up(game.parsed() if isinstance(game, OldOptions) else game)
+        simulator._set_up(game)
         return simulator
 
     def _set_up(self, game: Options[Any]) -> None:

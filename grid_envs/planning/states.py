@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from grid_envs.core.options import Options
-from grid_envs.planning import migration
+from grid_envs.core.rulebook import Rulebook
+from grid_envs.registry import PRESETS
 from grid_envs.support.arrays import Array, Ints
 from grid_envs.support.checks import brief
 
@@ -51,9 +52,12 @@ class States:
         return States, (self._rules, self._positions)
 
     def __setstate__(self, stored: dict[str, Any]) -> None:
-        """Only the second release's pickles come this way."""
-        options, self._positions = migration.positions(stored["_rules"], stored["_positions"])
-        self._rules = rules_of(options)
+        """Only the pickles of version 0.2 come this way. Their positions had another form."""
+        rules = dict(stored["_rules"])
+        family = {each.family.name: each.family for each in PRESETS.values()}[rules.pop("family")]
+        book = Rulebook(Options[Any].parse(family, rules))
+        self._rules = rules_of(book.options)
+        self._positions = family.load("migration").positions(book, stored["_positions"])
 
     def __repr__(self) -> str:
         rules = ", ".join(f"{name}={value!r}" for name, value in self._rules.items())

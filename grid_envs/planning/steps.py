@@ -33,7 +33,7 @@ class Steps(Generic[GameT]):
         self.book, self.payer = Rulebook(self.options), Payer(self.options)
 
     @staticmethod
-    def for_playing(trained: Options[Any]) -> Mapping[str, object]:
+    def for_playing(trained: Options[GameT]) -> Mapping[str, object]:
         """Options that the `mcts` agent changes, if its model was trained with the given ones."""
         return {}
 

@@ -77,7 +77,7 @@ def random_games(sim, count, moves, seed=0):
 @pytest.mark.parametrize(("env_id", "options"), GAMES_IN_A_ROW)
 def test_in_a_row_games_follow_the_env_and_the_reference(env_id, options):
     sim, rng = Simulator(env_id, **options), np.random.default_rng(0)
-    game = make_options(env_id, **options)
+    game = make_options(env_id, **options).game
     lines = list(reference_inarow.lines(*game.size))
     envs = gym.make_vec(env_id, 8, opponent=None, **options).unwrapped
     seen, _ = envs.reset(seed=3)
@@ -107,7 +107,7 @@ def test_in_a_row_games_follow_the_env_and_the_reference(env_id, options):
 @pytest.mark.parametrize(("env_id", "options"), GAMES_2048)
 def test_2048_games_follow_the_env_and_the_reference(env_id, options):
     sim, rng = Simulator(env_id, **options), np.random.default_rng(0)
-    game = make_options(env_id, **options)
+    game = make_options(env_id, **options).game
     envs = gym.make_vec(env_id, 4, **options).unwrapped
     seen, _ = envs.reset(seed=3)
     assert_shows(sim, sim.initial(4, seed=3), envs, seen)
