@@ -55,6 +55,8 @@ def main() -> None:
         raise ValueError("TD learning runs on the CPU only: leave out --device")
     run = runs.Run.start(args, runs.GAME_2048, lambda _: {}, method="td", optimism=OPTIMISM)
     env_id, options = run.info.env_id, run.info.env_options
+    if {"reward", "shaping"} & options.keys() and not run.resumed:
+        raise ValueError("this script learns from the score: leave out reward and shaping")
 
     learn(run, runs.usable_cores() if args.threads is None else args.threads)
 

@@ -53,7 +53,10 @@ class Claim:
 
 
 def claim_new(out: Path | None, name: str) -> Claim:
-    """Take `out`, or the first free one of `runs/NAME`, `runs/NAME-2` and so on."""
+    """A claim on `out`, or on the first free one of `runs/NAME`, `runs/NAME-2` and so on.
+
+    A numbered folder is taken at once, so that a script that starts meanwhile gets the next.
+    """
     check_folder(out or _RUNS)
     numbered = (_RUNS / (f"{name}-{n}" if n > 1 else name) for n in itertools.count(1))
     for folder in numbered if out is None else [out]:
@@ -61,6 +64,8 @@ def claim_new(out: Path | None, name: str) -> Claim:
         if not ((folder / RUN_FILE).exists() or holds_model(folder)):
             with suppress(FileExistsError):
                 claim.take()
+                if out is not None:
+                    claim.release()
                 return claim
     raise FileExistsError(f"{out} already holds a run: add --resume, or choose another --out")
 

@@ -63,7 +63,7 @@ def write_run(folder: Path, info: RunInfo) -> None:
 
 def _as_stored(values: Mapping[str, Any]) -> dict[str, Any]:
     """Values as `run.json` gives them back: NumPy's become plain, and others such as paths text."""
-    text = json.dumps(values, default=lambda each: getattr(each, "tolist", each.__str__)())
+    text = json.dumps(values, default=lambda v: v.tolist() if hasattr(v, "tolist") else str(v))
     return dict(json.loads(text))
 
 

@@ -48,7 +48,6 @@ class Run:
     With Stable-Baselines3, `grid_envs.sb3.RunCallback` calls `training` for the script.
 
     :ivar path: The folder.
-    :ivar claim: Its hold on the folder, which is locked while the run writes there.
     :ivar info: What its `run.json` holds.
     :ivar game: The env's options, checked and with their defaults.
     :ivar resumed: Whether there is a saved model to go on from.
@@ -64,7 +63,7 @@ class Run:
 
     def __init__(self, args: argparse.Namespace, claim: claiming.Claim, info: RunInfo) -> None:
         self.path = path = claim.folder
-        self.info, self.claim = info, claim
+        self.info, self._claim = info, claim
         self.game = checked_game(info.env_id, info.env_options)
         self.resumed = holds_model(path) or info.steps > 0
         self.seed = sitting_seed(info.seed, info.steps)
@@ -134,6 +133,8 @@ class Run:
             yield lambda _: False
             return
 
+        budget, requests, percent_shown = Budget(info), StopRequests(), -1
+
         def add_point() -> None:
             if (mean := curve.add_point(info, self.results)) is not None:
                 self.log(measure.replace(" ", "_"), mean)
@@ -158,7 +159,6 @@ class Run:
                 checkpoints.write_if_due()
             return bool(info.left)
 
-        budget, requests, percent_shown = Budget(info), StopRequests(), -1
         checkpoints = Checkpoints(
             self.path,
             info,
@@ -168,7 +168,7 @@ class Run:
         saved = (
             f"Saved. To go on, {self._HOW_TO_RESUME.format(flags.command_line(self.typed_path))}"
         )
-        with self.claim, requests.listening(), self._logging(), progress_bar() as bar:
+        with self._claim, requests.listening(), self._logging(), progress_bar() as bar:
             info.versions = _versions()
             write_run(self.path, info)
             task = bar.add_task("", total=100)
@@ -199,7 +199,7 @@ class Run:
     def finish(self, evaluation: Mapping[str, Any]) -> None:
         """Store the final evaluation."""
         self.info.evaluation = dict(evaluation)
-        with warning_on_failure("the evaluation was not saved"), self.claim:
+        with warning_on_failure("the evaluation was not saved"), self._claim:
             write_run(self.path, self.info)
 
     def command(self, name: str, *arguments: str) -> str:

@@ -91,7 +91,6 @@ class RunCallback(BaseCallback):
         with consenting(self._trust):
             if self._folder is not None:
                 self.run = self._open(self._folder)
-            self.run.claim.release()  # Whatever fails from here on must leave the folder free.
             learner.adapt(model, env)
             resume_model(model, self.run)
         keep_origin(model)

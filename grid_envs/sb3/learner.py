@@ -68,7 +68,7 @@ def check_seats(model: BaseAlgorithm, env: VecEnv) -> None:
     spec = env.get_attr("spec", 0)[0]
     modules += [wrapper.entry_point for wrapper in spec.additional_wrappers] if spec else []
     game, gamma = options_of(env), getattr(model, "gamma", 1.0)
-    if game.players == 1 or game.opponent is not None:
+    if game.players == 1 or game.as_dict()["opponent"] is not None:
         if gamma < 0:
             raise ValueError(
                 f"gamma={gamma} says that the next step is the other player's, which takes a game "

@@ -93,14 +93,14 @@ def _go_on(model: BaseAlgorithm, file: ModelFile, run: Run) -> None:
             seed = abs(env.get_attr("np_random_seed", 0)[0])
             model.set_random_seed(sitting_seed(seed, file["num_timesteps"]))
             model._last_obs = env.reset()  # type: ignore[assignment]  # SB3's types disagree.
-            model._last_original_obs = normalizer and normalizer.get_original_obs()
+            model._last_original_obs = normalizer.get_original_obs() if normalizer else None
     model.num_timesteps = max(model.num_timesteps if descends else 0, file["num_timesteps"])
     model._num_timesteps_at_start = model.num_timesteps
 
 
 def _restore(model: BaseAlgorithm, file: ModelFile, run: Run) -> None:
     saved, parameters = file.get(_HISTORY, {}), file.parameters(model.device)
-    before = copy.deepcopy(model.get_parameters())
+    before: dict[str, Any] = copy.deepcopy(model.get_parameters())
     go_on = f"load {run.path / MODEL_FILE} and train that model, or choose another folder"
     if "policy" not in before.keys() & parameters.keys():
         raise ValueError(f"only PyTorch weights can be restored, and SBX has none: {go_on}")

@@ -1,4 +1,3 @@
-import gc
 import json
 import os
 import re
@@ -91,6 +90,16 @@ def test_other_games_train_and_resume(name, flags):
     assert run_file("run")["evaluation"]["episodes"] == 4
 
 
+def test_a_script_shapes_with_its_own_discount_and_resumes_no_other_scripts_run(capsys):
+    flags = ("--out", "run", "--steps", 1, "--episodes", 1)
+    script("train_tictactoe", *flags, "--option", "shaping={center:1}")
+    assert run_file("run")["env_options"]["gamma"] == 1
+    assert "another script" in refusal(capsys, "train_gomoku", *flags, "--resume")
+    assert "gamma=0.5" in refusal(
+        capsys, "train_tictactoe", *flags, "--resume", "--option", "gamma=0.5"
+    )
+
+
 @pytest.mark.parametrize(
     ("name", "size"), [("train_2048", 2), ("train_tictactoe", 3), ("train_gomoku", 7)]
 )
@@ -103,7 +112,6 @@ def test_an_interrupted_evaluation_resumes_without_training(name, size):
     ):
         script(name, *flags, "--steps", 9000)
     assert torch.get_num_threads() == 1
-    gc.collect()  # The lock goes with the run, as it would with the process.
     before, model = run_file("run"), Path("run/model.zip").read_bytes()
     with mock.patch.object(ui, "watch", wraps=ui.watch) as watch:
         script(name, *flags, "--resume")
@@ -179,6 +187,7 @@ def test_mistakes_get_one_line_and_spare_the_run(capsys):
     assert "2048 games" in td("--env", "Gomoku-v0")
     assert "size must be" in td("--option", "size=1")
     assert "--minutes" in td("--minutes", "-1")
+    assert "leave out reward" in td("--option", "shaping={empty:1}")
     assert "CPU only" in td("--device", "cuda")
     assert "is not available" in refusal(capsys, "train_tictactoe", "--device", "abacus")
     script("train_2048_td", "--out", "run", "--steps", 100, "--option", "size=2", "--episodes", 1)

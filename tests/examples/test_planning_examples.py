@@ -15,7 +15,8 @@ def test_alphazero_learns_tic_tac_toe_and_resumes():
     assert evaluate("TicTacToe-v0", "run", 200, opponent="random")["loss_rate"] > 0.1
     output = script("train_alphazero", *TIC_TAC_TOE, "--steps", 8000, "--resume")
     run = runs.read_run("run")
-    assert run.steps == 5 * 2048 and run.evaluation["loss_rate"] == 0 and "mcts:model=run" in output
+    assert run.steps == 5 * 2048 and run.evaluation["loss_rate"] == 0
+    assert "grid-envs play ./run --seats human,mcts:model=./run" in output
     # The network has learnt the game by itself, without the search.
     assert evaluate("TicTacToe-v0", "run", 200, opponent="perfect")["loss_rate"] < 0.05
 

@@ -289,3 +289,9 @@ def test_a_handler_that_c_code_has_set_is_there_afterwards(name):
             faulthandler.unregister(number)
             signal.signal(number, before)
     assert Path("stacks").stat().st_size > dumped and runs.read_run("runs/same").steps == 30
+
+
+def test_a_script_that_fails_before_it_trains_leaves_its_folder_free():
+    failed = start("--out", "run")
+    train(start("--out", "run", "--steps", 10))
+    assert runs.read_run(failed.path).steps == 10
