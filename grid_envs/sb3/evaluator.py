@@ -9,7 +9,7 @@ from grid_envs.core.engine import Engine
 from grid_envs.sb3.fitting import observation_for
 from grid_envs.sb3.heads import Heads
 from grid_envs.sb3.line_policy import LinePolicy
-from grid_envs.sb3.loading import STATISTICS_CURE, FilePath, trained
+from grid_envs.sb3.loading import FilePath, trained
 from grid_envs.sb3.model_agent import ModelAgent
 from grid_envs.support.arrays import Array
 
@@ -32,11 +32,7 @@ class ModelEvaluator:
         self._heads = Heads(model)
         if self._heads.is_recurrent:
             raise ValueError("a recurrent model can't guide a search: it needs a game's history")
-        if model.lacks_statistics and model.statistics is None:
-            raise ValueError(
-                "the model was trained under VecNormalize, and a search can't weigh its values "
-                f"without the statistics that it had when it was saved. {STATISTICS_CURE}"
-            )
+        model.check_values()
         self.policy, self.gamma, self.origin = model.policy, model.gamma, model.origin
         self.observation = observation_for(model, engine)
 

@@ -53,6 +53,7 @@ def export_onnx(
     opset = checks.integer("opset", opset, LOWEST_OPSET, onnx.defs.onnx_opset_version())
     with consenting(trust):
         source = trained(model, statistics)
+    source.check_values()
     heads = Heads(source)
     if heads.is_recurrent:
         raise ValueError("a recurrent model can't be exported: its outputs need a game's history")

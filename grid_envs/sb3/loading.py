@@ -19,7 +19,6 @@ from grid_envs.runs.folder import MODEL_FILE, STATISTICS_FILE
 from grid_envs.runs.stored import is_weights, run_of, run_origin, stored_file
 from grid_envs.sb3.boards import board_space, boards_of, describe
 from grid_envs.sb3.model_file import ModelFile, read_statistics
-from grid_envs.sb3.model_file import explaining_damage as explaining_damage
 from grid_envs.sb3.origins import own_origin, own_statistics
 from grid_envs.support import checks
 from grid_envs.support.arrays import Array
@@ -28,7 +27,7 @@ FilePath = str | os.PathLike[str]
 Attributes = Mapping[str, Any]
 """An algorithm's attributes by name: `vars(model)`, or the same as a model file holds them."""
 
-STATISTICS_CURE = (
+_STATISTICS_CURE = (
     f"Train it with RunCallback, save the statistics together with it as {STATISTICS_FILE}, load "
     "it with its VecNormalize env, or name them with the setting statistics=PATH"
 )
@@ -42,6 +41,14 @@ class Trained(NamedTuple):
     gamma: float | None = None
     origin: Origin | None = None
     lacks_statistics: bool = False  # It can play without them, but its values have no known unit.
+
+    def check_values(self) -> None:
+        """Refuse a model whose values can't be turned back into the env's reward."""
+        if self.lacks_statistics and self.statistics is None:
+            raise ValueError(
+                "the model was trained under VecNormalize, and its values mean nothing without "
+                f"the statistics that it had when it was saved. {_STATISTICS_CURE}"
+            )
 
 
 def trained(source: object, statistics: VecNormalize | FilePath | None = None) -> Trained:
@@ -109,7 +116,7 @@ def _with_training(
     if statistics is None and _saw_scaled_observations(attributes):
         raise ValueError(
             "the model was trained on scaled observations, as under VecNormalize, and would play "
-            f"badly without the statistics that it had when it was saved. {STATISTICS_CURE}"
+            f"badly without the statistics that it had when it was saved. {_STATISTICS_CURE}"
         )
     lacks_statistics = statistics is None and _kept_originals(attributes)
     return Trained(policy, statistics, attributes.get("gamma"), origin, lacks_statistics)

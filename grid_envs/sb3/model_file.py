@@ -31,7 +31,7 @@ class ModelFile(Mapping[str, Any]):
         self.path = path
         if not path.is_file():
             raise FileNotFoundError(f"{path} is missing")
-        with explaining_damage(path), zipfile.ZipFile(path) as archive:
+        with _explaining_damage(path), zipfile.ZipFile(path) as archive:
             if sum(part.file_size for part in archive.infolist()) > files.MAX_ARRAY_BYTES:
                 raise RefusedError(f"unpacks to over {files.MAX_ARRAY_BYTES >> 30} GB")
             self._parts = archive.namelist()
@@ -41,7 +41,7 @@ class ModelFile(Mapping[str, Any]):
         entry = self.written[name]
         if not (isinstance(entry, dict) and _PICKLED in entry):
             return entry
-        with explaining_damage(self.path):
+        with _explaining_damage(self.path):
             return unpickle(base64.b64decode(entry[_PICKLED]))
 
     def __contains__(self, name: object) -> bool:
@@ -60,7 +60,7 @@ class ModelFile(Mapping[str, Any]):
                 f"{self.path} holds no PyTorch {name}. A model of SBX, or of another library, can "
                 "play as a function that calls it"
             )
-        with explaining_damage(self.path), zipfile.ZipFile(self.path) as archive:
+        with _explaining_damage(self.path), zipfile.ZipFile(self.path) as archive:
             return unpickle_tensors(archive.read(f"{name}.pth"), device)
 
     def parameters(self, device: torch.device | str = "cpu") -> dict[str, Any]:
@@ -72,7 +72,7 @@ class ModelFile(Mapping[str, Any]):
 def read_statistics(path: Path, data: bytes | None = None) -> VecNormalize:
     """The `VecNormalize` in a file, or in `data` that came out of that file."""
     data = path.read_bytes() if data is None else data
-    with explaining_damage(path, "statistics file"):
+    with _explaining_damage(path, "statistics file"):
         statistics = unpickle(data)
     if not isinstance(statistics, VecNormalize):
         raise ValueError(f"{path} holds no VecNormalize statistics")
@@ -81,7 +81,7 @@ def read_statistics(path: Path, data: bytes | None = None) -> VecNormalize:
 
 
 @contextmanager
-def explaining_damage(path: Path, kind: str = "SB3 model") -> Iterator[None]:
+def _explaining_damage(path: Path, kind: str = "SB3 model") -> Iterator[None]:
     """Give any failure to read the file at `path` one plain message."""
     try:
         yield

@@ -5,7 +5,7 @@ import itertools
 import pickle
 import pickletools
 import sys
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import sb3_contrib  # noqa: F401 (a file may name only classes that are already imported)
@@ -48,22 +48,23 @@ _NAMES = {
     "numpy.random.bit_generator.SeedSequence",
     "numpy.random.bit_generator.__pyx_unpickle_SeedSequence",
 }
+_DATA = (spaces.Space, RunningMeanStd, VecNormalize)
 _NETWORKS = (nn.Module, torch.optim.Optimizer)
-_CLASSES = {  # By the start of the module that defines them, what they must derive from.
-    "gymnasium.spaces.": (spaces.Space,),
-    "torch.nn.modules.": _NETWORKS,
-    "torch.optim.": _NETWORKS,
-    "stable_baselines3.": (*_NETWORKS, RunningMeanStd, VecNormalize),
-    "sb3_contrib.": _NETWORKS,
-    "grid_envs.sb3.": _NETWORKS,
-}
+_LIBRARIES = (  # A subclass of those must be defined in one of these.
+    "gymnasium.spaces.",
+    "torch.nn.modules.",
+    "torch.optim.",
+    "stable_baselines3.",
+    "sb3_contrib.",
+    "grid_envs.sb3.",
+)
 # A learning rate that a NumPy schedule worked out stays in the optimizer's state.
 _BESIDE_TENSORS = [np.float64(0).__reduce__()[0], np.dtype, np.dtypes.Float64DType]
 
 
 def unpickle(data: bytes) -> Any:
     """The object in a pickle. Unless the caller trusts it, nothing is imported or run for it."""
-    return _Unpickler(data).load()
+    return _unsealed(_Unpickler(data).load())
 
 
 def unpickle_tensors(data: bytes, device: torch.device | str) -> Any:
@@ -76,6 +77,20 @@ def unpickle_tensors(data: bytes, device: torch.device | str) -> Any:
             if asked := torch.serialization.get_unsafe_globals_in_checkpoint(io.BytesIO(data)):
                 raise _untrusted(checks.listing(sorted(asked))) from None
             raise
+
+
+class _Sealed(NamedTuple):
+    """A network's class, which a pickle may name but can neither call nor change."""
+
+    network: type
+
+
+def _unsealed(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _unsealed(each) for key, each in value.items()}
+    if type(value) in (list, tuple):
+        return type(value)(map(_unsealed, value))
+    return value.network if isinstance(value, _Sealed) else value
 
 
 class _Unpickler(pickle.Unpickler):
@@ -96,11 +111,11 @@ class _Unpickler(pickle.Unpickler):
         if path in _STAND_INS:
             return _STAND_INS[path]
         found = getattr(sys.modules.get(module), "__dict__", {}).get(name)
-        if isinstance(found, type) and any(
-            found.__module__.startswith(start) and issubclass(found, bases)
-            for start, bases in _CLASSES.items()
-        ):
-            return found
+        if isinstance(found, type) and found.__module__.startswith(_LIBRARIES):
+            if issubclass(found, _DATA):
+                return found
+            if issubclass(found, _NETWORKS):
+                return _Sealed(found)
         raise _untrusted(self._own_code(path) if module.startswith("cloudpickle") else repr(path))
 
     def _own_code(self, maker: str) -> str:

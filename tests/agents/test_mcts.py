@@ -15,13 +15,13 @@ from grid_envs.game2048.agents.td import Learner, Network
 from grid_envs.runs import RunInfo
 from grid_envs.runs.folder import checked_game, write_run
 from grid_envs.sb3 import make_vec_env
-from grid_envs.sb3.origins import keep_origin, marked
+from grid_envs.sb3.origins import keep_origin
 from tests.driving import started
 
 
 def blank_model(env_id, gamma=0.99, **options):
     """It likes every move equally, and expects nothing."""
-    model = MaskablePPO("MlpPolicy", marked(make_vec_env(env_id, 1, **options)), gamma=gamma)
+    model = MaskablePPO("MlpPolicy", make_vec_env(env_id, 1, **options), gamma=gamma)
     for head in (model.policy.action_net, model.policy.value_net):
         for weights in head.parameters():
             torch.nn.init.zeros_(weights)
@@ -107,7 +107,7 @@ def test_a_reward_in_doubt_must_be_named():
 
 @pytest.mark.parametrize("norm_obs", [True, False])
 def test_it_needs_and_takes_a_models_statistics(norm_obs):
-    scaled = VecNormalize(marked(make_vec_env("TicTacToe-v0", 2, seed=0)), norm_obs=norm_obs)
+    scaled = VecNormalize(make_vec_env("TicTacToe-v0", 2, seed=0), norm_obs=norm_obs)
     MaskablePPO("MlpPolicy", scaled, n_steps=8, batch_size=16, n_epochs=1).learn(16).save("m.zip")
     scaled.save("other.pkl")
     env = started("TicTacToe-v0", start=ONE_TO_WIN)

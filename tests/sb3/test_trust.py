@@ -98,6 +98,14 @@ def test_the_allow_list_has_no_side_doors(data):
     assert "this" not in sys.modules
 
 
+def test_a_file_may_name_a_network_but_not_make_or_change_one():
+    assert unpickle(pickle.dumps({"layers": [torch.nn.ReLU]})) == {"layers": [torch.nn.ReLU]}
+    for data in (b"ctorch.nn\nReLU\n)R.", b"ctorch.nn\nReLU\n(N}Vextra\nI1\nstb."):
+        with pytest.raises((TypeError, AttributeError)):
+            unpickle(data)
+    assert not hasattr(torch.nn.ReLU, "extra")
+
+
 def train_against(opponent, **trust):
     A2C("MlpPolicy", make_vec_env(GAME, 2)).learn(10, SelfPlay({opponent: 1}, **trust))
 
