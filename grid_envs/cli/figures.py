@@ -58,7 +58,7 @@ def evaluate(
         from grid_envs.evaluation.plot import ENDINGS, save_plot
 
         check_output(plot, *agent or (), *flags.split_players(opponent or ""), endings=ENDINGS)
-    env_id, names, options = _resolved(target, agent, flags.opponents(opponent), option, trust)
+    env_id, names, options = _resolved(target, agent, opponent, option, trust)
     settings: dict[str, Any] = {"options": options, "max_steps": max_steps, "optimum": optimum}
     settings |= {"progress": True, "record": record, "trust": trust}
     results = [evaluation.evaluate(env_id, name, episodes, seed, **settings) for name in names]
@@ -102,23 +102,15 @@ def tournament(
 
 
 def _resolved(
-    target: str, agents: list[str] | None, opponent: object, pairs: list[str] | None, trust: bool
+    target: str,
+    agents: list[str] | None,
+    opponent: str | None,
+    pairs: list[str] | None,
+    trust: bool,
 ) -> tuple[str, list[str], dict[str, Any]]:
-    """The ID, agents and options meant, once it is known that every agent can play that game.
-
-    Only the options that the user typed excuse a difference from a model's training.
-    """
-    from grid_envs.core.consent import consenting
-    from grid_envs.evaluation.seating import AS_IN_OPTIONS, Seating
-
-    with consenting(trust, parse_key_values(pairs)):
-        env_id, names, options = flags.resolve(target, agents or [], pairs)
-        if not names:
-            raise ValueError("name an agent with --agent, or give a run folder in place of the ID")
-        if opponent is not None:
-            options["opponent"] = opponent
-        for name in names[1:] if opponent is None else names:
-            Seating(env_id, name, options, AS_IN_OPTIONS).close()
+    env_id, names, options = flags.resolve(target, agents or [], pairs, trust, opponent)
+    if not names:
+        raise ValueError("name an agent with --agent, or give a run folder in place of the ID")
     return env_id, names, options
 
 

@@ -29,19 +29,44 @@ MaxSteps = Annotated[int, typer.Option(min=1, help="Stop a game after this many 
 
 
 def resolve(
-    target: str, agents: list[str], pairs: list[str] | None
+    target: str,
+    agents: list[str],
+    pairs: list[str] | None,
+    trust: bool = False,
+    opponent: str | None = None,
 ) -> tuple[str, list[str], dict[str, Any]]:
-    """The ID, agents and options meant. A run folder gives its own; `--option` overrides."""
-    options = parse_key_values(pairs)
+    """The ID, agents and options meant, once it is known that every player can play that game.
+
+    A run folder gives its own, and flags override them. Only the options that the user typed
+    excuse a difference from a model's training.
+    """
+    from grid_envs import agents as catalogue
+    from grid_envs.core.consent import consenting
+    from grid_envs.core.making import make_engine, make_options
+
+    typed, others = parse_key_values(pairs), split_players(opponent) if opponent else []
+    with consenting(trust, typed):
+        env_id, own, options = _meant_by(target)
+        options |= typed
+        rules = make_options(env_id, **options).game()
+        for player in [*agents, *others] if own else agents[1:]:
+            catalogue.make(player, make_engine(env_id, 1, **rules)).close()
+    if others:
+        options["opponent"] = others if len(others) > 1 else others[0]
+    return env_id, [*own, *agents], options
+
+
+def _meant_by(target: str) -> tuple[str, list[str], dict[str, Any]]:
+    """The ID, agents and options that an ID or a run folder stands for."""
     if target in PRESETS or not Path(target).is_dir():
         preset(target)
-        return target.removeprefix("grid_envs:"), agents, options
+        return target.removeprefix("grid_envs:"), [], {}
     from grid_envs.runs.folder import read_run
 
     run = read_run(target)
     if target in agent_entry_points(preset(run.env_id).family.name):
         target = os.curdir + os.sep + target  # Or it would be taken for the built-in agent.
-    return run.env_id, [target, *agents], run.env_options | options
+    return run.env_id, [target], run.env_options
 
 
 def split_players(text: str) -> list[str]:
@@ -54,10 +79,3 @@ def split_players(text: str) -> list[str]:
         else:
             players.append(part.strip())
     return players
-
-
-def opponents(text: str | None) -> str | list[str] | None:
-    if text is None:
-        return None
-    players = split_players(text)
-    return players if len(players) > 1 else players[0]

@@ -100,22 +100,21 @@ def watch(
 ) -> None:
     """Watch an agent play one episode. By default it is `search`."""
     from grid_envs import ui
-    from grid_envs.core.consent import consenting
 
-    with consenting(trust, parse_key_values(option)):
-        env_id, names, options = flags.resolve(target, [] if agent is None else [agent], option)
-        ui.watch(
-            env_id,
-            names[-1] if names else "search",
-            seed,
-            options=options,
-            opponent=flags.opponents(opponent),
-            fps=fps,
-            gif=gif,
-            record=record,
-            seat=seat,
-            max_steps=max_steps,
-        )
+    agents = [] if agent is None else [agent]
+    env_id, names, options = flags.resolve(target, agents, option, trust, opponent)
+    ui.watch(
+        env_id,
+        names[-1] if names else "search",
+        seed,
+        options=options,
+        fps=fps,
+        gif=gif,
+        record=record,
+        seat=seat,
+        max_steps=max_steps,
+        trust=trust,
+    )
 
 
 def replay(

@@ -47,16 +47,18 @@ def test_an_unfinished_run_is_marked():
         "evaluate three --agent four --episodes 2",
         "evaluate three --opponent four --episodes 2",
         "tournament three --agent four --games 2",
+        "watch three --agent four",
+        "watch three --opponent four",
     ],
 )
 def test_one_runs_options_excuse_no_other_models_rules(line, capsys):
     train("four", size=5, k=4)
     train("three", size=5, k=3)
     with pytest.raises(ValueError, match=r"\bk\b"):
-        run(f"{line} --record games")
-    assert not Path("games").exists()
+        run(f"{line} --record games.json")
+    assert not Path("games.json").exists()
     run(f"{line} --option k=3")
-    assert "k=3" in capsys.readouterr().out
+    assert ("Last move" if "watch" in line else "k=3") in capsys.readouterr().out
 
 
 @pytest.mark.parametrize(
