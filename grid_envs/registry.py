@@ -80,7 +80,9 @@ class Family:
         """
         if isinstance(self.game, str):
             return {"entry_point": self.env, "vector_entry_point": self.vector_env}
-        single, vector = (functools.partial(self.load(p), family=self) for p in ("env", "vector_env"))
+        single, vector = (
+            functools.partial(self.load(p), family=self) for p in ("env", "vector_env")
+        )
         vars(single)["metadata"] = self.load("env").metadata
         return {"entry_point": single, "vector_entry_point": vector}
 

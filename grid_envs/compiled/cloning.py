@@ -11,7 +11,9 @@ from typing import Any
 import numba
 from numba import types
 from numba.core.dispatcher import Dispatcher
+from numba.core.errors import TypingError
 from numba.extending import overload_attribute
+from numpy.lib.stride_tricks import as_strided
 
 from grid_envs.compiled import digest
 from grid_envs.compiled.digest import Function
@@ -42,7 +44,9 @@ class Cloner:
     def _clone(self, function: Function, plain: FunctionType) -> Function:
         scope: dict[str, object] = {"__name__": plain.__module__}
         cells = tuple(CellType() for _ in plain.__closure__ or ())
-        copy = FunctionType(_with_checked_flat(plain.__code__), scope, None, plain.__defaults__, cells)
+        copy = FunctionType(
+            _with_checked_flat(plain.__code__), scope, None, plain.__defaults__, cells
+        )
         compile_it = numba.njit(locals=getattr(function, "locals", {}), **self.options)
         self._clones[function] = compile_it(with_unique_symbol(copy))  # It may call itself.
         attributes = tuple(digest.attributes(plain.__code__))
@@ -64,6 +68,8 @@ def _with_checked_flat(code: CodeType) -> CodeType:
     )
 
 
-@overload_attribute(types.Array, "flat_view")  # type: ignore[untyped-decorator]
+@overload_attribute(types.Array, "flat_view", strict=False)  # type: ignore[untyped-decorator]
 def _flat_view(array: NumbaType) -> Function:
-    return lambda array: array.reshape(array.size)
+    if array.layout != "C":
+        raise TypingError("flat needs a contiguous array: index this one by its axes")
+    return lambda array: as_strided(array, (array.size,), (array.itemsize,))

@@ -98,7 +98,8 @@ def inline(function: F) -> F:
 def section(function: F) -> F:
     """Like `inline`, but merged into its caller before types are inferred.
 
-    That compiles sooner if it has one caller and takes many arrays.
+    That compiles sooner if it has one caller and takes many arrays. And only so can a function
+    that counts no references return a view.
     """
     return cast(F, digest.ours(numba.njit(inline="always")(function)))
 

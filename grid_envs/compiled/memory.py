@@ -27,6 +27,16 @@ def _word_pointer(builder: Builder, data: Value, index: Value) -> Value:
     return builder.gep(builder.bitcast(data, ir.IntType(64).as_pointer()), [index])
 
 
+def _row(context: Context, builder: Builder, kind: NumbaType, data: Value, length: Value) -> Value:
+    """An array with one axis, which doesn't own its data."""
+    stride = length.type(context.get_abi_sizeof(data.type.pointee))
+    array = context.make_array(kind)(context, builder)
+    context.populate_array(
+        array, data=data, shape=[length], strides=[stride], itemsize=stride, meminfo=None
+    )
+    return array._getvalue()
+
+
 @intrinsic
 def load_word(typing_context: Context, cells: NumbaType, index: NumbaType) -> Definition:
     """Read eight cells of a contiguous array as one little-endian word."""
@@ -76,15 +86,10 @@ def stack_array(typing_context: Context, length: NumbaType, dtype: NumbaType) ->
     kind = types.Array(dtype.instance_type, 1, "C")
 
     def generate(context: Context, builder: Builder, _: Signature, values: list[Value]) -> Value:
-        item = context.get_data_type(kind.dtype)
-        data = cgutils.alloca_once(builder, item, size=length.literal_value)
-        count = context.get_constant(types.intp, length.literal_value)
-        stride = context.get_constant(types.intp, context.get_abi_sizeof(item))
-        array = context.make_array(kind)(context, builder)
-        context.populate_array(
-            array, data=data, shape=[count], strides=[stride], itemsize=stride, meminfo=None
+        data = cgutils.alloca_once(builder, context.get_data_type(kind.dtype), length.literal_value)
+        return _row(
+            context, builder, kind, data, context.get_constant(types.intp, length.literal_value)
         )
-        return array._getvalue()
 
     return kind(length, dtype), generate
 
@@ -113,13 +118,26 @@ def array_at(typing_context: Context, address: NumbaType, like: NumbaType) -> De
 
 
 @intrinsic
+def floats_at(typing_context: Context, address: NumbaType, length: NumbaType) -> Definition:
+    """The memory at an address, as an array of so many floats."""
+
+    def generate(context: Context, builder: Builder, _: Signature, values: list[Value]) -> Value:
+        data = builder.inttoptr(values[0], ir.DoubleType().as_pointer())
+        return _row(context, builder, types.float64[::1], data, values[1])
+
+    return types.float64[::1](types.int64, types.int64), generate
+
+
+@intrinsic
 def fill_bytes(
     typing_context: Context, address: NumbaType, value: NumbaType, count: NumbaType
 ) -> Definition:
     """Set `count` bytes at an address."""
 
     def generate(context: Context, builder: Builder, _: Signature, values: list[Value]) -> Value:
-        cgutils.memset(builder, builder.inttoptr(values[0], cgutils.voidptr_t), values[2], values[1])
+        cgutils.memset(
+            builder, builder.inttoptr(values[0], cgutils.voidptr_t), values[2], values[1]
+        )
         return context.get_dummy_value()
 
     return types.none(types.int64, types.int8, types.int64), generate

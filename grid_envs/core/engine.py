@@ -65,7 +65,9 @@ class Engine(ABC, Generic[GameT]):
         self.streams = fresh_streams(count)
         self.episodes = new_episodes(count)
         self.lengths = np.zeros(count, np.int64)  # Steps so far, counted only under a step limit.
-        self.paid = np.zeros((count, options.players))  # By the last step, to the seats that waited.
+        self.paid = np.zeros(
+            (count, options.players)
+        )  # By the last step, to the seats that waited.
         self.every_game = np.arange(count, dtype=np.int64)
         self.calls_out = False  # Whether `_run` calls code that may raise.
         # It is re-entrant, so a Ctrl-C that leaves it held doesn't lock the main thread out.
@@ -163,10 +165,10 @@ class Engine(ABC, Generic[GameT]):
         """The seat to move in each game. It differs from `seats` while an opponent chooses."""
         return self.seats()
 
-    def close(self) -> None:  # noqa: B027 (2048 holds nothing)
+    def close(self) -> None:
         """Release what the engine holds, such as an opponent's process."""
 
-    def _remember_pay(self, games: Ints, amounts: Floats) -> None:  # noqa: B027
+    def _remember_pay(self, games: Ints, amounts: Floats) -> None:
         """Learn what reward functions added to the last move, so that undo can take it back."""
 
     # Facts about the game.
@@ -258,7 +260,9 @@ class Engine(ABC, Generic[GameT]):
             self._run(commands, report)
             if start is not None and len(ended := games[self.episodes.terminated[games]]):
                 where = f"game {ended[0]}: " if start.each else ""
-                raise ValueError(f"{where}can't start from this {start.option!r}: {self.ENDED_START}")
+                raise ValueError(
+                    f"{where}can't start from this {start.option!r}: {self.ENDED_START}"
+                )
             self.lengths[games] = 0
 
     def restart_ended(self, report: Report, games: Ints) -> None:
@@ -323,7 +327,9 @@ class Engine(ABC, Generic[GameT]):
     def set_state(self, state: State) -> None:
         parts = checked_parts(state, self.options.rules(), self.count)
         if state.format != self.FORMAT:
-            parts = self.options.family.load("migration", "a state of this format").state(self, state)
+            parts = self.options.family.load("migration", "a state of this format").state(
+                self, state
+            )
         self._import(self.every_game, parts)
         self.episodes.numbers[:] += 1
 

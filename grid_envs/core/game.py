@@ -119,7 +119,10 @@ class Game(ABC):
         """The space that `observe` fills. By default: the flat board, then the seat as one-hot."""
         board = self.start()
         limits, counts = np.iinfo(board.dtype), [board.size, self.players]
-        low, high = (np.repeat(np.array(end, np.float32), counts) for end in ([limits.min, 0], [limits.max, 1]))
+        low, high = (
+            np.repeat(np.array(end, np.float32), counts)
+            for end in ([limits.min, 0], [limits.max, 1])
+        )
         return spaces.Box(low, high)
 
     def observe(self, board: Array, seat: int, out: Array) -> None:

@@ -9,8 +9,8 @@ import math
 
 import numpy as np
 
-from grid_envs.compiled.jit import inline, int64, kernel, span
-from grid_envs.compiled.memory import fill_bytes, load_word
+from grid_envs.compiled.jit import inline, int64, kernel, section, span
+from grid_envs.compiled.memory import fill_bytes, floats_at, load_word
 from grid_envs.compiled.methods import invoke
 from grid_envs.core.game import CHANCE, NO_MOVE, OVER
 from grid_envs.errors import RulesError
@@ -23,13 +23,13 @@ TO_MOVE, TO_RESOLVE, ENDED = range(3)  # The phases.
 NOBODY = -1  # In place of a winner.
 
 
-@inline
+@section
 def scores(rules: Struct, position: Bytes) -> Floats:
     """What the rules have paid each seat so far."""
-    return position[HEADER : rules.legal_at].view(np.float64)
+    return floats_at(position.ctypes.data + HEADER, rules.players)
 
 
-@inline
+@section
 def legal(rules: Struct, position: Bytes) -> Bytes:
     """A 1 for each action of the seat to move. There is none after the end."""
     return position[rules.legal_at : rules.legal_at + rules.actions]
@@ -81,7 +81,7 @@ def go_on(rules: Struct, position: Bytes, after: int) -> bool:
         return True
     position[TURN] = after
     _ask(rules, rules.legal, position, after, 0, legal(rules, position))
-    for word in range(rules.legal_at >> 3, rules.board_at >> 3):  # noqa: SIM110 (no generators here)
+    for word in range(rules.legal_at >> 3, rules.board_at >> 3):
         if load_word(position, word):
             return True
     return False

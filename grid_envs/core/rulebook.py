@@ -110,7 +110,9 @@ class Rulebook(Generic[GameT]):
         boards = self._loaded(shown)
         if turns is None:
             movers, last = map(self.game.mover, boards), self.game.players - 1
-            turns = np.array([checks.integer(self._name("mover"), each, 0, last) for each in movers])
+            turns = np.array(
+                [checks.integer(self._name("mover"), each, 0, last) for each in movers]
+            )
         return self.positions(boards, turns)
 
     def adopt(self, positions: Bytes) -> Bytes:
@@ -211,7 +213,9 @@ def _counts(game: Game) -> tuple[int, int]:
     """How many actions there are, and how many outcomes of chance."""
     name, fewest = type(game).__name__, int(game.START_CHANCES > 0)
     actions = checks.integer(f"{name}.action_count()", game.action_count(), 1, MAX_CHOICES)
-    return actions, checks.integer(f"{name}.chance_count()", game.chance_count(), fewest, MAX_CHOICES)
+    return actions, checks.integer(
+        f"{name}.chance_count()", game.chance_count(), fewest, MAX_CHOICES
+    )
 
 
 def _pay(options: Options[Game]) -> dict[str, float]:

@@ -77,7 +77,10 @@ class Stepper:
 def info_rows(report: Report, games: Ints) -> tuple[Bytes, Bools, Ints]:
     """New masks, flags and numbers, which are the report's for `games` and 0 for the others."""
     masks = np.zeros(report.masks.shape, np.int8)
-    flags, numbers = np.zeros(report.flags.shape, np.bool_), np.zeros(report.numbers.shape, np.int64)
+    flags, numbers = (
+        np.zeros(report.flags.shape, np.bool_),
+        np.zeros(report.numbers.shape, np.int64),
+    )
     _copy_games(games, report.masks, report.flags, report.numbers, masks, flags, numbers)
     return masks, flags, numbers
 

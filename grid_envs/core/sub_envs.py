@@ -24,7 +24,11 @@ from grid_envs.core.options import Options
 from grid_envs.core.seeding import UNKNOWN_SEED
 from grid_envs.support.arrays import Array, Bools
 
-WHOLE_BATCH = ("set_opponent", "configure", "close")  # Methods that can't be called on one game alone.
+WHOLE_BATCH = (
+    "set_opponent",
+    "configure",
+    "close",
+)  # Methods that can't be called on one game alone.
 
 _VECTOR_ARGUMENTS = (  # What a vector env's spec may hold beside the options of one game.
     "num_envs",
@@ -160,7 +164,10 @@ class WithSubEnvs(WithEngine[EngineT], VectorEnv[Any, Any, Any], ABC):
         options = self.engine.options
         if self._stand_in is None or self._stand_in[0] is not options:
             self._close_stand_in()
-            self._stand_in = options, self._single_class()(family=options.family, **options.as_dict())
+            self._stand_in = (
+                options,
+                self._single_class()(family=options.family, **options.as_dict()),
+            )
         env = self._stand_in[1]
         env._np_random, env._np_random_seed = self._game_seeds.of(game)
         with env._playing_as(self.engine, game, self._started):

@@ -54,7 +54,9 @@ class TurnEngine(Engine[GameT]):
             first=book.first,
         )
         # The first position of each game that is `from_board`. `moves_to` makes that needless.
-        self._origins = np.zeros((count, 0 if defines(self.game, "moves_to") else book.width), np.int8)
+        self._origins = np.zeros(
+            (count, 0 if defines(self.game, "moves_to") else book.width), np.int8
+        )
         self._outside: dict[int, Agent] = {}  # By how many turns after the caller they move.
         self._owned: list[Agent] = []
         if options.players == 1:

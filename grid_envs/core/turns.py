@@ -94,7 +94,13 @@ def run(
 
 @kernel
 def replay(
-    rules: Struct, seating: Struct, episodes: Episodes, batch: Batch, i: int, origin: Bytes, moves: Ints
+    rules: Struct,
+    seating: Struct,
+    episodes: Episodes,
+    batch: Batch,
+    i: int,
+    origin: Bytes,
+    moves: Ints,
 ) -> int:
     """Play `moves` from the position `origin`, as far as they are legal. Return how many were."""
     _begin(rules, seating, episodes, batch, i, origin)
@@ -140,7 +146,13 @@ def _carry_out(
 
 @section
 def _play_on(
-    rules: Struct, seating: Struct, episodes: Episodes, batch: Batch, i: int, action: int, deal: bool
+    rules: Struct,
+    seating: Struct,
+    episodes: Episodes,
+    batch: Batch,
+    i: int,
+    action: int,
+    deal: bool,
 ) -> None:
     """Deal a new game or play `action`, if either is given, and then the kernel's own moves."""
     progress, position = batch.progress[i], batch.positions[i]
@@ -202,7 +214,9 @@ def _move(rules: Struct, batch: Batch, i: int, action: int) -> None:
 
 
 @kernel
-def _draw_chance(rules: Struct, position: Bytes, stream: Words, odds: Floats, rewards: Floats) -> None:
+def _draw_chance(
+    rules: Struct, position: Bytes, stream: Words, odds: Floats, rewards: Floats
+) -> None:
     at.fill_odds(rules, position, odds)
     at.resolve(rules, position, at.draw_outcome(odds, draw(stream, 0)), rewards)
 
@@ -257,5 +271,3 @@ def _hand_back(rules: Struct, seating: Struct, episodes: Episodes, batch: Batch,
         progress.start = progress.moves
     if plays_all:
         progress.seat = position[TURN]
-
-

@@ -78,7 +78,9 @@ class GridVectorEnv(WithSubEnvs[EngineT]):
         self.copy = checks.flag("copy", copy)
         self.observation_mode = _checked_observation_mode(observation_mode)
         self._prepare_rendering(render_mode)
-        self.engine = registry.restore(family or self.FAMILY, "engine", options, self.num_envs, threads)
+        self.engine = registry.restore(
+            family or self.FAMILY, "engine", options, self.num_envs, threads
+        )
         self.single_observation_space = self.engine.observation_space()
         self.single_action_space = gym.spaces.Discrete(self.engine.action_count)
         self.observation_space = batch_space(self.single_observation_space, self.num_envs)
