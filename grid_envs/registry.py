@@ -20,6 +20,7 @@ Part = Literal[
     "env",
     "vector_env",
     "judge",
+    "score_judge",
     "match",
     "recording",
     "steps",
@@ -38,7 +39,8 @@ class Family:
     :param game: The class, or its entry point.
     :param fps: Moves a second at which `watch` and `replay` show a game.
     :param agents: `Agent` classes by name, beside those that every game has.
-    :param judge: What `evaluate` and `tournament` measure.
+    :param judge: What `evaluate` and `tournament` measure with several players.
+    :param score_judge: What they measure with one.
     :param match: How people `play`.
     :param recording: What a record holds.
     :param steps: How the simulator and the search move.
@@ -57,6 +59,7 @@ class Family:
     fps: float = 3
     agents: Mapping[str, str] = dataclasses.field(default_factory=dict)
     judge: str = "grid_envs.core.turn_judge:TurnJudge"
+    score_judge: str = "grid_envs.core.score_judge:ScoreJudge"
     match: str = "grid_envs.core.match:Match"
     recording: str = "grid_envs.core.recording:TurnRecording"
     steps: str = "grid_envs.planning.steps:Steps"

@@ -40,8 +40,8 @@ class Engine(ABC, Generic[GameT]):
     """A batch of games under one set of options.
 
     `TurnEngine` plays any game, and 2048 has a faster engine of its own. A subclass makes its
-    arrays and then calls `_equip`. Its kernel is `KERNEL(commands, report, *_fixed(), first, last)`,
-    which carries out a command in each game from `first` up to `last`, and fills in the report.
+    arrays and then calls `_equip`. `KERNEL(commands, report, *_fixed(), first, last)` carries
+    out a command in each game from `first` up to `last`, and fills in the report.
     """
 
     KERNEL: ClassVar[Callable[..., None]]

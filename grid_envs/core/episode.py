@@ -101,7 +101,7 @@ def finish_if(episodes: Episodes, i: int, ended: bool) -> None:
 
 @inline
 def refuse(limits: Struct, episodes: Episodes, i: int, least_pay: float) -> None:
-    """Account for an illegal action. If that ends the episode, it pays no more than a loss would."""
+    """Account for an illegal action. If that ends the episode, it pays no more than a loss."""
     accept(limits, episodes, i, False)
     episodes.illegal[i] = True
     finish_if(episodes, i, limits.illegal_ends)

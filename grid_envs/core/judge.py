@@ -8,6 +8,7 @@ import numpy as np
 
 from grid_envs.core.engine import Engine
 from grid_envs.core.options import Options
+from grid_envs.registry import preset
 from grid_envs.support.arrays import Array, Bools, Ints
 from grid_envs.support.console import printable
 
@@ -78,3 +79,9 @@ class Judge(ABC, Generic[EngineT]):
 def chart_label(text: str) -> str:
     """Keep Matplotlib from reading a name as mathematics."""
     return printable(text).replace("$", r"\$")
+
+
+def judge_class(env_id: str, alone: bool) -> type[Judge[Any]]:
+    """The judge of an ID's games. `alone` says that they have one player."""
+    found: type[Judge[Any]] = preset(env_id).family.load("score_judge" if alone else "judge")
+    return found

@@ -157,7 +157,7 @@ def is_model(source: object) -> bool:
 
 
 def _plain(value: object) -> object:
-    """A field's value as it is after a trip through JSON or NumPy, so that the two compare equal."""
+    """A field's value in a form that a trip through JSON or NumPy leaves equal."""
     if isinstance(value, np.ndarray | np.generic):
         value = value.tolist()
     return tuple(map(_plain, value)) if type(value) in (list, tuple) else value  # type: ignore[call-overload]

@@ -93,8 +93,8 @@ class Origin:
         named = self._named | consent.current().named
         if self.family not in (None, game.family.name) and "game" not in named:
             raise ValueError(
-                f"the model learnt {checks.brief(self.family)}, and this game is {game.family.name}. "
-                "To play it all the same, give agents.make may_differ=['game']"
+                f"the model learnt {checks.brief(self.family)}, and this game is "
+                f"{game.family.name}. To play it all the same, give agents.make may_differ=['game']"
             )
         if wrappers := [name for name in self.wrappers if name not in named]:
             raise ValueError(

@@ -11,7 +11,7 @@ from grid_envs.core.options import Options
 from grid_envs.support.arrays import Array, Bools, Floats, Ints
 
 SeenBy = Callable[[Ints], Array]
-"""A new array of some games' boards, in the form that functions get, as the given seats see them."""
+"""A new array of some games' boards as the given seats see them, in the form for functions."""
 
 
 class Payer(NamedTuple):

@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 
 from grid_envs.core.consent import consenting
-from grid_envs.core.judge import Columns, Judge
+from grid_envs.core.judge import Columns, Judge, judge_class
 from grid_envs.evaluation.batches import SEEDS_APART, Batches, first_seed, in_batches, in_order
 from grid_envs.evaluation.games import NO_ACTION, Games
 from grid_envs.evaluation.naming import name_of, plain
-from grid_envs.evaluation.results import Evaluation, judge_class
+from grid_envs.evaluation.results import Evaluation
 from grid_envs.evaluation.seating import AS_IN_OPTIONS, Seating
 from grid_envs.support import checks
 from grid_envs.support.arrays import Ints
@@ -51,7 +51,7 @@ def evaluate(
     """
     episodes = checks.integer("episodes", episodes, 1, SEEDS_APART)
     given = checks.mapping("options", {} if options is None else options)
-    make_judge, first, began = judge_class(env_id), first_seed(seed), time.perf_counter()
+    first, began = first_seed(seed), time.perf_counter()
     label, parts = f"evaluating {name_of(agent)}" if progress else None, []
     with (
         consenting(trust, given),
@@ -59,7 +59,7 @@ def evaluate(
         Seating(env_id, agent, given, opponent) as seating,
     ):
         by_seat = seating.by_seat()
-        judge = make_judge(by_seat[0], optimum)
+        judge = judge_class(env_id, by_seat[0].players == 1)(by_seat[0], optimum)
         for offset, game in enumerate(by_seat):
             for numbers in in_batches(np.arange(offset, episodes, len(by_seat), dtype=np.int64)):
                 seeds = [first + number for number in numbers.tolist()]

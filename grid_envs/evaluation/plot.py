@@ -5,7 +5,7 @@ from pathlib import Path
 
 from grid_envs.errors import needs_extra
 from grid_envs.evaluation.naming import title_of
-from grid_envs.evaluation.results import Evaluation, judge_class
+from grid_envs.evaluation.results import Evaluation, judge_of
 from grid_envs.support.console import printable
 from grid_envs.support.files import replacing
 
@@ -17,7 +17,7 @@ ENDINGS = (".png", ".svg", ".pdf")
 
 def save_plot(results: Sequence[Evaluation], path: Path) -> None:
     figure = Figure(figsize=(9, 4), layout="constrained")
-    judge_class(results[0]["env_id"]).plot(figure, results)
+    judge_of(results[0]).plot(figure, results)
     title = f"{title_of(results[0])}, {results[0]['episodes']:,} games each"
     figure.suptitle(printable(title), parse_math=False, wrap=True)
     with replacing(path) as file:

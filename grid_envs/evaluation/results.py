@@ -6,10 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from grid_envs.core.judge import Figures, Judge
+from grid_envs.core.judge import Figures, Judge, judge_class
 from grid_envs.evaluation.naming import title_of
 from grid_envs.evaluation.tables import Tabulated
-from grid_envs.registry import preset
 from grid_envs.support.tables import Rows
 
 _FEW_DISTINCT = 0.5
@@ -25,7 +24,7 @@ class Evaluation(Tabulated):
         A winner is a seat, -1 for a draw, or None if there was no result. With `illegal="end"`,
         `forfeit` says whether the agent's answer was illegal.
         """
-        names = ["steps", *judge_class(self["env_id"]).LISTED]
+        names = ["steps", *judge_of(self).LISTED]
         if "illegal_rate" in self:
             names.append("forfeit")
         rows = zip(*(self._kept_results()[name].tolist() for name in names), strict=True)
@@ -42,22 +41,22 @@ class Evaluation(Tabulated):
 
     def caveats(self) -> list[str]:
         """The reasons, if any, to read these figures with care."""
-        return caveats(self["env_id"], self["episodes"], self["distinct_games"], self["unfinished"])
+        return caveats(
+            judge_of(self).VARIETY, self["episodes"], self["distinct_games"], self["unfinished"]
+        )
 
     def _rows(self) -> Rows:
         return side_by_side([self])
 
 
-def judge_class(env_id: str) -> type[Judge[Any]]:
-    found: type[Judge[Any]] = preset(env_id).family.load("judge", "evaluation")
-    return found
+def judge_of(figures: Figures) -> type[Judge[Any]]:
+    return judge_class(figures["env_id"], alone="mean_score" in figures)
 
 
-def caveats(env_id: str, games: int, distinct: int, unfinished: int) -> list[str]:
+def caveats(advice: str, games: int, distinct: int, unfinished: int) -> list[str]:
     found = []
     if distinct < _FEW_DISTINCT * games:
         problem = f"only {distinct} of {games} games were distinct"
-        advice = judge_class(env_id).VARIETY
         found.append(f"{problem}: {advice}" if advice else problem)
     if unfinished:
         found.append(f"{unfinished} of {games} games were stopped before their end")
@@ -77,7 +76,7 @@ def side_by_side(evaluations: Sequence[Evaluation]) -> Rows:
 
 def _cells(figures: Figures, beside: Sequence[Figures]) -> dict[str, str]:
     cells = {"games (distinct)": f"{figures['episodes']:,} ({figures['distinct_games']:,})"}
-    cells |= judge_class(figures["env_id"]).cells(figures, beside)
+    cells |= judge_of(figures).cells(figures, beside)
     if "illegal_rate" in figures:
         cells["forfeited by an illegal move"] = f"{figures['illegal_rate']:.1%}"
     if "share_of_optimum" in figures:

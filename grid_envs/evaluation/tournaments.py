@@ -14,7 +14,7 @@ from grid_envs.agents.catalogue import is_unfinished, make
 from grid_envs.core.agent import agent_streams
 from grid_envs.core.consent import consenting
 from grid_envs.core.engine import Engine
-from grid_envs.core.judge import Columns, Judge
+from grid_envs.core.judge import Columns, Judge, judge_class
 from grid_envs.core.making import engine_class, make_options
 from grid_envs.core.options import Options
 from grid_envs.core.turns import NOBODY
@@ -23,7 +23,7 @@ from grid_envs.evaluation.entrants import Entrant, ask_movers
 from grid_envs.evaluation.games import Games
 from grid_envs.evaluation.naming import name_of, plain, title_of
 from grid_envs.evaluation.ratings import pair_scores, ratings
-from grid_envs.evaluation.results import caveats, judge_class
+from grid_envs.evaluation.results import caveats
 from grid_envs.evaluation.round_robin import Schedule, lone_contests, schedule, seated_contests
 from grid_envs.evaluation.seating import for_judging, owned
 from grid_envs.evaluation.tables import Tabulated
@@ -120,7 +120,7 @@ def tournament(
     given = checks.mapping("options", {} if options is None else options)
     game, first, began = _every_seat_open(env_id, given), first_seed(seed), time.perf_counter()
     plan = schedule(len(sources), game.players, checks.integer("games", games, 1), seed)
-    total, judge, parts = len(plan.deals), judge_class(env_id)(game, False), []
+    total, judge, parts = len(plan.deals), judge_class(env_id, game.players == 1)(game, False), []
     label = "playing the tournament" if progress else None
     with consenting(trust, given), Batches(env_id, total, max_steps, label, record) as batches:
         sample = engine_class(env_id)(game)
@@ -149,7 +149,7 @@ def tournament(
         "forfeits": dict(zip(sources, forfeits, strict=True)),
         "seconds_per_move": {e.name: float(np.median(e.move_times)) for e in entrants if e.moved},
     }
-    for caveat in caveats(env_id, total, distinct, unfinished):
+    for caveat in caveats(judge.VARIETY, total, distinct, unfinished):
         warnings.warn(caveat, stacklevel=2)
     for entrant, count in zip(entrants, forfeits, strict=True):
         if count:

@@ -14,7 +14,7 @@ GAME_2048 = Family(
         "perfect": "grid_envs.game2048.agents.perfect:Perfect2048Agent",
         "search": "grid_envs.game2048.agents.expectimax:ExpectimaxAgent",
     },
-    judge="grid_envs.game2048.judge:Judge2048",
+    score_judge="grid_envs.game2048.judge:Judge2048",
     match="grid_envs.game2048.match:Match2048",
     recording="grid_envs.game2048.recording:Recording2048",
     steps="grid_envs.game2048.steps:Steps2048",

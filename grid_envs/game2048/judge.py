@@ -5,14 +5,15 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from grid_envs.core.judge import Columns, Figures, Judge, chart_label
+from grid_envs.core.judge import Columns, Figures
 from grid_envs.core.options import Options
+from grid_envs.core.score_judge import ScoreJudge, plot_means
 from grid_envs.game2048.agents.perfect import Perfect2048Agent, solution
 from grid_envs.game2048.agents.solver import MAX_CELLS
 from grid_envs.game2048.engine import Engine2048
 from grid_envs.game2048.game import Game2048
 from grid_envs.support.arrays import Array, Bools, Ints
-from grid_envs.support.intervals import mean_with_interval, rate_with_interval
+from grid_envs.support.intervals import rate_with_interval
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -20,9 +21,7 @@ if TYPE_CHECKING:
 _TILES_SHOWN = 6  # For each evaluation in a table.
 
 
-class Judge2048(Judge[Engine2048]):
-    LISTED = ("score",)
-
+class Judge2048(ScoreJudge):
     def __init__(self, options: Options[Game2048], optimum: bool) -> None:
         super().__init__(options, optimum)
         self._options = options
@@ -51,13 +50,11 @@ class Judge2048(Judge[Engine2048]):
         return {"score": scores, "top": tops, "won": tops >= engine.game.goal, "merit": scores}
 
     def figures(self, results: Columns) -> dict[str, Any]:
-        scores, tops = results["score"], results["top"]
+        tops = results["top"]
         reached = range(tops.min(), tops.max() + 1)
         figures = {
-            **mean_with_interval("mean_score", scores, results["key"]),
+            **super().figures(results),
             **rate_with_interval("win_rate", results["won"], results["key"]),
-            "median_score": float(np.median(scores)),
-            "max_score": int(scores.max()),
             "tile_rates": {str(2**top): float((tops >= top).mean()) for top in reached},
         }
         if self.solved:
@@ -68,27 +65,17 @@ class Judge2048(Judge[Engine2048]):
 
     @staticmethod
     def cells(figures: Figures, beside: Sequence[Figures]) -> dict[str, str]:
-        mean, interval = figures["mean_score"], figures["mean_score_interval"]
-        digits = 0 if mean >= 1000 else 1
-        margin = f" ± {interval[1] - mean:,.{digits}f}" if interval else ""
         tiles = _tiles_seen(beside)[-_TILES_SHOWN * len(beside) :]
-        return {
-            "mean score (95%)": f"{mean:,.{digits}f}{margin}",
-            "best score": f"{figures['max_score']:,}",
-            **{f"reached {tile}": f"{_reach_rate(figures, tile):.1%}" for tile in tiles},
-        }
+        rates = {f"reached {tile}": f"{_reach_rate(figures, tile):.1%}" for tile in tiles}
+        return ScoreJudge.cells(figures, beside) | rates
 
     @staticmethod
     def plot(figure: "Figure", evaluations: Sequence[Figures]) -> None:
         left, right = figure.subplots(1, 2)
         tiles = _tiles_seen(evaluations)
-        for place, each in enumerate(evaluations):
-            mean, interval = each["mean_score"], each["mean_score_interval"]
-            left.barh(place, mean, xerr=interval[1] - mean if interval else 0)
+        plot_means(left, evaluations)
+        for each in evaluations:
             right.plot(list(map(str, tiles)), [100 * _reach_rate(each, t) for t in tiles], "o-")
-        agents = [chart_label(each["agent"]) for each in evaluations]
-        left.set_yticks(range(len(agents)), agents)
-        left.set(xlabel="mean score, with 95% interval")
         right.set(xlabel="tile", ylabel="% of games that reached it")
         right.tick_params(axis="x", labelrotation=45)
 

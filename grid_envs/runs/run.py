@@ -14,7 +14,7 @@ import numpy as np
 
 from grid_envs.core.consent import consenting
 from grid_envs.errors import needs_extra
-from grid_envs.registry import Family, preset
+from grid_envs.registry import Family
 from grid_envs.runs import claiming, flags
 from grid_envs.runs.budget import Budget, unspent
 from grid_envs.runs.checkpoints import Checkpoints, warning_on_failure
@@ -191,7 +191,7 @@ class Run:
 
     def evaluation_settings(self) -> dict[str, Any]:
         """Arguments for `evaluate` that play unseen games and end in reasonable time."""
-        judge = preset(self.info.env_id).family.load("judge", "evaluation")
+        judge = judge_class(self.info.env_id, self.game.players == 1)
         settings = {"episodes": 1000, "seed": EVALUATION_SEED, "options": self.info.env_options}
         settings |= judge.quick_settings(self.game)
         return settings | {"episodes": self._episodes or settings["episodes"], "progress": True}
