@@ -107,7 +107,7 @@ def _read_by(owner: object, name: str) -> tuple[dict[str, _Helper], dict[str, ob
 def _declare_method(name: str) -> None:
     """Let compiled code call `self.name(...)`, on whichever class of `self` has such a helper."""
 
-    @overload_method(types.BaseNamedTuple, name, jit_options={"forceinline": True}, strict=False)  # type: ignore[untyped-decorator]
+    @overload_method(types.BaseNamedTuple, name, strict=False, jit_options={"forceinline": True})  # type: ignore[untyped-decorator]
     def _forward(self: NumbaType, *arguments: NumbaType) -> Function | None:
         if name not in _HELPERS.get(self.instance_class, ()):
             return None
