@@ -1,4 +1,7 @@
-"""Gymnasium environments for 2048, tic-tac-toe, Gomoku and Renju. Importing registers them."""
+"""Gymnasium environments for board games, ours and your own. Importing registers them."""
+
+import pkgutil
+from typing import TYPE_CHECKING
 
 from grid_envs import moved, registry
 from grid_envs.core.game import CHANCE, NO_MOVE, OVER, Game
@@ -23,8 +26,20 @@ __all__ = [
     "OpponentError",
     "RulesError",
     "__version__",
+    "check",
     "register",
 ]
+
+if TYPE_CHECKING:
+    from grid_envs.checking import check
+else:
+
+    def __getattr__(name: str) -> object:
+        """`check` needs Numba, which importing the package must not load."""
+        if name != "check":
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return pkgutil.resolve_name("grid_envs.checking:check")
+
 
 moved.install()
 _game2048.register_ids()

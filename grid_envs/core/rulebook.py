@@ -34,9 +34,9 @@ class Rulebook(Generic[GameT]):
     def __init__(self, options: Options[GameT]) -> None:
         self.options, self.game = options, options.game
         self._frames: dict[str, Frame] = {}
-        self._board = _first_board(self.game)
+        self._board = first_board(self.game)
         self.box = observation_box(self.game)
-        self.actions, self.outcomes = _counts(self.game)
+        self.actions, self.outcomes = action_counts(self.game)
         players = self.game.players
         legal_at = at.HEADER + 8 * players
         self._board_at = legal_at + _whole_words(self.actions)
@@ -199,7 +199,8 @@ def observation_box(game: Game) -> spaces.Box:
     return box
 
 
-def _first_board(game: Game) -> Array:
+def first_board(game: Game) -> Array:
+    """What a game's `start` gives, checked."""
     board = game.start()
     if not (isinstance(board, np.ndarray) and board.dtype.kind in "iu" and board.ndim * board.size):
         raise RulesError(
@@ -209,7 +210,7 @@ def _first_board(game: Game) -> Array:
     return np.array(board, order="C")
 
 
-def _counts(game: Game) -> tuple[int, int]:
+def action_counts(game: Game) -> tuple[int, int]:
     """How many actions there are, and how many outcomes of chance."""
     name, fewest = type(game).__name__, int(game.START_CHANCES > 0)
     actions = checks.integer(f"{name}.action_count()", game.action_count(), 1, MAX_CHOICES)
