@@ -44,9 +44,9 @@ class Cloner:
     def _clone(self, function: Function, plain: FunctionType) -> Function:
         scope: dict[str, object] = {"__name__": plain.__module__}
         cells = tuple(CellType() for _ in plain.__closure__ or ())
-        copy = FunctionType(
-            _with_checked_flat(plain.__code__), scope, None, plain.__defaults__, cells
-        )
+        is_checked = self.options.get("boundscheck")
+        code = _with_checked_flat(plain.__code__) if is_checked else plain.__code__
+        copy = FunctionType(code, scope, None, plain.__defaults__, cells)
         compile_it = numba.njit(locals=getattr(function, "locals", {}), **self.options)
         self._clones[function] = compile_it(with_unique_symbol(copy))  # It may call itself.
         attributes = tuple(digest.attributes(plain.__code__))
