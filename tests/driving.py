@@ -17,7 +17,9 @@ from grid_envs import ENV_IDS
 
 ROOT = Path(__file__).parents[1]
 IDS_2048 = [env_id for env_id in ENV_IDS if "2048" in env_id]
-IDS_IN_A_ROW = [env_id for env_id in ENV_IDS if env_id not in IDS_2048]
+IDS_IN_A_ROW = [
+    env_id for env_id in ENV_IDS if env_id.endswith(("TicTacToe-v0", "Gomoku-v0", "Renju-v0"))
+]
 every_id = pytest.mark.parametrize("env_id", ENV_IDS)
 every_id_and_nim = pytest.mark.parametrize("env_id", [*ENV_IDS, "Nim-v0"])
 

@@ -23,7 +23,7 @@ from grid_envs.core.origin import named_in
 from grid_envs.core.paying import Payer
 from grid_envs.core.rulebook import Rulebook, observation_box
 from grid_envs.core.starts import Start, read_start
-from grid_envs.core.state import State, checked_parts
+from grid_envs.core.state import State, checked_parts, identity
 from grid_envs.core.streams import fresh_streams, seeded_streams
 from grid_envs.core.symmetry import Symmetry, symmetries_of
 from grid_envs.display.scene import Scene
@@ -322,10 +322,12 @@ class Engine(ABC, Generic[GameT]):
     # Saving and copying.
 
     def get_state(self) -> State:
-        return State.of(self.FORMAT, self.options.rules(), self._export(self.every_game))
+        return State.of(
+            self.FORMAT, identity(self.FORMAT, self.options), self._export(self.every_game)
+        )
 
     def set_state(self, state: State) -> None:
-        parts = checked_parts(state, self.options.rules(), self.count)
+        parts = checked_parts(state, self.options, self.count)
         if state.format != self.FORMAT:
             parts = self.options.family.load("migration", "a state of this format").state(
                 self, state

@@ -5,6 +5,7 @@ import zlib
 from collections.abc import Sequence
 from typing import Any, Self
 
+from grid_envs.core.options import Options
 from grid_envs.support.checks import brief
 
 NEWEST_FORMAT = 2
@@ -24,12 +25,13 @@ class State:
         return cls(version, rules, tuple(parts), zlib.crc32(b"".join(parts)))
 
 
-def checked_parts(state: object, rules: dict[str, Any], count: int) -> Sequence[bytes]:
+def checked_parts(state: object, options: Options[Any], count: int) -> Sequence[bytes]:
     """The arrays' bytes of a state of `count` games with these rules. Kernels trust them."""
     if not isinstance(state, State):
         raise TypeError(f"state must come from get_state(), not be {brief(state)}")
     if not 1 <= state.format <= NEWEST_FORMAT:
         raise ValueError(f"state has format {state.format}; this release reads to {NEWEST_FORMAT}")
+    rules = identity(state.format, options)
     for name in {**rules, **state.game}:
         if state.game.get(name) != rules.get(name):
             raise ValueError(
@@ -40,3 +42,8 @@ def checked_parts(state: object, rules: dict[str, Any], count: int) -> Sequence[
     if len(state.data[0]) != 8 * count:  # Every format begins with each game's last reward.
         raise ValueError("state holds another number of games than this environment")
     return state.data
+
+
+def identity(version: int, options: Options[Any]) -> dict[str, Any]:
+    """What two games must share for a state to pass between them. Format 1 has no name."""
+    return ({"rules": options.family.name} if version > 1 else {}) | options.rules()

@@ -13,6 +13,7 @@ from typing import Any, Self
 import numpy as np
 
 from grid_envs.core.consent import consenting
+from grid_envs.core.judge import judge_class
 from grid_envs.errors import needs_extra
 from grid_envs.registry import Family
 from grid_envs.runs import claiming, flags

@@ -21,14 +21,15 @@ def _total_of_floats(numbers):
 
 @kernel
 def _move_words(source, target):
-    memory.store_word(target, 0, memory.load_word_at(source, 3))
-    memory.store_word_at(target, 9, memory.load_word(source, 1))
+    memory.copy_bytes(target.ctypes.data, source.ctypes.data + 3, 7)
+    memory.fill_bytes(target.ctypes.data + 16, 9, 1)
+    memory.store_word(target, 1, memory.load_word(source, 1))
 
 
-def test_words_move_eight_cells_at_any_offset():
+def test_bytes_and_words_move_and_leave_their_neighbours():
     target = np.zeros(18, np.int8)
     _move_words(np.arange(16, dtype=np.int8), target)
-    assert target.tolist() == [*range(3, 11), 0, *range(8, 16), 0]
+    assert target.tolist() == [*range(3, 10), 0, *range(8, 16), 9, 0]
 
 
 def test_an_array_of_another_dtype_becomes_none():

@@ -2,6 +2,7 @@
 
 import copy
 import dataclasses
+import io
 import itertools
 import json
 import pickle
@@ -15,9 +16,13 @@ import yaml
 from gymnasium.error import ResetNeeded
 from gymnasium.utils.env_checker import check_env
 
+import grid_envs
 from grid_envs import ENV_IDS, IllegalMoveError
 from grid_envs.core.making import make_engine, make_options
+from grid_envs.support import memory
 from tests.driving import (
+    IDS_2048,
+    IDS_IN_A_ROW,
     assert_same,
     episode,
     every_id_and_nim,
@@ -25,14 +30,15 @@ from tests.driving import (
     started,
     with_illegal_move,
 )
+from tests.nim import Nim
 
 
 def observation_kinds(env_id):
-    return make_options(env_id).OBSERVATIONS
+    return make_options(env_id).game.OBSERVATIONS
 
 
 def shaping_terms(env_id):
-    return dict.fromkeys(make_options(env_id).SHAPING_TERMS, 0.7)
+    return dict.fromkeys(make_options(env_id).game.SHAPING, 0.7)
 
 
 @every_id_and_nim
@@ -157,7 +163,10 @@ def test_a_foreign_or_damaged_state_is_refused():
 def test_shaping_telescopes_and_leaves_the_results_alone(env_id):
     for shaping in (shaping_terms(env_id), lambda boards: (boards != 0).sum((1, 2)) + 1.0):
         plain, shaped = started(env_id), started(env_id, shaping=shaping, gamma=0.9)
-        start, extra = shaped.engine.potentials(shaped.engine.seats()).item(), 0
+        # With a discount of 0, the first step pays the first potential back, and no more.
+        steps = (episode(started(env_id, shaping=s, gamma=0)) for s in (None, shaping))
+        (_, bare), (_, repaid) = map(next, steps)
+        start, extra = bare[1] - repaid[1], 0
         for t, ((_, a), (_, b)) in enumerate(zip(episode(plain), episode(shaped), strict=True)):
             assert_same(a[4], b[4])
             extra += 0.9**t * (b[1] - a[1])
@@ -186,17 +195,21 @@ def test_a_failing_shaping_function_changes_nothing(env_id):
 @pytest.mark.parametrize("oblong", [False, True])
 def test_turning_then_stepping_equals_stepping_then_turning(env_id, oblong):
     options = {"opponent": None} if make_options(env_id).players > 1 else {}
+    if oblong and env_id not in IDS_2048 + IDS_IN_A_ROW:
+        pytest.skip("the board's shape is fixed, or it changes no symmetry")
     options |= {"size": (5, 6)} if oblong else {}
     for kind in observation_kinds(env_id):
         env, other = (started(env_id, observation=kind, **options) for _ in range(2))
         if len(env.symmetries) == 1:
             pytest.skip("the game has no symmetry but the identity")
-        assert len(env.symmetries) == (4 if oblong else 8)
+        assert len(env.symmetries) == {"ConnectFour-v0": 2, "Othello-v0": 4}.get(
+            env_id, 4 if oblong else 8
+        )
         steps = list(itertools.islice(episode(env), 3))
         observation, info = steps[-1][1][0], steps[-1][1][4]
         action = legal_action(env, np.random.default_rng(1))
         for turn in env.symmetries:
-            if env.engine.START_OPTION == "moves":
+            if "moves" in env.engine.starts:
                 again, new_info = other.reset(options={"moves": turn.actions(env.moves)})
             else:
                 again, new_info = other.reset(options={"board": turn.boards(env.board)})
@@ -232,12 +245,14 @@ def test_ansi_has_colour_by_default(env_id):
 
 @every_id_and_nim
 def test_options_survive_json_yaml_and_numpy(env_id):
-    options = started(env_id, size=(np.int32(5), np.int64(6)), max_stall=np.uint8(7)).engine.options
+    rules = make_options(env_id).rules()
+    numpy = {name: np.array(value)[()] for name, value in rules.items() if value is not None}
+    options = started(env_id, **numpy, max_stall=np.uint8(7)).engine.options
     for stored in (
         json.loads(json.dumps(options.as_dict())),
         yaml.safe_load(json.dumps(options.as_dict())),
     ):
-        assert gym.make(env_id, **stored).unwrapped.engine.options == options
+        assert gym.make(env_id, **stored).unwrapped.engine.options.as_dict() == options.as_dict()
 
 
 @pytest.mark.parametrize(
@@ -348,7 +363,7 @@ def test_kernels_get_64_bit_integers_where_numpys_default_has_32(env_id, monkeyp
         envs = gym.make_vec(env_id, 20, autoreset_mode="SameStep", max_episode_steps=3)
         results = [envs.reset(seed=0), envs.reset(options={"reset_mask": np.arange(20) == 1})]
         results += [envs.step(envs.action_masks().argmax(1).tolist()) for _ in range(4)]
-        engine = make_engine(env_id, 2, illegal="raise")
+        engine = make_engine(make_options(env_id, illegal="raise"), 2)
         engine.reset(report := engine.new_report(), np.arange(2), [0, 1])
         engine.look(report)
         return results, report, engine.observe(np.arange(2))
@@ -360,3 +375,52 @@ def test_kernels_get_64_bit_integers_where_numpys_default_has_32(env_id, monkeyp
     played = play()
     monkeypatch.undo()
     assert_same(played, expected)
+
+
+@pytest.mark.parametrize("illegal", ["end", "ignore"])
+@pytest.mark.parametrize("env_id", ["TicTacToe-v0", "ConnectFour-v0", "Nim-v0"])
+def test_ending_an_episode_by_illegal_moves_pays_its_loss(env_id, illegal):
+    options = {"reward": {"win": 1, "loss": -2, "survival": -0.5}, "max_stall": 1}
+    env, action = with_illegal_move(env_id, illegal=illegal, **options)
+    assert env.step(action)[1:4] == (-2.5, illegal == "end", illegal == "ignore")
+
+
+def test_a_state_of_another_game_with_the_same_options_is_refused():
+    grid_envs.register("OtherNim-v0", type("OtherNim", (Nim,), {}))
+    with pytest.raises(ValueError, match="rules=Nim, not OtherNim"):
+        started("OtherNim-v0").set_state(started("Nim-v0").get_state())
+
+
+def test_setting_an_option_as_an_attribute_changes_it_or_is_refused():
+    envs = gym.make_vec("TicTacToe-v0", 8, vectorization_mode="sync")
+    envs.set_attr("opponent", "perfect")
+    assert envs.get_attr("opponent") == ("perfect",) * 8
+    envs.reset(seed=0)
+    for _ in range(30):
+        assert envs.step([mask.argmax() for mask in envs.call("action_masks")])[1].max() <= 0
+    env = started("TicTacToe-v0")
+    for name, value in {"size": 4, "observation": "board"}.items():
+        with pytest.raises(ValueError, match=f"{name} can't change"):
+            setattr(env, name, value)
+    assert env.size == (3, 3)
+
+
+@pytest.mark.parametrize("env_id", ENV_IDS)
+def test_a_pickle_names_only_the_registry_among_our_modules(env_id):
+    class Noting(pickle.Unpickler):
+        def find_class(self, module, name):
+            named.add(module)
+            return super().find_class(module, name)
+
+    envs, named = gym.make_vec(env_id, 2, render_mode="ansi_list"), set()
+    envs.reset(seed=0)
+    _, copied = Noting(io.BytesIO(pickle.dumps((started(env_id), envs)))).load()
+    assert {module for module in named if "grid_envs" in module} == {"grid_envs.registry"}
+    assert copied.render() == envs.render()
+
+
+def test_a_batch_that_would_not_fit_in_a_container_is_refused(tmp_path, monkeypatch):
+    (limit := tmp_path / "memory.max").write_text(f"{2**31}\n")
+    monkeypatch.setattr(memory, "_LIMIT_FILES", [limit])
+    with pytest.raises(MemoryError, match="1,000,000 games need about .* lower num_envs"):
+        gym.make_vec("Gomoku-v0", 1_000_000)
