@@ -77,11 +77,10 @@ def test_code_under_another_variants_name_is_not_run(cache, double):
 
 
 def test_a_full_disk_only_costs_the_caching(cache, double, monkeypatch):
-    def write_half(path, content):
-        path.write_text("half")
+    def full(*_):
         raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
 
-    monkeypatch.setattr(Path, "write_bytes", write_half)
+    monkeypatch.setattr(os, "fsync", full)
     assert double()(4) == 8
     assert not list(cache.rglob("*.*"))
 
