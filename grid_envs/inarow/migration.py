@@ -51,8 +51,8 @@ def _positions(rulebook: Rulebook[InARow], boards: Bytes, turns: Ints) -> Bytes:
     return rows
 
 
-class InARowEngine:
-    """Old pickles of envs call `build`."""
+class InARowEngine(TurnEngine[InARow]):
+    """Old pickles of envs call `build`, and name `info`."""
 
     @staticmethod
     def build(options: dict[str, Any], count: int, threads: int) -> TurnEngine[InARow]:
