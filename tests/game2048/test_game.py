@@ -44,8 +44,8 @@ def test_the_game_follows_the_env_move_for_move(variant, observation, seed):
         game.observe(board, 0, out := np.zeros_like(seen))
         assert np.array_equal(out, seen)
         assert all(values[0] == info[name] for name, values in game.info(board[None]).items())
-        potentials = {name: getattr(game, name)(board, 0) for name in game.SHAPING}
-        assert potentials == pytest.approx(reference.potentials(after))
+        for name, potential in reference.potentials(after).items():
+            assert getattr(game, name)(board, 0) == pytest.approx(float(potential))
         before = after
 
 
