@@ -5,7 +5,6 @@ import inspect
 import warnings
 from collections.abc import Iterator
 from typing import Any, NamedTuple
-from unittest import mock
 
 import numpy as np
 
@@ -71,8 +70,8 @@ class _Trial:
         is_fixed = all(np.array_equal(game.start(), self.first) for _ in range(20))
         self.require(is_fixed, "start", "gives different boards: use START_CHANCES for that")
         for action in range(self.actions):
-            name = self.ask("action_name", action)
-            is_read = self.ask("parse_action", name) == action
+            name = self.call("action_name", action)
+            is_read = self.call("parse_action", name) == action
             self.require(is_read, "action_name", f"gives {name!r} for {action}, read as another")
 
     def require(self, holds: object, method: str, fault: str) -> None:
@@ -83,21 +82,27 @@ class _Trial:
         when = f" (after the actions {str(self.moves)[-200:]})" if self.moves else ""
         return RulesError(f"{type(self.game).__name__}.{method} {fault}{when}")
 
-    def ask(self, method: str, *arguments: object) -> Any:
+    def call(self, method: str, *arguments: object) -> Any:
         try:
             return getattr(self.game, method)(*arguments)
         except Exception as error:
             fault = f"raised {type(error).__name__}: {error}"
-            if "read-only" in fault:
-                fault = "writes to the board, which only play and resolve may change"
+            # With the error's own traceback, a post-mortem debugger starts at the faulty line.
             raise self.error(method, fault).with_traceback(error.__traceback__) from None
+
+    def ask(self, method: str, board: Array, *arguments: object) -> Any:
+        """Call a method that must leave the board as it was."""
+        answer = self.call(method, given := board.copy(), *arguments)
+        is_kept = np.array_equal(given, board)
+        self.require(is_kept, method, "writes to the board, which only play and resolve may change")
+        return answer
 
     def filled(self, method: str, board: Array, seat: int, out: Array) -> Array:
         self.ask(method, board, seat, out)
         return out
 
     def episode(self, rng: np.random.Generator) -> Iterator[_Step]:
-        board, seat, chances, self.moves = _frozen(self.first), 0, self.game.START_CHANCES, []
+        board, seat, chances, self.moves = self.first, 0, self.game.START_CHANCES, []
         while seat != OVER:
             if chances:
                 odds = self.filled("odds", board, seat, np.zeros(self.outcomes))
@@ -121,12 +126,12 @@ class _Trial:
 
     def moved(self, method: str, board: Array, seat: int, choice: int) -> tuple[Array, Floats]:
         board, rewards = board.copy(), np.zeros(self.game.players)
-        after = self.ask(method, board, seat, choice, rewards)
+        after = self.call(method, board, seat, choice, rewards)
         known = [*range(self.game.players), OVER, *[CHANCE] * (self.outcomes and method == "play")]
         fault = f"returned {after!r}: give a seat, OVER or, from play with a chance_count, CHANCE"
         self.require(after in known, method, fault)
         self.require(np.isfinite(rewards).all(), method, f"pays {rewards}, which is not finite")
-        return _frozen(board), np.append(rewards, after)
+        return board, np.append(rewards, after)
 
     def position(self, board: Array, seat: int) -> dict[str, Any]:
         mask = self.filled("legal", board, seat, np.zeros(self.actions, np.bool_))
@@ -156,7 +161,7 @@ class _Trial:
             return
         moved, after = self.moved("play", board, seat, action)
         for number, turn in enumerate(self.symmetries):
-            twin = _frozen(self.ask("load", turn.boards(shown).astype(np.int64)))
+            twin = self.call("load", turn.boards(shown).astype(np.int64))
             legal = self.filled("legal", twin, seat, np.zeros_like(mask))
             is_alike = np.array_equal(legal, turn.masks(mask))
             if is_alike:  # Or else the action may be illegal.
@@ -199,11 +204,6 @@ class _Trial:
         )
 
 
-def _frozen(board: Array) -> Array:
-    board.flags.writeable = False
-    return board
-
-
 @contextlib.contextmanager
 def _helpers_uncompiled(game: Game) -> Iterator[None]:
     """Stand the Python functions in for `numba.njit` helpers, which would check no index."""
@@ -212,5 +212,6 @@ def _helpers_uncompiled(game: Game) -> Iterator[None]:
         for plain in map(inspect.unwrap, digest.reach(*members)):
             for name, value in digest.globals_of(plain).items():
                 if hasattr(value, "py_func") and not digest.is_ours(value):
-                    patches.enter_context(mock.patch.dict(plain.__globals__, {name: value.py_func}))
+                    patches.callback(plain.__globals__.update, {name: value})
+                    plain.__globals__[name] = value.py_func
         yield

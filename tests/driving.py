@@ -12,7 +12,7 @@ import gymnasium as gym
 import numpy as np
 import pytest
 
-import tests.nim  # noqa: F401 (registers Nim-v0)
+import tests.games.samples  # noqa: F401 (registers Nim-v0)
 from grid_envs import ENV_IDS
 
 ROOT = Path(__file__).parents[1]
