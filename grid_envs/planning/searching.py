@@ -150,12 +150,11 @@ class Search:
 
     def _plant(self, forest: tree.Forest, roots: Bytes) -> tuple[Floats, Floats, Bools]:
         """Start the trees. Return the roots' logits, their noise, and the moves worth trying."""
-        tree.plant(forest, roots)
+        forced = np.empty(len(roots), np.int64)
+        tree.plant(forest, roots, forced)
         nodes = np.arange(len(roots), dtype=np.int64) * forest.capacity
         choices, logits, values = self._judge(forest, nodes)
-        if self._forced:
-            forced = self.steps.book.suggestions("forced_move", roots, forest.streams)[:, None]
-            choices &= (forced == NO_MOVE) | (forced == np.arange(choices.shape[1]))
+        choices &= (forced == NO_MOVE)[:, None] | (forced[:, None] == np.arange(choices.shape[1]))
         logits, noise = _open_minded(logits, choices), np.zeros(logits.shape)
         if self._explore:
             selection.draw_gumbel_noise(forest.streams, noise)

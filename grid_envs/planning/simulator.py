@@ -36,7 +36,7 @@ class Simulator:
 
     def __init__(self, env_id: str, /, **options: object) -> None:
         game = make_options(env_id, **options)
-        _refuse_episode_options(game, options, make_options(env_id))
+        _refuse_episode_options(game, options, make_options(env_id, **game.rules()))
         self._set_up(game)
 
     @classmethod

@@ -97,10 +97,11 @@ def _new_node(forest: Forest, tree: int, position: Bytes) -> int:
 
 
 @kernel
-def plant(forest: Forest, roots: Bytes) -> None:
-    """Give every tree its root."""
+def plant(forest: Forest, roots: Bytes, forced: Ints) -> None:
+    """Give every tree its root, and list the forced move of each."""
     for tree in range(len(roots)):
         _new_node(forest, tree, roots[tree])
+        forced[tree] = _forced(forest, tree, roots[tree])
 
 
 @inline

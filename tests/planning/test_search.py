@@ -212,7 +212,7 @@ def test_no_states_need_no_evaluation():
 
 def test_a_search_that_would_not_fit_is_refused_with_its_size():
     sim = Simulator("Gomoku-v0")
-    with pytest.raises(MemoryError, match=r"needs 1\d,\d\d\d\.\d GB.*lower simulations"):
+    with pytest.raises(MemoryError, match=r"need about 1\d,\d{3},\d{3} MiB.*lower simulations"):
         search(sim, sim.initial(1000), know_nothing, 10**7)
 
 
