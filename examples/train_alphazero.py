@@ -7,6 +7,7 @@ The run folder plays by itself, and far better with a search: `--agent mcts:mode
 """
 
 import copy
+import dataclasses
 import functools
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
@@ -59,7 +60,7 @@ class SelfPlay:
         self.sim, self.rng, self.results = sim, rng, run.results
         openings = []
         for length in range(min(LONGEST_OPENING, run.game.cells // 3) + 1):
-            dealer = Simulator(run.info.env_id, **run.game.game(), opening=length)
+            dealer = Simulator(run.info.env_id, **dataclasses.asdict(run.game), opening=length)
             openings.append(dealer.initial(2000, seed=int(rng.integers(2**32))))
         self.openings = sim.concatenate(openings)
         self.states = self.openings[rng.integers(len(self.openings), size=GAMES)]
@@ -137,7 +138,7 @@ class Learner:
 
 
 def train(run: runs.Run) -> None:
-    env_id, rules = run.info.env_id, run.game.game()
+    env_id, rules = run.info.env_id, dataclasses.asdict(run.game)
     sim, device = Simulator(env_id, **rules), checked_device(run.device)
 
     # MaskablePPO does no learning here. It is the file format that every tool can open.

@@ -134,7 +134,10 @@ def preset(env_id: str) -> Preset:
     """Look up an ID, with or without Gymnasium's `grid_envs:` prefix."""
     found = PRESETS.get(env_id.removeprefix("grid_envs:")) if isinstance(env_id, str) else None
     if found is None:
-        raise ValueError(f"unknown environment {env_id!r}: choose from {', '.join(PRESETS)}")
+        raise ValueError(
+            f"unknown environment {env_id!r}: choose from {', '.join(PRESETS)}. For a game of "
+            "your own, first import the module that registers it, as --import does"
+        )
     return found
 
 

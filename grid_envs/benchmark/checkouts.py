@@ -1,6 +1,7 @@
 """Timing in a new process, which imports grid_envs from this checkout or from another."""
 
 import os
+import pickle
 import statistics
 import subprocess
 import sys
@@ -9,8 +10,9 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
+import gymnasium as gym
+
 from grid_envs.benchmark.timing import Work, seconds_for
-from grid_envs.registry import preset
 
 THIS_CHECKOUT = Path(__file__).parents[2]
 
@@ -27,13 +29,13 @@ def start_seconds(
     checkout: Path, env_id: str, options: Mapping[str, object]
 ) -> tuple[float, float]:
     """How long a process takes to make an env, step it and exit: at first, and once cached."""
-    found = preset(env_id)
-    command = [*_SCRIPT, "start", repr((found.family.env, {**found.options, **options}))]
+    command = [*_SCRIPT, "start", repr((pickle.dumps(gym.spec(env_id)), options))]
     with tempfile.TemporaryDirectory() as cache:
         environment = _importing(checkout) | {"NUMBA_CACHE_DIR": cache}
 
         def start() -> None:
-            subprocess.run(command, env=environment, stdout=subprocess.DEVNULL, check=True)
+            if subprocess.call(command, env=environment, stdout=subprocess.DEVNULL):
+                raise ValueError(f"{checkout} could not start {env_id}: its error is shown above")
 
         return seconds_for(start), statistics.median(seconds_for(start) for _ in range(3))
 

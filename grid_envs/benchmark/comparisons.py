@@ -58,6 +58,11 @@ OPTION_COSTS = {
     "exponents, size 5 against 4": (_EXPONENTS.given(size=5), _EXPONENTS),
     "features against planes": (_PLANES.given(observation="features"), _PLANES),
     "8 envs against one": (_PLANES._replace(envs=8), _ONE_2048),
+    "Connect Four against random": (
+        Play("ConnectFour-v0"),
+        Play("ConnectFour-v0").given(opponent=None),
+    ),
+    "Othello against random": (Play("Othello-v0"), Play("Othello-v0").given(opponent=None)),
 }
 # What this checkout plays, and what the other does.
 VERSION_GAINS = {

@@ -1,7 +1,8 @@
 """A search for slow paths: every option of an ID, one at a time, against its plain form."""
 
-import dataclasses
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from typing import Any
 
 import numpy as np
 
@@ -9,7 +10,7 @@ from grid_envs.benchmark.comparisons import trivial_reward
 from grid_envs.benchmark.stepping import random_play
 from grid_envs.benchmark.timing import Row, rates
 from grid_envs.core.making import make_options
-from grid_envs.core.options import ILLEGAL_MODES, Options
+from grid_envs.core.options import ILLEGAL_MODES, Options, reward_names
 from grid_envs.support.arrays import Array, Floats
 
 SLOW = 1 / 3
@@ -17,6 +18,8 @@ SLOW = 1 / 3
 # Values to try for options that are more than on or off. Each ID gets those that it accepts.
 _VALUES: dict[str, tuple[object, ...]] = {
     "size": (3, 4, 5, (4, 6), 8, 19),
+    "rows": (8,),
+    "cols": (8,),
     "illegal": ILLEGAL_MODES,
     "illegal_reward": (-0.5,),
     "max_stall": (1,),
@@ -59,30 +62,28 @@ def sweep(
 def option_changes(env_id: str, options: Mapping[str, object]) -> Iterator[tuple[str, object]]:
     """Each option, with each value that the ID accepts for it and doesn't have already."""
     plain = make_options(env_id, **options)
-    for field in dataclasses.fields(plain):
-        for value in _candidates(plain, field.name):
-            try:
-                changed = make_options(env_id, **{**options, field.name: value})
-            except (TypeError, ValueError):
-                continue
-            if changed != plain:
-                yield field.name, value
+    for name in plain.as_dict():
+        for value in _candidates(plain, name):
+            with suppress(TypeError, ValueError):
+                if make_options(env_id, **{**options, name: value}).as_dict() != plain.as_dict():
+                    yield name, value
 
 
 def trivial_potential(boards: Array) -> Floats:
     return np.zeros(len(boards))
 
 
-def _candidates(plain: Options, name: str) -> tuple[object, ...]:
-    if name == "observation":
-        return plain.OBSERVATIONS
-    if name == "reward":
-        return *plain.REWARD_TERMS, dict.fromkeys(plain.REWARD_TERMS, 1), trivial_reward
-    if name == "shaping":
-        return *({term: 1} for term in plain.SHAPING_TERMS), trivial_potential
-    if isinstance(getattr(plain, name), bool):
+def _candidates(plain: Options[Any], name: str) -> tuple[object, ...]:
+    game, rewards = plain.game, reward_names(plain.game)
+    of_this_game: dict[str, tuple[object, ...]] = {
+        "observation": game.OBSERVATIONS,
+        "reward": (*rewards, dict.fromkeys(rewards, 1), trivial_reward),
+        "shaping": (*({term: 1} for term in game.SHAPING), trivial_potential),
+    }
+    if isinstance(plain.as_dict()[name], bool):
         return True, False
-    return _VALUES.get(name, ())
+    is_unknown = name in plain.fields and isinstance(plain.family.game, type)  # A user's own.
+    return () if is_unknown else (_VALUES | of_this_game).get(name, ())
 
 
 def _label(value: object) -> str:

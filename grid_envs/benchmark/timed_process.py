@@ -1,6 +1,7 @@
 """The script that `checkouts` runs. It may use only what every version of the package offers."""
 
 import ast
+import pickle
 import sys
 import time
 from collections.abc import Callable
@@ -12,10 +13,9 @@ import numpy as np
 _TURN = 0.02  # Seconds: long enough that asking for a turn costs next to nothing.
 
 
-def start(entry_point: str, options: dict[str, Any]) -> None:
-    # By entry point, since this process doesn't know which module registers an outside family.
-    spec = gym.envs.registration.EnvSpec("Timed-v0", entry_point, disable_env_checker=True)
-    env = gym.make(spec, **options)
+def start(spec: bytes, options: dict[str, Any]) -> None:
+    # By its spec, since this process doesn't know which module registers a user's ID.
+    env = gym.make(pickle.loads(spec), **options)
     env.step(env.reset(seed=0)[1]["action_mask"].argmax())
 
 

@@ -1,18 +1,16 @@
 """Putting the commands together. Each imports what it needs when it runs, so `--help` is quick."""
 
-import importlib
 import io
 import os
 import sys
 import warnings
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from grid_envs.cli import bench, export, figures, viewing
 from grid_envs.cli.brain import serve
-from grid_envs.support.console import INTERRUPTED, printable, reporting_mistakes, tell
+from grid_envs.support.console import INTERRUPTED, import_games, printable, reporting_mistakes, tell
 from grid_envs.version import __version__
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
@@ -35,20 +33,11 @@ def _top(
         typer.Option("--import", metavar="MODULE", help="Import a module that registers games."),
     ] = None,
 ) -> None:
-    """Play, watch, evaluate and solve 2048, tic-tac-toe, Gomoku and Renju."""
+    """Play, watch, evaluate and solve board games, your own included."""
     if version or context.invoked_subcommand is None:
         print(f"grid-envs {__version__}" if version else context.get_help())
         raise typer.Exit
-    for module in modules or ():
-        _import_games(module)
-
-
-def _import_games(module: str) -> None:
-    sys.path.append(str(Path.cwd()))  # An installed command doesn't look there by itself.
-    try:
-        importlib.import_module(module)
-    except ModuleNotFoundError as error:
-        raise ValueError(f"--import {module}: {error}") from None
+    import_games(modules or ())
 
 
 def main() -> None:

@@ -8,9 +8,9 @@ from typing import Annotated
 import typer
 
 from grid_envs.cli.flags import Json, Options
-from grid_envs.cli.tables import print_table
 from grid_envs.registry import PRESETS, preset
 from grid_envs.support.key_values import parse_key_values
+from grid_envs.support.tables import print_table
 
 _SECONDS, _SWEEP_SECONDS = 1.0, 0.1
 
@@ -88,7 +88,7 @@ def _print(rows: Sequence[Mapping[str, object]], machine: str, as_json: bool) ->
         print(json.dumps({"machine": machine, "results": rows}, indent=2))
         return
     headers = [name.replace("_", " ") for name in rows[0]]
-    print_table(headers, ([_cell(value) for value in row.values()] for row in rows), "right")
+    print_table([headers, *([_cell(value) for value in row.values()] for row in rows)])
     print(machine)
 
 

@@ -5,15 +5,13 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import typer
-from rich.console import Console
 
 from grid_envs.cli import flags
 from grid_envs.cli.flags import Json, MaxSteps, Opponent, Options, Target, Trust
-from grid_envs.cli.tables import print_table
 from grid_envs.registry import PRESETS
 from grid_envs.support.files import check_output
 from grid_envs.support.key_values import parse_key_values
-from grid_envs.support.tables import terminal_table
+from grid_envs.support.tables import print_table
 
 Agents = Annotated[
     list[str] | None, typer.Option("--agent", help="A name, run folder or file; may be repeated.")
@@ -33,7 +31,7 @@ def list_games(as_json: Json = False) -> None:
     if as_json:
         print(json.dumps(games, indent=2))
     else:
-        print_table(("ID", "Game"), [(env_id, game.summary) for env_id, game in PRESETS.items()])
+        print_table([["ID", "Game"], *([i, game.summary] for i, game in PRESETS.items())], "left")
 
 
 def evaluate(
@@ -65,7 +63,7 @@ def evaluate(
     if as_json:
         print(json.dumps(results, indent=2))
     else:
-        Console().print(terminal_table(side_by_side(results)))
+        print_table(side_by_side(results))
     if plot is not None:
         save_plot(results, plot)
 

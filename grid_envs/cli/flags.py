@@ -48,9 +48,9 @@ def resolve(
     with consenting(trust, typed):
         env_id, own, options = _meant_by(target)
         options |= typed
-        rules = make_options(env_id, **options).game()
+        game = make_options(env_id, **options | {"opponent": None})
         for player in [*agents, *others] if own else agents[1:]:
-            catalogue.make(player, make_engine(env_id, 1, **rules)).close()
+            catalogue.make(player, make_engine(game)).close()
     if others:
         options["opponent"] = others if len(others) > 1 else others[0]
     return env_id, [*own, *agents], options
@@ -64,7 +64,7 @@ def _meant_by(target: str) -> tuple[str, list[str], dict[str, Any]]:
     from grid_envs.runs.folder import read_run
 
     run = read_run(target)
-    if target in agent_entry_points(preset(run.env_id).family.name):
+    if target in agent_entry_points(preset(run.env_id).family):
         target = os.curdir + os.sep + target  # Or it would be taken for the built-in agent.
     return run.env_id, [target], run.env_options
 

@@ -74,8 +74,8 @@ def play(
         position = None
         if loaded is not None:
             options = _carried_over(loaded, env_id, rule) | options
-            rules = make_options(env_id, **options).game()
-            position = loaded.start(move, make_engine(env_id, 1, **rules))
+            game = make_options(env_id, **options | {"opponent": None})
+            position = loaded.start(move, make_engine(game))
         options, players = _seating(env_id, options, seats, trained, first, position is None)
         match_class = preset(env_id).family.load("match", "playing")
         match = match_class(env_id, options, seed, position, players)
@@ -98,14 +98,16 @@ def watch(
     max_steps: MaxSteps = 200_000,
     trust: Trust = False,
 ) -> None:
-    """Watch an agent play one episode. By default it is `search`."""
+    """Watch an agent play one episode. By default it is `search`, or else `mcts`."""
     from grid_envs import ui
+    from grid_envs.core.making import make_options
+    from grid_envs.core.match import strongest_agent
 
     agents = [] if agent is None else [agent]
     env_id, names, options = flags.resolve(target, agents, option, trust, opponent)
     ui.watch(
         env_id,
-        names[-1] if names else "search",
+        names[-1] if names else strongest_agent(make_options(env_id)),
         seed,
         options=options,
         fps=fps,
@@ -194,22 +196,17 @@ def _seating(
     from grid_envs.core.making import make_options
     from grid_envs.core.match import HUMAN, strongest_agent
 
-    if make_options(env_id).players == 1:
-        if seats is not None or first != 1:
-            raise ValueError(f"{env_id} has one player: leave out --seats and --first")
-        return options, [HUMAN]
-    options = dict(options)
-    opponent = options.pop("opponent", strongest_agent(make_options(env_id)))
-    game = make_options(env_id, **options)
+    game, options = make_options(env_id, **options | {"opponent": None}), dict(options)
+    opponent = options.pop("opponent", strongest_agent(game))
     if seats is None:
         others = trained[0] if trained else opponent or HUMAN
         order = deque(others if isinstance(others, list) else [others] * (game.players - 1))
         order.appendleft(HUMAN)
-        if isinstance(seat := game.as_dict()["seat"], int):
-            order.rotate(seat)
+        if isinstance(game.seat, int):
+            order.rotate(game.seat)
     else:
         order = deque(flags.split_players(seats))
-    if resizable and len(order) != game.players:
+    if resizable and "players" in game.fields and len(order) != game.players:
         options.setdefault("players", len(order))
     if first > len(order):
         raise ValueError(f"--first must be from 1 to {len(order)}, not {first}")

@@ -10,6 +10,7 @@ import numpy as np
 
 from grid_envs.core.consent import consenting
 from grid_envs.core.judge import Columns, Judge, judge_class
+from grid_envs.core.making import make_engine
 from grid_envs.evaluation.batches import SEEDS_APART, Batches, first_seed, in_batches, in_order
 from grid_envs.evaluation.games import NO_ACTION, Games
 from grid_envs.evaluation.naming import name_of, plain
@@ -63,14 +64,14 @@ def evaluate(
         for offset, game in enumerate(by_seat):
             for numbers in in_batches(np.arange(offset, episodes, len(by_seat), dtype=np.int64)):
                 seeds = [first + number for number in numbers.tolist()]
-                games = Games(seating.engine(game, len(seeds)), seeds)
+                games = Games(make_engine(game, len(seeds)), seeds)
                 parts.append(_play(batches, games, numbers, seating, judge))
     results = in_order(parts)
 
     figures: dict[str, Any] = {
         "env_id": env_id,
         "env_options": {name: plain(v) for name, v in given.items() if name != "opponent"},
-        "rules": plain(by_seat[0].game()),
+        "rules": plain(by_seat[0].rules()),
         "agent": name_of(agent),
     }
     if seating.opponent is not None:
@@ -113,7 +114,7 @@ def _play(
 
     judge.begin(engine)
     return {
-        **batches.play(games, numbers, [seating.names(engine.options)] * len(numbers), ask),
+        **batches.play(games, numbers, [seating.names(engine.options.seat)] * len(numbers), ask),
         **judge.results(engine, games.forfeited),
         "mistakes": mistakes,
         "key": games.keys(judge.trace(engine)),

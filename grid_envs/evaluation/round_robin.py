@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from grid_envs.core.turns import NOBODY
+from grid_envs.core.position import NOBODY
 from grid_envs.evaluation.ratings import Contests
 from grid_envs.support.arrays import Array, Floats, Ints, Words
 

@@ -15,9 +15,9 @@ from grid_envs.core.agent import agent_streams
 from grid_envs.core.consent import consenting
 from grid_envs.core.engine import Engine
 from grid_envs.core.judge import Columns, Judge, judge_class
-from grid_envs.core.making import engine_class, make_options
+from grid_envs.core.making import make_engine, make_options
 from grid_envs.core.options import Options
-from grid_envs.core.turns import NOBODY
+from grid_envs.core.position import NOBODY
 from grid_envs.evaluation.batches import Batches, first_seed, in_batches, in_order
 from grid_envs.evaluation.entrants import Entrant, ask_movers
 from grid_envs.evaluation.games import Games
@@ -123,10 +123,10 @@ def tournament(
     total, judge, parts = len(plan.deals), judge_class(env_id, game.players == 1)(game, False), []
     label = "playing the tournament" if progress else None
     with consenting(trust, given), Batches(env_id, total, max_steps, label, record) as batches:
-        sample = engine_class(env_id)(game)
+        sample = make_engine(game)
         entrants = [Entrant(n, owned(make(s, sample), s, batches)) for n, s in sources.items()]
         for numbers in in_batches(np.arange(total, dtype=np.int64)):
-            engine = engine_class(env_id)(game, len(numbers))
+            engine = make_engine(game, len(numbers))
             parts.append(_play(batches, engine, entrants, plan, numbers, first, judge))
     results = in_order(parts) | plan._asdict()
 
@@ -136,7 +136,7 @@ def tournament(
     figures = {
         "env_id": env_id,
         "env_options": plain(given),
-        "rules": plain(game.game()),
+        "rules": plain(game.rules()),
         "agents": list(sources),
         "unfinished_runs": [each.name for each in entrants if is_unfinished(each.agent)],
         "games": total,
@@ -181,11 +181,10 @@ def _by_name(agents: object) -> dict[str, object]:
     return sources
 
 
-def _every_seat_open(env_id: str, given: dict[str, Any]) -> Options:
+def _every_seat_open(env_id: str, given: dict[str, Any]) -> Options[Any]:
     if seated := given.keys() & {"opponent", "seat"}:
         raise ValueError(f"a tournament seats its own agents: leave out the option {min(seated)}")
-    several = make_options(env_id, **given).players > 1
-    return for_judging(make_options(env_id, **given, **({"opponent": None} if several else {})))
+    return for_judging(make_options(env_id, **given, opponent=None))
 
 
 def _play(

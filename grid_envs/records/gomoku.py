@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from grid_envs.core.making import make_options
 from grid_envs.core.recording import DRAW
+from grid_envs.inarow.game import InARow
 from grid_envs.inarow.gomocup.protocol import rule_of_bits
 from grid_envs.inarow.rules import MAX_SIDE, MIN_SIDE
 from grid_envs.records.record import Record, outcome
@@ -92,18 +93,18 @@ def agreed_winner(record: Record, stated: int | None, rule: str | None) -> int |
 
 
 def exported(record: Record, form: str) -> Export:
-    game = make_options(record.env_id, **record.options).game()
-    if (game.get("players"), game.get("k")) != (2, 5):
+    game = make_options(record.env_id, **record.options).game
+    if not isinstance(game, InARow) or (game.players, game.k) != (2, 5):
         raise ValueError(f"{form} holds only five in a row for two players: save this as .json")
     played = outcome(record).winner
     # Other programs can't show a stone on top of another, so such a forfeit keeps only its result.
     cells = list(dict.fromkeys(record.actions))
     winner = record.winner if played is None else played
     return Export(
-        size=game["size"],
-        rule_name=RULE_NAMES[game["rule"]],
+        size=game.size,
+        rule_name=RULE_NAMES[game.rule],
         names=[printable(name) for name in record.players],
-        points=[divmod(cell, game["size"][1]) for cell in cells],
+        points=[divmod(cell, game.size[1]) for cell in cells],
         winner=winner,
         shown_by_points=winner == played and len(cells) == len(record.actions),
     )

@@ -4,10 +4,10 @@ import contextlib
 from typing import Any
 
 from grid_envs.records.record import MAX_ACTIONS, Record, recording_class
+from grid_envs.registry import preset
 from grid_envs.support import checks, files
 
 RECORD_FORMAT = 1
-_WORDS = ("rule", "merge", "blocker_mode")  # Options in whose values letter case means nothing.
 
 
 def dumps(record: Record) -> str:
@@ -37,11 +37,12 @@ def loads(text: str) -> Record:
         if key not in content:
             raise ValueError(f"this is no episode record: it lacks {key!r}")
     options = checks.mapping("options", content["options"])
-    words = {k: v.lower() for k, v in options.items() if k in _WORDS and isinstance(v, str)}
+    if isinstance(preset(content["env_id"]).family.game, str):  # Ours use lower case only.
+        options = {k: v.lower() if isinstance(v, str) else v for k, v in options.items()}
     score = content.get("score")
     return Record(
         env_id=content["env_id"],
-        options=options | words,
+        options=options,
         actions=_actions(content["actions"], recording_class(content["env_id"]).LETTERS),
         board=content.get("board"),
         stream=_stream(content.get("stream")),

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple, SupportsInt
 from grid_envs.core.engine import Engine
 from grid_envs.core.env import GridEnv, engine_of
 from grid_envs.core.making import make_env, make_options
-from grid_envs.core.recording import DRAW, Recording
-from grid_envs.core.scene import Scene
+from grid_envs.core.recording import DRAW, Board, Recording
+from grid_envs.display.scene import Scene
 from grid_envs.registry import preset
 from grid_envs.support import checks
 
@@ -18,7 +18,7 @@ MAX_ACTIONS = 1_000_000
 
 
 def recording_class(env_id: str) -> type[Recording[Any]]:
-    found: type[Recording[Any]] = preset(env_id).family.load("recording", "recording games")
+    found: type[Recording[Any]] = preset(env_id).family.load("recording")
     return found
 
 
@@ -28,8 +28,8 @@ class Record:
 
     :param env_id: The game's ID.
     :param options: The options that decide what is legal and what follows.
-    :param actions: Every seat's moves. In a game of k in a row they begin at the empty board.
-    :param board: The first position, in a game such as 2048 that doesn't always begin alike.
+    :param actions: Every seat's moves.
+    :param board: The first position, in 2048 and in a game that was started from a board.
     :param stream: The state of the random stream at that position, if chance follows a move.
     :param score: The last score, which replaying must arrive at.
     :param forfeit: Whether the last action was illegal, and ended the game.
@@ -41,7 +41,7 @@ class Record:
     env_id: str
     options: dict[str, Any]
     actions: list[int]
-    board: list[list[int]] | None = None
+    board: Board | None = None
     stream: int | None = None
     score: int | None = None
     forfeit: bool = False
@@ -64,6 +64,12 @@ class Record:
         )
         own = next(itertools.islice(self.replay(), after, None))
         position = recording_class(self.env_id)(own.engine).position()
+        game = own.engine.game
+        if "board" in position and game.mover(game.load(own.board)) != own.engine.turns()[0]:
+            raise ValueError(
+                f"can't start after move {after}: the board doesn't tell whose turn it is. "
+                f"Give {type(game).__name__} the method mover"
+            )
         if env is not None and "moves" in position:
             names = map(own.action_name, position["moves"])
             position["moves"] = list(map(engine_of(env).parse_action, names))
@@ -81,7 +87,7 @@ class Record:
 
     def _first_position(self) -> GridEnv[Any]:
         # Any other option, such as an opponent, could name a program to run.
-        if unknown := self.options.keys() - make_options(self.env_id).game().keys():
+        if unknown := self.options.keys() - make_options(self.env_id).rules().keys():
             raise ValueError(f"a record can't set the option {checks.brief(min(unknown))}")
         if len(self.actions) > MAX_ACTIONS:
             raise ValueError(f"a record can hold at most {MAX_ACTIONS:,} moves")

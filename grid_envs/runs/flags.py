@@ -39,6 +39,14 @@ def argument_parser(
     parser.set_defaults(run_name=name, default_env=env, default_minutes=minutes)
     add, budget = parser.add_argument, parser.add_mutually_exclusive_group()
     add("--env", metavar="ID", help=f"(default: {env})")
+    add(
+        "--import",
+        action="append",
+        default=[],
+        dest="modules",
+        metavar="MODULE",
+        help="a module that registers a game of your own",
+    )
     add("--option", action="append", metavar="KEY=VALUE", help="an env option; may be repeated")
     budget.add_argument("--minutes", type=float, help=f"time to train for (default: {minutes:g})")
     budget.add_argument("--steps", type=int, help="steps to train for, in place of a time")
@@ -66,10 +74,13 @@ def check_numbers(args: argparse.Namespace) -> None:
 
 
 def new_run(
-    args: argparse.Namespace, family: Family, options_for: OptionsFor, defaults: dict[str, Any]
+    args: argparse.Namespace,
+    family: Family | None,
+    options_for: OptionsFor,
+    defaults: dict[str, Any],
 ) -> RunInfo:
     env_id = (args.env or args.default_env).removeprefix("grid_envs:")
-    if preset(env_id).family != family:
+    if family and preset(env_id).family != family:
         raise ValueError(f"this script trains on the {family.name} games, not on {env_id}")
     settings = defaults | _given_settings(args, defaults)
     options = storable_options(env_id, options_for(settings) | parse_key_values(args.option))
@@ -77,10 +88,11 @@ def new_run(
 
 
 def resumed_run(
-    args: argparse.Namespace, family: Family, stored: RunInfo, defaults: dict[str, Any]
+    args: argparse.Namespace, family: Family | None, stored: RunInfo, defaults: dict[str, Any]
 ) -> RunInfo:
     """The stored run, unless the flags contradict it. It gains the settings that are new."""
-    if preset(stored.env_id).family != family or not _same_script(stored, args.run_name, defaults):
+    same_game = family in (None, preset(stored.env_id).family)
+    if not (same_game and _same_script(stored, args.run_name, defaults)):
         raise ValueError(f"can't resume a run that another script than {args.run_name} began")
     wanted = RunInfo(
         (args.env or stored.env_id).removeprefix("grid_envs:"),

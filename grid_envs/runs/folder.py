@@ -81,14 +81,14 @@ def read_run(folder: str | os.PathLike[str]) -> RunInfo:
         raise ValueError(f"{path}: {error}") from None
 
 
-def checked_game(env_id: str, options: dict[str, Any]) -> Options:
+def checked_game(env_id: str, options: dict[str, Any]) -> Options[Any]:
     """Check a run's options. Opening a folder starts no program that it names, unless trusted."""
     game = make_options(env_id, **options)
-    opponents = options.get("opponent", [])
-    for opponent in opponents if isinstance(opponents, list) else [opponents]:
-        name = opponent.partition(":")[0] if isinstance(opponent, str) else ""
-        is_safe = name in agent_entry_points(game.FAMILY) and not agent_class(game, name).RUNS_CODE
-        if not (is_safe or (name and consent.current().trust)):
+    for opponent in game.opponents:
+        name, _, settings = opponent.partition(":") if isinstance(opponent, str) else ("", "", "")
+        agent = agent_class(game, name) if name in agent_entry_points(game.family) else None
+        runs_code = not agent or (agent.RUNS_CODE and (agent.TEXT_SETTING or "model" in settings))
+        if runs_code and not (name and consent.current().trust):
             raise ValueError(
                 f"a run's opponent must be a built-in one, not {checks.brief(opponent)}: "
                 "pass trust=True or --trust if you trust it"

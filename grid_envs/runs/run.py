@@ -29,7 +29,7 @@ from grid_envs.runs.folder import (
     write_run,
 )
 from grid_envs.runs.stopping import StopRequests
-from grid_envs.support.console import progress_bar, tell
+from grid_envs.support.console import import_games, progress_bar, tell
 
 EVALUATION_SEED = 10**5  # Its games' seeds are far above any that training uses.
 _LIBRARIES = (
@@ -50,7 +50,7 @@ class Run:
 
     :ivar path: The folder.
     :ivar info: What its `run.json` holds.
-    :ivar game: The env's options, checked and with their defaults.
+    :ivar game: The `Game`, whose fields hold its rules, such as `size`, with their defaults.
     :ivar resumed: Whether there is a saved model to go on from.
     :ivar seed: The seed for this sitting. It changes on resuming, so that new games are played.
     :ivar device: The value of `--device`.
@@ -65,7 +65,8 @@ class Run:
     def __init__(self, args: argparse.Namespace, claim: claiming.Claim, info: RunInfo) -> None:
         self.path = path = claim.folder
         self.info, self._claim = info, claim
-        self.game = checked_game(info.env_id, info.env_options)
+        self._options = checked_game(info.env_id, info.env_options)
+        self.game = self._options.game
         self.resumed = holds_model(path) or info.steps > 0
         self.seed = sitting_seed(info.seed, info.steps)
         self.device: str = args.device
@@ -73,7 +74,7 @@ class Run:
         self.tensorboard = path / "tensorboard" if args.tensorboard else None
         self.results: list[float] = []
         self.stopping = False
-        self._episodes: int | None = args.episodes
+        self._args = args
         self._add_scalar: Callable[[str, float], None] = lambda name, value: None
         only_evaluation_is_left = self.resumed and not info.left and info.evaluation is None
         if args.steps is not None:
@@ -89,18 +90,19 @@ class Run:
     def start(
         cls,
         args: argparse.Namespace,
-        family: Family,
+        family: Family | None,
         options_for: flags.OptionsFor,
         **settings: object,
     ) -> Self:
         """Begin a run in a folder of its own, or resume one.
 
         :param args: Flags parsed by `argument_parser`.
-        :param family: The games that the script can train on.
+        :param family: The games that the script can train on, or None for any.
         :param options_for: Gives, for the settings, the env options that `--option` adds to.
         :param settings: The defaults of the script's own flags, which a resumed run must keep.
         """
         flags.check_numbers(args)
+        import_games(args.modules)
         with consenting(args.trust):
             if not args.resume:
                 info = flags.new_run(args, family, options_for, settings)
@@ -194,8 +196,11 @@ class Run:
         """Arguments for `evaluate` that play unseen games and end in reasonable time."""
         judge = judge_class(self.info.env_id, self.game.players == 1)
         settings = {"episodes": 1000, "seed": EVALUATION_SEED, "options": self.info.env_options}
-        settings |= judge.quick_settings(self.game)
-        return settings | {"episodes": self._episodes or settings["episodes"], "progress": True}
+        settings |= judge.quick_settings(self._options)
+        return settings | {
+            "episodes": self._args.episodes or settings["episodes"],
+            "progress": True,
+        }
 
     def finish(self, evaluation: Mapping[str, Any]) -> None:
         """Store the final evaluation."""
@@ -205,7 +210,8 @@ class Run:
 
     def command(self, name: str, *arguments: str) -> str:
         """A `grid-envs` command on this run, such as `"watch"`, quoted for pasting into a shell."""
-        return flags.command_line("grid-envs", name, self.typed_path, *arguments)
+        imports = [word for module in self._args.modules for word in ("--import", module)]
+        return flags.command_line("grid-envs", *imports, name, self.typed_path, *arguments)
 
     @property
     def typed_path(self) -> str:
@@ -259,7 +265,7 @@ class FlaglessRun(Run):
             raise ValueError(f"can't resume {path}, which a script began: give that --resume")
         check_same_run(info, wanted, free)
         args = argparse.Namespace(
-            device="auto", tensorboard=tensorboard, episodes=None, steps=0, trust=False
+            device="auto", tensorboard=tensorboard, episodes=None, steps=0, trust=False, modules=[]
         )
         super().__init__(args, claim, info)
 

@@ -18,7 +18,6 @@ from stable_baselines3.common.vec_env import VecEnv
 from grid_envs.core.agent import Agent
 from grid_envs.core.consent import consenting
 from grid_envs.core.making import make_options
-from grid_envs.registry import Curve, preset
 from grid_envs.runs.budget import unspent
 from grid_envs.runs.folder import RunInfo, storable_options
 from grid_envs.runs.run import FlaglessRun, Run
@@ -28,8 +27,11 @@ from grid_envs.sb3.resuming import resume_model, save_model
 from grid_envs.support import checks
 from grid_envs.support.console import tell
 
-MEAN_RETURN = Curve("mean return", lambda info: info.get("episode", {}).get("r", np.nan))
-GAME_LENGTH = Curve("moves a game", lambda info: info.get("episode", {}).get("l", np.nan))
+_MEASURES: dict[str, Callable[[dict[str, Any]], float]] = {  # Of a game, by its last info.
+    "mean score": lambda info: info["score"],
+    "win rate": lambda info: info["winner"] == info["seat"],
+    "moves a game": lambda info: info.get("episode", {}).get("l", np.nan),
+}
 
 Method = Callable[..., object]
 
@@ -165,23 +167,21 @@ class RunCallback(BaseCallback):
             return
         run, model = self.run, self.model
         learner.check_seats(model, self.training_env)
-        both_seats = getattr(model, "gamma", 1) < 0  # Then there is no win rate.
-        self._curve = (
-            GAME_LENGTH if both_seats else preset(run.info.env_id).family.curve or MEAN_RETURN
-        )
+        among_rivals = "moves a game" if getattr(model, "gamma", 1) < 0 else "win rate"
+        self._measure = among_rivals if run.game.players > 1 else "mean score"
         if run.tensorboard is not None:
             writer = _LogToRun(run)
             model.logger.output_formats.append(writer)
             self._held.callback(model.logger.output_formats.remove, writer)
         self._go_on = self._held.enter_context(
-            run.training(self._curve.measure, lambda: save_model(model, run.path))
+            run.training(self._measure, lambda: save_model(model, run.path))
         )
 
     def _on_step(self) -> bool:
         assert self._go_on is not None
         infos, ended = self.locals["infos"], np.flatnonzero(self.locals["dones"]).tolist()
         whole_games = [infos[game] for game in ended if not infos[game].get("late_start")]
-        self.run.results.extend(map(self._curve.result, whole_games))
+        self.run.results.extend(map(_MEASURES[self._measure], whole_games))
         if self._go_on(self.num_timesteps):
             return True
         # At its own limit `learn` finishes the last update and then stops, as with no callback.

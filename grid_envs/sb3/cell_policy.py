@@ -9,7 +9,7 @@ from gymnasium import spaces
 from stable_baselines3.common.type_aliases import Schedule
 from torch import Tensor, nn
 
-from grid_envs.core.turns import MAX_PLAYERS
+from grid_envs.core.options import MAX_PLAYERS
 from grid_envs.inarow.rules import AXES
 from grid_envs.inarow.threats import plane_count
 from grid_envs.sb3.boards import board_space, describe, frame_shape, is_exporting

@@ -15,16 +15,18 @@ from grid_envs.sb3.policy import BoardPolicy
 def observation_for(model: Trained, engine: Engine[Any]) -> str:
     """The kind of observation to give the model. A game that it didn't learn is refused."""
     policy, origin, options = model.policy, model.origin, engine.options
+    kinds = engine.game.OBSERVATIONS
     learnt = origin.values("observation") if origin else []
-    for kind in (*map(str, learnt), options.observation, *options.OBSERVATIONS):
-        if kind in options.OBSERVATIONS and _fits(policy, engine.box(kind), engine.action_count):
+    for kind in (*map(str, learnt), options.observation, *kinds):
+        if kind in kinds and _fits(policy, engine.box(kind), engine.action_count):
             if origin is not None:
                 origin.check(options, free=["size"] if _plays_any_size(policy) else [])
             return kind
     raise ValueError(
         "the model doesn't fit this game: it takes observations of "
         f"{describe(board_space(policy.observation_space))} and has actions "
-        f"{policy.action_space}, while the game has size {options.size} and "
+        f"{policy.action_space}, while the game has observations of "
+        f"{describe(engine.box(options.observation))} and "
         f"{engine.action_count} actions. A model that needs stacked frames or other changed "
         "observations can play as a function that prepares them"
     )

@@ -48,12 +48,12 @@ def made_with(env: VecEnv) -> tuple[str, dict[str, Any]]:
     return spec.id, {name: value for name, value in spec.kwargs.items() if name in names}
 
 
-def options_of(env: VecEnv) -> Options:
+def options_of(env: VecEnv) -> Options[Any]:
     """The options of an env's first game now, as far as they can be seen from this process."""
     if isinstance(env.unwrapped, SubprocVecEnv):
         env_id, options = made_with(env)
         return make_options(env_id, **options)
-    return cast(Options, env.get_attr("engine", 0)[0].options)
+    return cast(Options[Any], env.get_attr("engine", 0)[0].options)
 
 
 def adapt(model: BaseAlgorithm, env: VecEnv) -> None:
@@ -68,7 +68,7 @@ def check_seats(model: BaseAlgorithm, env: VecEnv) -> None:
     spec = env.get_attr("spec", 0)[0]
     modules += [wrapper.entry_point for wrapper in spec.additional_wrappers] if spec else []
     game, gamma = options_of(env), getattr(model, "gamma", 1.0)
-    if game.players == 1 or game.as_dict()["opponent"] is not None:
+    if game.players == 1 or game.opponent is not None:
         if gamma < 0:
             raise ValueError(
                 f"gamma={gamma} says that the next step is the other player's, which takes a game "
@@ -96,15 +96,8 @@ def _follow_discount(gamma: float, env: VecEnv) -> None:
             f"the env shapes its rewards for gamma={game.gamma}, and the model learns with "
             f"{gamma}, which changes the best policy: leave out the env's gamma"
         )
-    if not isinstance(env, SubprocVecEnv):
-        for engine in set(env.get_attr("engine")):
-            engine.configure(gamma=gamma)
-        _followed[env] = gamma
-    elif game.discount != gamma:
-        raise ValueError(
-            "shaping needs the model's discount, which can't reach a SubprocVecEnv's games: "
-            f"give them gamma={gamma}"
-        )
+    env.env_method("configure", gamma=gamma)
+    _followed[env] = gamma
 
 
 def _keep_fractions(model: BaseAlgorithm, env: VecEnv) -> None:

@@ -107,7 +107,7 @@ class ModelAgent(Agent):
 
     def _kind(self, engine: Engine[Any]) -> str:
         """Which of the game's observations fits the model."""
-        key = repr((engine.options.game(), engine.options.observation))
+        key = repr((engine.options.family, engine.options.rules(), engine.options.observation))
         if key not in self._kinds:
             self._kinds[key] = observation_for(self.model, engine)
         return self._kinds[key]

@@ -11,7 +11,7 @@ from torch import Tensor, nn
 
 from grid_envs.errors import needs_memory
 from grid_envs.game2048.agents import ntuples
-from grid_envs.game2048.options import Options2048
+from grid_envs.game2048.game import Game2048
 from grid_envs.game2048.rules import BLOCKER, DIRECTIONS, EMPTY
 from grid_envs.sb3.boards import board_space, describe, frame_shape, is_exporting
 from grid_envs.sb3.ntuple_table import NTupleTable
@@ -118,7 +118,7 @@ def _board_size(
     unstacked = len(box.shape) == 3 and frame_shape(box) == box.shape
     if unstacked and action_space in (_DIRECTIONS_ONLY, _WITH_UNDO):
         planes, rows, cols = box.shape
-        top = Options2048(size=(rows, cols)).top_exponent
+        top = Game2048(size=(rows, cols)).top_exponent
         if planes == 1 + DIRECTIONS and box.low.min() in (BLOCKER, EMPTY) and box.high.max() == top:
             return rows, cols
     raise ValueError(

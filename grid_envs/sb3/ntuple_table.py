@@ -14,10 +14,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from grid_envs.compiled.jit import inline, kernel, unsigned, vectorised
+from grid_envs.compiled.jit import inline, kernel, span, unsigned, vectorised
 from grid_envs.compiled.memory import prefetch_item
 from grid_envs.compiled.threads import run_in_slices
-from grid_envs.core.episode import span
 from grid_envs.game2048.agents import ntuples
 from grid_envs.game2048.agents.ntuples import MAX_CELLS, TOP_DIGIT, Features, Tuples
 from grid_envs.support.arrays import Array, Bytes

@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 
 from grid_envs.core.engine import Engine
-from grid_envs.core.turns import TurnEngine
 from grid_envs.support.arrays import Floats, Ints
 
 _NO_GAME = -1
@@ -21,19 +20,13 @@ class SeatMemory:
 
     def recall(self, engine: Engine[Any], games: Ints, first: Floats | float) -> Floats:
         """What is kept for whoever moves next in `games`, or `first` on a seat's first move."""
-        place = games, _movers(engine, games)
+        place = games, engine.turns()[games]
         values = self._values[place]
         new = self._game_numbers[place] != engine.episodes.numbers[games]
         values[new] = np.broadcast_to(first, values.shape)[new]
         return values
 
     def store(self, engine: Engine[Any], games: Ints, values: Floats) -> None:
-        place = games, _movers(engine, games)
+        place = games, engine.turns()[games]
         self._values[place] = values
         self._game_numbers[place] = engine.episodes.numbers[games]
-
-
-def _movers(engine: Engine[Any], games: Ints) -> Ints:
-    if isinstance(engine, TurnEngine):
-        return np.asarray(engine.batch.turns[games], np.int64)
-    return np.zeros(len(games), np.int64)

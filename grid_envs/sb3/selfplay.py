@@ -4,19 +4,16 @@ import copy
 from collections import deque
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
 from stable_baselines3.common.callbacks import BaseCallback
 
-from grid_envs import registry
-from grid_envs.core.agent import Agent, RandomAgent, is_model
+from grid_envs.core.agent import Agent, RandomAgent, as_opponent
 from grid_envs.core.consent import consenting
 from grid_envs.core.engine import Engine
 from grid_envs.core.streams import draw_each
-from grid_envs.core.turns import TurnEngine, as_opponent
 from grid_envs.sb3.heads import ActorCritic
 from grid_envs.sb3.loading import Trained, new_policy
 from grid_envs.sb3.model_agent import ModelAgent, fractions
@@ -62,14 +59,13 @@ class SelfPlay(BaseCallback):
 
     def _on_training_start(self) -> None:
         env = self.training_env.unwrapped
-        if not (isinstance(env, GridVecEnv) and isinstance(env.games.engine, TurnEngine)):
+        if not (isinstance(env, GridVecEnv) and env.games.engine.options.players > 1):
             raise TypeError(
-                "SelfPlay needs a game for several players, such as an in-a-row env, "
-                "from grid_envs.sb3.make_vec_env"
+                "SelfPlay needs a game for several players, from grid_envs.sb3.make_vec_env"
             )
         self._freeze()
         with consenting(*self._consent):
-            env.set_opponent(self.pool)
+            env.configure(opponent=self.pool)
 
     def _on_rollout_start(self) -> None:
         if self.model.num_timesteps >= self._due:
@@ -107,7 +103,7 @@ class OpponentPool(Agent):
             raise ValueError("opponents needs a positive weight, and blunders at least one rate")
         self.snapshots: deque[Agent] = deque(maxlen=size)
         # None stands for the snapshots. The others become agents once `check` knows the game.
-        self._members: list[Any] = [None if who == SELF else _checked(who) for who in weights]
+        self._members: list[Any] = [None if who == SELF else who for who in weights]
         self._bounds = np.cumsum(shares)[:-1] / sum(shares)
         self._blunders = np.array([checks.number("a blunder rate", b, 0, 1) for b in blunders])
         self._random = RandomAgent()
@@ -156,20 +152,3 @@ class OpponentPool(Agent):
         rates = self._blunders[(blunder_lots * len(self._blunders)).astype(np.int64)]
         chosen[luck < rates] = members + snapshots
         return np.asarray(chosen, np.int64)
-
-
-def _checked(who: object) -> object:
-    """Refuse at once an opponent that no game would take."""
-    if callable(who) or isinstance(who, Agent) or is_model(who):
-        return who
-    names = {name for family in registry.FAMILIES for name in registry.agent_entry_points(family)}
-    problem = (
-        f"an opponent must be {SELF!r}, one of {checks.listing(sorted(names))}, the path of a run "
-        f"folder or model, a model, an agent or a function, not {checks.brief(who)}"
-    )
-    if not isinstance(who, str | Path):
-        raise TypeError(problem)
-    named = isinstance(who, str) and who.partition(":")[0] in names
-    if not (named or (who and Path(who).expanduser().exists())):
-        raise ValueError(problem)
-    return who

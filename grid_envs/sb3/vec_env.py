@@ -21,10 +21,8 @@ from grid_envs.core.making import make_vector
 from grid_envs.core.starts import read_start
 from grid_envs.core.stepping import Endings
 from grid_envs.core.sub_envs import WHOLE_BATCH, SubEnv
-from grid_envs.core.turns import TurnEngine
 from grid_envs.core.vector import GridVectorEnv
 from grid_envs.sb3 import learner
-from grid_envs.sb3.mask_rows import mask_rows
 from grid_envs.sb3.monitoring import MONITOR_NAMES, BatchMonitor, keep_earlier_files
 from grid_envs.sb3.origins import marked
 from grid_envs.support import checks
@@ -127,9 +125,9 @@ class GridVecEnv(VecEnv):
         self.games = games
         self._full_info = full_info
         self._actions: object = None
-        _, masks, _, flags, counts = games.engine.new_report()
+        _, masks, _, flags, numbers = games.engine.new_report()
         for key in info_keywords:
-            checks.choice("an info keyword", key, games.engine.info(masks, flags, counts))
+            checks.choice("an info keyword", key, games.engine.info(masks, flags, numbers))
         self.monitor = BatchMonitor(games.num_envs, info_keywords)
         super().__init__(games.num_envs, games.single_observation_space, games.single_action_space)
         self.metadata = SubEnv(games, 0).metadata
@@ -168,11 +166,13 @@ class GridVecEnv(VecEnv):
         """Which actions are legal now, `(n_envs, actions)`."""
         return self.games.action_masks()
 
-    def set_opponent(self, opponent: object) -> None:
+    def configure(self, **changes: object) -> None:
+        """Change options of every game. One that would change the spaces is refused."""
+        self.games.configure(**changes)
+
+    def set_opponent(self, opponent: object, trust: bool = False) -> None:
         """Change who plays the other seats of every game."""
-        if not isinstance(self.games.engine, TurnEngine):
-            raise AttributeError("set_opponent needs a game for several players")
-        self.games.engine.set_opponent(opponent)
+        self.games.call("set_opponent", opponent, trust)
 
     def close(self) -> None:
         self.games.close()
@@ -232,7 +232,7 @@ class GridVecEnv(VecEnv):
         if method_name in ("get_state", "set_state") and indices is None:
             return [getattr(self.games, method_name)(*args, **kwargs)] * self.num_envs
         if method_name == "action_masks" and indices is None:
-            return mask_rows(self.games.action_masks(*args, **kwargs))
+            return list(self.games.action_masks(*args, **kwargs))
         games = self._games(indices)
         if method_name not in WHOLE_BATCH:
             return [self._attribute(game, method_name)(*args, **kwargs) for game in games]
@@ -288,11 +288,15 @@ class GridVecEnv(VecEnv):
         self, report: Report, common: Mapping[str, object] = {}, games: Ints | None = None
     ) -> Infos:
         """A dict for each of `games`, or of all: copies of the first, with what differs put in."""
-        _, masks, _, flags, counts = report
+        _, masks, _, flags, numbers = report
         if games is not None:
-            masks, flags, counts = masks.take(games, 0), flags.take(games, 1), counts.take(games, 1)
+            masks, flags, numbers = (
+                masks.take(games, 0),
+                flags.take(games, 1),
+                numbers.take(games, 1),
+            )
         first, varying = {}, {}
-        for key, column in self.games.engine.info(masks, flags, counts).items():
+        for key, column in self.games.engine.info(masks, flags, numbers).items():
             values = column.tolist() if column.ndim == 1 else column
             first[key] = values[0]
             if column.ndim > 1 or values.count(values[0]) < len(values):

@@ -1,9 +1,12 @@
 """What commands and training scripts share on the terminal: one-line errors, and progress bars."""
 
+import importlib
 import re
 import sys
-from collections.abc import Iterator
+import traceback
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
+from pathlib import Path
 
 from rich.console import Console
 from rich.progress import (
@@ -16,11 +19,15 @@ from rich.progress import (
 )
 from rich.text import Text
 
-from grid_envs.support.refusals import refusal
+from grid_envs import errors
 
 MISTAKE = 2
 INTERRUPTED = 130
 _CONTROL_CODE = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")  # All but the line break.
+_GENERAL_ADVICE = (
+    f"{errors.MEMORY_ADVICE}the number of games at once (n_envs), the steps that are kept "
+    "(n_steps, buffer_size), or the size of the board, network or search."
+)
 
 
 def printable(text: str) -> str:
@@ -47,24 +54,53 @@ def tell(message: str) -> None:
             print(_CONTROL_CODE.sub("?", message), file=sys.stderr, flush=True)
 
 
+def import_games(modules: Iterable[str]) -> None:
+    """Import what `--import` names: modules of the current folder or installed ones, or files."""
+    for path in map(Path, modules):
+        sys.path.append(str(path.parent.resolve()))
+        try:
+            importlib.import_module(path.name.removesuffix(".py"))
+        except ModuleNotFoundError as error:
+            raise ValueError(f"--import {path}: {error}") from None
+
+
 @contextmanager
 def reporting_mistakes() -> Iterator[None]:
     """Turn a refusal into one line and exit status 2, and Ctrl-C into status 130.
 
-    Refusals are the errors that grid_envs raises about its input, a file that it can't use,
+    Refusals are the errors that grid_envs raises about its input, a file that can't be used,
     running out of memory, and a `raise ValueError(...)` in the script itself. Any other error is
     a bug, in the user's code or in ours, and keeps its traceback.
     """
     try:
         yield
     except Exception as error:
-        message = refusal(error)
-        if message is None:
+        if (message := _refusal(error)) is None:
             raise
         tell(f"error: {printable(message)}")
         raise SystemExit(MISTAKE) from None
     except KeyboardInterrupt:
         raise SystemExit(INTERRUPTED) from None
+
+
+def _refusal(error: Exception) -> str | None:
+    """The line that says all there is to say about an error, or None if it is a bug.
+
+    Both may be a plain `ValueError`. They differ in whose code raised them, and whether on purpose.
+    """
+    frames = traceback.extract_tb(error.__traceback__)[1:]  # The first is `reporting_mistakes`.
+    is_ours = Path(frames[-1].filename).is_relative_to(Path(errors.__file__).parent)
+    by_the_script = len({frame.filename for frame in frames}) == 1
+    on_purpose = (is_ours or by_the_script) and (frames[-1].line or "").startswith("raise ")
+    if errors.is_out_of_memory(error) and not on_purpose:
+        shortage = f" ({error})" if str(error) else ""
+        return f"out of memory{shortage}. {errors.memory_advice(error) or _GENERAL_ADVICE}"
+    if isinstance(error, OSError) and error.filename and error.strerror:
+        return f"{error.filename}: {error.strerror}"
+    if isinstance(error, errors.RulesError) and error.__cause__ is not None:
+        return None
+    kinds = ValueError | TypeError | OSError | MemoryError | errors.MissingExtraError
+    return str(error) if on_purpose and isinstance(error, kinds) else None
 
 
 class _Description(ProgressColumn):

@@ -3,6 +3,7 @@
 from typing import Literal
 
 from rich import box
+from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
@@ -22,3 +23,7 @@ def terminal_table(rows: Rows, justify: Literal["left", "right"] = "right") -> T
     for row in body:
         table.add_row(*row)
     return table
+
+
+def print_table(rows: Rows, justify: Literal["left", "right"] = "right") -> None:
+    Console().print(terminal_table(rows, justify))

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
 
-from grid_envs.core.scene import Scene
+from grid_envs.display.scene import Scene
 from grid_envs.support.console import is_terminal, show
 from grid_envs.support.files import check_output, replacing
 from grid_envs.ui import notebook, terminal

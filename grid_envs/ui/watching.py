@@ -8,7 +8,8 @@ from typing import Any
 
 from grid_envs import records
 from grid_envs.core.consent import consenting
-from grid_envs.core.scene import Scene
+from grid_envs.core.making import make_engine
+from grid_envs.display.scene import Scene
 from grid_envs.evaluation.games import Games
 from grid_envs.evaluation.seating import AS_IN_OPTIONS, Seating
 from grid_envs.records.formats import check_saving
@@ -60,8 +61,8 @@ def watch(
         animation.check_gif(gif, agent, opponent)
     with consenting(trust, given), Seating(env_id, agent, given, opponent) as seating:
         game = seating.by_seat()[0]
-        games = Games(seating.engine(game, 1), [seed])
-        games.start_recording(env_id, [seating.names(game)])
+        games = Games(make_engine(game), [seed])
+        games.start_recording(env_id, [seating.names(game.seat)])
         if record is not None:
             check_saving(games.record(0), record, agent, opponent)
         scenes: Iterable[Scene] = _scenes(games, seating, max_steps)
