@@ -117,13 +117,3 @@ def report_outcomes(episodes: Episodes, report: Report, first: int, last: int) -
         report.flags[TERMINATED, i] = episodes.terminated[i]
         report.flags[TRUNCATED, i] = episodes.truncated[i]
         report.flags[ILLEGAL, i] = episodes.illegal[i]
-
-
-@inline
-def report_episodes(episodes: Episodes, report: Report, first: int, last: int) -> None:
-    """Fill in the common part of the report, after the kernel has written the masks."""
-    report_outcomes(episodes, report, first, last)
-    for i in span(first, last):
-        if episodes.terminated[i]:
-            for action in range(report.masks.shape[1]):
-                report.masks[i, action] = 1

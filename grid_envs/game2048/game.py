@@ -2,19 +2,17 @@
 
 import dataclasses
 import functools
-from typing import Any
 
 import numpy as np
 from gymnasium import spaces
 
-from grid_envs.compiled.jit import kernel
 from grid_envs.core.game import CHANCE, OVER, Game
 from grid_envs.core.symmetry import cell_orders
 from grid_envs.display.scene import Snapshot
-from grid_envs.game2048 import lines, moves, observations, packed
-from grid_envs.game2048 import rewards as pays
+from grid_envs.game2048 import lines, observations, single
 from grid_envs.game2048.boards import MAX_EXPONENT, to_exponents, to_tiles
 from grid_envs.game2048.moves import Table
+from grid_envs.game2048.rewards import REWARDS, SHAPING
 from grid_envs.game2048.rules import (
     ACTION_NAMES,
     BLOCKER,
@@ -27,7 +25,6 @@ from grid_envs.game2048.rules import (
     RIGHT,
     UNDO,
     UP,
-    top_exponent,
 )
 from grid_envs.game2048.scene import Scene
 from grid_envs.support import checks
@@ -36,7 +33,6 @@ from grid_envs.support.arrays import Array, Bools, Bytes, Floats, Ints, Struct, 
 BLOCKER_MODES = ("sliding", "fixed")
 DEFAULT_GOAL = 2048
 
-_SCORE_BYTES = 8
 _KEYS = "wdsau"  # In the order of the actions.
 _ACTIONS = {word: action for words in (ACTION_NAMES, _KEYS) for action, word in enumerate(words)}
 
@@ -52,8 +48,8 @@ class Game2048(Game):
 
     players = 1
     OBSERVATIONS = observations.NAMES
-    REWARDS = pays.REWARDS
-    SHAPING = pays.SHAPING
+    REWARDS = REWARDS
+    SHAPING = SHAPING
     CHECKED = False
 
     size: tuple[int, int] = (4, 4)
@@ -127,15 +123,12 @@ class Game2048(Game):
 
     @functools.cached_property
     def table(self) -> Table:
-        """The packed path's table, if the board is 4×4."""
-        if self.size != (packed.SIDE, packed.SIDE):
-            return None
-        return lines.row_table(MERGES.index(self.merge), self.blocker_mode == "fixed")
+        return lines.table_for(self.rules)
 
     # The rules.
 
     def start(self) -> Bytes:
-        return np.zeros(self.cells + _SCORE_BYTES, np.int8)
+        return np.zeros(self.cells + single.SCORE_BYTES, np.int8)
 
     @property
     def START_CHANCES(self) -> int:  # type: ignore[override]
@@ -146,14 +139,12 @@ class Game2048(Game):
         return DIRECTIONS + self.undo
 
     def legal(self, board: Bytes, seat: int, mask: Bools) -> None:
-        bits = _playable(self.rules, self.table, self._as_batch(board))
+        bits = single.playable(self.rules, self.table, board)
         for direction in range(DIRECTIONS):
             mask[direction] = (bits >> direction) & 1
 
     def play(self, board: Bytes, seat: int, action: int, rewards: Floats) -> int:
-        gain, pay = _slide(self.rules, self.table, self._as_batch(board), action)
-        board[self.cells :].view(np.int64)[0] += gain
-        rewards[0] += pay
+        rewards[0] += single.slide(self.rules, self.table, board, action)
         return CHANCE
 
     def chance_count(self) -> int:
@@ -165,23 +156,9 @@ class Game2048(Game):
             odds[2 * cell + 1] = (board[cell] == EMPTY) * self.four_probability
 
     def resolve(self, board: Bytes, seat: int, outcome: int, rewards: Floats) -> int:
-        ended, pay = _place(self.rules, self.table, self._as_batch(board), outcome)
+        ended, pay = single.place(self.rules, self.table, board, outcome)
         rewards[0] += pay
         return OVER if ended else 0
-
-    def _as_batch(self, board: Bytes) -> Bytes:
-        return board[: self.cells].reshape(1, self.cells)
-
-    # What a search needs to know.
-
-    @property
-    def chance_pays(self) -> bool:
-        """Whether `resolve` can pay anything."""
-        return not self.use.reward.keys().isdisjoint(("new_max_tile", "loss"))
-
-    def for_playing(self) -> dict[str, Any]:
-        """A target cuts off the rewards to come, so a search would dodge it unless it pays."""
-        return {} if "win" in self.use.reward else {"target": None}
 
     def info(self, boards: Bytes) -> dict[str, Array]:
         """The game's own part of the `info` that reward functions get."""
@@ -196,20 +173,19 @@ class Game2048(Game):
         return observations.box(self.rules["observation"], self.size, lowest, self.top_exponent)
 
     def observe(self, board: Bytes, seat: int, out: Array) -> None:
-        row = out.reshape(1, out.size)
-        observations.observe_all(self.rules, self.table, self._as_batch(board), row)
+        single.observe(self.rules, self.table, board, out)
 
     def empty(self, board: Bytes, seat: int) -> float:
-        return _measures(self.rules, self.table, self._as_batch(board))[0]
+        return single.shaping_terms(self.rules, self.table, board)[0]
 
     def monotonic(self, board: Bytes, seat: int) -> float:
-        return _measures(self.rules, self.table, self._as_batch(board))[1]
+        return single.shaping_terms(self.rules, self.table, board)[1]
 
     def corner(self, board: Bytes, seat: int) -> float:
-        return _measures(self.rules, self.table, self._as_batch(board))[2]
+        return single.shaping_terms(self.rules, self.table, board)[2]
 
     def smooth(self, board: Bytes, seat: int) -> float:
-        return _measures(self.rules, self.table, self._as_batch(board))[3]
+        return single.shaping_terms(self.rules, self.table, board)[3]
 
     def symmetries(self) -> list[tuple[Ints, Ints]]:
         return [(cells, self._turned_actions(cells)) for cells in cell_orders(*self.size)]
@@ -284,39 +260,3 @@ def _checked_target(target: object) -> int | None:
     if not 8 <= tile <= 2**MAX_EXPONENT or tile.bit_count() != 1:
         raise ValueError(problem)
     return tile
-
-
-# Each of these takes a batch of one board. As kernels, they let the methods run as Python too.
-
-
-@kernel
-def _playable(rules: Struct, table: Table, boards: Bytes) -> int:
-    return moves.playable(rules, table, boards, 0)
-
-
-@kernel
-def _slide(rules: Struct, table: Table, boards: Bytes, direction: int) -> tuple[int, float]:
-    """Return the score gained and the reward."""
-    old_top, was_empty = top_exponent(boards[0]), moves.empty_cells(table, boards, 0)
-    gain, top = moves.afterstate(rules, table, boards, 0, direction, boards, 0)
-    merges = moves.empty_cells(table, boards, 0) - was_empty
-    pay = pays.for_slide(rules, gain, merges) + pays.for_logarithm(rules, gain)
-    return gain, pay + pays.for_events(rules, old_top, top, False)
-
-
-@kernel
-def _place(rules: Struct, table: Table, boards: Bytes, outcome: int) -> tuple[bool, float]:
-    """Put down a tile, or a new game's blocker. Return whether the game ends, and the reward."""
-    tiles = blockers = 0
-    for piece in boards[0]:
-        tiles, blockers = tiles + (piece > 0), blockers + (piece == BLOCKER)
-    is_blocker = tiles >= rules.start_tiles and blockers < rules.blockers
-    old_top = top_exponent(boards[0])
-    boards[0, outcome >> 1] = BLOCKER if is_blocker else 1 + (outcome & 1)
-    ended = moves.playable(rules, table, boards, 0) == 0
-    return ended, pays.for_events(rules, old_top, top_exponent(boards[0]), ended)
-
-
-@kernel
-def _measures(rules: Struct, table: Table, boards: Bytes) -> tuple[float, float, float, float]:
-    return pays.shaping_terms(rules, table, boards, 0, top_exponent(boards[0]))

@@ -135,8 +135,14 @@ def _disorder(variation: int, start: int, end: int) -> int:
     return (variation - abs(end - start)) >> 1
 
 
+def table_for(rules: Struct) -> Table:
+    """The table that kernels take with these rules. Only a 4×4 board has one."""
+    is_packed = rules["rows"] == rules["cols"] == packed.SIDE
+    return _row_table(int(rules["merge"]), bool(rules["fixed"])) if is_packed else None
+
+
 @functools.cache
-def row_table(merge: int, fixed: bool) -> Words:
+def _row_table(merge: int, fixed: bool) -> Words:
     """`packed.row_table`, then every row's survey as an inner line, then as one on the edge."""
     surveys = np.zeros((2, ROWS), np.int64)
     _fill_table(surveys, packed.every_row())

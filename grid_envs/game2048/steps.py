@@ -19,7 +19,8 @@ class Steps2048(Steps[Game2048]):
 
     @staticmethod
     def for_playing(trained: Options[Game2048]) -> Mapping[str, object]:
-        return trained.game.for_playing()
+        # A target cuts off the rewards to come, so a search would dodge it unless it pays.
+        return {} if "win" in trained.reward_terms.named else {"target": None}
 
     def step(self, before: Bytes, actions: Ints) -> tuple[Bytes, Floats]:
         after, rewards = super().step(before, actions)
@@ -27,7 +28,8 @@ class Steps2048(Steps[Game2048]):
 
     @property
     def _chance_pays(self) -> bool:
-        return self.options.game.chance_pays or bool(self.options.shaping)
+        by_spawn = self.options.reward_terms.named.keys() & {"new_max_tile", "loss"}
+        return bool(by_spawn or self.options.shaping)
 
     def _facts(self, fields: Array) -> dict[str, Array]:
         return self.options.game.info(fields["board"])

@@ -31,9 +31,10 @@ class Perfect2048Agent(Agent):
 
     PLAYS = Game2048
 
+    _solved: Game2048 | None = None
+
     def __init__(self, seed: int | None = None) -> None:
         super().__init__(seed)
-        self._solver: Solver | None = None
         self._solutions: list[Solution] = []
 
     def check(self, engine: Engine2048) -> None:
@@ -51,9 +52,9 @@ class Perfect2048Agent(Agent):
         return np.asarray(values >= values.max(1, keepdims=True) * (1 - _ROUNDING))
 
     def _move_values(self, engine: Engine2048, games: Ints) -> Floats:
-        if self._solver is None or self._solver.game != engine.game:
+        if self._solved != engine.game:
             self._solver = Solver(engine.game)
-            self._solutions = [solution(engine.options)]
+            self._solutions, self._solved = [solution(engine.options)], engine.game
         boards = engine.batch.boards[games]
         values = np.full((len(games), DIRECTIONS), np.nan)
         for known in self._solutions:

@@ -11,7 +11,7 @@ from grid_envs.core.making import make_options
 from grid_envs.core.origin import Origin
 from grid_envs.core.streams import below, draw, seeded_streams
 from grid_envs.errors import needs_memory
-from grid_envs.game2048 import moves
+from grid_envs.game2048 import lines, moves
 from grid_envs.game2048.agents import ntuples
 from grid_envs.game2048.agents.network import NET, TOTAL, Network
 from grid_envs.game2048.agents.ntuples import Features
@@ -79,7 +79,7 @@ class Learner:
             raise ValueError(f"the network is for 2048 on size {network.size}, not {env_id}{size}")
         self.network = network
         network.origin = Origin.of(env_id, [checked])
-        self._rules, self._table = game.rules, game.table
+        self._rules = game.rules
         threads = checks.integer("threads", threads, 1, MAX_THREADS)
         first_seed, features = checks.integer("seed", seed, 0), len(network.features.offsets)
         self._players = [_new_player(first_seed + t, game.cells, features) for t in range(threads)]
@@ -110,13 +110,14 @@ class Learner:
         if coherence and network.coherence is None:
             with needs_memory("the number or length of the tuples"):
                 network.coherence = np.zeros((len(network.weights), 2), np.float32)
-        tables = (network.features, network.weights, network.coherence if coherence else None)
+        table = lines.table_for(self._rules)
+        learnt = (network.features, network.weights, network.coherence if coherence else None)
         # A game takes at least one move, so there is room for every score.
         scores = [np.empty((steps + thread) // threads, np.int64) for thread in range(threads)]
 
         def play(thread: int, _: int) -> None:
             player = self._players[thread]
-            ended = _learn(self._rules, self._table, *tables, player, settings, scores[thread])
+            ended = _learn(self._rules, table, *learnt, player, settings, scores[thread])
             scores[thread] = scores[thread][:ended]
 
         run_in_slices(play, threads, threads)

@@ -7,7 +7,7 @@ import numpy as np
 
 from grid_envs.compiled.jit import kernel
 from grid_envs.core.engine import Engine
-from grid_envs.game2048 import moves
+from grid_envs.game2048 import lines, moves
 from grid_envs.game2048.agents import ntuples
 from grid_envs.game2048.agents.network import Network
 from grid_envs.game2048.engine import Engine2048
@@ -27,14 +27,15 @@ class WeightsEvaluator:
     def __init__(self, path: Path, engine: Engine[Any]) -> None:
         if not isinstance(engine, Engine2048):
             raise ValueError(f"{path} is no model file, and only 2048 has weights files")
-        self._network, self._game = Network.load(path), (engine.game.rules, engine.game.table)
+        self._network, self._rules = Network.load(path), engine.game.rules
         self._network.check(engine.options)
 
     def __call__(self, observations: Bytes, masks: Bools) -> tuple[Floats, Floats]:
         network, boards = self._network, observations.reshape(len(observations), -1)
         scratch = boards[:1].copy(), np.empty(len(network.features.offsets), np.int32)
         worths = np.zeros(masks.shape)
-        _weigh(*self._game, network.features, network.weights, boards, masks, *scratch, worths)
+        game = self._rules, lines.table_for(self._rules)
+        _weigh(*game, network.features, network.weights, boards, masks, *scratch, worths)
         values = np.where(masks, worths, -np.inf).max(1)
         return _LOGITS_PER_VALUE * worths / (1 + np.abs(values[:, None])), values
 
