@@ -18,6 +18,7 @@ Struct: TypeAlias = Any
 
 def struct(**values: object) -> Struct:
     """A struct whose fields have the names, types and shapes of these values."""
-    arrays = {name: np.asarray(value) for name, value in values.items()}
+    # Python's integers may be addresses, and NumPy 1 would give them 32 bits on Windows.
+    arrays = {n: np.asarray(v, np.int64 if type(v) is int else None) for n, v in values.items()}
     layout = np.dtype([(name, each.dtype, each.shape) for name, each in arrays.items()], align=True)
     return np.array([tuple(arrays.values())], layout)[0]
