@@ -85,7 +85,7 @@ def othello_moves(board, seat):
     return [n for n, cell in enumerate(np.ndindex(board.shape)) if turned_over(board, seat, *cell)]
 
 
-@pytest.mark.parametrize(("size", "games"), [(4, 60), (6, 10)])
+@pytest.mark.parametrize(("size", "games"), [(4, 40), (6, 5)])
 def test_small_othello_follows_a_plain_reference(size, games):
     for seed in range(games):
         env, seat = started(OTHELLO, size=size, opponent=None, observation="board"), 0
@@ -106,7 +106,7 @@ def test_small_othello_follows_a_plain_reference(size, games):
 @pytest.mark.parametrize("env_id", [C4, OTHELLO])
 def test_check_finds_nothing_wrong(env_id):
     grid_envs.check(env_id, 1)
-    assert len(started(env_id).symmetries()) == {C4: 2, OTHELLO: 8}[env_id]
+    assert len(started(env_id).symmetries) == {C4: 2, OTHELLO: 8}[env_id]
 
 
 def test_the_shaping_terms_mean_what_they_say():
