@@ -65,7 +65,7 @@ def test_the_methods_run_as_python_and_agree_with_the_env(env_id, observation):
 @given(st.integers(2, 3), st.sampled_from(["freestyle", "exact"]), st.integers(0, 999))
 def test_a_forced_move_is_a_win_or_else_one_of_two_players_blocks(players, rule, seed):
     env = started("TicTacToe-v0", size=(4, 5), players=players, rule=rule, opponent=None)
-    engine, lines = env.engine, list(reference.lines(4, 5))
+    game, lines = env.engine.game, list(reference.lines(4, 5))
 
     def winning_cells(seat):
         for cell in np.flatnonzero(env.board == 0):
@@ -78,8 +78,9 @@ def test_a_forced_move_is_a_win_or_else_one_of_two_players_blocks(players, rule,
         if not terminated:
             wins = list(winning_cells(info["seat"]))
             blocks = list(winning_cells(1 - info["seat"])) if players == 2 else []
-            move = engine.rulebook.suggestions("forced_move", engine.batch.positions, engine.streams)
-            assert move[0] in (wins or blocks or [NO_MOVE])
+            board, mask = game.load(env.board), env.action_masks()
+            move = game.forced_move(board, info["seat"], np.uint64(0), mask)
+            assert move in (wins or blocks or [NO_MOVE])
 
 
 @pytest.mark.parametrize("env_id", IDS_IN_A_ROW)
