@@ -83,16 +83,30 @@ class Family:
         """
         if isinstance(self.game, str):
             return {"entry_point": self.env, "vector_entry_point": self.vector_env}
-        single, vector = (
-            functools.partial(self.load(p), family=self) for p in ("env", "vector_env")
-        )
-        vars(single)["metadata"] = self.load("env").metadata
-        return {"entry_point": single, "vector_entry_point": vector}
+        return {
+            "entry_point": _Maker(self, "env"),
+            "vector_entry_point": _Maker(self, "vector_env"),
+        }
 
     def __reduce__(self) -> tuple[Any, ...]:
         if isinstance(self.game, type):
             return family_of, (self.game,)
         return family_of, (next(name for name, each in PRESETS.items() if each.family is self),)
+
+
+@dataclasses.dataclass(frozen=True)
+class _Maker:
+    """Stands in for the env class of a user's game."""
+
+    family: Family
+    part: Part
+
+    @property
+    def metadata(self) -> Any:
+        return self.family.load(self.part).metadata
+
+    def __call__(self, *arguments: object, **options: object) -> Any:
+        return self.family.load(self.part)(*arguments, family=self.family, **options)
 
 
 class Preset(NamedTuple):

@@ -340,12 +340,14 @@ class Engine(ABC, Generic[GameT]):
         """Let an engine of one game, with the same options, play as `game` during the block."""
         ours = np.full(1, game)
         with self.all_or_nothing(may_fail=False):
-            single._import(single.every_game, before := self._export(ours))
-            single.episodes.numbers[0] = self.episodes.numbers[game]
+            single._import(single.every_game, self._export(ours))
+            single.episodes.numbers[0], single.lengths[0] = self.episodes.numbers[game], 0
+            before, length = single._export(single.every_game), self.lengths[game]
             yield
             if (after := single._export(single.every_game)) != before:
                 self._import(ours, after)
-            self.episodes.numbers[game] = single.episodes.numbers[0]
+            # A step limit stands outside a single env, as a wrapper.
+            self.episodes.numbers[game], self.lengths[game] = single.episodes.numbers[0], length
 
     def __reduce__(self) -> tuple[Any, ...]:
         # Copies rebuild the engine, so they share its tables and compiled code.

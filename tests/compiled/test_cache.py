@@ -117,12 +117,11 @@ def test_tuples_of_one_name_with_their_fields_in_another_order_are_told_apart(ca
 
 def test_variants_from_two_processes_never_share_a_symbol(cache):
     """Numba numbers functions and struct types as it meets them, so both would get one name."""
-    write("outside.py", "@kernel\ndef a(structs, first, last):\n    return structs[0].a\n")
+    write("outside.py", "@kernel\ndef a(structs, first, last):\n    print(structs[0].a)\n")
     script = (
-        "import sys, numpy as np, outside; from grid_envs.compiled.pinning import pin\n"
+        "import sys, numpy as np, outside; from grid_envs.compiled.pinning import Pinned\n"
         "given = [np.array([(1, 2)], [(name, 'i8') for name in order]) for order in sys.argv[1:]]\n"
-        "for array in given: outside.a(array, 0, 1)\n"
-        "for array in given: print(pin(outside.a, array)())"
+        "for array in given: Pinned(outside.a, (array,), ()).on_span(0, 1)"
     )
     assert python("-c", script, "ab").stdout == "1\n"
     assert python("-c", script, "ba").stdout == "2\n"

@@ -151,7 +151,11 @@ def test_a_foreign_or_damaged_state_is_refused():
     damaged = dataclasses.replace(own, data=tuple(b"\x7f" * len(part) for part in own.data))
     batch = gym.make_vec("Grid2048-v0", 2)
     batch.reset()
-    cases = {"size": started("Gomoku-v0").get_state(), "damaged": damaged, "get_state": {}}
+    cases = {
+        "size": started("Grid2048-v0", size=3).get_state(),
+        "damaged": damaged,
+        "get_state": {},
+    }
     cases |= {"number of games": batch.get_state(), "format": dataclasses.replace(own, format=9)}
     for words, state in cases.items():
         with pytest.raises((TypeError, ValueError), match=words):
@@ -202,9 +206,7 @@ def test_turning_then_stepping_equals_stepping_then_turning(env_id, oblong):
         env, other = (started(env_id, observation=kind, **options) for _ in range(2))
         if len(env.symmetries) == 1:
             pytest.skip("the game has no symmetry but the identity")
-        assert len(env.symmetries) == {"ConnectFour-v0": 2, "Othello-v0": 4}.get(
-            env_id, 4 if oblong else 8
-        )
+        assert len(env.symmetries) == {"ConnectFour-v0": 2}.get(env_id, 4 if oblong else 8)
         steps = list(itertools.islice(episode(env), 3))
         observation, info = steps[-1][1][0], steps[-1][1][4]
         action = legal_action(env, np.random.default_rng(1))

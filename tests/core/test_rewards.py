@@ -9,6 +9,7 @@ from gymnasium.vector import AutoresetMode
 
 from grid_envs import multiagent
 from grid_envs.core.making import make_options
+from grid_envs.core.options import reward_names
 from grid_envs.sb3 import make_vec_env
 from tests.driving import assert_same, episode, every_id_and_nim, legal_actions, started
 
@@ -54,7 +55,7 @@ class Expected:
         after = seen_by(seat, self.env.board, self.players)[None]
         self.over = terminated or truncated
         if self.info["illegal"]:
-            paid = reward
+            paid = -2 if self.over and self.players > 1 else reward  # The loss, at its weight.
         elif action == self.env.engine.undo_action:
             paid = -self.last_pay
         else:
@@ -138,7 +139,7 @@ def test_a_function_may_scribble_on_its_arguments():
 
 @every_id_and_nim
 def test_weights_scale_and_add_up_the_named_rewards(env_id):
-    names = make_options(env_id).REWARD_TERMS
+    names = reward_names(make_options(env_id).game)
     weights = {name: 0.5 * place - 1.25 for place, name in enumerate(names)}
 
     def rewards(reward):
@@ -210,7 +211,7 @@ def test_pettingzoo_pays_names_to_every_seat_and_functions_to_the_mover():
         ([], 4, [40.5, 0]),
         ([0, 3, 1, 4], 2, [23.5, -2]),
         ([0, 1, 2, 4, 3, 5, 7, 6], 8, [87.5, 7]),
-        ([0], 0, [3, -1]),
+        ([0], 0, [3, -2]),
     ]:
         env.reset(options={"moves": moves})
         env.step(action)
