@@ -6,7 +6,7 @@ Run this file as a script for the table of coverage in the docs.
 import numpy as np
 import pytest
 
-from grid_envs.core.turns import NOBODY
+from grid_envs.core.position import NOBODY
 from grid_envs.evaluation import round_robin
 from grid_envs.evaluation.ratings import pair_scores, ratings
 
