@@ -7,7 +7,13 @@ from grid_envs import moved, registry
 from grid_envs.core.game import CHANCE, NO_MOVE, OVER, Game
 from grid_envs.core.registering import register
 from grid_envs.display.grid import Look
-from grid_envs.errors import EngineError, IllegalMoveError, MissingExtraError, OpponentError, RulesError
+from grid_envs.errors import (
+    EngineError,
+    IllegalMoveError,
+    MissingExtraError,
+    OpponentError,
+    RulesError,
+)
 from grid_envs.game2048 import family as _game2048
 from grid_envs.games import family as _games
 from grid_envs.inarow import family as _inarow

@@ -79,7 +79,7 @@ class _Trial:
             raise self.error(method, fault)
 
     def error(self, method: str, fault: str) -> RulesError:
-        when = f" (after the actions {str(self.moves)[-200:]})" if self.moves else ""
+        when = f" (actions so far: {str(self.moves)[-200:]})" if self.moves else ""
         return RulesError(f"{type(self.game).__name__}.{method} {fault}{when}")
 
     def call(self, method: str, *arguments: object) -> Any:
@@ -113,14 +113,16 @@ class _Trial:
             else:
                 method, before = "play", self.position(board, seat)
                 choice = int(rng.choice(np.flatnonzero(before["legal"])))
-                self.loading(board, seat, choice, before["legal"])
                 self.moves.append(choice)
+                self.loading(board, seat, choice, before["legal"])
             board, after = self.moved(method, board, seat, choice)
             yield _Step(method, choice, before, after, board)
             chances = 1 if after[-1] == CHANCE else max(chances - 1, 0)
             seat = seat if after[-1] == CHANCE else int(after[-1])
             most = self.game.longest() or _MOST_MOVES
-            fault = f"has not ended a game in {most:,} moves: if one can be longer, say so in longest"
+            fault = (
+                f"has not ended a game in {most:,} moves: if one can be longer, say so in longest"
+            )
             self.require(seat == OVER or len(self.moves) < most + chances, "play", fault)
         self.views(board)
 
@@ -172,7 +174,7 @@ class _Trial:
             name, fault = "load", "is not the opposite of shown: the board plays differently"
             if number:
                 name, fault = "symmetries", f"has a false pair, number {number} counting from 0"
-            self.require(is_alike, name, f"{fault}: see action {action}")
+            self.require(is_alike, name, fault)
 
     def compare(self, book: Rulebook[Game], steps: list[_Step]) -> None:
         """Play an episode again with the compiled rules."""
@@ -197,10 +199,12 @@ class _Trial:
     def require_alike(self, method: str, compiled: Array, plain: Any) -> None:
         is_exact = compiled.dtype.kind != "f"
         self.require(
-            np.array_equal(compiled, plain) if is_exact else np.allclose(compiled, plain, atol=1e-6),
+            np.array_equal(compiled, plain)
+            if is_exact
+            else np.allclose(compiled, plain, atol=1e-6),
             method,
             "gives another answer when compiled. Either it depends on more than its arguments, "
-            "such as random numbers, or a sum overflows: Python keeps int8 narrow, and Numba doesn't",
+            "such as random numbers, or a sum overflows: NumPy keeps int8 narrow, unlike Numba",
         )
 
 

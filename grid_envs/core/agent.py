@@ -13,7 +13,7 @@ from grid_envs.core.actions import checked_actions
 from grid_envs.core.consent import consenting
 from grid_envs.core.engine import Engine
 from grid_envs.core.env import GridEnv
-from grid_envs.core.game import Game
+from grid_envs.core.game import NO_MOVE, Game
 from grid_envs.core.options import Options, is_model
 from grid_envs.core.streams import draw_each, fresh_streams, pick_each, seeded_streams
 from grid_envs.errors import OpponentError
@@ -103,8 +103,8 @@ class RulesAgent(Agent):
     def choose(self, engine: Any, games: Ints, seeds: Words) -> Ints:
         is_ready = self.method in engine.game.use.opponents
         book = engine.rulebook if is_ready else engine.rulebook_for(opponent=self.method)
-        actions: Ints = book.suggestions(self.method, engine.positions(games, book), seeds)
-        return actions
+        actions = book.suggestions(self.method, engine.positions(games, book), seeds)
+        return np.where(actions == NO_MOVE, RandomAgent().choose(engine, games, seeds), actions)
 
     def check(self, engine: Any) -> None:
         if self.method not in engine.game.OPPONENTS:

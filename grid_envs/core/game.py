@@ -55,6 +55,7 @@ class Game(ABC):
     :param SHAPING: Names of methods `(board, seat) -> float`, which become `shaping` terms.
     :param OPPONENTS: Names of methods `(board, seat, word, mask) -> action`, which become agents
         and move inside the compiled step. `word` is 64 random bits, and `mask` the legal actions.
+        `NO_MOVE` stands for a random one.
     :param REWARDS: Names that replace the usual reward terms. `play` and `resolve` then pay their
         weighted sum, by `use.reward`.
     :param DEFAULTS: Other defaults for the common options, such as `{"illegal_reward": -10}`.

@@ -10,6 +10,7 @@ from grid_envs.core.env import GridEnv
 from grid_envs.core.making import make_env, make_options
 from grid_envs.core.options import Options
 from grid_envs.core.recording import Recording, Transcript
+from grid_envs.display.grid import GridScene
 from grid_envs.support.console import printable
 
 HUMAN = "human"
@@ -30,8 +31,8 @@ def strongest_agent(options: Options[Any]) -> str:
 class Match(Generic[EnvT]):
     """People and agents playing a game. Front ends pass on what a person does as `command`s.
 
-    As it stands, it plays any game by typed moves, which the engine's `parse_action` reads.
-    A family's subclass can add single keys, a cursor and clicks.
+    As it stands, it plays any game by typed moves, which the game's `parse_action` reads, or by
+    clicks if its `look` allows. A family's subclass can add single keys and a cursor.
 
     `start` is the `options` of each `reset`. `seats` names who plays each seat: `"human"`, or
     anything that `agents.make` takes.
@@ -39,7 +40,6 @@ class Match(Generic[EnvT]):
 
     MOVE_HELP: ClassVar[str] = "Type a move, then Enter."
     TYPED: ClassVar[bool] = True  # Whether letters wait for Enter, or each key is a command.
-    CLICKABLE: ClassVar[bool] = False  # Whether `click` makes moves.
 
     def __init__(
         self,
@@ -130,8 +130,16 @@ class Match(Generic[EnvT]):
         """What a window says while there is no message."""
         return "Order: " + ", ".join(self.names) if len(self.names) > 1 else self.MOVE_HELP
 
+    def is_clickable(self) -> bool:
+        """Whether `click` makes moves."""
+        scene = self.env.engine.scene(0)
+        return isinstance(scene, GridScene) and scene.look.actions is not None
+
     def click(self, x: int, y: int) -> None:
         """Take a click on the scene's picture."""
+        scene = self.env.engine.scene(0)
+        if isinstance(scene, GridScene) and (action := scene.action_at(x, y)) is not None:
+            self.command(self.env.action_name(action))
 
     def _move(self, word: str) -> None:
         self._play(self.env.engine.parse_action(word))

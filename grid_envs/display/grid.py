@@ -20,7 +20,7 @@ _PALETTE = (  # Readable on dark and on light.
 
 @dataclasses.dataclass(frozen=True, kw_only=True, eq=False)
 class Look:
-    """What `Game.look` says about drawing a position. All but `seats` and `caption` need a 2-D board.
+    """How to draw a position, from `Game.look`. All but `seats` and `caption` need a 2-D board.
 
     :param seats: A name for each seat.
     :param caption: A line to show under the board.
@@ -67,9 +67,13 @@ class GridScene:
         self.actions = np.broadcast_to(-1 if given is None else given, self.board.shape)
         # Where cells share an action, pieces fall: the last is on top, and the next lands lowest.
         self.last = np.flatnonzero((self.actions == snapshot.last) & (self.board != 0))[:1].tolist()
-        lowest = {self.actions.flat[cell]: cell for cell in np.flatnonzero(self.board == 0).tolist()}
-        legal = () if snapshot.terminated else np.flatnonzero(snapshot.legal)
-        self.playable = [lowest[action] for action in legal if action in lowest]
+        lowest = {
+            self.actions.flat[cell]: cell for cell in np.flatnonzero(self.board == 0).tolist()
+        }
+        self.legal: list[int] = (
+            [] if snapshot.terminated else np.flatnonzero(snapshot.legal).tolist()
+        )
+        self.playable = [lowest[action] for action in self.legal if action in lowest]
 
     def text(self, color: bool) -> str:
         """In a grid, the last move is in (), and * marks a legal one."""
@@ -83,12 +87,16 @@ class GridScene:
             return grid_picture.draw_lines(self._lines(), self.status)
         discs = [self.look.disc(number) for number in self.board.ravel().tolist()]
         dots = self.last + self.playable
-        return grid_picture.draw_grid(discs, self._labels(), self.look.background, dots, self.status)
+        return grid_picture.draw_grid(
+            discs, self._labels(), self.look.background, dots, self.status
+        )
 
     def action_at(self, x: int, y: int) -> int | None:
-        """The action that a pixel of the picture stands for."""
+        """The action that a pixel of the picture stands for. Any stands for a forced pass."""
         from grid_envs.display import grid_picture
 
+        if len(self.legal) == 1 and self.legal[0] not in self.actions:
+            return self.legal[0]
         cell = grid_picture.cell_at(self.board.shape, x, y) if self.is_grid else None
         return None if cell is None or self.actions.flat[cell] < 0 else int(self.actions.flat[cell])
 

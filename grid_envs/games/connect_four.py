@@ -31,6 +31,7 @@ class ConnectFour(Game):
 
     OBSERVATIONS = ("planes", "board")
     SHAPING = ("threats", "center")
+    OPPONENTS = ("greedy",)
     DEFAULTS = {"reward": "outcome"}  # noqa: RUF012 (it is a ClassVar)
     CHECKED = False
 
@@ -70,6 +71,8 @@ class ConnectFour(Game):
                 if mask[col] and self.makes_line(board, owner, self.landing(board, col), col):
                     return col
         return NO_MOVE
+
+    greedy = forced_move  # Where nothing is forced, it plays at random.
 
     def landing(self, board: Array, col: int) -> int:
         """The row that a disc would fall to."""
@@ -126,7 +129,7 @@ class ConnectFour(Game):
         return lead / self.cols
 
     def center(self, board: Array, seat: int) -> float:
-        """The seat's lead in discs, each worth its distance from the nearer side, over the cells."""
+        """The seat's lead in discs, each worth its distance from a side, over the cells."""
         lead = 0
         for row, col in np.ndindex(board.shape):
             if board[row, col]:
@@ -161,7 +164,7 @@ class ConnectFour(Game):
     def look(self, board: Array) -> Look:
         return Look(
             seats=("Red", "Yellow"),
-            marks=".XO",
+            marks=".RY",
             colors=("#faf8ef", "#f0503c", "#ffd23f"),
             background="#1b4499",
             columns=[self.action_name(col) for col in range(self.cols)],

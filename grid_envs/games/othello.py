@@ -8,16 +8,17 @@ import numpy as np
 from gymnasium import spaces
 from numpy.typing import NDArray
 
-from grid_envs import OVER, Game, Look
+from grid_envs import NO_MOVE, OVER, Game, Look
 
 Array = NDArray[Any]
 
 LETTERS = "abcdefgh"
+ONE: Any = np.int64(1)  # Python's own 1 would not wrap into the sign bit.
 
 
 def bits_of(grid: Array) -> Any:
     """The set of the cells that are true."""
-    return (np.int64(1) << np.flatnonzero(grid)).sum()
+    return (ONE << np.flatnonzero(grid)).sum()
 
 
 def count(cells: int) -> int:
@@ -51,6 +52,7 @@ class Othello(Game):
 
     OBSERVATIONS = ("planes", "board")
     SHAPING = ("discs", "mobility", "corners")
+    OPPONENTS = ("greedy",)
     DEFAULTS = {"reward": "outcome"}  # noqa: RUF012 (it is a ClassVar)
     CHECKED = False
 
@@ -101,20 +103,36 @@ class Othello(Game):
             mask.flat[cell] = moves >> cell & 1
         mask[self.cells] = moves == 0 and self.moves(board, 1 - seat) != 0
 
+    def turned(self, board: Array, seat: int, cell: int) -> int:
+        """The set of discs that a move would turn over."""
+        turned = 0
+        for step, inner in self.axes:
+            ahead, behind = runs(ONE << cell, board[1 - seat] & inner, step)
+            turned |= ahead * (ahead << step & board[seat] != 0)
+            turned |= behind * (behind >> step & board[seat] != 0)
+        return turned
+
     def play(self, board: Array, seat: int, action: int, rewards: Array) -> int:
         if action != self.cells:
-            disc, turned = np.int64(1) << action, 0
-            for step, inner in self.axes:
-                ahead, behind = runs(disc, board[1 - seat] & inner, step)
-                turned |= ahead * (ahead << step & board[seat] != 0)
-                turned |= behind * (behind >> step & board[seat] != 0)
-            board[seat] |= disc | turned
+            turned = self.turned(board, seat, action)
+            board[seat] |= ONE << action | turned
             board[1 - seat] ^= turned
         if self.moves(board, 1 - seat) or self.moves(board, seat):
             return 1 - seat
         rewards[0] = np.sign(self.discs(board, 0))
         rewards[1] -= rewards[0]
         return OVER
+
+    def greedy(self, board: Array, seat: int, word: np.uint64, mask: Array) -> int:
+        """Any of the moves that turn over the most discs."""
+        most, ties, chosen, luck = 0, 0, NO_MOVE, word
+        for cell in range(self.cells):
+            gain = count(self.turned(board, seat, cell)) if mask[cell] else -1
+            if gain >= most:
+                most, ties = gain, 1 if gain > most else ties + 1
+                luck, draw = divmod(luck, np.uint64(ties))
+                chosen = cell if draw == 0 else chosen
+        return chosen
 
     # What a learner sees.
 
@@ -195,7 +213,7 @@ class Othello(Game):
     def look(self, board: Array) -> Look:
         return Look(
             seats=("Black", "White"),
-            marks=".XO",
+            marks=".BW",
             colors=("#2e8b57", "#111111", "#ffffff"),
             background="#2e8b57",
             columns=LETTERS[: self.size],

@@ -19,7 +19,6 @@ _QUESTIONS = {"exit": "Quit?", "quit": "Quit?", "restart": "Restart?", "begin": 
 
 class InARowMatch(Match[InARowEnv]):
     MOVE_HELP = "Type a cell, such as b2, or its row and column."
-    CLICKABLE = True
 
     def help(self, cursor: bool = False) -> str:
         moves, commands = super().help().split("\n")
@@ -36,6 +35,9 @@ class InARowMatch(Match[InARowEnv]):
 
     def focus(self) -> int:
         return len(self._legend()) + 1 + self.cursor // self._cols  # 1 for the columns' letters.
+
+    def is_clickable(self) -> bool:
+        return True
 
     def click(self, x: int, y: int) -> None:
         from grid_envs.inarow.picture import Layout  # Pillow is optional.

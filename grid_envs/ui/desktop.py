@@ -24,7 +24,7 @@ class Desktop:
     """The board's picture, with a message and buttons under it."""
 
     def __init__(self, match: Match[Any]) -> None:
-        if match.TYPED and not match.CLICKABLE:
+        if match.TYPED and not match.is_clickable():
             raise ValueError(f"the moves of {match.env_id} are typed: play it without --window")
         self.match = match
         self.window = Window(match.env_id)

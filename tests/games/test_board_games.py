@@ -8,6 +8,7 @@ import pyspiel
 import pytest
 
 import grid_envs
+from grid_envs import agents
 from grid_envs.core.making import make_options
 from grid_envs.planning import Simulator
 from tests.driving import episode, legal_actions, started
@@ -47,7 +48,9 @@ def test_every_mask_board_and_result_is_open_spiels(env_id, options, name, games
         actions = legal_actions(info["action_mask"], rng)
         planes, rewards, terminated, _, info = envs.step(actions)
         boards, seats = envs.unwrapped.engine.boards(), info["seat"][:, None, None]
-        assert (planes == np.stack([boards == 1 + seats, boards == 2 - seats, boards == 0], 1)).all()
+        assert (
+            planes == np.stack([boards == 1 + seats, boards == 2 - seats, boards == 0], 1)
+        ).all()
         for i, state in live.items():
             state.apply_action(actions[i])
         assert (boards[list(live)] == spiel_boards([*live.values()], boards.shape[1:])).all()
@@ -96,7 +99,9 @@ def test_small_othello_follows_a_plain_reference(size, games):
                 board[each] = seat + 1
             assert (env.board == board).all()
             assert terminated == (not othello_moves(board, 0) + othello_moves(board, 1))
-            assert reward == terminated * np.sign((board == seat + 1).sum() - (board == 2 - seat).sum())
+            assert reward == terminated * np.sign(
+                (board == seat + 1).sum() - (board == 2 - seat).sum()
+            )
             seat = 1 - seat
             assert (seen == np.choose(board, [0, 1 + seat, 2 - seat])).all()
             legal = np.flatnonzero(info["action_mask"]).tolist()
@@ -105,7 +110,7 @@ def test_small_othello_follows_a_plain_reference(size, games):
 
 @pytest.mark.parametrize("env_id", [C4, OTHELLO])
 def test_check_finds_nothing_wrong(env_id):
-    grid_envs.check(env_id, 1)
+    grid_envs.check(env_id, 1, opponent="greedy")
     assert len(started(env_id).symmetries) == {C4: 2, OTHELLO: 8}[env_id]
 
 
@@ -153,7 +158,13 @@ def test_an_impossible_board_is_refused(env_id, board, words):
 
 @pytest.mark.parametrize(
     ("env_id", "name", "value"),
-    [(C4, "rows", 1), (C4, "cols", "7"), (C4, "k", 8), (OTHELLO, "size", 5), (OTHELLO, "size", 8.0)],
+    [
+        (C4, "rows", 1),
+        (C4, "cols", "7"),
+        (C4, "k", 8),
+        (OTHELLO, "size", 5),
+        (OTHELLO, "size", 8.0),
+    ],
 )
 def test_a_bad_option_is_refused(env_id, name, value):
     with pytest.raises(ValueError, match=f"{name} must be"):
@@ -166,3 +177,24 @@ def test_moves_have_their_usual_names():
     first_moves = np.flatnonzero(othello.action_masks())
     assert [othello.action_name(action) for action in first_moves] == ["d3", "c4", "f5", "e6"]
     assert [othello.parse_action(text) for text in ("D3", "pass")] == [19, 64]
+
+
+def greedy_moves(env_id, moves):
+    env = started(env_id, start={"moves": moves}, opponent=None)
+    greedy = agents.make("greedy", env, 0)
+    return np.bincount([greedy.act(env) for _ in range(700)])
+
+
+def test_connect_fours_greedy_wins_or_blocks_or_plays_anywhere():
+    assert greedy_moves(C4, [0, 6, 0, 6, 0, 6]).tolist() == [700]
+    assert greedy_moves(C4, [0, 6, 0, 6, 1, 6])[6] == 700
+    assert greedy_moves(C4, [3]) == pytest.approx([100] * 7, abs=30)
+
+
+def test_othellos_greedy_draws_among_the_moves_that_turn_most():
+    env = started(OTHELLO, opponent=None)
+    for _, (_, _, _, _, info) in itertools.islice(episode(env), 12):
+        gains = np.array([len(turned_over(env.board, info["seat"], *c)) for c in np.ndindex(8, 8)])
+        counts, best = greedy_moves(OTHELLO, env.moves), np.flatnonzero(gains == gains.max())
+        assert counts[best] == pytest.approx([700 / len(best)] * len(best), abs=45)
+        assert counts[best].sum() == 700

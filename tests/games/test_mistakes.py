@@ -121,7 +121,7 @@ def test_the_simulator_names_the_method_too():
 
 
 def test_check_shows_the_line_even_in_a_compiled_helper():
-    with pytest.raises(RulesError, match=r"IndexError.*after the actions \[0, 0\]") as caught:
+    with pytest.raises(RulesError, match=r"IndexError.*actions so far: \[0, 0\]") as caught:
         grid_envs.check(registered(Faulty, fault="writes past it in a helper"))
     assert str(caught.traceback[-1].statement).strip() == "board[place] = 1"
     assert hasattr(put, "py_func")
@@ -174,7 +174,8 @@ def left_and_right(actions):
         ),
     ],
 )
-def test_check_reports_what_an_env_would_not_notice(members, words):
+def test_check_reports_what_an_env_would_not_notice(members, words, monkeypatch):
+    monkeypatch.setattr("grid_envs.checking._MOST_MOVES", 100)
     with pytest.raises(RulesError, match=rf"^Mine\..*{words}"):
         grid_envs.check(nim_with(**members))
 

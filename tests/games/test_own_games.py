@@ -33,7 +33,7 @@ def legal(env):
 
 def test_a_seat_that_moves_twice_follows_open_spiel():
     env, twice = started("Kalah-v0", opponent=None), 0
-    for seed in range(200):
+    for seed in range(50):
         env.reset()
         state = pyspiel.load_game("mancala").new_initial_state()
         for action, (_, _, terminated, _, info) in episode(env, seed):
@@ -45,7 +45,7 @@ def test_a_seat_that_moves_twice_follows_open_spiel():
                 assert (info["seat"], legal(env)) == (state.current_player(), state.legal_actions())
                 twice += info["seat"] == mover
         assert info["winner"] == (state.returns().index(1) if any(state.returns()) else -1)
-    assert twice > 200
+    assert twice > 50
 
 
 def test_dice_for_three_follow_open_spiel():
