@@ -1,6 +1,7 @@
 """Monte Carlo tree search over a simulator, guided by the caller's evaluator or by playouts."""
 
 import functools
+import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -23,7 +24,6 @@ Evaluate = Callable[[Any, Bools], tuple[ArrayLike, ArrayLike]]
 # How far a search's values outweigh the prior. Self-play needs variety and soft targets.
 _TRUST_TO_PLAY, _TRUST_TO_LEARN = 1.0, 0.2
 _WIDE_GAP = 6.0
-_MAX_SIMULATIONS = 10**9
 _BYTES_AT_ONCE = 2**28  # An agent searches more games than fit in this in turn.
 
 
@@ -71,35 +71,45 @@ def search(
         raise TypeError(f"sim must be a Simulator, not {checks.brief(sim)}")
     roots, seeds = sim._positions(states), checked_seeds(seed, len(states))
     streams = fresh_streams(len(roots)) if seeds is None else seeded_streams(seeds)
+    simulations = checks.integer("simulations", simulations, 1)
     return Search(sim._steps, evaluate, simulations, explore, discount).run(roots, streams)
 
 
 class Search:
-    """A search's checked settings. Its methods take a random stream for each tree."""
+    """A search's checked settings. Its methods take a random stream for each tree.
+
+    :param simulations: None allows as many as fit in the memory for one tree.
+    :param positions: The most that the playouts of one tree may visit.
+    :param seconds: The most that they may take.
+    """
 
     def __init__(
         self,
         steps: Steps[Any],
         evaluate: Evaluate | None,
-        simulations: int,
+        simulations: int | None,
         explore: bool = False,
         discount: float = 1.0,
+        positions: float = math.inf,
+        seconds: float = math.inf,
     ) -> None:
         if not (evaluate is None or callable(evaluate)):
             raise TypeError(f"evaluate must be a function or None, not {checks.brief(evaluate)}")
         if evaluate is None and steps.payer.pays:
             raise ValueError("playouts can't call a reward or shaping function: give a model")
         self.steps, self._evaluate, book, options = steps, evaluate, steps.book, steps.options
-        self.simulations = checks.integer("simulations", simulations, 1, _MAX_SIMULATIONS)
+        self._limits = positions, seconds
         self._explore = checks.flag("explore", explore)
         self._discount = checks.number("discount", discount, 0, 1)
         self._decisive = options.reward_terms == ({"outcome": 1}, []) and not options.shaping
         plays_forced = self._decisive and defines(book.game, "forced_move")
         self._forced = book.method("forced_move") if plays_forced else 0
         self._choices = max(book.actions, book.outcomes)
-        # A simulation may add an afterstate as well as a position.
-        self._capacity = (self.simulations + 1) * (2 if book.outcomes else 1)
         node_bytes = tree.NODE.itemsize + book.width + 4 * self._choices + 3 * 8 * options.players
+        new_nodes = 2 if book.outcomes else 1  # A simulation may add an afterstate as well.
+        fitting = min(_BYTES_AT_ONCE // (new_nodes * node_bytes), positions)
+        self.simulations = simulations or int(fitting)
+        self._capacity = (self.simulations + 1) * new_nodes
         self._tree_bytes = self._capacity * node_bytes
 
     def choose(self, roots: Bytes, streams: Words) -> Ints:
@@ -115,7 +125,7 @@ class Search:
             logits, noise, choices = self._plant(forest, roots)
             if self._evaluate is None:
                 for each in range(len(roots)):
-                    playouts.simulate(forest, each, self.simulations)
+                    playouts.simulate(forest, each, self.simulations, *self._limits)
             elif len(roots):
                 self._simulate(forest, choices.sum(1))
         return _conclude(forest, logits, noise, choices)
@@ -123,7 +133,9 @@ class Search:
     def _new_forest(self, streams: Words) -> tree.Forest:
         book, players, trees = self.steps.book, self.steps.options.players, len(streams)
         what = f"the trees of {trees:,} states with {self.simulations:,} simulations"
-        memory.require(trees * self._tree_bytes, what, "simulations, or search fewer states at once")
+        memory.require(
+            trees * self._tree_bytes, what, "simulations, or search fewer states at once"
+        )
         count = trees * self._capacity
         if count > np.iinfo(tree.NODE["parent"]).max:
             raise MemoryError(f"{what} have too many nodes to number: lower simulations")
@@ -135,6 +147,7 @@ class Search:
             _TRUST_TO_LEARN if self._explore else _TRUST_TO_PLAY,
             self._decisive,
             self._forced,
+            self.steps.guide,
             sizes=np.zeros(trees, np.int64),
             streams=streams,
             nodes=np.empty(count, tree.NODE),
@@ -193,7 +206,7 @@ class Search:
         going = np.flatnonzero(positions[:, PHASE] != ENDED)
         if self._evaluate is None:
             for row in going:
-                playouts.play_out(forest, leaves[row], values[row])
+                playouts.judge(forest, leaves[row], logits[row], values[row])
         elif len(going):
             seen, legal = self.steps.observe(positions.take(going, 0)), masks.take(going, 0)
             answer = self._evaluate(seen, legal)

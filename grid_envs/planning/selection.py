@@ -12,7 +12,8 @@ import numpy as np
 
 from grid_envs.compiled.jit import inline, kernel
 from grid_envs.compiled.memory import prefetch_item
-from grid_envs.core.streams import draw
+from grid_envs.core.position import ENDED, PHASE, suggest
+from grid_envs.core.streams import below, draw
 from grid_envs.planning.tree import CHANCE, NONE, Forest, grow, mean_value
 from grid_envs.support.arrays import Array, Floats, Ints, Words
 
@@ -20,6 +21,7 @@ UNTRIED = -2  # In place of a child: the node's likeliest untried choice.
 
 _CURIOSITY = 2.5  # PUCT's weight for the prior.
 _CAUTION = 0.2  # How far below its parent's value the last untried move is expected to be.
+_GUIDED_PERCENT = 75  # With a guide: the share of rivals' moves that are the guide's.
 _PREFETCHED = 96
 
 
@@ -73,6 +75,19 @@ def _by_puct(forest: Forest, at: int) -> int:
 
 
 @inline
+def _by_guide(forest: Forest, tree: int, at: int) -> int:
+    """The child for the guide's move."""
+    node, word = forest.nodes[at], draw(forest.streams, tree)
+    action, child_at = suggest(forest.rules, forest.guide, forest.positions[at], word), node.child
+    while child_at != NONE:
+        if forest.nodes[child_at].action == action:
+            return int(child_at)
+        child_at = forest.nodes[child_at].sibling
+    node.untried, node.untried_prior = action, forest.priors[at, action]
+    return UNTRIED
+
+
+@inline
 def _trust(forest: Forest, root_at: int, visits: int) -> float:
     """The logits that a difference of 1 in worth makes up for, once moves have these visits."""
     return forest.trust * (50 + visits) / _unit(forest, root_at)
@@ -119,18 +134,22 @@ def halving_quotas(moves: int, simulations: int) -> Ints:
 
 @kernel
 def descend(forest: Forest, tree: int, quota: int) -> int:
-    """Walk down from the root and make a new leaf. With a `quota` of 0, the root uses PUCT."""
+    """Walk down from the root to a new leaf or an end. With a `quota` of 0, the root uses PUCT."""
     at = root_at = tree * forest.capacity
-    while True:
+    while forest.positions[at, PHASE] != ENDED:
+        is_rival = forest.nodes[at].seat != forest.nodes[root_at].seat
         if at == root_at and quota:
             chosen = _by_halving(forest, at, quota)
         elif forest.nodes[at].seat == CHANCE:
             chosen = _by_odds(forest, at)
+        elif forest.guide and is_rival and below(draw(forest.streams, tree), 100) < _GUIDED_PERCENT:
+            chosen = _by_guide(forest, tree, at)
         else:
             chosen = _by_puct(forest, at)
         if chosen == UNTRIED:
             return grow(forest, tree, at)
         at = chosen
+    return at
 
 
 @inline

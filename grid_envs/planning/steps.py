@@ -23,14 +23,17 @@ class Steps(Generic[GameT]):
 
     A step is a move and then, if the game says so, an outcome of chance. Between the two lies an
     afterstate. No method changes its arguments.
+
+    :param guide: One of the game's `OPPONENTS`, if a search is to ask it for moves.
     """
 
     CANT_CARRY: ClassVar[Mapping[str, object]] = {"opponent": None, "seat": "random"}
     """The options that need more than a position, with the value that turns each off."""
 
-    def __init__(self, options: Options[GameT]) -> None:
-        self.options = options.changed(**self.CANT_CARRY)
+    def __init__(self, options: Options[GameT], guide: str | None = None) -> None:
+        self.options = options.changed(**{**self.CANT_CARRY, "opponent": guide})
         self.book, self.payer = Rulebook(self.options), Payer(self.options)
+        self.guide = self.book.method(guide) if guide else 0
 
     @staticmethod
     def for_playing(trained: Options[GameT]) -> Mapping[str, object]:
@@ -69,7 +72,9 @@ class Steps(Generic[GameT]):
         """Refuse positions in which no seat is to move."""
         if len(idle := np.flatnonzero(positions[:, PHASE] != TO_MOVE)):
             ended = positions[idle[0], PHASE] == ENDED
-            why = "a finished game: it has no moves" if ended else "an afterstate: chance is to move"
+            why = (
+                "a finished game: it has no moves" if ended else "an afterstate: chance is to move"
+            )
             raise IllegalMoveError(f"state {idle[0]} is {why}")
 
     def masks(self, positions: Bytes) -> Bools:
@@ -105,7 +110,11 @@ class Steps(Generic[GameT]):
     def _info(self, positions: Bytes) -> dict[str, Array]:
         """The `info` that an env would give a reward function."""
         masks, illegal = self.masks(positions).view(np.int8), np.zeros(len(positions), np.bool_)
-        return {"action_mask": masks, "illegal": illegal, **self._facts(self.book.fields(positions))}
+        return {
+            "action_mask": masks,
+            "illegal": illegal,
+            **self._facts(self.book.fields(positions)),
+        }
 
     def _facts(self, fields: Array) -> dict[str, Array]:
         seats, winners = fields["turn"].astype(np.int64), fields["winner"].astype(np.int64)

@@ -67,6 +67,7 @@ class Forest(NamedTuple):
     trust: float  # At the root: the logits that a unit of worth makes up for, for each visit.
     decisive: bool  # Whether only the outcome pays, so that nothing beats a win.
     forced: int  # The game's `forced_move`, or 0.
+    guide: int  # One of the game's `OPPONENTS`, which rivals are expected to resemble, or 0.
     sizes: Ints  # (trees,): nodes in use
     streams: Words  # (trees,)
     nodes: Array  # (nodes,) of NODE
@@ -205,15 +206,19 @@ def _set_priors(priors: Array, logits: Array, mask: Bytes) -> bool:
 def take_in(forest: Forest, at: int, mask: Bytes, logits: Array, values: Floats) -> None:
     """Back up a leaf. A game that goes on needs logits, and values from the seat to move on."""
     node, position, players = forest.nodes[at], forest.positions[at], forest.rules.players
-    node.seat, node.weight, node.solved = position[TURN], 1.0, position[PHASE] == ENDED
-    node.winner = position[WINNER] if forest.decisive else NONE
-    if not node.solved:
+    # A proof takes rivals to be flawless, so a search with a guide makes none.
+    node.seat, node.weight = position[TURN], 1.0
+    node.solved = position[PHASE] == ENDED and not forest.guide
+    node.winner = position[WINNER] if forest.decisive and node.solved else NONE
+    if position[PHASE] != ENDED:
         usable = _set_priors(forest.priors[at], logits, mask)
         for turns in range(players):
             usable &= math.isfinite(values[turns])
             forest.totals[at, (node.seat + turns) % players] = values[turns]
         if not usable:
-            raise ValueError("evaluate returned NaN or infinity, as a value or a legal move's logit")
+            raise ValueError(
+                "evaluate returned NaN or infinity, as a value or a legal move's logit"
+            )
         _find_untried(forest, at // forest.capacity, at)
     _back_up(forest, at)
 

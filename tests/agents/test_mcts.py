@@ -44,7 +44,7 @@ def test_search_makes_a_blank_model_unbeatable_as_agent_and_as_opponent(tictacto
 def test_a_game_does_not_depend_on_its_batch(tictactoe_file, monkeypatch):
     name = f"mcts:model={tictactoe_file},simulations=2"
     games = evaluate("TicTacToe-v0", name, 12, opponent="random").games
-    monkeypatch.setattr("grid_envs.agents.mcts._SIMULATIONS_AT_ONCE", 2)
+    monkeypatch.setattr("grid_envs.planning.searching._BYTES_AT_ONCE", 2)
     assert evaluate("TicTacToe-v0", name, 12, opponent="random").games == games
     assert len({(game["steps"], game["winner"]) for game in games}) > 2
 
@@ -120,8 +120,8 @@ def test_it_needs_and_takes_a_models_statistics(norm_obs):
 def test_a_rounds_discount_is_spread_over_its_moves(gamma, each_move):
     env = started("TicTacToe-v0", start={"moves": [0, 1, 4, 8]})  # A fork wins in three moves.
     agent = agents.make("mcts", env, model=blank_model("TicTacToe-v0", gamma))
-    sim, search = agent._plan(env.engine)
-    found = search.run(sim._positions(sim.from_env(env)), np.zeros(1, np.uint64))
+    search, only = agent._plan(env.engine), np.zeros(1, np.int64)
+    found = search.run(env.engine.positions(only, search.steps.book), np.zeros(1, np.uint64))
     assert found.values == pytest.approx(each_move**2)
 
 
@@ -155,7 +155,7 @@ def test_a_target_that_does_not_pay_is_not_dodged():
 @pytest.mark.parametrize(
     ("name", "words"),
     [
-        ("mcts", "needs a trained model"),
+        ("mcts:statistics=other.pkl", "without a model"),
         ("mcts:model=nowhere", "nowhere is missing"),
         ("mcts:model=..", "not a run folder"),
         ("mcts:model=blank.zip,simulations=0", "simulations"),

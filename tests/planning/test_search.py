@@ -1,9 +1,13 @@
 import functools
+from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
+import psutil
 import pytest
 
-from grid_envs import IllegalMoveError
+import grid_envs
+from grid_envs import NO_MOVE, OVER, Game, IllegalMoveError
 from grid_envs.planning import Simulator, search
 from tests.driving import assert_same, legal_actions
 
@@ -58,15 +62,19 @@ def exact_worths(sim, states, discount):
     [
         ("TicTacToe-v0", {}, 4, 1),
         ("TicTacToe-v0", {"reward": {"win": -1, "loss": 1}}, 5, 0.9),  # Misère: nothing is forced.
+        ("MultiTicTacToe-v0", {"size": 4}, 9, 1),
         ("MultiTicTacToe-v0", {"size": 4, "reward": {"win": 1, "survival": 0.1}}, 12, 0.9),
         ("Grid2048-v0", {"size": 2, "target": 8, "reward": {"score": 1, "loss": -3}}, 3, 0.9),
     ],
 )
-def test_a_long_search_is_exact_whatever_the_evaluator_says(env_id, options, moves, discount):
+@pytest.mark.parametrize("evaluate", [arbitrary, None])
+def test_a_long_search_is_exact_whatever_the_evaluator_says(
+    env_id, options, moves, discount, evaluate
+):
     sim = Simulator(env_id, **options)
     states = late_states(sim, 40, moves)[:12]
     worths = exact_worths(sim, states, discount)
-    found = search(sim, states, arbitrary, 2000, seed=0, discount=discount)
+    found = search(sim, states, evaluate, 20_000, seed=0, discount=discount)
     best = worths.max(1)
     assert len(set(best.round(6))) > 1
     assert worths[np.arange(len(states)), found.actions] == pytest.approx(best)
@@ -118,6 +126,62 @@ def test_with_three_seats_each_blocks_the_next():
     board = [[1, 1, 0, 2], [0, 2, 3, 1], [3, 3, 0, 2]]
     found = search(sim, sim.from_boards(board, seats=1), know_nothing, 100)
     assert found.actions == 10 and found.values == 0
+
+
+@dataclass(frozen=True)
+class Kingmaker(Game):
+    """Seat 0 takes a draw, or lets seat 1 choose between a win for seat 0 and one for seat 2."""
+
+    players = 3
+
+    def start(self):
+        return np.zeros(1, np.int8)
+
+    def action_count(self):
+        return 2
+
+    def legal(self, board, seat, mask):
+        mask[:] = True
+
+    def play(self, board, seat, action, rewards):
+        if seat == 1:
+            rewards[2 * action] = 1
+        return 1 if seat == 0 and action == 0 else OVER
+
+    def forced_move(self, board, seat, word, mask):
+        return 0 if seat == 1 else NO_MOVE  # It stops the next seat's win, and none is better.
+
+
+def test_a_seat_that_loses_either_way_is_not_taken_to_block():
+    grid_envs.register("Kingmaker-v0", Kingmaker)
+    sim = Simulator("Kingmaker-v0", reward="outcome")
+    assert search(sim, sim.initial(1), know_nothing, 20).values == pytest.approx((1 - 0.5) / 2)
+
+
+@pytest.mark.parametrize("explore", [False, True])
+@pytest.mark.parametrize(("simulations", "moves"), [(8, 4), (32, 8), (400, 16), (2000, 16)])
+def test_halving_tries_at_most_sixteen_moves(simulations, moves, explore):
+    sim, rng, tried = Simulator("Gomoku-v0"), np.random.default_rng(0), set()
+
+    def erratic(observations, masks):
+        tried.update(mask.argmin() for mask in masks if (~mask).sum() == 1)
+        return np.zeros(masks.shape), rng.uniform(-1, 1, len(masks))
+
+    search(sim, sim.initial(1), erratic, simulations, seed=0, explore=explore)
+    assert len(tried) == moves
+
+
+def test_more_moves_are_tried_once_those_are_proven_to_lose():
+    sim, blocks = Simulator("Gomoku-v0", size=9), [38, 42]
+
+    def blind(observations, masks):
+        """It ranks the two moves that stop an open three last."""
+        logits = np.zeros(masks.shape)
+        logits[:, blocks] = np.where(masks.sum(1, keepdims=True) == 76, -5, 20)
+        return logits, np.zeros(len(masks))
+
+    state = sim.from_boards(board_with([39, 40, 41], [0, 80], 9))
+    assert search(sim, state, blind, 400, seed=0).actions in blocks
 
 
 def test_values_for_each_seat_begin_with_the_seat_to_move():
@@ -214,6 +278,14 @@ def test_a_search_that_would_not_fit_is_refused_with_its_size():
     sim = Simulator("Gomoku-v0")
     with pytest.raises(MemoryError, match=r"need about 1\d,\d{3},\d{3} MiB.*lower simulations"):
         search(sim, sim.initial(1000), know_nothing, 10**7)
+
+
+def test_a_search_must_fit_in_its_container(monkeypatch):
+    Path("memory.max").write_text(f"{psutil.Process().memory_info().rss + 2**26}\n")
+    monkeypatch.setattr("grid_envs.support.memory._LIMIT_FILES", ["memory.max"])
+    sim = Simulator("Gomoku-v0")
+    with pytest.raises(MemoryError, match="lower simulations"):
+        search(sim, sim.initial(1000), know_nothing, 200)
 
 
 @pytest.mark.parametrize(

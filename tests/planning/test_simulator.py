@@ -1,6 +1,7 @@
 import copy
 import functools
 import pickle
+import tracemalloc
 from collections import Counter
 
 import gymnasium as gym
@@ -10,7 +11,7 @@ import pytest
 from grid_envs import IllegalMoveError, multiagent
 from grid_envs.core.making import make_options
 from grid_envs.planning import Simulator
-from tests.driving import IDS_2048, IDS_IN_A_ROW, assert_same, legal_actions, started
+from tests.driving import IDS_2048, assert_same, legal_actions, started
 from tests.game2048 import reference as reference_2048
 from tests.inarow import reference as reference_inarow
 
@@ -51,7 +52,7 @@ GAMES_2048 = [
     ("Grid2048-v0", {"size": (2, 3), "observation": "exponents", "mask_in_observation": True}),
 ]
 GAMES_IN_A_ROW = [
-    *((env_id, {}) for env_id in IDS_IN_A_ROW),
+    *((env_id, {}) for env_id in ("TicTacToe-v0", "MultiTicTacToe-v0", "Gomoku-v0", "Renju-v0")),
     ("Gomoku-v0", {"size": (6, 8), "k": 4, "rule": "exact", "observation": "threats"}),
     ("Renju-v0", {"size": 7, "opening": 6, "observation": "board"}),
     ("MultiTicTacToe-v0", {"players": 10, "size": 6, "mask_in_observation": True}),
@@ -276,7 +277,30 @@ def test_states_behave_like_an_array_and_no_call_changes_them(env_id):
     assert_same(pickle.loads(pickle.dumps(sim)).boards(pickle.loads(stored)), boards)
 
 
-@pytest.mark.parametrize("env_id", ["Grid2048-v0", "TicTacToe-v0"])
+def test_taking_one_state_does_no_work_on_the_others():
+    states = Simulator("TicTacToe-v0").initial(1)[np.zeros(100_000, int)]
+    each = iter(states)
+    next(each)
+    tracemalloc.start()
+    states[5] = next(each)
+    states[7:9] = states[[3, 4]]
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < len(states)
+
+
+def test_every_form_of_env_gives_its_position():
+    sim, env = Simulator("TicTacToe-v0"), multiagent.env("TicTacToe-v0")
+    with pytest.raises(gym.error.ResetNeeded):
+        sim.from_env(env)
+    env.reset(seed=0)
+    env.step(4)
+    single = started("TicTacToe-v0", start={"moves": [4]}, observation="threats")
+    assert sim.keys(sim.from_env(env)) == sim.keys(sim.from_env(single))
+    assert sim.boards(sim.from_env(env))[0, 1, 1] == 1
+
+
+@pytest.mark.parametrize("env_id", ["Grid2048-v0", "TicTacToe-v0", "Othello-v0"])
 def test_an_empty_batch_is_a_batch(env_id):
     sim = Simulator(env_id, shaping=top_row)
     none, rewards = sim.step(sim.concatenate([]), np.zeros(0, int))
@@ -345,7 +369,7 @@ def test_illegal_moves_and_finished_games_raise():
         ("TicTacToe-v0", lambda sim: sim.initial(1, seed=-1), "seed"),
         ("TicTacToe-v0", lambda sim: sim.from_boards(np.zeros((1, 3, 3))), "integers"),
         ("TicTacToe-v0", lambda sim: sim.from_boards([[0, 0], [0]]), r"\(n, 3, 3\)"),
-        ("TicTacToe-v0", lambda sim: sim.from_boards([[257] * 3] * 3, 0), "from 1 to 2"),
+        ("TicTacToe-v0", lambda sim: sim.from_boards([[257] * 3] * 3, 0), "1 to 2"),
         ("TicTacToe-v0", lambda sim: sim.from_boards([[0] * 3] * 3, 2), "seats"),
         ("TicTacToe-v0", lambda sim: sim.from_boards([[0] * 3] * 3, [0, 1]), "seats"),
         ("TicTacToe-v0", lambda sim: sim.from_env("env"), "grid_envs environment"),

@@ -1,13 +1,19 @@
 """The agent that searches, for any number of players."""
 
+import functools
+import math
 import time
 
 import numpy as np
 
 from grid_envs.core.agent import Agent
 from grid_envs.core.engine import Engine
-from grid_envs.inarow.agents import alphabeta, montecarlo
+from grid_envs.core.options import Options
+from grid_envs.inarow.agents.alphabeta import best_move
 from grid_envs.inarow.game import InARow
+from grid_envs.planning.searching import Search
+from grid_envs.planning.steps import Steps
+from grid_envs.registry import family_of
 from grid_envs.support import checks
 from grid_envs.support.arrays import Ints, Words
 
@@ -38,10 +44,20 @@ class SearchAgent(Agent):
 
     def choose(self, engine: Engine[InARow], games: Ints, seeds: Words) -> Ints:
         game = engine.game
-        best_move = alphabeta.best_move if game.players == 2 else montecarlo.best_move
+        if game.players > 2:
+            steps, seconds = _greedy_steps(**engine.options.rules()), self.seconds
+            limit = math.inf if seconds is None else seconds
+            search = Search(steps, None, None, positions=self.nodes, seconds=limit)
+            return search.choose(engine.positions(games, steps.book), seeds)
         boards = game.load_each(engine.boards()[games], with_counts=True)
         actions = np.empty(len(games), np.int64)
         for j, seat in enumerate(engine.turns()[games].tolist()):
             deadline = None if self.seconds is None else time.perf_counter() + self.seconds
             actions[j] = best_move(game, boards[j], seat, seeds[j : j + 1], self.nodes, deadline)
         return actions
+
+
+@functools.lru_cache(maxsize=8)
+def _greedy_steps(**rules: object) -> Steps[InARow]:
+    """A search that took every rival to be flawless would settle for a draw in most games."""
+    return Steps(Options[InARow].parse(family_of(InARow), rules), guide="greedy")

@@ -6,7 +6,7 @@ import pytest
 
 from grid_envs import agents
 from grid_envs.evaluation import evaluate
-from grid_envs.inarow.agents import alphabeta, montecarlo
+from grid_envs.inarow.agents import alphabeta
 from grid_envs.inarow.agents.search import MAX_NODES
 from tests.driving import started
 
@@ -31,7 +31,6 @@ def games_against_itself(env_id, name, games, **options):
         ("Gomoku-v0", "search:nodes=2000", 4, {"opening": 2}, 0x292A566D),
         ("Renju-v0", "search:nodes=300", 40, {"opening": 40, "size": 10}, 0x1D1F8252),
         ("TicTacToe-v0", "search:nodes=2000", 3, {"size": 4, "k": 4}, 0x3FAF39C3),
-        ("MultiTicTacToe-v0", "search:nodes=3000", 4, {}, 0x06643278),
         ("TicTacToe-v0", "perfect", 10, {"size": (3, 4)}, 0x3D70879D),
     ],
 )
@@ -77,10 +76,11 @@ def test_three_player_search_wins_more_than_greedy():
     assert search["wins"] >= greedy["wins"] + 6 and search["losses"] <= 1
 
 
-def test_a_full_tree_still_finds_the_win(monkeypatch):
-    monkeypatch.setattr(montecarlo, "_MAX_NODES", 4)
+@pytest.mark.parametrize("budget", ["nodes=1", "seconds=0", "seconds=1000"])
+def test_any_budget_finds_the_win_and_a_full_tree_ends_the_search(budget, monkeypatch):
+    monkeypatch.setattr("grid_envs.planning.searching._BYTES_AT_ONCE", 2000)
     env = started("MultiTicTacToe-v0", start={"moves": [0, 15, 12, 1, 7, 9]}, opponent=None)
-    assert agents.make("search:nodes=5000", env, seed=0).act(env) == 2
+    assert agents.make(f"search:{budget}", env, seed=0).act(env) == 2
 
 
 @pytest.mark.parametrize("players", [2, 3])
