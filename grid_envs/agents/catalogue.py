@@ -45,7 +45,9 @@ def make(
     """
     engine: Engine[Any] = engine_of(env)
     spec = getattr(getattr(env, "unwrapped", None), "spec", None)
-    named = named_in(spec.kwargs) if spec else []
+    rules, given = engine.options.rules(), named_in(spec.kwargs) if spec else []
+    # Only a default needs naming, and the agent keeps its consent for later games.
+    named = [n for n in rules if n in given and rules[n] == getattr(type(engine.game), n, None)]
     with consenting(trust, may_differ), consenting(named=named):
         agent = _build(name_or_path, engine.options, settings)
         agent.check(engine)

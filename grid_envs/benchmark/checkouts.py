@@ -6,13 +6,14 @@ import statistics
 import subprocess
 import sys
 import tempfile
+import timeit
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
 import gymnasium as gym
 
-from grid_envs.benchmark.timing import Work, seconds_for
+from grid_envs.benchmark.timing import Work
 
 THIS_CHECKOUT = Path(__file__).parents[2]
 
@@ -37,7 +38,8 @@ def start_seconds(
             if subprocess.call(command, env=environment, stdout=subprocess.DEVNULL):
                 raise ValueError(f"{checkout} could not start {env_id}: its error is shown above")
 
-        return seconds_for(start), statistics.median(seconds_for(start) for _ in range(3))
+        first, *cached = timeit.repeat(start, number=1, repeat=4)
+        return first, statistics.median(cached)
 
 
 @contextmanager

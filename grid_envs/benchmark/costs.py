@@ -3,12 +3,12 @@
 import gc
 import statistics
 import tracemalloc
+from timeit import timeit
 from typing import Any
 
 from grid_envs.agents import make
 from grid_envs.benchmark.checkouts import THIS_CHECKOUT, start_seconds
 from grid_envs.benchmark.stepping import random_play
-from grid_envs.benchmark.timing import seconds_for
 from grid_envs.core.making import make_env, make_options
 from grid_envs.registry import preset
 from grid_envs.ui.terminal import redrawing
@@ -22,10 +22,7 @@ def startup(env_id: str, options: dict[str, Any]) -> dict[str, float]:
 
 
 def memory(env_id: str, options: dict[str, Any]) -> dict[str, float]:
-    """Peak bytes per env at two batch sizes, and the growth over ten million steps.
-
-    Tracing sees it all, because kernels can't allocate.
-    """
+    """Peak bytes per env at two batch sizes, and the growth over ten million steps."""
     random_play(env_id, 2, options=options)()
     figures: dict[str, float] = {}
     tracemalloc.start()
@@ -60,8 +57,10 @@ def drawing(env_id: str, options: dict[str, Any]) -> dict[str, float]:
     agent, text, picture = make("random", env, 0), [], []
     env.reset(seed=0)
     for _ in range(300):
-        text.append(seconds_for(lambda: redrawing(env.engine.scene(0).text(True), 50).encode()))
-        picture.append(seconds_for(env.render))
+        text.append(
+            timeit(lambda: redrawing(env.engine.scene(0).text(True), 50).encode(), number=1)
+        )
+        picture.append(timeit(env.render, number=1))
         if any(env.step(agent.act(env))[2:4]):
             env.reset()
     medians = {"terminal_ms": statistics.median(text), "rgb_array_ms": statistics.median(picture)}

@@ -35,12 +35,6 @@ def rates(work: Mapping[str, Work], seconds: float, *, rounds: int = 9) -> dict[
     return {name: statistics.median(found) for name, found in samples.items()}
 
 
-def seconds_for(action: Callable[[], object]) -> float:
-    began = time.perf_counter()
-    action()
-    return time.perf_counter() - began
-
-
 def machine() -> str:
     """The processor, the cores that this process may use and the Python version, in one line."""
     info = Path("/proc/cpuinfo")

@@ -197,6 +197,8 @@ def _seating(
     from grid_envs.core.match import HUMAN, strongest_agent
 
     game, options = make_options(env_id, **options | {"opponent": None}), dict(options)
+    if game.players == 1 and (seats is not None or first != 1):
+        raise ValueError(f"{env_id} has one player: leave out --seats and --first")
     opponent = options.pop("opponent", strongest_agent(game))
     if seats is None:
         others = trained[0] if trained else opponent or HUMAN

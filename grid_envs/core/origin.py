@@ -11,6 +11,7 @@ from grid_envs.core import consent
 from grid_envs.core.options import Options
 from grid_envs.registry import PRESETS
 from grid_envs.support import checks
+from grid_envs.support.plain import plain
 
 MARK = "learnt_from"  # The attribute of a space or model that holds an origin.
 
@@ -131,10 +132,4 @@ def named_in(given: Mapping[str, Any]) -> list[str]:
 
 
 def _plain(value: object) -> object:
-    if isinstance(value, Mapping):
-        return {str(_plain(key)): _plain(each) for key, each in value.items()}
-    if isinstance(value, list | tuple):
-        return [_plain(each) for each in value]
-    if value is None or isinstance(value, str | int | float):
-        return value
-    return f"<{getattr(value, '__name__', type(value).__name__)}>"
+    return plain(value, lambda other: f"<{getattr(other, '__name__', type(other).__name__)}>")

@@ -13,12 +13,13 @@ from grid_envs.core.judge import Columns, Judge, judge_class
 from grid_envs.core.making import make_engine
 from grid_envs.evaluation.batches import SEEDS_APART, Batches, first_seed, in_batches, in_order
 from grid_envs.evaluation.games import NO_ACTION, Games
-from grid_envs.evaluation.naming import name_of, plain
+from grid_envs.evaluation.naming import name_of
 from grid_envs.evaluation.results import Evaluation
 from grid_envs.evaluation.seating import AS_IN_OPTIONS, Seating
 from grid_envs.support import checks
 from grid_envs.support.arrays import Ints
 from grid_envs.support.intervals import rate_with_interval
+from grid_envs.support.plain import plain
 
 
 def evaluate(
@@ -70,8 +71,8 @@ def evaluate(
 
     figures: dict[str, Any] = {
         "env_id": env_id,
-        "env_options": {name: plain(v) for name, v in given.items() if name != "opponent"},
-        "rules": plain(by_seat[0].rules()),
+        "env_options": {name: plain(v, name_of) for name, v in given.items() if name != "opponent"},
+        "rules": plain(by_seat[0].rules(), name_of),
         "agent": name_of(agent),
     }
     if seating.opponent is not None:

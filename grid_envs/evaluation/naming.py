@@ -1,9 +1,6 @@
 """Agents and options as results and records name them."""
 
 import os
-from collections.abc import Mapping
-
-import numpy as np
 
 from grid_envs.core.judge import Figures
 
@@ -21,14 +18,3 @@ def title_of(figures: Figures) -> str:
     """The game that was played: its ID, and the options that were not left to it."""
     options = ", ".join(f"{name}={value}" for name, value in figures["env_options"].items())
     return str(figures["env_id"]) + (f" ({options})" if options else "")
-
-
-def plain(value: object) -> object:
-    """An option's value as JSON can hold it."""
-    if isinstance(value, np.generic | np.ndarray):
-        return value.tolist()
-    if isinstance(value, list | tuple):
-        return list(map(plain, value))
-    if isinstance(value, Mapping):
-        return {name_of(key): plain(each) for key, each in value.items()}
-    return value if value is None or isinstance(value, int | float) else name_of(value)

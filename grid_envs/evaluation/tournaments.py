@@ -21,7 +21,7 @@ from grid_envs.core.position import NOBODY
 from grid_envs.evaluation.batches import Batches, first_seed, in_batches, in_order
 from grid_envs.evaluation.entrants import Entrant, ask_movers
 from grid_envs.evaluation.games import Games
-from grid_envs.evaluation.naming import name_of, plain, title_of
+from grid_envs.evaluation.naming import name_of, title_of
 from grid_envs.evaluation.ratings import pair_scores, ratings
 from grid_envs.evaluation.results import caveats
 from grid_envs.evaluation.round_robin import Schedule, lone_contests, schedule, seated_contests
@@ -29,6 +29,7 @@ from grid_envs.evaluation.seating import for_judging, owned
 from grid_envs.evaluation.tables import Tabulated
 from grid_envs.support import checks
 from grid_envs.support.arrays import Ints
+from grid_envs.support.plain import plain
 from grid_envs.support.tables import Rows
 
 MAX_AGENTS = 100
@@ -135,8 +136,8 @@ def tournament(
     forfeits = np.bincount(forfeiters, minlength=len(sources)).tolist()
     figures = {
         "env_id": env_id,
-        "env_options": plain(given),
-        "rules": plain(game.rules()),
+        "env_options": plain(given, name_of),
+        "rules": plain(game.rules(), name_of),
         "agents": list(sources),
         "unfinished_runs": [each.name for each in entrants if is_unfinished(each.agent)],
         "games": total,

@@ -1,13 +1,12 @@
 """What a run folder holds, and the format of its `run.json`."""
 
 import dataclasses
-import json
 import os
+import sys
 from collections.abc import Iterable, Mapping
+from functools import partial
 from pathlib import Path
-from typing import Any
-
-import numpy as np
+from typing import Any, NoReturn
 
 from grid_envs.core import consent
 from grid_envs.core.agent import agent_class
@@ -15,6 +14,7 @@ from grid_envs.core.making import make_options
 from grid_envs.core.options import Options
 from grid_envs.registry import agent_entry_points
 from grid_envs.support import checks, files
+from grid_envs.support.plain import plain
 
 RUN_FORMAT = 1
 RUN_FILE = files.RUN_FILE
@@ -52,19 +52,19 @@ class RunInfo:
     script: str | None = None
 
 
+def unspent(unit: str, total: float, spent: float = 0, share: float = 1) -> dict[str, float]:
+    """`RunInfo.left` when `spent` of `total` are gone. `total` was `share` of the whole budget."""
+    total = min(total, sys.maxsize)  # JSON has no infinity.
+    return {unit: total - spent, "share": share * (1 - spent / total)} if spent < total else {}
+
+
 def holds_model(folder: Path) -> bool:
     return (folder / MODEL_FILE).exists() or (folder / WEIGHTS_FILE).exists()
 
 
 def write_run(folder: Path, info: RunInfo) -> None:
     with files.replacing(folder / RUN_FILE) as file:
-        file.write(files.json_lines(_as_stored({"format": RUN_FORMAT} | vars(info))).encode())
-
-
-def _as_stored(values: Mapping[str, Any]) -> dict[str, Any]:
-    """Values as `run.json` gives them back: NumPy's become plain, and others such as paths text."""
-    text = json.dumps(values, default=lambda v: v.tolist() if hasattr(v, "tolist") else str(v))
-    return dict(json.loads(text))
+        file.write(files.json_lines(plain({"format": RUN_FORMAT} | vars(info), str)).encode())
 
 
 def read_run(folder: str | os.PathLike[str]) -> RunInfo:
@@ -110,27 +110,19 @@ def check_same_run(stored: RunInfo, wanted: RunInfo, free: Iterable[str] = ()) -
     compare(
         {"env": stored.env_id, "seed": stored.seed}, {"env": wanted.env_id, "seed": wanted.seed}
     )
-    compare(stored.settings, _as_stored(wanted.settings))
+    compare(stored.settings, plain(wanted.settings, str))
     games = (checked_game(run.env_id, run.env_options) for run in (stored, wanted))
     compare(*(game.as_dict() | dict.fromkeys(["gamma", *free]) for game in games))
 
 
 def storable_options(env_id: str, options: Mapping[str, Any]) -> dict[str, Any]:
     """Checked options, as `run.json` will give them back."""
-    plain = {name: _storable(name, value) for name, value in options.items()}
-    checked_game(env_id, plain)
-    return plain
+    stored = {name: plain(value, partial(_refuse, name)) for name, value in options.items()}
+    checked_game(env_id, stored)
+    return stored
 
 
-def _storable(option: str, value: object) -> object:
-    if isinstance(value, Mapping):
-        return {_storable(option, key): _storable(option, each) for key, each in value.items()}
-    if isinstance(value, list | tuple):
-        return [_storable(option, each) for each in value]
-    if isinstance(value, np.generic | np.ndarray):
-        return value.tolist()
-    if value is None or isinstance(value, str | int | float):
-        return value
+def _refuse(option: str, value: object) -> NoReturn:
     kind = "function" if callable(value) else "object"
     name = getattr(value, "__name__", type(value).__name__)
     raise TypeError(

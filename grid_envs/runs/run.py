@@ -1,6 +1,7 @@
 """One training run, from its flags to its final evaluation."""
 
 import argparse
+import dataclasses
 import os
 import platform
 import time
@@ -16,9 +17,8 @@ from grid_envs.core.consent import consenting
 from grid_envs.core.judge import judge_class
 from grid_envs.errors import needs_extra
 from grid_envs.registry import Family
-from grid_envs.runs import claiming, flags
-from grid_envs.runs.budget import Budget, unspent
-from grid_envs.runs.checkpoints import Checkpoints, warning_on_failure
+from grid_envs.runs import checkpoints, claiming, flags
+from grid_envs.runs.checkpoints import warning_on_failure
 from grid_envs.runs.folder import (
     RUN_FILE,
     RunInfo,
@@ -26,6 +26,7 @@ from grid_envs.runs.folder import (
     checked_game,
     holds_model,
     read_run,
+    unspent,
     write_run,
 )
 from grid_envs.runs.stopping import StopRequests
@@ -136,19 +137,28 @@ class Run:
             yield lambda _: False
             return
 
-        budget, requests, percent_shown = Budget(info), StopRequests(), -1
+        before, unit = dataclasses.replace(info), "steps" if "steps" in info.left else "seconds"
+        requests, percent_shown = StopRequests(), -1
+        began = saved_at = time.monotonic()
 
         def add_point() -> None:
             if (mean := curve.add_point(info, self.results)) is not None:
                 self.log(measure.replace(" ", "_"), mean)
 
-        def add_point_and_save() -> None:
+        def checkpoint() -> None:
             add_point()
             save()
+            write_run(self.path, info)  # After the model, so that it never runs ahead of it.
+            with warning_on_failure("the curve's picture was not saved"):
+                curve.save_picture(info, measure, self.path)
 
         def go_on(steps: int) -> bool:
-            nonlocal percent_shown
-            budget.spend(steps)
+            nonlocal percent_shown, saved_at
+            spent = {"steps": steps - before.steps, "seconds": time.monotonic() - began}
+            info.steps, info.seconds = int(steps), round(before.seconds + spent["seconds"], 3)
+            info.left = unspent(unit, before.left[unit], spent[unit], before.left["share"])
+            if spent["steps"]:
+                info.evaluation = None  # It was of a model that has changed since.
             self.stopping = requests.received
             if self.stopping:
                 return False
@@ -158,19 +168,12 @@ class Run:
                 if bar.disable and percent // 10 > percent_shown // 10:
                     tell(f"{percent:3}%  {curve.describe(info, measure)}")
                 percent_shown = percent
-            if info.left:
-                checkpoints.write_if_due()
+            if info.left and time.monotonic() - saved_at >= checkpoints.CHECKPOINT_SECONDS:
+                with warning_on_failure("a checkpoint failed, and training goes on", ValueError):
+                    checkpoint()
+                saved_at = time.monotonic()
             return bool(info.left)
 
-        checkpoints = Checkpoints(
-            self.path,
-            info,
-            add_point_and_save,
-            lambda: curve.save_picture(info, measure, self.path),
-        )
-        saved = (
-            f"Saved. To go on, {self._HOW_TO_RESUME.format(flags.command_line(self.typed_path))}"
-        )
         with self._claim, requests.listening(), self._logging(), progress_bar() as bar:
             info.versions = _versions()
             write_run(self.path, info)
@@ -182,9 +185,10 @@ class Run:
                 if not requests.received:
                     raise
             bar.update(task, description="saving")
-            checkpoints.write_last()
+            checkpoints.insist(checkpoint, self.path)
         if requests.received:
-            tell(saved)
+            how = self._HOW_TO_RESUME.format(flags.command_line(self.typed_path))
+            tell(f"Saved. To go on, {how}")
             raise KeyboardInterrupt
 
     def log(self, name: str, value: float) -> None:

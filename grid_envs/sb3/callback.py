@@ -18,8 +18,7 @@ from stable_baselines3.common.vec_env import VecEnv
 from grid_envs.core.agent import Agent
 from grid_envs.core.consent import consenting
 from grid_envs.core.making import make_options
-from grid_envs.runs.budget import unspent
-from grid_envs.runs.folder import RunInfo, storable_options
+from grid_envs.runs.folder import RunInfo, storable_options, unspent
 from grid_envs.runs.run import FlaglessRun, Run
 from grid_envs.sb3 import learner
 from grid_envs.sb3.origins import env_origin, keep_origin

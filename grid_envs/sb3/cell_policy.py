@@ -7,14 +7,14 @@ import numpy as np
 import torch
 from gymnasium import spaces
 from stable_baselines3.common.type_aliases import Schedule
-from torch import Tensor, nn
+from torch import Tensor
 
 from grid_envs.core.options import MAX_PLAYERS
 from grid_envs.inarow.rules import AXES
 from grid_envs.inarow.threats import plane_count
 from grid_envs.sb3.boards import board_space, describe, frame_shape, is_exporting
 from grid_envs.sb3.cell_kinds import cell_kinds
-from grid_envs.sb3.policy import BoardPolicy
+from grid_envs.sb3.policy import BoardPolicy, perceptron
 from grid_envs.support import checks
 
 _LEVELS = 4  # A count comes in as "at least 1", "at least 2", "at least 3" and itself.
@@ -41,11 +41,6 @@ def threats_space(
     return box
 
 
-def _network(inputs: int, width: int, outputs: int) -> nn.Module:
-    hidden = (nn.Linear(inputs, width), nn.ReLU(), nn.Linear(width, width), nn.ReLU())
-    return nn.Sequential(*hidden, nn.Linear(width, outputs))
-
-
 class PerCellPolicy(BoardPolicy):
     """Reads each cell's planes, with a summary of the whole board as context.
 
@@ -57,6 +52,7 @@ class PerCellPolicy(BoardPolicy):
     """
 
     ANY_SIZE = True
+    SETTINGS = ("width", "traits")
 
     def __init__(
         self,
@@ -75,8 +71,8 @@ class PerCellPolicy(BoardPolicy):
 
     def _build(self, lr_schedule: Schedule) -> None:
         width, traits = self.width, self.traits
-        self.describe = _network(_LEVELS * self.planes, width, traits)
-        self.summarise = _network(traits + 2 * self.planes, width, traits + 1)
+        self.describe = perceptron(_LEVELS * self.planes, width, traits)
+        self.summarise = perceptron(traits + 2 * self.planes, width, traits + 1)
         self.optimizer = self.optimizer_class(
             self.parameters(),
             lr=lr_schedule(1),  # type: ignore[call-arg]
@@ -121,6 +117,3 @@ class PerCellPolicy(BoardPolicy):
         levels = [(counts > level).float() for level in range(_LEVELS - 1)]
         traits: Tensor = self.describe(torch.cat([*levels, counts / 4], -1))
         return traits
-
-    def _get_constructor_parameters(self) -> dict[str, Any]:
-        return super()._get_constructor_parameters() | {"width": self.width, "traits": self.traits}

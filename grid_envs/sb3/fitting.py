@@ -9,7 +9,6 @@ from stable_baselines3.common.policies import BasePolicy
 from grid_envs.core.engine import Engine
 from grid_envs.sb3.boards import board_space, describe
 from grid_envs.sb3.loading import Trained
-from grid_envs.sb3.policy import BoardPolicy
 
 
 def observation_for(model: Trained, engine: Engine[Any]) -> str:
@@ -20,7 +19,7 @@ def observation_for(model: Trained, engine: Engine[Any]) -> str:
     for kind in (*map(str, learnt), options.observation, *kinds):
         if kind in kinds and _fits(policy, engine.box(kind), engine.action_count):
             if origin is not None:
-                origin.check(options, free=["size"] if _plays_any_size(policy) else [])
+                origin.check(options, free=["size"] if getattr(policy, "ANY_SIZE", False) else [])
             return kind
     raise ValueError(
         "the model doesn't fit this game: it takes observations of "
@@ -32,10 +31,6 @@ def observation_for(model: Trained, engine: Engine[Any]) -> str:
     )
 
 
-def _plays_any_size(policy: BasePolicy) -> bool:
-    return isinstance(policy, BoardPolicy) and policy.ANY_SIZE
-
-
 def _fits(policy: BasePolicy, offered: spaces.Box, actions: int) -> bool:
     space = policy.observation_space
     if isinstance(space, spaces.Dict) and space.keys() != {"observation", "action_mask"}:
@@ -43,7 +38,7 @@ def _fits(policy: BasePolicy, offered: spaces.Box, actions: int) -> bool:
     wanted = board_space(space)
     if offered.high.max() != wanted.high.max():
         return False
-    if _plays_any_size(policy):
+    if getattr(policy, "ANY_SIZE", False):
         return offered.shape[:-2] == wanted.shape[:-2] and offered.high[0].size == actions
     same_shape = wanted.shape in (offered.shape, (math.prod(offered.shape),))
     return same_shape and policy.action_space == spaces.Discrete(actions)

@@ -40,10 +40,10 @@ class Heads(nn.Module):
         self.policy: BasePolicy = policy
         self.actions = int(policy.action_space.n)
         self.statistics = model.statistics
-
-    @property
-    def is_recurrent(self) -> bool:
-        return isinstance(self.policy, RecurrentActorCriticPolicy)
+        self.is_recurrent = isinstance(policy, RecurrentActorCriticPolicy)
+        self.has_value = not isinstance(policy, ARSPolicy)
+        has_parts = isinstance(policy.observation_space, spaces.Dict)  # By `mask_in_observation`.
+        self.takes_masks = has_parts and not isinstance(policy, BoardPolicy)
 
     @property
     def memory_shape(self) -> tuple[int, int, int]:
@@ -51,16 +51,6 @@ class Heads(nn.Module):
         assert isinstance(self.policy, RecurrentActorCriticPolicy)
         layers, _, units = self.policy.lstm_hidden_state_shape
         return 2, layers, units
-
-    @property
-    def has_value(self) -> bool:
-        return not isinstance(self.policy, ARSPolicy)
-
-    @property
-    def takes_masks(self) -> bool:
-        """Whether the masks are among the network's inputs, as under `mask_in_observation`."""
-        ours = isinstance(self.policy, BoardPolicy)
-        return isinstance(self.policy.observation_space, spaces.Dict) and not ours
 
     def tensors(self, *arrays: Array) -> list[Tensor]:
         """Get the policy ready to play, and put arrays where it is."""

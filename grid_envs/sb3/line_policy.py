@@ -9,7 +9,7 @@ from stable_baselines3.common.type_aliases import Schedule
 from torch import Tensor, nn
 
 from grid_envs.sb3.boards import board_space, frame_shape, is_exporting
-from grid_envs.sb3.policy import BoardPolicy
+from grid_envs.sb3.policy import BoardPolicy, perceptron
 from grid_envs.support import checks
 
 _AXES = ((0, 1), (1, 0), (1, 1), (1, -1))
@@ -31,6 +31,7 @@ class LinePolicy(BoardPolicy):
     :param focus: How many cells take part in them.
     """
 
+    SETTINGS = ("width", "layers", "focus")
     digits: Tensor
     walls: Tensor
     relations: Tensor
@@ -69,7 +70,7 @@ class LinePolicy(BoardPolicy):
         self.read_counts = nn.Linear(self.players, width)
         self.rounds = nn.ModuleList(_Round(width) for _ in range(self.layers))
         self.refine = nn.Linear(width, 1)
-        self.judge = _perceptron(2 * width, 2 * width, self.players)
+        self.judge = perceptron(2 * width, 2 * width, self.players)
         self.optimizer = self.optimizer_class(
             self.parameters(),
             lr=lr_schedule(1),  # type: ignore[call-arg]
@@ -139,10 +140,6 @@ class LinePolicy(BoardPolicy):
         relations = _look_up(self.relations.flatten(), pairs)
         return gates.gather(3, relations[:, None].expand(-1, _HEADS, -1, -1))
 
-    def _get_constructor_parameters(self) -> dict[str, Any]:
-        own = {"width": self.width, "layers": self.layers, "focus": self.focus}
-        return super()._get_constructor_parameters() | own
-
 
 class _Table(NamedTuple):
     """What the network makes of some patterns, a row for each."""
@@ -159,7 +156,7 @@ class _Patterns(nn.Module):
         super().__init__()
         self.bits, self.places, self.pieces = bits, places, pieces
         self.outputs = [1, width, _HEADS * places]
-        self.read = _perceptron(places * pieces, 2 * width, sum(self.outputs))
+        self.read = perceptron(places * pieces, 2 * width, sum(self.outputs))
         self._whole: tuple[Tensor, _Table] | None = None  # With the weights that it was made from.
 
     def forward(self, numbers: Tensor) -> tuple[_Table, Tensor]:
@@ -210,8 +207,3 @@ def _summary(traits: Tensor) -> Tensor:
 def _look_up(table: Tensor, index: Tensor) -> Tensor:
     """`table[index]`, by the operation that is quickest forwards and backwards."""
     return table.index_select(0, index.flatten()).view(*index.shape, *table.shape[1:])
-
-
-def _perceptron(inputs: int, width: int, outputs: int) -> nn.Module:
-    hidden = (nn.Linear(inputs, width), nn.ReLU(), nn.Linear(width, width), nn.ReLU())
-    return nn.Sequential(*hidden, nn.Linear(width, outputs))

@@ -35,6 +35,8 @@ class NTuplePolicy(BoardPolicy):
     :param threads: For table look-ups and updates. They change speed, never results.
     """
 
+    SETTINGS = ("tuples",)
+
     def __init__(
         self,
         observation_space: spaces.Space[Any],
@@ -105,9 +107,6 @@ class NTuplePolicy(BoardPolicy):
         if state["tuples"] != self.tuples:
             raise ValueError(f"the saved policy has tuples {state['tuples']}, not {self.tuples}")
         self.table.load(state)
-
-    def _get_constructor_parameters(self) -> dict[str, Any]:
-        return super()._get_constructor_parameters() | {"tuples": self.tuples}
 
 
 def _board_size(

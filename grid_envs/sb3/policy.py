@@ -8,7 +8,7 @@ import torch
 from sb3_contrib.common.maskable.distributions import MaskableDistribution
 from sb3_contrib.common.maskable.policies import MaskableActorCriticPolicy
 from stable_baselines3.common.type_aliases import PyTorchObs
-from torch import Tensor
+from torch import Tensor, nn
 
 from grid_envs.sb3.boards import board_space, boards_of, check_boards, is_exporting
 from grid_envs.support.arrays import Array
@@ -33,6 +33,11 @@ def over_actions(function: Callable[[Tensor, int], Tensor], logits: Tensor) -> T
     return function(logits.T, 0).T if logits.shape[1] < _FEW_ACTIONS else function(logits, 1)
 
 
+def perceptron(inputs: int, width: int, outputs: int) -> nn.Module:
+    hidden = (nn.Linear(inputs, width), nn.ReLU(), nn.Linear(width, width), nn.ReLU())
+    return nn.Sequential(*hidden, nn.Linear(width, outputs))
+
+
 class BoardPolicy(MaskableActorCriticPolicy):
     """A subclass builds its modules and optimizer in `_build`, and defines `score`.
 
@@ -41,6 +46,7 @@ class BoardPolicy(MaskableActorCriticPolicy):
     """
 
     ANY_SIZE: ClassVar[bool] = False  # Whether it has an action for each cell of any board.
+    SETTINGS: ClassVar[tuple[str, ...]]  # The attributes that rebuild it, as `policy_kwargs`.
 
     @abstractmethod
     def score(self, boards: Tensor) -> tuple[Tensor, Tensor]:
@@ -91,6 +97,10 @@ class BoardPolicy(MaskableActorCriticPolicy):
 
     def predict_values(self, obs: PyTorchObs) -> Tensor:
         return self.score(boards_of(obs))[1][:, None]
+
+    def _get_constructor_parameters(self) -> dict[str, Any]:
+        own = {name: getattr(self, name) for name in self.SETTINGS}
+        return super()._get_constructor_parameters() | own
 
     def _save_to_state_dict(self, destination: Any, prefix: str, keep_vars: bool) -> None:
         super()._save_to_state_dict(destination, prefix, keep_vars)

@@ -201,7 +201,7 @@ class GridVecEnv(VecEnv):
     def get_attr(self, attr_name: str, indices: VecEnvIndices = None) -> list[Any]:
         """Each game's attribute, as a single env inside a `Monitor` has it."""
         if attr_name == "board" and indices is None:
-            return list(self.games.call("board"))
+            return list(self.games.board)
         return [self._attribute(game, attr_name) for game in self._games(indices)]
 
     def has_attr(self, attr_name: str) -> bool:

@@ -1,8 +1,11 @@
 """What commands and training scripts share on the terminal: one-line errors, and progress bars."""
 
+import errno
 import importlib
+import os
 import re
 import sys
+import sysconfig
 import traceback
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -24,6 +27,8 @@ from grid_envs import errors
 MISTAKE = 2
 INTERRUPTED = 130
 _CONTROL_CODE = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")  # All but the line break.
+_PACKAGE = f"{Path(errors.__file__).parent}{os.sep}"
+_LIBRARIES = ("<frozen ", sysconfig.get_path("stdlib"), sysconfig.get_path("purelib"))
 _GENERAL_ADVICE = (
     f"{errors.MEMORY_ADVICE}the number of games at once (n_envs), the steps that are kept "
     "(n_steps, buffer_size), or the size of the board, network or search."
@@ -68,7 +73,7 @@ def import_games(modules: Iterable[str]) -> None:
 def reporting_mistakes() -> Iterator[None]:
     """Turn a refusal into one line and exit status 2, and Ctrl-C into status 130.
 
-    Refusals are the errors that grid_envs raises about its input, a file that can't be used,
+    Refusals are the errors that grid_envs raises about its input, a file that it can't use,
     running out of memory, and a `raise ValueError(...)` in the script itself. Any other error is
     a bug, in the user's code or in ours, and keeps its traceback.
     """
@@ -89,18 +94,25 @@ def _refusal(error: Exception) -> str | None:
     Both may be a plain `ValueError`. They differ in whose code raised them, and whether on purpose.
     """
     frames = traceback.extract_tb(error.__traceback__)[1:]  # The first is `reporting_mistakes`.
-    is_ours = Path(frames[-1].filename).is_relative_to(Path(errors.__file__).parent)
-    by_the_script = len({frame.filename for frame in frames}) == 1
+    files = [frame.filename for frame in frames]
+    is_ours, by_the_script = files[-1].startswith(_PACKAGE), len(set(files)) == 1
     on_purpose = (is_ours or by_the_script) and (frames[-1].line or "").startswith("raise ")
-    if errors.is_out_of_memory(error) and not on_purpose:
+    if errors.is_out_of_memory(error) and not (is_ours and on_purpose):
         shortage = f" ({error})" if str(error) else ""
         return f"out of memory{shortage}. {errors.memory_advice(error) or _GENERAL_ADVICE}"
-    if isinstance(error, OSError) and error.filename and error.strerror:
-        return f"{error.filename}: {error.strerror}"
-    if isinstance(error, errors.RulesError) and error.__cause__ is not None:
-        return None
+    if isinstance(error, OSError) and error.errno is not None:  # The system's, on whose behalf?
+        callers = [
+            file for file in files if file.startswith(_PACKAGE) or not file.startswith(_LIBRARIES)
+        ]
+        told = f"{error.filename}: {error.strerror}" if error.filename else str(error)
+        return (
+            told
+            if error.errno != errno.EPIPE and (callers or files)[-1].startswith(_PACKAGE)
+            else None
+        )
+    blames_the_rules = isinstance(error, errors.RulesError) and error.__cause__ is not None
     kinds = ValueError | TypeError | OSError | MemoryError | errors.MissingExtraError
-    return str(error) if on_purpose and isinstance(error, kinds) else None
+    return str(error) if on_purpose and isinstance(error, kinds) and not blames_the_rules else None
 
 
 class _Description(ProgressColumn):

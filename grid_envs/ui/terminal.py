@@ -8,7 +8,6 @@ import shutil
 import signal
 import string
 import sys
-import threading
 from collections import deque
 from collections.abc import Callable, Iterator
 
@@ -20,7 +19,7 @@ from prompt_toolkit.keys import Keys
 from prompt_toolkit.output import Output, create_output
 from prompt_toolkit.renderer import CPR_Support
 
-from grid_envs.support import files
+from grid_envs.support import files, signals
 from grid_envs.support.console import is_terminal
 from grid_envs.ui import notebook
 
@@ -148,20 +147,16 @@ def full_screen() -> Iterator[Screen]:
     """Take over the terminal. However that ends, put it back, with the last frame left in view."""
     output = create_output(sys.stdout)
     screen = Screen(output)
-    main = threading.current_thread() is threading.main_thread()
-    if main:  # Being killed should unwind this block too.
-        before = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
-    try:
-        output.enter_alternate_screen()
-        yield screen
+    try:  # Being killed should unwind this block too.
+        with signals.handling([signal.SIGTERM], lambda number, _: sys.exit(128 + number)):
+            output.enter_alternate_screen()
+            yield screen
     finally:
         output.enable_autowrap()
         output.quit_alternate_screen()
         output.show_cursor()
         output.write_raw(screen.frame.rstrip().replace("\n", "\r\n") + "\r\n")
         output.flush()
-        if main:
-            signal.signal(signal.SIGTERM, before)
 
 
 @contextlib.contextmanager

@@ -60,7 +60,7 @@ def test_the_sweep_changes_every_option(env_id):
     options = make_options(env_id)
     unswept = options.as_dict().keys() - changed - {"gamma"}
     if env_id in ("Grid2048-v0", "Gomoku-v0"):
-        assert not unswept
+        assert unswept == ({"opening", "opponent"} if options.players == 1 else set())
     assert {"illegal", "shaping", "mask_in_observation"} <= changed
 
 

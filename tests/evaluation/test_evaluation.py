@@ -210,7 +210,7 @@ def test_a_forfeit_at_2048_keeps_its_score():
 
 
 def test_what_cannot_be_evaluated_is_explained():
-    with pytest.raises(ValueError, match="has one player"):
+    with pytest.raises(TypeError, match="has one player"):
         evaluate("Grid2048-v0", "random", opponent="greedy")
     with pytest.raises(ValueError, match="needs an opponent"):
         evaluate("TicTacToe-v0", "random", opponent=None)

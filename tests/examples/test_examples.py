@@ -79,6 +79,7 @@ def test_2048_ppo_learns_and_fills_its_run_folder():
         ("train_2048_td", "--env Grid2048Cascade-v0 --option size=3x4"),
         ("train_tictactoe", "--env MultiTicTacToe-v0 --option players=4"),
         ("train_gomoku", "--env Renju-v0 --option size=7"),
+        ("train_self_play", "--option mask_in_observation=true --option opponent=greedy"),
     ],
 )
 def test_other_games_train_and_resume(name, flags):
@@ -88,6 +89,15 @@ def test_other_games_train_and_resume(name, flags):
     script(name, *common, "--resume")
     assert run_file("run")["steps"] >= first + 9000
     assert run_file("run")["evaluation"]["episodes"] == 4
+
+
+def test_self_play_learns_a_users_game_and_prints_a_command_that_imports_it(capsys):
+    flags = ("--import", "tests.games.samples", "--episodes", 2)
+    shown = script("train_self_play", *flags, "--env", "Kalah-v0", "--steps", 100_000)
+    assert "grid-envs --import tests.games.samples play" in shown
+    wins = [evaluate("Kalah-v0", agent, 400)["win_rate"] for agent in ("random", "runs/self-play")]
+    assert wins[0] < 0.55 and wins[1] > 0.8
+    assert "one player" in refusal(capsys, "train_self_play", *flags, "--env", "Catch-v0")
 
 
 def test_a_script_shapes_with_its_own_discount_and_resumes_no_other_scripts_run(capsys):

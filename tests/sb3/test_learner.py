@@ -103,11 +103,11 @@ def test_a_discount_that_conflicts_with_shaping_is_refused(stock):
     assert not Path("run").exists()
 
 
-def test_games_in_other_processes_must_be_given_the_discount():
+def test_games_in_other_processes_get_the_discount_too():
     forked = {"vec_env_cls": SubprocVecEnv, "vec_env_kwargs": {"start_method": "fork"}}
     env = make_vec_env("Grid2048-v0", 1, shaping={"empty": 1}, **forked)
-    with pytest.raises(ValueError, match=r"give them gamma=0\.9"):
-        learn(env, 0.9, RunCallback("run"))
+    learn(env, 0.9, RunCallback("run"))
+    assert env.get_attr("gamma") == [0.9]
     env.close()
 
 

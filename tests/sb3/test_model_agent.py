@@ -12,7 +12,7 @@ from stable_baselines3.common.callbacks import CheckpointCallback
 from stable_baselines3.common.vec_env import VecFrameStack, VecNormalize
 
 from grid_envs import agents
-from grid_envs.core.making import make_engine
+from grid_envs.core.making import make_engine, make_options
 from grid_envs.evaluation import evaluate
 from grid_envs.sb3 import PerCellPolicy, SelfPlay, make_vec_env
 from grid_envs.sb3.evaluator import ModelEvaluator
@@ -172,7 +172,7 @@ def test_statistics_that_are_not_the_models_are_not_used():
 
 def test_scaled_observations_are_clipped_as_in_training():
     env = VecNormalize(make_vec_env("TicTacToe-v0", 2, seed=0), norm_reward=False, clip_obs=0.5)
-    model, engine = learned(PPO, env), make_engine("TicTacToe-v0", 1)
+    model, engine = learned(PPO, env), make_engine(make_options("TicTacToe-v0"))
     boards, masks = env.get_original_obs(), env.venv.action_masks()
     with torch.no_grad():
         expected = model.policy.predict_values(torch.as_tensor(env.normalize_obs(boards)))
@@ -218,7 +218,7 @@ def test_per_cell_choices_do_not_depend_on_the_batch():
 
 def test_the_evaluator_gives_each_kind_of_models_own_numbers(recurrent):
     env = make_vec_env("TicTacToe-v0", 2, seed=0, observation="board")
-    engine, scaled = make_engine("TicTacToe-v0", 1), VecNormalize(env, norm_obs=False)
+    engine, scaled = make_engine(make_options("TicTacToe-v0")), VecNormalize(env, norm_obs=False)
     critic, learner = learned(PPO, scaled, gamma=0.9), learned(DQN, env)
     learner.save("model.zip")
     env.reset()

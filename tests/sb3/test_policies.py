@@ -208,9 +208,11 @@ def test_self_play_learns_to_beat_greedy_with_three_players():
 
 
 @pytest.mark.parametrize("who", ["gredy", "", 3])
-def test_self_play_refuses_an_unknown_opponent_at_once(who):
-    with pytest.raises((ValueError, TypeError), match="an opponent must be"):
-        SelfPlay({who: 1})
+def test_self_play_refuses_an_unknown_opponent_before_it_trains(who):
+    model = MaskablePPO("MlpPolicy", make_vec_env("TicTacToe-v0"))
+    with pytest.raises((ValueError, TypeError), match=r"unknown agent|an agent must be"):
+        model.learn(8, SelfPlay({who: 1}))
+    assert model.num_timesteps == 0
 
 
 def test_a_pool_closes_only_the_agents_that_it_made():

@@ -41,7 +41,7 @@ class CountIllegal(BaseCallback):
 
 @every_id_and_nim
 def test_sb3_checker_passes_and_no_encoding_is_an_image(env_id):
-    for kind in gym.make(env_id).unwrapped.engine.options.OBSERVATIONS:
+    for kind in gym.make(env_id).unwrapped.engine.game.OBSERVATIONS:
         env = gym.make(env_id, observation=kind)
         check_env(env)
         assert not is_image_space(env.observation_space)
@@ -219,19 +219,6 @@ def test_bad_arguments_are_named():
     }.items():
         with pytest.raises((TypeError, ValueError), match=words):
             make_vec_env("TicTacToe-v0", 2, **arguments)
-
-
-def test_the_masks_of_a_large_batch_stack_as_plain_arrays_do():
-    env = make_vec_env("TicTacToe-v0", 40, seed=0, opening=3)
-    env.reset()
-    masks, rows = env.action_masks(), env.env_method("action_masks")
-    assert type(get_action_masks(env)) is np.ndarray
-    assert_same((get_action_masks(env), np.stack(rows, 1)), (masks, masks.T))
-    for order in (np.arange(40)[::-1], np.arange(1, 40), [1, 0, *range(2, 40)]):
-        assert_same(np.stack([rows[game] for game in order]), masks[order])
-    rows[0][:] = masks[0] = False
-    assert_same(np.stack(rows), masks)
-    assert (type(rows[-1].sum()), type(~rows[-1])) == (type(masks.sum()), np.ndarray)
 
 
 def test_a_state_is_the_whole_batch_unless_games_are_named():

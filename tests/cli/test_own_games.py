@@ -1,0 +1,117 @@
+"""Every tool serves games that the package knows nothing of: extra turns, dice, and one player."""
+
+import json
+from pathlib import Path
+
+import gymnasium as gym
+import numpy as np
+import pytest
+from sb3_contrib import MaskablePPO
+
+import tests.games.samples  # noqa: F401 (registers them)
+from grid_envs import agents, records, runs
+from grid_envs.evaluation import evaluate, tournament
+from grid_envs.sb3 import RunCallback, SelfPlay, make_vec_env
+from grid_envs.ui import watch
+from tests import driving
+from tests.cli.test_commands import command, output, played
+from tests.driving import assert_refused
+
+pytestmark = pytest.mark.filterwarnings("ignore:only .* distinct")
+every_kind = pytest.mark.parametrize("env_id", ["Kalah-v0", "Pig-v0", "Catch-v0"])
+
+
+def by_hand(env_id, seed, **options):
+    """The env at the end of a user's own loop with the random agent, and its return."""
+    env, paid, over = gym.make(env_id, **options), 0, False
+    agent = agents.make("random", env, seed)
+    env.reset(seed=seed)
+    while not over:
+        _, reward, over, _, info = env.step(agent.act(env))
+        paid += reward
+    return env.unwrapped, paid, info
+
+
+def last_board(record):
+    return [env.board for env in record.replay()][-1]
+
+
+@every_kind
+def test_an_evaluation_its_records_and_watch_show_the_games_of_a_users_loop(env_id, capsys):
+    result = evaluate(env_id, "random", 6, 3, record="games")
+    for number, game in enumerate(result.games):
+        env, paid, info = by_hand(env_id, game["seed"], seat=game.get("seat", 0))
+        assert game["score"] == paid if "score" in game else game["winner"] == info["winner"]
+        record = records.load(f"games/episode-{number:06d}.json")
+        assert record.actions == env.moves and record.winner == game.get("winner")
+        np.testing.assert_array_equal(last_board(record), env.board)
+    watched = watch(env_id, "random", game["seed"], seat=game.get("seat"), gif="g.gif")
+    assert watched == record and Path("g.gif").read_bytes().startswith(b"GIF")
+    assert capsys.readouterr().out.strip().endswith(env.engine.scene(0).text(False).strip())
+
+
+@every_kind
+def test_a_search_outranks_random_play(env_id):
+    result = tournament(env_id, {"random": "random", "mcts": "mcts:simulations=100"}, 60)
+    assert result["elo_interval"]["mcts"][0] > 0 and not any(result["forfeits"].values())
+
+
+@pytest.mark.parametrize(
+    ("env_id", "board"), [("Pig-v0", [3, 0, 9, 0, 0]), ("Kalah-v0", [2, 0, 0, 1, 0, 3, 2] * 2)]
+)
+def test_an_unseeded_game_from_a_board_replays_exactly(env_id, board):
+    env = records.RecordEpisodes(gym.make(env_id, opening=1), "games")
+    env.reset(options={"board": board})
+    list(driving.episode(env))
+    record = records.load(env.last_path)
+    assert record.board == board
+    np.testing.assert_array_equal(last_board(record), env.unwrapped.board)
+
+
+def test_a_record_gives_no_start_that_would_hand_the_turn_to_another_seat():
+    record = records.Record("Pig-v0", {}, [1], stream=0)
+    assert record.start(0) == {"board": [0] * 5}
+    with pytest.raises(ValueError, match="whose turn"):
+        record.start(1)
+
+
+@pytest.mark.parametrize(
+    ("env_id", "measure"), [("Kalah-v0", "win rate"), ("Pig-v0", "win rate"), ("Catch-v0", "score")]
+)
+def test_it_trains_into_a_run_folder_that_the_commands_take(env_id, measure, capsys):
+    model = MaskablePPO("MlpPolicy", make_vec_env(env_id, 16), n_steps=16, n_epochs=1, seed=0)
+    model.learn(1024, [RunCallback("run"), *([] if env_id == "Catch-v0" else [SelfPlay()])])
+    assert runs.read_run("run").curve and measure in capsys.readouterr().err
+    (stored,) = json.loads(output("evaluate", "run", "--episodes", 9, "--json", "--plot", "p.png"))
+    assert stored["mean_steps"] == evaluate(env_id, model, 9)["mean_steps"]
+    output("watch", "run", "--record", "w.json")
+    assert output("replay", "w.json").startswith(env_id)
+    move = gym.make(env_id).unwrapped.action_name(1)
+    assert played("run", "--seed", 0, stdin=move)[1].actions[0] == 1
+
+
+def test_a_run_may_name_an_opponent_that_opens_no_file():
+    def train(opponent):
+        env = make_vec_env("Kalah-v0", 2, opponent=opponent)
+        model = MaskablePPO("MlpPolicy", env, n_steps=4, batch_size=8, n_epochs=1)
+        model.learn(8, RunCallback("run"))
+
+    train("mcts:simulations=5")
+    assert "against mcts" in output("evaluate", "run", "--episodes", 2)
+    file = Path("run/run.json")
+    file.write_text(file.read_text().replace("simulations=5", "model=run"))
+    assert_refused(command("evaluate", "run"), "must be a built-in one")
+
+
+def test_play_and_watch_need_no_flags():
+    assert played("Pig-v0", "--seed", 0, stdin="hold")[1].players == ["human", "mcts", "mcts"]
+    assert played("Pig-v0", "--seats", "human,human", stdin="hold")[1].options["players"] == 2
+    assert_refused(command("play", "Kalah-v0", "--seats", "human"), "must name 2 players")
+    assert "wins" in output("watch", "Kalah-v0", "--seed", 0)
+
+
+def test_a_file_can_be_imported_and_timed_in_a_new_process():
+    samples = driving.ROOT / "tests/games/samples.py"
+    assert_refused(driving.command("watch", "Kalah-v0"), "--import")
+    result = driving.command("--import", samples, "bench", "Kalah-v0", "--seconds", 0.01, "--json")
+    assert [row["envs"] for row in json.loads(result.stdout)["results"]] == [1, 1024]
