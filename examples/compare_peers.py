@@ -3,8 +3,8 @@
 Everyone plays uniformly random legal moves and produces an observation and a mask at every step.
 Both sides of a contest have the same number of games, the same kind of observation and the same
 way of restarting a game. Choosing the moves is timed; compiling is not. Peers may use every core,
-while grid_envs uses one thread. Peers pin their own libraries, so give them a separate virtual
-environment:
+while grid_envs uses one thread. The searches count simulations, each with one playout, from the
+empty board. Peers pin their own libraries, so give them a separate virtual environment:
 
     pip install . pgx jumanji dm-tree envpool open-spiel "pettingzoo[classic]" matplotlib
 """
@@ -20,11 +20,14 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
+from grid_envs import agents
 from grid_envs.benchmark import Work, machine, rates
 from grid_envs.sampling import LegalSampler
 
 BATCH = 1024
 SCAN = 100  # Steps in one compiled JAX call.
+SIMULATIONS = 1000  # For each move of a tree search.
+UCT_C = 2.0
 SOLO = {"opponent": None}
 EXPONENTS = {"observation": "exponents"}
 SAME_STEP = {"autoreset_mode": "SameStep"}  # As in Pgx and Jumanji. EnvPool restarts a step later.
@@ -177,6 +180,59 @@ def envpool(name: str) -> Work:
     return play
 
 
+def our_search() -> Work:
+    env = gym.make("ConnectFour-v0", **SOLO)
+    env.reset(seed=0)
+    agent = agents.make("mcts", env, seed=0, simulations=SIMULATIONS)
+
+    def play() -> int:
+        agent.act(env)
+        return SIMULATIONS
+
+    return play
+
+
+def spiel_bot() -> tuple[Any, Any]:
+    """OpenSpiel's Connect Four, and its C++ search with one playout a simulation and proofs on."""
+    import pyspiel
+
+    game, playouts = pyspiel.load_game("connect_four"), pyspiel.RandomRolloutEvaluator(1, 0)
+    settings = {"uct_c": UCT_C, "max_memory_mb": 1000, "solve": True, "seed": 0, "verbose": False}
+    return game, pyspiel.MCTSBot(game, playouts, max_simulations=SIMULATIONS, **settings)
+
+
+def spiel_search() -> Work:
+    game, bot = spiel_bot()
+    state = game.new_initial_state()
+
+    def play() -> int:
+        bot.step(state)
+        return SIMULATIONS
+
+    return play
+
+
+def duel(openings: int) -> dict[str, int]:
+    """How our search fares against OpenSpiel's, from either seat of random two-move openings."""
+    game, bot = spiel_bot()
+    env, rng = gym.make("ConnectFour-v0", **SOLO), random.Random(0)
+    agent = agents.make("mcts", env, seed=0, simulations=SIMULATIONS)
+    results = []
+    for _ in range(openings):
+        opening = rng.choices(range(game.num_distinct_actions()), k=2)
+        for seat in (0, 1):
+            env.reset(options={"moves": opening})
+            state = game.new_initial_state()
+            for action in opening:
+                state.apply_action(action)
+            while not state.is_terminal():
+                action = agent.act(env) if state.current_player() == seat else bot.step(state)
+                state.apply_action(action)
+                env.step(action)
+            results.append(state.returns()[seat])
+    return {"wins": results.count(1), "draws": results.count(0), "losses": results.count(-1)}
+
+
 CONTESTS: dict[str, dict[str, Callable[[], Work]]] = {
     "2048, one env, tiles": {
         OURS: lambda: one_env("Grid2048-v0", **EXPONENTS),
@@ -211,6 +267,23 @@ CONTESTS: dict[str, dict[str, Callable[[], Work]]] = {
         OURS: lambda: one_env("Gomoku-v0", **SOLO),
         "OpenSpiel": lambda: open_spiel("gomoku"),
     },
+    "Othello, one env": {
+        OURS: lambda: one_env("Othello-v0", **SOLO),
+        "OpenSpiel": lambda: open_spiel("othello"),
+    },
+    "Othello, 1,024 envs, same-step": {
+        OURS: lambda: many_envs("Othello-v0", **SOLO, **SAME_STEP),
+        "Pgx": lambda: pgx("othello"),
+    },
+    "Connect Four, one env": {
+        OURS: lambda: one_env("ConnectFour-v0", **SOLO),
+        "OpenSpiel": lambda: open_spiel("connect_four"),
+    },
+    "Connect Four, 1,024 envs, same-step": {
+        OURS: lambda: many_envs("ConnectFour-v0", **SOLO, **SAME_STEP),
+        "Pgx": lambda: pgx("connect_four"),
+    },
+    "Connect Four, simulations of mcts": {OURS: our_search, "OpenSpiel": spiel_search},
 }
 
 
@@ -243,9 +316,15 @@ def main() -> None:
     )
     parser.add_argument("words", nargs="?", default="", help="only contests with this in the name")
     parser.add_argument("--seconds", type=float, default=3, help="to time each entry for")
+    parser.add_argument(
+        "--duel", type=int, metavar="N", help="play the searches on N openings instead"
+    )
     parser.add_argument("--json", action="store_true")
     parser.add_argument("--plot", type=Path, help="save a chart")
     args = parser.parse_args()
+    if args.duel:
+        print(json.dumps(duel(args.duel)))
+        return
     results = {}
     for contest, entries in CONTESTS.items():
         if args.words not in contest:

@@ -215,6 +215,10 @@ def test_compare_peers_times_whatever_is_installed():
     assert all("tic-tac-toe" in name and row["grid_envs"] > 0 for name, row in results.items())
 
 
+def test_our_search_plays_whole_games_against_open_spiel():
+    assert sum(json.loads(script("compare_peers", "--duel", 2)).values()) == 4
+
+
 def test_minari_records_twice_and_overwrites_nothing(tmp_path, monkeypatch, capsys):
     pytest.importorskip("minari")
     monkeypatch.setenv("MINARI_DATASETS_PATH", str(tmp_path))
