@@ -7,6 +7,7 @@ a three counts only if a stone that is itself allowed can make it a straight fou
 import numpy as np
 
 from grid_envs.compiled.jit import inline, int64, kernel, span
+from grid_envs.compiled.memory import load_word, stack_array
 from grid_envs.inarow.renju_shapes import (
     FIVES,
     FOURS,
@@ -18,7 +19,7 @@ from grid_envs.inarow.renju_shapes import (
     shape_along,
     shape_table,
 )
-from grid_envs.inarow.rules import AXES, BLACK, EMPTY, Lines
+from grid_envs.inarow.rules import AXES, BLACK, EMPTY, MAX_CELLS, Lines
 from grid_envs.support.arrays import Bools, Bytes, Ints
 
 __all__ = ["FOUL_NAMES", "forbidden", "foul", "is_foul", "shape_table", "strike_fouls"]
@@ -28,7 +29,7 @@ ALLOWED, FIVE, DOUBLE_THREE, DOUBLE_FOUR, OVERLINE = range(5)
 FOUL_NAMES = {DOUBLE_THREE: "a double three", DOUBLE_FOUR: "a double four", OVERLINE: "an overline"}
 
 _TWO_STONES, _THREE_STONES, _FOUR_STONES = 2, 3, 4  # Black's planes of the threat counts.
-_STRETCH = 32  # So many cells are screened for fouls at once.
+_ROOM = MAX_CELLS + 8  # For an entry per cell that is read in whole words.
 
 
 @kernel
@@ -84,16 +85,18 @@ def _may_be_foul(threats: Bytes, cell: int) -> bool:
     return two_threes | two_fours | overline
 
 
-@inline
+@kernel
 def strike_fouls(
     lines: Lines, shapes: Ints | None, board: Bytes, threats: Bytes, legal: Bools
 ) -> None:
     """Take the forbidden cells out of Black's mask. `shapes` is None under other rules."""
     if shapes is None:
         return
-    for start in range(0, len(legal), _STRETCH):
-        end, in_doubt = min(start + _STRETCH, len(legal)), False
-        for cell in span(start, end):  # This vectorises, and clears most stretches.
-            in_doubt |= legal[cell] & _may_be_foul(threats, cell)
-        for cell in range(start, end if in_doubt else start):
-            legal[cell] = legal[cell] and not forbidden(lines, shapes, board, threats, cell)
+    in_doubt = stack_array(_ROOM, np.bool_)
+    for cell in span(0, len(legal)):  # This pass vectorises, and leaves few cells.
+        in_doubt[cell] = legal[cell] & _may_be_foul(threats, cell)
+    for start in range(0, len(legal), 8):
+        if load_word(in_doubt, start // 8):
+            for cell in range(start, min(start + 8, len(legal))):
+                if in_doubt[cell]:
+                    legal[cell] = not is_foul(lines, shapes, board, cell)
