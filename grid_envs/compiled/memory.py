@@ -18,6 +18,8 @@ from grid_envs.compiled.intrinsics import (
     intrinsic,
 )
 
+_FEW_WORDS = 10
+
 
 def _data(context: Context, builder: Builder, array_type: NumbaType, array: Value) -> Value:
     return context.make_array(array_type)(context, builder, array).data
@@ -141,6 +143,27 @@ def fill_bytes(
         return context.get_dummy_value()
 
     return types.none(types.int64, types.int8, types.int64), generate
+
+
+@intrinsic
+def clear_words(typing_context: Context, address: NumbaType, count: NumbaType) -> Definition:
+    """Set so many words of eight bytes to 0, where they are about to be read.
+
+    A short `memset` may use a masked store, and reading that back stalls the processor for longer
+    than a whole move takes. The compiler turns plain stores into one, but not atomic ones.
+    """
+
+    def generate(context: Context, builder: Builder, _: Signature, values: list[Value]) -> Value:
+        word, words = values[1].type, values[1]
+        data = builder.inttoptr(values[0], word.as_pointer())
+        with builder.if_else(builder.icmp_signed(">", words, word(_FEW_WORDS))) as (many, few):
+            with many:
+                cgutils.memset(builder, data, builder.mul(words, word(8)), 0)
+            with few, cgutils.for_range(builder, words) as loop:
+                builder.store_atomic(word(0), builder.gep(data, [loop.index]), "monotonic", 8)
+        return context.get_dummy_value()
+
+    return types.none(types.int64, types.int64), generate
 
 
 @intrinsic

@@ -10,7 +10,7 @@ import math
 import numpy as np
 
 from grid_envs.compiled.jit import inline, int64, kernel, section, span
-from grid_envs.compiled.memory import fill_bytes, floats_at, load_word
+from grid_envs.compiled.memory import clear_words, fill_bytes, floats_at, load_word
 from grid_envs.compiled.methods import invoke
 from grid_envs.core.game import CHANCE, NO_MOVE, OVER
 from grid_envs.errors import RulesError
@@ -40,10 +40,10 @@ def _ask(rules: Struct, method: int, position: Bytes, seat: int, number: int, ou
     return invoke(method, position.ctypes.data + rules.board_at, seat, number, out.ctypes.data)
 
 
-@kernel
+@inline
 def play(rules: Struct, position: Bytes, action: int, rewards: Floats) -> None:
     """Make a legal move, and fill `rewards` with what each seat earns by it."""
-    _clear(rewards)
+    clear_words(rewards.ctypes.data, len(rewards))
     after = _ask(rules, rules.play, position, position[TURN], action, rewards)
     if not (_is_seat_or_over(rules, after) or after == CHANCE):
         raise RulesError("play must return a seat from 0 to players - 1, OVER or CHANCE")
@@ -58,7 +58,7 @@ def play(rules: Struct, position: Bytes, action: int, rewards: Floats) -> None:
 @kernel
 def resolve(rules: Struct, position: Bytes, outcome: int, rewards: Floats) -> None:
     """Like `play`, for an outcome of chance whose odds are above 0."""
-    _clear(rewards)
+    clear_words(rewards.ctypes.data, len(rewards))
     after = _ask(rules, rules.resolve, position, position[TURN], outcome, rewards)
     if not _is_seat_or_over(rules, after):
         raise RulesError("resolve must return a seat from 0 to players - 1, or OVER")
@@ -71,7 +71,7 @@ def resolve(rules: Struct, position: Bytes, outcome: int, rewards: Floats) -> No
 @inline
 def go_on(rules: Struct, position: Bytes, after: int) -> bool:
     """Give the turn to a seat, or to `CHANCE`, or end with `OVER`. Say if the game can go on so."""
-    fill_bytes(position.ctypes.data + rules.legal_at, 0, rules.board_at - rules.legal_at)
+    clear_words(position.ctypes.data + rules.legal_at, (rules.board_at - rules.legal_at) >> 3)
     if after == OVER:
         position[PHASE], position[WINNER] = ENDED, _leader(rules, position)
         position[TURN] = (position[TURN] + 1) * (position[TURN] + 1 < rules.players)
@@ -90,7 +90,7 @@ def go_on(rules: Struct, position: Bytes, after: int) -> bool:
 @kernel
 def fill_odds(rules: Struct, position: Bytes, odds: Floats) -> None:
     """Fill in the probability of each outcome of chance."""
-    _clear(odds)
+    clear_words(odds.ctypes.data, len(odds))
     _ask(rules, rules.odds, position, position[TURN], 0, odds)
     total, lowest = 0.0, 0.0
     for outcome in span(0, len(odds)):
@@ -150,12 +150,6 @@ def named_pay(rules: Struct, position: Bytes, seat: int, earned: float, moved: b
     if position[WINNER] == NOBODY:
         return float(pay + rules.draw_pay)
     return float(pay + (rules.win_pay if position[WINNER] == seat else rules.loss_pay))
-
-
-@inline
-def _clear(numbers: Floats) -> None:
-    for place in span(0, len(numbers)):
-        numbers[place] = 0.0
 
 
 @inline

@@ -23,7 +23,7 @@ from grid_envs.errors import IllegalMoveError
 from grid_envs.support.arrays import Array, Bytes, Ints, Struct, struct
 
 # If a game names no `longest`, each keeps so many moves, and a large batch shares so many out.
-_MOST_KEPT, _MOST_KEPT_IN_ALL = 2**18, 2**25
+_MOST_KEPT, _MOST_KEPT_IN_ALL = 2**18, 2**23
 
 
 class TurnEngine(Engine[GameT]):
@@ -38,13 +38,13 @@ class TurnEngine(Engine[GameT]):
     def __init__(self, options: Options[GameT], count: int = 1, threads: int = 1) -> None:
         self.rulebook = book = Rulebook(options)
         super().__init__(options, count, threads)
-        kept = self.game.longest() or min(_MOST_KEPT, _MOST_KEPT_IN_ALL // count)
+        self._capacity = self.game.longest() or min(_MOST_KEPT, _MOST_KEPT_IN_ALL // count)
         self.batch = Batch(
             streams=self.streams,
             chances=np.zeros(count, np.uint64),
             progress=np.zeros(count, turns.PROGRESS),
             positions=np.zeros((count, book.width), np.int8),
-            log=np.zeros((kept, 2, count), np.int32),
+            log=np.zeros((count, 2, self._capacity), np.int32),
             sides=np.zeros(count, np.int8),
             potentials=np.zeros_like(self.paid),
             paid=self.paid,
@@ -142,9 +142,9 @@ class TurnEngine(Engine[GameT]):
 
     def moves(self, game: int) -> list[int]:
         """Every seat's actions so far, the opening's and the opponents' included."""
-        if self.batch.progress[game]["moves"] > len(self.batch.log):
+        if self.batch.progress[game]["moves"] > self._capacity:
             raise ValueError(
-                f"only the first {len(self.batch.log):,} moves of this game were kept: "
+                f"only the first {self._capacity:,} moves of this game were kept: "
                 "let the game's method longest() say how many there can be"
             )
         moves: list[int] = (self._log(game) >> SEAT_BITS).tolist()
@@ -153,7 +153,7 @@ class TurnEngine(Engine[GameT]):
     def move_table(self) -> Array:
         """A row of each game's kept moves, with their seats, filled up with `NO_MOVE`."""
         counts = self.batch.progress["moves"]
-        log = self.batch.log[: counts.max(), self.batch.sides, self.every_game].T
+        log = self.batch.log[self.every_game, self.batch.sides, : counts.max()]
         return np.where(np.arange(log.shape[1]) < counts[:, None], log, NO_MOVE)
 
     def origin(self, game: int) -> Array | None:
@@ -191,7 +191,7 @@ class TurnEngine(Engine[GameT]):
         self.episodes.numbers[game] = number  # It is still the same episode.
 
     def _log(self, game: int) -> Array:
-        return self.batch.log[: self.batch.progress[game]["moves"], self.batch.sides[game], game]
+        return self.batch.log[game, self.batch.sides[game], : self.batch.progress[game]["moves"]]
 
     def _replay(self, game: int, moves: Ints) -> int:
         batch = self.batch
@@ -322,10 +322,10 @@ class TurnEngine(Engine[GameT]):
 
     def _logged(self, games: Ints) -> tuple[Ints, Bytes, Ints]:
         """An index of the log's entries for `games`, one game after another."""
-        counts = np.minimum(self.batch.progress["moves"][games], len(self.batch.log))
+        counts = np.minimum(self.batch.progress["moves"][games], self._capacity)
         owners = np.repeat(games, counts)
         times = np.arange(len(owners)) - np.repeat(counts.cumsum() - counts, counts)
-        return times, self.batch.sides[owners], owners
+        return owners, self.batch.sides[owners], times
 
 
 def plays_in_kernel(options: Options[Any], opponent: object) -> bool:

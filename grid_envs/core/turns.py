@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from grid_envs.compiled.jit import inline, int64, kernel, section, span
-from grid_envs.compiled.memory import copy_bytes, fill_bytes, load_word
+from grid_envs.compiled.memory import copy_bytes, clear_words, fill_bytes, load_word, prefetch_item
 from grid_envs.core import episode
 from grid_envs.core import position as at
 from grid_envs.core.episode import IDLE, LOOK, RESTART, RESUME, Episodes, Report
@@ -29,6 +29,7 @@ SEAT_BITS = 4  # An entry of the log is an action, and in its lowest bits the se
 
 _DEALS_PER_LENGTH = 32  # After this many openings that ended the game, try one a move shorter.
 _SPARE_DEALS = 1000
+_AHEAD = 3
 _MOST_REPLIES = 1_000_000
 
 PROGRESS = np.dtype(
@@ -52,8 +53,8 @@ class Batch(NamedTuple):
     chances: Words  # For chance.
     progress: Array  # Of `PROGRESS`.
     positions: Bytes
-    # The moves, `(capacity, 2, n)`: by time first, so that room which no game reaches takes no
-    # memory. Each episode takes the other side, so the last one's are there if its start fails.
+    # The moves, `(n, 2, capacity)`. Each episode takes the other side, so the last one's are
+    # still there if its start fails.
     log: Array
     sides: Bytes
     potentials: Floats  # (n, players): of the named shaping terms
@@ -77,9 +78,11 @@ def run(
 ) -> None:
     """Carry out one command in each game from `first` up to `last`."""
     for i in span(first, last):
-        progress, position = batch.progress[i], batch.positions[i]
+        _prefetch_log(batch.log, batch.sides, batch.progress, min(int64(i) + _AHEAD, last - 1))
         if commands[i] > LOOK:
             _carry_out(rules, seating, episodes, batch, i, commands[i])
+    for i in span(first, last):  # Apart, these many writes don't hold up the moves' reads.
+        progress, position = batch.progress[i], batch.positions[i]
         if commands[i] != IDLE and not progress.waiting:
             at.observe(rules, position, progress.seat, report.observations[i])
             mask = report.masks[i].ctypes.data
@@ -111,6 +114,12 @@ def replay(
     return len(moves)
 
 
+@inline
+def _prefetch_log(log: Array, sides: Bytes, progress: Array, i: int) -> None:
+    """Each game's next entry is far from the others', so the processor can't foresee it."""
+    prefetch_item(log, (2 * i + sides[i]) * log.shape[2] + progress[i].moves)
+
+
 @section
 def _carry_out(
     rules: Struct, seating: Struct, episodes: Episodes, batch: Batch, i: int, command: int
@@ -132,8 +141,7 @@ def _carry_out(
     elif at.legal(rules, position)[command]:
         action = command
         episode.accept(seating, episodes, i, True)
-        for seat in span(0, rules.players):
-            batch.earned[i, seat] = 0.0
+        clear_words(batch.earned[i].ctypes.data, rules.players)
     else:
         episode.refuse(seating, episodes, i, seating.least_pay)
         if seating.illegal_ends and rules.players == 2:
@@ -203,8 +211,8 @@ def _begin(
 def _move(rules: Struct, batch: Batch, i: int, action: int) -> None:
     """Make a legal move for the seat to move, and chance's if that follows."""
     progress, position, rewards = batch.progress[i], batch.positions[i], batch.rewards[i]
-    if progress.moves < len(batch.log):
-        batch.log[progress.moves, batch.sides[i], i] = action << SEAT_BITS | position[TURN]
+    if progress.moves < batch.log.shape[2]:
+        batch.log[i, batch.sides[i], progress.moves] = action << SEAT_BITS | position[TURN]
     progress.moves += 1
     at.play(rules, position, action, rewards)
     _add(batch.earned[i], rewards)
