@@ -107,9 +107,10 @@ def _read_by(owner: object, name: str) -> tuple[dict[str, _Helper], dict[str, ob
 def _declare_method(name: str) -> None:
     """Let compiled code call `self.name(...)`, on whichever class of `self` has such a helper."""
 
-    @overload_method(types.BaseNamedTuple, name, strict=False, jit_options={"forceinline": True})  # type: ignore[untyped-decorator]
+    # Numba looks at a named tuple's own fields before `BaseTuple`, so this hides none of them.
+    @overload_method(types.BaseTuple, name, strict=False, jit_options={"forceinline": True})  # type: ignore[untyped-decorator]
     def _forward(self: NumbaType, *arguments: NumbaType) -> Function | None:
-        if name not in _HELPERS.get(self.instance_class, ()):
+        if name not in _HELPERS.get(getattr(self, "instance_class", tuple), ()):
             return None
         function, takes_self = _HELPERS[self.instance_class][name]
         if takes_self:
