@@ -110,9 +110,8 @@ class MctsAgent(Agent):
             from grid_envs.game2048.agents.weights_evaluator import WeightsEvaluator
 
             evaluator = WeightsEvaluator(self._model, engine)
-            origin: Origin | None = Origin.of(
-                None, [game.parse(game.family, game.rules())]
-            )  # The plain score.
+            plain = game.parse(game.family, game.rules())  # Weights learn the plain score.
+            origin: Origin | None = Origin.of(None, [plain])
         else:
             from grid_envs.sb3.evaluator import ModelEvaluator  # PyTorch is optional, and slow.
 

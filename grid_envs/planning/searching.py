@@ -133,9 +133,7 @@ class Search:
     def _new_forest(self, streams: Words) -> tree.Forest:
         book, players, trees = self.steps.book, self.steps.options.players, len(streams)
         what = f"the trees of {trees:,} states with {self.simulations:,} simulations"
-        memory.require(
-            trees * self._tree_bytes, what, "simulations, or search fewer states at once"
-        )
+        memory.require(trees * self._tree_bytes, what, "simulations, or search fewer states")
         count = trees * self._capacity
         if count > np.iinfo(tree.NODE["parent"]).max:
             raise MemoryError(f"{what} have too many nodes to number: lower simulations")

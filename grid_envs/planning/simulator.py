@@ -102,7 +102,7 @@ class Simulator:
     def concatenate(self, list_of_states: Iterable[States]) -> States:
         """One batch that holds the positions of several, in order."""
         parts = [self._positions(states) for states in list_of_states]
-        return self._states(np.concatenate([self._book.first[None][:0], *parts]))
+        return self._states(np.concatenate(parts)) if parts else self.initial(1, 0)[:0]
 
     # Moves and chance.
 

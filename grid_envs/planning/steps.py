@@ -72,9 +72,7 @@ class Steps(Generic[GameT]):
         """Refuse positions in which no seat is to move."""
         if len(idle := np.flatnonzero(positions[:, PHASE] != TO_MOVE)):
             ended = positions[idle[0], PHASE] == ENDED
-            why = (
-                "a finished game: it has no moves" if ended else "an afterstate: chance is to move"
-            )
+            why = "a finished game: it has no moves" if ended else "an afterstate: chance is next"
             raise IllegalMoveError(f"state {idle[0]} is {why}")
 
     def masks(self, positions: Bytes) -> Bools:

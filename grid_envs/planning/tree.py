@@ -216,9 +216,7 @@ def take_in(forest: Forest, at: int, mask: Bytes, logits: Array, values: Floats)
             usable &= math.isfinite(values[turns])
             forest.totals[at, (node.seat + turns) % players] = values[turns]
         if not usable:
-            raise ValueError(
-                "evaluate returned NaN or infinity, as a value or a legal move's logit"
-            )
+            raise ValueError("evaluate returned NaN or infinity, as a value or a legal logit")
         _find_untried(forest, at // forest.capacity, at)
     _back_up(forest, at)
 
