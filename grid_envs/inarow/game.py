@@ -1,7 +1,6 @@
 """The game of k in a row."""
 
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import ClassVar
@@ -215,9 +214,8 @@ class InARow(Game):
     def mover(self, board: Bytes) -> int:
         return starts.seat_to_move(self.shown(board), self.players)
 
-    def moves_to(self, shown: Array) -> Sequence[int]:
-        stones = self.load(shown)[STONES]
-        return list(map(int, starts.moves_to(self.rules, self.lines, self.shapes, stones)))
+    def moves_to(self, shown: Array) -> list[int]:
+        return starts.moves_to(self.rules, self.lines, self.shapes, self.load(shown)[STONES])
 
     # Text and pictures.
 

@@ -1,4 +1,4 @@
-"""Reading what versions 0.1 and 0.2 stored: states of format 1, positions and other pickles."""
+"""Reading what earlier releases stored: states of format 1, positions and other pickles."""
 
 from typing import Any
 
@@ -25,7 +25,9 @@ def state(engine: TurnEngine[InARow], old: State) -> list[bytes]:
     progress = np.zeros(engine.count, PROGRESS)
     progress["moves"], progress["start"], progress["deals"] = counts, starts, deals
     progress["seat"], progress["winner"] = seats, winners
-    rows = _positions(engine.rulebook, np.frombuffer(boards, np.int8).reshape(len(turns), -1), turns)
+    rows = _positions(
+        engine.rulebook, np.frombuffer(boards, np.int8).reshape(len(turns), -1), turns
+    )
 
     times = np.arange(engine.game.cells, dtype=np.int32)
     actions = np.frombuffer(moves, np.int16).reshape(engine.count, -1).astype(np.int32)

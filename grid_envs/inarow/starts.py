@@ -25,7 +25,7 @@ def seat_to_move(cells: Bytes, players: int) -> int:
     return made % players
 
 
-def moves_to(rules: Rules, lines: Lines, shapes: Ints | None, board: Bytes) -> Ints:
+def moves_to(rules: Rules, lines: Lines, shapes: Ints | None, board: Bytes) -> list[int]:
     """Legal moves that lead to a board's row of stones: always the same ones.
 
     It works backwards, taking stones off in one order of preference after another. Under the
@@ -42,7 +42,7 @@ def moves_to(rules: Rules, lines: Lines, shapes: Ints | None, board: Bytes) -> I
     for _ in range(1 + _ATTEMPTS):
         left = board.copy()
         if _take_back_all(rules, lines, shapes, left, order, moves):
-            return moves
+            return list(moves.tolist())
         # Stones that were left stuck get an earlier chance, and chance breaks the ties.
         urgency = urgency / 2 + (left[stones] != EMPTY) + rng.random(len(stones))
         order = stones[np.argsort(-urgency)]

@@ -121,20 +121,6 @@ def _add_windows(counts: Bytes, line: Lines, first: int, last: int, k: int, sign
 
 
 @inline
-def put(rules: Rules, lines: Lines, board: Bytes, threats: Bytes, cell: int, mark: int) -> None:
-    """Place a stone on an empty cell, and count it."""
-    update(rules, lines, board, threats, cell, mark, IN)
-    board[cell] = mark
-
-
-@inline
-def take(rules: Rules, lines: Lines, board: Bytes, threats: Bytes, cell: int, mark: int) -> None:
-    """Undo `put`."""
-    board[cell] = EMPTY
-    update(rules, lines, board, threats, cell, mark, OUT)
-
-
-@inline
 def total(threats: Bytes, index: int) -> int:
     """The sum of one plane, which is k times the number of its windows."""
     found = np.int16(0)  # It holds the largest board's sum, and narrow sums vectorise best.

@@ -39,12 +39,14 @@ class Position(NamedTuple):
 
 @inline
 def put(rules: Rules, lines: Lines, position: Position, cell: int, seat: int) -> None:
-    threats.put(rules, lines, position.board, position.threats, cell, seat + 1)
+    threats.update(rules, lines, position.board, position.threats, cell, seat + 1, threats.IN)
+    position.board[cell] = seat + 1
 
 
 @inline
 def take(rules: Rules, lines: Lines, position: Position, cell: int, seat: int) -> None:
-    threats.take(rules, lines, position.board, position.threats, cell, seat + 1)
+    position.board[cell] = EMPTY
+    threats.update(rules, lines, position.board, position.threats, cell, seat + 1, threats.OUT)
 
 
 @inline

@@ -66,7 +66,9 @@ class GomocupAgent(Agent):
             self._abandon()
             raise
 
-    def answer(self, engine: TurnEngine[InARow], games: Ints, seeds: Words) -> list[int | EngineError]:
+    def answer(
+        self, engine: TurnEngine[InARow], games: Ints, seeds: Words
+    ) -> list[int | EngineError]:
         """A failure stands in place of its game's move, so that it forfeits that game alone."""
         answers: list[int | EngineError] = []
         self.choose(engine, games[:0], seeds)  # A brain that can't even start is an error.
