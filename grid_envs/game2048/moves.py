@@ -28,14 +28,6 @@ def cell_count(table: Table, boards: Bytes) -> int:
 
 
 @inline
-def piece_at(rules: Struct, table: Table, boards: Bytes, i: int, row: int, col: int) -> int:
-    if table is None:
-        return int64(boards[i, row * rules.cols + col])
-    upper, lower = packed.load(boards, i)
-    return packed.piece_at(upper, lower, row * packed.SIDE + col)
-
-
-@inline
 def copy(table: Table, boards: Bytes, i: int, out: Bytes, j: int) -> None:
     """Copy board `i` to place `j` of `out`, whose rows hold one or more boards."""
     if table is None:
@@ -77,18 +69,6 @@ def empty_cells(table: Table, boards: Bytes, i: int) -> int:
         upper, lower = packed.load(boards, i)
         count = packed.empty_cells(upper, lower)
     return count
-
-
-@inline
-def put(table: Table, boards: Bytes, i: int, cell: int, exponent: int, j: int) -> None:
-    """Make board `j` a copy of board `i` with a tile on one of its empty cells."""
-    if table is None:
-        copy(table, boards, i, boards, j)
-        boards[j, cell] = exponent
-    else:
-        upper, lower = packed.load(boards, i)
-        upper, lower = packed.put(upper, lower, cell, exponent)
-        packed.store(boards, j, upper, lower)
 
 
 @inline

@@ -201,19 +201,6 @@ def empty_cells(upper: Word, lower: Word) -> int:
 
 
 @inline
-def piece_at(upper: Word, lower: Word, cell: int) -> int:
-    rows = upper if cell < 8 else lower
-    return int64(np.int8(rows >> Word(8 * (cell % 8))))
-
-
-@inline
-def put(upper: Word, lower: Word, cell: int, exponent: int) -> tuple[Word, Word]:
-    """Put a tile on an empty cell."""
-    tile = Word(exponent) << Word(8 * (cell % 8))
-    return (upper | tile, lower) if cell < 8 else (upper, lower | tile)
-
-
-@inline
 def fill(upper: Word, lower: Word, nth: int, piece: int) -> tuple[Word, Word]:
     """Put a piece on the `nth` empty cell, counting from 0."""
     upper_flags, lower_flags = _empty_flags(upper), _empty_flags(lower)

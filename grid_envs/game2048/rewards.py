@@ -2,8 +2,8 @@
 
 import math
 
-from grid_envs.compiled.jit import inline, kernel
-from grid_envs.game2048 import lines, moves
+from grid_envs.compiled.jit import inline, kernel, unsigned
+from grid_envs.game2048 import lines
 from grid_envs.game2048.moves import Table
 from grid_envs.support.arrays import Bytes, Floats, Ints, Struct
 
@@ -46,7 +46,8 @@ def shaping_terms(
 ) -> tuple[float, float, float, float]:
     """The named potentials of board `i`, whose top exponent is `top`."""
     survey, share = lines.survey(rules, table, boards, i), 1 / (rules.rows * rules.cols)
-    in_corner = 1.0 * (_top_of_corners(rules, table, boards, i) == top)
+    board, right, last = boards[i], unsigned(rules.cols - 1), unsigned(boards.shape[1] - 1)
+    in_corner = 1.0 * (max(board[0], board[right], board[last - right], board[last]) == top)
     return share * survey.empty, -share * survey.disorder, in_corner, -share * survey.roughness
 
 
@@ -58,16 +59,6 @@ def potential(rules: Struct, table: Table, boards: Bytes, i: int, top: int) -> f
     return float(
         weights[0] * empty + weights[1] * monotonic + weights[2] * corner + weights[3] * smooth
     )
-
-
-@inline
-def _top_of_corners(rules: Struct, table: Table, boards: Bytes, i: int) -> int:
-    bottom, right = rules.rows - 1, rules.cols - 1
-    top = 0
-    for corner in range(4):
-        row, col = bottom * (corner // 2), right * (corner % 2)
-        top = max(top, moves.piece_at(rules, table, boards, i, row, col))
-    return top
 
 
 @kernel

@@ -186,7 +186,8 @@ def _search(
                     cell, is_four = divmod(spawn, 2)
                     odds = (fours if is_four else 1 - fours) / empty
                     if boards[after, cell] == EMPTY and odds > 0:
-                        moves.put(table, boards, after, cell, 1 + is_four, below)
+                        moves.copy(table, boards, after, boards, below)
+                        boards[below, cell] = 1 + is_four
                         worth, _ = _search(
                             rules, table, tabulated, learned, scratch, level - 1, chance * odds
                         )
