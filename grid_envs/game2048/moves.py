@@ -103,40 +103,23 @@ def spawn(rules: Struct, table: Table, boards: Bytes, i: int, word: np.uint64) -
 
 
 @inline
-def prepare(table: Table, boards: Bytes, i: int, direction: int, keys: Bytes) -> None:
-    """Fill row `i` of `keys` for `play_if`.
-
-    It has a loop of its own so that it uses SIMD even where the table look-ups can't.
-    """
-    if table is not None:
-        upper, lower = packed.load(boards, i)
-        upper, lower = packed.move_keys(upper, lower, direction)
-        packed.store(keys, i, upper, lower)
+def move(rules: Struct, table: Table, boards: Bytes, i: int, direction: int) -> tuple[int, int, int]:
+    """Slide in place. Return the score gained, the merges and the top exponent."""
+    was_empty = empty_cells(table, boards, i)
+    gain, top = afterstate(rules, table, boards, i, direction, boards, i)
+    return gain, empty_cells(table, boards, i) - was_empty, top
 
 
 @inline
 def play_if(
-    rules: Struct,
-    table: Table,
-    boards: Bytes,
-    keys: Bytes,
-    i: int,
-    direction: int,
-    word: np.uint64,
-    go: bool,
+    rules: Struct, table: Table, boards: Bytes, i: int, direction: int, word: np.uint64, go: bool
 ) -> tuple[int, int, int]:
-    """If `go`, slide and spawn, and return the score gained, the merges and the top exponent."""
+    """If `go`, `move` and then spawn. The top exponent counts the new tile."""
     if table is None and not go:
         return 0, 0, 0
-    was_empty = empty_cells(table, boards, i)
-    if table is None:
-        gain = general.slide(rules, boards[i], direction)
-        top = top_exponent(boards[i])
-    else:
+    if table is not None:
         old_upper, old_lower = packed.load(boards, i)
-        upper, lower, gain, top = packed.slide(table, packed.load(keys, i), direction)
-        packed.store(boards, i, upper, lower)
-    merges = empty_cells(table, boards, i) - was_empty
+    gain, merges, top = move(rules, table, boards, i, direction)
     top = max(top, spawn(rules, table, boards, i, word))
     if table is not None:
         # Playing regardless and then choosing has no branch, so a loop over games vectorises.

@@ -28,9 +28,8 @@ def playable(rules: Struct, table: Table, board: Bytes) -> int:
 def slide(rules: Struct, table: Table, board: Bytes, direction: int) -> float:
     """Slide and score, and return the reward."""
     boards = _as_batch(board)
-    old_top, was_empty = top_exponent(boards[0]), moves.empty_cells(table, boards, 0)
-    gain, top = moves.afterstate(rules, table, boards, 0, direction, boards, 0)
-    merges = moves.empty_cells(table, boards, 0) - was_empty
+    old_top = top_exponent(boards[0])
+    gain, merges, top = moves.move(rules, table, boards, 0, direction)
     board[-SCORE_BYTES:].view(np.int64)[0] += gain
     pay = rewards.for_slide(rules, gain, merges) + rewards.for_events(rules, old_top, top, False)
     return pay + rewards.for_logarithm(rules, gain)

@@ -12,7 +12,7 @@ from grid_envs.compiled.jit import inline, int64, section, span, vectorised
 from grid_envs.core import episode
 from grid_envs.core.episode import COMMON_FLAGS, LOOK, RESUME, Episodes, Report
 from grid_envs.core.streams import draw, draw_if
-from grid_envs.game2048 import moves, observations, packed, rewards
+from grid_envs.game2048 import moves, observations, rewards
 from grid_envs.game2048.moves import Table
 from grid_envs.game2048.rules import BLOCKER, DIRECTIONS, EMPTY, UNDO, top_exponent
 from grid_envs.support.arrays import Bools, Bytes, Floats, Ints, Struct, Words
@@ -43,7 +43,6 @@ class Batch(NamedTuple):
     old_tops: Ints  # From before the move.
     merges: Ints  # The move's merges and reward. They mean nothing unless it is `moving`.
     pay: Floats
-    keys: Bytes  # (n, 16), for `moves.prepare`
 
 
 SAVED = Batch._fields.index("potentials")
@@ -68,7 +67,6 @@ def new_batch(streams: Words, cells: int) -> Batch:
         old_tops=np.zeros(n, np.int64),
         merges=np.zeros(n, np.int64),
         pay=np.zeros(n, np.float64),
-        keys=np.zeros((n, packed.CELLS), np.int8),
     )
 
 
@@ -175,12 +173,10 @@ def _set_if(values: Ints, i: int, value: int, wanted: bool) -> None:
 def _move(rules: Struct, table: Table, batch: Batch, commands: Ints, first: int, last: int) -> None:
     """Slide, spawn and score."""
     for i in span(first, last):
-        moves.prepare(table, batch.boards, i, commands[i], batch.keys)
-    for i in span(first, last):
         moving = batch.moving[i]
         word = draw_if(batch.streams, i, moving)
         gain, batch.merges[i], top = moves.play_if(
-            rules, table, batch.boards, batch.keys, i, commands[i], word, moving
+            rules, table, batch.boards, i, commands[i], word, moving
         )
         batch.old_tops[i] = batch.tops[i]
         _set_if(batch.tops, i, top, moving)
