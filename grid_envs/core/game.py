@@ -62,6 +62,8 @@ class Game(ABC):
     :param START_CHANCES: For a random start: how many times `resolve` follows `start`.
     :param CHECKED: False compiles with no bounds checks and no allocation. It is faster, but a
         mistake can then corrupt memory, and an error leaves the game where it stopped.
+    :param FILLS_ALL: True promises that `legal` and `observe` write every entry, which saves
+        clearing their arrays first.
     :param use: The `Use` that the env makes of the game. It is set before `__post_init__` runs.
     """
 
@@ -73,6 +75,7 @@ class Game(ABC):
     DEFAULTS: ClassVar[Mapping[str, object]] = {}
     START_CHANCES: ClassVar[int] = 0
     CHECKED: ClassVar[bool] = True
+    FILLS_ALL: ClassVar[bool] = False
     use = Use()
 
     # The rules.

@@ -9,7 +9,7 @@ import math
 
 import numpy as np
 
-from grid_envs.compiled.jit import inline, int64, kernel, section, span
+from grid_envs.compiled.jit import inline, int64, kernel, section, span, unsigned
 from grid_envs.compiled.memory import clear_words, fill_bytes, floats_at, load_word
 from grid_envs.compiled.methods import invoke
 from grid_envs.core.game import CHANCE, NO_MOVE, OVER
@@ -41,18 +41,21 @@ def _ask(rules: Struct, method: int, position: Bytes, seat: int, number: int, ou
 
 
 @inline
-def play(rules: Struct, position: Bytes, action: int, rewards: Floats) -> None:
-    """Make a legal move, and fill `rewards` with what each seat earns by it."""
+def play(rules: Struct, position: Bytes, action: int, rewards: Floats) -> bool:
+    """Make a legal move, fill `rewards` with what each seat earns by it, and say if any does."""
     clear_words(rewards.ctypes.data, len(rewards))
     after = _ask(rules, rules.play, position, position[TURN], action, rewards)
-    if not (_is_seat_or_over(rules, after) or after == CHANCE):
-        raise RulesError("play must return a seat from 0 to players - 1, OVER or CHANCE")
-    if after == CHANCE and not rules.outcomes:
-        raise RulesError("play returned CHANCE, but chance_count gives no outcomes")
-    if not _add_scores(rules, position, rewards):
+    if not _is_seat_or_over(rules, after):
+        if after != CHANCE:
+            raise RulesError("play must return a seat from 0 to players - 1, OVER or CHANCE")
+        if not rules.outcomes:
+            raise RulesError("play returned CHANCE, but chance_count gives no outcomes")
+    pays = _any_nonzero(rewards)
+    if pays and not _add_scores(rules, position, rewards):
         raise RulesError("play must add finite numbers to rewards")
     if not go_on(rules, position, int64(after)):
         raise RulesError("legal set no action, though play had not returned OVER")
+    return pays
 
 
 @kernel
@@ -71,7 +74,8 @@ def resolve(rules: Struct, position: Bytes, outcome: int, rewards: Floats) -> No
 @inline
 def go_on(rules: Struct, position: Bytes, after: int) -> bool:
     """Give the turn to a seat, or to `CHANCE`, or end with `OVER`. Say if the game can go on so."""
-    clear_words(position.ctypes.data + rules.legal_at, (rules.board_at - rules.legal_at) >> 3)
+    if after < 0 or rules.clears:
+        clear_words(position.ctypes.data + rules.legal_at, (rules.board_at - rules.legal_at) >> 3)
     if after == OVER:
         position[PHASE], position[WINNER] = ENDED, _leader(rules, position)
         position[TURN] = (position[TURN] + 1) * (position[TURN] + 1 < rules.players)
@@ -114,7 +118,8 @@ def draw_outcome(odds: Floats, word: np.uint64) -> int:
 @inline
 def observe(rules: Struct, position: Bytes, seat: int, out: Bytes) -> None:
     """Write a seat's observation, whatever its dtype, to the bytes of `out`."""
-    fill_bytes(out.ctypes.data, 0, len(out))
+    if rules.clears:
+        fill_bytes(out.ctypes.data, 0, len(out))
     _ask(rules, rules.observe, position, seat, 0, out)
 
 
@@ -154,17 +159,27 @@ def named_pay(rules: Struct, position: Bytes, seat: int, earned: float, moved: b
 
 @inline
 def _is_seat_or_over(rules: Struct, after: float) -> bool:
-    return bool(after == OVER or (0 <= after < rules.players and after == int64(after)))
+    return bool(
+        after == int64(after)
+        and (unsigned(int64(after)) < unsigned(rules.players) or after == OVER)
+    )
+
+
+@inline
+def _any_nonzero(numbers: Floats) -> bool:
+    for place in span(0, len(numbers)):  # noqa: SIM110 (no generators here)
+        if load_word(numbers, place):
+            return True
+    return False
 
 
 @inline
 def _add_scores(rules: Struct, position: Bytes, rewards: Floats) -> bool:
     """Say whether the rewards were finite."""
     for seat in span(0, len(rewards)):
-        if rewards[seat] != 0:
-            if not math.isfinite(rewards[seat]):
-                return False
-            scores(rules, position)[seat] += rewards[seat]
+        if not math.isfinite(rewards[seat]):
+            return False
+        scores(rules, position)[seat] += rewards[seat]
     return True
 
 

@@ -57,6 +57,7 @@ class Rulebook(Generic[GameT]):
             actions=self.actions,
             outcomes=self.outcomes,
             legal_at=legal_at,
+            clears=not self.game.FILLS_ALL,
             board_at=self._board_at,
             **self._bound_methods(),
             **_pay(options),

@@ -17,13 +17,13 @@ from grid_envs.core.options import MAX_PLAYERS, GameT, Options
 from grid_envs.core.rulebook import Rulebook
 from grid_envs.core.starts import Start, checked_board, checked_moves
 from grid_envs.core.streams import draw_each
-from grid_envs.core.turns import CALLER, OUTSIDE, RANDOM, SCORE, SEAT, SEAT_BITS, WINNER, Batch
+from grid_envs.core.turns import CALLER, OUTSIDE, RANDOM, SCORE, SEAT, WINNER, Batch
 from grid_envs.display.scene import Scene, Snapshot
 from grid_envs.errors import IllegalMoveError
 from grid_envs.support.arrays import Array, Bytes, Ints, Struct, struct
 
 # If a game names no `longest`, each keeps so many moves, and a large batch shares so many out.
-_MOST_KEPT, _MOST_KEPT_IN_ALL = 2**18, 2**23
+_MOST_KEPT, _MOST_KEPT_IN_ALL = 2**18, 2**24
 
 
 class TurnEngine(Engine[GameT]):
@@ -44,7 +44,7 @@ class TurnEngine(Engine[GameT]):
             chances=np.zeros(count, np.uint64),
             progress=np.zeros(count, turns.PROGRESS),
             positions=np.zeros((count, book.width), np.int8),
-            log=np.zeros((count, 2, self._capacity), np.int32),
+            log=np.zeros((2, count, self._capacity), np.int16),
             sides=np.zeros(count, np.int8),
             potentials=np.zeros_like(self.paid),
             paid=self.paid,
@@ -122,7 +122,7 @@ class TurnEngine(Engine[GameT]):
     def scene(self, game: int) -> Scene:
         position, episodes, log = self._fields[game], self.episodes, self._log(game)
         winner, is_whole = int(self.winners()[game]), len(log) == self.batch.progress[game]["moves"]
-        last = int(log[-1] >> SEAT_BITS) if len(log) and is_whole else None
+        last = int(log[-1]) if len(log) and is_whole else None
         snapshot = Snapshot(
             board=self.rulebook.shown(self.batch.positions[game : game + 1])[0],
             legal=position["legal"].copy(),
@@ -147,13 +147,13 @@ class TurnEngine(Engine[GameT]):
                 f"only the first {self._capacity:,} moves of this game were kept: "
                 "let the game's method longest() say how many there can be"
             )
-        moves: list[int] = (self._log(game) >> SEAT_BITS).tolist()
+        moves: list[int] = self._log(game).tolist()
         return moves
 
     def move_table(self) -> Array:
-        """A row of each game's kept moves, with their seats, filled up with `NO_MOVE`."""
+        """A row of each game's kept moves, filled up with `NO_MOVE`."""
         counts = self.batch.progress["moves"]
-        log = self.batch.log[self.every_game, self.batch.sides, : counts.max()]
+        log = self.batch.log[self.batch.sides, self.every_game, : counts.max()]
         return np.where(np.arange(log.shape[1]) < counts[:, None], log, NO_MOVE)
 
     def origin(self, game: int) -> Array | None:
@@ -166,32 +166,33 @@ class TurnEngine(Engine[GameT]):
     def undo(self, game: int) -> None:
         """Take back the caller's last move and the replies to it, or a forfeit."""
         moves, progress = self.moves(game), self.batch.progress[game]
-        kept, start = len(moves), int(progress["start"])
-        if not (self.episodes.terminated[game] and self.episodes.illegal[game]):
-            movers = self._log(game) & (1 << SEAT_BITS) - 1
-            own = np.flatnonzero((movers == progress["seat"]) | (self.options.opponent is None))
-            kept = int(own.max(initial=-1))
-        if kept < start:
-            raise IllegalMoveError("there is no move to undo: this is the start of the game")
-        self.rewind(game, moves[:kept])
+        kept, start, seat = len(moves), int(progress["start"]), int(progress["seat"])
+        with self.all_or_nothing():
+            if not (self.episodes.terminated[game] and self.episodes.illegal[game]):
+                own = (self.rewind(game, moves) == seat) | (self.options.opponent is None)
+                kept = int(np.flatnonzero(own).max(initial=-1))
+            if kept < start:
+                raise IllegalMoveError("there is no move to undo: this is the start of the game")
+            self.rewind(game, moves[:kept])
         progress["start"] = start
 
-    def rewind(self, game: int, moves: Sequence[int], chance: int | None = None) -> None:
+    def rewind(self, game: int, moves: Sequence[int], chance: int | None = None) -> Ints:
         """Play a game again from its origin, and give the caller the seat that is then to move.
 
-        `chance` replaces the stream that chance began with.
+        `chance` replaces the stream that chance began with. Returns the seat that made each move.
         """
         progress, number = self.batch.progress[game], self.episodes.numbers[game]
         with self.all_or_nothing():
             progress["chance"] = progress["chance"] if chance is None else chance
-            self._replay(game, np.array(moves, np.int64))
+            self._replay(game, movers := np.array(moves, np.int64))
             progress["start"], progress["winner"] = len(moves), at.NOBODY
             progress["seat"] = self.batch.positions[game, at.TURN]
             self.batch.potentials[game] = self.rulebook.potentials(self.batch.positions[[game]])[0]
         self.episodes.numbers[game] = number  # It is still the same episode.
+        return movers
 
     def _log(self, game: int) -> Array:
-        return self.batch.log[game, self.batch.sides[game], : self.batch.progress[game]["moves"]]
+        return self.batch.log[self.batch.sides[game], game, : self.batch.progress[game]["moves"]]
 
     def _replay(self, game: int, moves: Ints) -> int:
         batch = self.batch
@@ -225,7 +226,7 @@ class TurnEngine(Engine[GameT]):
         self.batch.progress["from_board"][game] = origin is not None
         if origin is not None:
             self._origins[game] = origin
-        made = self._replay(game, moves)
+        made = self._replay(game, moves.copy())
         if self.batch.positions[game, at.PHASE] == at.ENDED:
             when = ": no move is left" if option == "board" else f" after move {made}"
             raise ValueError(f"{option}: the game is already decided{when}")
@@ -317,15 +318,15 @@ class TurnEngine(Engine[GameT]):
         stored = np.frombuffer(rows, np.int8).reshape(len(games), -1)
         positions = self.rulebook.adopt(stored.copy())
         super()._import(games, [*others, positions.tobytes()])
-        self.batch.log[self._logged(games)] = np.frombuffer(log, np.int32)
+        self.batch.log[self._logged(games)] = np.frombuffer(log, np.int16)
         self.batch.potentials[games] = self.rulebook.potentials(positions)
 
-    def _logged(self, games: Ints) -> tuple[Ints, Bytes, Ints]:
+    def _logged(self, games: Ints) -> tuple[Bytes, Ints, Ints]:
         """An index of the log's entries for `games`, one game after another."""
         counts = np.minimum(self.batch.progress["moves"][games], self._capacity)
         owners = np.repeat(games, counts)
         times = np.arange(len(owners)) - np.repeat(counts.cumsum() - counts, counts)
-        return owners, self.batch.sides[owners], times
+        return self.batch.sides[owners], owners, times
 
 
 def plays_in_kernel(options: Options[Any], opponent: object) -> bool:

@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from grid_envs.compiled.jit import inline, int64, kernel, section, span
-from grid_envs.compiled.memory import copy_bytes, clear_words, fill_bytes, load_word, prefetch_item
+from grid_envs.compiled.jit import inline, int64, kernel, section, span, unsigned
+from grid_envs.compiled.memory import copy_bytes, clear_words, fill_bytes, load_word
 from grid_envs.core import episode
 from grid_envs.core import position as at
 from grid_envs.core.episode import IDLE, LOOK, RESTART, RESUME, Episodes, Report
@@ -25,11 +25,9 @@ SEAT, WINNER, SCORE = range(3)  # Rows of `Report.numbers`. The last holds the b
 CALLER, OUTSIDE, RANDOM = range(3)  # Who plays a seat. Any other number is a method's frame.
 RANDOM_SEAT = -1  # In `seating.seat`: each reset draws the caller's seat.
 NOT_STARTED = -1
-SEAT_BITS = 4  # An entry of the log is an action, and in its lowest bits the seat that made it.
 
 _DEALS_PER_LENGTH = 32  # After this many openings that ended the game, try one a move shorter.
 _SPARE_DEALS = 1000
-_AHEAD = 3
 _MOST_REPLIES = 1_000_000
 
 PROGRESS = np.dtype(
@@ -53,8 +51,8 @@ class Batch(NamedTuple):
     chances: Words  # For chance.
     progress: Array  # Of `PROGRESS`.
     positions: Bytes
-    # The moves, `(n, 2, capacity)`. Each episode takes the other side, so the last one's are
-    # still there if its start fails.
+    # The moves, int16 `(2, n, capacity)`. Each episode takes the other side, so that the last
+    # one's are still there if its start fails.
     log: Array
     sides: Bytes
     potentials: Floats  # (n, players): of the named shaping terms
@@ -78,7 +76,6 @@ def run(
 ) -> None:
     """Carry out one command in each game from `first` up to `last`."""
     for i in span(first, last):
-        _prefetch_log(batch.log, batch.sides, batch.progress, min(int64(i) + _AHEAD, last - 1))
         if commands[i] > LOOK:
             _carry_out(rules, seating, episodes, batch, i, commands[i])
     for i in span(first, last):  # Apart, these many writes don't hold up the moves' reads.
@@ -105,19 +102,18 @@ def replay(
     origin: Bytes,
     moves: Ints,
 ) -> int:
-    """Play `moves` from the position `origin`, as far as they are legal. Return how many were."""
+    """Play `moves` from the position `origin`, as far as they are legal. Return how many were.
+
+    Each of those is replaced by the seat that made it.
+    """
     _begin(rules, seating, episodes, batch, i, origin)
     for made in range(len(moves)):
         if not at.legal(rules, batch.positions[i])[moves[made]]:
             return made
+        seat = batch.positions[i, TURN]
         _move(rules, batch, i, moves[made])
+        moves[made] = seat
     return len(moves)
-
-
-@inline
-def _prefetch_log(log: Array, sides: Bytes, progress: Array, i: int) -> None:
-    """Each game's next entry is far from the others', so the processor can't foresee it."""
-    prefetch_item(log, (2 * i + sides[i]) * log.shape[2] + progress[i].moves)
 
 
 @section
@@ -212,10 +208,10 @@ def _move(rules: Struct, batch: Batch, i: int, action: int) -> None:
     """Make a legal move for the seat to move, and chance's if that follows."""
     progress, position, rewards = batch.progress[i], batch.positions[i], batch.rewards[i]
     if progress.moves < batch.log.shape[2]:
-        batch.log[i, batch.sides[i], progress.moves] = action << SEAT_BITS | position[TURN]
+        batch.log[unsigned(batch.sides[i]), i, unsigned(progress.moves)] = action
     progress.moves += 1
-    at.play(rules, position, action, rewards)
-    _add(batch.earned[i], rewards)
+    if at.play(rules, position, action, rewards):
+        _add(batch.earned[i], rewards)
     if position[PHASE] == TO_RESOLVE:
         _draw_chance(rules, position, batch.chances[i:], batch.odds[i], rewards)
         _add(batch.earned[i], rewards)

@@ -55,6 +55,7 @@ class InARow(Game):
     OPPONENTS = ("greedy",)
     DEFAULTS: ClassVar = {"reward": "outcome"}
     CHECKED = False
+    FILLS_ALL = True
 
     def __post_init__(self) -> None:
         players = checks.integer("players", self.players, 2, MAX_PLAYERS)
@@ -140,11 +141,11 @@ class InARow(Game):
         return self.cells
 
     def legal(self, board: Bytes, seat: int, mask: Bools) -> None:
-        if board[STONES, WINNER] == EMPTY:
-            for cell in span(0, len(mask)):
-                mask[cell] = board[STONES, cell] == EMPTY
-            if seat + 1 == BLACK:
-                renju.strike_fouls(self.lines, self.shapes, board[STONES], board[COUNTS:], mask)
+        free = np.int8(EMPTY if board[STONES, WINNER] == EMPTY else WALL)  # No cell, after a win.
+        for cell in span(0, len(mask)):
+            mask[cell] = board[STONES, cell] == free
+        if seat + 1 == BLACK:
+            renju.strike_fouls(self.lines, self.shapes, board[STONES], board[COUNTS:], mask)
 
     def play(self, board: Bytes, seat: int, action: int, rewards: Floats) -> int:
         if moves.place(self.rules, self.lines, board, action, seat + 1):

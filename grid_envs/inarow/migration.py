@@ -9,7 +9,7 @@ from grid_envs.core.options import Options
 from grid_envs.core.rulebook import Rulebook
 from grid_envs.core.state import State
 from grid_envs.core.turn_engine import TurnEngine
-from grid_envs.core.turns import PROGRESS, SEAT_BITS
+from grid_envs.core.turns import PROGRESS
 from grid_envs.inarow.env import InARowEnv
 from grid_envs.inarow.game import InARow
 from grid_envs.inarow.moves import STONES, WINNER
@@ -29,9 +29,9 @@ def state(engine: TurnEngine[InARow], old: State) -> list[bytes]:
         engine.rulebook, np.frombuffer(boards, np.int8).reshape(len(turns), -1), turns
     )
 
-    times = np.arange(engine.game.cells, dtype=np.int32)
-    actions = np.frombuffer(moves, np.int16).reshape(engine.count, -1).astype(np.int32)
-    log = (actions << SEAT_BITS | times % engine.game.players)[times < counts[:, None]]
+    times = np.arange(engine.game.cells)
+    actions = np.frombuffer(moves, np.int16).reshape(engine.count, -1)
+    log = actions[times < counts[:, None]]
     lengths, chances, origins = old.data[-1], bytes(8 * engine.count), b""
     arrays = (array.tobytes() for array in (rows, log))
     return [*episodes, streams, lengths, chances, progress.tobytes(), origins, *arrays]
