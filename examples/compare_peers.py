@@ -27,7 +27,7 @@ from grid_envs.sampling import LegalSampler
 BATCH = 1024
 SCAN = 100  # Steps in one compiled JAX call.
 SIMULATIONS = 1000  # For each move of a tree search.
-UCT_C = 2.0
+UCT_C = 0.7  # OpenSpiel's exploration. Of 0.7, 1, 1.4 and 2, this did best in the duel.
 SOLO = {"opponent": None}
 EXPONENTS = {"observation": "exponents"}
 SAME_STEP = {"autoreset_mode": "SameStep"}  # As in Pgx and Jumanji. EnvPool restarts a step later.

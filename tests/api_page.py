@@ -11,18 +11,32 @@ agents benchmark evaluation game2048.agents.td multiagent planning records regis
 sb3 ui
 """
 ENVS = {
-    "Every single env": "core.env:GridEnv",
-    "Every vector env": "core.vector:GridVectorEnv",
+    "Every game": "core.env:GridEnv",
+    "Every game but 2048": "core.turn_envs:TurnEnv",
     "2048": "game2048.env:Grid2048Env",
-    "In-a-row": "inarow.env:InARowEnv",
-    "In-a-row, vector": "inarow.env:InARowVectorEnv",
 }
-INTERNAL = ("advance", "require_reset", "start")  # Of the envs: what only the other forms call.
+GUIDES = {  # A place in the manual, and the names that it describes.
+    "adding-a-game.md": "Game check",
+    "agents.md": "make",
+    "evaluation.md": "Evaluation Tournament evaluate tournament",
+    "export.md": "export_onnx",
+    "planning.md": "LinePolicy SearchResult Simulator States search",
+    "policies.md": "BoardCNN LateStarts Learner NTuplePolicy Network PerCellPolicy SelfPlay",
+    "records.md": "Record load save",
+    "training.md": "RunCallback make_vec_env",
+}
+GUIDE_OF = {name: guide for guide, names in GUIDES.items() for name in names.split()}
+INTERNAL = ("advance", "require_reset", "restore", "start")  # The envs' own plumbing.
+FIELDS = {"param": r"`\1`", "ivar": r"`.\1`", "raises": r"Raises `\1`"}
 HEADER = """# API reference
 
-This page is written from the docstrings by `python -m tests.api_page`. It lists every public name.
-An env's options, spaces and `info` keys are in `help(env.unwrapped)`, and on the pages for
-[all environments](environments.md), [2048](2048.md) and [in-a-row](in-a-row.md).
+Every public name, from its docstring. An entry that links to a guide leaves out what the guide
+covers. `help()` shows it all, and `help(env.unwrapped)` an env's options, spaces and `info` keys.
+
+## The members of `env.unwrapped`
+
+A [vector env](environments.md#many-games-at-once) has those of the first list with an entry for
+each game, and `set_opponent` where the single env does.
 """
 
 
@@ -34,28 +48,46 @@ def signature(function):
 
 
 def prose(text):
-    """A docstring as Markdown, with `:param name:` as a list item."""
-    return re.sub(r"^:param (\w+):", r"- `\1`:", text, flags=re.M).replace("\n    ", "\n  ")
+    """A docstring as Markdown, with each field, such as `:param name:`, as a list item."""
+    for field, item in FIELDS.items():
+        text = re.sub(rf"^:{field} (\w+):", rf"- {item}:", text, flags=re.M)
+    return text.replace("\n    ", "\n  ")
+
+
+def summary(thing):
+    return " ".join(inspect.getdoc(thing).split("\n\n")[0].split())
 
 
 def members(cls, hidden=()):
-    """A line for each documented method and property that the class itself defines."""
-    for name, value in vars(cls).items():
+    """A line for each documented method and property that the class's own module gives it."""
+    bases = [base for base in reversed(cls.__mro__) if base.__module__ == cls.__module__]
+    for name, value in {k: v for base in bases for k, v in vars(base).items()}.items():
         target = getattr(value, "__func__", getattr(value, "fget", getattr(value, "func", value)))
         public = not name.startswith("_") and name not in hidden
         if public and inspect.isfunction(target) and target.__doc__:
             call = signature(getattr(cls, name)) if callable(getattr(cls, name)) else ""
-            summary = " ".join(inspect.getdoc(target).split("\n\n")[0].split())
-            yield f"- `.{name}{call}`: {summary}"
+            yield f"- `.{name}{call}`: {summary(target)}"
+
+
+def is_shown(member, guide):
+    """Whether a guide shows the use of the member that a line of `members` describes."""
+    name = re.search(r"\w+", member)[0]
+    return re.search(rf"`{name}\(|`(sim|result|record)\.{name}\b", guide)
 
 
 def entry(name, thing):
     assert thing.__doc__, f"{name} has no docstring"
     is_error = inspect.isclass(thing) and issubclass(thing, Exception | dict)
-    parts = [f"### `{name}{'' if is_error else signature(thing)}`", prose(inspect.getdoc(thing))]
-    if inspect.isclass(thing) and (lines := list(members(thing))):
-        parts += ["Its members are:", "\n".join(lines)]
-    return "\n\n".join(parts)
+    heading = f"### `{name}{'' if is_error else signature(thing)}`"
+    listed = list(members(thing)) if inspect.isclass(thing) else []
+    text = prose(inspect.getdoc(thing))
+    if name in GUIDE_OF:
+        guide = (PAGE.parent / GUIDE_OF[name]).read_text("utf-8")
+        fields = re.findall(r"^(- `(\w+)`.*(?:\n  .*)*)", text, re.M)
+        kept = [item for item, field in fields if not re.search(f"`{field}[`=]", guide)]
+        listed = kept + [item for item in listed if not is_shown(item, guide)]
+        text = f"{summary(thing)} See [the guide]({GUIDE_OF[name]})."
+    return "\n\n".join([heading, text, "\n".join(listed)]).strip()
 
 
 def section(path):
@@ -71,7 +103,7 @@ def section(path):
 
 
 def page():
-    parts = [HEADER, "## The methods of `env.unwrapped`"]
+    parts = [HEADER]
     for title, place in ENVS.items():
         module, name = place.split(":")
         cls = getattr(importlib.import_module(f"grid_envs.{module}"), name)

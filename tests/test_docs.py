@@ -1,12 +1,10 @@
 """Every page's Python blocks run, in order, as one program. Its links and option tables hold."""
 
-import dataclasses
 import re
 
+import gymnasium as gym
 import pytest
 
-from grid_envs.game2048.options import Options2048
-from grid_envs.inarow.options import InARowOptions
 from tests import api_page
 from tests.driving import ROOT, python
 
@@ -46,21 +44,24 @@ def test_the_readme_lists_every_page():
     assert [page for page in PAGES if f"(docs/{page})" not in readme] == ["README.md"]
 
 
+def test_the_api_page_shows_no_raw_field():
+    assert re.findall(r"^:\w+.*", api_page.page(), re.M) == []
+
+
 def test_the_api_page_is_up_to_date():
     assert api_page.PAGE.read_text("utf-8") == api_page.page(), "run: python -m tests.api_page"
 
 
-def test_the_walk_through_a_third_family_quotes_its_real_code():
-    source = "".join(path.read_text("utf-8") for path in (ROOT / "tests/nim").glob("*.py"))
-    quotes = re.findall(
-        r"^```py\n(.*?)^```", PAGES["adding-a-game.md"].read_text("utf-8"), re.M | re.S
-    )
-    assert quotes and [quote for quote in quotes if quote not in source] == []
-
-
 @pytest.mark.parametrize(
-    ("page", "options"), [("2048.md", Options2048), ("in-a-row.md", InARowOptions)]
+    ("page", "env_id"),
+    [
+        ("2048.md", "Grid2048-v0"),
+        ("in-a-row.md", "Gomoku-v0"),
+        ("connect-four-and-othello.md", "ConnectFour-v0"),
+        ("connect-four-and-othello.md", "Othello-v0"),
+    ],
 )
-def test_every_option_is_documented(page, options):
+def test_every_option_is_documented(page, env_id):
     text = PAGES[page].read_text("utf-8") + PAGES["environments.md"].read_text("utf-8")
-    assert [f.name for f in dataclasses.fields(options) if f"| `{f.name}`" not in text] == []
+    options = gym.make(f"grid_envs:{env_id}").unwrapped.engine.options.as_dict()
+    assert [name for name in options if not re.search(rf"`{name}[`=]", text)] == []

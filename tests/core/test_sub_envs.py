@@ -37,7 +37,7 @@ def test_every_public_name_and_argument_of_the_stock_class_is_there():
     assert stock - {"env_fns", "id", "kwargs"} <= set(inspect.signature(type(native)).parameters)
     for name in ("metadata", "copy", "observation_mode", "autoreset_mode", "closed", "num_envs"):
         assert getattr(native, name) == getattr(sync, name)
-    assert_same(native.env_fns[0]().reset(seed=1), sync.env_fns[0]().reset(seed=1))
+    assert_same(native.env_fns[0]().reset(seed=1), sync.envs[0].reset(seed=1))
     assert_same(gym.make_vec(native.spec).reset(seed=1), sync.reset(seed=1))
 
 
@@ -50,6 +50,8 @@ def test_every_attribute_of_a_single_env_is_there_for_each_game(env_id):
         ours, theirs = native.get_attr(name), sync.get_attr(name)
         if name == "symmetries":
             ours, theirs = ([turn.action_order for turn in each[1]] for each in (ours, theirs))
+        if name == "metadata":  # Gymnasium 1.1 writes its autoreset mode into the first env's.
+            ours, theirs = (each[1] | {"autoreset_mode": None} for each in (ours, theirs))
         if name == "np_random":
             ours, theirs = ([rng.random() for rng in each] for each in (ours, theirs))
         if name.endswith("_space") or name in ("spec", "get_state"):
