@@ -207,11 +207,11 @@ def _begin(
 def _move(rules: Struct, batch: Batch, i: int, action: int) -> None:
     """Make a legal move for the seat to move, and chance's if that follows."""
     progress, position, rewards = batch.progress[i], batch.positions[i], batch.rewards[i]
+    if at.play(rules, position, action, rewards):
+        _add(batch.earned[i], rewards)
     if progress.moves < batch.log.shape[2]:
         batch.log[unsigned(batch.sides[i]), i, unsigned(progress.moves)] = action
     progress.moves += 1
-    if at.play(rules, position, action, rewards):
-        _add(batch.earned[i], rewards)
     if position[PHASE] == TO_RESOLVE:
         _draw_chance(rules, position, batch.chances[i:], batch.odds[i], rewards)
         _add(batch.earned[i], rewards)
