@@ -296,7 +296,7 @@ def print_contest(contest: str, row: dict[str, float]) -> None:
 def chart(results: dict[str, dict[str, float]], path: Path) -> None:
     from matplotlib.figure import Figure
 
-    figure = Figure(figsize=(8, 7.5), layout="constrained")
+    figure = Figure(figsize=(8, 0.5 + 0.75 * len(results)), layout="constrained")
     heights = [len(row) + 0.5 for row in results.values()]
     panels = figure.subplots(len(results), sharex=True, height_ratios=heights)
     for axes, (contest, row) in zip(panels, results.items(), strict=True):
