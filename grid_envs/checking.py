@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from grid_envs.compiled import digest
+from grid_envs.compiled.jit import kernel
 from grid_envs.core import position as at
 from grid_envs.core.game import CHANCE, NO_MOVE, OVER, Game, defines
 from grid_envs.core.making import make_options
@@ -16,7 +17,7 @@ from grid_envs.core.rulebook import Rulebook, action_counts, first_board, observ
 from grid_envs.core.symmetry import symmetries_of
 from grid_envs.errors import RulesError
 from grid_envs.support import checks
-from grid_envs.support.arrays import Array, Bools, Floats
+from grid_envs.support.arrays import Array, Bools, Bytes, Floats, Struct
 
 _MOST_MOVES = 10_000  # In a game that doesn't say how long it can be.
 
@@ -79,7 +80,7 @@ class _Trial:
             raise self.error(method, fault)
 
     def error(self, method: str, fault: str) -> RulesError:
-        when = f" (actions so far: {str(self.moves)[-200:]})" if self.moves else ""
+        when = f" (actions so far: {self.moves})" if 0 < len(self.moves) <= 200 else ""
         return RulesError(f"{type(self.game).__name__}.{method} {fault}{when}")
 
     def call(self, method: str, *arguments: object) -> Any:
@@ -191,7 +192,8 @@ class _Trial:
                 terms = sum(np.array(step.before[name]) for name in self.game.SHAPING)
                 self.require_alike("SHAPING", book.potentials(rows), terms)
                 self.moves.append(step.choice)
-            getattr(at, step.method)(book.rules, rows[0], step.choice, rewards)
+            move = at.resolve if step.method == "resolve" else _play
+            move(book.rules, rows[0], step.choice, rewards)
             turn = {at.ENDED: OVER, at.TO_RESOLVE: CHANCE}.get(fields["phase"], fields["turn"])
             self.require_alike(step.method, fields["board"], step.board)
             self.require_alike(step.method, np.append(rewards, turn), step.after)
@@ -206,6 +208,11 @@ class _Trial:
             "gives another answer when compiled. Either it depends on more than its arguments, "
             "such as random numbers, or a sum overflows: NumPy keeps int8 narrow, unlike Numba",
         )
+
+
+@kernel
+def _play(rules: Struct, position: Bytes, action: int, rewards: Floats) -> None:
+    at.play(rules, position, action, rewards)
 
 
 @contextlib.contextmanager

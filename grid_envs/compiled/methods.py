@@ -66,7 +66,7 @@ def bind(owner: object, name: str, form: int, board: Array, out: Array, checked:
         _CLASSES[key] = cls
         for each in helpers:
             _declare_method(each)
-    cls, held = _CLASSES[key], tuple(values.values())
+    cls, held = _CLASSES[key], tuple(_constant(*each, checked) for each in values.items())
     kind = numba.typeof((cls(*held), board, out))
     adapter = _adapter(_HELPERS[cls][name].function, form, kind)
     return Frame(adapter, (types.int64,) * 5, (held, board, out))
@@ -103,6 +103,13 @@ def _read_by(owner: object, name: str) -> tuple[dict[str, _Helper], dict[str, ob
     return helpers, values
 
 
+def _constant(name: str, value: object, checked: bool) -> object:
+    """An attribute as compiled code holds it. Every game shares it, so none may write to it."""
+    if isinstance(value, list | set | dict):
+        raise TypeError(f"self.{name} is a {type(value).__name__}: make it a tuple or an array")
+    return np.broadcast_to(value, value.shape) if checked and type(value) is np.ndarray else value
+
+
 @functools.cache
 def _declare_method(name: str) -> None:
     """Let compiled code call `self.name(...)`, on whichever class of `self` has such a helper."""
@@ -124,21 +131,33 @@ def _adapter(method: Function, form: int, kind: NumbaType) -> Kernel:
 
     def fills(frame: int, board: int, seat: int, number: int, out: int) -> float:
         self, boards, outs = frames.load(frame, kind)
-        method(self, array_at(board, boards), seat, array_at(out, outs))
+        _refuse_other(method(self, array_at(board, boards), seat, array_at(out, outs)), out)
         return 0.0
 
     def rates(frame: int, board: int, seat: int, number: int, out: int) -> float:
         self, boards, _ = frames.load(frame, kind)
-        return np.float64(method(self, array_at(board, boards), seat))
+        return _number(method(self, array_at(board, boards), seat))
 
     def moves(frame: int, board: int, seat: int, number: int, out: int) -> float:
         self, boards, outs = frames.load(frame, kind)
-        return np.float64(method(self, array_at(board, boards), seat, number, array_at(out, outs)))
+        return _number(method(self, array_at(board, boards), seat, number, array_at(out, outs)))
 
     def picks(frame: int, board: int, seat: int, number: int, out: int) -> float:
         self, boards, outs = frames.load(frame, kind)
         word = np.uint64(number)
-        return np.float64(method(self, array_at(board, boards), seat, word, array_at(out, outs)))
+        return _number(method(self, array_at(board, boards), seat, word, array_at(out, outs)))
 
     adapters: tuple[Callable[..., float], ...] = (fills, rates, moves, picks)
     return cast(Kernel, kernel(adapters[form]))
+
+
+@inline
+def _refuse_other(returned: Array | None, out: int) -> None:
+    if returned is not None and returned.ctypes.data != out:
+        raise ValueError("it must fill the array that it is given, not return another")
+
+
+@inline
+def _number(returned: float | None) -> float:
+    """NaN if a method has returned nothing, for its caller to refuse."""
+    return np.nan if returned is None else returned * 1.0

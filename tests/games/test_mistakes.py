@@ -142,6 +142,24 @@ def test_rules_that_do_not_compile_are_named_but_check_plays_them_first():
     assert seen
 
 
+def counting(self, board, seat, mask):
+    self.CALLS[0] += 1
+
+
+@pytest.mark.parametrize(
+    ("members", "words"),
+    [
+        ({"observe": lambda self, board, seat, out: board * 2}, "observe .*not return another"),
+        ({"play": lambda self, board, seat, action, rewards: None}, "play must return a seat"),
+        ({"legal": counting, "CALLS": [0]}, "legal .*self.CALLS is a list"),
+        ({"legal": counting, "CALLS": np.zeros(1)}, "(?s)legal can't be compiled.*readonly"),
+    ],
+)
+def test_habits_from_plain_python_do_not_pass_in_silence(members, words):
+    with pytest.raises(RulesError, match=words):
+        started(nim_with(**members), opponent=None).step(0)
+
+
 def scribbling(self, board, seat, out=None):
     board[0] = 9
     return 0.0

@@ -10,7 +10,7 @@ from pathlib import Path
 import gymnasium as gym
 import numpy as np
 
-from tests.driving import IDS_2048, every_id
+from tests.driving import IDS_2048, IDS_IN_A_ROW, every_id
 
 FRAMES = 3
 
@@ -45,7 +45,8 @@ def test_seeded_episodes_are_as_recorded(env_id):
     if env_id in IDS_2048:
         variant = {"size": [3, 4], "undo": True, "observation": "afterstates"}
     else:
-        variant = {"opponent": "greedy", "opening": 2, "observation": "threats"}
+        observation = "threats" if env_id in IDS_IN_A_ROW else "board"
+        variant = {"opponent": "greedy", "opening": 2, "observation": observation}
     text = playthrough(env_id) + "\n" + playthrough(env_id, **variant)
     path = Path(__file__).parents[1] / "playthroughs" / f"{env_id}.txt"
     if os.environ.get("GRID_ENVS_RECORD") and not path.exists():
