@@ -53,8 +53,7 @@ def afterstate(
         top = top_exponent(after)
     else:
         upper, lower = packed.load(boards, i)
-        keys = packed.move_keys(upper, lower, direction)
-        upper, lower, gain, top = packed.slide(table, keys, direction)
+        upper, lower, gain, top = packed.slide(table, upper, lower, direction)
         packed.store(out, j, upper, lower)
     return gain, top
 
@@ -103,7 +102,9 @@ def spawn(rules: Struct, table: Table, boards: Bytes, i: int, word: np.uint64) -
 
 
 @inline
-def move(rules: Struct, table: Table, boards: Bytes, i: int, direction: int) -> tuple[int, int, int]:
+def move(
+    rules: Struct, table: Table, boards: Bytes, i: int, direction: int
+) -> tuple[int, int, int]:
     """Slide in place. Return the score gained, the merges and the top exponent."""
     was_empty = empty_cells(table, boards, i)
     gain, top = afterstate(rules, table, boards, i, direction, boards, i)

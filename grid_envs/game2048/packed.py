@@ -112,15 +112,6 @@ def _along(direction: int, upper: Word, lower: Word) -> tuple[Word, Word]:
 
 
 @inline
-def move_keys(upper: Word, lower: Word, direction: int) -> tuple[Word, Word]:
-    """The places in the table of a move's four lines, two to a word."""
-    toward_last = _ones_if((direction == RIGHT) | (direction == DOWN))
-    offsets = Word(ROWS | ROWS << 32) & toward_last
-    upper, lower = _along(direction, upper, lower)
-    return row_keys(upper) + offsets, row_keys(lower) + offsets
-
-
-@inline
 def _move_two(table: Words, keys: Word) -> tuple[Word, int, int]:
     """Two lines after their move, their score and their top exponent."""
     first_key, second_key = halves(keys)
@@ -131,10 +122,12 @@ def _move_two(table: Words, keys: Word) -> tuple[Word, int, int]:
 
 
 @inline
-def slide(table: Words, keys: tuple[Word, Word], direction: int) -> tuple[Word, Word, int, int]:
-    """The board after the move that has these keys, its score and the board's top exponent."""
-    upper, upper_gain, upper_top = _move_two(table, keys[0])
-    lower, lower_gain, lower_top = _move_two(table, keys[1])
+def slide(table: Words, upper: Word, lower: Word, direction: int) -> tuple[Word, Word, int, int]:
+    """The board after a move, the move's score and the board's top exponent."""
+    toward_last = Word(ROWS | ROWS << 32) & _ones_if((direction == RIGHT) | (direction == DOWN))
+    upper, lower = _along(direction, upper, lower)
+    upper, upper_gain, upper_top = _move_two(table, row_keys(upper) + toward_last)
+    lower, lower_gain, lower_top = _move_two(table, row_keys(lower) + toward_last)
     upper, lower = _along(direction, upper, lower)
     return upper, lower, upper_gain + lower_gain, max(upper_top, lower_top)
 
