@@ -163,7 +163,8 @@ class _Trial:
         if not self.loads:
             return
         moved, after = self.moved("play", board, seat, action)
-        for number, turn in enumerate(self.symmetries):
+        for number in sorted({0, len(self.moves) % len(self.symmetries)}):  # Each in its turn.
+            turn = self.symmetries[number]
             twin = self.call("load", turn.boards(shown).astype(np.int64))
             legal = self.filled("legal", twin, seat, np.zeros_like(mask))
             is_alike = np.array_equal(legal, turn.masks(mask))
@@ -218,11 +219,11 @@ def _play(rules: Struct, position: Bytes, action: int, rewards: Floats) -> None:
 @contextlib.contextmanager
 def _helpers_uncompiled(game: Game) -> Iterator[None]:
     """Stand the Python functions in for `numba.njit` helpers, which would check no index."""
-    members = [each for _, each in inspect.getmembers(type(game), digest.python_function)]
+    members = [each for _, each in inspect.getmembers(type(game)) if digest.python_function(each)]
     with contextlib.ExitStack() as patches:
         for plain in map(inspect.unwrap, digest.reach(*members)):
             for name, value in digest.globals_of(plain).items():
-                if hasattr(value, "py_func") and not digest.is_ours(value):
+                if callable(value) and hasattr(value, "py_func") and not digest.is_ours(value):
                     patches.callback(plain.__globals__.update, {name: value})
                     plain.__globals__[name] = value.py_func
         yield

@@ -8,6 +8,7 @@ from rich.color import Color, ColorSystem
 
 from grid_envs.display.ansi import paint
 from grid_envs.display.scene import Snapshot
+from grid_envs.errors import RulesError
 from grid_envs.support.arrays import Array
 
 _LONGEST_SIDE = 40  # Of a board that is drawn as a grid.
@@ -108,7 +109,10 @@ class GridScene:
     def _labels(self) -> list[list[str]]:
         """Those of the rows, and those of the columns."""
         pairs = zip((self.look.rows, self.look.columns), self.board.shape, strict=True)
-        return [[_as_text(each) for each in given or range(count)] for given, count in pairs]
+        labels = [[_as_text(each) for each in given or range(count)] for given, count in pairs]
+        if tuple(map(len, labels)) != self.board.shape:
+            raise RulesError(f"look must label all rows and columns or none: {self.board.shape}")
+        return labels
 
     def _status(self, snapshot: Snapshot) -> list[str]:
         """Two lines, of which the first may be empty."""
@@ -136,8 +140,9 @@ class GridScene:
             return paint(text, ink, ground, bold=bool(number)) if color else text
 
         lines = [label(" " * (margin + 1) + "".join(f" {name:>{width}} " for name in columns))]
-        for row, cells in enumerate(np.arange(self.board.size).reshape(self.board.shape).tolist()):
-            lines.append(label(f"{rows[row]:>{margin}} ") + "".join(map(piece, cells)))
+        for row, name in enumerate(rows):
+            cells = range(row * len(columns), (row + 1) * len(columns))
+            lines.append(label(f"{name:>{margin}} ") + "".join(map(piece, cells)))
         return lines
 
 

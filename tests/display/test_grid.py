@@ -5,7 +5,7 @@ import re
 import numpy as np
 import pytest
 
-from grid_envs import Look
+from grid_envs import Look, RulesError
 from grid_envs.core.match import Match
 from grid_envs.display.grid import GridScene
 from grid_envs.display.scene import Snapshot
@@ -40,6 +40,11 @@ def test_a_look_names_the_seats_and_marks_the_last_move_and_the_legal_ones():
         "White to move   Last move: b1",
     ]
     assert "\x1b[1;38;5;" in env.render()
+
+
+def test_too_few_labels_are_refused():
+    with pytest.raises(RulesError, match="look must label all"):
+        scene([[0, 1, 2]], Look(columns="ab")).text(False)
 
 
 def test_a_games_words_stay_text():

@@ -183,4 +183,5 @@ def test_the_command_serves_it():
 
     arguments = ["Pig-v0", "--option", "goal=1", "--seats", "human,random,random", "--seed", 1]
     assert "Seat 0 wins" in run("play", *arguments, "--record", "g.json", stdin="roll\nhold\n")
+    assert "Kalah-v0" in run("bench", "Kalah-v0", "--envs", 4, "--seconds", 0.05, "--json")
     assert json.loads(Path("g.json").read_text())["env_id"] == "Pig-v0"
