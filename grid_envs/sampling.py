@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from grid_envs.compiled.jit import specialise, vectorised
+from grid_envs.compiled.jit import vectorised
 from grid_envs.core.streams import pick_each
 from grid_envs.support import checks
 from grid_envs.support.arrays import Bytes, Ints, Words
@@ -25,8 +25,6 @@ class LegalSampler:
     def __init__(self, seed: int | None = None) -> None:
         self._rng = np.random.default_rng(None if seed is None else checks.integer("seed", seed, 0))
         self._streams = np.empty(0, np.uint64)
-        example = (np.empty((0, 0), np.int8), self._streams, np.empty(0, np.int64))
-        self._sample = specialise(_sample, *example)
 
     def __call__(self, masks: ArrayLike) -> Ints:
         """Take `(n, actions)` zeros and ones, or bools, and return `n` actions as int64."""
@@ -37,15 +35,12 @@ class LegalSampler:
         if count > len(self._streams):
             self._streams = self._rng.integers(2**64, size=count, dtype=np.uint64)
         actions = np.empty(count, np.int64)
-        row = self._sample(rows, self._streams, actions)
+        row = _sample(rows, self._streams, actions)
         if row != _ALL_LEGAL:
             raise ValueError(
                 f"mask {row} must be zeros and at least one 1, not {checks.brief(rows[row])}"
             )
         return actions
-
-    def __reduce__(self) -> tuple[object, ...]:
-        return type(self), (), {"_rng": self._rng, "_streams": self._streams}
 
 
 @vectorised

@@ -104,16 +104,6 @@ def section(function: F) -> F:
     return cast(F, digest.ours(numba.njit(inline="always")(function)))
 
 
-def specialise(function: F, *example: object) -> F:
-    """Return a kernel's machine code for arguments typed like `example`.
-
-    Calling it skips Numba's search for the right variant, which costs more than a whole step of
-    one game. Nothing checks the arguments any more, so pass only arrays that the package made.
-    """
-    signature = tuple(numba.typeof(argument) for argument in example)
-    return cast(F, cast(Kernel, function).compile(signature))
-
-
 def with_unique_symbol(function: F) -> F:
     """Put this process's mark in the name that Numba gives a function's machine code.
 

@@ -14,7 +14,7 @@ from numba import types
 from grid_envs.compiled import frames
 from grid_envs.compiled.frames import Arguments, Frame
 from grid_envs.compiled.intrinsics import NumbaType
-from grid_envs.compiled.jit import Kernel, brief_kernel, kernel, specialise
+from grid_envs.compiled.jit import Kernel, brief_kernel, kernel
 from grid_envs.support.arrays import Ints
 
 
@@ -40,7 +40,8 @@ class Pinned:
             # Only the type of the first argument matters. Its value keeps the frame alive.
             return functools.partial(code, frame, frame.address)
 
-        self.aim = functools.partial(specialise(frames.fill, 0, changing), frame.address)
+        fill = cast(Kernel, frames.fill).compile((types.int64, numba.typeof(changing)))
+        self.aim = functools.partial(fill, frame.address)
         self.on_span = bound(_on_span, types.int64, types.int64)
         self.on_each = bound(_on_each, types.int64[::1])
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from grid_envs.compiled.jit import brief_kernel
-from grid_envs.support.arrays import Bools, Bytes, Ints
+from grid_envs.support.arrays import Ints
 from grid_envs.support.checks import brief
 
 _INT64 = np.dtype(np.int64)  # NumPy takes this sooner than the type.
@@ -50,20 +50,6 @@ def checked_actions(actions: object, games: int, count: int) -> Ints:
             f"actions must be integers from 0 to {count - 1}, not {given[game]} (game {game})"
         )
     return plain
-
-
-def first_illegal(masks: Bytes, actions: Ints, skipped: Bools) -> int | None:
-    """The first game, but for those `skipped`, whose checked action is masked out."""
-    game = _count_legal(masks, actions, skipped)
-    return game if game < len(actions) else None
-
-
-@brief_kernel
-def _count_legal(masks: Bytes, actions: Ints, skipped: Bools) -> int:
-    for i in range(len(actions)):
-        if not (masks[i, actions[i]] or skipped[i]):
-            return i
-    return len(actions)
 
 
 @brief_kernel

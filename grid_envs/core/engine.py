@@ -16,7 +16,6 @@ from grid_envs import registry
 from grid_envs.compiled.pinning import Pinned
 from grid_envs.compiled.threads import run_in_slices, usable_cores
 from grid_envs.core import consent
-from grid_envs.core.actions import first_illegal
 from grid_envs.core.episode import IDLE, ILLEGAL, LOOK, RESTART, RESUME, Report, new_episodes
 from grid_envs.core.options import GameT, Options
 from grid_envs.core.origin import named_in
@@ -284,8 +283,8 @@ class Engine(ABC, Generic[GameT]):
     def refuse_illegal(self, actions: Ints) -> None:
         """Raise `IllegalMoveError` if the action of a game that isn't over is masked out."""
         skipped = self.episodes.truncated | (actions == IDLE)
-        game = first_illegal(self.masks(self.every_game), actions, skipped)
-        if game is not None:
+        allowed = skipped | self.masks(self.every_game)[self.every_game, actions.clip(min=0)]
+        if not allowed[game := int(allowed.argmin())]:
             action, where = int(actions[game]), f" in game {game}" if self.count > 1 else ""
             reason = self.why_illegal(game, action)
             raise IllegalMoveError(f"action {action} is illegal{where}: {reason}")

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from grid_envs.compiled.jit import brief_kernel, span, unsigned
+from grid_envs.compiled.jit import brief_kernel, unsigned
 from grid_envs.core.engine import Engine
 from grid_envs.core.episode import TERMINATED, TRUNCATED, Report
 from grid_envs.support.arrays import Bools, Bytes, Ints
@@ -43,7 +43,6 @@ class Stepper:
         self._layouts = [(array.shape, array.dtype) for array in report]
         self.kept = None if copy else report
         self._unwanted_rewards = np.empty(engine.count, np.float64)
-        self._games = np.empty(engine.count, np.int64)  # Scratch.
 
     def step(self, actions: Ints) -> Report:
         """Play checked actions. A game that was over restarts instead."""
@@ -52,19 +51,20 @@ class Stepper:
         if self._step_limit is None:
             engine.step(actions, report)
         else:
-            restarting, truncated = engine.over(), engine.episodes.truncated
+            going_on = ~engine.over()
             engine.step(actions, report)
-            _count_steps(engine.lengths, restarting, self._step_limit, truncated, report.flags)
+            engine.lengths[:] = (engine.lengths + 1) * going_on
+            engine.episodes.truncated[engine.lengths >= self._step_limit] = True
+            report.flags[TRUNCATED] = engine.episodes.truncated
         return report
 
     def restart_ended(self, report: Report) -> Endings | None:
         """Deal new games where a step ended any. Their rows change, but for the rewards."""
         observations, masks, rewards, flags, numbers = report
-        ended = np.empty(len(rewards), np.bool_)
-        found = _find_ended(flags, ended, self._games)
-        if not found:
+        ended = flags[TERMINATED] | flags[TRUNCATED]
+        games = ended.nonzero()[0]
+        if not len(games):
             return None
-        games = self._games[:found].copy()
         last_masks, last_flags, last_numbers = info_rows(report, games)
         last = Report(observations.take(games, 0), last_masks, rewards, last_flags, last_numbers)
         first = Report(observations, masks, self._unwanted_rewards, flags, numbers)
@@ -86,18 +86,6 @@ def info_rows(report: Report, games: Ints) -> tuple[Bytes, Bools, Ints]:
 
 
 @brief_kernel
-def _find_ended(flags: Bools, ended: Bools, games: Ints) -> int:
-    """Mark the games that have ended, list them at the start of `games`, and count them."""
-    found = 0
-    for i in span(0, len(ended)):
-        ended[i] = flags[TERMINATED, i] | flags[TRUNCATED, i]
-    for i in span(0, len(ended)):
-        games[unsigned(found)] = i  # Kept only if it ended, with no branch to mispredict.
-        found += ended[i]
-    return found
-
-
-@brief_kernel
 def _copy_games(
     games: Ints,
     masks: Bytes,
@@ -115,13 +103,3 @@ def _copy_games(
             new_flags[row, game] = flags[row, game]
         for row in range(len(numbers)):
             new_numbers[row, game] = numbers[row, game]
-
-
-@brief_kernel
-def _count_steps(
-    lengths: Ints, restarted: Bools, limit: int, truncated: Bools, flags: Bools
-) -> None:
-    for i in range(len(lengths)):
-        lengths[i] = 0 if restarted[i] else lengths[i] + 1
-        truncated[i] |= lengths[i] >= limit
-        flags[TRUNCATED, i] = truncated[i]

@@ -5,7 +5,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from grid_envs.compiled.jit import inline, int64, kernel, section, vectorised
+from grid_envs.compiled.jit import inline, int64, section, vectorised
 from grid_envs.support.arrays import Bytes, Ints, Words
 
 Bits = TypeVar("Bits", np.uint64, Words)
@@ -30,9 +30,8 @@ def fresh_streams(count: int) -> Words:
 
 def draw_each(streams: Words, games: Ints) -> Words:
     """Draw one word from the stream of each of `games`."""
-    words = np.empty(len(games), np.uint64)
-    _draw_each(streams, games, words)
-    return words
+    streams[games] += _STEP
+    return _scramble(streams[games])
 
 
 def _fold(seed: int) -> int:
@@ -97,19 +96,10 @@ def _count_to(masks: Bytes, start: int, length: int, word: np.uint64) -> int:
 @vectorised
 def pick_each(masks: Bytes, streams: Words, actions: Ints) -> None:
     """Fill `actions` with a uniformly random legal action for each row of `masks`."""
-    # With the commonest widths as constants, the compiler picks for several rows at once.
+    # With 2048's width as a constant, the compiler picks for several rows at once.
     if masks.shape[1] == 4:
         for i in range(len(masks)):
             actions[i] = _count_to(masks, 4 * i, 4, draw(streams, i))
-    elif masks.shape[1] == 9:
-        for i in range(len(masks)):
-            actions[i] = _count_to(masks, 9 * i, 9, draw(streams, i))
     else:
         for i in range(len(masks)):
             actions[i] = pick(masks[i], draw(streams, i))
-
-
-@kernel
-def _draw_each(streams: Words, games: Ints, words: Words) -> None:
-    for j in range(len(games)):
-        words[j] = draw(streams, games[j])

@@ -67,7 +67,7 @@ class Othello(Game):
 
     @cached_property
     def grid(self) -> Array:
-        return np.arange(self.cells).reshape(self.size, self.size)
+        return np.arange(self.cells, dtype=np.int64).reshape(self.size, self.size)
 
     @cached_property
     def axes(self) -> tuple[tuple[int, int], ...]:
