@@ -5,6 +5,11 @@ from grid_envs.games.family import CONNECT_FOUR, OTHELLO
 
 
 class ConnectFourEnv(TurnEnv):
+    """Connect Four, on a board of `rows` (6) by `cols` (7), where `k` (4) in a line win.
+
+    An action is a column, from the left. `info` adds `seat` and `winner` (a seat, or -1).
+    """
+
     FAMILY = CONNECT_FOUR
 
 
@@ -13,6 +18,11 @@ class ConnectFourVectorEnv(TurnVectorEnv):
 
 
 class OthelloEnv(TurnEnv):
+    """Othello, on a board whose side is `size` (8). Seat 0 is Black.
+
+    An action is `row * size + col`, and the last one passes. `info` adds `seat` and `winner`.
+    """
+
     FAMILY = OTHELLO
 
 

@@ -193,7 +193,7 @@ class Othello(Game):
             raise ValueError("a board's cells must be 0 (empty), 1 (Black) or 2 (White)")
         if not shown[middle, middle].all():
             raise ValueError("a board must have discs on the four middle cells")
-        return np.array([bits_of(shown == 1), bits_of(shown == 2)])
+        return np.array([bits_of(shown == 1), bits_of(shown == 2)], np.int64)
 
     def mover(self, board: Array) -> int:
         """A board doesn't show its passes, so this is the seat that would move without any."""

@@ -211,7 +211,7 @@ def test_turning_then_stepping_equals_stepping_then_turning(env_id, oblong):
         observation, info = steps[-1][1][0], steps[-1][1][4]
         action = legal_action(env, np.random.default_rng(1))
         for turn in env.symmetries:
-            if "moves" in env.engine.starts:
+            if env_id in IDS_IN_A_ROW:
                 again, new_info = other.reset(options={"moves": turn.actions(env.moves)})
             else:
                 again, new_info = other.reset(options={"board": turn.boards(env.board)})
