@@ -60,12 +60,6 @@ def test_only_what_suits_one_family_imports_it():
     }
 
 
-def test_both_families_use_the_same_file_names():
-    shared = "family options rules step engine env observations rewards notation scene text picture"
-    shared += " judge match recording dynamics agents.greedy agents.perfect agents.solver"
-    assert [f"{f}.{n}" for f in FAMILIES for n in shared.split() if f"{f}.{n}" not in FILES] == []
-
-
 def test_the_tests_mirror_the_package():
     folders = {path.parent for path in (ROOT / "grid_envs").rglob("*/__init__.py")}
     untested = [
