@@ -52,7 +52,7 @@ class InARowMatch(Match[InARowEnv]):
 
     @property
     def _cols(self) -> int:
-        return self.env.engine.game.size[1]
+        return int(self.env.engine.game.size[1])
 
     def _legend(self) -> list[str]:
         """Lines that say what each sign on the board stands for."""
@@ -64,7 +64,7 @@ class InARowMatch(Match[InARowEnv]):
 
     def _begin(self) -> None:
         super()._begin()
-        self.cursor = self.env.engine.game.size[0] // 2 * self._cols + self._cols // 2
+        self.cursor: int = self.env.engine.game.size[0] // 2 * self._cols + self._cols // 2
         self._unconfirmed: str | None = None  # The command that waits for a yes.
 
     def _obey(self, word: str) -> None:

@@ -65,7 +65,7 @@ def has_move(lines: Lines, shapes: Ints | None, board: Bytes, seat: int) -> bool
 def central_move(
     rules: Rules, lines: Lines, reach: int, stones: Bytes, legal: Bools, seat: int, word: np.uint64
 ) -> int:
-    """A random move that doesn't win, within `reach` of the centre or as little beyond as can be."""
+    """A random move that doesn't win, within `reach` of the centre if there is one there."""
     candidates = stack_array(MAX_CELLS, np.int16)
     for distance in range(reach, max(rules.rows, rules.cols) + 1):
         top = max((rules.rows - 1) // 2 - distance, 0)

@@ -86,4 +86,4 @@ def test_a_forced_move_is_a_win_or_else_one_of_two_players_blocks(players, rule,
 @pytest.mark.parametrize("env_id", IDS_IN_A_ROW)
 def test_plain_text_is_ascii(env_id):
     env = started(env_id, size=6, render_mode="ansi", color=False)
-    assert all([env.render().isascii() for _ in episode(env)])
+    assert all(env.render().isascii() for _ in episode(env))

@@ -68,7 +68,7 @@ def best_move(
         progress=progress,
     )
     _draw_keys_and_noise(stream, scratch.stone_keys, noise)
-    empty_cells = np.count_nonzero(game.shown(board) == EMPTY)
+    empty_cells = int(np.count_nonzero(game.shown(board) == EMPTY))
     started, spent = time.perf_counter(), 0
     for depth in range(1, min(empty_cells, _MAX_PLY // 2) + 1):
         budget = nodes - spent
