@@ -14,7 +14,7 @@ from grid_envs.core.origin import Origin
 from grid_envs.core.terms import Reward, Shaping, Terms
 from grid_envs.planning.searching import Search
 from grid_envs.planning.states import rules_of
-from grid_envs.planning.steps import Steps, steps_class
+from grid_envs.planning.steps import Steps
 from grid_envs.runs.stored import is_weights, stored_file
 from grid_envs.support import checks
 from grid_envs.support.arrays import Array, Bools, Ints, Words
@@ -133,16 +133,15 @@ class MctsAgent(Agent):
         spare = engine.action_count - steps.book.actions  # Undo, which a search never plays.
 
         def evaluate(observations: Array, masks: Bools) -> tuple[Array, Array]:
-            if not spare:
-                return evaluator(observations, masks)
-            logits, values = evaluator(observations, np.pad(masks, ((0, 0), (0, spare))))
-            return logits[:, :-spare], values
+            undo = np.zeros((len(masks), spare), np.bool_)
+            logits, values = evaluator(observations, np.hstack([masks, undo]))
+            return logits[:, : masks.shape[1]], values
 
         return Search(steps, evaluate, self.simulations, discount=abs(gamma) ** (1 / turns))
 
 
 def _steps(paid: Options[Any], **changes: object) -> Steps[Any]:
-    steps = steps_class(paid)
+    steps: type[Steps[Any]] = paid.family.load("steps")
     return steps(paid.changed(**changes, **steps.for_playing(paid)))
 
 

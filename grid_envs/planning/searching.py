@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from grid_envs.core.game import NO_MOVE, defines
-from grid_envs.core.position import ENDED, PHASE
-from grid_envs.core.streams import fresh_streams, seeded_streams
+from grid_envs.core.position import ENDED, PHASE, TURN
+from grid_envs.core.streams import draw_each, fresh_streams, seeded_streams
 from grid_envs.planning import playouts, selection, tree
 from grid_envs.planning.simulator import Simulator, checked_seeds
 from grid_envs.planning.states import States
@@ -131,12 +131,10 @@ class Search:
         return _conclude(forest, logits, noise, choices)
 
     def _new_forest(self, streams: Words) -> tree.Forest:
-        book, players, trees = self.steps.book, self.steps.options.players, len(streams)
-        what = f"the trees of {trees:,} states with {self.simulations:,} simulations"
-        memory.require(trees * self._tree_bytes, what, "simulations, or search fewer states")
-        count = trees * self._capacity
-        if count > np.iinfo(tree.NODE["parent"]).max:
-            raise MemoryError(f"{what} have too many nodes to number: lower simulations")
+        book, players, count = self.steps.book, self.steps.options.players, len(streams)
+        what = f"the trees of {count:,} states with {self.simulations:,} simulations"
+        memory.require(count * self._tree_bytes, what, "simulations, or search fewer states")
+        nodes = count * self._capacity
         return tree.Forest(
             book.rules,
             self._capacity,
@@ -146,31 +144,32 @@ class Search:
             self._decisive,
             self._forced,
             self.steps.guide,
-            sizes=np.zeros(trees, np.int64),
+            sizes=np.zeros(count, np.int64),
             streams=streams,
-            nodes=np.empty(count, tree.NODE),
-            positions=np.empty((count, book.width), np.int8),
-            priors=np.empty((count, self._choices), np.float32),
-            rewards=np.empty((count, players)),
-            totals=np.empty((count, players)),
-            worths=np.empty((count, players)),
+            nodes=np.empty(nodes, tree.NODE),
+            positions=np.empty((nodes, book.width), np.int8),
+            priors=np.empty((nodes, self._choices), np.float32),
+            rewards=np.empty((nodes, players)),
+            totals=np.empty((nodes, players)),
+            worths=np.empty((nodes, players)),
             spare=np.empty(book.width, np.int8),
             paid=np.empty(players),
-            odds=np.empty(book.outcomes),
+            odds=np.empty(self._choices),
+            ties=np.empty(self._choices, np.int8),
         )
 
     def _plant(self, forest: tree.Forest, roots: Bytes) -> tuple[Floats, Floats, Bools]:
         """Start the trees. Return the roots' logits, their noise, and the moves worth trying."""
-        forced = np.empty(len(roots), np.int64)
+        forced, actions = np.empty(len(roots), np.int64), self.steps.book.actions
         tree.plant(forest, roots, forced)
         nodes = np.arange(len(roots), dtype=np.int64) * forest.capacity
-        choices, logits, values = self._judge(forest, nodes)
-        choices &= (forced == NO_MOVE)[:, None] | (forced[:, None] == np.arange(choices.shape[1]))
-        logits, noise = _open_minded(logits, choices), np.zeros(logits.shape)
-        if self._explore:
-            selection.draw_gumbel_noise(forest.streams, noise)
-        noisy = (logits + noise).astype(np.float32)
-        tree.take_in_each(forest, nodes, choices.view(np.int8), noisy, values)
+        self._judge(forest, nodes)
+        choices = self.steps.book.fields(forest.positions)["legal"][:: forest.capacity]
+        choices &= (forced == NO_MOVE)[:, None] | (forced[:, None] == np.arange(actions))
+        logits = _open_minded(forest.priors[nodes, :actions], choices)
+        noise = _gumbel_noise(forest.streams, actions) if self._explore else np.zeros(logits.shape)
+        forest.priors[nodes, :actions] = logits + noise
+        tree.take_in_each(forest, nodes)
         return logits, noise, choices
 
     def _simulate(self, forest: tree.Forest, moves: Ints) -> None:
@@ -186,8 +185,8 @@ class Search:
                 break
             if self.steps.payer.pays:
                 self._pay_functions(forest, leaves)
-            masks, logits, values = self._judge(forest, leaves)
-            tree.take_in_each(forest, leaves, masks.view(np.int8), logits, values)
+            self._judge(forest, leaves)
+            tree.take_in_each(forest, leaves)
 
     def _pay_functions(self, forest: tree.Forest, leaves: Ints) -> None:
         nodes, positions = forest.nodes, forest.positions
@@ -196,28 +195,26 @@ class Search:
         before, actions = positions[moved["parent"]], moved["action"].astype(np.int64)
         forest.rewards[leaves] += self.steps.pay_functions(before, actions, positions[leaves])
 
-    def _judge(self, forest: tree.Forest, leaves: Ints) -> tuple[Bools, Array, Floats]:
-        """The masks, float32 logits and values of leaves. A finished game has only zeros."""
-        positions = forest.positions.take(leaves, 0)
-        masks: Bools = self.steps.book.fields(positions)["legal"].copy()
-        logits, values = np.zeros(masks.shape, np.float32), np.zeros((len(masks), len(forest.paid)))
-        going = np.flatnonzero(positions[:, PHASE] != ENDED)
+    def _judge(self, forest: tree.Forest, leaves: Ints) -> None:
+        """Note the logits and values of those leaves whose games go on."""
+        going = leaves[forest.positions[leaves, PHASE] != ENDED]
         if self._evaluate is None:
-            for row in going:
-                playouts.judge(forest, leaves[row], logits[row], values[row])
+            for at in going:
+                playouts.play_out(forest, at)
         elif len(going):
-            seen, legal = self.steps.observe(positions.take(going, 0)), masks.take(going, 0)
-            answer = self._evaluate(seen, legal)
-            logits[going], values[going] = _checked(answer, legal.shape, len(forest.paid))
-        return masks, logits, values
+            positions, players = forest.positions.take(going, 0), len(forest.paid)
+            masks = self.steps.book.fields(positions)["legal"].copy()
+            answer = self._evaluate(self.steps.observe(positions), masks)
+            logits, values = _checked(answer, masks.shape, players)
+            seats = (positions[:, TURN, None] + np.arange(players)) % players
+            forest.priors[going, : masks.shape[1]] = logits
+            forest.totals[going[:, None], seats] = values
 
 
 def _checked(answer: Any, shape: tuple[int, ...], players: int) -> tuple[Array, Floats]:
-    """An evaluator's logits, and its values for every seat."""
+    """An evaluator's logits, and its values for every seat from the one to move on."""
     try:
-        given_logits, given_values = answer
-        logits = np.asarray(given_logits).astype(np.float32, copy=False)
-        values = np.asarray(given_values).astype(np.float64, copy=False)
+        logits, values = (np.asarray(part).astype(np.float64) for part in answer)
     except (TypeError, ValueError) as error:
         raise ValueError(
             f"evaluate must return two arrays, (logits, values), not {checks.brief(answer)}"
@@ -227,7 +224,16 @@ def _checked(answer: Any, shape: tuple[int, ...], players: int) -> tuple[Array, 
             f"evaluate must return logits of shape {shape} and values of shape "
             f"{shape[:1]} or {(shape[0], players)}, not {logits.shape} and {values.shape}"
         )
-    return logits, values if values.ndim == 2 else values[:, None] * _zero_sum(players)
+    if not np.isfinite(values).all():
+        raise ValueError("evaluate returned NaN or infinity as a value")
+    zero_sum = [1.0] + [-1 / max(players - 1, 1)] * (players - 1)
+    return logits, values if values.ndim == 2 else np.outer(values, zero_sum)
+
+
+def _gumbel_noise(streams: Words, actions: int) -> Floats:
+    """A row for each tree. Adding it to logits and taking the highest ones samples moves."""
+    words = draw_each(streams, np.repeat(np.arange(len(streams), dtype=np.int64), actions))
+    return -np.log(-np.log(((words >> np.uint64(12)) + 0.5) / 2**52)).reshape(-1, actions)
 
 
 def _open_minded(logits: Array, choices: Bools) -> Floats:
@@ -242,22 +248,16 @@ def _open_minded(logits: Array, choices: Bools) -> Floats:
     return np.asarray(-np.minimum(gaps, _WIDE_GAP) - np.log1p(np.maximum(gaps - _WIDE_GAP, 0)))
 
 
-@functools.cache
-def _zero_sum(players: int) -> Floats:
-    """Each seat's value, from the seat to move on, if that seat's is 1."""
-    return np.array([1.0] + [-1 / max(players - 1, 1)] * (players - 1))
-
-
 _quotas = functools.lru_cache(maxsize=64)(selection.halving_quotas)
 
 
 def _conclude(forest: tree.Forest, logits: Floats, noise: Floats, choices: Bools) -> SearchResult:
     """Turn the roots' statistics into moves, policies and values."""
-    visits, worths = np.zeros(logits.shape, np.int64), np.empty(logits.shape)
-    solved, lost = np.zeros((2, *logits.shape), np.bool_)
-    trusts = np.empty(len(logits))
-    selection.read_roots(forest, visits, worths, solved, lost, trusts)
-    proven = forest.nodes["solved"][:: forest.capacity, None]
+    moves, (means, trusts) = np.zeros(logits.shape, tree.NODE), np.empty((2, len(logits)))
+    selection.read_roots(forest, moves, means, trusts)
+    roots, visits, solved = forest.nodes[:: forest.capacity, None], moves["visits"], moves["solved"]
+    worths, proven = np.where(visits, moves["worth"], means[:, None]), roots["solved"]
+    lost = solved & (moves["winner"] != tree.NONE) & (moves["winner"] != roots["seat"])
 
     # A proven root has only its best moves to choose from, and another has all but the lost ones.
     exact = np.where(solved, worths, -np.inf)

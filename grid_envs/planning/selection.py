@@ -10,19 +10,17 @@ import math
 
 import numpy as np
 
-from grid_envs.compiled.jit import inline, kernel
-from grid_envs.compiled.memory import prefetch_item
+from grid_envs.compiled.jit import inline, int64, kernel
 from grid_envs.core.position import ENDED, PHASE, suggest
 from grid_envs.core.streams import below, draw
 from grid_envs.planning.tree import CHANCE, NONE, Forest, grow, mean_value
-from grid_envs.support.arrays import Array, Floats, Ints, Words
+from grid_envs.support.arrays import Array, Floats, Ints
 
 UNTRIED = -2  # In place of a child: the node's likeliest untried choice.
 
 _CURIOSITY = 2.5  # PUCT's weight for the prior.
 _CAUTION = 0.2  # How far below its parent's value the last untried move is expected to be.
 _GUIDED_PERCENT = 75  # With a guide: the share of rivals' moves that are the guide's.
-_PREFETCHED = 96
 
 
 @inline
@@ -40,24 +38,13 @@ def _unit(forest: Forest, at: int) -> float:
 
 
 @inline
-def _by_odds(forest: Forest, at: int) -> int:
-    """The outcome that is furthest behind its share of the visits."""
-    node = forest.nodes[at]
-    chosen, best = UNTRIED, node.untried_prior
-    child_at = node.child
-    while child_at != NONE:
-        child = forest.nodes[child_at]
-        need = child.prior / np.float32(1 + 2 * child.visits)
-        if not child.solved and need > best:
-            chosen, best = child_at, need
-        child_at = child.sibling
-    return chosen
-
-
-@inline
 def _by_puct(forest: Forest, at: int) -> int:
-    """The move with the highest sum of its worth and a bonus for a high prior and few visits."""
-    node, unit = forest.nodes[at], _unit(forest, at)
+    """The choice with the highest sum of its worth and a bonus for a high prior and few visits.
+
+    All outcomes have a worth of 0 to chance, which so takes the one that is furthest behind.
+    """
+    node = forest.nodes[at]
+    unit, mean = (1.0, 0.0) if node.seat == CHANCE else (_unit(forest, at), mean_value(forest, at))
     curiosity = _CURIOSITY * unit * math.sqrt(node.visits)
     chosen, best, tried = UNTRIED, -np.inf, 0.0
     child_at = node.child
@@ -68,7 +55,7 @@ def _by_puct(forest: Forest, at: int) -> int:
             chosen, best = child_at, score
         tried += child.prior
         child_at = child.sibling
-    expected = mean_value(forest, at) - _CAUTION * unit * math.sqrt(tried)
+    expected = mean - _CAUTION * unit * math.sqrt(tried) * (node.seat != CHANCE)
     if node.untried != NONE and expected + curiosity * node.untried_prior > best:
         return UNTRIED
     return chosen
@@ -100,20 +87,15 @@ def _by_halving(forest: Forest, at: int, quota: int) -> int:
     Only the first round tries new moves, unless all those that were tried are solved.
     """
     node, trust = forest.nodes[at], _trust(forest, at, quota)
-    chosen, best, fewest_at, fewest = UNTRIED, -np.inf, UNTRIED, node.visits
-    child_at = node.child
+    chosen, best = UNTRIED, (-np.inf, -np.inf)
+    child_at = NONE if quota == 1 and node.untried != NONE else node.child
     while child_at != NONE:
         child = forest.nodes[child_at]
-        if not child.solved:
-            score = child.logit + trust * child.worth if child.visits < quota else -np.inf
-            if score > best:
-                chosen, best = child_at, score
-            if child.visits < fewest:
-                fewest_at, fewest = child_at, child.visits
+        score = -float(max(child.visits + 1, quota)), child.logit + trust * child.worth
+        if score > best and not child.solved:
+            chosen, best = child_at, score
         child_at = child.sibling
-    if quota == 1 and node.untried != NONE:
-        return UNTRIED
-    return fewest_at if chosen == UNTRIED else chosen
+    return chosen
 
 
 def halving_quotas(moves: int, simulations: int) -> Ints:
@@ -137,11 +119,9 @@ def descend(forest: Forest, tree: int, quota: int) -> int:
     """Walk down from the root to a new leaf or an end. With a `quota` of 0, the root uses PUCT."""
     at = root_at = tree * forest.capacity
     while forest.positions[at, PHASE] != ENDED:
-        is_rival = forest.nodes[at].seat != forest.nodes[root_at].seat
+        is_rival = forest.nodes[at].seat not in (CHANCE, int64(forest.nodes[root_at].seat))
         if at == root_at and quota:
             chosen = _by_halving(forest, at, quota)
-        elif forest.nodes[at].seat == CHANCE:
-            chosen = _by_odds(forest, at)
         elif forest.guide and is_rival and below(draw(forest.streams, tree), 100) < _GUIDED_PERCENT:
             chosen = _by_guide(forest, tree, at)
         else:
@@ -152,13 +132,6 @@ def descend(forest: Forest, tree: int, quota: int) -> int:
     return at
 
 
-@inline
-def _prefetch_tree(forest: Forest, tree: int) -> None:
-    """Start loading a tree's oldest nodes. Following links to them one by one would be slower."""
-    for node in range(min(forest.sizes[tree], _PREFETCHED)):
-        prefetch_item(forest.nodes, tree * forest.capacity + node)
-
-
 @kernel
 def select(forest: Forest, quotas: Ints, leaves: Ints) -> int:
     """Add a leaf to each tree that is not solved, list them, and return how many there are.
@@ -167,7 +140,6 @@ def select(forest: Forest, quotas: Ints, leaves: Ints) -> int:
     """
     count = 0
     for tree in range(len(quotas)):
-        _prefetch_tree(forest, (tree + 1) % len(quotas))
         if not forest.nodes[tree * forest.capacity].solved:
             leaves[count] = descend(forest, tree, quotas[tree])
             count += 1
@@ -175,29 +147,13 @@ def select(forest: Forest, quotas: Ints, leaves: Ints) -> int:
 
 
 @kernel
-def read_roots(
-    forest: Forest, visits: Ints, worths: Floats, solved: Array, lost: Array, trusts: Floats
-) -> None:
-    """Fill in what is known of each root's moves, `(trees, actions)`."""
-    for tree in range(len(trusts)):
+def read_roots(forest: Forest, moves: Array, means: Floats, trusts: Floats) -> None:
+    """Copy the roots' children to `moves`, `(trees, actions)`, and say how to weigh them."""
+    for tree in range(len(moves)):
         at = tree * forest.capacity
-        root = forest.nodes[at]
-        for action in range(worths.shape[1]):
-            worths[tree, action] = mean_value(forest, at)
-        most, child_at = 0, root.child
+        most, child_at = 0, forest.nodes[at].child
         while child_at != NONE:
             child = forest.nodes[child_at]
-            visits[tree, child.action], worths[tree, child.action] = child.visits, child.worth
-            solved[tree, child.action] = child.solved
-            lost[tree, child.action] = child.winner != NONE and child.winner != root.seat
+            moves[tree, child.action] = child
             most, child_at = max(most, child.visits), child.sibling
-        trusts[tree] = _trust(forest, at, most)
-
-
-@kernel
-def draw_gumbel_noise(streams: Words, noise: Floats) -> None:
-    """Fill each tree's row. Adding it to logits and taking the highest ones samples moves."""
-    for tree in range(len(noise)):
-        for action in range(noise.shape[1]):
-            uniform = ((draw(streams, tree) >> np.uint64(12)) + 0.5) / 2**52
-            noise[tree, action] = -math.log(-math.log(uniform))
+        means[tree], trusts[tree] = mean_value(forest, at), _trust(forest, at, most)

@@ -1,6 +1,5 @@
 """The simulator: any game's `Steps`, behind checks of everything that a user passes in."""
 
-import functools
 from collections.abc import Iterable, Mapping
 from typing import Any, Self
 
@@ -14,9 +13,9 @@ from grid_envs.core.making import make_engine, make_options
 from grid_envs.core.options import Options
 from grid_envs.core.position import ENDED, PHASE, TURN
 from grid_envs.errors import IllegalMoveError
-from grid_envs.planning.keys import Hasher
+from grid_envs.planning.keys import fill_keys
 from grid_envs.planning.states import States, positions_of, require_same_rules, rules_of
-from grid_envs.planning.steps import steps_class
+from grid_envs.planning.steps import Steps
 from grid_envs.support import checks
 from grid_envs.support.arrays import Array, Bools, Bytes, Floats, Ints, Words
 
@@ -47,13 +46,16 @@ class Simulator:
         return simulator
 
     def _set_up(self, game: Options[Any]) -> None:
-        self._steps = steps_class(game)(game)
+        self._steps: Steps[Any] = game.family.load("steps")(game)
         self._book, engine = self._steps.book, make_engine(self._steps.options)
         self._rules = rules_of(engine.options)
         self.players: int = game.players
         self.action_count: int = engine.action_count
         self.observation_space = engine.observation_space()
         self.symmetries = engine.symmetries()
+        self._cell_orders = np.array(
+            [each.cell_order.ravel() for each in self.symmetries], np.int64
+        )
 
     def __reduce__(self) -> tuple[Any, ...]:
         return self._of, (self._steps.options,)
@@ -84,20 +86,15 @@ class Simulator:
         :param seats: Who moves, as one seat or `n`. Without it, the boards must tell whose turn
             it is; with it, any stone counts will do.
         """
-        shape, given = self._book.shown(self._book.first[None]).shape[1:], _integers(boards)
-        if given is None or shape not in (given.shape, given.shape[1:]):
+        shape, given = self._book.shown(self._book.first[None]).shape[1:], np.asarray(boards)
+        if given.dtype.kind not in "iu" or shape not in (given.shape, given.shape[1:]):
             raise ValueError(
                 f"boards must be integers of shape (n, {', '.join(map(str, shape))}), "
                 f"not {checks.brief(boards)}"
             )
         given = given.reshape(-1, *shape)
         movers = None if seats is None else self._checked_seats(seats, len(given))
-        try:
-            return self._states(self._book.from_shown(given, movers))
-        except ValueError:
-            for index, board in enumerate(given):
-                self._check_board(index, board, needs_mover=movers is None)
-            raise
+        return self._states(self._book.from_shown(given, movers))
 
     def concatenate(self, list_of_states: Iterable[States]) -> States:
         """One batch that holds the positions of several, in order."""
@@ -165,14 +162,13 @@ class Simulator:
 
         With `symmetric`, a position has the same key as all its rotations and reflections.
         """
-        positions, symmetric = self._positions(states), checks.flag("symmetric", symmetric)
-        return self._hasher.keys(self._book.shown(positions), positions, symmetric)
+        positions, keys = self._positions(states), np.full(len(states), ~np.uint64(0))
+        orders = self._cell_orders if checks.flag("symmetric", symmetric) else self._cell_orders[:1]
+        boards = self._book.shown(positions).reshape(-1, orders.shape[1]).astype(np.int64)
+        fill_keys(boards, positions, orders, keys)
+        return keys
 
     # Internals, which the search shares.
-
-    @functools.cached_property
-    def _hasher(self) -> Hasher:
-        return Hasher(self.symmetries)
 
     def _states(self, positions: Bytes) -> States:
         return States(self._rules, positions)
@@ -180,20 +176,10 @@ class Simulator:
     def _positions(self, states: States) -> Bytes:
         return self._book.adopt(positions_of(states, self._rules))
 
-    def _check_board(self, index: int, shown: Array, needs_mover: bool) -> None:
-        game, cure = self._book.game, ""
-        try:
-            board = game.load(shown)
-            if needs_mover:
-                cure = ". Say who moves with seats="
-                game.mover(board)
-        except ValueError as error:
-            raise ValueError(f"board {index}: {error}{cure}") from None
-
     def _checked_seats(self, seats: ArrayLike, count: int) -> Ints:
-        given = _integers(seats)
-        fits = given is not None and given.shape in ((), (count,))
-        if given is None or not fits or ((given < 0) | (given >= self.players)).any():
+        given = np.asarray(seats)
+        fits = given.dtype.kind in "iu" and given.shape in ((), (count,))
+        if not fits or ((given < 0) | (given >= self.players)).any():
             raise ValueError(
                 f"seats must be one integer, or {count}, from 0 to {self.players - 1}, "
                 f"not {checks.brief(seats)}"
@@ -209,19 +195,11 @@ def checked_seeds(seed: int | None, count: int) -> list[int] | None:
     return list(range(first, first + count))
 
 
-def _integers(values: ArrayLike) -> Array | None:
-    try:
-        array = np.asarray(values)
-    except ValueError:  # Ragged nesting.
-        return None
-    return array if array.dtype.kind in "iu" else None
-
-
 def _refuse_episode_options(
     game: Options[Any], given: Mapping[str, object], defaults: Options[Any]
 ) -> None:
     values = game.as_dict()
-    for name, off in steps_class(game).CANT_CARRY.items():
+    for name, off in game.family.load("steps").CANT_CARRY.items():
         # An ID's own opponent is merely left out, but a rule such as its undo can't be.
         if (name in given or name in game.rules()) and values[name] != off:
             raise ValueError(

@@ -83,8 +83,7 @@ def positions_of(states: object, rules: Mapping[str, object]) -> Array:
     """The array inside `states`, which must be of a game with these rules."""
     if not isinstance(states, States):
         raise TypeError(f"states must come from a Simulator, not be {brief(states)}")
-    if states._rules is not rules:
-        require_same_rules("the states are", states._rules, rules)
+    require_same_rules("the states are", states._rules, rules)
     return states._positions
 
 

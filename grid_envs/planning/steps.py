@@ -150,11 +150,6 @@ class Steps(Generic[GameT]):
         return Rulebook(self.options.changed(observation="board"))
 
 
-def steps_class(options: Options[GameT]) -> type[Steps[GameT]]:
-    found: type[Steps[GameT]] = options.family.load("steps")
-    return found
-
-
 @kernel
 def advance(rules: Struct, gamma: float, position: Bytes, choice: int, paid: Floats) -> None:
     """Make a move in place, or an outcome if chance is due, and say what the named terms pay.

@@ -19,10 +19,11 @@ from grid_envs.core.position import (
     TURN,
     WINNER,
     fill_odds,
+    legal,
     play,
     suggest,
 )
-from grid_envs.core.streams import below, draw
+from grid_envs.core.streams import draw, pick
 from grid_envs.planning.steps import advance, copy_position
 from grid_envs.support.arrays import Array, Bytes, Floats, Ints, Struct, Words
 
@@ -42,11 +43,11 @@ NODE = np.dtype(
         ("prior", "f4"),  # The probability of `action`, from the evaluator or from chance.
         ("logit", "f4"),  # Its logarithm.
         ("untried_prior", "f4"),
-        ("parent", "i4"),
-        ("child", "i4"),  # The newest child,
-        ("sibling", "i4"),  # and the parent's next older one.
-        ("surest", "i4"),  # The solved child that is worth most to the seat that chooses here.
-        ("visits", "i4"),
+        ("parent", "i8"),
+        ("child", "i8"),  # The newest child,
+        ("sibling", "i8"),  # and the parent's next older one.
+        ("surest", "i8"),  # The solved child that is worth most to the seat that chooses here.
+        ("visits", "i8"),
         ("action", "i2"),  # The move or outcome that leads here.
         ("untried", "i2"),  # The likeliest one that has no child yet.
         ("seat", "i1"),  # Who chooses here.
@@ -78,7 +79,8 @@ class Forest(NamedTuple):
     worths: Floats  # (nodes, players): the reward plus the discounted value
     spare: Bytes  # Scratch for a position,
     paid: Floats  # for rewards,
-    odds: Floats  # and for odds.
+    odds: Floats  # for the odds of all choices,
+    ties: Bytes  # and for a mask of them.
 
 
 # Growing.
@@ -92,8 +94,7 @@ def _new_node(forest: Forest, tree: int, position: Bytes) -> int:
     node.parent = node.child = node.sibling = node.surest = node.untried = node.winner = NONE
     node.worth, node.weight, node.discount, node.visits, node.solved = 0.0, 0.0, 1.0, 0, False
     copy_position(forest.positions[at], position)
-    for seat in range(forest.rules.players):
-        forest.totals[at, seat] = forest.worths[at, seat] = 0.0
+    forest.rewards[at] = forest.totals[at] = forest.worths[at] = 0.0
     return int(at)
 
 
@@ -115,8 +116,8 @@ def grow(forest: Forest, tree: int, at: int) -> int:
             return at
         forest.nodes[at].seat = CHANCE
         fill_odds(forest.rules, forest.positions[at], forest.odds)
-        for choice in range(forest.priors.shape[1]):
-            forest.priors[at, choice] = forest.odds[choice] if choice < len(forest.odds) else 0
+        for choice in range(len(forest.odds)):
+            forest.priors[at, choice] = forest.odds[choice]
         _find_untried(forest, tree, at)
 
 
@@ -134,17 +135,23 @@ def _branch(forest: Forest, tree: int, parent_at: int) -> int:
 
 @inline
 def _play_to(forest: Forest, tree: int, at: int) -> None:
-    """Make a new node's choice, and the forced moves after it. Only the last of a run can pay."""
-    node, position, rewards = forest.nodes[at], forest.positions[at], forest.rewards[at]
+    """Make a new node's choice, and the forced moves after it."""
+    node, position = forest.nodes[at], forest.positions[at]
     choice = int64(node.action)
     for _ in range(_LONGEST_RUN):
-        advance(forest.rules, forest.gamma, position, choice, rewards)
-        for seat in range(len(rewards)):
-            rewards[seat] *= node.discount
-        node.discount *= 1.0 if position[PHASE] == TO_RESOLVE else forest.discount
+        node.discount = earn(forest, position, choice, node.discount, forest.rewards[at])
         choice = _forced(forest, tree, position)
         if choice == NO_MOVE:
             break
+
+
+@inline
+def earn(forest: Forest, position: Bytes, choice: int, discount: float, totals: Floats) -> float:
+    """Make a choice, add its discounted rewards to `totals`, and return the next one's discount."""
+    advance(forest.rules, forest.gamma, position, choice, forest.paid)
+    for seat in range(len(totals)):
+        totals[seat] += discount * forest.paid[seat]
+    return discount if position[PHASE] == TO_RESOLVE else discount * forest.discount
 
 
 @inline
@@ -167,64 +174,49 @@ def _forced(forest: Forest, tree: int, position: Bytes) -> int:
 @inline
 def _find_untried(forest: Forest, tree: int, at: int) -> None:
     """Note a node's likeliest choice that has no child. Chance breaks ties."""
-    node, priors = forest.nodes[at], forest.priors[at]
-    highest = np.float32(0)
+    node, priors, highest = forest.nodes[at], forest.priors[at], np.float32(0)
     for choice in range(len(priors)):
         highest = max(highest, priors[choice])
-    enough, ties = highest * np.float32(1 - _TIE), 0
     for choice in range(len(priors)):
-        ties += priors[choice] > enough
-    left, chosen = below(draw(forest.streams, tree), ties), 0
-    for choice in range(len(priors)):  # Counting has no branch for the processor to mispredict.
-        left -= priors[choice] > enough
-        chosen += left >= 0
-    node.untried = chosen if ties else NONE
+        forest.ties[choice] = priors[choice] > highest * np.float32(1 - _TIE)
+    node.untried = pick(forest.ties, draw(forest.streams, tree)) if highest else NONE
     node.untried_prior = highest
 
 
 @inline
-def _set_priors(priors: Array, logits: Array, mask: Bytes) -> bool:
-    """Fill in the softmax of the legal logits, and say whether they allow one."""
+def _soften(priors: Array, mask: Bytes) -> None:
+    """Turn logits into the probabilities of the legal actions."""
     highest, total = np.float32(-np.inf), np.float32(0)
     for action in range(len(mask)):
-        highest = max(highest, logits[action] if mask[action] else highest)
-    for choice in range(len(priors)):
-        priors[choice] = 0
-    for action in range(len(mask)):
-        if mask[action]:
-            gap = logits[action] - highest
-            if math.isnan(gap):
-                return False
-            priors[action] = math.exp(max(gap, np.float32(_LOWEST_LOGIT)))
-            total += priors[action]
+        highest = max(highest, priors[action] if mask[action] else highest)
+    for action in range(len(priors)):
+        gap = np.maximum(priors[action] - highest, np.float32(_LOWEST_LOGIT))
+        priors[action] = math.exp(gap) if action < len(mask) and mask[action] else 0
+        total += priors[action]
+    if math.isnan(total):
+        raise ValueError("evaluate returned NaN or infinity as the logit of a legal move")
     for action in range(len(mask)):
         priors[action] /= total
-    return True
 
 
 @kernel
-def take_in(forest: Forest, at: int, mask: Bytes, logits: Array, values: Floats) -> None:
-    """Back up a leaf. A game that goes on needs logits, and values from the seat to move on."""
-    node, position, players = forest.nodes[at], forest.positions[at], forest.rules.players
-    # A proof takes rivals to be flawless, so a search with a guide makes none.
+def take_in(forest: Forest, at: int) -> None:
+    """Back up a leaf. If its game goes on, `priors` holds its logits and `totals` its values."""
+    node, position = forest.nodes[at], forest.positions[at]
     node.seat, node.weight = position[TURN], 1.0
+    # A proof takes rivals to be flawless, so a search with a guide makes none.
     node.solved = position[PHASE] == ENDED and not forest.guide
     node.winner = position[WINNER] if forest.decisive and node.solved else NONE
     if position[PHASE] != ENDED:
-        usable = _set_priors(forest.priors[at], logits, mask)
-        for turns in range(players):
-            usable &= math.isfinite(values[turns])
-            forest.totals[at, (node.seat + turns) % players] = values[turns]
-        if not usable:
-            raise ValueError("evaluate returned NaN or infinity, as a value or a legal logit")
+        _soften(forest.priors[at], legal(forest.rules, position))
         _find_untried(forest, at // forest.capacity, at)
     _back_up(forest, at)
 
 
 @kernel
-def take_in_each(forest: Forest, leaves: Ints, masks: Bytes, logits: Array, values: Floats) -> None:
-    for j in range(len(leaves)):
-        take_in(forest, leaves[j], masks[j], logits[j], values[j])
+def take_in_each(forest: Forest, leaves: Ints) -> None:
+    for at in leaves:
+        take_in(forest, at)
 
 
 # Backing up.
@@ -262,7 +254,7 @@ def _back_up(forest: Forest, at: int) -> None:
     """Count a visit to a node, and bring the values and proofs above it up to date."""
     node = forest.nodes[at]
     while node.parent != NONE:
-        parent_at = int64(node.parent)
+        parent_at = node.parent
         parent = forest.nodes[parent_at]
         old_share = _share(parent, node)
         node.visits += 1
@@ -313,9 +305,7 @@ def _take_best_children(forest: Forest, at: int) -> None:
     """
     node = forest.nodes[at]
     best = forest.nodes[node.surest].worth
-    node.weight = 0.0
-    for seat in range(forest.totals.shape[1]):
-        forest.totals[at, seat] = 0.0
+    node.weight = forest.totals[at] = 0.0
     child_at = node.child
     while child_at != NONE:
         child = forest.nodes[child_at]
