@@ -1,8 +1,7 @@
 """What the ordinary options cost, and how this version compares with another."""
 
-import statistics
 from collections.abc import Collection, Iterator, Mapping
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import NamedTuple
 
@@ -26,12 +25,6 @@ class Play(NamedTuple):
 
     def given(self, **options: object) -> "Play":
         return self._replace(options={**self.options, **options})
-
-    def here(self) -> Work:
-        return random_play(self.env_id, self.envs, options=self.options)
-
-    def inside(self, checkout: Path) -> AbstractContextManager[Work]:
-        return playing_in(checkout, self.form, self.env_id, self.envs, self.options)
 
 
 _ONE_2048 = Play("Grid2048-v0", 1)
@@ -77,40 +70,39 @@ VERSION_GAINS = {
 }
 
 
-def option_costs(env_ids: Collection[str], seconds: float) -> Iterator[Row]:
-    """Steps per second with an option, over those without it."""
-    for name, (play, baseline) in OPTION_COSTS.items():
-        if play.env_id in env_ids:
-            yield _speed_row(play.env_id, name, play.here(), baseline.here(), seconds)
+def ratios(env_ids: Collection[str], seconds: float, other: Path | None) -> Iterator[Row]:
+    """Steps per second with an option over those without, or else here over `other` checkout's.
 
-
-def version_gains(env_ids: Collection[str], other: Path, seconds: float) -> Iterator[Row]:
-    """Steps per second here, over those of another checkout. Each runs in a process of its own."""
-    for name, (play, baseline) in VERSION_GAINS.items():
+    Each checkout runs in a process of its own.
+    """
+    for name, (play, plain) in (VERSION_GAINS if other else OPTION_COSTS).items():
         if play.env_id in env_ids:
-            with play.inside(THIS_CHECKOUT) as ours, baseline.inside(other) as theirs:
-                yield _speed_row(play.env_id, name, ours, theirs, seconds)
+            with _work(play, other and THIS_CHECKOUT) as ours, _work(plain, other) as theirs:
+                rate, baseline = rates({"work": ours, "baseline": theirs}, seconds).values()
+            yield {
+                "id": play.env_id,
+                "work": name,
+                "steps_per_second": round(rate),
+                "baseline": round(baseline),
+                "ratio": round(rate / baseline, 2),
+            }
 
 
 def start_times(env_id: str, options: Mapping[str, object], other: Path) -> Iterator[Row]:
     """Seconds to start here, over those of another checkout: the medians of three turns each."""
-    ours, theirs = [], []
-    for _ in range(3):
-        ours.append(start_seconds(THIS_CHECKOUT, env_id, options))
-        theirs.append(start_seconds(other, env_id, options))
-    for which, name in enumerate(("first start", "cached start")):
-        here = statistics.median(times[which] for times in ours)
-        there = statistics.median(times[which] for times in theirs)
+    turns = [[start_seconds(c, env_id, options) for c in (THIS_CHECKOUT, other)] for _ in range(3)]
+    for name, (here, there) in zip(
+        ("first", "cached"), np.median(turns, 0).T.tolist(), strict=True
+    ):
         figures = {"seconds": here, "baseline": there, "ratio": here / there}
-        yield {"id": env_id, "work": name, **{key: round(x, 2) for key, x in figures.items()}}
+        yield {
+            "id": env_id,
+            "work": f"{name} start",
+            **{k: round(x, 2) for k, x in figures.items()},
+        }
 
 
-def _speed_row(env_id: str, name: str, work: Work, baseline: Work, seconds: float) -> Row:
-    rate, plain = rates({"work": work, "baseline": baseline}, seconds).values()
-    return {
-        "id": env_id,
-        "work": name,
-        "steps_per_second": round(rate),
-        "baseline": round(plain),
-        "ratio": round(rate / plain, 2),
-    }
+def _work(play: Play, checkout: Path | None) -> AbstractContextManager[Work]:
+    if checkout is None:
+        return nullcontext(random_play(play.env_id, play.envs, options=play.options))
+    return playing_in(checkout, play.form, play.env_id, play.envs, play.options)

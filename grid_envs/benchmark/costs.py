@@ -28,18 +28,13 @@ def memory(env_id: str, options: dict[str, Any]) -> dict[str, float]:
     tracemalloc.start()
     try:
         for count in (100_000, 1000):
-            tracemalloc.reset_peak()
-            before = tracemalloc.get_traced_memory()[0]
+            tracemalloc.clear_traces()
             play = random_play(env_id, count, options=options)
+            steps = play()
+            figures[f"bytes_per_env_at_{count}"] = tracemalloc.get_traced_memory()[1] // count
+        before = _bytes_in_use()
+        for _ in range(10_000_000 // steps):
             play()
-            peak = tracemalloc.get_traced_memory()[1]
-            figures[f"bytes_per_env_at_{count}"] = (peak - before) // count
-            del play
-        play = random_play(env_id, 1000, options=options)
-        play()
-        before, steps = _bytes_in_use(), 0
-        while steps < 10_000_000:
-            steps += play()
         figures["bytes_gained_in_10M_steps"] = _bytes_in_use() - before
     finally:
         tracemalloc.stop()

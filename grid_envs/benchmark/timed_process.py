@@ -19,12 +19,6 @@ def start(spec: bytes, options: dict[str, Any]) -> None:
     env.step(env.reset(seed=0)[1]["action_mask"].argmax())
 
 
-def gymnasium_play(env_id: str, envs: int, options: dict[str, Any]) -> Callable[[], int]:
-    from grid_envs.benchmark import random_play
-
-    return random_play(env_id, envs, options=options)
-
-
 def sb3_play(env_id: str, envs: int, options: dict[str, Any]) -> Callable[[], int]:
     from sb3_contrib.common.maskable.utils import get_action_masks
 
@@ -54,5 +48,9 @@ if __name__ == "__main__":
     task, arguments = sys.argv[1], ast.literal_eval(sys.argv[2])
     if task == "start":
         start(*arguments)
+    elif task == "sb3":
+        take_turns(sb3_play(*arguments))
     else:
-        take_turns({"gymnasium": gymnasium_play, "sb3": sb3_play}[task](*arguments))
+        from grid_envs.benchmark import random_play
+
+        take_turns(random_play(*arguments[:2], options=arguments[2]))

@@ -62,13 +62,12 @@ def bench(
         raise ValueError("--ratios and --against choose their own --option, --envs and --threads")
 
     rows: list[timing.Row] = []
-    if ratios:
-        rows += comparisons.option_costs(chosen, seconds)
-    elif against and startup:
+    other = against and checkouts.checked_checkout(against)
+    if fixed_rows:
+        rows += comparisons.ratios(chosen, seconds, other)
+    elif other:
         for env_id in chosen:
-            rows += comparisons.start_times(env_id, options, checkouts.checked_checkout(against))
-    elif against:
-        rows += comparisons.version_gains(chosen, checkouts.checked_checkout(against), seconds)
+            rows += comparisons.start_times(env_id, options, other)
     elif measures:
         for env_id in chosen[:1] if td and not env_ids else chosen:
             figures = {k: v for measure in measures for k, v in measure(env_id, options).items()}

@@ -3,6 +3,7 @@
 import pkgutil
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from contextlib import ExitStack
 from typing import Any, ClassVar, Self
 
 import gymnasium as gym
@@ -141,6 +142,11 @@ def as_opponent(entry: object, engine: Engine[Any]) -> Agent:
     with consenting(*engine.allowed):
         agent: Agent = make_agent(entry, engine)
     return agent
+
+
+def owned(agent: Agent, source: object, built: ExitStack) -> Agent:
+    """Have `built` close an agent, unless the caller gave it ready-made as the `source`."""
+    return agent if agent is source else built.enter_context(agent)
 
 
 def checked_reply(role: str, answer: object, engine: Engine[Any], games: Ints) -> Ints:

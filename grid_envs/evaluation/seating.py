@@ -5,7 +5,7 @@ from contextlib import ExitStack
 from typing import Any
 
 from grid_envs.agents.catalogue import is_unfinished, make
-from grid_envs.core.agent import Agent, as_opponent
+from grid_envs.core.agent import Agent, as_opponent, owned
 from grid_envs.core.making import make_engine, make_options
 from grid_envs.core.options import Options
 from grid_envs.core.turn_engine import plays_in_kernel
@@ -57,8 +57,3 @@ class Seating(ExitStack):
 def for_judging(game: Options[Any]) -> Options[Any]:
     """The same game without shaping, which changes no result, and with room for forfeits."""
     return game.changed(shaping=None, illegal="end")
-
-
-def owned(agent: Agent, source: object, built: ExitStack) -> Agent:
-    """Have `built` close an agent, unless the caller gave it ready-made."""
-    return agent if agent is source else built.enter_context(agent)

@@ -2,17 +2,13 @@
 
 import html
 import io
-from typing import Any, Protocol, Self
+from typing import Any, Self
 
 from rich.console import Console
 
 from grid_envs.core.judge import Columns, Figures
 from grid_envs.support.console import printable
 from grid_envs.support.tables import Rows, terminal_table
-
-
-class _Printer(Protocol):
-    def text(self, text: str) -> None: ...
 
 
 class Tabulated(dict[str, Any]):
@@ -40,7 +36,7 @@ class Tabulated(dict[str, Any]):
         console.print(terminal_table(self._rows()))
         return "\n".join(line.rstrip() for line in output.getvalue().strip("\n").splitlines())
 
-    def _repr_pretty_(self, printer: _Printer, cycle: bool) -> None:
+    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
         printer.text(str(self))
 
     def _repr_html_(self) -> str:

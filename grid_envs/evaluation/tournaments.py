@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from grid_envs.agents.catalogue import is_unfinished, make
-from grid_envs.core.agent import agent_streams
+from grid_envs.core.agent import agent_streams, owned
 from grid_envs.core.consent import consenting
 from grid_envs.core.engine import Engine
 from grid_envs.core.judge import Columns, Judge, judge_class
@@ -25,7 +25,7 @@ from grid_envs.evaluation.naming import name_of, title_of
 from grid_envs.evaluation.ratings import pair_scores, ratings
 from grid_envs.evaluation.results import caveats
 from grid_envs.evaluation.round_robin import Schedule, lone_contests, schedule, seated_contests
-from grid_envs.evaluation.seating import for_judging, owned
+from grid_envs.evaluation.seating import for_judging
 from grid_envs.evaluation.tables import Tabulated
 from grid_envs.support import checks
 from grid_envs.support.arrays import Ints

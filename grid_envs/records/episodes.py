@@ -29,9 +29,8 @@ def _save_if_free(record: Record, path: Path) -> bool:
     except FileExistsError:
         return False
     try:
-        if path.exists():
-            return False
-        save(record, path)
-        return True
+        if is_free := not path.exists():
+            save(record, path)
+        return is_free
     finally:
         claim.unlink()

@@ -92,7 +92,9 @@ def resumed_run(
 ) -> RunInfo:
     """The stored run, unless the flags contradict it. It gains the settings that are new."""
     same_game = family in (None, preset(stored.env_id).family)
-    if not (same_game and _same_script(stored, args.run_name, defaults)):
+    # A script is known by its name, and by those of its settings, to which it may add.
+    same_settings = stored.settings.keys() <= defaults.keys() and (stored.settings or not defaults)
+    if not (same_game and same_settings and stored.script in (None, args.run_name)):
         raise ValueError(f"can't resume a run that another script than {args.run_name} began")
     wanted = RunInfo(
         (args.env or stored.env_id).removeprefix("grid_envs:"),
@@ -103,14 +105,6 @@ def resumed_run(
     check_same_run(stored, wanted)
     return dataclasses.replace(
         stored, env_options=wanted.env_options, settings=wanted.settings, script=args.run_name
-    )
-
-
-def _same_script(stored: RunInfo, name: str, defaults: dict[str, Any]) -> bool:
-    """A script is known by its name, and by those of its settings, to which it may add."""
-    same_settings = stored.settings.keys() <= defaults.keys()
-    return (
-        same_settings and stored.script in (None, name) and bool(stored.settings) == bool(defaults)
     )
 
 

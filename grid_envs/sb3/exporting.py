@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import torch
 from stable_baselines3.common.vec_env import VecNormalize
-from torch import Tensor, nn
+from torch import Tensor
 from torch.distributions import Distribution
 
 from grid_envs.core.consent import consenting
@@ -54,14 +54,14 @@ def export_onnx(
     with consenting(trust):
         source = trained(model, statistics)
     source.check_values()
-    heads = Heads(source)
+    heads = _Graph(source)
     if heads.is_recurrent:
         raise ValueError("a recurrent model can't be exported: its outputs need a game's history")
     inputs = _example_inputs(heads)
     batch = {0: torch.export.Dim("batch")}
     with replacing(path) as file, _exporter_settings(), torch.no_grad():
         program = torch.onnx.export(
-            _Graph(heads).eval(),
+            heads.eval(),
             tuple(inputs.values()),
             input_names=list(inputs),
             output_names=["logits", "value"] if heads.has_value else ["logits"],
@@ -91,16 +91,11 @@ def _drop_notes(message: Any) -> None:
                 _drop_notes(part)
 
 
-class _Graph(nn.Module):
+class _Graph(Heads):
     """The heads, with no output that the model hasn't learned."""
 
-    def __init__(self, heads: Heads) -> None:
-        super().__init__()
-        self.heads = heads
-
-    def forward(self, observation: Tensor, action_mask: Tensor | None = None) -> tuple[Tensor, ...]:
-        logits, values = self.heads(observation, action_mask)
-        return (logits, values) if self.heads.has_value else (logits,)
+    def forward(self, observation: Tensor, action_mask: Tensor | None = None) -> Any:
+        return super().forward(observation, action_mask)[: 2 if self.has_value else 1]
 
 
 def _example_inputs(heads: Heads) -> dict[str, Tensor]:

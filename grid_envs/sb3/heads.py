@@ -45,13 +45,6 @@ class Heads(nn.Module):
         has_parts = isinstance(policy.observation_space, spaces.Dict)  # By `mask_in_observation`.
         self.takes_masks = has_parts and not isinstance(policy, BoardPolicy)
 
-    @property
-    def memory_shape(self) -> tuple[int, int, int]:
-        """Of what a recurrent policy keeps for one game: its hidden state and its cell state."""
-        assert isinstance(self.policy, RecurrentActorCriticPolicy)
-        layers, _, units = self.policy.lstm_hidden_state_shape
-        return 2, layers, units
-
     def tensors(self, *arrays: Array) -> list[Tensor]:
         """Get the policy ready to play, and put arrays where it is."""
         if self.policy.training:
@@ -83,7 +76,7 @@ class Heads(nn.Module):
     def recurrent_logits(
         self, boards: Tensor, masks: Tensor, memory: Tensor
     ) -> tuple[Tensor, Tensor]:
-        """A recurrent policy's logits and next memory, which is `(n, *memory_shape)` float64.
+        """A recurrent policy's logits and next states, which are `(n, 2, layers, units)` float64.
 
         In single precision, rounding that depends on the batch would build up in the memory.
         """
@@ -101,9 +94,8 @@ class Heads(nn.Module):
 
     def _logits(self, given: PyTorchObs) -> Tensor:
         policy = self.policy
-        logits: Tensor
         if isinstance(policy, BoardPolicy):
-            logits = policy.score(boards_of(given))[0]
+            logits: Tensor = policy.score(boards_of(given))[0]
         elif isinstance(policy, ActorCritic):
             logits = policy.get_distribution(given).distribution.logits  # type: ignore[union-attr]
         elif isinstance(policy, DQNPolicy):

@@ -17,7 +17,7 @@ from stable_baselines3.common.off_policy_algorithm import OffPolicyAlgorithm
 from stable_baselines3.common.on_policy_algorithm import OnPolicyAlgorithm
 from stable_baselines3.common.vec_env import SubprocVecEnv, VecEnv, VecEnvWrapper, VecFrameStack
 
-from grid_envs.core.making import make_options
+from grid_envs.core.making import make_engine, make_options
 from grid_envs.core.options import Options
 from grid_envs.support.arrays import Array
 
@@ -74,6 +74,11 @@ def check_seats(model: BaseAlgorithm, env: VecEnv) -> None:
                 f"gamma={gamma} says that the next step is the other player's, which takes a game "
                 "for two with opponent=None: give the model a positive gamma"
             )
+    elif gamma < 0 and game.players == 2 and _repeats_a_turn(game):
+        raise ValueError(
+            f"gamma={gamma} says that the next step is the other player's, and in this game a seat "
+            "can move twice: give the model a positive gamma, and an opponent such as SelfPlay"
+        )
     # A wrapper of the user's own may be what plays the other seats.
     elif (gamma > 0 or (gamma < 0 and game.players > 2)) and all(
         module.startswith(_LIBRARIES) for module in modules
@@ -84,6 +89,19 @@ def check_seats(model: BaseAlgorithm, env: VecEnv) -> None:
             "would count as the mover's: give the env an opponent, such as SelfPlay"
             + (both_seats if game.players == 2 else "")
         )
+
+
+def _repeats_a_turn(game: Options[Any]) -> bool:
+    """Whether a seat moves twice in a row in some random games."""
+    unpaid = game.parse(game.family, game.rules() | {"opponent": None})
+    engine, rng = make_engine(unpaid, 256), np.random.default_rng(0)
+    engine.reset(report := engine.new_report(), engine.every_game, range(engine.count))
+    for _ in range(200):
+        seats, playing = engine.seats(), ~engine.over()
+        engine.step((report.masks * (1 + rng.random(report.masks.shape))).argmax(1), report)
+        if (playing & ~engine.over() & (engine.seats() == seats)).any():
+            return True
+    return False
 
 
 def _follow_discount(gamma: float, env: VecEnv) -> None:

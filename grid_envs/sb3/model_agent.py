@@ -1,6 +1,6 @@
 """An SB3 model or policy as an agent."""
 
-from typing import Any
+from typing import Any, cast
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -102,7 +102,8 @@ class ModelAgent(Agent):
 
     def _memory(self, engine: Engine[Any]) -> SeatMemory:
         if engine not in self._memories:
-            self._memories[engine] = SeatMemory(engine, self._heads.memory_shape)
+            layers, _, units = cast(Any, self.policy).lstm_hidden_state_shape
+            self._memories[engine] = SeatMemory(engine, (2, layers, units))
         return self._memories[engine]
 
     def _kind(self, engine: Engine[Any]) -> str:

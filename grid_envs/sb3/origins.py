@@ -82,8 +82,7 @@ def _wrappers_of(env: gym.Env[Any, Any]) -> Iterator[type]:
 
 
 def _subclasses(base: type) -> list[type]:
-    children: list[type] = base.__subclasses__()
-    return [base, *(each for child in children for each in _subclasses(child))]
+    return [base, *(each for child in type.__subclasses__(base) for each in _subclasses(child))]
 
 
 def _is_harmless(wrapper: type) -> bool:

@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from stable_baselines3.common.callbacks import BaseCallback
 
-from grid_envs.core.agent import Agent, RandomAgent, as_opponent
+from grid_envs.core.agent import Agent, RandomAgent, as_opponent, owned
 from grid_envs.core.consent import consenting
 from grid_envs.core.engine import Engine
 from grid_envs.core.streams import draw_each
@@ -109,19 +109,16 @@ class OpponentPool(Agent):
         self._random = RandomAgent()
 
     def check(self, engine: Engine[Any]) -> None:
-        members: list[Agent | None] = []
-        built = []
         with ExitStack() as on_failure:
-            for given in self._members:
-                agent = None if given is None else as_opponent(given, engine)
-                members.append(agent)
-                if agent is not None and agent is not given:
-                    built.append(on_failure.enter_context(agent))
-            if None in members:
-                for snapshot in self.snapshots:
-                    snapshot.check(engine)
+            members = [
+                None if who is None else owned(as_opponent(who, engine), who, on_failure)
+                for who in self._members
+            ]
+            for snapshot in self.snapshots if None in members else ():
+                snapshot.check(engine)
             on_failure.pop_all()
-        self._members, self._built = members, (*self._built, *built)
+        self._built += tuple(new for new in members if new and new not in self._members)
+        self._members = members
         self._lots = SeatMemory(engine, (_LOTS,))
 
     def choose(self, engine: Engine[Any], games: Ints, seeds: Words) -> Ints:

@@ -84,8 +84,10 @@ def make_vec_env(
     needs_objects = wrapper_class or vec_env_cls or vec_env_kwargs
     if callable(source) or needs_objects or monitor_kwargs.keys() - _NATIVE_MONITOR_KEYWORDS:
         options.pop("threads", None)
+        if isinstance(source, str):  # A spec takes a user's game along to a worker process.
+            source = functools.partial(gym.make, gym.spec(source.removeprefix("grid_envs:")))
         stock = env_util.make_vec_env(
-            source if callable(source) else _single_maker(source),
+            source,
             n_envs,
             seed,
             start_index,
@@ -107,11 +109,6 @@ def make_vec_env(
         env.seed(seed)
         env.action_space.seed(seed + start_index)
     return marked(env)
-
-
-def _single_maker(env_id: str) -> Maker:
-    """The prefix makes a worker process import the package."""
-    return functools.partial(gym.make, f"grid_envs:{env_id.removeprefix('grid_envs:')}")
 
 
 class GridVecEnv(VecEnv):
@@ -154,10 +151,8 @@ class GridVecEnv(VecEnv):
             infos = self._infos(report, {"TimeLimit.truncated": False})
         else:
             infos = [{} for _ in range(self.num_envs)]
-        if endings is None:
-            dones = np.zeros(self.num_envs, np.bool_)
-        else:
-            dones = endings.ended
+        dones = np.zeros(self.num_envs, np.bool_) if endings is None else endings.ended
+        if endings is not None:
             self._close_episodes(endings, report, infos)
         observations = self.games.engine.observations(report.observations, report.masks)
         return observations, report.rewards.astype(np.float32), dones, infos
@@ -217,10 +212,10 @@ class GridVecEnv(VecEnv):
         """Change an option, for all games at once. Or give some games any other attribute."""
         games = self._games(indices)
         if attr_name in self.games.engine.options.as_dict() and len(set(games)) == self.num_envs:
-            self.games.set_attr(attr_name, value)
-            return
-        for game in games:
-            setattr(SubEnv(self.games, game), attr_name, value)
+            self.configure(**{attr_name: value})
+        else:
+            for game in games:
+                setattr(SubEnv(self.games, game), attr_name, value)
 
     def env_method(
         self, method_name: str, *args: object, indices: VecEnvIndices = None, **kwargs: object

@@ -19,10 +19,8 @@ def choose_game(lines: Iterator[str]) -> str | None:
     choices: dict[str, str] = {}
     for number, (env_id, game) in enumerate(PRESETS.items(), 1):
         choices[str(number)] = choices[env_id.lower()] = env_id
-        nickname = ""
-        if game.nickname is not None:
-            choices[game.nickname.lower()] = env_id
-            nickname = f" ({game.nickname})"
+        choices[(game.nickname or env_id).lower()] = env_id
+        nickname = f" ({game.nickname})" if game.nickname else ""
         print(f"{number:>2}  {env_id:<20}{game.summary}{nickname}")
     while True:
         print(f"Choose a game, 1 to {len(PRESETS)} (q quits): ", end="", flush=True)
@@ -86,10 +84,8 @@ def _by_keys(match: Match[Any], color: bool) -> None:
             entry = editor.read() if match.TYPED else keys.read()
             if entry == END_OF_INPUT:
                 return
-            if entry in ARROWS:
-                match.command(entry)
-            elif match.TYPED and entry is not None:
+            if entry is not None and match.TYPED and entry not in ARROWS:
                 with keys.interruptible():  # A hint may take a while.
                     match.command(entry)
-            elif entry is not None and len(entry) == 1:
+            elif entry is not None and (entry in ARROWS or len(entry) == 1):
                 match.command(entry)

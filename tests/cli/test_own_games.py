@@ -1,12 +1,14 @@
 """Every tool serves games that the package knows nothing of: extra turns, dice, and one player."""
 
 import json
+from contextlib import closing
 from pathlib import Path
 
 import gymnasium as gym
 import numpy as np
 import pytest
 from sb3_contrib import MaskablePPO
+from stable_baselines3.common.vec_env import SubprocVecEnv
 
 import tests.games.samples  # noqa: F401 (registers them)
 from grid_envs import agents, records, runs
@@ -88,6 +90,18 @@ def test_it_trains_into_a_run_folder_that_the_commands_take(env_id, measure, cap
     assert output("replay", "w.json").startswith(env_id)
     move = gym.make(env_id).unwrapped.action_name(1)
     assert played("run", "--seed", 0, stdin=move)[1].actions[0] == 1
+
+
+def test_learning_from_both_seats_is_refused_where_a_seat_can_move_twice():
+    model = MaskablePPO("MlpPolicy", make_vec_env("Kalah-v0", opponent=None), gamma=-0.9)
+    with pytest.raises(ValueError, match="can move twice"):
+        model.learn(8)
+
+
+def test_worker_processes_need_not_import_it():
+    spawned = {"vec_env_cls": SubprocVecEnv, "vec_env_kwargs": {"start_method": "spawn"}}
+    with closing(make_vec_env("Catch-v0", 1, seed=0, **spawned)) as env:
+        np.testing.assert_array_equal(env.reset(), make_vec_env("Catch-v0", 1, seed=0).reset())
 
 
 def test_a_run_may_name_an_opponent_that_opens_no_file():

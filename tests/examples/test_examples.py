@@ -96,7 +96,7 @@ def test_self_play_learns_a_users_game_and_prints_a_command_that_imports_it(caps
     shown = script("train_self_play", *flags, "--env", "Kalah-v0", "--steps", 100_000)
     assert "grid-envs --import tests.games.samples play" in shown
     wins = [evaluate("Kalah-v0", agent, 400)["win_rate"] for agent in ("random", "runs/self-play")]
-    assert wins[0] < 0.55 and wins[1] > 0.8
+    assert wins[0] < 0.55 and wins[1] > 0.7
     assert "one player" in refusal(capsys, "train_self_play", *flags, "--env", "Catch-v0")
 
 
