@@ -1,9 +1,10 @@
 """Time grid_envs beside whichever peers are installed, in one run and on the same work.
 
-Everyone plays uniformly random legal moves, produces an observation and a mask at every step,
-and resets finished games. Choosing the moves is timed; compiling is not. Peers may use every
-core, while grid_envs uses one thread. Peers pin their own libraries, so give them a separate
-virtual environment:
+Everyone plays uniformly random legal moves and produces an observation and a mask at every step.
+Both sides of a contest have the same number of games, the same kind of observation and the same
+way of restarting a game. Choosing the moves is timed; compiling is not. Peers may use every core,
+while grid_envs uses one thread. Peers pin their own libraries, so give them a separate virtual
+environment:
 
     pip install . pgx jumanji dm-tree envpool open-spiel "pettingzoo[classic]" matplotlib
 """
@@ -25,7 +26,9 @@ from grid_envs.sampling import LegalSampler
 BATCH = 1024
 SCAN = 100  # Steps in one compiled JAX call.
 SOLO = {"opponent": None}
-SAME_STEP = {"autoreset_mode": "SameStep"}
+EXPONENTS = {"observation": "exponents"}
+SAME_STEP = {"autoreset_mode": "SameStep"}  # As in Pgx and Jumanji. EnvPool restarts a step later.
+OURS = "grid_envs"
 
 
 def one_env(env_id: str, **options: Any) -> Work:
@@ -120,7 +123,10 @@ def scanned(start: Any, step: Any, mask_of: Any) -> Work:
 
     def advance(state: Any, key: Any) -> tuple[Any, None]:
         choice_key, step_key = jax.random.split(key)
-        actions = jax.random.categorical(choice_key, jax.numpy.log(mask_of(state)))
+        # One draw a game, as on our side. `jax.random.categorical` would make one for each action.
+        counts = mask_of(state).cumsum(axis=1)
+        chosen = jax.random.uniform(choice_key, (BATCH, 1)) * counts[:, -1:]
+        actions = (counts <= chosen).sum(axis=1)
         return jax.vmap(step)(state, actions, jax.random.split(step_key, BATCH)), None
 
     run = jax.jit(lambda state, key: jax.lax.scan(advance, state, jax.random.split(key, SCAN))[0])
@@ -172,49 +178,46 @@ def envpool(name: str) -> Work:
 
 
 CONTESTS: dict[str, dict[str, Callable[[], Work]]] = {
-    "2048, one env": {
-        "grid_envs": lambda: one_env("Grid2048-v0"),
+    "2048, one env, tiles": {
+        OURS: lambda: one_env("Grid2048-v0", **EXPONENTS),
         "OpenSpiel": lambda: open_spiel("2048"),
     },
-    "2048, 1,024 envs": {
-        "grid_envs exponents": lambda: many_envs("Grid2048-v0", observation="exponents"),
-        "grid_envs exponents, same-step": lambda: many_envs(
-            "Grid2048-v0", observation="exponents", **SAME_STEP
-        ),
-        "grid_envs planes": lambda: many_envs("Grid2048-v0"),
-        "grid_envs Extreme exponents": lambda: many_envs(
-            "Grid2048Extreme-v0", observation="exponents"
-        ),
-        "Pgx": lambda: pgx("2048"),
+    "2048, 1,024 envs, tiles, same-step": {
+        OURS: lambda: many_envs("Grid2048-v0", **EXPONENTS, **SAME_STEP),
         "Jumanji": jumanji,
+    },
+    "2048, 1,024 envs, planes, same-step": {
+        OURS: lambda: many_envs("Grid2048-v0", **SAME_STEP),
+        "Pgx": lambda: pgx("2048"),
+    },
+    "2048, 1,024 envs, planes, next-step": {
+        OURS: lambda: many_envs("Grid2048-v0"),
         "EnvPool": lambda: envpool("Play2048-v1"),
     },
     "tic-tac-toe, one env": {
-        "grid_envs": lambda: one_env("TicTacToe-v0", **SOLO),
+        OURS: lambda: one_env("TicTacToe-v0", **SOLO),
         "OpenSpiel": lambda: open_spiel("tic_tac_toe"),
     },
-    "tic-tac-toe, AEC": {"grid_envs": our_aec, "PettingZoo": pettingzoo},
-    "tic-tac-toe, 1,024 envs": {
-        "grid_envs": lambda: many_envs("TicTacToe-v0", **SOLO),
-        "grid_envs same-step": lambda: many_envs("TicTacToe-v0", **SOLO, **SAME_STEP),
+    "tic-tac-toe, AEC": {OURS: our_aec, "PettingZoo": pettingzoo},
+    "tic-tac-toe, 1,024 envs, same-step": {
+        OURS: lambda: many_envs("TicTacToe-v0", **SOLO, **SAME_STEP),
         "Pgx": lambda: pgx("tic_tac_toe"),
+    },
+    "tic-tac-toe, 1,024 envs, next-step": {
+        OURS: lambda: many_envs("TicTacToe-v0", **SOLO),
         "EnvPool": lambda: envpool("TicTacToe-v1"),
     },
-    "Gomoku": {
-        "grid_envs one env": lambda: one_env("Gomoku-v0", **SOLO),
-        "grid_envs 1,024": lambda: many_envs("Gomoku-v0", **SOLO),
-        "grid_envs 1,024 against greedy": lambda: many_envs("Gomoku-v0", opponent="greedy"),
-        "grid_envs 1,024 Renju": lambda: many_envs("Renju-v0", **SOLO),
+    "Gomoku, one env": {
+        OURS: lambda: one_env("Gomoku-v0", **SOLO),
         "OpenSpiel": lambda: open_spiel("gomoku"),
     },
 }
 
 
 def print_contest(contest: str, row: dict[str, float]) -> None:
-    peers = {name: rate for name, rate in row.items() if not name.startswith("grid_envs")}
     for name, rate in row.items():
-        ratios = ", ".join(f"{rate / other:.1f}x {peer}" for peer, other in peers.items())
-        print(f"{contest:<24}{name:<31}{rate:>12,.0f}  {'' if name in peers else ratios}")
+        ratio = "" if name == OURS else f"  {OURS} is {row[OURS] / rate:.1f}x"
+        print(f"{contest:<40}{name:<12}{rate:>12,.0f}{ratio}")
 
 
 def chart(results: dict[str, dict[str, float]], path: Path) -> None:
@@ -224,7 +227,7 @@ def chart(results: dict[str, dict[str, float]], path: Path) -> None:
     heights = [len(row) + 0.5 for row in results.values()]
     panels = figure.subplots(len(results), sharex=True, height_ratios=heights)
     for axes, (contest, row) in zip(panels, results.items(), strict=True):
-        colours = ["#2a9d8f" if name.startswith("grid_envs") else "#aaaaaa" for name in row]
+        colours = ["#2a9d8f" if name == OURS else "#aaaaaa" for name in row]
         bars = axes.barh(list(row), list(row.values()), color=colours, log=True)
         axes.bar_label(bars, [f" {rate:,.0f}" for rate in row.values()], fontsize=8)
         axes.set_title(contest, loc="left", fontsize=10)
@@ -238,12 +241,15 @@ def main() -> None:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
     )
+    parser.add_argument("words", nargs="?", default="", help="only contests with this in the name")
     parser.add_argument("--seconds", type=float, default=3, help="to time each entry for")
     parser.add_argument("--json", action="store_true")
     parser.add_argument("--plot", type=Path, help="save a chart")
     args = parser.parse_args()
     results = {}
     for contest, entries in CONTESTS.items():
+        if args.words not in contest:
+            continue
         work = {}
         for name, build in entries.items():
             try:
