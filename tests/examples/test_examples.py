@@ -199,12 +199,10 @@ def test_mistakes_get_one_line_and_spare_the_run(capsys):
 
 
 def test_compare_peers_times_whatever_is_installed():
-    results = json.loads(python(EXAMPLES / "compare_peers.py", "--seconds", 0.01, "--json").stdout)[
-        "results"
-    ]
-    assert (
-        results["Gomoku"]["OpenSpiel"] > 0 and results["2048, 1,024 envs"]["grid_envs planes"] > 0
-    )
+    shown = python(EXAMPLES / "compare_peers.py", "tic-tac-toe", "--seconds", 0.01, "--json")
+    results = json.loads(shown.stdout)["results"]
+    assert results["tic-tac-toe, one env"]["OpenSpiel"] > 0
+    assert all("tic-tac-toe" in name and row["grid_envs"] > 0 for name, row in results.items())
 
 
 def test_minari_records_twice_and_overwrites_nothing(tmp_path, monkeypatch, capsys):
