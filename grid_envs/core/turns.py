@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from grid_envs.compiled.jit import inline, int64, kernel, section, span, unsigned
-from grid_envs.compiled.memory import copy_bytes, clear_words, fill_bytes, load_word
+from grid_envs.compiled.memory import clear_words, copy_bytes, fill_bytes, load_word
 from grid_envs.core import episode
 from grid_envs.core import position as at
 from grid_envs.core.episode import IDLE, LOOK, RESTART, RESUME, Episodes, Report

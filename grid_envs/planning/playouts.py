@@ -50,7 +50,7 @@ def _simulate(forest: Forest, tree: int, simulations: int, positions: int) -> in
 
 @kernel
 def play_out(forest: Forest, at: int) -> int:
-    """Give a node its logits, and the rewards of one game as its values. Return the game's length."""
+    """Give a node its logits, and one game's rewards as its values. Return the game's length."""
     rules, position, tree, discount = forest.rules, forest.spare, at // forest.capacity, 1.0
     forest.priors[at] = 0
     if forest.guide:

@@ -424,5 +424,5 @@ def test_a_pickle_names_only_the_registry_among_our_modules(env_id):
 def test_a_batch_that_would_not_fit_in_a_container_is_refused(tmp_path, monkeypatch):
     (limit := tmp_path / "memory.max").write_text(f"{2**31}\n")
     monkeypatch.setattr(memory, "_LIMIT_FILES", [limit])
-    with pytest.raises(MemoryError, match="1,000,000 games need about .* lower num_envs"):
+    with pytest.raises(MemoryError, match=r"1,000,000 games need about .* lower num_envs"):
         gym.make_vec("Gomoku-v0", 1_000_000)
