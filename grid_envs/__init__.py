@@ -51,13 +51,15 @@ moved.install()
 _game2048.register_ids()
 _inarow.register_ids()
 _games.register_ids()
-registry.register_agents(
-    "grid_envs.agents:make",
-    common={
-        "random": "grid_envs.core.agent:RandomAgent",
-        "greedy": "grid_envs.agents.greedy:GreedyAgent",
-        "mcts": "grid_envs.agents.mcts:MctsAgent",
-    },
+registry.COMMON_AGENTS.update(
+    random="grid_envs.core.agent:RandomAgent",
+    greedy="grid_envs.agents.greedy:GreedyAgent",
+    mcts="grid_envs.agents.mcts:MCTS",
+)
+registry.SERVICES.update(
+    agent="grid_envs.agents:make",
+    evaluator="grid_envs.agents.evaluators:as_evaluator",
+    evaluate="grid_envs.evaluation:evaluate",
 )
 
 ENV_IDS = tuple(registry.PRESETS)

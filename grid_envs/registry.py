@@ -120,7 +120,7 @@ class Preset(NamedTuple):
 
 PRESETS: dict[str, Preset] = {}
 COMMON_AGENTS: dict[str, str] = {}  # Entry points of the agents that play every game.
-_agent_makers: list[str] = []
+SERVICES: dict[str, str] = {}  # Entry points of what stands above the modules that need it.
 
 
 def register(
@@ -176,13 +176,12 @@ def agent_entry_points(family: Family) -> dict[str, str]:
     return {**COMMON_AGENTS, **own, **family.agents}
 
 
-def register_agents(maker: str, common: Mapping[str, str]) -> None:
-    """Say what builds agents. It stands above the games, which reach it by `make_agent`."""
-    _agent_makers.append(maker)
-    COMMON_AGENTS.update(common)
+def service(name: Literal["agent", "evaluator", "evaluate"]) -> Callable[..., Any]:
+    """`agents.make`, what makes an `Evaluator`, or `evaluate`. They serve every family."""
+    found: Callable[..., Any] = pkgutil.resolve_name(SERVICES[name])
+    return found
 
 
 def make_agent(source: object, env: object, seed: int | None = None) -> Any:
     """`agents.make`, for opponents and matches."""
-    maker: Callable[..., Any] = pkgutil.resolve_name(_agent_makers[-1])
-    return maker(source, env, seed)
+    return service("agent")(source, env, seed)

@@ -47,7 +47,7 @@ def test_only_what_suits_one_family_imports_it():
     assert {module.removeprefix("grid_envs.") for module in users} == {
         "grid_envs",  # It registers them.
         "runs",  # It offers their names to the training scripts.
-        "agents.mcts",  # For TD weights.
+        "agents.evaluators",  # For TD weights.
         "cli.brain",
         "records.formats",  # For the `rule` of a five-in-a-row file.
         "records.gomoku",

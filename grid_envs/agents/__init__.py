@@ -1,6 +1,7 @@
 """Agents for every game, from random to perfect. `make` builds one; `agent.act(env)` plays."""
 
 from grid_envs.agents.catalogue import make
+from grid_envs.agents.mcts import MCTS
 from grid_envs.core.agent import Agent
 
-__all__ = ["Agent", "make"]
+__all__ = ["MCTS", "Agent", "make"]

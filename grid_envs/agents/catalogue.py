@@ -8,14 +8,17 @@ from pathlib import Path
 from typing import Any
 from weakref import WeakSet
 
+from grid_envs.agents.evaluators import as_evaluator
+from grid_envs.agents.mcts import MCTS
 from grid_envs.core.agent import Agent, CallableAgent, RulesAgent, agent_class
 from grid_envs.core.consent import consenting
 from grid_envs.core.engine import Engine
 from grid_envs.core.env import engine_of
-from grid_envs.core.options import Options, is_model
+from grid_envs.core.options import Options, is_model, is_network
 from grid_envs.core.origin import named_in
+from grid_envs.planning.evaluator_agent import EvaluatorAgent
 from grid_envs.registry import agent_entry_points
-from grid_envs.runs.stored import is_weights, run_of, run_origin, stored_file
+from grid_envs.runs.stored import kind_of, run_of, run_origin, stored_file
 from grid_envs.support import checks
 from grid_envs.support.files import RUN_FILE, WEIGHTS_FILE
 from grid_envs.support.key_values import parse_key_values, split_at_commas
@@ -35,9 +38,9 @@ def make(
     """Build an agent for `env`'s game.
 
     `name_or_path` is `"random"`, `"greedy"`, `"perfect"`, `"search"`, `"mcts:model=PATH"`,
-    `"gomocup:COMMAND"`, the path of a run folder, weights file or SB3 model file, an SB3 model, or
-    a function from batches of observations and masks to actions. A name's settings may follow it,
-    as in `"search:depth=2"`, or be keyword arguments.
+    `"gomocup:COMMAND"`, the path of a run folder or of a weights, SB3 or ONNX file, an SB3 model, a
+    PyTorch module, or a function from batches of observations and masks to actions, or to logits
+    and values. A name's settings may follow it, as in `"search:depth=2"`, or be keyword arguments.
 
     :param trust: Open a model file that needs more than the allow-list. It can run any code.
     :param may_differ: Names of options and wrappers in which the game may differ from a model's
@@ -63,9 +66,14 @@ def is_unfinished(agent: Agent) -> bool:
 
 def _build(source: object, game: Options[Any], settings: dict[str, Any]) -> Agent:
     if isinstance(source, Agent):
-        return _call("an agent", lambda: source, settings)
+        agent = _call("an agent", lambda: source, settings)
+        return (
+            _from_run(agent, agent.file, game) if isinstance(agent, MCTS) and agent.file else agent
+        )
     if is_model(source):
         return _model_agent(source, settings)
+    if is_network(source):
+        return _evaluator_agent(source, settings)
     if callable(source):
         return _call("a function", lambda: CallableAgent(source), settings)
     if not isinstance(source, str | os.PathLike):
@@ -111,8 +119,8 @@ def _from_run(agent: Agent, path: Path, game: Options[Any]) -> Agent:
 
 
 def _stored_agent(path: Path, game: Options[Any], settings: dict[str, Any]) -> Agent:
-    if not is_weights(path):
-        return _model_agent(path, settings)
+    if (kind := kind_of(path)) != "TD weights":
+        return (_evaluator_agent if kind == "ONNX" else _model_agent)(path, settings)
     from_weights = game.family.load("weights", f"playing by {path}")
     return _call("weights", functools.partial(from_weights, path), settings)
 
@@ -123,8 +131,12 @@ def _model_agent(model: object, settings: dict[str, Any]) -> Agent:
     return _call("a model", functools.partial(ModelAgent, model), settings)
 
 
+def _evaluator_agent(model: object, settings: dict[str, Any]) -> Agent:
+    return _call("a model", functools.partial(EvaluatorAgent, as_evaluator(model)), settings)
+
+
 def _call(name: str, build: Callable[..., Agent], settings: dict[str, Any]) -> Agent:
-    known = [each for each in inspect.signature(build).parameters if each != "seed"]
+    known = [each for each in inspect.signature(build).parameters if each not in ("seed", "trust")]
     if unknown := settings.keys() - known:
         choices = f"choose from {', '.join(known)}" if known else "it takes none"
         raise TypeError(f"{name} has no setting {min(unknown)!r}: {choices}")

@@ -1,175 +1,184 @@
-"""The agent that searches a tree, by random playouts or under a trained model's guidance."""
+"""The agent that searches a tree, by random playouts or under a model's guidance."""
 
+import math
 import os
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 
+from grid_envs.agents.evaluators import as_evaluator
 from grid_envs.core import consent
-from grid_envs.core.agent import Agent
+from grid_envs.core.agent import Agent, Finding
 from grid_envs.core.engine import Engine
-from grid_envs.core.options import Options, reward_names
-from grid_envs.core.origin import Origin
-from grid_envs.core.terms import Reward, Shaping, Terms
-from grid_envs.planning.searching import Search
-from grid_envs.planning.states import rules_of
-from grid_envs.planning.steps import Steps
-from grid_envs.runs.stored import is_weights, stored_file
+from grid_envs.core.terms import Reward, Shaping
+from grid_envs.planning.plans import Plan, plan_for
+from grid_envs.planning.searching import Search, Settings
+from grid_envs.planning.subtrees import Subtree
+from grid_envs.runs.stored import stored_file
 from grid_envs.support import checks
-from grid_envs.support.arrays import Array, Bools, Ints, Words
+from grid_envs.support.arrays import Ints, Words
 
-_PAY = ("reward", "shaping", "gamma")  # The options that give a model's values their meaning.
-_HASTE = 0.999  # A discount, so that playouts among rivals win soon and lose late.
-
-
-class Evaluator(Protocol):
-    """A model as a search calls it, with what it was trained on."""
-
-    @property
-    def observation(self) -> str: ...
-
-    @property
-    def gamma(self) -> float | None: ...
-
-    def __call__(self, observations: Array, masks: Bools) -> tuple[Array, Array]: ...
+_MOST_LEAVES, _SIMULATIONS_PER_LEAF = 16, 32
+_KEPT_BYTES = 2**28  # For the subtrees of all games.
 
 
-class MctsAgent(Agent):
+class _Default(int):
+    """A number that the caller didn't give."""
+
+
+_SIMULATIONS = _Default(200)
+
+
+class MCTS(Agent):
     """Tree search, with a model's policy to propose moves and its values to judge them.
 
     With no model, random playouts judge the moves. It then plays to win, or alone for the score.
 
     The search must pay what the model learnt to expect. It takes the reward and shaping from the
-    model's training, and refuses a model for which they are in doubt.
+    model's training, and refuses a model for which they are in doubt. A function or a module of
+    your own is taken to expect the env's `reward` if you chose one, and else that of playouts.
 
-    :param model: A run folder, SB3 model file or weights file, an SB3 model or policy, or None.
+    :param model: Any evaluator, a weights file of TD learning, or None.
     :param simulations: Walks down the tree for each move.
+    :param seconds: Search each move for this long instead, or until `simulations` if you give both.
+    :param leaves: As for `search`. The default is one for every 32 simulations, up to 16.
+    :param reuse: Keep the subtree between moves. The default is to do so with `seconds`, since a
+        move then depends on the searches before it.
+    :param width: As for `search`. It is 0 with `seconds` or `reuse`.
+    :param curiosity: As for `search`.
+    :param caution: As for `search`.
     :param reward: The env's `reward` option in training, if it can't be found that way.
     :param shaping: The same for `shaping`.
+    :param observation: The same for `observation`.
     :param discount: The `gamma` of the training, if the model doesn't hold it.
     :param statistics: The `VecNormalize` of the training, or its file, if the model lacks it.
+    :param seed: Of the agent's own random stream, which `act` draws from.
+    :param trust: Open a model file that needs more than the allow-list. It can run any code.
     """
 
     RUNS_CODE = True
-    _statistics, _consent = None, consent.Consent()  # For one that an earlier release pickled.
+    # The defaults of what one lacks that an earlier release pickled.
+    seconds: float | None = None
+    _statistics, _consent = None, consent.Consent()
+    _leaves: int | None = 1
+    _reuse: bool | None = None
+    _constants: tuple[int, float, float] = Settings.width, Settings.curiosity, Settings.caution
 
     def __init__(
         self,
-        seed: int | None = None,
         model: object = None,
-        simulations: int = 200,
+        simulations: int = _SIMULATIONS,
+        seconds: float | None = None,
+        *,
+        leaves: int | None = None,
+        reuse: bool | None = None,
+        width: int = Settings.width,
+        curiosity: float = Settings.curiosity,
+        caution: float = Settings.caution,
         reward: Reward = None,
         shaping: Shaping = None,
+        observation: str | None = None,
         discount: float | None = None,
         statistics: Any = None,
+        seed: int | None = None,
+        trust: bool = False,
     ) -> None:
         super().__init__(seed)
         if model is None and statistics is not None:
             raise ValueError("mcts has no use for statistics without a model")
-        self.simulations = checks.integer("simulations", simulations, 1)
+        checks.integer("simulations", simulations, 1)
+        self.simulations = simulations
+        self.seconds = None if seconds is None else checks.number("seconds", seconds, 0)
+        self._leaves, self._constants = leaves, (width, curiosity, caution)
+        self._reuse = None if reuse is None else checks.flag("reuse", reuse)
         self._discount = None if discount is None else checks.number("discount", discount, -1, 1)
-        given = {"reward": reward, "shaping": shaping}
+        given = {"reward": reward, "shaping": shaping, "observation": observation}
         self._given = {name: value for name, value in given.items() if value is not None}
         named = isinstance(model, str | os.PathLike) or checks.is_integer(model)
         self._model = stored_file(Path(str(model)).expanduser()) if named else model
-        self._statistics, self._consent = statistics, consent.current()
-        self._plans: dict[str, Search] = {}
+        with consent.consenting(trust):
+            self._statistics, self._consent = statistics, consent.current()
+        self._plans: dict[str, Plan] = {}
+        self._subtrees: dict[tuple[str, int], Subtree] = {}
+        self._settings()
+
+    @property
+    def __name__(self) -> str:
+        """What tables and records call it."""
+        model = self.file or getattr(self._model, "__name__", type(self._model).__name__)
+        budget = (
+            f"simulations={self.simulations}"
+            if self.seconds is None
+            else f"seconds={self.seconds:g}"
+        )
+        return f"mcts:{budget}" if self._model is None else f"mcts:model={model},{budget}"
+
+    @property
+    def file(self) -> Path | None:
+        return self._model if isinstance(self._model, Path) else None
+
+    def follows_clock(self) -> bool:
+        return self.seconds is None and isinstance(self.simulations, _Default)
 
     def check(self, engine: Engine[Any]) -> None:
-        self._plan(engine)
+        self._search(engine)
 
     def choose(self, engine: Engine[Any], games: Ints, seeds: Words) -> Ints:
-        search = self._plan(engine)
-        return search.choose(engine.positions(games, search.steps.book), seeds)
+        search = self._search(engine)
+        roots = engine.positions(games, search.steps.book)
+        if not self._reuses:
+            return search.choose(roots, seeds)
+        actions, room = np.empty(len(games), np.int64), _KEPT_BYTES // engine.count
+        for j, game in enumerate(games.tolist()):
+            kept = self._subtrees.pop(key := (_key(engine), game), None)
+            actions[j], kept = search.choose_on(kept, roots[j], seeds[j : j + 1])
+            if kept and sum(array.nbytes for array in kept) <= room:
+                self._subtrees[key] = kept
+        return actions
+
+    def assess(self, engine: Engine[Any], seeds: Words, also: int | None = None) -> list[Finding]:
+        search = self._search(engine, exact=True)
+        root = engine.positions(engine.every_game, search.steps.book)[0]
+        return search.assess(root, seeds, None if also == engine.undo_action else also)
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_plans": {}}
+        return vars(self) | {"_plans": {}, "_subtrees": {}}
 
-    def _plan(self, engine: Engine[Any]) -> Search:
-        key = repr((engine.options.family, rules_of(engine.options)))
-        if key not in self._plans:
+    @property
+    def _reuses(self) -> bool:
+        return self.seconds is not None if self._reuse is None else self._reuse
+
+    def _settings(self) -> Settings:
+        (width, curiosity, caution), is_timed = self._constants, self.seconds is not None
+        simulations = (
+            None if is_timed and isinstance(self.simulations, _Default) else self.simulations
+        )
+        leaves = max(1, simulations // _SIMULATIONS_PER_LEAF) if simulations else _MOST_LEAVES
+        return Settings(
+            simulations,
+            math.inf if self.seconds is None else self.seconds,
+            leaves=min(leaves, _MOST_LEAVES) if self._leaves is None else self._leaves,
+            width=0 if is_timed or self._reuses else width,
+            curiosity=curiosity,
+            caution=caution,
+        )
+
+    def _search(self, engine: Engine[Any], exact: bool = False) -> Search:
+        if (key := _key(engine)) not in self._plans:
             with consent.consenting(*self._consent):
-                plan = self._by_playouts if self._model is None else self._by_model
-                self._plans[key] = plan(engine)
-        return self._plans[key]
-
-    def _by_playouts(self, engine: Engine[Any]) -> Search:
-        game = engine.options
-        default = game.game.DEFAULTS.get("reward", "score")
-        reward = "outcome" if "outcome" in reward_names(game.game) else default
-        paid = game.changed(**{"reward": reward, "shaping": None} | self._given)
-        haste = _HASTE if game.players > 1 else 1.0
-        discount = haste if self._discount is None else abs(self._discount)
-        return Search(_steps(paid), None, self.simulations, discount=discount)
-
-    def _by_model(self, engine: Engine[Any]) -> Search:
-        game = engine.options
-        evaluator: Evaluator
-        if isinstance(self._model, Path) and is_weights(self._model):
-            from grid_envs.game2048.agents.weights_evaluator import WeightsEvaluator
-
-            evaluator = WeightsEvaluator(self._model, engine)
-            plain = game.parse(game.family, game.rules())  # Weights learn the plain score.
-            origin: Origin | None = Origin.of(None, [plain])
-        else:
-            from grid_envs.sb3.evaluator import ModelEvaluator  # PyTorch is optional, and slow.
-
-            evaluator = model = ModelEvaluator(self._model, engine, self._statistics)
-            origin = model.origin
-        trained = game.changed(**_learnt_pay(origin, game, self._given))
-
-        gamma = next(
-            g for g in (self._discount, evaluator.gamma, trained.discount) if g is not None
-        )
-        # A negative gamma marks a model that took every seat's turn. Another took one turn a round.
-        turns = 1 if gamma < 0 else game.players
-        steps = _steps(
-            trained,
-            observation=evaluator.observation,
-            mask_in_observation=False,
-            gamma=trained.discount ** (1 / turns),
-        )
-        spare = engine.action_count - steps.book.actions  # Undo, which a search never plays.
-
-        def evaluate(observations: Array, masks: Bools) -> tuple[Array, Array]:
-            undo = np.zeros((len(masks), spare), np.bool_)
-            logits, values = evaluator(observations, np.hstack([masks, undo]))
-            return logits[:, : masks.shape[1]], values
-
-        return Search(steps, evaluate, self.simulations, discount=abs(gamma) ** (1 / turns))
+                model = self._model
+                evaluator = None if model is None else as_evaluator(model, self._statistics)
+                self._plans[key] = plan_for(engine, evaluator, self._given, self._discount)
+        return self._plans[key].search(self._settings(), exact)
 
 
-def _steps(paid: Options[Any], **changes: object) -> Steps[Any]:
-    steps: type[Steps[Any]] = paid.family.load("steps")
-    return steps(paid.changed(**changes, **steps.for_playing(paid)))
+MctsAgent = MCTS  # Stored pickles name it so.
 
 
-def _learnt_pay(origin: Origin | None, game: Options[Any], given: dict[str, Any]) -> dict[str, Any]:
-    """The options that say what a model was paid, each of them known or given by the caller."""
-    learnt = origin.variants[0] if origin else {}
-    for name in sorted(({"reward", "shaping"} & game.as_dict().keys()) - given.keys()):
-        if doubt := _doubt(name, origin, game, named_reward="reward" in given):
-            raise ValueError(
-                f"mcts must pay the {name} that its model learnt from, and {doubt}: "
-                f"name it with the setting {name}=..."
-            )
-    return {name: learnt[name] for name in _PAY if name in learnt} | given
-
-
-def _doubt(name: str, origin: Origin | None, game: Options[Any], named_reward: bool) -> str | None:
-    """Why the model's `reward` or `shaping` can't be taken from its origin, if it can't."""
-    if origin is None or not origin.values(name):
-        return None if named_reward else "the model doesn't say which that was"
-    value = origin.variants[0][name]
-    if name in origin.mixed():
-        return "the games that it learnt from differed in that"
-    if any(term.startswith("<") for term in Terms.of(value).named):
-        return f"no file holds the function in {value!r}"
-    if named_reward:
-        return None
-    if origin.reward_wrappers:
-        return f"the wrapper {checks.listing(origin.reward_wrappers)} may have changed it"
-    if not origin.complete and origin.differs(name, getattr(game, name)):
-        return f"its file says only that its env, before any wrapper, had {name}={value!r}"
-    return None
+def _key(engine: Engine[Any]) -> str:
+    """All of a game that a plan may depend on."""
+    game = engine.options
+    return repr(
+        (game.family, game.rules(), game.reward, game.observation, game.mask_in_observation)
+    )

@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from grid_envs.cli import bench, export, figures, viewing
+from grid_envs.cli import analysing, bench, export, figures, viewing
 from grid_envs.cli.brain import serve
 from grid_envs.support.console import INTERRUPTED, import_games, printable, reporting_mistakes, tell
 from grid_envs.version import __version__
@@ -17,7 +17,7 @@ app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
 brain = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
 
 app.command("list")(figures.list_games)
-for command in (viewing.play, viewing.watch, viewing.replay):
+for command in (viewing.play, viewing.watch, viewing.replay, analysing.analyse):
     app.command()(command)
 for report in (figures.evaluate, figures.tournament, figures.solve, bench.bench, export.export):
     app.command()(report)

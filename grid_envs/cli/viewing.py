@@ -1,18 +1,14 @@
 """The commands that show games: `play`, `watch` and `replay`."""
 
-import os
-import re
 from collections import deque
-from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from grid_envs.cli import flags
-from grid_envs.cli.flags import MaxSteps, Opponent, Options, Seed, Target, Trust
+from grid_envs.cli.flags import MaxSteps, Opponent, Options, Rule, Seed, Target, Trust
 from grid_envs.registry import preset
-from grid_envs.support.checks import brief
 from grid_envs.support.console import printable
 from grid_envs.support.key_values import parse_key_values
 
@@ -24,11 +20,10 @@ Gif = Annotated[Path | None, typer.Option(metavar="FILE", help="Save an animated
 RecordFile = Annotated[
     Path | None, typer.Option(metavar="FILE", help="Save the game: .json, .psq or .sgf.")
 ]
-Rule = Annotated[
-    str | None, typer.Option(help="freestyle, exact or renju, for a .psq, SGF or move list.")
+Analyse = Annotated[
+    str | None, typer.Option(metavar="AGENT", help="Show what this agent makes of each move.")
 ]
 
-_FILE_NAME = re.compile(r"[/\\]|\.[a-z]{2}", re.IGNORECASE)  # What no list of moves holds.
 _LONGEST_TITLE = 200
 
 
@@ -51,17 +46,17 @@ def play(
     ] = None,
     rule: Rule = None,
     record: RecordFile = None,
+    analyse: Analyse = None,
     trust: Trust = False,
 ) -> None:
     """Play a game yourself. With no ID, choose from a menu."""
     from grid_envs.core.consent import consenting
     from grid_envs.core.making import make_engine, make_options
-    from grid_envs.records.formats import check_saving
     from grid_envs.ui import playing, terminal
 
     if start is None and (move is not None or rule is not None):
         raise ValueError("--move and --rule go with --start")
-    loaded = None if start is None else _load(start, rule)
+    loaded = None if start is None else flags.load_record(start, rule)
     lines = terminal.typed_lines()
     target = target or (loaded.env_id if loaded else playing.choose_game(lines))
     if target is None:
@@ -77,12 +72,8 @@ def play(
             game = make_options(env_id, **options | {"opponent": None})
             position = loaded.start(move, make_engine(game))
         options, players = _seating(env_id, options, seats, trained, first, position is None)
-        match_class = preset(env_id).family.load("match", "playing")
-        match = match_class(env_id, options, seed, position, players)
-    with closing(match):
-        if record is not None:
-            check_saving(playing.record_of(match), record, start, *players)
-        playing.play(match, lines, window, record)
+        match = playing.new_match(env_id, options, seed, position, players, analyse)
+    playing.sit(match, lines, window, record, start, *players)
 
 
 def watch(
@@ -120,55 +111,45 @@ def watch(
 
 
 def replay(
-    file: Annotated[str, typer.Argument(help="A .json, .psq or SGF file, or moves: h8i9j10.")],
+    file: flags.RecordSource,
     gif: Gif = None,
     export: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Convert to .json, .psq or .sgf.")
     ] = None,
     fps: Fps = None,
     rule: Rule = None,
+    analyse: Analyse = None,
+    trust: Trust = False,
 ) -> None:
     """Step through a recorded game, or export it."""
     from grid_envs.records import formats
     from grid_envs.records.record import outcome
     from grid_envs.records.result import describe_result
-    from grid_envs.ui import animation, terminal
+    from grid_envs.ui import animation, reviewing, terminal
 
-    record = _load(file, rule)
+    record = flags.load_record(file, rule)
     fps = fps or preset(record.env_id).family.fps
     if gif is not None:
         animation.check_gif(gif, file)
     if export is not None:
         formats.check_saving(record, export, file)
         formats.save(record, export)
+    scenes = record.scenes() if analyse is None else reviewing.analyses(record, analyse, 0, trust)
     if gif is not None:
-        animation.save_gif(record.scenes(), gif, fps)
+        animation.save_gif(scenes, gif, fps)
     if export is not None or gif is not None:
         return
     title = printable(f"{record.env_id}  {' vs '.join(record.players)}")[:_LONGEST_TITLE]
     result = describe_result(record)
     if terminal.is_interactive():
         heading = title if result is None else f"{title}\n{printable(result)}"
-        animation.browse(record.scenes(), heading, fps, terminal.color_allowed())
+        animation.browse(scenes, heading, fps, terminal.color_allowed())
         return
     print(title)
-    animation.animate(record.scenes(), fps, terminal.color_allowed())
+    animation.animate(scenes, fps, terminal.color_allowed())
     # The last position already says a result that the moves lead to.
     if result is not None and outcome(record).winner is None:
         print(printable(result))
-
-
-def _load(file: str, rule: str | None) -> "Record":
-    """Read a record's file, or a move list that was pasted in place of the file's name."""
-    from grid_envs.records import formats, move_list
-
-    # `os.path.exists` takes a name that is too long for a file.
-    if os.path.exists(file) or _FILE_NAME.search(file) or not move_list.begins(file):  # noqa: PTH110
-        return formats.load(file, rule)
-    try:
-        return formats.parse(file, rule)
-    except ValueError as error:
-        raise ValueError(f"{brief(file)} is neither a file nor a game: {error}") from None
 
 
 def _carried_over(record: "Record", env_id: str, rule: str | None) -> dict[str, Any]:

@@ -1,21 +1,23 @@
 """The one interface of everything that chooses moves: agents, and an env's opponents."""
 
+import math
+import os
 import pkgutil
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
-import gymnasium as gym
 import numpy as np
 from gymnasium.error import ResetNeeded
 
 from grid_envs.core.actions import checked_actions
 from grid_envs.core.consent import consenting
 from grid_envs.core.engine import Engine
-from grid_envs.core.env import GridEnv
+from grid_envs.core.env import GridEnv, innermost
+from grid_envs.core.evaluator import checked, is_pair, legal_logits
 from grid_envs.core.game import NO_MOVE, Game
-from grid_envs.core.options import Options, is_model
+from grid_envs.core.options import Options, is_network
 from grid_envs.core.streams import draw_each, fresh_streams, pick_each, seeded_streams
 from grid_envs.errors import OpponentError
 from grid_envs.registry import agent_entry_points, make_agent
@@ -24,6 +26,19 @@ from grid_envs.support.arrays import Bools, Ints, Words
 
 Policy = Callable[[Any, Bools], Any]
 """`policy(observations, masks) -> actions`, over a batch."""
+
+_GAMES_APART = np.uint64(0xD1B54A32D192ED03)
+
+
+class Finding(NamedTuple):
+    """What an agent knows about one move. `planning.Analysis` says what the fields mean."""
+
+    action: int
+    prior: float = math.nan
+    visits: int = 0
+    value: float = math.nan
+    proven: bool = False
+    line: Sequence[int] = ()
 
 
 def agent_streams(seeds: list[int]) -> Words:
@@ -46,17 +61,29 @@ class Agent(ABC):
         """Restart the agent's own random stream, which `act` draws from."""
         self._stream = fresh_streams(1) if seed is None else agent_streams([seed])
 
-    def act(self, env: gym.Env[Any, Any]) -> int:
-        """Return a legal action for a single env, wrapped or not, and leave the env as it is."""
-        game = env.unwrapped
-        if not isinstance(game, GridEnv):
-            raise TypeError(f"act() takes a single grid_envs environment, not {game}")
-        game.require_reset("an agent")
-        if game.engine.over()[0]:
+    def act(self, env: object) -> Any:
+        """Return a legal action, and leave the env as it is. It may be wrapped, and of any form.
+
+        A vector or SB3 env gets an array, with 0 for a game that is over and waits for its reset.
+        """
+        inner = innermost(env)
+        engine, is_single = inner.engine, isinstance(inner, GridEnv)
+        inner.require_reset("an agent")
+        games = engine.every_game[~engine.over()]
+        if is_single and not len(games):
             raise ResetNeeded("the episode is over: there is no move to choose")
-        self.check(game.engine)
-        only = np.zeros(1, np.int64)
-        return int(self.choose(game.engine, only, draw_each(self._stream, only))[0])
+        self.check(engine)
+        actions = np.zeros(engine.count, np.int64)
+        if len(games):
+            actions[games] = self.choose(engine, games, self.draw_seeds(engine.count)[games])
+        return int(actions[0]) if is_single else actions
+
+    def draw_seeds(self, count: int) -> Words:
+        """A word for each of so many games, for one draw from the agent's own stream."""
+        streams = self._stream + np.arange(count, dtype=np.uint64) * _GAMES_APART
+        seeds = draw_each(streams, np.arange(count))
+        self._stream = streams[:1]
+        return seeds
 
     @abstractmethod
     def choose(self, engine: Any, games: Ints, seeds: Words) -> Ints:
@@ -70,10 +97,21 @@ class Agent(ABC):
         """Like `choose`, for a caller that deals with an illegal answer by itself."""
         return self.choose(engine, games, seeds)
 
+    def assess(self, engine: Any, seeds: Words, also: int | None = None) -> list[Finding]:
+        """What it knows of the moves in an engine's only game, best first.
+
+        :param also: A move that needs a value, even if the agent would not look into it.
+        """
+        return [Finding(int(self.choose(engine, engine.every_game, seeds)[0]))]
+
     def check(self, engine: Any) -> None:
         """Raise `ValueError` if the agent can't play this engine's game."""
         if not isinstance(engine.game, self.PLAYS):
             raise ValueError(f"this {type(self).__name__} is for another family of games")
+
+    def follows_clock(self) -> bool:
+        """Whether it has no budget of its own, so that a clock may set its `seconds`."""
+        return False
 
     def close(self) -> None:  # noqa: B027 (most agents hold nothing)
         """Release what the agent holds, such as a process."""
@@ -113,7 +151,7 @@ class RulesAgent(Agent):
 
 
 class CallableAgent(Agent):
-    """A user's `policy(observations, masks) -> actions`, with its answers checked."""
+    """A user's function from observations and masks to actions, or to logits and values."""
 
     def __init__(self, policy: Policy, role: str = "the agent") -> None:
         super().__init__()
@@ -124,6 +162,13 @@ class CallableAgent(Agent):
         return checked_reply(self.role, self.answer(engine, games, seeds), engine, games)
 
     def answer(self, engine: Engine[Any], games: Ints, seeds: Words) -> object:
+        if not is_pair(answer := self.call(engine, games)):
+            return answer
+        masks = engine.masks(games)
+        logits, _ = checked(answer, masks.shape, engine.options.players)
+        return legal_logits(logits, masks).argmax(1)
+
+    def call(self, engine: Engine[Any], games: Ints) -> object:
         planes, masks = engine.observe(games)
         observations = engine.observations(planes.reshape(len(games), -1), masks)
         return self.policy(observations, masks.astype(np.bool_))
@@ -137,7 +182,7 @@ def agent_class(options: Options[Any], name: str) -> type[Agent]:
 
 def as_opponent(entry: object, engine: Engine[Any]) -> Agent:
     """The agent for one entry of the `opponent` option."""
-    if callable(entry) and not (is_model(entry) or isinstance(entry, Agent)):
+    if callable(entry) and not (is_network(entry) or isinstance(entry, Agent)):
         return CallableAgent(entry, "the opponent")
     with consenting(*engine.allowed):
         agent: Agent = make_agent(entry, engine)
@@ -161,3 +206,12 @@ def checked_reply(role: str, answer: object, engine: Engine[Any], games: Ints) -
         reason = engine.why_illegal(game, action)
         raise OpponentError(f"{role} chose illegal action {action}: {reason}")
     return actions
+
+
+def name_of(source: object) -> str:
+    """An agent's name or path, or else the name of its function or class."""
+    if isinstance(source, list | tuple):
+        return ",".join(map(name_of, source))
+    if isinstance(source, str | os.PathLike):
+        return str(source)
+    return str(getattr(source, "__name__", type(source).__name__))

@@ -156,6 +156,10 @@ class Engine(ABC, Generic[GameT]):
     def _seen_by(self, games: Ints, seats: Ints) -> Array:
         """The boards that a user's reward or shaping function gets."""
 
+    def plain_scene(self, game: int) -> Scene:
+        """A `GridScene`, on which a heat map can be drawn, if the game has one."""
+        return self.scene(game)
+
     def seats(self) -> Ints:
         """Who the next step's reward goes to in each game."""
         return np.zeros(self.count, np.int64)

@@ -272,12 +272,17 @@ class GridEnv(WithEngine[EngineT], gym.Env[Any, Any]):
         self._attach()
 
 
-def engine_of(env: object) -> Engine[Any]:
-    """The engine of an env of any form, wrapped or not. An engine is its own."""
+def innermost(env: object) -> WithEngine[Any]:
+    """The single or vector env within an env of any form, wrapped or not."""
     inner = getattr(env, "unwrapped", env)
     # The SB3 form holds its `games`, and the PettingZoo form its `game`.
     inner = getattr(inner, "games", getattr(inner, "game", inner))
-    engine = env if isinstance(env, Engine) else getattr(inner, "engine", None)
-    if not isinstance(engine, Engine):
+    if not isinstance(inner, WithEngine):
         raise TypeError(f"env must be a grid_envs environment, not {brief(env)}")
+    return inner
+
+
+def engine_of(env: object) -> Engine[Any]:
+    """The engine of an env of any form. An engine is its own."""
+    engine: Engine[Any] = env if isinstance(env, Engine) else innermost(env).engine
     return engine

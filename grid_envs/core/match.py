@@ -5,7 +5,7 @@ from contextlib import ExitStack
 from typing import Any, ClassVar, Generic, TypeVar, cast
 
 from grid_envs import registry
-from grid_envs.core.agent import Agent
+from grid_envs.core.agent import Agent, name_of
 from grid_envs.core.env import GridEnv
 from grid_envs.core.making import make_env, make_options
 from grid_envs.core.options import Options
@@ -57,7 +57,8 @@ class Match(Generic[EnvT]):
         self.seed = seed
         self.message = ""
         self.quit = False
-        self.names = [who if isinstance(who, str) else type(who).__name__ for who in seats]
+        self.names = [*map(name_of, seats)]
+        self.explain: Callable[[], tuple[int, str]] | None = None  # A hint with its reasons.
         self._start = start
         self._adviser: Agent | None = None
         self._earlier: tuple[Transcript, list[str]] | None = None
@@ -112,6 +113,11 @@ class Match(Generic[EnvT]):
         if self._earlier is not None and not self._recording.moves():
             return self._earlier
         return self._recording.transcript(), list(self.names) if len(self.names) > 1 else []
+
+    def hire(self, who: object) -> Agent:
+        """An agent for this game, which is closed with the match if the match has built it."""
+        agent: Agent = registry.make_agent(who, self.env, self.seed)
+        return agent if agent is who else self._owned.enter_context(agent)
 
     def close(self) -> None:
         self._owned.close()
@@ -235,7 +241,11 @@ class Match(Generic[EnvT]):
     def _hint(self) -> None:
         if self.over:
             raise ValueError("The game is over.")
+        if self.explain is not None:
+            action, reasons = self.explain()
+            self._suggest(action)
+            self.message += f"\n{reasons}"
+            return
         if self._adviser is None:
-            name = strongest_agent(self.env.engine.options)
-            self._adviser = registry.make_agent(name, self.env, self.seed)
+            self._adviser = self.hire(strongest_agent(self.env.engine.options))
         self._suggest(self._adviser.act(self.env))

@@ -156,6 +156,11 @@ def is_model(source: object) -> bool:
     return hasattr(source, "predict") and hasattr(source, "observation_space")
 
 
+def is_network(source: object) -> bool:
+    """Whether this is an SB3 model or any PyTorch module, told without importing either."""
+    return is_model(source) or (hasattr(source, "forward") and hasattr(source, "state_dict"))
+
+
 def _plain(value: object) -> object:
     """A field's value in a form that a trip through JSON or NumPy leaves equal."""
     if isinstance(value, np.ndarray | np.generic):

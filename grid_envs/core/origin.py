@@ -26,6 +26,9 @@ class Origin:
     :param wrappers: The wrappers that may have changed its observations or actions.
     :param reward_wrappers: Those that may have changed its rewards.
     :param complete: Whether all of the env was seen. Else it may have had further wrappers.
+    :param discount: What its values discount by, if the model doesn't hold that itself. A negative
+        one counts for each move, and a positive one for a round of all seats' moves.
+    :param value_unit: The reward that its value of 1 stands for.
     """
 
     family: str | None
@@ -34,6 +37,8 @@ class Origin:
     wrappers: list[str] = dataclasses.field(default_factory=list)
     reward_wrappers: list[str] = dataclasses.field(default_factory=list)
     complete: bool = True
+    discount: float | None = None
+    value_unit: float = 1.0
 
     def __post_init__(self) -> None:
         self.variants = list({repr(_plain(each)): each for each in self.variants}.values())
@@ -68,8 +73,9 @@ class Origin:
         setattr(actions, MARK, dataclasses.replace(self, complete=False).text())
 
     @classmethod
-    def marked_on(cls, actions: object) -> Self | None:
-        return cls.parse(getattr(actions, MARK)) if hasattr(actions, MARK) else None
+    def marked_on(cls, owner: object) -> Self | None:
+        """The origin on an action space or a network, if there is one."""
+        return cls.parse(getattr(owner, MARK)) if hasattr(owner, MARK) else None
 
     def values(self, name: str) -> list[object]:
         """An option's value in each variant that has it, in plain form."""

@@ -18,6 +18,7 @@ from grid_envs.core.rulebook import Rulebook
 from grid_envs.core.starts import Start, checked_board, checked_moves
 from grid_envs.core.streams import draw_each
 from grid_envs.core.turns import CALLER, OUTSIDE, RANDOM, SCORE, SEAT, WINNER, Batch
+from grid_envs.display.grid import GridScene
 from grid_envs.display.scene import Scene, Snapshot
 from grid_envs.errors import IllegalMoveError
 from grid_envs.support.arrays import Array, Bytes, Ints, Struct, struct
@@ -120,10 +121,17 @@ class TurnEngine(Engine[GameT]):
         return self.game.why_illegal(position["board"].copy(), int(position["turn"]), action)
 
     def scene(self, game: int) -> Scene:
+        return self.game.scene(self._fields[game]["board"].copy(), self._snapshot(game))
+
+    def plain_scene(self, game: int) -> Scene:
+        board = self._fields[game]["board"].copy()
+        return GridScene(self._snapshot(game), self.game.look(board), self.game.text(board))
+
+    def _snapshot(self, game: int) -> Snapshot:
         position, episodes, log = self._fields[game], self.episodes, self._log(game)
         winner, is_whole = int(self.winners()[game]), len(log) == self.batch.progress[game]["moves"]
         last = int(log[-1]) if len(log) and is_whole else None
-        snapshot = Snapshot(
+        return Snapshot(
             board=self.rulebook.shown(self.batch.positions[game : game + 1])[0],
             legal=position["legal"].copy(),
             players=self.options.players,
@@ -136,7 +144,6 @@ class TurnEngine(Engine[GameT]):
             terminated=bool(episodes.terminated[game]),
             truncated=bool(episodes.truncated[game]),
         )
-        return self.game.scene(position["board"].copy(), snapshot)
 
     # The moves so far.
 

@@ -1,7 +1,7 @@
 """How a game is drawn if it has no drawing of its own."""
 
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 from rich.color import Color, ColorSystem
@@ -12,7 +12,8 @@ from grid_envs.errors import RulesError
 from grid_envs.support.arrays import Array
 
 _LONGEST_SIDE = 40  # Of a board that is drawn as a grid.
-_FAINT, _FAINT_ON_COLOR = 244, 252
+_FAINT, _FAINT_ON_COLOR, _BLACK = 244, 252, 16
+_HEAT = ("#ffffd7", "#ffffaf", "#ffd787", "#ffaf5f", "#ff875f", "#ff5f5f")
 _PALETTE = (  # Readable on dark and on light.
     *("#8a8c12", "#e04848", "#2f8fdd", "#2ca02c", "#f28500"),
     *("#9a5fe0", "#0fa3b1", "#e05aae", "#a86a45", "#70798a"),
@@ -60,6 +61,7 @@ class GridScene:
     """A board as a grid, as the game's `own_text` or as plain numbers, and how the game stands."""
 
     def __init__(self, snapshot: Snapshot, look: Look | None, own_text: str | None) -> None:
+        self.heat: dict[int, tuple[str, str]] = {}  # A colour and a label in place of some cells.
         self.board, self.look, self._own_text = snapshot.board, look or Look(), own_text
         fits = self.board.ndim == 2 and max(self.board.shape) <= _LONGEST_SIDE
         self.is_grid = fits and (own_text is None or look is not None)
@@ -74,7 +76,17 @@ class GridScene:
         self.legal: list[int] = (
             [] if snapshot.terminated else np.flatnonzero(snapshot.legal).tolist()
         )
-        self.playable = [lowest[action] for action in self.legal if action in lowest]
+        self.cell_of = {action: lowest[action] for action in self.legal if action in lowest}
+        self.playable = list(self.cell_of.values())
+
+    def add_heat(self, amounts: Mapping[int, float], form: str) -> None:
+        """Write a number in the cell of some actions, on a colour that grows hotter with it."""
+        low, high = min(amounts.values(), default=0), max(amounts.values(), default=0)
+        for action in amounts.keys() & self.cell_of.keys():
+            share = (amounts[action] - low) / (high - low) if high > low else 1
+            color = _HEAT[round(share * (len(_HEAT) - 1))]
+            self.heat[self.cell_of[action]] = color, format(amounts[action], form)
+        self.playable = []
 
     def text(self, color: bool) -> str:
         """In a grid, the last move is in (), and * marks a legal one."""
@@ -86,7 +98,8 @@ class GridScene:
 
         if not self.is_grid:
             return grid_picture.draw_lines(self._lines(), self.status)
-        discs = [self.look.disc(number) for number in self.board.ravel().tolist()]
+        numbers = enumerate(self.board.ravel().tolist())
+        discs = [self.heat.get(cell) or self.look.disc(number) for cell, number in numbers]
         dots = self.last + self.playable
         return grid_picture.draw_grid(
             discs, self._labels(), self.look.background, dots, self.status
@@ -126,6 +139,8 @@ class GridScene:
     def _grid(self, color: bool) -> list[str]:
         (rows, columns), look = self._labels(), self.look
         marks = [look.mark(number) for number in self.board.ravel().tolist()]
+        for cell, (_, amount) in self.heat.items():
+            marks[cell] = amount
         margin, width = max(map(len, rows)), max(map(len, marks + columns))
         ground = None if look.background is None else _ansi(look.background)
 
@@ -135,6 +150,8 @@ class GridScene:
         def piece(cell: int) -> str:
             number, mark = int(self.board.flat[cell]), "*" if cell in self.playable else marks[cell]
             text = f"({mark:>{width}})" if cell in self.last else f" {mark:>{width}} "
+            if color and cell in self.heat:
+                return paint(text, _BLACK, _ansi(self.heat[cell][0]))
             faint = _FAINT if ground is None else _FAINT_ON_COLOR
             ink = _ansi(look.color(number)) if number else faint
             return paint(text, ink, ground, bold=bool(number)) if color else text

@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 
+from grid_envs.core.agent import name_of
 from grid_envs.core.consent import consenting
 from grid_envs.core.judge import Columns, Judge, judge_class
 from grid_envs.core.making import make_engine
 from grid_envs.evaluation.batches import SEEDS_APART, Batches, first_seed, in_batches, in_order
 from grid_envs.evaluation.games import NO_ACTION, Games
-from grid_envs.evaluation.naming import name_of
 from grid_envs.evaluation.results import Evaluation
 from grid_envs.evaluation.seating import AS_IN_OPTIONS, Seating
 from grid_envs.support import checks

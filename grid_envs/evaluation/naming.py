@@ -1,17 +1,6 @@
-"""Agents and options as results and records name them."""
-
-import os
+"""A game as results name it."""
 
 from grid_envs.core.judge import Figures
-
-
-def name_of(source: object) -> str:
-    """An agent's name or path, or else the name of its function or class."""
-    if isinstance(source, list | tuple):
-        return ",".join(map(name_of, source))
-    if isinstance(source, str | os.PathLike):
-        return str(source)
-    return str(getattr(source, "__name__", type(source).__name__))
 
 
 def title_of(figures: Figures) -> str:

@@ -5,11 +5,10 @@ from contextlib import ExitStack
 from typing import Any
 
 from grid_envs.agents.catalogue import is_unfinished, make
-from grid_envs.core.agent import Agent, as_opponent, owned
+from grid_envs.core.agent import Agent, as_opponent, name_of, owned
 from grid_envs.core.making import make_engine, make_options
 from grid_envs.core.options import Options
 from grid_envs.core.turn_engine import plays_in_kernel
-from grid_envs.evaluation.naming import name_of
 
 AS_IN_OPTIONS: object = "as in options"
 

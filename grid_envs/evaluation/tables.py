@@ -1,14 +1,11 @@
 """Figures that print as a table, in a terminal and in a notebook, and keep their games."""
 
 import html
-import io
 from typing import Any, Self
-
-from rich.console import Console
 
 from grid_envs.core.judge import Columns, Figures
 from grid_envs.support.console import printable
-from grid_envs.support.tables import Rows, terminal_table
+from grid_envs.support.tables import Rows, table_text
 
 
 class Tabulated(dict[str, Any]):
@@ -31,10 +28,7 @@ class Tabulated(dict[str, Any]):
         raise NotImplementedError
 
     def __str__(self) -> str:
-        output = io.StringIO()
-        console = Console(file=output, width=100, force_jupyter=False, color_system=None)
-        console.print(terminal_table(self._rows()))
-        return "\n".join(line.rstrip() for line in output.getvalue().strip("\n").splitlines())
+        return table_text(self._rows())
 
     def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
         printer.text(str(self))

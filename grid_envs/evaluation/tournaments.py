@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from grid_envs.agents.catalogue import is_unfinished, make
-from grid_envs.core.agent import agent_streams, owned
+from grid_envs.core.agent import agent_streams, name_of, owned
 from grid_envs.core.consent import consenting
 from grid_envs.core.engine import Engine
 from grid_envs.core.judge import Columns, Judge, judge_class
@@ -21,7 +21,7 @@ from grid_envs.core.position import NOBODY
 from grid_envs.evaluation.batches import Batches, first_seed, in_batches, in_order
 from grid_envs.evaluation.entrants import Entrant, ask_movers
 from grid_envs.evaluation.games import Games
-from grid_envs.evaluation.naming import name_of, title_of
+from grid_envs.evaluation.naming import title_of
 from grid_envs.evaluation.ratings import pair_scores, ratings
 from grid_envs.evaluation.results import caveats
 from grid_envs.evaluation.round_robin import Schedule, lone_contests, schedule, seated_contests

@@ -1,6 +1,7 @@
 """The game of k in a row."""
 
 import math
+import string
 from dataclasses import dataclass
 from functools import cached_property
 from typing import ClassVar
@@ -12,6 +13,7 @@ from grid_envs.compiled.jit import span
 from grid_envs.core.game import OVER, Game
 from grid_envs.core.options import MAX_PLAYERS
 from grid_envs.core.symmetry import cell_orders
+from grid_envs.display.grid import Look
 from grid_envs.display.scene import Snapshot
 from grid_envs.inarow import moves, notation, observations, renju, shaping, starts
 from grid_envs.inarow.agents.heuristic import greedy_move
@@ -234,6 +236,18 @@ class InARow(Game):
             return "the game is over"
         foul = renju.foul(self.lines, self.shapes, board[STONES].copy(), action)
         return f"{name} is forbidden to Black: it makes {renju.FOUL_NAMES[foul]}"
+
+    def look(self, board: Bytes) -> Look:
+        """Only a heat map is drawn by this, since the game has its own `scene`."""
+        (rows, cols), marks = self.size, notation.marks(self.players)
+        return Look(
+            seats=marks,
+            marks=f".{marks}",
+            colors=("#ece5cf", "#222222", "#ffffff") if self.players == 2 else (),
+            columns=string.ascii_uppercase[:cols],
+            rows=[str(row + 1) for row in range(rows)],
+            actions=np.arange(self.cells).reshape(self.size),
+        )
 
     def scene(self, board: Bytes, snapshot: Snapshot) -> Scene:
         line = []

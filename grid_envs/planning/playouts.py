@@ -29,19 +29,21 @@ _RANDOM_ONE_IN = 10  # How often a playout strays from its guide.
 _FAVOURITES = 4
 
 
-def simulate(forest: Forest, tree: int, simulations: int, positions: float, seconds: float) -> None:
+def simulate(
+    forest: Forest, tree: int, simulations: int, positions: float, deadline: float
+) -> None:
     """Grow one tree until its root is solved, or any of the three budgets is spent."""
-    deadline = time.perf_counter() + seconds
-    while visited := _simulate(forest, tree, simulations, int(min(positions, _SLICE))):
+    goal = simulations + int(forest.nodes["visits"][tree * forest.capacity])
+    while visited := _simulate(forest, tree, goal, int(min(positions, _SLICE))):
         positions = positions - visited if time.perf_counter() < deadline else 0
 
 
 @kernel
-def _simulate(forest: Forest, tree: int, simulations: int, positions: int) -> int:
+def _simulate(forest: Forest, tree: int, goal: int, positions: int) -> int:
     """Return how many positions were visited."""
     allow_interrupt()
     root, visited = forest.nodes[tree * forest.capacity], 0
-    while visited < positions and root.visits <= simulations and not root.solved:
+    while visited < positions and root.visits < goal and not root.solved:
         at = descend(forest, tree, 0)
         visited += _WALK + play_out(forest, at)
         take_in(forest, at)

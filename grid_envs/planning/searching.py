@@ -1,147 +1,158 @@
-"""Monte Carlo tree search over a simulator, guided by the caller's evaluator or by playouts."""
+"""Monte Carlo tree search over a simulator's steps, guided by an evaluator or by playouts."""
 
+import dataclasses
 import functools
 import math
-from collections.abc import Callable
+import time
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
 
+from grid_envs.core.agent import Finding
+from grid_envs.core.evaluator import Evaluate, checked
 from grid_envs.core.game import NO_MOVE, defines
 from grid_envs.core.position import ENDED, PHASE, TURN
-from grid_envs.core.streams import draw_each, fresh_streams, seeded_streams
+from grid_envs.core.streams import draw_each
 from grid_envs.planning import playouts, selection, tree
-from grid_envs.planning.simulator import Simulator, checked_seeds
-from grid_envs.planning.states import States
+from grid_envs.planning.results import Roots, SearchResult, children_of_roots, conclude, line_from
 from grid_envs.planning.steps import Steps
+from grid_envs.planning.subtrees import Subtree
 from grid_envs.support import checks, memory
 from grid_envs.support.arrays import Array, Bools, Bytes, Floats, Ints, Words
-
-Evaluate = Callable[[Any, Bools], tuple[ArrayLike, ArrayLike]]
-"""`evaluate(observations, masks) -> (logits, values)`, over a batch."""
 
 # How far a search's values outweigh the prior. Self-play needs variety and soft targets.
 _TRUST_TO_PLAY, _TRUST_TO_LEARN = 1.0, 0.2
 _WIDE_GAP = 6.0
+_WALKS_PER_LEAF = 4  # A tree whose walks keep reaching the same leaves gives a smaller batch.
 _BYTES_AT_ONCE = 2**28  # An agent searches more games than fit in this in turn.
 
 
-class SearchResult(NamedTuple):
-    """What `search` found for each of `n` states.
+@dataclasses.dataclass(frozen=True)
+class Settings:
+    """How to search. `search` describes the last four.
 
-    :param actions: The move to play, `(n,)`.
-    :param policy: The evaluator's policy as the search improved it, `(n, actions)`. It is the
-        target to train a network on, and holds none of the noise of `explore`.
-    :param values: The return that the seat to move can expect, `(n,)`.
+    :param simulations: None allows as many as fit in the memory for one tree.
+    :param seconds: The time for each tree.
+    :param positions: The most that the playouts of one tree may visit.
     """
 
-    actions: Ints
-    policy: Floats
-    values: Floats
+    simulations: int | None
+    seconds: float = math.inf
+    positions: float = math.inf
+    explore: bool = False
+    leaves: int = 1
+    width: int = 16
+    curiosity: float = 2.5
+    caution: float = 0.2
+
+    def __post_init__(self) -> None:
+        checks.flag("explore", self.explore)
+        checks.integer("leaves", self.leaves, 1, 1024)
+        checks.integer("width", self.width, 0)
+        checks.number("curiosity", self.curiosity, 1e-3)
+        checks.number("caution", self.caution)
 
 
-def search(
-    sim: Simulator,
-    states: States,
-    evaluate: Evaluate | None,
-    simulations: int,
-    *,
-    seed: int | None = None,
-    explore: bool = False,
-    discount: float = 1.0,
-) -> SearchResult:
-    """Grow a tree from every state at once, and choose a move in each.
+class Grown(NamedTuple):
+    """The trees of a search that has ended, and what it found."""
 
-    Each seat seeks its own reward, and chance follows its exact odds. A result that is proven
-    counts as exact, and a tree whose root is proven stops early.
-
-    :param evaluate: `evaluate(observations, masks) -> (logits, values)` gets one batch of
-        unfinished positions at a time, at most one from each tree. Logits are `(n, actions)`, and
-        need no masking. Values are the rewards still to come: `(n, players)` from the seat to move
-        on, or `(n,)` for that seat, in which case the other seats share the opposite. With
-        None, each position is judged by a game of random moves.
-    :param simulations: How many times each tree is walked. Each walk adds one position.
-    :param seed: Breaks ties and draws the noise. State `i` gets `seed + i`.
-    :param explore: Sample the moves to try at the root, as self-play needs.
-    :param discount: What a reward counts for if it comes one move later, whichever seat moves.
-    :raises MemoryError: If the trees would not fit, before any work is done.
-    """
-    if not isinstance(sim, Simulator):
-        raise TypeError(f"sim must be a Simulator, not {checks.brief(sim)}")
-    roots, seeds = sim._positions(states), checked_seeds(seed, len(states))
-    streams = fresh_streams(len(roots)) if seeds is None else seeded_streams(seeds)
-    simulations = checks.integer("simulations", simulations, 1)
-    return Search(sim._steps, evaluate, simulations, explore, discount).run(roots, streams)
+    forest: tree.Forest
+    roots: Roots
+    result: SearchResult
 
 
 class Search:
-    """A search's checked settings. Its methods take a random stream for each tree.
-
-    :param simulations: None allows as many as fit in the memory for one tree.
-    :param positions: The most that the playouts of one tree may visit.
-    :param seconds: The most that they may take.
-    """
+    """A game, an evaluator and settings. The methods take a random stream for each tree."""
 
     def __init__(
-        self,
-        steps: Steps[Any],
-        evaluate: Evaluate | None,
-        simulations: int | None,
-        explore: bool = False,
-        discount: float = 1.0,
-        positions: float = math.inf,
-        seconds: float = math.inf,
+        self, steps: Steps[Any], evaluate: Evaluate | None, discount: float, settings: Settings
     ) -> None:
-        if not (evaluate is None or callable(evaluate)):
-            raise TypeError(f"evaluate must be a function or None, not {checks.brief(evaluate)}")
         if evaluate is None and steps.payer.pays:
             raise ValueError("playouts can't call a reward or shaping function: give a model")
-        self.steps, self._evaluate, book, options = steps, evaluate, steps.book, steps.options
-        self._limits = positions, seconds
-        self._explore = checks.flag("explore", explore)
-        self._discount = checks.number("discount", discount, 0, 1)
-        self._decisive = options.reward_terms == ({"outcome": 1}, []) and not options.shaping
-        plays_forced = self._decisive and defines(book.game, "forced_move")
+        self.steps, self.settings, book, options = steps, settings, steps.book, steps.options
+        self._evaluate, self._discount = evaluate, checks.number("discount", discount, 0, 1)
+        plays_forced = steps.is_decisive and defines(book.game, "forced_move")
         self._forced = book.method("forced_move") if plays_forced else 0
         self._choices = max(book.actions, book.outcomes)
-        node_bytes = tree.NODE.itemsize + book.width + 4 * self._choices + 3 * 8 * options.players
+        self._node_bytes = (
+            tree.NODE.itemsize + book.width + 4 * self._choices + 24 * options.players
+        )
         new_nodes = 2 if book.outcomes else 1  # A simulation may add an afterstate as well.
-        fitting = min(_BYTES_AT_ONCE // (new_nodes * node_bytes), positions)
-        self.simulations = simulations or int(fitting)
+        fitting = max(
+            1, int(min(_BYTES_AT_ONCE / new_nodes / self._node_bytes, settings.positions))
+        )
+        self.simulations = int(settings.simulations or fitting)
+        if settings.seconds < math.inf:
+            self.simulations = min(self.simulations, fitting)
         self._capacity = (self.simulations + 1) * new_nodes
-        self._tree_bytes = self._capacity * node_bytes
 
     def choose(self, roots: Bytes, streams: Words) -> Ints:
         """The best moves, for any number of positions."""
-        at_once = max(1, _BYTES_AT_ONCE // self._tree_bytes)
+        at_once = max(1, _BYTES_AT_ONCE // (self._capacity * self._node_bytes))
+        at_once = at_once if self.settings.seconds == math.inf else 1
         parts = (slice(first, first + at_once) for first in range(0, len(roots), at_once))
         return np.concatenate([self.run(roots[part], streams[part]).actions for part in parts])
 
-    def run(self, roots: Bytes, streams: Words) -> SearchResult:
+    def choose_on(
+        self, kept: Subtree | None, root: Bytes, stream: Words
+    ) -> tuple[int, Subtree | None]:
+        """The best move in one position, and the tree below it for the next call to go on from."""
+        kept = kept and kept.leading_from(root)
+        forest, _, found = self._grow(root[None], stream, kept=kept)
+        at = children_of_roots(forest)[0][0, found.actions[0]]
+        return int(found.actions[0]), None if at == tree.NONE else Subtree.of(forest).below(at)
+
+    def run(self, roots: Bytes, streams: Words, only: Ints | None = None) -> SearchResult:
+        """Search every position at once. `only` gives the one move to look into in each."""
+        return self._grow(roots, streams, only).result
+
+    def assess(self, root: Bytes, stream: Words, also: int | None) -> list[Finding]:
+        """`Agent.assess`. A move that was passed over gets a search of its own if it is `also`."""
+        grown = self._grow(root[None], stream)
+        legal = np.flatnonzero(self.steps.masks(root[None])).tolist()
+        findings = {action: _finding(grown, action) for action in legal}
+        if also is not None and not findings[also].visits:
+            findings[also] = _finding(self._grow(root[None], stream, np.array([also])), also)
+        chosen = findings.pop(int(grown.result.actions[0]))
+        others = sorted(
+            findings.values(), key=lambda f: (-f.value if f.visits else math.inf, -f.prior)
+        )
+        return [chosen, *others]
+
+    def _grow(
+        self, roots: Bytes, streams: Words, only: Ints | None = None, kept: Subtree | None = None
+    ) -> Grown:
+        deadline = time.perf_counter() + self.settings.seconds
         self.steps.require_moves(roots)
-        forest = self._new_forest(streams)
+        forest = self._new_forest(streams, len(kept.nodes) if kept else 0)
         with self.steps.book.naming_faults():
-            logits, noise, choices = self._plant(forest, roots)
+            began = self._replant(forest, kept) if kept else self._plant(forest, roots, only)
+            if began.choices.sum() == 1 and only is None and deadline < math.inf:
+                deadline = 0  # The clock is better spent on a move with a choice.
             if self._evaluate is None:
                 for each in range(len(roots)):
-                    playouts.simulate(forest, each, self.simulations, *self._limits)
+                    playouts.simulate(
+                        forest, each, self.simulations, self.settings.positions, deadline
+                    )
             elif len(roots):
-                self._simulate(forest, choices.sum(1))
-        return _conclude(forest, logits, noise, choices)
+                self._simulate(forest, began.choices.sum(1), deadline)
+        return Grown(forest, began, conclude(forest, began))
 
-    def _new_forest(self, streams: Words) -> tree.Forest:
+    def _new_forest(self, streams: Words, kept_nodes: int) -> tree.Forest:
         book, players, count = self.steps.book, self.steps.options.players, len(streams)
+        capacity = self._capacity + kept_nodes
+        nodes = count * capacity
         what = f"the trees of {count:,} states with {self.simulations:,} simulations"
-        memory.require(count * self._tree_bytes, what, "simulations, or search fewer states")
-        nodes = count * self._capacity
+        memory.require(nodes * self._node_bytes, what, "simulations, or search fewer states")
         return tree.Forest(
             book.rules,
-            self._capacity,
+            capacity,
             self.steps.options.discount,
             self._discount,
-            _TRUST_TO_LEARN if self._explore else _TRUST_TO_PLAY,
-            self._decisive,
+            _TRUST_TO_LEARN if self.settings.explore else _TRUST_TO_PLAY,
+            float(self.settings.curiosity),
+            float(self.settings.caution),
+            self.steps.is_decisive,
             self._forced,
             self.steps.guide,
             sizes=np.zeros(count, np.int64),
@@ -158,35 +169,48 @@ class Search:
             ties=np.empty(self._choices, np.int8),
         )
 
-    def _plant(self, forest: tree.Forest, roots: Bytes) -> tuple[Floats, Floats, Bools]:
-        """Start the trees. Return the roots' logits, their noise, and the moves worth trying."""
+    def _plant(self, forest: tree.Forest, roots: Bytes, only: Ints | None) -> Roots:
         forced, actions = np.empty(len(roots), np.int64), self.steps.book.actions
         tree.plant(forest, roots, forced)
         nodes = np.arange(len(roots), dtype=np.int64) * forest.capacity
         self._judge(forest, nodes)
-        choices = self.steps.book.fields(forest.positions)["legal"][:: forest.capacity]
-        choices &= (forced == NO_MOVE)[:, None] | (forced[:, None] == np.arange(actions))
-        logits = _open_minded(forest.priors[nodes, :actions], choices)
-        noise = _gumbel_noise(forest.streams, actions) if self._explore else np.zeros(logits.shape)
+        legal, given = self.steps.masks(roots), forest.priors[nodes, :actions]
+        forced = forced if only is None else only
+        choices = legal & ((forced == NO_MOVE)[:, None] | (forced[:, None] == np.arange(actions)))
+        logits, noise = _open_minded(given, choices), np.zeros(given.shape)
+        if self.settings.explore:
+            noise = _gumbel_noise(forest.streams, actions)
         forest.priors[nodes, :actions] = logits + noise
         tree.take_in_each(forest, nodes)
-        return logits, noise, choices
+        return Roots(np.where(legal, given, -np.inf), logits, noise, choices)
 
-    def _simulate(self, forest: tree.Forest, moves: Ints) -> None:
-        """Grow all the trees in step, by one evaluated leaf at a time."""
-        # Halving begins with 4 to 16 moves, and with no more than can be looked into.
-        widest = min(max(self.simulations // 4, 4), 16)
-        widths, plans = np.unique(moves.clip(1, widest), return_inverse=True)
-        quotas = np.stack([_quotas(width, self.simulations) for width in widths.tolist()])
-        found = np.empty(len(moves), np.int64)
-        for quota in quotas.T:
-            leaves = found[: selection.select(forest, quota[plans], found)]
-            if not len(leaves):
-                break
+    def _replant(self, forest: tree.Forest, kept: Subtree) -> Roots:
+        kept.plant(forest)
+        children = children_of_roots(forest)[0]
+        untried = forest.priors[:1, : children.shape[1]]
+        priors = np.where(children == tree.NONE, untried, forest.nodes["prior"][children])
+        logits = _open_minded(np.log(priors.clip(1e-30)), priors > 0)
+        return Roots(logits, logits, np.zeros(logits.shape), priors > 0)
+
+    def _simulate(self, forest: tree.Forest, moves: Ints, deadline: float) -> None:
+        """Grow all the trees in step, by one batch of evaluated leaves at a time."""
+        # Halving begins with 4 moves or more, but with no more than can be looked into.
+        widest = min(max(self.simulations // 4, 4), self.settings.width)
+        quotas, plans = np.zeros((1, 1), np.int64), 0 * moves
+        if widest:
+            widths, plans = np.unique(moves.clip(1, widest), return_inverse=True)
+            quotas = np.stack([_quotas(width, self.simulations) for width in widths.tolist()])
+        spent, ends = 0 * moves, np.empty(_WALKS_PER_LEAF * self.settings.leaves, np.int64)
+        found = np.empty(len(moves) * self.settings.leaves, np.int64)
+        while count := selection.select(
+            forest, quotas, plans, spent, self.simulations, ends, found
+        ):
             if self.steps.payer.pays:
-                self._pay_functions(forest, leaves)
-            self._judge(forest, leaves)
-            tree.take_in_each(forest, leaves)
+                self._pay_functions(forest, found[:count])
+            self._judge(forest, found[:count])
+            tree.take_in_each(forest, found[:count])
+            if time.perf_counter() > deadline:
+                break
 
     def _pay_functions(self, forest: tree.Forest, leaves: Ints) -> None:
         nodes, positions = forest.nodes, forest.positions
@@ -205,29 +229,23 @@ class Search:
             positions, players = forest.positions.take(going, 0), len(forest.paid)
             masks = self.steps.book.fields(positions)["legal"].copy()
             answer = self._evaluate(self.steps.observe(positions), masks)
-            logits, values = _checked(answer, masks.shape, players)
+            logits, values = checked(answer, masks.shape, players)
             seats = (positions[:, TURN, None] + np.arange(players)) % players
             forest.priors[going, : masks.shape[1]] = logits
             forest.totals[going[:, None], seats] = values
 
 
-def _checked(answer: Any, shape: tuple[int, ...], players: int) -> tuple[Array, Floats]:
-    """An evaluator's logits, and its values for every seat from the one to move on."""
-    try:
-        logits, values = (np.asarray(part).astype(np.float64) for part in answer)
-    except (TypeError, ValueError) as error:
-        raise ValueError(
-            f"evaluate must return two arrays, (logits, values), not {checks.brief(answer)}"
-        ) from error
-    if logits.shape != shape or values.shape not in (shape[:1], (shape[0], players)):
-        raise ValueError(
-            f"evaluate must return logits of shape {shape} and values of shape "
-            f"{shape[:1]} or {(shape[0], players)}, not {logits.shape} and {values.shape}"
-        )
-    if not np.isfinite(values).all():
-        raise ValueError("evaluate returned NaN or infinity as a value")
-    zero_sum = [1.0] + [-1 / max(players - 1, 1)] * (players - 1)
-    return logits, values if values.ndim == 2 else np.outer(values, zero_sum)
+def _finding(grown: Grown, action: int) -> Finding:
+    forest, roots, found = grown
+    odds, at = np.exp(roots.given[0] - roots.given.max()), children_of_roots(forest)[0][0, action]
+    return Finding(
+        action,
+        prior=float(odds[action] / odds.sum()),
+        visits=int(found.visits[0, action]),
+        value=float(found.action_values[0, action]),
+        proven=bool(found.proven[0, action]),
+        line=() if at == tree.NONE else line_from(forest, at),
+    )
 
 
 def _gumbel_noise(streams: Words, actions: int) -> Floats:
@@ -249,26 +267,3 @@ def _open_minded(logits: Array, choices: Bools) -> Floats:
 
 
 _quotas = functools.lru_cache(maxsize=64)(selection.halving_quotas)
-
-
-def _conclude(forest: tree.Forest, logits: Floats, noise: Floats, choices: Bools) -> SearchResult:
-    """Turn the roots' statistics into moves, policies and values."""
-    moves, (means, trusts) = np.zeros(logits.shape, tree.NODE), np.empty((2, len(logits)))
-    selection.read_roots(forest, moves, means, trusts)
-    roots, visits, solved = forest.nodes[:: forest.capacity, None], moves["visits"], moves["solved"]
-    worths, proven = np.where(visits, moves["worth"], means[:, None]), roots["solved"]
-    lost = solved & (moves["winner"] != tree.NONE) & (moves["winner"] != roots["seat"])
-
-    # A proven root has only its best moves to choose from, and another has all but the lost ones.
-    exact = np.where(solved, worths, -np.inf)
-    best = solved & (exact >= exact.max(1, keepdims=True) - tree.SAME_WORTH)
-    open_moves = np.where(proven, best, choices & ~lost)
-    scores = np.where(open_moves, logits + trusts[:, None] * worths, -np.inf)
-    policy = np.where(proven, best, np.exp(scores - scores.max(1, keepdims=True)))
-    policy /= policy.sum(1, keepdims=True)
-
-    # Only the moves that lasted to the last stage of halving are known well enough to be played.
-    most = np.where(solved, 0, visits).max(1, keepdims=True)
-    finalists = open_moves & (solved | (2 * visits >= most))
-    actions = np.where(finalists, scores + noise, -np.inf).argmax(1).astype(np.int64)
-    return SearchResult(actions, policy, (policy * worths).sum(1))

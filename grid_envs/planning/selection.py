@@ -4,6 +4,9 @@ The root shares out its simulations by sequential halving, as in "Policy improve
 with Gumbel" (Danihelka and others, 2022). Other seats' nodes follow AlphaZero's PUCT rule, as does
 the root if there is no policy to narrow its moves down. Chance visits its outcomes in proportion
 to their odds. No simulation enters a solved node.
+
+To gather several leaves of a tree for one batch, a walk counts as a visit while its leaf waits to
+be judged. That turns later walks aside, unless the choice is so clear that they reach it too.
 """
 
 import math
@@ -11,15 +14,13 @@ import math
 import numpy as np
 
 from grid_envs.compiled.jit import inline, int64, kernel
-from grid_envs.core.position import ENDED, PHASE, suggest
+from grid_envs.core.position import ENDED, PHASE, TO_MOVE, suggest
 from grid_envs.core.streams import below, draw
 from grid_envs.planning.tree import CHANCE, NONE, Forest, grow, mean_value
-from grid_envs.support.arrays import Array, Floats, Ints
+from grid_envs.support.arrays import Ints
 
 UNTRIED = -2  # In place of a child: the node's likeliest untried choice.
 
-_CURIOSITY = 2.5  # PUCT's weight for the prior.
-_CAUTION = 0.2  # How far below its parent's value the last untried move is expected to be.
 _GUIDED_PERCENT = 75  # With a guide: the share of rivals' moves that are the guide's.
 
 
@@ -45,17 +46,17 @@ def _by_puct(forest: Forest, at: int) -> int:
     """
     node = forest.nodes[at]
     unit, mean = (1.0, 0.0) if node.seat == CHANCE else (_unit(forest, at), mean_value(forest, at))
-    curiosity = _CURIOSITY * unit * math.sqrt(node.visits)
+    curiosity = forest.curiosity * unit * math.sqrt(node.visits + node.pending)
     chosen, best, tried = UNTRIED, -np.inf, 0.0
     child_at = node.child
     while child_at != NONE:
         child = forest.nodes[child_at]
-        score = child.worth + curiosity * child.prior / (1 + child.visits)
+        score = child.worth + curiosity * child.prior / (1 + child.visits + child.pending)
         if score > best and not child.solved:
             chosen, best = child_at, score
         tried += child.prior
         child_at = child.sibling
-    expected = mean - _CAUTION * unit * math.sqrt(tried) * (node.seat != CHANCE)
+    expected = mean - forest.caution * unit * math.sqrt(tried) * (node.seat != CHANCE)
     if node.untried != NONE and expected + curiosity * node.untried_prior > best:
         return UNTRIED
     return chosen
@@ -75,7 +76,7 @@ def _by_guide(forest: Forest, tree: int, at: int) -> int:
 
 
 @inline
-def _trust(forest: Forest, root_at: int, visits: int) -> float:
+def root_trust(forest: Forest, root_at: int, visits: int) -> float:
     """The logits that a difference of 1 in worth makes up for, once moves have these visits."""
     return forest.trust * (50 + visits) / _unit(forest, root_at)
 
@@ -86,12 +87,13 @@ def _by_halving(forest: Forest, at: int, quota: int) -> int:
 
     Only the first round tries new moves, unless all those that were tried are solved.
     """
-    node, trust = forest.nodes[at], _trust(forest, at, quota)
+    node, trust = forest.nodes[at], root_trust(forest, at, quota)
     chosen, best = UNTRIED, (-np.inf, -np.inf)
     child_at = NONE if quota == 1 and node.untried != NONE else node.child
     while child_at != NONE:
         child = forest.nodes[child_at]
-        score = -float(max(child.visits + 1, quota)), child.logit + trust * child.worth
+        visits = child.visits + child.pending
+        score = -float(max(visits + 1, quota)), child.logit + trust * child.worth
         if score > best and not child.solved:
             chosen, best = child_at, score
         child_at = child.sibling
@@ -116,9 +118,11 @@ def halving_quotas(moves: int, simulations: int) -> Ints:
 
 @kernel
 def descend(forest: Forest, tree: int, quota: int) -> int:
-    """Walk down from the root to a new leaf or an end. With a `quota` of 0, the root uses PUCT."""
+    """Walk down to a new leaf, a waiting one or an end. With a `quota` of 0, the root uses PUCT."""
     at = root_at = tree * forest.capacity
     while forest.positions[at, PHASE] != ENDED:
+        if forest.positions[at, PHASE] == TO_MOVE and not forest.nodes[at].visits:
+            break
         is_rival = forest.nodes[at].seat not in (CHANCE, int64(forest.nodes[root_at].seat))
         if at == root_at and quota:
             chosen = _by_halving(forest, at, quota)
@@ -132,28 +136,37 @@ def descend(forest: Forest, tree: int, quota: int) -> int:
     return at
 
 
-@kernel
-def select(forest: Forest, quotas: Ints, leaves: Ints) -> int:
-    """Add a leaf to each tree that is not solved, list them, and return how many there are.
+@inline
+def _count_pending(forest: Forest, at: int, walks: int) -> None:
+    while at != NONE:
+        forest.nodes[at].pending += walks
+        at = forest.nodes[at].parent
 
-    `quotas` has this simulation's entry of `halving_quotas` for each tree.
+
+@kernel
+def select(
+    forest: Forest, quotas: Ints, plans: Ints, spent: Ints, goal: int, ends: Ints, leaves: Ints
+) -> int:
+    """Add leaves to each tree that is not solved, list them, and return how many there are.
+
+    :param quotas: Rows from `halving_quotas`. Past its end, the last entry of a row holds.
+    :param plans: Which of those rows each tree follows.
+    :param spent: The simulations that each tree has had. They go up to the `goal`.
+    :param ends: Scratch, with an entry for each walk that a tree may take.
+    :param leaves: Its length says how many each tree may add.
     """
     count = 0
-    for tree in range(len(quotas)):
-        if not forest.nodes[tree * forest.capacity].solved:
-            leaves[count] = descend(forest, tree, quotas[tree])
-            count += 1
+    for tree in range(len(plans)):
+        walks, last = 0, min(spent[tree] + len(leaves) // len(plans), goal)
+        is_open = not forest.nodes[tree * forest.capacity].solved
+        while is_open and spent[tree] < last and walks < len(ends):
+            size, turn = forest.sizes[tree], min(spent[tree], quotas.shape[1] - 1)
+            ends[walks] = descend(forest, tree, quotas[plans[tree], turn])
+            if forest.sizes[tree] > size:
+                leaves[count] = ends[walks]
+                count, spent[tree] = count + 1, spent[tree] + 1
+            _count_pending(forest, ends[walks], 1)
+            walks += 1
+        for at in ends[:walks]:
+            _count_pending(forest, at, -1)
     return count
-
-
-@kernel
-def read_roots(forest: Forest, moves: Array, means: Floats, trusts: Floats) -> None:
-    """Copy the roots' children to `moves`, `(trees, actions)`, and say how to weigh them."""
-    for tree in range(len(moves)):
-        at = tree * forest.capacity
-        most, child_at = 0, forest.nodes[at].child
-        while child_at != NONE:
-            child = forest.nodes[child_at]
-            moves[tree, child.action] = child
-            most, child_at = max(most, child.visits), child.sibling
-        means[tree], trusts[tree] = mean_value(forest, at), _trust(forest, at, most)

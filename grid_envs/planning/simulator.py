@@ -33,10 +33,13 @@ class Simulator:
         position, such as `undo` and `opponent`, are refused.
     """
 
+    _named: Iterable[str] = ()  # The options that excuse a difference from a model's training.
+
     def __init__(self, env_id: str, /, **options: object) -> None:
         game = make_options(env_id, **options)
         _refuse_episode_options(game, options, make_options(env_id, **game.rules()))
         self._set_up(game)
+        self._named = list(options)
 
     @classmethod
     def _of(cls, game: Options[Any]) -> Self:
@@ -47,7 +50,8 @@ class Simulator:
 
     def _set_up(self, game: Options[Any]) -> None:
         self._steps: Steps[Any] = game.family.load("steps")(game)
-        self._book, engine = self._steps.book, make_engine(self._steps.options)
+        self._book = self._steps.book
+        self._engine = engine = make_engine(self._steps.options)
         self._rules = rules_of(engine.options)
         self.players: int = game.players
         self.action_count: int = engine.action_count

@@ -34,6 +34,8 @@ class Steps(Generic[GameT]):
         self.options = options.changed(**{**self.CANT_CARRY, "opponent": guide})
         self.book, self.payer = Rulebook(self.options), Payer(self.options)
         self.guide = self.book.method(guide) if guide else 0
+        # Whether only the outcome pays, so that nothing beats a win.
+        self.is_decisive = options.reward_terms == ({"outcome": 1}, []) and not options.shaping
 
     @staticmethod
     def for_playing(trained: Options[GameT]) -> Mapping[str, object]:

@@ -48,6 +48,7 @@ NODE = np.dtype(
         ("sibling", "i8"),  # and the parent's next older one.
         ("surest", "i8"),  # The solved child that is worth most to the seat that chooses here.
         ("visits", "i8"),
+        ("pending", "i4"),  # Walks through here whose leaves are yet to be judged.
         ("action", "i2"),  # The move or outcome that leads here.
         ("untried", "i2"),  # The likeliest one that has no child yet.
         ("seat", "i1"),  # Who chooses here.
@@ -66,6 +67,8 @@ class Forest(NamedTuple):
     gamma: float  # Of the shaping.
     discount: float
     trust: float  # At the root: the logits that a unit of worth makes up for, for each visit.
+    curiosity: float  # This and the next are as in `Settings`.
+    caution: float
     decisive: bool  # Whether only the outcome pays, so that nothing beats a win.
     forced: int  # The game's `forced_move`, or 0.
     guide: int  # One of the game's `OPPONENTS`, which rivals are expected to resemble, or 0.
@@ -92,7 +95,8 @@ def _new_node(forest: Forest, tree: int, position: Bytes) -> int:
     forest.sizes[tree] += 1
     node = forest.nodes[at]
     node.parent = node.child = node.sibling = node.surest = node.untried = node.winner = NONE
-    node.worth, node.weight, node.discount, node.visits, node.solved = 0.0, 0.0, 1.0, 0, False
+    node.worth, node.weight, node.discount, node.solved = 0.0, 0.0, 1.0, False
+    node.visits = node.pending = 0
     copy_position(forest.positions[at], position)
     forest.rewards[at] = forest.totals[at] = forest.worths[at] = 0.0
     return int(at)
@@ -103,7 +107,7 @@ def plant(forest: Forest, roots: Bytes, forced: Ints) -> None:
     """Give every tree its root, and list the forced move of each."""
     for tree in range(len(roots)):
         _new_node(forest, tree, roots[tree])
-        forced[tree] = _forced(forest, tree, roots[tree])
+        forced[tree] = forced_move(forest, tree, roots[tree])
 
 
 @inline
@@ -128,6 +132,8 @@ def _branch(forest: Forest, tree: int, parent_at: int) -> int:
     node.parent, node.sibling, parent.child = parent_at, parent.child, at
     node.action, node.prior = parent.untried, parent.untried_prior
     node.logit = math.log(node.prior)
+    if parent.seat != CHANCE:  # It stands until the node is judged.
+        node.worth = mean_value(forest, parent_at)
     forest.priors[parent_at, parent.untried] = 0
     _find_untried(forest, tree, parent_at)
     return at
@@ -140,7 +146,7 @@ def _play_to(forest: Forest, tree: int, at: int) -> None:
     choice = int64(node.action)
     for _ in range(_LONGEST_RUN):
         node.discount = earn(forest, position, choice, node.discount, forest.rewards[at])
-        choice = _forced(forest, tree, position)
+        choice = forced_move(forest, tree, position)
         if choice == NO_MOVE:
             break
 
@@ -155,7 +161,7 @@ def earn(forest: Forest, position: Bytes, choice: int, discount: float, totals: 
 
 
 @inline
-def _forced(forest: Forest, tree: int, position: Bytes) -> int:
+def forced_move(forest: Forest, tree: int, position: Bytes) -> int:
     """A move that the seat to move is sure to make, or `NO_MOVE`.
 
     Among three or more seats that is only a winning one. A seat that loses whether or not it
@@ -194,7 +200,7 @@ def _soften(priors: Array, mask: Bytes) -> None:
         priors[action] = math.exp(gap) if action < len(mask) and mask[action] else 0
         total += priors[action]
     if math.isnan(total):
-        raise ValueError("evaluate returned NaN or infinity as the logit of a legal move")
+        raise ValueError("the evaluator returned NaN or infinity as the logit of a legal move")
     for action in range(len(mask)):
         priors[action] /= total
 
@@ -251,7 +257,10 @@ def _share(parent: Struct, node: Struct) -> float:
 
 @inline
 def _back_up(forest: Forest, at: int) -> None:
-    """Count a visit to a node, and bring the values and proofs above it up to date."""
+    """Count a visit to a node, and bring the values and proofs above it up to date.
+
+    It stops at a node that an earlier leaf of the same batch has solved.
+    """
     node = forest.nodes[at]
     while node.parent != NONE:
         parent_at = node.parent
@@ -261,13 +270,14 @@ def _back_up(forest: Forest, at: int) -> None:
         new_share = _share(parent, node)
         for seat in range(forest.totals.shape[1]):
             worth = forest.rewards[at, seat] + node.discount * _value(forest, at, seat)
-            forest.totals[parent_at, seat] += (
-                new_share * worth - old_share * forest.worths[at, seat]
-            )
+            change = new_share * worth - old_share * forest.worths[at, seat]
+            forest.totals[parent_at, seat] += 0.0 if parent.solved else change
             forest.worths[at, seat] = worth
-        parent.weight += new_share - old_share
         if parent.seat != CHANCE:
             node.worth = forest.worths[at, parent.seat]
+        if parent.solved:
+            return
+        parent.weight += new_share - old_share
         if node.solved:
             _take_proof(forest, parent_at, at)
         at, node = parent_at, parent

@@ -20,6 +20,8 @@ RUN_FORMAT = 1
 RUN_FILE = files.RUN_FILE
 MODEL_FILE = "model.zip"
 WEIGHTS_FILE = files.WEIGHTS_FILE
+NETWORK_FILE = "network.onnx"  # Of AlphaZero.
+AGENT_FILES = (WEIGHTS_FILE, MODEL_FILE, NETWORK_FILE)  # The first that a folder has plays for it.
 STATISTICS_FILE = "vecnormalize.pkl"  # Of a model that was trained under SB3's `VecNormalize`.
 CURVE_FILE = "curve.png"
 
@@ -59,7 +61,7 @@ def unspent(unit: str, total: float, spent: float = 0, share: float = 1) -> dict
 
 
 def holds_model(folder: Path) -> bool:
-    return (folder / MODEL_FILE).exists() or (folder / WEIGHTS_FILE).exists()
+    return any((folder / name).exists() for name in AGENT_FILES)
 
 
 def write_run(folder: Path, info: RunInfo) -> None:

@@ -4,46 +4,49 @@ import dataclasses
 import zipfile
 from contextlib import suppress
 from pathlib import Path
+from typing import Literal
 
 from grid_envs.core.making import make_options
 from grid_envs.core.origin import Origin
-from grid_envs.runs.folder import MODEL_FILE, WEIGHTS_FILE, RunInfo, read_run
+from grid_envs.runs.folder import AGENT_FILES, RunInfo, read_run
 from grid_envs.support.files import RUN_FILE
 
-_PYTORCH = "a PyTorch file, which holds no whole SB3 model"
-_OTHER_KINDS = {".pt": _PYTORCH, ".pth": _PYTORCH, ".onnx": "an ONNX file", ".pkl": "a pickle"}
+_PYTORCH = "a PyTorch file, which holds no whole model"
+_OTHER_KINDS = {".pt": _PYTORCH, ".pth": _PYTORCH, ".pkl": "a pickle"}
+
+Kind = Literal["SB3 model", "ONNX", "TD weights"]
 
 
 def stored_file(path: Path) -> Path:
-    """The file itself, or a run folder's model or weights."""
+    """The file itself, or the one that plays for a run folder."""
     if not path.exists():
         raise FileNotFoundError(f"{path} is missing")
     if not path.is_dir():
         return path
-    for name in (WEIGHTS_FILE, MODEL_FILE):
+    for name in AGENT_FILES:
         if (path / name).exists():
             return path / name
     read_run(path)  # This explains a folder that is no run at all.
-    raise FileNotFoundError(f"{path} holds neither {MODEL_FILE} nor {WEIGHTS_FILE}")
+    raise FileNotFoundError(f"{path} holds neither {' nor '.join(AGENT_FILES)}")
 
 
-def is_weights(file: Path) -> bool:
-    """Whether it is meant as a weights file and not as an SB3 model. Other kinds are refused."""
+def kind_of(file: Path) -> Kind:
+    """What a file is meant as. The kinds that can't be played are refused."""
     parts: list[str] = []
     with (
         suppress(zipfile.BadZipFile, NotImplementedError, UnicodeError),
         zipfile.ZipFile(file) as z,
     ):
         parts = z.namelist()
-    if "data" in parts:
-        return False
-    by_torch = any(part.endswith("/data.pkl") for part in parts)
-    if kind := _PYTORCH if by_torch else _OTHER_KINDS.get(file.suffix.lower()):
+    by_torch, suffix = any(part.endswith("/data.pkl") for part in parts), file.suffix.lower()
+    if "data" in parts or (suffix == ".zip" and not by_torch):
+        return "SB3 model"
+    if kind := _PYTORCH if by_torch else _OTHER_KINDS.get(suffix):
         raise ValueError(
-            f"{file} is {kind}. Give a run folder, the .zip of an SB3 model's save(), or a "
-            "function that runs your network"
+            f"{file} is {kind}. Give a run folder, the .zip of an SB3 model's save(), an .onnx "
+            "file, or your network itself"
         )
-    return file.suffix.lower() != ".zip"
+    return "ONNX" if suffix == ".onnx" else "TD weights"
 
 
 def run_of(file: Path) -> RunInfo | None:
@@ -56,4 +59,4 @@ def run_origin(file: Path) -> Origin | None:
     if (run := run_of(file)) is None:
         return None
     origin = Origin.of(run.env_id, [make_options(run.env_id, **run.env_options)])
-    return dataclasses.replace(origin, complete=file.name in (MODEL_FILE, WEIGHTS_FILE))
+    return dataclasses.replace(origin, complete=file.name in AGENT_FILES)

@@ -38,10 +38,6 @@ def frame_shape(box: spaces.Box) -> tuple[int, ...]:
     return board_space(frames[-1]).shape if frames else box.shape
 
 
-def describe(box: spaces.Box) -> str:
-    return f"shape {box.shape} and values from {box.low.min():g} to {box.high.max():g}"
-
-
 def is_exporting() -> bool:
     """Whether PyTorch is recording a graph, in which NumPy's results would become constants."""
     return torch.jit.is_tracing() or torch.compiler.is_exporting()  # type: ignore[attr-defined,no-untyped-call]

@@ -9,10 +9,11 @@ from gymnasium import spaces
 from stable_baselines3.common.type_aliases import Schedule
 from torch import Tensor
 
+from grid_envs.core.evaluator import describe
 from grid_envs.core.options import MAX_PLAYERS
 from grid_envs.inarow.rules import AXES
 from grid_envs.inarow.threats import plane_count
-from grid_envs.sb3.boards import board_space, describe, frame_shape, is_exporting
+from grid_envs.sb3.boards import board_space, frame_shape, is_exporting
 from grid_envs.sb3.cell_kinds import cell_kinds
 from grid_envs.sb3.policy import BoardPolicy, perceptron
 from grid_envs.support import checks

@@ -9,11 +9,11 @@ from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
 from stable_baselines3.common.type_aliases import PyTorchObs
 from torch import Tensor, nn
 
+from grid_envs.core.evaluator import describe
 from grid_envs.sb3.boards import (
     board_space,
     boards_of,
     check_boards,
-    describe,
     frame_shape,
     is_exporting,
 )

@@ -1,50 +1,62 @@
-"""A trained model as the function that tree search calls."""
+"""An SB3 model or policy as an evaluator."""
 
+import math
 from typing import Any
 
 import torch
-from stable_baselines3.common.vec_env import VecNormalize
+from gymnasium import spaces
 
-from grid_envs.core.engine import Engine
-from grid_envs.sb3.fitting import observation_for
+from grid_envs.core.evaluator import Evaluator, describe
+from grid_envs.sb3.boards import board_space
 from grid_envs.sb3.heads import Heads
 from grid_envs.sb3.line_policy import LinePolicy
-from grid_envs.sb3.loading import FilePath, trained
-from grid_envs.sb3.model_agent import ModelAgent
+from grid_envs.sb3.loading import Trained
+from grid_envs.sb3.policy import BoardPolicy
 from grid_envs.support.arrays import Array
 
 
-class ModelEvaluator:
-    """`evaluate(observations, masks) -> (logits, values)`, by any model that has no memory.
+class ModelEvaluator(Evaluator):
+    """Its values are in the env's reward, and for every seat if the policy has those."""
 
-    `observation` is the kind of observation to give it, and `gamma` the discount that the model
-    was trained with, or None if that is unknown.
+    is_bare = False
 
-    :param source: An SB3 model or policy, its agent, or the path of a model file or run folder.
-    :param engine: Any engine of the game.
-    :param statistics: As for `ModelAgent`.
-    """
+    def __init__(self, model: Trained) -> None:
+        self.model, self.heads = model, Heads(model)
+        self.origin, self.gamma = model.origin, model.gamma
+        self.ties_exactly = isinstance(model.policy, BoardPolicy)
+        self.free = ["size"] if getattr(model.policy, "ANY_SIZE", False) else []
 
-    def __init__(
-        self, source: object, engine: Engine[Any], statistics: VecNormalize | FilePath | None = None
-    ) -> None:
-        model = trained(source.model if isinstance(source, ModelAgent) else source, statistics)
-        self._heads = Heads(model)
-        if self._heads.is_recurrent:
-            raise ValueError("a recurrent model can't guide a search: it needs a game's history")
-        model.check_values()
-        self.policy, self.gamma, self.origin = model.policy, model.gamma, model.origin
-        self.observation = observation_for(model, engine)
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.model,)
 
     def __call__(self, observations: Array, masks: Array) -> tuple[Array, Array]:
-        """Logits `(n, actions)`, which are not masked, and values `(n,)` for the seat to move.
-
-        A policy that has a value for every seat gives `(n, players)`.
-        """
+        policy = self.model.policy
         with torch.no_grad():
-            boards, legal = self._heads.tensors(observations, masks)
-            if isinstance(self.policy, LinePolicy) and self._heads.statistics is None:
-                logits, values = self.policy.score_seats(boards)
+            boards, legal = self.heads.tensors(observations, masks)
+            if isinstance(policy, LinePolicy) and self.heads.statistics is None:
+                logits, values = policy.score_seats(boards)
             else:
-                logits, values = self._heads(boards, legal)
+                logits, values = self.heads(boards, legal)
         return logits.cpu().numpy(), values.cpu().numpy()
+
+    def logits(self, observations: Array, masks: Array, players: int) -> Array:
+        with torch.no_grad():
+            return self.heads.logits(*self.heads.tensors(observations, masks)).cpu().numpy()
+
+    def require_values(self) -> None:
+        if self.heads.is_recurrent:
+            raise ValueError("a recurrent model can't guide a search: it needs a game's history")
+        self.model.check_values()
+
+    def misfit(self, box: spaces.Box, actions: int) -> str | None:
+        space, own_actions = self.model.policy.observation_space, self.model.policy.action_space
+        wanted = board_space(space)
+        if self.free:
+            fits = box.shape[:-2] == wanted.shape[:-2] and box.high[0].size == actions
+        else:
+            same_shape = wanted.shape in (box.shape, (math.prod(box.shape),))
+            fits = same_shape and own_actions == spaces.Discrete(actions)
+        has_more = isinstance(space, spaces.Dict) and space.keys() != {"observation", "action_mask"}
+        if fits and not has_more and box.high.max() == wanted.high.max():
+            return None
+        return f"observations of {describe(wanted)} and has actions {own_actions}"

@@ -14,10 +14,11 @@ from stable_baselines3.common.policies import BasePolicy
 from stable_baselines3.common.utils import ConstantSchedule
 from stable_baselines3.common.vec_env import VecNormalize
 
+from grid_envs.core.evaluator import describe
 from grid_envs.core.origin import Origin
 from grid_envs.runs.folder import MODEL_FILE, STATISTICS_FILE
-from grid_envs.runs.stored import is_weights, run_of, run_origin, stored_file
-from grid_envs.sb3.boards import board_space, boards_of, describe
+from grid_envs.runs.stored import kind_of, run_of, run_origin, stored_file
+from grid_envs.sb3.boards import board_space, boards_of
 from grid_envs.sb3.model_file import ModelFile, read_statistics
 from grid_envs.sb3.origins import own_origin, own_statistics
 from grid_envs.support import checks
@@ -87,8 +88,8 @@ def new_policy(attributes: Attributes) -> BasePolicy:
 
 
 def _load(path: Path, statistics: VecNormalize | None) -> Trained:
-    if is_weights(path):
-        raise ValueError(f"{path} is no SB3 model. Weights of TD learning can only be played")
+    if (kind := kind_of(path)) != "SB3 model":
+        raise ValueError(f"{path} is no SB3 model. As a file of {kind}, it can only be played")
     file = ModelFile(path)
     state = file.state("policy")
     needed = ("policy_class", "policy_kwargs", "observation_space", "action_space")

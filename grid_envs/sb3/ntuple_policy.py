@@ -9,11 +9,12 @@ from gymnasium import spaces
 from stable_baselines3.common.type_aliases import Schedule
 from torch import Tensor, nn
 
+from grid_envs.core.evaluator import describe
 from grid_envs.errors import needs_memory
 from grid_envs.game2048.agents import ntuples
 from grid_envs.game2048.game import Game2048
 from grid_envs.game2048.rules import BLOCKER, DIRECTIONS, EMPTY
-from grid_envs.sb3.boards import board_space, describe, frame_shape, is_exporting
+from grid_envs.sb3.boards import board_space, frame_shape, is_exporting
 from grid_envs.sb3.ntuple_table import NTupleTable
 from grid_envs.sb3.policy import BoardPolicy, masked, over_actions
 from grid_envs.support import checks

@@ -14,9 +14,10 @@ from grid_envs.core.agent import Agent, RandomAgent, as_opponent, owned
 from grid_envs.core.consent import consenting
 from grid_envs.core.engine import Engine
 from grid_envs.core.streams import draw_each
+from grid_envs.planning.evaluator_agent import fractions
 from grid_envs.sb3.heads import ActorCritic
 from grid_envs.sb3.loading import Trained, new_policy
-from grid_envs.sb3.model_agent import ModelAgent, fractions
+from grid_envs.sb3.model_agent import ModelAgent
 from grid_envs.sb3.origins import env_origin
 from grid_envs.sb3.seat_memory import SeatMemory
 from grid_envs.sb3.vec_env import GridVecEnv

@@ -1,5 +1,6 @@
 """Tables for the terminal."""
 
+import io
 from typing import Literal
 
 from rich import box
@@ -23,6 +24,14 @@ def terminal_table(rows: Rows, justify: Literal["left", "right"] = "right") -> T
     for row in body:
         table.add_row(*row)
     return table
+
+
+def table_text(rows: Rows) -> str:
+    """The table as plain text, for any output."""
+    output = io.StringIO()
+    console = Console(file=output, width=100, force_jupyter=False, color_system=None)
+    console.print(terminal_table(rows))
+    return "\n".join(line.rstrip() for line in output.getvalue().strip("\n").splitlines())
 
 
 def print_table(rows: Rows, justify: Literal["left", "right"] = "right") -> None:

@@ -62,7 +62,7 @@ class Desktop:
         write(
             image,
             place,
-            printable(match.message or match.caption()),
+            printable((match.message or match.caption()).partition("\n")[0]),
             15,
             _INK,
             room=self._width - 2 * _GAP,

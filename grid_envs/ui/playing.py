@@ -1,15 +1,23 @@
 """Choosing a game, and playing a match: in a window, key by key, or from piped lines."""
 
-from collections.abc import Iterator
-from pathlib import Path
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing
 from typing import Any
 
 from grid_envs import records
-from grid_envs.core.match import Match
-from grid_envs.registry import PRESETS
+from grid_envs.core.consent import consenting
+from grid_envs.core.making import make_options
+from grid_envs.core.match import HUMAN, Match, strongest_agent
+from grid_envs.planning.analysis import analysis_of
+from grid_envs.records.formats import check_saving
+from grid_envs.registry import PRESETS, preset
+from grid_envs.support import checks
+from grid_envs.support.console import show
 from grid_envs.ui import terminal
 from grid_envs.ui.terminal import ARROWS, END_OF_INPUT
 
+_MOVES_IN_A_HINT = 4
 # A match may ask whether one of these letters was a slip. A script can't see the question.
 _MEANT_IN_SCRIPTS = {"b": "begin", "r": "restart", "q": "quit"}
 
@@ -34,24 +42,89 @@ def record_of(match: Match[Any]) -> records.Record:
     return records.Record(match.env_id, players=players, **transcript)
 
 
-def play(match: Match[Any], lines: Iterator[str], window: bool, record: Path | None) -> None:
+def play(
+    env_id: str,
+    seats: Sequence[object] | None = None,
+    seed: int | None = None,
+    *,
+    options: Mapping[str, Any] | None = None,
+    start: dict[str, Any] | None = None,
+    window: bool = False,
+    record: str | os.PathLike[str] | None = None,
+    analyse: object = None,
+    trust: bool = False,
+) -> records.Record:
+    """Play in a terminal, in a window or from piped lines, and return the last game's record.
+
+    :param seats: Who sits in each seat: `"human"`, or anything that `agents.make` takes. By
+        default you begin, against the strongest agent that needs no training.
+    :param options: The env's options.
+    :param start: The `options` of `reset`, to begin each game from a position.
+    :param record: A file that gets the last game.
+    :param analyse: The agent that gives hints, each with a table of the best moves.
+    :param trust: Open model files that need more than the allow-list. They can run code.
+    """
+    given = checks.mapping("options", {} if options is None else options)
+    if seats is None:
+        game = make_options(env_id, **given)
+        seats = [HUMAN] + [strongest_agent(game)] * (game.players - 1)
+    if not isinstance(seats, list | tuple):
+        raise TypeError(f"seats must be a list, not {checks.brief(seats)}")
+    with consenting(trust, given):
+        match = new_match(env_id, given, seed, start, seats, analyse)
+    sit(match, terminal.typed_lines(), window, record, *seats)
+    return record_of(match)
+
+
+def new_match(
+    env_id: str,
+    options: Mapping[str, Any],
+    seed: int | None,
+    start: dict[str, Any] | None,
+    seats: Sequence[object],
+    analyst: object,
+) -> Match[Any]:
+    """A match whose hints come from the `analyst`, if there is one."""
+    match: Match[Any] = preset(env_id).family.load("match")(env_id, options, seed, start, seats)
+    if analyst is not None:
+        agent = match.hire(analyst)
+
+        def explain() -> tuple[int, str]:
+            found = analysis_of(match.env.engine, agent)
+            return found.moves[0].action, found.table(_MOVES_IN_A_HINT)
+
+        match.explain = explain
+    return match
+
+
+def sit(
+    match: Match[Any],
+    lines: Iterator[str],
+    window: bool,
+    record: str | os.PathLike[str] | None,
+    *inputs: object,
+) -> None:
     """Play until the person leaves. However that happens, save the last game as `record`.
 
-    `lines` are the moves and commands if there is neither a window nor a terminal.
+    `lines` are the moves and commands if there is neither a window nor a terminal, and `inputs`
+    what the record must not overwrite.
     """
     color = terminal.color_allowed() and match.env.engine.options.color
-    try:
-        if window:
-            from grid_envs.ui.desktop import Desktop  # Pygame is optional.
+    with closing(match):
+        if record is not None:
+            check_saving(record_of(match), record, *inputs)
+        try:
+            if window:
+                from grid_envs.ui.desktop import Desktop  # Pygame is optional.
 
-            Desktop(match).run()
-        elif terminal.is_interactive():
-            _by_keys(match, color)
-        else:
-            _by_lines(match, lines, color)
-    finally:
-        if record is not None and record_of(match).actions:
-            records.save(record_of(match), record)
+                Desktop(match).run()
+            elif terminal.is_interactive():
+                _by_keys(match, color)
+            else:
+                _by_lines(match, lines, color)
+        finally:
+            if record is not None and record_of(match).actions:
+                records.save(record_of(match), record)
 
 
 def _by_lines(match: Match[Any], lines: Iterator[str], color: bool) -> None:
@@ -59,7 +132,7 @@ def _by_lines(match: Match[Any], lines: Iterator[str], color: bool) -> None:
     while not match.quit:
         while match.computer_to_move:
             match.advance()
-        print(match.text(color), flush=True)
+        show(match.text(color))
         line = next(lines, None)
         if line is None:
             return

@@ -13,8 +13,10 @@ from tests.driving import IDS_2048, ROOT, every_id, started
 @every_id
 @pytest.mark.parametrize("name", ["random", "greedy", "search"])
 def test_agents_play_legally_and_never_read_the_stream(env_id, name):
-    if name == "search":
+    if name == "search" and not env_id.startswith(("ConnectFour", "Othello")):
         name += ":depth=2" if env_id in IDS_2048 else ":nodes=300"
+    elif name == "search":
+        name = "mcts:simulations=20"
     env = started(env_id, illegal="raise")
     agent, twin = (agents.make(name, env, seed=1) for _ in range(2))
     for _ in range(30):

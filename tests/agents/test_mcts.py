@@ -120,7 +120,7 @@ def test_it_needs_and_takes_a_models_statistics(norm_obs):
 def test_a_rounds_discount_is_spread_over_its_moves(gamma, each_move):
     env = started("TicTacToe-v0", start={"moves": [0, 1, 4, 8]})  # A fork wins in three moves.
     agent = agents.make("mcts", env, model=blank_model("TicTacToe-v0", gamma))
-    search, only = agent._plan(env.engine), np.zeros(1, np.int64)
+    search, only = agent._search(env.engine), np.zeros(1, np.int64)
     found = search.run(env.engine.positions(only, search.steps.book), np.zeros(1, np.uint64))
     assert found.values == pytest.approx(each_move**2)
 

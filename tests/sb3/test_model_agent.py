@@ -12,10 +12,10 @@ from stable_baselines3.common.callbacks import CheckpointCallback
 from stable_baselines3.common.vec_env import VecFrameStack, VecNormalize
 
 from grid_envs import agents
+from grid_envs.agents.evaluators import as_evaluator
 from grid_envs.core.making import make_engine, make_options
 from grid_envs.evaluation import evaluate
 from grid_envs.sb3 import PerCellPolicy, SelfPlay, make_vec_env
-from grid_envs.sb3.evaluator import ModelEvaluator
 from grid_envs.sb3.model_agent import ModelAgent
 from tests.driving import episode, legal_actions, started
 
@@ -172,11 +172,11 @@ def test_statistics_that_are_not_the_models_are_not_used():
 
 def test_scaled_observations_are_clipped_as_in_training():
     env = VecNormalize(make_vec_env("TicTacToe-v0", 2, seed=0), norm_reward=False, clip_obs=0.5)
-    model, engine = learned(PPO, env), make_engine(make_options("TicTacToe-v0"))
+    model = learned(PPO, env)
     boards, masks = env.get_original_obs(), env.venv.action_masks()
     with torch.no_grad():
         expected = model.policy.predict_values(torch.as_tensor(env.normalize_obs(boards)))
-    values = ModelEvaluator(model, engine)(boards, masks)[1]
+    values = as_evaluator(model)(boards, masks)[1]
     np.testing.assert_allclose(values, expected[:, 0], rtol=1e-4)
 
 
@@ -225,8 +225,8 @@ def test_the_evaluator_gives_each_kind_of_models_own_numbers(recurrent):
     boards = env.step(legal_actions(env.action_masks(), np.random.default_rng(0)))[0]
     masks, given = env.action_masks(), torch.as_tensor(boards)
 
-    evaluator = ModelEvaluator(critic, engine)
-    assert (evaluator.observation, evaluator.gamma) == ("board", 0.9)
+    evaluator = as_evaluator(critic)
+    assert (evaluator.observation(engine), evaluator.gamma) == ("board", 0.9)
     logits, values = evaluator(boards, masks)
     with torch.no_grad():
         expected = critic.policy.get_distribution(given).distribution.logits
@@ -236,10 +236,10 @@ def test_the_evaluator_gives_each_kind_of_models_own_numbers(recurrent):
     np.testing.assert_allclose(values, worth, rtol=1e-5)
 
     masks[np.arange(2), q_values.argmax(1)] = False
-    evaluator = ModelEvaluator("model.zip", engine)
+    evaluator = as_evaluator("model.zip")
     logits, values = evaluator(boards, masks)
     assert evaluator.gamma == 0.99
     np.testing.assert_array_equal(logits, q_values)
     np.testing.assert_array_equal(values, np.where(masks, q_values, -np.inf).max(1))
     with pytest.raises(ValueError, match="recurrent"):
-        ModelEvaluator(recurrent, engine)
+        as_evaluator(recurrent).require_values()

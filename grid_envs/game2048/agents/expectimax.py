@@ -9,7 +9,7 @@ import numpy as np
 
 from grid_envs.compiled.interrupts import allow_interrupt
 from grid_envs.compiled.jit import inline, kernel
-from grid_envs.core.agent import Agent
+from grid_envs.core.agent import Agent, Finding
 from grid_envs.game2048 import moves, packed
 from grid_envs.game2048.agents import heuristic, ntuples
 from grid_envs.game2048.agents.network import Network
@@ -18,7 +18,7 @@ from grid_envs.game2048.game import Game2048
 from grid_envs.game2048.moves import Table
 from grid_envs.game2048.rules import DIRECTIONS, EMPTY
 from grid_envs.support import checks
-from grid_envs.support.arrays import Array, Bytes, Ints, Struct, Words
+from grid_envs.support.arrays import Array, Bytes, Floats, Ints, Struct, Words
 
 MAX_DEPTH = 12
 _UNLIKELY = 2e-4  # Past a run of spawns less likely than this, the search stops early.
@@ -41,6 +41,7 @@ class Scratch(NamedTuple):
     # Level d has five rows: a position, then the afterstate of each direction.
     boards: Bytes
     gains: Ints  # (levels, DIRECTIONS): the score of each direction, or _ILLEGAL
+    worths: Floats  # (levels, DIRECTIONS): what the search found each to be worth
     seen: Array  # Of _ENTRY: the transposition table
     salt: Words  # Changed for each search, which empties `seen` for free.
 
@@ -76,10 +77,19 @@ class ExpectimaxAgent(Agent):
             self.network.check(engine.options)
 
     def choose(self, engine: Engine2048, games: Ints, seeds: Words) -> Ints:
-        stack = np.empty(((MAX_DEPTH + 1) * _ROWS, engine.game.cells), np.int8)
-        scratch = Scratch(
-            stack, np.empty((MAX_DEPTH + 1, DIRECTIONS), np.int64), self._seen, self._salt
+        return self._search(engine, games)[0]
+
+    def assess(self, engine: Engine2048, seeds: Words, also: int | None = None) -> list[Finding]:
+        return ranked_directions(engine, self._search(engine, engine.every_game)[1], False)
+
+    def _search(self, engine: Engine2048, games: Ints) -> tuple[Ints, Floats]:
+        """The best moves, and the worth of each direction in the last game."""
+        stack, levels = (
+            np.empty(((MAX_DEPTH + 1) * _ROWS, engine.game.cells), np.int8),
+            MAX_DEPTH + 1,
         )
+        gains, worths = np.empty((levels, DIRECTIONS), np.int64), np.empty((levels, DIRECTIONS))
+        scratch = Scratch(stack, gains, worths, self._seen, self._salt)
         learned = tabulated = None
         if self.network is not None:
             features = self.network.features
@@ -90,8 +100,9 @@ class ExpectimaxAgent(Agent):
         search = (engine.game.rules, engine.game.table, tabulated, learned, scratch)
         boards, actions = engine.batch.boards[games], np.empty(len(games), np.int64)
         if self.seconds is None:
-            _best_moves(*search, boards, self.depth or self._default_depth(engine), actions)
-            return actions
+            depth = self.depth or self._default_depth(engine)
+            _best_moves(*search, boards, depth, actions)
+            return actions, worths[depth]
         for j in range(len(games)):
             deadline = time.perf_counter() + self.seconds
             for depth in range(1, (self.depth or MAX_DEPTH) + 1):
@@ -99,12 +110,19 @@ class ExpectimaxAgent(Agent):
                 _best_moves(*search, boards[j : j + 1], depth, actions[j : j + 1])
                 if began + (time.perf_counter() - began) * (1 + _GROWTH) > deadline:
                     break
-        return actions
+        return actions, worths[depth]
 
     def _default_depth(self, engine: Engine2048) -> int:
         if self.network is not None or engine.game.cells > 25:
             return 2
         return 4 if engine.game.cells <= 16 else 3
+
+
+def ranked_directions(engine: Engine2048, values: Floats, proven: bool) -> list[Finding]:
+    """The legal directions of an engine's only game, by their values."""
+    legal = np.flatnonzero(engine.masks(engine.every_game)[0, :DIRECTIONS]).tolist()
+    findings = [Finding(each, value=float(values[each]), proven=proven) for each in legal]
+    return sorted(findings, key=lambda finding: -finding.value)
 
 
 def from_weights(
@@ -195,6 +213,7 @@ def _search(
                 entry.key, entry.value = key, value
         if learned is not None:  # Weights estimate the score still to come.
             value += scratch.gains[level, direction]
+        scratch.worths[level, direction] = value
         if value > best or choice < 0:
             best, choice = value, direction
     if choice >= 0:

@@ -10,9 +10,10 @@ from typing import Any
 import numpy as np
 from platformdirs import user_cache_path
 
-from grid_envs.core.agent import Agent
+from grid_envs.core.agent import Agent, Finding
 from grid_envs.core.options import Options
 from grid_envs.core.streams import pick_each
+from grid_envs.game2048.agents.expectimax import ranked_directions
 from grid_envs.game2048.agents.solver import Solution, Solver, require_solvable
 from grid_envs.game2048.engine import Engine2048
 from grid_envs.game2048.game import Game2048
@@ -45,6 +46,9 @@ class Perfect2048Agent(Agent):
         actions = np.empty(len(games), np.int64)
         pick_each(self.best_moves(engine, games).astype(np.int8), seeds, actions)
         return actions
+
+    def assess(self, engine: Engine2048, seeds: Words, also: int | None = None) -> list[Finding]:
+        return ranked_directions(engine, self._move_values(engine, engine.every_game)[0], True)
 
     def best_moves(self, engine: Engine2048, games: Ints) -> Bools:
         """Which directions lose no value, `(games, 4)`."""

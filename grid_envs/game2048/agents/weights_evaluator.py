@@ -1,4 +1,4 @@
-"""N-tuple weights as the function that tree search calls."""
+"""N-tuple weights as an evaluator."""
 
 from pathlib import Path
 from typing import Any
@@ -7,6 +7,8 @@ import numpy as np
 
 from grid_envs.compiled.jit import kernel
 from grid_envs.core.engine import Engine
+from grid_envs.core.evaluator import Evaluator
+from grid_envs.core.origin import Origin
 from grid_envs.game2048 import lines, moves
 from grid_envs.game2048.agents import ntuples
 from grid_envs.game2048.agents.network import Network
@@ -18,17 +20,21 @@ from grid_envs.support.arrays import Array, Bools, Bytes, Floats, Struct
 _LOGITS_PER_VALUE = 300.0  # A move that gives up 1% of the score to come loses 3 logits.
 
 
-class WeightsEvaluator:
-    """`evaluate(observations, masks) -> (logits, values)`, where values are the score to come."""
+class WeightsEvaluator(Evaluator):
+    """Its values are the score to come. It plays the rules that `observation` last saw."""
 
-    observation = "exponents"
-    gamma = 1.0
+    gamma, is_bare = 1.0, False
 
-    def __init__(self, path: Path, engine: Engine[Any]) -> None:
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self.origin = Origin(None, None, [{"reward": "score", "shaping": None}])
+
+    def observation(self, engine: Engine[Any], named: str | None = None) -> str:
         if not isinstance(engine, Engine2048):
-            raise ValueError(f"{path} is no model file, and only 2048 has weights files")
-        self._network, self._rules = Network.load(path), engine.game.rules
+            raise ValueError(f"{self._path} is no model file, and only 2048 has weights files")
+        self._network, self._rules = Network.load(self._path), engine.game.rules
         self._network.check(engine.options)
+        return "exponents"
 
     def __call__(self, observations: Bytes, masks: Bools) -> tuple[Floats, Floats]:
         network, boards = self._network, observations.reshape(len(observations), -1)

@@ -12,6 +12,7 @@ import numpy as np
 
 from grid_envs.compiled.interrupts import allow_interrupt
 from grid_envs.compiled.jit import inline, kernel, section
+from grid_envs.core.agent import Finding
 from grid_envs.core.game import NO_MOVE
 from grid_envs.core.streams import below, draw
 from grid_envs.inarow.agents import tactics
@@ -50,12 +51,13 @@ class Scratch(NamedTuple):
     progress: Struct  # Of _PROGRESS.
 
 
-def best_move(
+def best_line(
     game: InARow, board: Bytes, seat: int, stream: Words, nodes: int, deadline: float | None
-) -> int:
+) -> Finding:
     """Search one ply deeper each time, until the game is decided or the budget is spent.
 
-    The search makes its moves on `board`, which must hold threat counts.
+    The search makes its moves on `board`, which must hold threat counts. It tries only the
+    promising moves, so a win or loss that it finds is a value, and no proof.
     """
     scores, noise = np.empty((2, game.cells), np.float32)
     progress = np.zeros(1, _PROGRESS)[0]
@@ -81,7 +83,20 @@ def best_move(
         spent += max(budget - int(progress["nodes_left"]), 1)
         if progress["nodes_left"] <= 0 or abs(value) > _DECIDED:
             break
-    return int(progress["best_move"])
+    is_decided = progress["nodes_left"] > 0 and abs(value) > _DECIDED
+    line = _line(scratch, seat)
+    return Finding(line[0], value=float(np.sign(value)) if is_decided else np.nan, line=line)
+
+
+def _line(scratch: Scratch, seat: int) -> list[int]:
+    """The best move, and those after it as far as the table has kept them."""
+    line, key = [int(scratch.progress["best_move"])], _ROOT_KEY
+    while True:
+        key, seat = key ^ scratch.stone_keys[seat, line[-1]], 1 - seat
+        entry = scratch.table[key % np.uint64(_SLOTS)]
+        if entry["key"] != key or entry["move"] == NO_MOVE:
+            return line
+        line.append(int(entry["move"]))
 
 
 def _nodes_until(deadline: float, started: float, spent: int) -> int:

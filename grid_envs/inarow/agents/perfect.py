@@ -4,8 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from grid_envs.core.agent import Agent
+from grid_envs.core.agent import Agent, Finding
 from grid_envs.core.engine import Engine
+from grid_envs.core.game import OVER
 from grid_envs.core.options import Options
 from grid_envs.core.streams import pick_each
 from grid_envs.inarow.agents import solver
@@ -29,6 +30,27 @@ class PerfectAgent(Agent):
         actions = np.empty(len(games), np.int64)
         pick_each((values == values.max(1, keepdims=True)).astype(np.int8), seeds, actions)
         return actions
+
+    def assess(
+        self, engine: Engine[InARow], seeds: Words, also: int | None = None
+    ) -> list[Finding]:
+        values, game = move_values(engine, engine.every_game)[0], engine.game
+        ranked = np.argsort(-values, kind="stable")[: engine.masks(engine.every_game).sum()]
+        board, seat = engine.boards()[0], int(engine.turns()[0])
+        return [
+            Finding(
+                cell, value=float(values[cell]), proven=True, line=_line(game, board, seat, cell)
+            )
+            for cell in ranked.tolist()
+        ]
+
+
+def _line(game: InARow, shown: Bytes, seat: int, cell: int) -> list[int]:
+    """A move, and best play by both seats from there to the end."""
+    board, line = game.load(shown), [cell]
+    while (seat := game.play(board, seat, line[-1], np.zeros(2))) != OVER:
+        line.append(int(_values(game, game.shown(board)[None], np.full(1, seat)).argmax()))
+    return line
 
 
 def move_values(engine: Engine[InARow], games: Ints) -> Bytes:

@@ -3,15 +3,16 @@
 import functools
 import math
 import time
+from collections.abc import Iterator
 
 import numpy as np
 
-from grid_envs.core.agent import Agent
+from grid_envs.core.agent import Agent, Finding
 from grid_envs.core.engine import Engine
 from grid_envs.core.options import Options
-from grid_envs.inarow.agents.alphabeta import best_move
+from grid_envs.inarow.agents.alphabeta import best_line
 from grid_envs.inarow.game import InARow
-from grid_envs.planning.searching import Search
+from grid_envs.planning.searching import Search, Settings
 from grid_envs.planning.steps import Steps
 from grid_envs.registry import family_of
 from grid_envs.support import checks
@@ -34,27 +35,44 @@ class SearchAgent(Agent):
         self, seed: int | None = None, nodes: int | None = None, seconds: float | None = None
     ) -> None:
         super().__init__(seed)
-        self.set_budget(nodes, seconds)
-
-    def set_budget(self, nodes: int | None, seconds: float | None) -> None:
         self.seconds = None if seconds is None else checks.number("seconds", seconds, 0)
-        if nodes is None:
-            nodes = DEFAULT_NODES if seconds is None else MAX_NODES
-        self.nodes = checks.integer("nodes", nodes, 1, MAX_NODES)
+        self.nodes = None if nodes is None else checks.integer("nodes", nodes, 1, MAX_NODES)
+
+    def follows_clock(self) -> bool:
+        return self.nodes is None and self.seconds is None
 
     def choose(self, engine: Engine[InARow], games: Ints, seeds: Words) -> Ints:
+        if engine.game.players > 2:
+            search = self._tree_search(engine)
+            return search.choose(engine.positions(games, search.steps.book), seeds)
+        return np.array(
+            [found.action for found in self._alpha_beta(engine, games, seeds)], np.int64
+        )
+
+    def assess(
+        self, engine: Engine[InARow], seeds: Words, also: int | None = None
+    ) -> list[Finding]:
+        if engine.game.players > 2:
+            search = self._tree_search(engine)
+            root = engine.positions(engine.every_game, search.steps.book)[0]
+            return search.assess(root, seeds, also)
+        return list(self._alpha_beta(engine, engine.every_game, seeds))
+
+    @property
+    def _most_nodes(self) -> int:
+        return self.nodes or (DEFAULT_NODES if self.seconds is None else MAX_NODES)
+
+    def _tree_search(self, engine: Engine[InARow]) -> Search:
+        seconds = math.inf if self.seconds is None else self.seconds
+        settings = Settings(None, seconds, self._most_nodes)
+        return Search(_greedy_steps(**engine.options.rules()), None, 1.0, settings)
+
+    def _alpha_beta(self, engine: Engine[InARow], games: Ints, seeds: Words) -> Iterator[Finding]:
         game = engine.game
-        if game.players > 2:
-            steps, seconds = _greedy_steps(**engine.options.rules()), self.seconds
-            limit = math.inf if seconds is None else seconds
-            search = Search(steps, None, None, positions=self.nodes, seconds=limit)
-            return search.choose(engine.positions(games, steps.book), seeds)
         boards = game.load_each(engine.boards()[games], with_counts=True)
-        actions = np.empty(len(games), np.int64)
         for j, seat in enumerate(engine.turns()[games].tolist()):
             deadline = None if self.seconds is None else time.perf_counter() + self.seconds
-            actions[j] = best_move(game, boards[j], seat, seeds[j : j + 1], self.nodes, deadline)
-        return actions
+            yield best_line(game, boards[j], seat, seeds[j : j + 1], self._most_nodes, deadline)
 
 
 @functools.lru_cache(maxsize=8)

@@ -1,18 +1,17 @@
 """An agent made ready for one board and rule, so that a move's clock runs only for its thinking."""
 
-from typing import cast
+from typing import Any, cast
 
 import numpy as np
 
 from grid_envs.core.agent import Agent
 from grid_envs.core.making import make_env
-from grid_envs.inarow.agents.search import SearchAgent
 from grid_envs.inarow.env import InARowEnv
 from grid_envs.registry import make_agent
 from grid_envs.support.arrays import Bytes
 
 _REHEARSED_MOVES = [0, 1]
-_REHEARSED_NODES = 100
+_REHEARSED_SECONDS = 0.01
 
 
 class Player:
@@ -21,7 +20,7 @@ class Player:
     def __init__(self, agent: str, size: tuple[int, int], rule: str, seed: int | None) -> None:
         self._env = cast(InARowEnv, make_env("Gomoku-v0", size=size, rule=rule, opponent=None))
         self._agent: Agent = make_agent(agent, self._env)
-        self._follows_clock = agent == "search"  # An agent with settings keeps its own budget.
+        self._follows_clock = self._agent.follows_clock()
         self._rehearse()
         self._agent.seed(seed)
 
@@ -37,9 +36,7 @@ class Player:
                 self._env.reset(options={"board": self._board(moves)})
             except ValueError:
                 raise refusal from None
-        if self._follows_clock and isinstance(self._agent, SearchAgent):
-            self._agent.set_budget(None, seconds)
-        return self._agent.act(self._env)
+        return self._act(seconds)
 
     def close(self) -> None:
         self._agent.close()
@@ -53,11 +50,11 @@ class Player:
     def _rehearse(self) -> None:
         """Go through all that `reply` does once, which compiles or loads its kernels."""
         self._env.reset(options={"moves": _REHEARSED_MOVES})
-        if isinstance(self._agent, SearchAgent):
-            budget = self._agent.nodes, self._agent.seconds
-            self._agent.set_budget(_REHEARSED_NODES, None)
-            self._agent.act(self._env)
-            self._agent.set_budget(*budget)
-        else:
-            self._agent.act(self._env)
+        for _ in range(2):  # The second search may go on from the first one's tree.
+            self._env.step(self._act(_REHEARSED_SECONDS))
         self._env.reset(options={"board": self._board(_REHEARSED_MOVES)})
+
+    def _act(self, seconds: float | None) -> int:
+        if self._follows_clock:
+            cast(Any, self._agent).seconds = seconds
+        return int(self._agent.act(self._env))

@@ -1,0 +1,64 @@
+"""An ONNX file as an evaluator. It needs onnxruntime, and no PyTorch."""
+
+import math
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+
+from grid_envs.core.evaluator import Evaluator
+from grid_envs.core.origin import MARK, Origin
+from grid_envs.errors import needs_extra
+from grid_envs.support.arrays import Array
+
+with needs_extra("onnx"):
+    import onnxruntime
+
+
+class OnnxEvaluator(Evaluator):
+    """Runs a graph with the inputs and outputs that `export` writes."""
+
+    is_bare = ties_exactly = False
+
+    def __init__(self, content: bytes, name: str) -> None:
+        self._content, self._name = content, name
+        options = onnxruntime.SessionOptions()
+        # More threads gain little on these batches, and stall when a core is busy.
+        options.intra_op_num_threads, options.log_severity_level = 1, 4
+        try:
+            self._session = onnxruntime.InferenceSession(content, options, ["CPUExecutionProvider"])
+        except Exception as error:  # Its errors share no narrower class.
+            raise ValueError(f"{name} is damaged, cut short or no ONNX file: {error}") from error
+        self._inputs = {each.name: each.shape[1:] for each in self._session.get_inputs()}
+        self._outputs = {each.name: each.shape[1:] for each in self._session.get_outputs()}
+        if (
+            self._inputs.keys() - {"action_mask"} != {"observation"}
+            or "logits" not in self._outputs
+        ):
+            raise ValueError(
+                f"{name} must lead from 'observation' to 'logits' and 'value', as the files of "
+                f"export do, not from {list(self._inputs)} to {list(self._outputs)}"
+            )
+        note = self._session.get_modelmeta().custom_metadata_map.get(MARK)
+        self.origin = Origin.parse(note) if note else None
+        self.gamma = self.origin and self.origin.discount
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self._content, self._name), {"origin": self.origin}
+
+    def __call__(self, observations: Array, masks: Array) -> tuple[Array, Array]:
+        given = {"observation": observations, "action_mask": masks}
+        feed = {
+            name: given[name].reshape(-1, *shape).astype(np.float32)
+            for name, shape in self._inputs.items()
+        }
+        found = dict(zip(self._outputs, self._session.run(None, feed), strict=True))
+        unit = self.origin.value_unit if self.origin else 1.0
+        return found["logits"], unit * found.get("value", np.zeros(len(masks)))
+
+    def misfit(self, box: spaces.Box, actions: int) -> str | None:
+        shape, own_actions = tuple(self._inputs["observation"]), self._outputs["logits"][0]
+        fits = shape in (box.shape, (math.prod(box.shape),))
+        if fits and (own_actions == actions or not isinstance(own_actions, int)):
+            return None
+        return f"observations of shape {shape} and has {own_actions} actions"
