@@ -4,7 +4,9 @@ With no arguments it trains for ten minutes on every core, in under 2 GB. The ru
 `weights.npz`, which plays by itself or guides a search: `--agent search:weights=DIR,depth=2`.
 """
 
-from grid_envs import runs
+import gymnasium as gym
+
+from grid_envs import agents, runs
 from grid_envs.evaluation import evaluate
 from grid_envs.game2048.agents.td import Learner, Network
 from grid_envs.ui import watch
@@ -37,7 +39,10 @@ def learn(run: runs.Run, threads: int) -> None:
     learner = Learner(network, run.info.env_id, run.seed, threads, **run.info.env_options)
 
     steps = run.info.steps
-    with run.training("mean score", lambda: network.save(path)) as go_on:
+    env = gym.make(run.info.env_id, **run.info.env_options)
+    agent = agents.make("search", env, weights=network, depth=1)  # It plays as the weights change.
+    player = runs.Player(lambda: agent, lambda folder: network.save(folder / path.name))
+    with run.training("mean score", lambda: network.save(path), player) as go_on:
         while go_on(steps):
             more = int(min(STEPS_PER_CALL, run.info.left.get("steps", STEPS_PER_CALL)))
             rate = LAST_RATE + (FIRST_RATE - LAST_RATE) * run.remaining

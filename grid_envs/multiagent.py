@@ -60,7 +60,7 @@ class TurnEnv(AECEnv):  # type: ignore[misc]
 
     def reset(self, seed: int | None = None, options: dict[str, Any] | None = None) -> None:
         """Start a game. As PettingZoo expects, options that it doesn't know are ignored."""
-        known = self.game.engine.starts
+        known = self.game.engine.start_depths
         start = {key: value for key, value in (options or {}).items() if key in known}
         observation, info = self.game.reset(seed=seed, options=start or None)
         self._find_agents()
@@ -131,7 +131,7 @@ class TurnEnv(AECEnv):  # type: ignore[misc]
     def _take_in(self, seen: Any, terminated: bool, truncated: bool, info: dict[str, Any]) -> None:
         self._board = seen["observation"] if isinstance(seen, dict) else seen
         self._mask, self._terminated = info.pop("action_mask"), terminated
-        info.pop("seat", None)
+        info = {key: value for key, value in info.items() if key not in ("seat", "rewards")}
         self.agent_selection = self._viewer = self._to_move()
         self.terminations = dict.fromkeys(self.agents, terminated)
         self.truncations = dict.fromkeys(self.agents, truncated)

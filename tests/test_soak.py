@@ -4,9 +4,10 @@ import os
 
 import gymnasium as gym
 import numpy as np
+import pytest
 
 from grid_envs.core.streams import pick_each, seeded_streams
-from tests.driving import IDS_2048, every_id
+from tests.driving import IDS_2048, IDS_IN_A_ROW
 
 STEPS = int(os.environ.get("GRID_ENVS_SOAK", "60000"))
 GAMES, ROUNDS = (1000, 250) if STEPS > 10**6 else (50, 150)
@@ -61,7 +62,7 @@ def check_in_a_row(game, before, after, actions, info, going):
     assert (masks <= empty).all() if game.rule == "renju" else (masks == empty).all()
 
 
-@every_id
+@pytest.mark.parametrize("env_id", IDS_2048 + IDS_IN_A_ROW)
 def test_invariants_hold(env_id):
     rng, streams = np.random.default_rng(0), seeded_streams(list(range(GAMES)))
     check = check_2048 if env_id in IDS_2048 else check_in_a_row
@@ -78,7 +79,5 @@ def test_invariants_hold(env_id):
             assert np.isfinite(rewards).all() and info["action_mask"].any(1).all()
             assert (info["illegal"] == masked & ~over).all() and not (terminated & over).any()
             after = envs.board
-            check(
-                envs.engine.options, before, after, actions, info | {"playing": ~terminated}, ~over
-            )
+            check(envs.engine.game, before, after, actions, info | {"playing": ~terminated}, ~over)
             over, before = terminated | truncated, after

@@ -67,4 +67,5 @@ def outputs(module: nn.Module, observations: Tensor) -> tuple[Tensor, Tensor]:
             f"not {checks.brief(answer)}"
         )
     logits, values = answer
-    return logits, values.reshape(-1) if values.shape in ((), (len(observations), 1)) else values
+    is_column = values.ndim == 0 or (values.ndim == 2 and values.shape[1] == 1)
+    return logits, values.reshape(-1) if is_column else values

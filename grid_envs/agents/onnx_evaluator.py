@@ -39,6 +39,8 @@ class OnnxEvaluator(Evaluator):
                 f"{name} must lead from 'observation' to 'logits' and 'value', as the files of "
                 f"export do, not from {list(self._inputs)} to {list(self._outputs)}"
             )
+        # A network that calls len() on its batch is exported for one length only.
+        self._batch = self._session.get_inputs()[0].shape[0]
         note = self._session.get_modelmeta().custom_metadata_map.get(MARK)
         self.origin = Origin.parse(note) if note else None
         self.gamma = self.origin and self.origin.discount
@@ -47,14 +49,19 @@ class OnnxEvaluator(Evaluator):
         return type(self), (self._content, self._name), {"origin": self.origin}
 
     def __call__(self, observations: Array, masks: Array) -> tuple[Array, Array]:
-        given = {"observation": observations, "action_mask": masks}
-        feed = {
-            name: given[name].reshape(-1, *shape).astype(np.float32)
-            for name, shape in self._inputs.items()
-        }
-        found = dict(zip(self._outputs, self._session.run(None, feed), strict=True))
-        unit = self.origin.value_unit if self.origin else 1.0
-        return found["logits"], unit * found.get("value", np.zeros(len(masks)))
+        given, count = {"observation": observations, "action_mask": masks}, len(masks)
+        size = self._batch if isinstance(self._batch, int) else count
+        parts = []
+        for first in range(0, count, size):
+            rows = np.arange(first, first + size).clip(max=count - 1)
+            feed = {
+                name: given[name].take(rows, 0).reshape(-1, *shape).astype(np.float32)
+                for name, shape in self._inputs.items()
+            }
+            parts.append(self._session.run(None, feed))
+        columns = (np.concatenate(column)[:count] for column in zip(*parts, strict=True))
+        found = dict(zip(self._outputs, columns, strict=True))
+        return found["logits"], found.get("value", np.zeros(count))
 
     def misfit(self, box: spaces.Box, actions: int) -> str | None:
         shape, own_actions = tuple(self._inputs["observation"]), self._outputs["logits"][0]

@@ -19,8 +19,10 @@ brain = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
 app.command("list")(figures.list_games)
 for command in (viewing.play, viewing.watch, viewing.replay, analysing.analyse):
     app.command()(command)
-for report in (figures.evaluate, figures.tournament, figures.solve, bench.bench, export.export):
+for report in (figures.evaluate, figures.tournament, figures.compare, figures.solve):
     app.command()(report)
+for tool in (bench.bench, export.export):
+    app.command()(tool)
 brain.command()(serve)
 
 

@@ -1,6 +1,7 @@
-"""The commands that report figures: `list`, `evaluate`, `tournament` and `solve`."""
+"""The commands that report figures: `list`, `evaluate`, `tournament`, `compare` and `solve`."""
 
 import json
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -9,9 +10,11 @@ import typer
 from grid_envs.cli import flags
 from grid_envs.cli.flags import Json, MaxSteps, Opponent, Options, Target, Trust
 from grid_envs.registry import PRESETS
-from grid_envs.support.files import check_output
+from grid_envs.support.console import show
+from grid_envs.support.figures import as_csv, as_markdown
+from grid_envs.support.files import PLOT_ENDINGS, check_output
 from grid_envs.support.key_values import parse_key_values
-from grid_envs.support.tables import print_table
+from grid_envs.support.tables import Rows, print_table
 
 Agents = Annotated[
     list[str] | None, typer.Option("--agent", help="A name, run folder or file; may be repeated.")
@@ -20,6 +23,20 @@ GamesSeed = Annotated[int, typer.Option(min=0, help="No two seeds share a game."
 RecordFolder = Annotated[
     Path | None, typer.Option(metavar="DIR", help="Save every game in this folder.")
 ]
+Plot = Annotated[Path | None, typer.Option(help="Save a chart: .png, .svg or .pdf.")]
+Csv = Annotated[bool, typer.Option("--csv", help="Print the table as CSV.")]
+Markdown = Annotated[bool, typer.Option("--markdown", help="Print the table as Markdown.")]
+
+
+def _printer(as_json: bool, csv: bool, markdown: bool) -> Callable[[object, Rows], None]:
+    """What prints some figures, or their table, in the form that the flags ask for."""
+    if as_json + csv + markdown > 1:
+        raise ValueError("give only one of --json, --csv and --markdown")
+    if as_json:
+        return lambda figures, _: print(json.dumps(figures, indent=2))
+    if csv or markdown:
+        return lambda _, rows: show((as_csv if csv else as_markdown)(rows).rstrip("\n"))
+    return lambda _, rows: print_table(rows)
 
 
 def list_games(as_json: Json = False) -> None:
@@ -43,27 +60,27 @@ def evaluate(
     option: Options = None,
     max_steps: MaxSteps = 200_000,
     optimum: Annotated[bool, typer.Option(help="Compare with perfect play where possible.")] = True,
-    plot: Annotated[Path | None, typer.Option(help="Save a chart: .png, .svg or .pdf.")] = None,
+    plot: Plot = None,
     record: RecordFolder = None,
     trust: Trust = False,
     as_json: Json = False,
+    csv: Csv = False,
+    markdown: Markdown = False,
 ) -> None:
     """Measure how good agents are."""
     from grid_envs import evaluation
     from grid_envs.evaluation.results import side_by_side
 
+    output = _printer(as_json, csv, markdown)
     if plot is not None:
-        from grid_envs.evaluation.plot import ENDINGS, save_plot
+        from grid_envs.evaluation.plot import save_plot
 
-        check_output(plot, *agent or (), *flags.split_players(opponent or ""), endings=ENDINGS)
+        check_output(plot, *agent or (), *flags.split_players(opponent or ""), endings=PLOT_ENDINGS)
     env_id, names, options = _resolved(target, agent, opponent, option, trust)
     settings: dict[str, Any] = {"options": options, "max_steps": max_steps, "optimum": optimum}
     settings |= {"progress": True, "record": record, "trust": trust}
     results = [evaluation.evaluate(env_id, name, episodes, seed, **settings) for name in names]
-    if as_json:
-        print(json.dumps(results, indent=2))
-    else:
-        print_table(side_by_side(results))
+    output(results, side_by_side(results))
     if plot is not None:
         save_plot(results, plot)
 
@@ -77,12 +94,23 @@ def tournament(
     max_steps: MaxSteps = 200_000,
     record: RecordFolder = None,
     trust: Trust = False,
+    checkpoints: Annotated[
+        bool, typer.Option("--checkpoints", help="Enter the kept checkpoints in place of the run.")
+    ] = False,
     as_json: Json = False,
+    csv: Csv = False,
+    markdown: Markdown = False,
 ) -> None:
     """Rate agents by a round robin."""
     from grid_envs import evaluation
+    from grid_envs.runs.tracking import kept_checkpoints
 
+    output = _printer(as_json, csv, markdown)
     env_id, names, options = _resolved(target, agent, None, option, trust)
+    if checkpoints:
+        if not (kept := kept_checkpoints(Path(target))):
+            raise ValueError(f"{target} has no kept checkpoints: give a run that trained with keep")
+        names[:1] = map(str, kept)
     for name in {"opponent", "seat"} - parse_key_values(option).keys():
         options.pop(name, None)  # A run folder's own are those that it trained with.
     result = evaluation.tournament(
@@ -96,7 +124,27 @@ def tournament(
         record=record,
         trust=trust,
     )
-    print(json.dumps(result, indent=2) if as_json else result)
+    output(result, result._rows())
+
+
+def compare(
+    folders: Annotated[list[Path], typer.Argument(metavar="DIR...", help="Run folders.")],
+    plot: Plot = None,
+    trust: Trust = False,
+    as_json: Json = False,
+    csv: Csv = False,
+    markdown: Markdown = False,
+) -> None:
+    """Compare runs over their seeds."""
+    from grid_envs import runs
+    from grid_envs.core.consent import consenting
+
+    output = _printer(as_json, csv, markdown)
+    with consenting(trust):
+        result = runs.compare(folders)
+        if plot is not None:
+            result.plot(plot)
+    output(result, result._rows())
 
 
 def _resolved(

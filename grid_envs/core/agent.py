@@ -18,7 +18,7 @@ from grid_envs.core.env import GridEnv, innermost
 from grid_envs.core.evaluator import checked, is_pair, legal_logits
 from grid_envs.core.game import NO_MOVE, Game
 from grid_envs.core.options import Options, is_network
-from grid_envs.core.streams import draw_each, fresh_streams, pick_each, seeded_streams
+from grid_envs.core.streams import draw_many, fresh_streams, pick_each, seeded_streams
 from grid_envs.errors import OpponentError
 from grid_envs.registry import agent_entry_points, make_agent
 from grid_envs.support import checks
@@ -26,8 +26,6 @@ from grid_envs.support.arrays import Bools, Ints, Words
 
 Policy = Callable[[Any, Bools], Any]
 """`policy(observations, masks) -> actions`, over a batch."""
-
-_GAMES_APART = np.uint64(0xD1B54A32D192ED03)
 
 
 class Finding(NamedTuple):
@@ -79,10 +77,8 @@ class Agent(ABC):
         return int(actions[0]) if is_single else actions
 
     def draw_seeds(self, count: int) -> Words:
-        """A word for each of so many games, for one draw from the agent's own stream."""
-        streams = self._stream + np.arange(count, dtype=np.uint64) * _GAMES_APART
-        seeds = draw_each(streams, np.arange(count))
-        self._stream = streams[:1]
+        """A word for each of so many games, from the agent's own stream."""
+        seeds: Words = draw_many(self._stream, count)[0]
         return seeds
 
     @abstractmethod

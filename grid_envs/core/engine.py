@@ -45,9 +45,10 @@ class Engine(ABC, Generic[GameT]):
 
     KERNEL: ClassVar[Callable[..., None]]
     FLAGS: ClassVar[int]  # Rows of `Report.flags`.
-    NUMBERS: ClassVar[int]  # Rows of `Report.numbers`.
+    NUMBERS: int  # Rows of `Report.numbers`.
     FORMAT: ClassVar[int]  # Of its `State`.
     STARTS: ClassVar[tuple[str, ...]]  # The reset options that give a position.
+    DEALING: ClassVar[tuple[str, ...]] = ()  # The rules that matter only to a new game.
     ENDED_START: ClassVar[str]  # Why a position can be over before the first step.
 
     undo_action: int | None = None  # The action that takes a move back, if there is one.
@@ -86,17 +87,34 @@ class Engine(ABC, Generic[GameT]):
         with consent.consenting(trust, named_in(given)):
             return cls(options, count, threads)
 
-    def configure(self, **changes: object) -> None:
-        """Change options from the next step on, or refuse those that would change the game."""
+    def changed(self, **changes: object) -> Options[GameT]:
+        """The engine's options with some others. Those that would change a space are refused."""
         options = self.options.changed(**changes)
-        seen = [(each.observation, each.mask_in_observation) for each in (options, self.options)]
-        if options.rules() != self.options.rules() or seen[0] != seen[1]:
+        if _spaces(options) != _spaces(self.options):
             raise ValueError(
-                f"{', '.join(changes)} can't change, because the rules or the spaces would: "
-                "make a new env"
+                f"{', '.join(changes)} can't change to that, because the spaces would: make a new "
+                "env" + ", with a list such as blockers=[0]" * ("blockers" in changes)
             )
+        return options
+
+    def can_go_on_under(self, options: Options[GameT]) -> bool:
+        """Whether the games that are under way would still be sound."""
+        ours = self.options.rules()
+        return all(v == ours[name] or name in self.DEALING for name, v in options.rules().items())
+
+    def take_on(self, options: Options[GameT]) -> None:
+        """Play by other options from the next step on, if the games `can_go_on_under` them."""
         with self.all_or_nothing(may_fail=False):
             self._equip(options)
+
+    def succeeded_by(self, options: Options[GameT]) -> Self:
+        """An engine of new games under other rules, which go on with this one's random streams."""
+        with consent.consenting(*self.allowed):
+            new = type(self)(options, self.count, self.threads)
+        new.streams[:] = self.streams
+        new.reset(new.new_report(), new.every_game)
+        self.close()
+        return new
 
     # What each kind of engine defines.
 
@@ -134,7 +152,7 @@ class Engine(ABC, Generic[GameT]):
 
     @abstractmethod
     def _equip(self, options: Options[GameT]) -> None:
-        """Take on options with the same rules and spaces, and end with `_pin`."""
+        """Take on options that the games can go on under, and end with `_pin`."""
 
     @abstractmethod
     def _fixed(self) -> tuple[object, ...]:
@@ -181,7 +199,7 @@ class Engine(ABC, Generic[GameT]):
         return self.options.game
 
     @functools.cached_property
-    def starts(self) -> Mapping[str, int]:
+    def start_depths(self) -> Mapping[str, int]:
         """The reset options that give a position, and how deeply one position of each is nested."""
         depths = {"moves": 1, "board": np.ndim(self.game.shown(self.game.start()))}
         return {option: depths[option] for option in self.STARTS}
@@ -249,7 +267,7 @@ class Engine(ABC, Generic[GameT]):
 
         With `start_each`, the options may list a position for every game of the batch.
         """
-        start = read_start(options, self.starts, self.count if start_each else None)
+        start = read_start(options, self.start_depths, self.count if start_each else None)
         games = games.astype(np.int64, copy=False)
         commands = np.full(self.count, LOOK, np.int64)
         commands[games] = RESTART if start is None else RESUME
@@ -267,6 +285,18 @@ class Engine(ABC, Generic[GameT]):
                     f"{where}can't start from this {start.option!r}: {self.ENDED_START}"
                 )
             self.lengths[games] = 0
+
+    def reset_each(
+        self, report: Report, seeds: list[int], starts: Sequence[Mapping[str, Any]]
+    ) -> None:
+        """Start each game from a seed and reset options of its own, even if that decides it."""
+        self.streams[:] = seeded_streams(seeds)
+        commands = np.full(self.count, RESTART, np.int64)
+        for game, options in enumerate(starts):
+            if start := read_start(options, self.start_depths, None):
+                self._load(start, self.every_game[game : game + 1])
+                commands[game] = RESUME
+        self._run(commands, report)
 
     def restart_ended(self, report: Report, games: Ints) -> None:
         """Deal `games` anew and fill their rows of a report that is up to date for the others."""
@@ -385,6 +415,19 @@ class Engine(ABC, Generic[GameT]):
         if self._single is not None:
             self.pin(*self._single)
 
+    def _each_start(self, options: Options[GameT]) -> Iterator[tuple[int, Self]]:
+        """Check the `starts` in turn. Yield each given position's number, and an engine in it."""
+        if options.starts is None:
+            return
+        alone = options.changed(starts=None, opponent=None, seat="random", opening=0)
+        probe = type(self)(alone)
+        report = probe.new_report()
+        for number, start in enumerate(options.starts):
+            with options.starts.naming(number):
+                probe.reset(report, probe.every_game, [0], start)
+            if read_start(start, self.start_depths, None):
+                yield number, probe
+
     def _for_kernel(self, report: Report) -> Report:
         return report
 
@@ -444,4 +487,10 @@ class Engine(ABC, Generic[GameT]):
         after = self._seen_by(games, movers.take(games))
         paid = self._payer.rewards(before, actions.take(games), after, info)
         report.rewards[games] += paid
+        self.paid[games, movers.take(games)] += paid
         self._remember_pay(games, paid)
+
+
+def _spaces(options: Options[Any]) -> tuple[object, ...]:
+    game, seen = options.game, (options.observation, options.mask_in_observation)
+    return observation_box(game), game.action_count(), game.shown_space().shape, game.players, seen

@@ -14,6 +14,7 @@ from grid_envs.core import rendering
 from grid_envs.core.actions import checked_action, checked_text
 from grid_envs.core.engine import Engine
 from grid_envs.core.episode import RESTART, TERMINATED, TRUNCATED
+from grid_envs.core.options import Options
 from grid_envs.core.origin import Origin
 from grid_envs.core.seeding import UNKNOWN_SEED, drawn_streams, fresh_seed
 from grid_envs.core.state import State
@@ -74,8 +75,15 @@ class WithEngine(Generic[EngineT]):
 
     def configure(self, **changes: object) -> None:
         """Change options from the next step on. One that would change the spaces is refused."""
-        self.engine.configure(**changes)
+        options = self.engine.changed(**changes)
+        if options.rules() != self.engine.options.rules():
+            self._change_rules(options)
+        else:
+            self.engine.take_on(options)
         self._attach()
+
+    def _change_rules(self, options: Options[Any]) -> None:
+        raise ValueError("a single env's rules can't change: make a new env, or use a vector env")
 
     def _refresh(self) -> None:
         """Catch up with a change that was made to the engine outside a step."""
@@ -142,6 +150,8 @@ class GridEnv(WithEngine[EngineT], gym.Env[Any, Any]):
             with an entry for each. With None, the caller plays every seat.
         :param seat: The caller's seat, from 0. With `"random"`, each reset draws it.
         :param opening: How many random moves each reset makes.
+        :param starts: Reset options, such as `{"moves": [3, 3]}`, of which every reset that names
+            no start draws one. Or the path of a text file with an opening on each line.
         :param trust: Open an opponent's model file even if it can run code.
 
         `action_space` is `Discrete`. `info` holds `action_mask` (int8, 1 for a legal action),

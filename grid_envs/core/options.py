@@ -12,6 +12,7 @@ import numpy as np
 
 from grid_envs import registry
 from grid_envs.core.game import Game, Use
+from grid_envs.core.start_lists import StartList, checked_starts
 from grid_envs.core.terms import Reward, Shaping, Terms, checked_reward, checked_shaping
 from grid_envs.registry import Family
 from grid_envs.support import checks
@@ -30,6 +31,7 @@ _COMMON = {
     "color": True,
     "seat": "random",
     "opening": 0,
+    "starts": None,
     "reward": "score",
 }
 _ALONE = {"opponent": None, "illegal": "ignore", "illegal_reward": 0.0}
@@ -55,6 +57,7 @@ class Options(Generic[GameT]):
     opponent: object
     seat: int | str
     opening: int
+    starts: StartList | None = None
 
     @classmethod
     def parse(cls, family: Family, given: Mapping[str, Any]) -> Self:
@@ -82,6 +85,7 @@ class Options(Generic[GameT]):
             opponent=_checked_opponent(values["opponent"], players, family),
             seat=_checked_seat(values["seat"], players),
             opening=checks.integer("opening", values["opening"], 0, MAX_OPENING),
+            starts=checked_starts(values["starts"], game),
         )
         options.game  # noqa: B018 (the game may refuse this use)
         return options

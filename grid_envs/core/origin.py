@@ -14,6 +14,7 @@ from grid_envs.support import checks
 from grid_envs.support.plain import plain
 
 MARK = "learnt_from"  # The attribute of a space or model that holds an origin.
+_UNSTORED = ("opponent", "starts")
 
 
 @dataclasses.dataclass
@@ -22,7 +23,7 @@ class Origin:
 
     :param family: The name of the games' family.
     :param env_id: Their ID, if it is known.
-    :param variants: The options, but for the opponent, of each distinct game of the batch.
+    :param variants: The options, but for opponent and starts, of each distinct game of the batch.
     :param wrappers: The wrappers that may have changed its observations or actions.
     :param reward_wrappers: Those that may have changed its rewards.
     :param complete: Whether all of the env was seen. Else it may have had further wrappers.
@@ -51,7 +52,9 @@ class Origin:
     def of(cls, env_id: str | None, games: Iterable[Options[Any]]) -> Self:
         """The origin of a model that learns from these games as they are."""
         games = list(games)
-        variants = [{k: v for k, v in game.as_dict().items() if k != "opponent"} for game in games]
+        variants = [
+            {k: v for k, v in game.as_dict().items() if k not in _UNSTORED} for game in games
+        ]
         return cls(games[0].family.name, env_id, variants)
 
     def text(self) -> str:
@@ -82,8 +85,10 @@ class Origin:
         return [_plain(variant[name]) for variant in self.variants if name in variant]
 
     def differs(self, name: str, value: object) -> bool:
-        """Whether an option is known to have had only other values in training."""
-        return bool(self.values(name)) and _plain(value) not in self.values(name)
+        """Whether an option is known to have had only other values, or lists to draw them from."""
+        had = self.values(name)
+        drawn = [each for choices in had if isinstance(choices, list) for each in choices]
+        return bool(had) and _plain(value) not in had + drawn
 
     def mixed(self) -> list[str]:
         """The options that differ among the variants."""
@@ -134,7 +139,8 @@ class Origin:
 def named_in(given: Mapping[str, Any]) -> list[str]:
     """The options that an env's maker surely named. Gymnasium mixes the ID's own into `given`."""
     preset = {repr(option) for each in PRESETS.values() for option in each.options.items()}
-    return [option[0] for option in given.items() if repr(option) not in preset]
+    options = (option for option in given.items() if option[0] not in _UNSTORED)
+    return [option[0] for option in options if repr(option) not in preset]
 
 
 def _plain(value: object) -> object:

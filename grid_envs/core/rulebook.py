@@ -75,7 +75,7 @@ class Rulebook(Generic[GameT]):
                 bound = methods.bind(self.game, name, form, self._board, like, self.game.CHECKED)
             except methods.COMPILE_ERRORS as error:
                 raise RulesError(f"{self._name(name)} can't be compiled: {error}") from error
-            self._frames[name] = bound
+            self._frames.setdefault(name, bound)  # Another thread may be using its own by now.
         return self._frames[name].address
 
     @contextmanager

@@ -75,13 +75,18 @@ def checked_moves(moves: object, actions: int, longest: int | None) -> Ints:
 
 def checked_board(board: object, shape: tuple[int, ...]) -> Array:
     """A user's board as an array of integers. Whether the game can take it is not yet known."""
-    try:
-        given = np.array(board)
-    except ValueError:  # Ragged nesting.
-        given = np.empty(0)
+    given = as_array(board)
     if given.shape != shape or given.dtype.kind not in "iu":
         raise ValueError(f"board must be integers of shape {shape}, not {checks.brief(board)}")
     return given
+
+
+def as_array(nested: object) -> Array:
+    """Ragged nesting gives an empty array, which no check of a shape passes."""
+    try:
+        return np.asarray(nested)
+    except ValueError:
+        return np.empty(0)
 
 
 def _is_deeper(value: object, depth: int) -> bool:

@@ -58,6 +58,13 @@ class Stepper:
             report.flags[TRUNCATED] = engine.episodes.truncated
         return report
 
+    def cut_short(self, games: Bools) -> Report:
+        """In place of a step: truncate some games, and report the others as they stand."""
+        report = self.kept or self._engine.new_report()
+        self._engine.episodes.truncated[games] = True
+        self._engine.look(report)
+        return report
+
     def restart_ended(self, report: Report) -> Endings | None:
         """Deal new games where a step ended any. Their rows change, but for the rewards."""
         observations, masks, rewards, flags, numbers = report

@@ -34,6 +34,13 @@ def draw_each(streams: Words, games: Ints) -> Words:
     return _scramble(streams[games])
 
 
+def draw_many(streams: Words, count: int) -> Words:
+    """Draw so many words from every stream, `(streams, count)`."""
+    states = streams[:, None] + _STEP * np.arange(1, count + 1, dtype=np.uint64)
+    streams[:] = states[:, -1]
+    return _scramble(states)
+
+
 def _fold(seed: int) -> int:
     """Mix a seed of any length into 64 bits."""
     return int(np.random.SeedSequence(seed).generate_state(1, np.uint64)[0])

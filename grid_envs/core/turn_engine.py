@@ -17,7 +17,7 @@ from grid_envs.core.options import MAX_PLAYERS, GameT, Options
 from grid_envs.core.rulebook import Rulebook
 from grid_envs.core.starts import Start, checked_board, checked_moves
 from grid_envs.core.streams import draw_each
-from grid_envs.core.turns import CALLER, OUTSIDE, RANDOM, SCORE, SEAT, WINNER, Batch
+from grid_envs.core.turns import CALLER, OUTSIDE, PAID, RANDOM, SCORE, SEAT, WINNER, Batch
 from grid_envs.display.grid import GridScene
 from grid_envs.display.scene import Scene, Snapshot
 from grid_envs.errors import IllegalMoveError
@@ -25,13 +25,18 @@ from grid_envs.support.arrays import Array, Bytes, Ints, Struct, struct
 
 # If a game names no `longest`, each keeps so many moves, and a large batch shares so many out.
 _MOST_KEPT, _MOST_KEPT_IN_ALL = 2**18, 2**24
+_NO_STARTS = {
+    "starts": np.zeros(0, turns.START),
+    "start_positions": np.zeros((0, 0), np.int8),
+    "start_moves": np.zeros(0, np.int16),
+}
 
 
 class TurnEngine(Engine[GameT]):
     """A batch of games on the turn machine."""
 
     KERNEL = turns.run
-    FLAGS, NUMBERS = COMMON_FLAGS, 3
+    FLAGS = COMMON_FLAGS
     FORMAT = 2
     STARTS = ("moves", "board")
     ENDED_START = "the game is already decided before the caller's first turn"
@@ -39,6 +44,7 @@ class TurnEngine(Engine[GameT]):
     def __init__(self, options: Options[GameT], count: int = 1, threads: int = 1) -> None:
         self.rulebook = book = Rulebook(options)
         super().__init__(options, count, threads)
+        self.NUMBERS = PAID + options.players
         self._capacity = self.game.longest() or min(_MOST_KEPT, _MOST_KEPT_IN_ALL // count)
         self.batch = Batch(
             streams=self.streams,
@@ -52,16 +58,13 @@ class TurnEngine(Engine[GameT]):
             earned=np.zeros_like(self.paid),
             rewards=np.zeros_like(self.paid),
             odds=np.zeros((count, book.outcomes)),
+            # A game that can tell which moves lead to a board needs none.
+            origins=np.zeros((count, 0 if defines(self.game, "moves_to") else book.width), np.int8),
             first=book.first,
-        )
-        # The first position of each game that is `from_board`. `moves_to` makes that needless.
-        self._origins = np.zeros(
-            (count, 0 if defines(self.game, "moves_to") else book.width), np.int8
+            **_NO_STARTS,
         )
         self._outside: dict[int, Agent] = {}  # By how many turns after the caller they move.
         self._owned: list[Agent] = []
-        if options.players == 1:
-            self.info = _info_with_score  # type: ignore[method-assign]
         self._take_on(book, opponents_differ=True)
 
     @staticmethod
@@ -71,6 +74,16 @@ class TurnEngine(Engine[GameT]):
             "seat": numbers[SEAT],
             "winner": numbers[WINNER],
             "illegal": flags[ILLEGAL],
+        }
+
+    def _info_with_rewards(self, mask: Bytes, flags: Any, numbers: Any) -> dict[str, Any]:
+        rewards = self._own_paid.copy() if mask.ndim == 1 else numbers[PAID:].view(np.float64).T
+        return {
+            "action_mask": mask,
+            "seat": numbers[SEAT],
+            "winner": numbers[WINNER],
+            "illegal": flags[ILLEGAL],
+            "rewards": rewards,
         }
 
     # Reading the games.
@@ -167,7 +180,7 @@ class TurnEngine(Engine[GameT]):
         """The user's board that `moves` begin from, or None for the game's own start."""
         if not self.batch.progress[game]["from_board"]:
             return None
-        board: Array = self.rulebook.shown(self._origins[game : game + 1])[0]
+        board: Array = self.rulebook.shown(self.batch.origins[game : game + 1])[0]
         return board
 
     def undo(self, game: int) -> None:
@@ -203,7 +216,7 @@ class TurnEngine(Engine[GameT]):
 
     def _replay(self, game: int, moves: Ints) -> int:
         batch = self.batch
-        origin = self._origins[game] if batch.progress[game]["from_board"] else batch.first
+        origin = self.batch.origins[game] if batch.progress[game]["from_board"] else batch.first
         batch.sides[game] ^= 1
         with self.rulebook.naming_faults():
             return turns.replay(*self._fixed(), game, origin, moves)
@@ -232,7 +245,7 @@ class TurnEngine(Engine[GameT]):
     def _start_from(self, option: str, game: int, origin: Bytes | None, moves: Ints) -> None:
         self.batch.progress["from_board"][game] = origin is not None
         if origin is not None:
-            self._origins[game] = origin
+            self.batch.origins[game] = origin
         made = self._replay(game, moves.copy())
         if self.batch.positions[game, at.PHASE] == at.ENDED:
             when = ": no move is left" if option == "board" else f" after move {made}"
@@ -240,6 +253,19 @@ class TurnEngine(Engine[GameT]):
         if made < len(moves):
             reason = self.why_illegal(game, int(moves[made]))
             raise IllegalMoveError(f"moves: move {made + 1} is illegal: {reason}")
+
+    def _start_table(self, book: Rulebook[GameT]) -> dict[str, Array]:
+        """The `starts`, as the fields of `Batch` hold them."""
+        starts = np.zeros(len(book.options.starts or ()), turns.START)
+        positions, moves = np.zeros((len(starts), book.width), np.int8), list[int]()
+        for number, probe in self._each_start(book.options):
+            own, from_board = probe.moves(0), probe.batch.progress["from_board"][0]
+            made = 0 if book.outcomes else len(own)
+            starts[number] = len(moves), len(own), made, True, from_board
+            origin = probe.batch.origins if from_board else probe.batch.first[None]
+            positions[number] = book.adopt(probe.batch.positions if made else origin)[0]
+            moves += own
+        return dict(zip(_NO_STARTS, (starts, positions, np.array(moves, np.int16)), strict=True))
 
     # Options and opponents.
 
@@ -255,12 +281,16 @@ class TurnEngine(Engine[GameT]):
         options, positions = book.options, book.adopt(self.batch.positions)
         seating, is_started = _seating(book), bool(self.episodes.numbers.any())
         potentials = book.potentials(positions) if is_started else 0
+        starts = self._start_table(book)
         self._rulebooks: dict[str, Rulebook[GameT]] = {}
         if opponents_differ:
             self._seat_opponents(options, seating)
         self.rulebook, self._seating, self._fields = book, seating, book.fields(positions)
-        self.batch = self.batch._replace(positions=positions, first=book.first)
+        self.batch = self.batch._replace(positions=positions, first=book.first, **starts)
         self.batch.potentials[:] = potentials
+        self._own_paid = self.paid[0]
+        among_rivals = self._info_with_rewards if options.opponent is None else TurnEngine.info
+        self.info = _info_with_score if options.players == 1 else among_rivals  # type: ignore[method-assign]
         self.calls_out = bool(self._outside) or book.game.CHECKED
         self._pin(options)
 
@@ -294,6 +324,10 @@ class TurnEngine(Engine[GameT]):
             self.rulebook.name_fault(error)
             raise
 
+    def _run_and_pay(self, actions: Ints, report: Report) -> None:
+        super()._run_and_pay(actions, report)
+        report.numbers[PAID:] = self.paid.T.view(np.int64)
+
     def _ask_opponents(self, report: Report) -> None:
         for place, agent in self._outside.items():
             is_due = (self.turns() - self.seats()) % self.options.players == place
@@ -311,7 +345,7 @@ class TurnEngine(Engine[GameT]):
 
     def _saved(self) -> list[Array]:
         batch = self.batch
-        own = [batch.chances, batch.progress, self._origins, batch.positions]
+        own = [batch.chances, batch.progress, self.batch.origins, batch.positions]
         return [*self.episodes[:-1], self.streams, self.lengths, *own]
 
     def _derived(self) -> list[Array]:

@@ -17,6 +17,7 @@ class TurnEnv(GridEnv[TurnEngine[Any]]):
 
     `info` holds `action_mask` (int8, a 1 for each legal action), `seat` (the caller's), `winner`
     (a seat, or -1), `illegal` (whether the last action was) and, with one player, `score`.
+    With several and `opponent=None`, `rewards` holds what the step paid every seat.
     """
 
     @property

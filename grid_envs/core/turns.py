@@ -20,7 +20,8 @@ from grid_envs.core.streams import below, draw, pick
 from grid_envs.errors import RulesError
 from grid_envs.support.arrays import Array, Bytes, Floats, Ints, Struct, Words
 
-SEAT, WINNER, SCORE = range(3)  # Rows of `Report.numbers`. The last holds the bits of a float.
+# Rows of `Report.numbers`. The last two hold the bits of floats, and `PAID` has one a seat.
+SEAT, WINNER, SCORE, PAID = range(4)
 
 CALLER, OUTSIDE, RANDOM = range(3)  # Who plays a seat. Any other number is a method's frame.
 RANDOM_SEAT = -1  # In `seating.seat`: each reset draws the caller's seat.
@@ -35,11 +36,23 @@ PROGRESS = np.dtype(
         ("chance", "u8"),  # Chance's own stream at the start, from which a replay draws the same.
         ("moves", "i8"),  # How many have been made.
         ("start", "i8"),  # `moves` at the caller's first turn, and `NOT_STARTED` until then.
-        ("deals", "i4"),  # How many openings this reset has drawn. 0 for a given position.
+        # How many games this reset has dealt, negated after one of `starts`. 0 for a given one.
+        ("deals", "i4"),
         ("seat", "i1"),  # The caller's.
         ("winner", "i1"),
         ("waiting", "?"),  # An opponent outside the kernel has to move.
         ("from_board", "?"),  # The first position was a user's, and not the game's own.
+    ]
+)
+
+
+START = np.dtype(
+    [
+        ("moves_at", "i8"),  # Where its moves begin in `Batch.start_moves`,
+        ("length", "i8"),  # how many there are,
+        ("made", "i8"),  # and how many of them its position holds. With chance that is none.
+        ("is_given", "?"),  # Else it stands for an ordinary deal.
+        ("from_board", "?"),
     ]
 )
 
@@ -60,7 +73,11 @@ class Batch(NamedTuple):
     earned: Floats  # (n, players): what the rules have paid in this step
     rewards: Floats  # (n, players) scratch
     odds: Floats  # (n, outcomes) scratch
-    first: Bytes  # The position that a game starts from.
+    origins: Bytes  # (n, width or 0): the first position of each game that is `from_board`
+    first: Bytes  # The position that a game starts from,
+    starts: Array  # unless it draws one of these, of `START`.
+    start_positions: Bytes
+    start_moves: Array  # int16
 
 
 @kernel
@@ -89,6 +106,8 @@ def run(
                 copy_bytes(mask, position.ctypes.data + rules.legal_at, rules.actions)
         report.numbers[SEAT, i], report.numbers[WINNER, i] = progress.seat, progress.winner
         report.numbers[SCORE, i] = load_word(position, at.HEADER // 8)
+        for seat in range(rules.players):
+            report.numbers[PAID + seat, i] = load_word(batch.paid[i], seat)
     episode.report_outcomes(episodes, report, first, last)
 
 
@@ -130,7 +149,6 @@ def _carry_out(
         progress.seat = position[TURN] if seating.seat == RANDOM_SEAT else seating.seat
     elif command == RESTART or episode.is_over(episodes, i):
         progress.deals, progress.seat, deal = 0, seating.seat, True
-        progress.from_board = False
         batch.sides[i] ^= 1
         if seating.seat == RANDOM_SEAT:
             progress.seat = below(draw(batch.streams, i), rules.players)
@@ -161,11 +179,12 @@ def _play_on(
     """Deal a new game or play `action`, if either is given, and then the kernel's own moves."""
     progress, position = batch.progress[i], batch.positions[i]
     for _ in range(_MOST_REPLIES):
+        is_sound = True
         if deal:
-            _deal(rules, seating, episodes, batch, i)
+            is_sound = _deal(rules, seating, episodes, batch, i)
         elif action != NO_MOVE:
             _move(rules, batch, i, action)
-        ended = position[PHASE] == ENDED
+        ended = (position[PHASE] == ENDED) | (not is_sound)
         deal = ended and _is_dealing(progress)  # A start that decides the game is drawn again.
         action = NO_MOVE if ended else _automatic_move(rules, seating, batch, i)
         if action == NO_MOVE and not deal:
@@ -176,16 +195,44 @@ def _play_on(
 
 
 @section
-def _deal(rules: Struct, seating: Struct, episodes: Episodes, batch: Batch, i: int) -> None:
+def _deal(rules: Struct, seating: Struct, episodes: Episodes, batch: Batch, i: int) -> bool:
+    """Begin a new game. Say False if chance has made a move of its start illegal."""
     progress = batch.progress[i]
-    progress.deals += 1
+    progress.deals, progress.from_board = abs(progress.deals) + 1, False
     if progress.deals > _DEALS_PER_LENGTH * seating.opening + _SPARE_DEALS:
         raise RulesError(
-            "play ends every game before the caller's first turn: give another seat or opponent"
+            "play ends every game before the caller's first turn: change seat, opponent or starts"
         )
     if rules.outcomes:
         progress.chance = draw(batch.streams, i)
+    if len(batch.starts):
+        number = below(draw(batch.streams, i), len(batch.starts))
+        if batch.starts[number].is_given:
+            progress.deals = -progress.deals
+            return _begin_at_start(rules, seating, episodes, batch, i, number)
     _begin(rules, seating, episodes, batch, i, batch.first)
+    return True
+
+
+@kernel
+def _begin_at_start(
+    rules: Struct, seating: Struct, episodes: Episodes, batch: Batch, i: int, number: int
+) -> bool:
+    progress, start, origin = batch.progress[i], batch.starts[number], batch.start_positions[number]
+    _begin(rules, seating, episodes, batch, i, origin)
+    if start.from_board:
+        copy_bytes(batch.origins[i].ctypes.data, origin.ctypes.data, batch.origins.shape[1])
+    moves = batch.start_moves[start.moves_at : start.moves_at + start.length]
+    kept = min(start.made, batch.log.shape[2])
+    copy_bytes(batch.log[batch.sides[i], i].ctypes.data, moves.ctypes.data, kept * moves.itemsize)
+    progress.moves, progress.from_board = start.made, start.from_board
+    for action in moves[start.made :]:
+        if not at.legal(rules, batch.positions[i])[action]:
+            return False
+        _move(rules, batch, i, int64(action))
+    if seating.seat == RANDOM_SEAT:
+        progress.seat = batch.positions[i, TURN]
+    return True
 
 
 @inline
@@ -234,7 +281,7 @@ def _add(totals: Floats, amounts: Floats) -> None:
 @inline
 def _is_dealing(progress: Struct) -> bool:
     """Whether a reset that was given no position has yet to reach the caller's first turn."""
-    return bool((progress.start == NOT_STARTED) & (progress.deals > 0))
+    return bool((progress.start == NOT_STARTED) & (progress.deals != 0))
 
 
 @section
@@ -243,7 +290,7 @@ def _automatic_move(rules: Struct, seating: Struct, batch: Batch, i: int) -> int
     progress, position = batch.progress[i], batch.positions[i]
     turns = int64(position[TURN] - progress.seat)
     player = seating.players_after[turns + rules.players * (turns < 0)]
-    if _is_dealing(progress):
+    if _is_dealing(progress) & (progress.deals > 0):
         length = seating.opening - progress.deals // _DEALS_PER_LENGTH
         player = seating.opener if progress.moves < length else player
     if player < RANDOM:

@@ -16,6 +16,7 @@ from grid_envs.core.actions import checked_actions
 from grid_envs.core.engine import TWO_THREADS
 from grid_envs.core.env import EngineT
 from grid_envs.core.episode import TERMINATED, TRUNCATED, Report
+from grid_envs.core.options import Options
 from grid_envs.core.seeding import UNKNOWN_SEED, drawn_streams, fresh_seed
 from grid_envs.core.stepping import Endings, Stepper, info_rows
 from grid_envs.core.streams import seeded_streams
@@ -42,6 +43,9 @@ class GridVectorEnv(WithSubEnvs[EngineT]):
     copy = True
     observation_mode: str | Spaces = "same"
     _frames: rendering.FrameLists | None = None
+    _cut_short: Bools | None = (
+        None  # The games that a change of rules has ended, until a step says so.
+    )
 
     def __init__(
         self,
@@ -92,8 +96,6 @@ class GridVectorEnv(WithSubEnvs[EngineT]):
         self.engine.streams[:] = seeded_streams(list(range(seed, seed + self.num_envs)))
         self._game_seeds = GameSeeds(seed)
         self._everyone = np.ones(self.num_envs, np.bool_)
-        _, masks, _, flags, numbers = self.engine.new_report()
-        self._presence_keys = [f"_{key}" for key in self.engine.info(masks, flags, numbers)]
         self._attach()
 
     @property
@@ -151,6 +153,9 @@ class GridVectorEnv(WithSubEnvs[EngineT]):
                 engine.reset(report, games, own, options, start_each=True)
         self._started = True
         for games, _ in groups:
+            if self._cut_short is not None:
+                self._cut_short[games] = False
+                self._cut_short = self._cut_short if self._cut_short.any() else None
             if seeds is not None:
                 self._note_seeds(seeds, games)
             if self.render_mode is not None:
@@ -170,7 +175,7 @@ class GridVectorEnv(WithSubEnvs[EngineT]):
                 return self._step_and_restart(checked)
             if self.autoreset_mode is _DISABLED:
                 self._require_none_over()
-            report = self._stepper.step(checked)
+            report = self._step(checked)
             if self.render_mode is not None:
                 self._show(engine.every_game)
             return report, None
@@ -212,10 +217,10 @@ class GridVectorEnv(WithSubEnvs[EngineT]):
 
     def _step_and_restart(self, actions: Ints) -> tuple[Report, Endings | None]:
         if self.render_mode is None and not self.engine.calls_out:
-            report = self._stepper.step(actions)
+            report = self._step(actions)
             return report, self._stepper.restart_ended(report)
         with self.engine.all_or_nothing(self.engine.calls_out):  # An opponent may open a new game.
-            report = self._stepper.step(actions)
+            report = self._step(actions)
             self._renderer.show(self.engine, self.metadata["render_fps"])
             endings = self._stepper.restart_ended(report)
         if self._frames is not None:
@@ -230,8 +235,25 @@ class GridVectorEnv(WithSubEnvs[EngineT]):
                 "call reset(options={'reset_mask': ...}) before step()"
             )
 
+    def _change_rules(self, options: Options[Any]) -> None:
+        """If the games can't go on under the new rules, the next step truncates them."""
+        if self.engine.can_go_on_under(options):
+            self.engine.take_on(options)
+            return
+        going = ~self.engine.over() if self._cut_short is None else self._cut_short
+        self.engine = self.engine.succeeded_by(options)
+        self._cut_short = going if self._started else None
+
+    def _step(self, actions: Ints) -> Report:
+        if self._cut_short is None:
+            return self._stepper.step(actions)
+        report, self._cut_short = self._stepper.cut_short(self._cut_short), None
+        return report
+
     def _attach(self) -> None:
         super()._attach()
+        _, masks, _, flags, numbers = self.engine.new_report()
+        self._presence_keys = [f"_{key}" for key in self.engine.info(masks, flags, numbers)]
         self._stepper = Stepper(self.engine, self._step_limit, self.copy)
         kept = self._stepper.kept  # Info only names a report's rows, so one dict of views serves.
         self._kept_info = kept and self._info(kept.masks, kept.flags, kept.numbers, self._everyone)

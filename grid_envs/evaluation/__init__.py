@@ -1,7 +1,8 @@
-"""How good agents are: `evaluate` measures one over whole games, and `tournament` rates several."""
+"""Whole games: `evaluate` measures one, `tournament` rates several, `collect` keeps moves."""
 
+from grid_envs.evaluation.collecting import collect
 from grid_envs.evaluation.evaluating import evaluate
 from grid_envs.evaluation.results import Evaluation
 from grid_envs.evaluation.tournaments import Tournament, tournament
 
-__all__ = ["Evaluation", "Tournament", "evaluate", "tournament"]
+__all__ = ["Evaluation", "Tournament", "collect", "evaluate", "tournament"]

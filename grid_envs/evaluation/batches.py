@@ -58,13 +58,15 @@ class Batches(ExitStack):
         """Play what `ask` answers, and return how each game went. `names` are by seat."""
         if self._folder is not None:
             games.start_recording(self._env_id, names)
+        self._keep(games, np.flatnonzero(games.engine.over()), numbers)
         for _ in range(self._max_steps):
-            self._keep(games, games.play(ask()), numbers)
             if not len(games.playing):
                 break
+            self._keep(games, games.play(ask()), numbers)
         self._keep(games, games.playing, numbers)
         return {
             "number": numbers,
+            "start": games.starts,
             "steps": games.steps,
             "forfeit": games.forfeited,
             "unfinished": ~(games.engine.episodes.terminated | games.forfeited),

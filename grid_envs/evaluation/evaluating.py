@@ -11,8 +11,7 @@ import numpy as np
 from grid_envs.core.agent import name_of
 from grid_envs.core.consent import consenting
 from grid_envs.core.judge import Columns, Judge, judge_class
-from grid_envs.core.making import make_engine
-from grid_envs.evaluation.batches import SEEDS_APART, Batches, first_seed, in_batches, in_order
+from grid_envs.evaluation.batches import SEEDS_APART, Batches, first_seed, in_order
 from grid_envs.evaluation.games import NO_ACTION, Games
 from grid_envs.evaluation.results import Evaluation
 from grid_envs.evaluation.seating import AS_IN_OPTIONS, Seating
@@ -40,8 +39,9 @@ def evaluate(
 
     :param agent: Anything that `agents.make` takes: a name, a path, an SB3 model or a function.
     :param seed: Game `j` is played from the seed `10_000_000 * seed + j`, so no two share a game.
-    :param options: The env's options. Unless they fix `seat`, the agent takes each in turn. With
-        `illegal="end"` among them, an illegal answer forfeits its game and is no error.
+    :param options: The env's options. Unless they fix `seat`, the agent takes each in turn, and
+        it goes through any `starts` in order, each from every seat. With `illegal="end"` among
+        them, an illegal answer forfeits its game and is no error.
     :param opponent: For games with several players: the same as `agent` takes, or a list with
         one for each other seat.
     :param max_steps: Games still going after this many steps are stopped and counted as
@@ -62,11 +62,8 @@ def evaluate(
     ):
         by_seat = seating.by_seat()
         judge = judge_class(env_id, by_seat[0].players == 1)(by_seat[0], optimum)
-        for offset, game in enumerate(by_seat):
-            for numbers in in_batches(np.arange(offset, episodes, len(by_seat), dtype=np.int64)):
-                seeds = [first + number for number in numbers.tolist()]
-                games = Games(make_engine(game, len(seeds)), seeds)
-                parts.append(_play(batches, games, numbers, seating, judge))
+        for numbers, games in seating.deal(episodes, first):
+            parts.append(_play(batches, games, numbers, seating, judge))
     results = in_order(parts)
 
     figures: dict[str, Any] = {
@@ -90,7 +87,7 @@ def evaluate(
     }
     if judge.solved:
         figures["share_of_moves_losing_value"] = float(
-            results["mistakes"].sum() / results["steps"].sum()
+            results["mistakes"].sum() / max(results["steps"].sum(), 1)
         )
     if seating.forfeits:
         figures |= rate_with_interval("illegal_rate", results["forfeit"], results["key"])

@@ -5,8 +5,9 @@ from typing import Any
 import numpy as np
 
 from grid_envs.core.agent import Agent, agent_streams, checked_reply
-from grid_envs.core.engine import Engine
 from grid_envs.core.episode import IDLE
+from grid_envs.core.making import make_engine
+from grid_envs.core.options import Options
 from grid_envs.core.streams import draw_each
 from grid_envs.errors import OpponentError
 from grid_envs.records.record import GameRecorder, Record
@@ -18,19 +19,25 @@ _MIX = np.uint64(0x9E3779B97F4A7C15)
 
 
 class Games:
-    """Game `i` goes as in a user's loop that gives `seeds[i]` to both `reset` and `agents.make`."""
+    """Game `i` goes as in a user's loop that gives `seeds[i]` to both `reset` and `agents.make`.
 
-    def __init__(self, engine: Engine[Any], seeds: list[int]) -> None:
-        self.engine = engine
-        self.playing = np.arange(engine.count, dtype=np.int64)
+    If there are `starts`, it goes through them in order, by its entry of `rounds`. An opponent may
+    then decide it before the agent's first move.
+    """
+
+    def __init__(self, game: Options[Any], seeds: list[int], rounds: Ints) -> None:
+        self.engine = engine = make_engine(game.changed(starts=None), len(seeds))
         self.steps = np.zeros(engine.count, np.int64)
         self.forfeited = np.zeros(engine.count, np.bool_)
         self.last_movers = np.zeros(engine.count, np.int64)  # The seat that last had to answer.
         self.recorders: list[GameRecorder] = []
-        self._report = engine.new_report()
+        self.report = engine.new_report()
         self._streams = agent_streams(seeds)
         self._keys = np.zeros(engine.count, np.uint64)
-        engine.reset(self._report, self.playing, seeds)
+        self.starts = rounds % len(game.starts or [None])
+        given = [game.starts[number] for number in self.starts.tolist()] if game.starts else []
+        engine.reset_each(self.report, seeds, given)
+        self.playing = engine.every_game[~engine.over()]
 
     def start_recording(self, env_id: str, names: list[list[str]]) -> None:
         """Follow every game. `names` says who sits in each seat of each."""
@@ -61,7 +68,7 @@ class Games:
         commands = np.full(engine.count, IDLE, np.int64)
         commands[games] = actions
         self.last_movers[games] = engine.seats()[games]
-        engine.step(commands, self._report)
+        engine.step(commands, self.report)
         self.forfeited[games] = (actions == NO_ACTION) | engine.episodes.illegal[games]
         self.steps[games] += 1
         self._keys[games] = (self._keys[games] + (actions + 1).astype(np.uint64)) * _MIX

@@ -12,8 +12,6 @@ from grid_envs.support.files import replacing
 with needs_extra("train"):
     from matplotlib.figure import Figure
 
-ENDINGS = (".png", ".svg", ".pdf")
-
 
 def save_plot(results: Sequence[Evaluation], path: Path) -> None:
     figure = Figure(figsize=(9, 4), layout="constrained")

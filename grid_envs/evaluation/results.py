@@ -8,7 +8,7 @@ import numpy as np
 
 from grid_envs.core.judge import Figures, Judge, judge_class
 from grid_envs.evaluation.naming import title_of
-from grid_envs.evaluation.tables import Tabulated
+from grid_envs.support.figures import Tabulated
 from grid_envs.support.tables import Rows
 
 _FEW_DISTINCT = 0.5
@@ -22,11 +22,13 @@ class Evaluation(Tabulated):
         """Each game's `seed` and `steps`, and its `score`, or the agent's `seat` and the `winner`.
 
         A winner is a seat, -1 for a draw, or None if there was no result. With `illegal="end"`,
-        `forfeit` says whether the agent's answer was illegal.
+        `forfeit` says whether the agent's answer was illegal. With `starts`, `start` says which.
         """
         names = ["steps", *judge_of(self).LISTED]
         if "illegal_rate" in self:
             names.append("forfeit")
+        if self["env_options"].get("starts"):
+            names.append("start")
         rows = zip(*(self._kept_results()[name].tolist() for name in names), strict=True)
         return [
             {"seed": seed, **dict(zip(names, row, strict=True))}

@@ -13,7 +13,6 @@ import numpy as np
 from grid_envs.agents.catalogue import is_unfinished, make
 from grid_envs.core.agent import agent_streams, name_of, owned
 from grid_envs.core.consent import consenting
-from grid_envs.core.engine import Engine
 from grid_envs.core.judge import Columns, Judge, judge_class
 from grid_envs.core.making import make_engine, make_options
 from grid_envs.core.options import Options
@@ -26,9 +25,9 @@ from grid_envs.evaluation.ratings import pair_scores, ratings
 from grid_envs.evaluation.results import caveats
 from grid_envs.evaluation.round_robin import Schedule, lone_contests, schedule, seated_contests
 from grid_envs.evaluation.seating import for_judging
-from grid_envs.evaluation.tables import Tabulated
 from grid_envs.support import checks
 from grid_envs.support.arrays import Ints
+from grid_envs.support.figures import Tabulated
 from grid_envs.support.plain import plain
 from grid_envs.support.tables import Rows
 
@@ -50,11 +49,11 @@ class Tournament(Tabulated):
         """Each game's `seed`, `steps`, `players` and `agent_seeds` by seat, and its result.
 
         That is the `score` of a lone player, or else the `winner`: a seat, -1 for a draw, or None.
-        `forfeit` is the seat that forfeited, or None.
+        `forfeit` is the seat that forfeited, or None. With `starts`, `start` says which.
         """
         results, first = self._kept_results(), self["first_seed"]
         outcome = "score" if results["lineups"].shape[1] == 1 else "winner"
-        columns = ("deals", "steps", "lineups", "agent_chance", "outcome", "forfeiter")
+        columns = ("deals", "steps", "lineups", "agent_chance", "outcome", "forfeiter", "start")
         return [
             {
                 "seed": first + deal,
@@ -64,7 +63,8 @@ class Tournament(Tabulated):
                 outcome: result,
                 "forfeit": None if forfeiter == NOBODY else forfeiter,
             }
-            for deal, steps, lineup, chance, result, forfeiter in zip(
+            | ({"start": start} if self["env_options"].get("starts") else {})
+            for deal, steps, lineup, chance, result, forfeiter, start in zip(
                 *(results[name].tolist() for name in columns), strict=True
             )
         ]
@@ -127,8 +127,7 @@ def tournament(
         sample = make_engine(game)
         entrants = [Entrant(n, owned(make(s, sample), s, batches)) for n, s in sources.items()]
         for numbers in in_batches(np.arange(total, dtype=np.int64)):
-            engine = make_engine(game, len(numbers))
-            parts.append(_play(batches, engine, entrants, plan, numbers, first, judge))
+            parts.append(_play(batches, game, entrants, plan, numbers, first, judge))
     results = in_order(parts) | plan._asdict()
 
     distinct, unfinished = len(np.unique(results["key"])), int(results["unfinished"].sum())
@@ -190,7 +189,7 @@ def _every_seat_open(env_id: str, given: dict[str, Any]) -> Options[Any]:
 
 def _play(
     batches: Batches,
-    engine: Engine[Any],
+    game: Options[Any],
     entrants: list[Entrant],
     plan: Schedule,
     numbers: Ints,
@@ -198,7 +197,10 @@ def _play(
     judge: Judge[Any],
 ) -> Columns:
     """Play some of the games. An `outcome` is a lone player's merit, or else the winner."""
-    games = Games(engine, [first + deal for deal in plan.deals[numbers].tolist()])
+    seeds = [first + deal for deal in plan.deals[numbers].tolist()]
+    rounds = plan.deals - plan.deals[np.searchsorted(plan.meetings, plan.meetings)]
+    games = Games(game, seeds, rounds[numbers])
+    engine = games.engine
     streams = agent_streams([first + each for each in plan.agent_chance[numbers].ravel().tolist()])
     lineups = plan.lineups[numbers]
     names = [[entrants[agent].name for agent in lineup] for lineup in lineups.tolist()]

@@ -16,7 +16,7 @@ def to_tiles(exponents: Bytes) -> Ints:
     return _TILES.take(exponents)
 
 
-def to_exponents(tiles: Array, blockers: int, top_exponent: int) -> Bytes:
+def to_exponents(tiles: Array, blockers: tuple[int, ...], top_exponent: int) -> Bytes:
     """The exponents of users' boards, `(..., cells)`, if a game can go on from each."""
     is_tile = (tiles >= 2) & (tiles & (tiles - 1) == 0)
     is_piece = is_tile | (tiles == EMPTY) | (tiles == BLOCKER)
@@ -26,8 +26,9 @@ def to_exponents(tiles: Array, blockers: int, top_exponent: int) -> Bytes:
             f"not {tiles[~is_piece][0]}"
         )
     counts = np.atleast_1d((tiles == BLOCKER).sum(-1))
-    if len(wrong := counts[counts != blockers]):
-        raise ValueError(f"board holds {wrong[0]} blockers (-1), but blockers={blockers}")
+    if len(wrong := counts[~np.isin(counts, blockers)]):
+        allowed = " or ".join(map(str, sorted(set(blockers))))
+        raise ValueError(f"board holds {wrong[0]} blockers (-1), but blockers={allowed}")
     if not is_tile.any(-1).all():
         raise ValueError("board must hold at least one tile")
     # Spawns add 2 or 4, and the last two sums below this limit need at least one distinct tile

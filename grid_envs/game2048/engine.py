@@ -15,12 +15,12 @@ from grid_envs.core.starts import Start, checked_board
 from grid_envs.core.symmetry import Symmetry
 from grid_envs.display.scene import Snapshot
 from grid_envs.game2048 import features, observations, step
-from grid_envs.game2048.family import GAME_2048
 from grid_envs.game2048.game import Game2048, with_scores
 from grid_envs.game2048.rewards import fill_potentials
 from grid_envs.game2048.rules import DIRECTIONS, UNDO, slide
 from grid_envs.game2048.scene import Scene
 from grid_envs.game2048.step import MAX_TILE, NO_ACTION, SCORE, WON
+from grid_envs.registry import family_of
 from grid_envs.support.arrays import Array, Bytes, Floats, Ints, Struct, struct
 
 
@@ -31,6 +31,7 @@ class Engine2048(Engine[Game2048]):
     FLAGS, NUMBERS = WON + 1, 2
     FORMAT = 1
     STARTS = ("board",)
+    DEALING = ("blockers", "start_tiles")
     ENDED_START = "it is already over, with no legal move or with the target reached"
 
     def __init__(self, options: Options[Game2048], count: int = 1, threads: int = 1) -> None:
@@ -45,7 +46,7 @@ class Engine2048(Engine[Game2048]):
     @classmethod
     def build(cls, given: Mapping[str, Any], count: int = 1, threads: int = 1) -> Self:
         """What the pickles of earlier releases call."""
-        return cls.restore(GAME_2048, given, count, threads)
+        return cls.restore(family_of(Game2048), given, count, threads)
 
     @staticmethod
     def info(mask: Bytes, flags: Any, numbers: Any) -> dict[str, Any]:
@@ -133,6 +134,10 @@ class Engine2048(Engine[Game2048]):
             raise
 
     def _equip(self, options: Options[Game2048]) -> None:
+        starts = np.zeros((len(options.starts or ()), self.game.cells), np.int8)
+        for number, probe in self._each_start(options):
+            starts[number] = probe.batch.boards[0]
+        self.batch = self.batch._replace(starts=starts)
         self._limits = struct(**episode.limits(options))
         self._pin(options)
         self._find_potentials()

@@ -37,7 +37,8 @@ class Grid2048Env(GridEnv[Engine2048]):
     :param start_tiles: Tiles on a new board. Default 2.
     :param four_probability: How often a new tile is a 4. Default 0.1.
     :param merge: `"classic"` (default), `"cascade"` or `"far_first"`.
-    :param blockers: Pieces that never merge, placed at random. Default 0.
+    :param blockers: Pieces that never merge, placed at random. Default 0. Each episode draws
+        from a list, which always has the blockers in its observation.
     :param blocker_mode: Blockers are `"sliding"` (default) or `"fixed"`.
     :param spawn_on_noop: Whether a move that shifts nothing is legal while a cell is empty.
     :param end_when_full: Whether a full board ends the game even if a merge is left.

@@ -33,6 +33,7 @@ from grid_envs.support.arrays import Array, Bools, Bytes, Floats, Ints, Struct, 
 BLOCKER_MODES = ("sliding", "fixed")
 DEFAULT_GOAL = 2048
 
+_MOST_BLOCKER_CHOICES = 64
 _KEYS = "wdsau"  # In the order of the actions.
 _ACTIONS = {word: action for words in (ACTION_NAMES, _KEYS) for action, word in enumerate(words)}
 
@@ -56,7 +57,7 @@ class Game2048(Game):
     start_tiles: int = 2
     four_probability: float = 0.1
     merge: str = "classic"
-    blockers: int = 0
+    blockers: int | tuple[int, ...] = 0
     blocker_mode: str = "sliding"
     spawn_on_noop: bool = False
     end_when_full: bool = False
@@ -69,17 +70,17 @@ class Game2048(Game):
             start_tiles=checks.integer("start_tiles", self.start_tiles, 1),
             four_probability=checks.number("four_probability", self.four_probability, 0, 1),
             merge=checks.choice("merge", self.merge, MERGES),
-            blockers=checks.integer("blockers", self.blockers, 0),
+            blockers=_checked_blockers(self.blockers),
             blocker_mode=checks.choice("blocker_mode", self.blocker_mode, BLOCKER_MODES),
             spawn_on_noop=checks.flag("spawn_on_noop", self.spawn_on_noop),
             end_when_full=checks.flag("end_when_full", self.end_when_full),
             target=_checked_target(self.target),
             undo=checks.flag("undo", self.undo),
         )
-        if self.start_tiles + self.blockers >= self.cells:
+        if self.start_tiles + (blockers := max(self.blocker_counts)) >= self.cells:
             raise ValueError(
                 f"start_tiles + blockers must leave a cell empty, so be at most {self.cells - 1} "
-                f"for size {self.size[0]}x{self.size[1]}, not {self.start_tiles} + {self.blockers}"
+                f"for size {self.size[0]}x{self.size[1]}, not {self.start_tiles} + {blockers}"
             )
         if self.use.opening:
             raise ValueError("2048 takes no opening: its games already start at random")
@@ -87,6 +88,11 @@ class Game2048(Game):
     @property
     def cells(self) -> int:
         return self.size[0] * self.size[1]
+
+    @property
+    def blocker_counts(self) -> tuple[int, ...]:
+        """The numbers of blockers that a new game draws from."""
+        return self.blockers if isinstance(self.blockers, tuple) else (self.blockers,)
 
     @property
     def top_exponent(self) -> int:
@@ -101,12 +107,14 @@ class Game2048(Game):
     @functools.cached_property
     def rules(self) -> Struct:
         """The fields and the use, as every kernel of 2048 takes them."""
-        use = self.use
+        use, counts = self.use, self.blocker_counts
         return struct(
             rows=self.size[0],
             cols=self.size[1],
             merge=MERGES.index(self.merge),
-            blockers=self.blockers,
+            blockers=min(counts),
+            blocker_choices=len(counts),
+            blocker_counts=np.resize(counts, _MOST_BLOCKER_CHOICES),
             start_tiles=self.start_tiles,
             goal=self.goal,
             four_threshold=round(self.four_probability * 2**32),  # Of 32 random bits.
@@ -132,8 +140,8 @@ class Game2048(Game):
 
     @property
     def START_CHANCES(self) -> int:  # type: ignore[override]
-        """The first tiles, and then the blockers."""
-        return self.start_tiles + self.blockers
+        """The first tiles, and then the blockers that every game has."""
+        return self.start_tiles + min(self.blocker_counts)
 
     def action_count(self) -> int:
         return DIRECTIONS + self.undo
@@ -208,7 +216,7 @@ class Game2048(Game):
 
     def load(self, shown: Ints) -> Bytes:
         tiles = shown.reshape(*shown.shape[:-2], self.cells)
-        exponents = to_exponents(tiles, self.blockers, self.top_exponent)
+        exponents = to_exponents(tiles, self.blocker_counts, self.top_exponent)
         return with_scores(exponents, np.zeros(shown.shape[:-2], np.int64))
 
     def shown_each(self, boards: Bytes) -> Ints:
@@ -245,6 +253,13 @@ class Game2048(Game):
 def with_scores(exponents: Bytes, scores: Ints) -> Bytes:
     """Boards of `Game2048`, from their cells `(..., cells)` and their scores `(...)`."""
     return np.concatenate([exponents, scores[..., None].view(np.int8)], axis=-1)
+
+
+def _checked_blockers(blockers: object) -> int | tuple[int, ...]:
+    if not isinstance(blockers, list | tuple | range):
+        return checks.integer("blockers", blockers, 0)
+    checks.integer("the length of a list of blockers", len(blockers), 1, _MOST_BLOCKER_CHOICES)
+    return tuple(checks.integer("each of blockers", each, 0) for each in blockers)
 
 
 def _checked_target(target: object) -> int | None:

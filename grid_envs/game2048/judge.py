@@ -29,7 +29,9 @@ class Judge2048(ScoreJudge):
 
     @staticmethod
     def can_solve(options: Options[Game2048]) -> bool:
-        return options.game.cells <= MAX_CELLS and not options.game.undo
+        game = options.game
+        has_one_start = options.starts is None and len(set(game.blocker_counts)) == 1
+        return game.cells <= MAX_CELLS and not game.undo and has_one_start
 
     @staticmethod
     def quick_settings(options: Options[Game2048]) -> dict[str, Any]:

@@ -11,7 +11,7 @@ import numpy as np
 from grid_envs.compiled.jit import inline, int64, section, span, vectorised
 from grid_envs.core import episode
 from grid_envs.core.episode import COMMON_FLAGS, LOOK, RESUME, Episodes, Report
-from grid_envs.core.streams import draw, draw_if
+from grid_envs.core.streams import below, draw, draw_if
 from grid_envs.game2048 import moves, observations, rewards
 from grid_envs.game2048.moves import Table
 from grid_envs.game2048.rules import BLOCKER, DIRECTIONS, EMPTY, UNDO, top_exponent
@@ -44,6 +44,8 @@ class Batch(NamedTuple):
     merges: Ints  # The move's merges and reward. They mean nothing unless it is `moving`.
     pay: Floats
 
+    starts: Bytes  # Boards that a new game draws from, if any. An empty one is an ordinary deal.
+
 
 SAVED = Batch._fields.index("potentials")
 """A state holds the arrays before that one, in their order."""
@@ -67,6 +69,7 @@ def new_batch(streams: Words, cells: int) -> Batch:
         old_tops=np.zeros(n, np.int64),
         merges=np.zeros(n, np.int64),
         pay=np.zeros(n, np.float64),
+        starts=np.zeros((0, cells), np.int8),
     )
 
 
@@ -114,10 +117,13 @@ def run(
 @inline
 def deal(rules: Struct, table: Table, boards: Bytes, streams: Words, i: int) -> None:
     """Set up a new board, again if walls leave it without a move."""
+    blockers = rules.blockers
+    if rules.blocker_choices > 1:
+        blockers = rules.blocker_counts[below(draw(streams, i), rules.blocker_choices)]
     while True:
         for cell in range(moves.cell_count(table, boards)):
             boards[i, cell] = EMPTY
-        for _ in range(rules.blockers):
+        for _ in range(blockers):
             moves.scatter(table, boards, i, draw(streams, i), BLOCKER)
         for _ in range(rules.start_tiles):
             moves.spawn(rules, table, boards, i, draw(streams, i))
@@ -147,7 +153,12 @@ def _obey(
 ) -> None:
     """Carry out a command that is no move: a start, an undo or an illegal action."""
     if not batch.playing[i]:
-        if command != RESUME:
+        is_given = command == RESUME
+        if len(batch.starts) and not is_given:
+            number = below(draw(batch.streams, i), len(batch.starts))
+            moves.copy(table, batch.starts, number, batch.boards, i)
+            is_given = top_exponent(batch.boards[i]) > 0
+        if not is_given:
             deal(rules, table, batch.boards, batch.streams, i)
         episode.begin(episodes, i)
         batch.scores[i] = 0

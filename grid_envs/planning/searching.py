@@ -12,7 +12,7 @@ from grid_envs.core.agent import Finding
 from grid_envs.core.evaluator import Evaluate, checked
 from grid_envs.core.game import NO_MOVE, defines
 from grid_envs.core.position import ENDED, PHASE, TURN
-from grid_envs.core.streams import draw_each
+from grid_envs.core.streams import draw_many
 from grid_envs.planning import playouts, selection, tree
 from grid_envs.planning.results import Roots, SearchResult, children_of_roots, conclude, line_from
 from grid_envs.planning.steps import Steps
@@ -250,8 +250,8 @@ def _finding(grown: Grown, action: int) -> Finding:
 
 def _gumbel_noise(streams: Words, actions: int) -> Floats:
     """A row for each tree. Adding it to logits and taking the highest ones samples moves."""
-    words = draw_each(streams, np.repeat(np.arange(len(streams), dtype=np.int64), actions))
-    return -np.log(-np.log(((words >> np.uint64(12)) + 0.5) / 2**52)).reshape(-1, actions)
+    words = draw_many(streams, actions)
+    return -np.log(-np.log(((words >> np.uint64(12)) + 0.5) / 2**52))
 
 
 def _open_minded(logits: Array, choices: Bools) -> Floats:

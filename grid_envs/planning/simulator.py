@@ -12,6 +12,7 @@ from grid_envs.core.env import engine_of
 from grid_envs.core.making import make_engine, make_options
 from grid_envs.core.options import Options
 from grid_envs.core.position import ENDED, PHASE, TURN
+from grid_envs.core.starts import as_array
 from grid_envs.errors import IllegalMoveError
 from grid_envs.planning.keys import fill_keys
 from grid_envs.planning.states import States, positions_of, require_same_rules, rules_of
@@ -90,7 +91,7 @@ class Simulator:
         :param seats: Who moves, as one seat or `n`. Without it, the boards must tell whose turn
             it is; with it, any stone counts will do.
         """
-        shape, given = self._book.shown(self._book.first[None]).shape[1:], np.asarray(boards)
+        shape, given = self._book.shown(self._book.first[None]).shape[1:], as_array(boards)
         if given.dtype.kind not in "iu" or shape not in (given.shape, given.shape[1:]):
             raise ValueError(
                 f"boards must be integers of shape (n, {', '.join(map(str, shape))}), "
@@ -98,7 +99,13 @@ class Simulator:
             )
         given = given.reshape(-1, *shape)
         movers = None if seats is None else self._checked_seats(seats, len(given))
-        return self._states(self._book.from_shown(given, movers))
+        try:
+            return self._states(self._book.from_shown(given, movers))
+        except ValueError as error:
+            number = next(j for j, board in enumerate(given) if not self._takes(board, movers))
+            cure = ". With seats=, any will do" if self._takes(given[number], np.zeros(1)) else ""
+            error.args = (f"board {number}: {error}{cure}",)
+            raise
 
     def concatenate(self, list_of_states: Iterable[States]) -> States:
         """One batch that holds the positions of several, in order."""
@@ -179,6 +186,13 @@ class Simulator:
 
     def _positions(self, states: States) -> Bytes:
         return self._book.adopt(positions_of(states, self._rules))
+
+    def _takes(self, board: Array, movers: Array | None) -> bool:
+        try:
+            self._book.from_shown(board[None], movers if movers is None else movers[:1])
+        except ValueError:
+            return False
+        return True
 
     def _checked_seats(self, seats: ArrayLike, count: int) -> Ints:
         given = np.asarray(seats)

@@ -11,6 +11,7 @@ from grid_envs.core.env import GridEnv, engine_of
 from grid_envs.core.making import make_env, make_options
 from grid_envs.core.recording import DRAW, Board, Recording
 from grid_envs.display.scene import Scene
+from grid_envs.records.rows import Rows, empty_rows
 from grid_envs.registry import preset
 from grid_envs.support import checks
 
@@ -75,17 +76,42 @@ class Record:
             position["moves"] = list(map(engine_of(env).parse_action, names))
         return position
 
+    def arrays(self, **options: object) -> Rows:
+        """A row for each move of every seat, as `evaluation.collect` gives them.
+
+        :param options: What is seen and paid: `observation`, `reward`, `shaping` and `gamma`.
+        """
+        if others := options.keys() - {"observation", "reward", "shaping", "gamma"}:
+            raise ValueError(f"a record has its own rules and seats: leave out {min(others)}")
+        positions = self._replay(options)
+        env, _ = next(positions)
+        engine = env.engine
+        rows = empty_rows(
+            len(self.actions), engine.box(engine.options.observation).low, engine.action_count
+        )
+        for row, action in enumerate(self.actions):
+            rows["observations"][row], rows["masks"][row] = engine.observe(engine.every_game)
+            rows["seats"][row], rows["actions"][row] = engine.seats()[0], action
+            _, rows["rewards"][row] = next(positions)
+            rows["terminated"][row] = engine.episodes.terminated[0]
+        next(positions, None)  # This checks the end.
+        rows["episodes"][:], rows["truncated"][:] = 0, False
+        rows["truncated"][-1:] = ~rows["terminated"][-1:]
+        return rows
+
     def replay(self) -> Iterator[GridEnv[Any]]:
         """Yield one env again and again: at the start, then after each action."""
-        env = self._first_position()
-        yield env
+        return (env for env, _ in self._replay({}))
+
+    def _replay(self, options: dict[str, Any]) -> Iterator[tuple[GridEnv[Any], float]]:
+        env = self._first_position(options)
+        yield env, 0.0
         for number, action in enumerate(self.actions, 1):
             self._check_move(env, number, action)
-            env.step(action)
-            yield env
+            yield env, env.step(action)[1]
         self._check_end(recording_class(self.env_id)(env.engine))
 
-    def _first_position(self) -> GridEnv[Any]:
+    def _first_position(self, options: dict[str, Any]) -> GridEnv[Any]:
         # Any other option, such as an opponent, could name a program to run.
         if unknown := self.options.keys() - make_options(self.env_id).rules().keys():
             raise ValueError(f"a record can't set the option {checks.brief(min(unknown))}")
@@ -93,7 +119,7 @@ class Record:
             raise ValueError(f"a record can hold at most {MAX_ACTIONS:,} moves")
         recording = recording_class(self.env_id)
         fixed = recording.FIXED_OPTIONS | {"illegal": "end", "max_stall": MAX_ACTIONS + 1}
-        env = make_env(self.env_id, **self.options, **fixed)
+        env = make_env(self.env_id, **self.options, **fixed, **options, starts=None)
         if self.winner is not None:
             checks.integer("winner", self.winner, DRAW, env.engine.options.players - 1)
         recording.set_up(env, self.board, self.stream)

@@ -3,17 +3,22 @@
 from grid_envs.compiled.threads import usable_cores
 from grid_envs.game2048.family import GAME_2048
 from grid_envs.inarow.family import IN_A_ROW
+from grid_envs.runs.comparing import Comparison, compare
 from grid_envs.runs.flags import argument_parser
 from grid_envs.runs.folder import RunInfo, read_run
 from grid_envs.runs.run import Run
+from grid_envs.runs.tracking import Player
 from grid_envs.support.console import reporting_mistakes
 
 __all__ = [
     "GAME_2048",
     "IN_A_ROW",
+    "Comparison",
+    "Player",
     "Run",
     "RunInfo",
     "argument_parser",
+    "compare",
     "read_run",
     "reporting_mistakes",
     "usable_cores",

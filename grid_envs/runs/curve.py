@@ -4,13 +4,17 @@ import math
 import statistics
 from pathlib import Path
 
+from grid_envs.core.judge import chart_label
 from grid_envs.errors import needs_extra
 from grid_envs.runs.folder import CURVE_FILE, RunInfo
 from grid_envs.support.files import replacing
 
 with needs_extra("train"):
+    from matplotlib.axes import Axes
     from matplotlib.figure import Figure
     from matplotlib.ticker import EngFormatter
+
+NO_EVALUATION = "in training, where short games end first"
 
 
 def add_point(info: RunInfo, results: list[float]) -> float | None:
@@ -23,26 +27,48 @@ def add_point(info: RunInfo, results: list[float]) -> float | None:
     return mean
 
 
-def describe(info: RunInfo, measure: str) -> str:
-    """The steps so far, and the latest point."""
-    if not info.curve:
-        return f"{info.steps:,} steps"
-    mean = info.curve[-1][1]
-    if measure.endswith("rate"):
-        shown = f"{mean:.1%}"
-    else:
-        shown = f"{mean:,.0f}" if abs(mean) >= 100 else f"{mean:.3g}"
-    return f"{info.steps:,} steps, {measure} {shown}"
+def shown(value: float, measure: str) -> str:
+    if "rate" in measure:
+        return f"{value:.1%}"
+    return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
 
 
-def save_picture(info: RunInfo, measure: str, folder: Path) -> None:
-    steps, means = [step for step, _ in info.curve], [mean for _, mean in info.curve]
+def describe(info: RunInfo, in_training: str) -> str:
+    """The steps so far, and the latest evaluation or else the latest training games."""
+    steps = f"{info.steps:,} steps"
+    if info.evaluations:
+        return f"{steps}, {info.measure} {shown(info.evaluations[-1]['value'], info.measure)}"
+    if info.curve:
+        return f"{steps}, {in_training} in training {shown(info.curve[-1][1], in_training)}"
+    return steps
+
+
+def new_axes(title: str, measure: str) -> tuple[Figure, Axes]:
     figure = Figure(figsize=(7, 4), layout="constrained")
     axes = figure.subplots()
-    axes.plot(steps, means, ".-", markersize=3)
-    axes.set(title=info.env_id, xlabel="steps", ylabel=f"{measure} in training")
-    axes.set_ylim(bottom=min([0, *means]))
+    axes.set(title=chart_label(title), xlabel="steps", ylabel=chart_label(measure))
     axes.xaxis.set_major_formatter(EngFormatter(sep=""))
     axes.grid(alpha=0.3)
+    return figure, axes
+
+
+def save_picture(info: RunInfo, in_training: str, folder: Path) -> None:
+    """Draw the evaluations. A run that has none shows its training games, and says so."""
+    fallback = f"{in_training} {NO_EVALUATION}"
+    figure, axes = new_axes(info.env_id, info.measure if info.evaluations else fallback)
+    steps, values = points(info)
+    axes.plot(steps, values, ".-", markersize=4)
+    if info.evaluations:
+        bounds = (each["interval"] or [each["value"]] * 2 for each in info.evaluations)
+        axes.fill_between(steps, *zip(*bounds, strict=True), alpha=0.2)
+    for stage in info.stages[1:]:
+        axes.axvline(stage["steps"], color="grey", linestyle=":")
+    axes.set_ylim(bottom=min([0, *values]))
     with replacing(folder / CURVE_FILE) as file:
         figure.savefig(file, format="png", dpi=110)
+
+
+def points(info: RunInfo) -> tuple[list[float], list[float]]:
+    """The steps and values of a run's evaluations, or else of its training games."""
+    pairs = [[each["steps"], each["value"]] for each in info.evaluations] or info.curve
+    return [steps for steps, _ in pairs], [value for _, value in pairs]

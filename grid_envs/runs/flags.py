@@ -15,6 +15,13 @@ from grid_envs.support import checks
 from grid_envs.support.key_values import parse_key_values
 
 _MAX_SEED = 2**32 - 1  # SB3 seeds NumPy's legacy generator, which takes no more.
+_LIMITS = {
+    "steps": (1, 2**53),
+    "seed": (0, _MAX_SEED),
+    "episodes": (1, 10**7),
+    "evaluate_every": (1, None),
+    "keep": (0, None),
+}
 
 OptionsFor = Callable[[dict[str, Any]], dict[str, Any]]
 """From a script's settings to the env options that it trains with by default."""
@@ -57,6 +64,8 @@ def argument_parser(
     add("--trust", action="store_true", help="resume a run even if opening it could run its code")
     add("--tensorboard", action="store_true", help="log to DIR/tensorboard")
     add("--episodes", type=int, help="games in the final evaluation (default: 1,000)")
+    add("--evaluate-every", type=int, metavar="STEPS", help="(default: 5%% of the time at most)")
+    add("--keep", type=int, default=0, metavar="N", help="checkpoints to keep, beside the best")
     return parser
 
 
@@ -68,9 +77,9 @@ def command_line(*words: str) -> str:
 def check_numbers(args: argparse.Namespace) -> None:
     if args.minutes is not None:
         checks.number("--minutes", args.minutes, 0.001)
-    for name, low, high in (("steps", 1, 2**53), ("seed", 0, _MAX_SEED), ("episodes", 1, 10**7)):
+    for name, (low, high) in _LIMITS.items():
         if getattr(args, name) is not None:
-            checks.integer(f"--{name}", getattr(args, name), low, high)
+            checks.integer(f"--{name.replace('_', '-')}", getattr(args, name), low, high)
 
 
 def new_run(

@@ -35,10 +35,18 @@ class RunInfo:
     :param steps: With `seconds`, how much training there has been, over all sittings.
     :param left: The budget's unspent `steps` or `seconds`, and the `share` of it that they are.
         It is empty once the budget is spent.
-    :param curve: Pairs of a number of steps and the mean result of the games just before it.
+    :param curve: Pairs of a number of steps and the mean result of the training games that ended
+        just before it. Short games end first, so it rises even if nothing is learnt.
     :param evaluation: The final evaluation, or `None` until there is one.
     :param versions: Of Python and the libraries that it last trained with.
     :param script: The name of the script that began it, if one did and the run says so.
+    :param evaluations: The learning curve: the `steps`, `seconds`, `value` and 95% `interval` of
+        each evaluation on whole games. The first is from before any learning.
+    :param measure: What those values are.
+    :param hyperparameters: The algorithm, its network and all its settings, as last trained.
+    :param seeds: Those that the model, the env and PyTorch began with.
+    :param budget: The `steps` or `seconds` that the whole run was given.
+    :param stages: If options changed in training: the `steps` from which each set of them held.
     """
 
     env_id: str
@@ -52,6 +60,12 @@ class RunInfo:
     evaluation: dict[str, Any] | None = None
     versions: dict[str, str] = dataclasses.field(default_factory=dict)
     script: str | None = None
+    evaluations: list[dict[str, Any]] = dataclasses.field(default_factory=list)
+    measure: str = ""
+    hyperparameters: dict[str, Any] = dataclasses.field(default_factory=dict)
+    seeds: dict[str, Any] = dataclasses.field(default_factory=dict)
+    budget: dict[str, float] = dataclasses.field(default_factory=dict)
+    stages: list[dict[str, Any]] = dataclasses.field(default_factory=list)
 
 
 def unspent(unit: str, total: float, spent: float = 0, share: float = 1) -> dict[str, float]:
@@ -101,7 +115,7 @@ def checked_game(env_id: str, options: dict[str, Any]) -> Options[Any]:
 def check_same_run(stored: RunInfo, wanted: RunInfo, free: Iterable[str] = ()) -> None:
     """Refuse to resume a run with another game, seed or setting than it has.
 
-    The `free` options may differ, and so may `gamma`, which follows the learner's.
+    The `free` options may differ, as may those of its stages and `gamma`, which is the learner's.
     """
 
     def compare(had: Mapping[str, Any], given: Mapping[str, Any]) -> None:
@@ -114,14 +128,21 @@ def check_same_run(stored: RunInfo, wanted: RunInfo, free: Iterable[str] = ()) -
     )
     compare(stored.settings, plain(wanted.settings, str))
     games = (checked_game(run.env_id, run.env_options) for run in (stored, wanted))
-    compare(*(game.as_dict() | dict.fromkeys(["gamma", *free]) for game in games))
+    staged = (name for stage in stored.stages for name in stage["options"])
+    unchecked = dict.fromkeys(["gamma", *free, *staged])
+    compare(*(game.as_dict() | unchecked for game in games))
 
 
 def storable_options(env_id: str, options: Mapping[str, Any]) -> dict[str, Any]:
     """Checked options, as `run.json` will give them back."""
-    stored = {name: plain(value, partial(_refuse, name)) for name, value in options.items()}
-    checked_game(env_id, stored)
-    return stored
+    stored = plain_options(options)
+    starts = checked_game(env_id, stored).starts  # A file of them may move or change.
+    return stored | ({} if starts is None else {"starts": list(starts)})
+
+
+def plain_options(options: Mapping[str, Any]) -> dict[str, Any]:
+    """Raises `TypeError` for one that JSON can't hold."""
+    return {name: plain(value, partial(_refuse, name)) for name, value in options.items()}
 
 
 def _refuse(option: str, value: object) -> NoReturn:
@@ -157,4 +178,24 @@ def _checked(content: dict[str, Any]) -> RunInfo:
         None if evaluation is None else checks.mapping("evaluation", evaluation),
         checks.mapping("versions", content.get("versions", {})),
         content.get("script"),
+        [_checked_point(each) for each in content.get("evaluations", [])],
+        str(content.get("measure", "")),
+        checks.mapping("hyperparameters", content.get("hyperparameters", {})),
+        checks.mapping("seeds", content.get("seeds", {})),
+        checks.mapping("budget", content.get("budget", {})),
+        [_checked_stage(each) for each in content.get("stages", [])],
     )
+
+
+def _checked_point(given: object) -> dict[str, Any]:
+    point = checks.mapping("an entry of evaluations", given)
+    for number in (point["steps"], point["seconds"], point["value"], *(point["interval"] or ())):
+        checks.number("each figure in evaluations", number)
+    return point
+
+
+def _checked_stage(given: object) -> dict[str, Any]:
+    stage = checks.mapping("an entry of stages", given)
+    checks.integer("a stage's steps", stage["steps"], 0)
+    checks.mapping("a stage's options", stage["options"])
+    return stage

@@ -19,7 +19,7 @@ with needs_extra("train"):
 
 LOWEST_OPSET = 18  # The lowest that PyTorch's exporter writes.
 HIGHEST_OPSET = onnx.defs.onnx_opset_version()
-EXAMPLE_BATCH = 2  # The exporter takes a dimension of 1 for a constant.
+EXAMPLE_BATCH = 16  # The exporter would take a length of 1 for a constant.
 
 
 def trace(

@@ -30,9 +30,12 @@ from grid_envs.runs.folder import (
     write_run,
 )
 from grid_envs.runs.stopping import StopRequests
+from grid_envs.runs.tracking import Player, Tracker
+from grid_envs.support import checks
 from grid_envs.support.console import import_games, progress_bar, tell
 
 EVALUATION_SEED = 10**5  # Its games' seeds are far above any that training uses.
+_CURVE_EPISODES = 100
 _LIBRARIES = (
     "grid-envs",
     "gymnasium",
@@ -57,11 +60,12 @@ class Run:
     :ivar device: The value of `--device`.
     :ivar trust: The value of `--trust`.
     :ivar tensorboard: The folder for TensorBoard's logs, if they are wanted.
-    :ivar results: The script appends each finished game's result, for the curve.
+    :ivar results: The script appends each finished training game's result, for `info.curve`.
+    :ivar opponent: Who the curve's evaluations are against, if not the env's own opponent.
     :ivar stopping: Whether Ctrl-C or another signal has asked the training to stop.
     """
 
-    _HOW_TO_RESUME = "add: --resume --out {}"
+    how_to_resume = "Saved. To go on, add: --resume --out {}"
 
     def __init__(self, args: argparse.Namespace, claim: claiming.Claim, info: RunInfo) -> None:
         self.path = path = claim.folder
@@ -74,6 +78,9 @@ class Run:
         self.trust: bool = args.trust
         self.tensorboard = path / "tensorboard" if args.tensorboard else None
         self.results: list[float] = []
+        self.opponent: object = None
+        self.evaluate_every: int | None = args.evaluate_every
+        self.keep: int = args.keep
         self.stopping = False
         self._args = args
         self._add_scalar: Callable[[str, float], None] = lambda name, value: None
@@ -119,16 +126,19 @@ class Run:
         return min(self.info.left.get("share", 0), 1)
 
     @contextmanager
-    def training(self, measure: str, save: Callable[[], None]) -> Iterator[Callable[[int], bool]]:
+    def training(
+        self, measure: str, save: Callable[[], None], player: Player | None = None
+    ) -> Iterator[Callable[[int], bool]]:
         """Yield `go_on(steps)`, which takes the run's total steps and says whether to continue.
 
         It locks the folder, shows progress, and calls `save` every few minutes and at the end.
         Ctrl-C makes it say no, save, and raise `KeyboardInterrupt`. With no budget left, it says
         no and saves nothing.
 
-        :param measure: What the curve calls the mean of `results`.
+        :param measure: What to call the mean of `results`.
         :param save: Writes the model into `path`. If the model is not fit to be saved, as when
             its weights are NaN, it raises `ValueError`, which ends the training.
+        :param player: With it, the model is evaluated as it learns, and its best is kept.
         """
         from grid_envs.runs import curve  # Matplotlib is optional.
 
@@ -139,7 +149,15 @@ class Run:
 
         before, unit = dataclasses.replace(info), "steps" if "steps" in info.left else "seconds"
         requests, percent_shown = StopRequests(), -1
-        began = saved_at = time.monotonic()
+        tracker = Tracker(
+            info,
+            self.path,
+            player,
+            self._curve_settings,
+            self.evaluate_every,
+            self.keep,
+            lambda name, value: self.log(f"evaluation/{name}", value),
+        )
 
         def add_point() -> None:
             if (mean := curve.add_point(info, self.results)) is not None:
@@ -148,7 +166,10 @@ class Run:
         def checkpoint() -> None:
             add_point()
             save()
-            write_run(self.path, info)  # After the model, so that it never runs ahead of it.
+            write_figures()  # After the model, so that they never run ahead of it.
+
+        def write_figures() -> None:
+            write_run(self.path, info)
             with warning_on_failure("the curve's picture was not saved"):
                 curve.save_picture(info, measure, self.path)
 
@@ -162,6 +183,8 @@ class Run:
             self.stopping = requests.received
             if self.stopping:
                 return False
+            if info.left:
+                tracker.follow()
             if (percent := int(100 * (1 - self.remaining))) > percent_shown:
                 add_point()
                 bar.update(task, completed=percent, description=curve.describe(info, measure))
@@ -176,8 +199,12 @@ class Run:
 
         with self._claim, requests.listening(), self._logging(), progress_bar() as bar:
             info.versions = _versions()
+            info.budget = {unit: float(f"{getattr(info, unit) + info.left[unit]:.3g}")}
+            info.evaluations = [each for each in info.evaluations if each["steps"] <= info.steps]
             write_run(self.path, info)
-            task = bar.add_task("", total=100)
+            task = bar.add_task("evaluating", total=100)
+            tracker.begin()
+            began = saved_at = time.monotonic()
             try:
                 yield go_on
             except Exception:
@@ -186,9 +213,13 @@ class Run:
                     raise
             bar.update(task, description="saving")
             checkpoints.insist(checkpoint, self.path)
+            if tracker.player is not None and not requests.received:
+                bar.update(task, description="evaluating")
+                tracker.evaluate()
+                tracker.keep_checkpoint()
+                checkpoints.insist(write_figures, self.path)
         if requests.received:
-            how = self._HOW_TO_RESUME.format(flags.command_line(self.typed_path))
-            tell(f"Saved. To go on, {how}")
+            tell(self.how_to_resume.format(flags.command_line(self.typed_path)))
             raise KeyboardInterrupt
 
     def log(self, name: str, value: float) -> None:
@@ -205,6 +236,13 @@ class Run:
             "episodes": self._args.episodes or settings["episodes"],
             "progress": True,
         }
+
+    def _curve_settings(self) -> dict[str, Any]:
+        """Other games than the final evaluation's, so that choosing the best doesn't flatter it."""
+        own = {"episodes": _CURVE_EPISODES, "seed": EVALUATION_SEED + 1 + self.info.seed}
+        own |= {"optimum": False, "progress": False, "trust": self.trust}
+        against = {} if self.opponent is None else {"opponent": self.opponent}
+        return self.evaluation_settings() | own | against
 
     def finish(self, evaluation: Mapping[str, Any]) -> None:
         """Store the final evaluation."""
@@ -246,15 +284,23 @@ class Run:
 
 
 class FlaglessRun(Run):
-    """A run that a program describes in code, and gives a budget by setting `info.left`.
+    """A run that a program describes in code, and then gives a budget.
 
     :param free: The options in which `wanted` may differ from the folder's run.
+    :param script: A script whose runs it may resume.
     """
 
-    _HOW_TO_RESUME = "pass resume=True"
+    how_to_resume = "Saved. To go on, pass resume=True"
 
     def __init__(
-        self, path: Path, wanted: RunInfo, free: Iterable[str], *, resume: bool, tensorboard: bool
+        self,
+        path: Path,
+        wanted: RunInfo,
+        free: Iterable[str],
+        *,
+        resume: bool,
+        tensorboard: bool,
+        script: str | None = None,
     ) -> None:
         claim = claiming.Claim(path)
         info = read_run(path) if (path / RUN_FILE).exists() or holds_model(path) else wanted
@@ -265,13 +311,34 @@ class FlaglessRun(Run):
             raise FileExistsError(
                 f"{path} already holds a run: pass resume=True, or choose another folder"
             )
-        elif info.settings.keys() != wanted.settings.keys() or info.script:
+        elif info.settings.keys() != wanted.settings.keys() or info.script not in (None, script):
             raise ValueError(f"can't resume {path}, which a script began: give that --resume")
         check_same_run(info, wanted, free)
         args = argparse.Namespace(
             device="auto", tensorboard=tensorboard, episodes=None, steps=0, trust=False, modules=[]
         )
+        args.evaluate_every, args.keep = None, 0
         super().__init__(args, claim, info)
+
+    def set_budget(self, steps: float, minutes: float | None) -> None:
+        """Both count the whole run. With `minutes`, the learner itself must stop at `steps`."""
+        info = self.info
+        info.left = unspent("steps", steps, info.steps)
+        if info.left and minutes is not None:
+            info.left = unspent("seconds", 60 * minutes, info.seconds)
+        if not info.left:
+            tell(
+                f"{self.path} has spent its budget, in {info.steps:,} steps. To train it more, "
+                f"raise its steps{'' if minutes is None else ' or minutes'}."
+            )
+
+
+def checked_tracking(evaluate_every: object, keep: object) -> dict[str, int]:
+    """Those of the two attributes of a `Run` that a program has given."""
+    given = {"keep": checks.integer("keep", keep, 0)} if keep else {}
+    if evaluate_every is not None:
+        given["evaluate_every"] = checks.integer("evaluate_every", evaluate_every, 1)
+    return given
 
 
 def sitting_seed(seed: int, steps: int) -> int:

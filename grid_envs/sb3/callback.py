@@ -2,6 +2,7 @@
 
 import numbers
 import os
+from collections import deque
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack
 from pathlib import Path
@@ -18,13 +19,15 @@ from stable_baselines3.common.vec_env import VecEnv
 from grid_envs.core.agent import Agent
 from grid_envs.core.consent import consenting
 from grid_envs.core.making import make_options
-from grid_envs.runs.folder import RunInfo, storable_options, unspent
-from grid_envs.runs.run import FlaglessRun, Run
+from grid_envs.runs.folder import RunInfo, storable_options
+from grid_envs.runs.run import FlaglessRun, Run, checked_tracking
+from grid_envs.runs.tracking import Player
 from grid_envs.sb3 import learner
+from grid_envs.sb3.hyperparameters import hyperparameters, seeds
 from grid_envs.sb3.origins import env_origin, keep_origin
 from grid_envs.sb3.resuming import resume_model, save_model
+from grid_envs.sb3.stages import Stages
 from grid_envs.support import checks
-from grid_envs.support.console import tell
 
 _MEASURES: dict[str, Callable[[dict[str, Any]], float]] = {  # Of a game, by its last info.
     "mean score": lambda info: info["score"],
@@ -38,12 +41,15 @@ Method = Callable[..., object]
 class RunCallback(BaseCallback):
     """Trains any on-policy or off-policy SB3 model into a run folder.
 
-    It saves every few minutes and at the end, draws the curve and shows progress. Ctrl-C, or a
+    It evaluates the model as it learns, and saves it every few minutes and at the end. Ctrl-C, or a
     scheduler's signal, makes it save and then raise `KeyboardInterrupt`. Schedules, such as that
     of the learning rate, run over the whole budget, however often the run is resumed.
 
     :param run: A folder. Or a `Run` from a script's flags, which then decide the budget,
         resuming and logging: give `learn` a `total_timesteps` that it will never reach.
+    :param evaluate_every: The steps between evaluations on whole games. By default they take under
+        5% of the time. The best model so far is kept in the folder's `best`.
+    :param keep: How many evenly spread checkpoints to keep in its `checkpoints`.
     :param minutes: The training time of the whole run. Without it, the budget is `learn`'s
         `total_timesteps`. With it, whichever is spent first ends the training.
     :param resume: If the folder holds a run, go on with it, as `resume_model` describes. Without
@@ -60,6 +66,8 @@ class RunCallback(BaseCallback):
     def __init__(
         self,
         run: str | os.PathLike[str] | Run,
+        evaluate_every: int | None = None,
+        keep: int = 0,
         *,
         minutes: float | None = None,
         resume: bool = False,
@@ -69,6 +77,7 @@ class RunCallback(BaseCallback):
     ) -> None:
         super().__init__()
         self._minutes = None if minutes is None else checks.number("minutes", minutes, 0.001)
+        self._tracking = checked_tracking(evaluate_every, keep)
         self._resume = checks.flag("resume", resume)
         self._tensorboard = checks.flag("tensorboard", tensorboard)
         self._trust = checks.flag("trust", trust)
@@ -100,8 +109,11 @@ class RunCallback(BaseCallback):
             info.env_options["gamma"] = abs(model.gamma)
         # After a kill between the two files of a checkpoint, the model is the one to believe.
         info.steps = min(info.steps, model.num_timesteps)
-        if self._folder is not None:
-            self._set_budget()
+        if isinstance(self.run, FlaglessRun):
+            info.steps = model.num_timesteps
+            self.run.set_budget(model._total_timesteps, self._minutes)
+        vars(self.run).update(self._tracking)
+        self.run.trust |= self._trust
         self._trained = model
 
     def _open(self, folder: Path) -> Run:
@@ -119,18 +131,6 @@ class RunCallback(BaseCallback):
         wanted = RunInfo(env_id, storable_options(env_id, options), self.model.seed or 0, settings)
         resume = self._resume or self.model is self._trained
         return FlaglessRun(folder, wanted, changed, resume=resume, tensorboard=self._tensorboard)
-
-    def _set_budget(self) -> None:
-        info, total_steps = self.run.info, self.model._total_timesteps
-        info.steps = self.model.num_timesteps
-        info.left = unspent("steps", total_steps, info.steps)
-        if info.left and self._minutes is not None:
-            info.left = unspent("seconds", 60 * self._minutes, info.seconds)
-        if not info.left:
-            tell(
-                f"{self.run.path} has spent its budget, in {info.steps:,} steps. To train it more, "
-                f"raise total_timesteps{'' if self._minutes is None else ' or minutes'}."
-            )
 
     def _on_training_start(self) -> None:
         """SB3 lacks some hooks, so methods of the model and the callbacks are replaced for a while.
@@ -163,6 +163,7 @@ class RunCallback(BaseCallback):
     def _on_rollout_start(self) -> None:
         """Begin to write only now, when every other callback has had its chance to refuse."""
         if self._go_on is not None:
+            self._stages.follow()
             return
         run, model = self.run, self.model
         learner.check_seats(model, self.training_env)
@@ -172,21 +173,43 @@ class RunCallback(BaseCallback):
             writer = _LogToRun(run)
             model.logger.output_formats.append(writer)
             self._held.callback(model.logger.output_formats.remove, writer)
+        self._recent: deque[float] = deque(maxlen=model._stats_window_size)
+        self._logged = len(run.info.evaluations)
+        self._stages = Stages(run.info, self.training_env, self._env_options is None)
+        if run.info.left:
+            run.info.hyperparameters = hyperparameters(model)
+            run.info.seeds = run.info.seeds or seeds(model)
+            self._stages.follow()
+        player = Player(lambda: model, lambda folder: save_model(model, folder))
         self._go_on = self._held.enter_context(
-            run.training(self._measure, lambda: save_model(model, run.path))
+            run.training(self._measure, lambda: save_model(model, run.path), player)
         )
+
+    def _on_rollout_end(self) -> None:
+        """Give SB3's logger the score or win rate, which no design of the reward changes."""
+        info, record = self.run.info, self.model.logger.record
+        if self._recent:
+            record(f"rollout/{self._measure.replace(' ', '_')}", float(np.mean(self._recent)))
+        if len(info.evaluations) > self._logged:
+            name = "mean_score" if self.run.game.players == 1 else "win_rate"
+            record(f"eval/{name}", info.evaluations[-1]["value"])
+            self._logged = len(info.evaluations)
 
     def _on_step(self) -> bool:
         assert self._go_on is not None
         infos, ended = self.locals["infos"], np.flatnonzero(self.locals["dones"]).tolist()
         whole_games = [infos[game] for game in ended if not infos[game].get("late_start")]
-        self.run.results.extend(map(_MEASURES[self._measure], whole_games))
+        results = [*map(_MEASURES[self._measure], whole_games)]
+        self.run.results += results
+        self._recent += results
         if self._go_on(self.num_timesteps):
             return True
         # At its own limit `learn` finishes the last update and then stops, as with no callback.
         return self.num_timesteps >= self.model._total_timesteps and not self.run.stopping
 
     def _on_training_end(self) -> None:
+        if self._had_budget and self._go_on is not None:
+            self._stages.follow()
         if not self._had_budget:  # SB3 takes a step before it asks whether to go on.
             self.model.num_timesteps = self._first_step
         self._held.close()

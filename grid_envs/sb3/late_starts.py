@@ -5,6 +5,7 @@ from stable_baselines3.common.vec_env import VecEnv, VecEnvWrapper, VecMonitor
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvObs, VecEnvStepReturn
 
 from grid_envs.game2048.engine import Engine2048
+from grid_envs.game2048.rules import BLOCKER
 from grid_envs.sb3.learner import calling_model, wrappers
 from grid_envs.sb3.vec_env import GridVecEnv
 from grid_envs.support import checks
@@ -60,8 +61,11 @@ class LateStarts(VecEnvWrapper):
         ended, running = np.flatnonzero(dones), np.flatnonzero(~dones)
         late = ended[self._rng.random(len(ended)) < self._share]
         self._late[ended] = False
+        boards = self._games.board
+        # A game from before a change of `blockers` must not live on in copies.
+        blockers = (boards[running] == BLOCKER).sum((1, 2))
+        running = running[np.isin(blockers, self._games.engine.game.blocker_counts)]
         if len(late) and len(running):
-            boards = self._games.board
             one, other = boards[self._rng.choice(running, (2, len(late)))]
             further = one.sum((1, 2), keepdims=True) > other.sum((1, 2), keepdims=True)
             boards[late] = np.where(further, one, other)

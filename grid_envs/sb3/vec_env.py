@@ -270,7 +270,7 @@ class GridVecEnv(VecEnv):
             raise ValueError(f"options must list {self.num_envs} dicts, not {len(self._options)}")
         positions: dict[str | None, dict[int, object]] = defaultdict(dict)
         for game, options in enumerate(self._options):
-            start = read_start(options or None, self.games.engine.starts, None)
+            start = read_start(options or None, self.games.engine.start_depths, None)
             positions[start and start.option][game] = start and start.position
         groups: list[tuple[Ints, Mapping[str, Any] | None]] = []
         for option, by_game in positions.items():

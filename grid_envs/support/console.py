@@ -49,7 +49,7 @@ def is_terminal(stream: object) -> bool:
 def show(text: str) -> None:
     """Print to standard output, with `?` for any character that its encoding lacks."""
     encoding = getattr(sys.stdout, "encoding", None) or "utf-8"
-    print(text.encode(encoding, "replace").decode(encoding), flush=True)
+    print(text.encode(encoding, "replace").decode(encoding))
 
 
 def tell(message: str) -> None:

@@ -22,6 +22,7 @@ from grid_envs.support.checks import brief, is_integer
 
 RUN_FILE = "run.json"
 WEIGHTS_FILE = "weights.npz"  # What a run folder calls the arrays that a family learned.
+PLOT_ENDINGS = (".png", ".svg", ".pdf")
 MAX_TEXT_BYTES = 16 << 20
 MAX_ARRAY_BYTES = 8 << 30
 

@@ -133,6 +133,7 @@ def _by_lines(match: Match[Any], lines: Iterator[str], color: bool) -> None:
         while match.computer_to_move:
             match.advance()
         show(match.text(color))
+        print(end="", flush=True)  # A program at the other end may wait for it.
         line = next(lines, None)
         if line is None:
             return

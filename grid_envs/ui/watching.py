@@ -6,10 +6,13 @@ from collections import deque
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
+import numpy as np
+
 from grid_envs import records
 from grid_envs.core.consent import consenting
-from grid_envs.core.making import make_engine
+from grid_envs.core.making import make_options
 from grid_envs.display.scene import Scene
+from grid_envs.evaluation.batches import SEEDS_APART
 from grid_envs.evaluation.games import Games
 from grid_envs.evaluation.seating import AS_IN_OPTIONS, Seating
 from grid_envs.records.formats import check_saving
@@ -50,6 +53,10 @@ def watch(
     :param trust: Open model files that need more than the allow-list. They can run code.
     """
     given = checks.mapping("options", {} if options is None else options)
+    asked = make_options(env_id, **given)
+    seats_taken = (
+        asked.players if asked.seat == "random" else 1
+    )  # By an evaluation, from each start.
     if seat is not None:
         given["seat"] = seat
     if opponent is None:
@@ -61,7 +68,7 @@ def watch(
         animation.check_gif(gif, agent, opponent)
     with consenting(trust, given), Seating(env_id, agent, given, opponent) as seating:
         game = seating.by_seat()[0]
-        games = Games(make_engine(game), [seed])
+        games = Games(game, [seed], np.array([seed % SEEDS_APART // seats_taken]))
         games.start_recording(env_id, [seating.names(game.seat)])
         if record is not None:
             check_saving(games.record(0), record, agent, opponent)

@@ -30,7 +30,7 @@ from tests.driving import (
     started,
     with_illegal_move,
 )
-from tests.nim import Nim
+from tests.games.samples import Nim
 
 
 def observation_kinds(env_id):

@@ -16,6 +16,8 @@ class Nim(Game):
     heaps: int = 3
     sticks: int = 5
 
+    SHAPING = ("left",)
+
     def start(self):
         return np.full(self.heaps, self.sticks, np.int8)
 
@@ -33,6 +35,9 @@ class Nim(Game):
             return 1 - seat
         rewards[seat], rewards[1 - seat] = 1, -1
         return OVER
+
+    def left(self, board, seat):
+        return board.sum()
 
 
 class Kalah(Game):

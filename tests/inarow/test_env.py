@@ -153,5 +153,5 @@ def test_text_that_names_no_cell_is_refused(text, words):
 
 def test_help_shows_every_option_and_info_key():
     env = gym.make("Gomoku-v0").unwrapped
-    for name in [*env.engine.options.as_dict(), *env.reset()[1], *env.engine.starts]:
+    for name in [*env.engine.options.as_dict(), *env.reset()[1], *env.engine.start_depths]:
         assert re.search(rf"(:param |`|\"){name}\b", type(env).__doc__), name

@@ -54,5 +54,8 @@ def test_a_stored_env_knows_its_moves_and_takes_them_back(name):
     for move in moves:
         replayed.step(move)
     assert moves and np.array_equal(replayed.board, env.board)
+    if name.startswith("release-2"):  # It was stored at the start of an episode.
+        env.step(env.action_masks().argmax())
+        moves = env.moves
     env.undo()
     assert len(env.moves) < len(moves) and env.moves == moves[: len(env.moves)]

@@ -152,11 +152,10 @@ def test_a_sound_file_of_another_kind_is_called_what_it_is():
     model = saved()
     torch.save(model.policy.state_dict(), "net.pt")
     model.policy.save("policy.zip")
-    Path("net.onnx").write_bytes(b"\x08\x0a")
     os.link("model.zip", "renamed.v2")
     agents.make("renamed.v2", gym.make(GAME))
     rewrite({"policy.pth": None})
-    kinds = {"net.pt": "PyTorch", "policy.zip": "PyTorch", "net.onnx": "ONNX", "model.zip": "SBX"}
+    kinds = {"net.pt": "PyTorch", "policy.zip": "PyTorch", "model.zip": "SBX"}
     for name, kind in kinds.items():
         for source in (name, f"mcts:model={name}"):
             with pytest.raises(ValueError, match=kind) as refusal:

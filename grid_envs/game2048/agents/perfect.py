@@ -72,6 +72,8 @@ class Perfect2048Agent(Agent):
 
 def solve(options: Options[Game2048]) -> dict[str, Any]:
     """A new game's expected score or, with a target, the chance of reaching it."""
+    if options.starts is not None:
+        raise ValueError("solving begins with a new game: leave out starts")
     value, target = solution(options).value, options.game.target
     goal = f"chance of reaching {target}" if target else "expected score"
     return {"measure": f"best {goal}", "value": value, "summary": f"{value:.9g}"}

@@ -41,6 +41,8 @@ def require_solvable(game: Game2048) -> None:
         raise ValueError(
             f"exact 2048 needs a size of at most {MAX_CELLS} cells, such as 3, not {rows}x{cols}"
         )
+    if len(set(game.blocker_counts)) > 1:
+        raise ValueError("exact 2048 needs one number of blockers, not a list to draw from")
     if game.undo:
         raise ValueError("exact 2048 needs undo=False: with undo, spawns can be drawn again")
 
@@ -57,7 +59,7 @@ class Solver:
         """Solve everything that can follow a new game, or else the given flat boards."""
         starts, odds = self._new_games() if boards is None else self._evenly(boards)
         sums = _tile_sums(self._boards(starts))
-        largest = 2 ** (self.game.top_exponent + 1 - self.game.blockers)
+        largest = 2 ** (self.game.top_exponent + 1 - min(self.game.blocker_counts))
         with progress_bar(progress) as bar:
             task = bar.add_task(
                 "solving", total=2 * min(largest, 2 * (self.game.target or largest))
@@ -122,7 +124,7 @@ class Solver:
     def _new_games(self) -> tuple[Ints, Floats]:
         """The positions that a game can start from, and their odds."""
         dealt = {0: 1.0}
-        pieces = [[(_BLOCKER_DIGIT, 1.0)]] * self.game.blockers
+        pieces = [[(_BLOCKER_DIGIT, 1.0)]] * self.game.blocker_counts[0]
         for choices in pieces + [self._spawns] * self.game.start_tiles:
             keys, odds = np.array(list(dealt), np.int64), np.array(list(dealt.values()))
             grown: Counter[int] = Counter()

@@ -77,6 +77,10 @@ class Learner:
         if not isinstance(game, Game2048) or game.size != network.size:
             size = f" on size {game.size}" if isinstance(game, Game2048) else ""
             raise ValueError(f"the network is for 2048 on size {network.size}, not {env_id}{size}")
+        if checked.starts is not None:
+            raise ValueError(
+                "TD learning deals its own games: leave out starts, or use late_starts"
+            )
         self.network = network
         network.origin = Origin.of(env_id, [checked])
         self._rules = game.rules

@@ -62,8 +62,8 @@ def solve(options: Options[InARow]) -> dict[str, Any]:
     """The first player's outcome from the empty board, and the moves that secure it."""
     game = options.game
     game.require_solvable("solving")
-    if options.opening:
-        raise ValueError("solving starts from the empty board: it needs opening=0")
+    if options.opening or options.starts:
+        raise ValueError("solving starts from the empty board: it needs opening=0 and no starts")
     values = _values(game, np.zeros((1, *game.size), np.int8), np.zeros(1, np.int64))[0]
     outcome, best = int(values.max()), np.flatnonzero(values == values.max()).tolist()
     names = " ".join(map(game.action_name, best))

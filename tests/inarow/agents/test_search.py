@@ -88,11 +88,11 @@ def test_ctrl_c_stops_an_endless_search_and_leaves_the_game_alone(players):
     env = started("Gomoku-v0", players=players, opponent=None, opening=2)
     agent = agents.make("search:nodes=100", env, seed=0)
     move, state = agent.act(env), env.get_state()
-    agent.set_budget(MAX_NODES, None)
+    agent.nodes = MAX_NODES
     threading.Timer(0.1, signal.raise_signal, [signal.SIGINT]).start()
     with pytest.raises(KeyboardInterrupt):
         agent.act(env)
-    agent.set_budget(100, None)
+    agent.nodes = 100
     agent.seed(0)
     assert env.get_state() == state and agent.act(env) == move
 

@@ -1,0 +1,150 @@
+"""Comparing runs over their seeds."""
+
+import json
+import os
+from collections import defaultdict
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from grid_envs.core.judge import chart_label
+from grid_envs.core.making import make_options
+from grid_envs.runs.folder import RunInfo, read_run
+from grid_envs.runs.tracking import headline
+from grid_envs.support import checks
+from grid_envs.support.figures import Tabulated
+from grid_envs.support.files import PLOT_ENDINGS, check_output, replacing
+from grid_envs.support.intervals import mean_with_interval
+from grid_envs.support.plain import plain
+from grid_envs.support.tables import Rows
+
+_PLOTTED_POINTS = 200
+
+
+class Comparison(Tabulated):
+    """What `compare` returns: a dict, ready for JSON. Printing it gives a table.
+
+    Each of its `groups` has its `runs`, the settings that set it apart as `differences`, the
+    `measure` and `values` of their final evaluations, and their `mean` and its 95% `interval`.
+    """
+
+    def plot(self, path: str | os.PathLike[str]) -> None:
+        """Save each group's mean curve and its interval, as `.png`, `.svg` or `.pdf`."""
+        from grid_envs.runs import curve  # Matplotlib is optional.
+
+        check_output(path, endings=PLOT_ENDINGS)
+        groups = [[read_run(folder) for folder in group["runs"]] for group in self["groups"]]
+        measures = {
+            run.measure or f"result {curve.NO_EVALUATION}" for runs in groups for run in runs
+        }
+        ids = {runs[0].env_id for runs in groups}
+        figure, axes = curve.new_axes(", ".join(sorted(ids)), "\n".join(sorted(measures)))
+        for group, runs in zip(self["groups"], groups, strict=True):
+            if curves := [points for points in map(curve.points, runs) if points[0]]:
+                steps = np.linspace(0, min(steps[-1] for steps, _ in curves), _PLOTTED_POINTS)
+                values = np.array([np.interp(steps, *points) for points in curves])
+                label = chart_label(f"{_label(group)} ({len(curves)} runs)")
+                axes.plot(steps, values.mean(0), label=f" {label}")  # A leading _ would hide it.
+                if len(curves) > 1:
+                    bounds = [_summary(each, np.arange(len(each)))["interval"] for each in values.T]
+                    color = axes.lines[-1].get_color()
+                    axes.fill_between(steps, *np.transpose(bounds), color=color, alpha=0.2)
+        axes.legend()
+        with replacing(path) as file:
+            figure.savefig(file, format=Path(path).suffix[1:].lower(), dpi=110)
+
+    def _rows(self) -> Rows:
+        rows = [["group", "runs", "steps", "measure", "mean", "95% interval over seeds"]]
+        for group in self["groups"]:
+            form = (
+                ".1%"
+                if "rate" in group["measure"]
+                else ",.0f"
+                if abs(group["mean"]) >= 100
+                else ".3g"
+            )
+            interval = " to ".join(format(bound, form) for bound in group["interval"] or ())
+            counts = [str(len(group["runs"])), f"{group['steps']:,.0f}"]
+            figures = [format(group["mean"], form), interval or "needs two seeds"]
+            rows.append([_label(group), *counts, group["measure"], *figures])
+        return rows
+
+
+def compare(folders: Iterable[str | os.PathLike[str]]) -> Comparison:
+    """Group the runs that differ only in their seed, and give each group's mean final evaluation.
+
+    The interval is Student's, over the runs, so it is wide for a few. One run has none.
+    """
+    listed = [folders] if isinstance(folders, str | os.PathLike) else folders
+    paths = {Path(folder).expanduser().resolve(): Path(folder).expanduser() for folder in listed}
+    if not paths:
+        raise ValueError("compare needs at least one run folder")
+    members: dict[str, list[tuple[Path, RunInfo]]] = defaultdict(list)
+    for path in paths.values():
+        run = read_run(path)
+        members[json.dumps(_setup(path, run), sort_keys=True)].append((path, run))
+    setups = [json.loads(key) for key in members]
+    names = sorted({name for setup in setups for name in setup})
+    varying = [name for name in names if any(s.get(name) != setups[0].get(name) for s in setups)]
+    groups = []
+    for setup, runs in zip(setups, members.values(), strict=True):
+        values = [_final(path, run)[1] for path, run in runs]
+        # Runs with the same seeds are one piece of evidence, however often they were made.
+        keys = np.array([repr((run.seed, run.seeds)) for _, run in runs])
+        groups.append(
+            {
+                "runs": [str(path) for path, _ in runs],
+                "differences": {name: setup.get(name) for name in varying},
+                "measure": setup["measure"],
+                "steps": float(np.mean([run.steps for _, run in runs])),
+                "values": values,
+                **_summary(np.array(values), keys),
+            }
+        )
+    return Comparison(groups=groups)
+
+
+def _summary(values: Any, keys: Any) -> dict[str, Any]:
+    figures = mean_with_interval("mean", values, keys)
+    return {"mean": figures["mean"], "interval": figures["mean_interval"]}
+
+
+def _final(path: Path, run: RunInfo) -> tuple[str, float]:
+    """What the run's last evaluation measured, and its value."""
+    if run.evaluation and run.evaluation.keys() & {"mean_score", "win_rate"}:
+        return headline(run.evaluation)[:2]
+    if not run.evaluations:
+        raise ValueError(
+            f"{path} has no evaluation, and its training games are no fair measure: resume it "
+            "for a step, which evaluates it"
+        )
+    return run.measure, run.evaluations[-1]["value"]
+
+
+def _setup(path: Path, run: RunInfo) -> dict[str, Any]:
+    """All that tells one experiment from another."""
+    options = plain(make_options(run.env_id, **run.env_options).as_dict(), str)
+    if run.hyperparameters.get("gamma") is not None:
+        del options["gamma"]  # Shaping follows the learner's.
+    return {
+        "env_id": run.env_id,
+        **options,
+        **run.hyperparameters,
+        **run.settings,
+        "script": run.script,
+        "stages": [stage["options"] for stage in run.stages],
+        "budget": run.budget or {"steps": float(f"{run.steps:.2g}")},
+        "finished": not run.left,
+        "measure": _final(path, run)[0],
+    }
+
+
+def _label(group: dict[str, Any]) -> str:
+    differences = (
+        f"{name}={value if len(str(value)) < 60 else checks.brief(value)}"
+        for name, value in group["differences"].items()
+        if name != "measure"
+    )
+    return ", ".join(differences) or "all"

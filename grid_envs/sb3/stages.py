@@ -1,0 +1,57 @@
+"""Noting in a run when its env's options change, as they do in a curriculum."""
+
+from contextlib import suppress
+from typing import Any
+
+from stable_baselines3.common.vec_env import SubprocVecEnv, VecEnv
+
+from grid_envs.core.making import make_options
+from grid_envs.core.options import Options
+from grid_envs.registry import agent_entry_points
+from grid_envs.runs.folder import RunInfo, plain_options
+from grid_envs.sb3 import learner
+
+
+class Stages:
+    """Keeps `info.stages`. The first holds what each option that ever changes began as.
+
+    :param is_evaluated: Whether the run is evaluated with its env's options, and so follows them.
+    """
+
+    def __init__(self, info: RunInfo, env: VecEnv, is_evaluated: bool) -> None:
+        self._info, self._env, self._is_evaluated = info, env, is_evaluated
+        self._seen: Options[Any] | None = None
+        self._first: dict[str, Any] = {}
+        if not isinstance(env.unwrapped, SubprocVecEnv) and env.get_attr("spec", 0)[0] is not None:
+            env_id, given = learner.made_with(env)
+            self._first = _storable(make_options(env_id, **given))
+
+    def follow(self) -> None:
+        """Call between rollouts."""
+        if not self._first or (options := learner.options_of(self._env)) is self._seen:
+            return
+        self._seen, info = options, self._info
+        before = self._first | {k: v for stage in info.stages for k, v in stage["options"].items()}
+        changes = {k: v for k, v in _storable(options).items() if before.get(k) != v}
+        if not changes:
+            return
+        info.stages = info.stages or [{"steps": 0, "options": {}}]
+        for name in changes:
+            info.stages[0]["options"].setdefault(name, self._first.get(name))
+        if info.stages[-1]["steps"] < info.steps:
+            info.stages.append({"steps": info.steps, "options": {}})
+        info.stages[-1]["options"] |= changes
+        if self._is_evaluated:
+            info.env_options |= changes
+
+
+def _storable(options: Options[Any]) -> dict[str, Any]:
+    """The options that any run folder can be evaluated with. `gamma` is the learner's."""
+    found: dict[str, Any] = {}
+    for name, value in options.as_dict().items():
+        with suppress(TypeError):
+            found |= plain_options({name: value})
+    if found.get("opponent") not in [*agent_entry_points(options.family)]:
+        found.pop("opponent", None)
+    del found["gamma"]
+    return found
