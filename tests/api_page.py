@@ -7,8 +7,8 @@ from pathlib import Path
 
 PAGE = Path(__file__).parents[1] / "docs/api.md"
 MODULES = """
-agents benchmark evaluation game2048.agents.td multiagent planning records registry runs sampling
-sb3 ui
+agents alphazero benchmark evaluation game2048.agents.td multiagent planning records registry runs
+sampling sb3 ui
 """
 ENVS = {
     "Every game": "core.env:GridEnv",

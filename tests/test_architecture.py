@@ -53,6 +53,8 @@ def test_only_what_suits_one_family_imports_it():
         "records.gomoku",
         "records.move_list",
         "records.psq",
+        "sb3.afterstate_policy",
+        "sb3.afterstates",
         "sb3.cell_policy",
         "sb3.late_starts",
         "sb3.ntuple_policy",

@@ -36,7 +36,7 @@ from grid_envs.support import checks
 
 _TURNS = 4  # Of every game, before the players get the newest weights.
 _GROUP = 256  # Games that one thread plays side by side.
-_LONGEST_OPENING = 12
+_LONGEST_OPENING, _OPENING_SHARE = 14, 0.7  # The share is of a random game's length.
 _LAST_RATE = 0.03  # The share of the learning rate that is left at the end of the budget.
 
 
@@ -81,7 +81,7 @@ class AlphaZero:
             game.changed(mask_in_observation=False, gamma=discount, **endless)
         )
         self._sample = Sample.of(self._sim)
-        opening = min(int(self._sample.mean_length / 2), _LONGEST_OPENING)
+        opening = min(int(_OPENING_SHARE * self._sample.mean_length), _LONGEST_OPENING)
         is_varied = game.players == 1 or self._options.get("starts") is not None
         self.settings = Settings(**{"opening": 0 if is_varied else opening} | settings)
         # For a round of all seats' moves, as a search takes a shaping's discount.
@@ -160,7 +160,8 @@ class AlphaZero:
 
         if not self._groups:
             self._begin_games()
-        player = copy.deepcopy(self.network).eval()
+        player = self._player
+        player.load_state_dict(self.network.state_dict())
         updates = math.ceil(settings.reuse * _TURNS * settings.games / settings.batch_size)
         with (
             self._torch_for_training(),
@@ -172,9 +173,7 @@ class AlphaZero:
                 rate = settings.learning_rate * (_LAST_RATE + (1 - _LAST_RATE) * left)
                 # Learning and play meet only between rounds, so a seeded run repeats.
                 learning = pool.submit(self._fitter.fit, self._replay, updates, rate, self._rng)
-                playing = [
-                    pool.submit(g.play, ModuleEvaluator(player), _TURNS) for g in self._groups
-                ]
+                playing = [pool.submit(group.play, _TURNS) for group in self._groups]
                 parts = [each.result() for each in playing]
                 learning.result()
                 self._remember(parts, run.results)
@@ -204,10 +203,11 @@ class AlphaZero:
             np.random.default_rng(sitting_seed(self.seed, self.steps)),
         )
         self._replay = Replay(self._sim, settings)
+        self._player = copy.deepcopy(self.network).eval()  # It plays while the network learns.
         firsts = first_positions(self._sim, settings.opening, self._rng)
         sizes = [min(_GROUP, settings.games - first) for first in range(0, settings.games, _GROUP)]
         self._groups = [
-            SelfPlay(self._sim._steps, firsts, size, settings, rng)
+            SelfPlay(self._sim._steps, ModuleEvaluator(self._player), firsts, size, settings, rng)
             for size, rng in zip(sizes, self._rng.spawn(len(sizes)), strict=True)
         ]
 

@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from grid_envs.alphazero.cache import Cache
 from grid_envs.alphazero.settings import Settings
 from grid_envs.core.evaluator import Evaluate
 from grid_envs.core.position import ENDED, PHASE
@@ -12,6 +13,7 @@ from grid_envs.planning.steps import Steps
 from grid_envs.support.arrays import Array, Bools, Bytes, Floats
 
 _OPENINGS_PER_LENGTH = 4096
+_MOVES_CACHED = 6
 
 
 class Moves(NamedTuple):
@@ -39,24 +41,29 @@ class SelfPlay:
     def __init__(
         self,
         steps: Steps[Any],
+        evaluate: Evaluate,
         firsts: Bytes,
         games: int,
         settings: Settings,
         rng: np.random.Generator,
     ) -> None:
-        self._steps, self._firsts, self._settings, self._rng = steps, firsts, settings, rng
+        self._steps, self._firsts, self._rng = steps, firsts, rng
         self._positions = self._new_games(games)
         self._lengths = np.zeros(games, np.int64)
         self.ended_lengths: list[int] = []  # Its owner empties it.
+        slots, sample = _MOVES_CACHED * games * settings.simulations, firsts[:2]
+        self._cache = Cache(evaluate, slots + 1, steps.observe(sample), steps.masks(sample))
+        how = searching.Settings(settings.simulations, explore=True)
+        self._search = searching.Search(steps, self._cache, settings.discount, how)
 
-    def play(self, evaluate: Evaluate, turns: int) -> list[Moves]:
-        how = searching.Settings(self._settings.simulations, explore=True)
-        search = searching.Search(self._steps, evaluate, self._settings.discount, how)
-        return [self._move(search) for _ in range(turns)]
+    def play(self, turns: int) -> list[Moves]:
+        """Play so many moves in every game, by the weights as they now are."""
+        self._cache.forget()
+        return [self._move() for _ in range(turns)]
 
-    def _move(self, search: searching.Search) -> Moves:
+    def _move(self) -> Moves:
         before, rng = self._positions, self._rng
-        found = search.run(before, rng.integers(2**64, size=len(before), dtype=np.uint64))
+        found = self._search.run(before, rng.integers(2**64, size=len(before), dtype=np.uint64))
         after, rewards = self._steps.step(before, found.actions)
         self._positions = self._steps.sample(after, rng)
         ended = self._positions[:, PHASE] == ENDED

@@ -22,7 +22,7 @@ class Settings:
     discount: float
     trace: float = 0.8
     memory: int = 500_000
-    batch_size: int = 512
+    batch_size: int = 256
     reuse: float = 4.0
     learning_rate: float = 2e-3
     value_weight: float = 2.0

@@ -3,6 +3,7 @@
 from grid_envs.errors import needs_extra
 
 with needs_extra("train"):
+    from grid_envs.sb3.afterstate_policy import AfterstatePolicy
     from grid_envs.sb3.callback import RunCallback
     from grid_envs.sb3.cell_policy import PerCellPolicy
     from grid_envs.sb3.cnn import BoardCNN
@@ -16,6 +17,7 @@ with needs_extra("train"):
     from grid_envs.sb3.vec_env import make_vec_env
 
 __all__ = [
+    "AfterstatePolicy",
     "BoardCNN",
     "LateStarts",
     "LinePolicy",

@@ -9,19 +9,16 @@ from gymnasium import spaces
 from stable_baselines3.common.type_aliases import Schedule
 from torch import Tensor, nn
 
-from grid_envs.core.evaluator import describe
 from grid_envs.errors import needs_memory
 from grid_envs.game2048.agents import ntuples
-from grid_envs.game2048.game import Game2048
-from grid_envs.game2048.rules import BLOCKER, DIRECTIONS, EMPTY
-from grid_envs.sb3.boards import board_space, frame_shape, is_exporting
+from grid_envs.game2048.rules import BLOCKER, DIRECTIONS
+from grid_envs.sb3.afterstates import board_size, never_undoing
+from grid_envs.sb3.boards import is_exporting
 from grid_envs.sb3.ntuple_table import NTupleTable
 from grid_envs.sb3.policy import BoardPolicy, masked, over_actions
 from grid_envs.support import checks
 
 _SHARPNESS_RATE = 0.003  # Relative to the learning rate of the table.
-_DIRECTIONS_ONLY, _WITH_UNDO = spaces.Discrete(DIRECTIONS), spaces.Discrete(DIRECTIONS + 1)
-_NEVER = -1e4  # The logit of undo: there is nothing to learn from taking a move back.
 
 
 class NTuplePolicy(BoardPolicy):
@@ -48,7 +45,7 @@ class NTuplePolicy(BoardPolicy):
         threads: int = 1,
         **kwargs: Any,
     ) -> None:
-        rows, cols = _board_size(observation_space, action_space)
+        rows, cols = board_size(self, observation_space, action_space)
         if tuples is None:
             tuples = ntuples.default_tuples(rows, cols)
             if (rows, cols) == (4, 4):  # Small tuples learn first, and large ones add detail.
@@ -72,9 +69,7 @@ class NTuplePolicy(BoardPolicy):
         scores, shares = read(boards.flatten(2), sharpness.detach())
         values = (shares * scores).sum(1)
         logits = (scores - values.detach()[:, None]) * sharpness
-        if self.action_space != _DIRECTIONS_ONLY:
-            logits = nn.functional.pad(logits, (0, 1), value=_NEVER)
-        return logits, values
+        return never_undoing(logits, self.action_space), values
 
     def _read(self, planes: Tensor, sharpness: Tensor) -> tuple[Tensor, Tensor]:
         """Each direction's score and probability, from a batch `(n, 1 + directions, cells)`."""
@@ -108,23 +103,6 @@ class NTuplePolicy(BoardPolicy):
         if state["tuples"] != self.tuples:
             raise ValueError(f"the saved policy has tuples {state['tuples']}, not {self.tuples}")
         self.table.load(state)
-
-
-def _board_size(
-    observation_space: spaces.Space[Any], action_space: spaces.Space[Any]
-) -> tuple[int, int]:
-    """Rows and columns, if these are the spaces of an env with `observation="afterstates"`."""
-    box = board_space(observation_space)
-    unstacked = len(box.shape) == 3 and frame_shape(box) == box.shape
-    if unstacked and action_space in (_DIRECTIONS_ONLY, _WITH_UNDO):
-        planes, rows, cols = box.shape
-        top = Game2048(size=(rows, cols)).top_exponent
-        if planes == 1 + DIRECTIONS and box.low.min() in (BLOCKER, EMPTY) and box.high.max() == top:
-            return rows, cols
-    raise ValueError(
-        "NTuplePolicy needs a 2048 env with observation='afterstates', neither stacked nor "
-        f"scaled. This env's observations have {describe(box)}"
-    )
 
 
 class _Optimizer(torch.optim.Adam):

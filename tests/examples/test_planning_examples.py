@@ -1,4 +1,5 @@
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -13,18 +14,19 @@ TIC_TAC_TOE = ("--env", "TicTacToe-v0", "--episodes", 4, "--out", "run")
 def test_alphazero_learns_tic_tac_toe_and_resumes():
     script("train_alphazero", *TIC_TAC_TOE, "--steps", 1)
     assert evaluate("TicTacToe-v0", "run", 200, opponent="random")["loss_rate"] > 0.1
-    output = script("train_alphazero", *TIC_TAC_TOE, "--steps", 8000, "--resume")
+    output = script("train_alphazero", *TIC_TAC_TOE, "--steps", 30_000, "--resume")
     run = runs.read_run("run")
-    assert run.steps == 5 * 2048 and run.evaluation["loss_rate"] == 0
+    assert run.steps == 9 * 4096 and run.evaluation["loss_rate"] == 0
     assert "grid-envs play ./run --seats human,mcts:model=./run" in output
     # The network has learnt the game by itself, without the search.
     assert evaluate("TicTacToe-v0", "run", 200, opponent="perfect")["loss_rate"] < 0.05
 
 
-def test_alphazero_refuses_a_reward_that_it_would_ignore(capsys):
-    with pytest.raises(SystemExit):
-        script("train_alphazero", *TIC_TAC_TOE, "--option", "reward=win")
-    assert "leave out reward" in capsys.readouterr().err
+def test_solved_positions_count_a_worse_result_as_a_mistake():
+    lines = ["a\t121212\tWLLLLLL", "a\t121212\tDDDDDDD", "", "b\t121212\tDWLLLLL"]
+    Path("solved.tsv").write_text("\r\n".join(lines))
+    shown = script("solved_positions", "solved.tsv", "--agent", "greedy").split()
+    assert shown == ["a", "0.0%", "b", "100.0%", "mean", "50.0%"]
 
 
 def test_the_comparison_times_the_peers_that_are_there(monkeypatch):

@@ -1,0 +1,149 @@
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from torch import nn
+
+from grid_envs import runs
+from grid_envs.agents import MCTS
+from grid_envs.agents.evaluators import as_evaluator
+from grid_envs.alphazero import AlphaZero
+from grid_envs.alphazero.cache import Cache
+from grid_envs.evaluation import evaluate
+from grid_envs.planning import Simulator
+from grid_envs.sb3 import export_onnx
+from tests.games import samples  # noqa: F401
+from tests.planning.test_search import arbitrary, late_states
+
+pytestmark = pytest.mark.filterwarnings("ignore:only .* games were distinct")
+SMALL = {"games": 64, "simulations": 16, "batch_size": 64}
+
+
+class Net(nn.Module):
+    def __init__(self, inputs, actions, width=32):
+        super().__init__()
+        self.body = nn.Sequential(nn.Linear(inputs, width), nn.BatchNorm1d(width), nn.ReLU())
+        self.policy, self.value = nn.Linear(width, actions), nn.Linear(width, 1)
+
+    def forward(self, observations):
+        hidden = self.body(observations.view(len(observations), -1))
+        return self.policy(hidden), self.value(hidden)
+
+
+def weights(learner):
+    return nn.utils.parameters_to_vector(learner.network.parameters()).detach()
+
+
+@pytest.mark.parametrize(
+    ("env_id", "options", "steps", "gain"),
+    [
+        ("Nim-v0", {}, 6000, 0.3),
+        ("Kalah-v0", {}, 10_000, 0.2),  # A seat may move twice.
+        ("Pig-v0", {}, 6000, 0.15),  # Three players and dice.
+        ("Catch-v0", {}, 8000, 1.0),
+        ("Grid2048-v0", {"size": [2, 3]}, 12_000, 20),
+    ],
+)
+def test_games_of_every_kind_are_learnt(env_id, options, steps, gain):
+    learner = AlphaZero(env_id, options=options, **SMALL)
+    opponent = "random" if env_id in ("Nim-v0", "Kalah-v0", "Pig-v0") else None
+    figure = "win_rate" if opponent else "mean_score"
+    unlearnt = evaluate(env_id, "random", 400, options=options, optimum=False)[figure]
+    learner.learn(steps, opponent=opponent)
+    learnt = evaluate(env_id, learner.network, 400, options=options, optimum=False)[figure]
+    assert learnt > unlearnt + gain
+    assert [learner.evaluations[j]["steps"] for j in (0, -1)] == [0, learner.steps]
+
+
+def test_a_users_module_learns_resumes_and_plays_without_its_class():
+    first = AlphaZero("TicTacToe-v0", Net(27, 9), **SMALL)
+    first.learn(1024, run="run", opponent="random", keep=2)
+    second = AlphaZero("TicTacToe-v0", Net(27, 9), **SMALL).learn(1024, run="run", resume=True)
+    assert weights(second).equal(weights(first)) and second.steps == 1024
+    second.learn(4096, run="run", resume=True, opponent="random")
+    info = runs.read_run("run")
+    assert (info.steps, info.left, info.hyperparameters["simulations"]) == (4096, {}, 16)
+    assert info.evaluations[-1]["value"] > info.evaluations[0]["value"]
+
+    sim = Simulator("TicTacToe-v0")
+    states = late_states(sim, 37, 3)
+    export_onnx("run", "copy.onnx")
+    live, stored = (
+        as_evaluator(m)(sim.observe(states), sim.masks(states))
+        for m in (second.network, "copy.onnx")
+    )
+    for ours, theirs in zip(live, stored, strict=True):
+        np.testing.assert_allclose(ours, theirs, atol=1e-4)
+    assert evaluate("TicTacToe-v0", MCTS("run", 400), 10, opponent="perfect")["losses"] == 0
+    assert len(list(Path("run/checkpoints").iterdir())) == 2 and Path("run/best").is_dir()
+
+    before = Path("run/learner.pt").read_bytes()
+    for learner, resume, words in [
+        (second, False, "already holds a run"),
+        (first, True, "would be lost"),
+        (AlphaZero("TicTacToe-v0", Net(27, 9, 8)), True, "another network"),
+        (AlphaZero("TicTacToe-v0", Net(27, 9), seed=1), True, "seed"),
+    ]:
+        with pytest.raises((ValueError, FileExistsError), match=words):
+            learner.learn(9000, run="run", resume=resume)
+    assert Path("run/learner.pt").read_bytes() == before
+
+
+def test_values_come_in_the_games_own_reward():
+    options = {"size": 2}
+    learner = AlphaZero("Grid2048-v0", options=options, **SMALL).learn(6000, run="run")
+    sim = Simulator("Grid2048-v0", **options)
+    states = sim.initial(50, seed=0)
+    for model in (learner.network, "run"):
+        values = as_evaluator(model)(sim.observe(states), sim.masks(states))[1]
+        assert values.mean() == pytest.approx(67, abs=15)  # The optimum is 66.96.
+
+
+def test_a_seed_fixes_the_run_whatever_the_evaluations_and_leaves_torch_alone():
+    torch.set_num_threads(2)
+    state = torch.get_rng_state()
+    found = [
+        weights(
+            AlphaZero("Nim-v0", seed=seed, games=300, simulations=4).learn(
+                3000, evaluate_every=every, opponent="random"
+            )
+        )
+        for seed, every in ((0, None), (0, 1), (1, None))
+    ]
+    assert found[0].equal(found[1]) and not found[0].equal(found[2])
+    assert torch.get_rng_state().equal(state) and torch.get_num_threads() == 2
+    torch.set_num_threads(1)
+
+
+def test_the_cache_answers_as_the_network_does_and_asks_less():
+    sim, asked = Simulator("TicTacToe-v0"), []
+    states = late_states(sim, 300, 3)
+    seen, masks = sim.observe(states), sim.masks(states)
+    cache = Cache(lambda o, m: asked.append(len(m)) or arbitrary(o, m), 499, seen[:2], masks[:2])
+    for _ in range(2):
+        for ours, theirs in zip(cache(seen, masks), arbitrary(seen, masks), strict=True):
+            np.testing.assert_allclose(ours, theirs, atol=1e-6)
+    assert asked[2] < asked[1] / 2
+
+
+@pytest.mark.parametrize(
+    ("make", "words"),
+    [
+        (lambda: AlphaZero("TicTacToe-v0", Net(27, 8)), "logits of shape"),
+        (lambda: AlphaZero("TicTacToe-v0", Net(9, 9)), "observations"),
+        (lambda: AlphaZero("TicTacToe-v0", "net"), "torch.nn.Module"),
+        (lambda: AlphaZero("Nim-v0", simulation=3), "simulation"),
+        (lambda: AlphaZero("Nim-v0").learn(), "budget"),
+        (lambda: AlphaZero("Grid2048-v0", options={"undo": True}), "undo"),
+        (
+            lambda: AlphaZero("Kalah-v0", Net(16, 14), {"reward": "score"}, **SMALL).learn(
+                9, opponent="random"
+            ),
+            "each seat",
+        ),
+    ],
+)
+def test_a_mistake_is_named(make, words):
+    with pytest.raises((TypeError, ValueError), match=words):
+        make()
