@@ -1,18 +1,22 @@
 """Record an agent's episodes, masks included, as a Minari data set, and load it back.
 
 pip install "minari[create,hdf5]" pillow
-python examples/record_minari.py --env Gomoku-v0 --agent greedy --episodes 20
+python examples/record_minari.py --env Gomoku-v0 --agent greedy --option opening=2
 """
 
 import argparse
 import itertools
+from collections.abc import Iterator
+from typing import Any
 
 import gymnasium as gym
 import minari
+import numpy as np
+from minari.data_collector import EpisodeBuffer
 from minari.dataset.minari_dataset import parse_dataset_id
 
-from grid_envs import agents
-from grid_envs.runs import reporting_mistakes
+from grid_envs import runs
+from grid_envs.evaluation import collect
 
 
 def free_name(wanted: str | None) -> str:
@@ -30,29 +34,51 @@ def free_name(wanted: str | None) -> str:
     return wanted
 
 
+def episode_buffers(rows: dict[str, Any]) -> Iterator[EpisodeBuffer]:
+    """Minari wants each episode by itself, with one more observation than actions."""
+    bounds = np.searchsorted(rows["episodes"], np.arange(len(rows["final_masks"]) + 1))
+    for episode, (first, last) in enumerate(itertools.pairwise(bounds)):
+        seen, masks = (
+            np.concatenate([rows[name][first:last], rows[f"final_{name}"][episode, None]])
+            for name in ("observations", "masks")
+        )
+        yield EpisodeBuffer(
+            observations={"observation": seen, "action_mask": masks.astype(np.int8)},
+            actions=rows["actions"][first:last],
+            rewards=rows["rewards"][first:last],
+            terminations=rows["terminated"][first:last],
+            truncations=rows["truncated"][first:last],
+            infos={"action_mask": masks.astype(np.int8)},
+        )
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
     )
     parser.add_argument("--env", default="Grid2048-v0")
     parser.add_argument("--agent", default="greedy")
+    parser.add_argument("--opponent", help="(default: the env's own)")
+    parser.add_argument("--option", action="append", metavar="KEY=VALUE", help="may be repeated")
     parser.add_argument("--episodes", type=int, default=20)
     parser.add_argument("--name", help="the data set's ID (default: the next grid_envs/example-vN)")
-    parser.add_argument("--trust", action="store_true", help="let the agent's files run code")
+    parser.add_argument("--trust", action="store_true", help="let the agents' files run code")
     args = parser.parse_args()
-    if args.episodes < 1:
-        parser.error("--episodes must be at least 1")
-    name = free_name(args.name)
+    name, options = free_name(args.name), runs.parse_options(args.option)
+    if args.opponent is not None:
+        options["opponent"] = args.opponent
 
-    env = minari.DataCollector(gym.make(args.env, mask_in_observation=True), record_infos=True)
-    with agents.make(args.agent, env, seed=0, trust=args.trust) as agent:
-        for seed in range(args.episodes):
-            env.reset(seed=seed)
-            terminated = truncated = False
-            while not (terminated or truncated):
-                _, _, terminated, truncated, _ = env.step(agent.act(env))
-    env.create_dataset(name, algorithm_name=args.agent, description=f"{args.env} episodes")
-    env.close()
+    rows = collect(
+        args.env, args.agent, args.episodes, options=options, finals=True, trust=args.trust
+    )
+    with gym.make(args.env, **options | {"mask_in_observation": True}, trust=args.trust) as env:
+        minari.create_dataset_from_buffers(
+            name,
+            list(episode_buffers(rows)),
+            env,
+            algorithm_name=args.agent,
+            description=f"{args.env} episodes",
+        )
 
     dataset = minari.load_dataset(name)
     masks = next(dataset.iterate_episodes()).observations["action_mask"]
@@ -61,5 +87,5 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    with reporting_mistakes():
+    with runs.reporting_mistakes():
         main()

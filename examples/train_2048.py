@@ -1,6 +1,7 @@
 """Train MaskablePPO on 2048, evaluate it on unseen games, and watch it play.
 
 With no arguments it trains for five minutes, after which nearly every game reaches 2048.
+`--policy net` is a neural network that learns from the tiles alone.
 `--policy mlp` is SB3's stock network on `observation="features"`. That includes a hand-built rating
 of each direction, and the network mostly learns to follow it. `--policy cnn` sees only the board,
 and learns far more slowly.
@@ -15,6 +16,7 @@ from stable_baselines3.common.utils import LinearSchedule
 from grid_envs import runs
 from grid_envs.evaluation import evaluate
 from grid_envs.sb3 import (
+    AfterstatePolicy,
     BoardCNN,
     LateStarts,
     NTuplePolicy,
@@ -27,6 +29,7 @@ from grid_envs.ui import watch
 # A point per move has the same goal as the score, and far less noise.
 ENV_OPTIONS: dict[str, dict[str, object]] = {
     "ntuple": {"observation": "afterstates", "reward": "survival"},
+    "net": {"observation": "afterstates", "reward": "survival"},
     "mlp": {"observation": "features", "reward": {"survival": 0.1}},
     "cnn": {"observation": "planes", "reward": "log_score"},
 }
@@ -67,6 +70,20 @@ def main() -> None:
             gamma=0.9995,
             gae_lambda=0.65,
             vf_coef=0.25,
+            seed=run.seed,
+            device=device,
+        )
+    elif policy == "net":
+        env = make_vec_env(env_id, n_envs=512, full_info=False, **training_options)
+        model = MaskablePPO(
+            AfterstatePolicy,
+            LateStarts(env, 0.5),
+            learning_rate=LinearSchedule(2e-3, 5e-5, end_fraction=1),
+            n_steps=8,
+            batch_size=512,
+            n_epochs=1,
+            gamma=0.998,
+            gae_lambda=0.6,
             seed=run.seed,
             device=device,
         )

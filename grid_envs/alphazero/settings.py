@@ -20,10 +20,10 @@ class Settings:
     games: int = 1024
     opening: int
     discount: float
-    trace: float = 0.8
+    trace: float = 0.85
     memory: int = 500_000
     batch_size: int = 256
-    reuse: float = 4.0
+    reuse: float = 5.0
     learning_rate: float = 2e-3
     value_weight: float = 2.0
 

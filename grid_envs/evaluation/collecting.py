@@ -11,7 +11,7 @@ from grid_envs.evaluation.games import Games
 from grid_envs.evaluation.seating import AS_IN_OPTIONS, Seating
 from grid_envs.records.rows import Rows, empty_rows
 from grid_envs.support import checks, memory
-from grid_envs.support.arrays import Ints
+from grid_envs.support.arrays import Array, Ints
 
 
 def collect(
@@ -23,6 +23,7 @@ def collect(
     options: Mapping[str, Any] | None = None,
     opponent: object = AS_IN_OPTIONS,
     max_steps: int = 200_000,
+    finals: bool = False,
     trust: bool = False,
 ) -> Rows:
     """Play the games that `evaluate` would, and return a row for each of the agent's moves.
@@ -32,12 +33,14 @@ def collect(
     rows are in order. With `opponent=None` the agent plays every seat.
 
     :param max_steps: A game is truncated after this many.
+    :param finals: Add `final_observations` and `final_masks`, with a row for each game's end.
     :raises MemoryError: As soon as the games so far show that all of them would not fit.
     """
     episodes = checks.integer("episodes", episodes, 1, SEEDS_APART)
     max_steps = checks.integer("max_steps", max_steps, 1)
     given = checks.mapping("options", {} if options is None else options)
     steps: list[tuple[Ints, Rows]] = []  # Each row's place in its game, and the rows.
+    ends: list[tuple[Array, ...]] = []
     lengths, begun, held, checked = np.zeros(episodes, np.int64), 0, 0, 0.0
     with (
         consenting(trust, given),
@@ -57,6 +60,8 @@ def collect(
                     )
                     checked = expected
             lengths[numbers] = games.steps
+            if finals:
+                ends.append((numbers, *games.engine.observe(games.engine.every_game)))
     engine, firsts = games.engine, lengths.cumsum() - lengths
     rows = empty_rows(
         lengths.sum(), engine.box(engine.options.observation).low, engine.action_count
@@ -65,6 +70,10 @@ def collect(
         targets = firsts[step["episodes"]] + places
         for name, column in step.items():
             rows[name][targets] = column
+    if finals:
+        numbers, seen, masks = map(np.concatenate, zip(*ends, strict=True))
+        order = numbers.argsort()
+        rows |= {"final_observations": seen[order], "final_masks": masks[order] == 1}
     return rows
 
 

@@ -9,6 +9,7 @@ from grid_envs.runs.folder import RunInfo, read_run
 from grid_envs.runs.run import Run
 from grid_envs.runs.tracking import Player
 from grid_envs.support.console import reporting_mistakes
+from grid_envs.support.key_values import parse_key_values as parse_options
 
 __all__ = [
     "GAME_2048",
@@ -19,6 +20,7 @@ __all__ = [
     "RunInfo",
     "argument_parser",
     "compare",
+    "parse_options",
     "read_run",
     "reporting_mistakes",
     "usable_cores",
