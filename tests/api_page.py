@@ -16,22 +16,27 @@ ENVS = {
     "2048": "game2048.env:Grid2048Env",
 }
 GUIDES = {  # A place in the manual, and the names that it describes.
-    "adding-a-game.md": "Game check",
-    "agents.md": "make",
+    "adding-a-game.md": "Game check register",
+    "agents.md": "Agent make",
+    "alphazero.md": "AlphaZero LinePolicy",
+    "command.md": "play watch",
+    "environments.md": "env",
     "evaluation.md": "Evaluation Tournament evaluate tournament",
+    "experiments.md": "Comparison collect compare",
     "export.md": "export_onnx",
-    "planning.md": "LinePolicy SearchResult Simulator States search",
-    "policies.md": "BoardCNN LateStarts Learner NTuplePolicy Network PerCellPolicy SelfPlay",
-    "records.md": "Record load save",
-    "training.md": "RunCallback make_vec_env",
+    "planning.md": "Analysis MCTS SearchResult Simulator States analyse search",
+    "policies.md": """AfterstatePolicy BoardCNN LateStarts Learner NTuplePolicy Network PerCellPolicy
+        SelfPlay""",
+    "records.md": "Record RecordEpisodes load save",
+    "training.md": "RunCallback RunInfo argument_parser make_vec_env",
 }
 GUIDE_OF = {name: guide for guide, names in GUIDES.items() for name in names.split()}
 INTERNAL = ("advance", "require_reset", "restore", "start")  # The envs' own plumbing.
 FIELDS = {"param": r"`\1`", "ivar": r"`.\1`", "raises": r"Raises `\1`"}
 HEADER = """# API reference
 
-Every public name, from its docstring. An entry that links to a guide leaves out what the guide
-covers. `help()` shows it all, and `help(env.unwrapped)` an env's options, spaces and `info` keys.
+Every public name, from its docstring. An entry that links to a guide is cut short.
+`help()` shows it all, and `help(env.unwrapped)` an env's options, spaces and `info` keys.
 
 ## The members of `env.unwrapped`
 
@@ -69,12 +74,6 @@ def members(cls, hidden=()):
             yield f"- `.{name}{call}`: {summary(target)}"
 
 
-def is_shown(member, guide):
-    """Whether a guide shows the use of the member that a line of `members` describes."""
-    name = re.search(r"\w+", member)[0]
-    return re.search(rf"`{name}\(|`(sim|result|record)\.{name}\b", guide)
-
-
 def entry(name, thing):
     assert thing.__doc__, f"{name} has no docstring"
     is_error = inspect.isclass(thing) and issubclass(thing, Exception | dict)
@@ -82,11 +81,8 @@ def entry(name, thing):
     listed = list(members(thing)) if inspect.isclass(thing) else []
     text = prose(inspect.getdoc(thing))
     if name in GUIDE_OF:
-        guide = (PAGE.parent / GUIDE_OF[name]).read_text("utf-8")
-        fields = re.findall(r"^(- `(\w+)`.*(?:\n  .*)*)", text, re.M)
-        kept = [item for item, field in fields if not re.search(f"`{field}[`=]", guide)]
-        listed = kept + [item for item in listed if not is_shown(item, guide)]
-        text = f"{summary(thing)} See [the guide]({GUIDE_OF[name]})."
+        text = f"[Guide]({GUIDE_OF[name]}). {summary(thing)}"
+        listed = [" ".join(re.search("`.*?`", item)[0] for item in listed)]
     return "\n\n".join([heading, text, "\n".join(listed)]).strip()
 
 

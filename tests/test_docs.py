@@ -22,7 +22,7 @@ def program(page):
 
 @pytest.mark.parametrize("page", [page for page in PAGES if program(page)])
 def test_snippets_run(page):
-    result = python("-c", program(page).replace("learn(500_000", "learn(5_000"))
+    result = python("-c", program(page).replace("learn(1_000_000", "learn(5_000"))
     assert result.returncode == 0, result.stderr
 
 

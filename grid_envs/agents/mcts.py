@@ -9,7 +9,7 @@ import numpy as np
 
 from grid_envs.agents.evaluators import as_evaluator
 from grid_envs.core import consent
-from grid_envs.core.agent import Agent, Finding
+from grid_envs.core.agent import Agent, Finding, name_of
 from grid_envs.core.engine import Engine
 from grid_envs.core.terms import Reward, Shaping
 from grid_envs.planning.plans import Plan, plan_for
@@ -106,7 +106,7 @@ class MCTS(Agent):
     @property
     def __name__(self) -> str:
         """What tables and records call it."""
-        model = self.file or getattr(self._model, "__name__", type(self._model).__name__)
+        model = name_of(self._model)
         budget = (
             f"simulations={self.simulations}"
             if self.seconds is None

@@ -21,7 +21,7 @@ class ModuleEvaluator(Evaluator):
 
     def __init__(self, module: nn.Module) -> None:
         self.module, self.origin = module, Origin.marked_on(module)
-        self.is_bare, self.gamma = self.origin is None, self.origin and self.origin.discount
+        self.is_bare, self.gamma = self.origin is None, getattr(self.origin, "discount", None)
 
     def __call__(self, observations: Array, masks: Array) -> tuple[Array, Array]:
         with in_eval_mode(self.module), torch.no_grad():

@@ -43,7 +43,7 @@ class OnnxEvaluator(Evaluator):
         self._batch = self._session.get_inputs()[0].shape[0]
         note = self._session.get_modelmeta().custom_metadata_map.get(MARK)
         self.origin = Origin.parse(note) if note else None
-        self.gamma = self.origin and self.origin.discount
+        self.gamma = self.origin.discount if self.origin else None
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self._content, self._name), {"origin": self.origin}

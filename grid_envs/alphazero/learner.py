@@ -76,6 +76,10 @@ class AlphaZero:
         if game.rules().get("undo"):
             raise ValueError("AlphaZero searches positions, which can't be undone: leave out undo")
         discount = settings.setdefault("discount", 0.99 if game.players > 1 else 0.998)
+        if game.shaping and game.gamma not in (None, discount):
+            raise ValueError(
+                f"shaping must use the learner's discount, {discount}: leave out gamma"
+            )
         endless = game.family.load("steps").for_playing(game)
         self._sim = Simulator._of(
             game.changed(mask_in_observation=False, gamma=discount, **endless)
@@ -84,8 +88,7 @@ class AlphaZero:
         opening = min(int(_OPENING_SHARE * self._sample.mean_length), _LONGEST_OPENING)
         is_varied = game.players == 1 or self._options.get("starts") is not None
         self.settings = Settings(**{"opening": 0 if is_varied else opening} | settings)
-        # For a round of all seats' moves, as a search takes a shaping's discount.
-        self._origin = Origin.of(self.env_id, [game.changed(gamma=discount**game.players)])
+        self._origin = Origin.of(self.env_id, [game.changed(gamma=discount)])
         self._origin.discount, self._origin.value_unit = -discount, self._sample.largest_return or 1
         self._device, self._is_default = device and checked_device(device), network is None
         self.steps, self.evaluations = 0, list[dict[str, Any]]()

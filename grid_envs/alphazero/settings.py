@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from grid_envs.planning import Simulator
+from grid_envs.planning import Simulator, States
 from grid_envs.support import checks
 from grid_envs.support.arrays import Array
 
@@ -47,7 +47,7 @@ class Sample(NamedTuple):
     @classmethod
     def of(cls, sim: Simulator) -> "Sample":
         rng, states = np.random.default_rng(0), sim.initial(_SAMPLE_GAMES, seed=0)
-        returns, largest, seen = np.zeros((len(states), sim.players)), 0.0, []
+        returns, largest, seen = np.zeros((len(states), sim.players)), 0.0, list[States]()
         while len(states) and len(seen) < _LONGEST_SAMPLE:
             seen.append(states)
             masks = sim.masks(states)

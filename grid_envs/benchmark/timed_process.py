@@ -53,4 +53,4 @@ if __name__ == "__main__":
     else:
         from grid_envs.benchmark import random_play
 
-        take_turns(random_play(*arguments[:2], options=arguments[2]))
+        take_turns(random_play(arguments[0], arguments[1], options=arguments[2]))

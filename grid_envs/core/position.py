@@ -26,7 +26,8 @@ NOBODY = -1  # In place of a winner.
 @section
 def scores(rules: Struct, position: Bytes) -> Floats:
     """What the rules have paid each seat so far."""
-    return floats_at(position.ctypes.data + HEADER, rules.players)
+    paid: Floats = floats_at(position.ctypes.data + HEADER, rules.players)
+    return paid
 
 
 @section

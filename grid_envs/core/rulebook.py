@@ -130,7 +130,8 @@ class Rulebook(Generic[GameT]):
 
     def fields(self, positions: Bytes) -> Array:
         """A view with the fields `turn`, `phase`, `winner`, `scores`, `legal` and `board`."""
-        return positions.view(self._layout)[:, 0]
+        fields: Array = positions.view(self._layout)[:, 0]
+        return fields
 
     def shown(self, positions: Bytes) -> Array:
         """The boards as users see them."""
@@ -138,7 +139,7 @@ class Rulebook(Generic[GameT]):
             return self.shown(self.first[None])[:0]
         return np.array(self.game.shown_each(self.fields(positions)["board"]))
 
-    def observe(self, positions: Bytes, seats: Ints) -> Array:
+    def observe(self, positions: Bytes, seats: Array) -> Array:
         """The observation of each position, as its entry of `seats` sees it."""
         seen = np.empty((len(positions), *self.box.shape), self.box.dtype)
         rows = seen.reshape(len(positions), self.box.low.size).view(np.int8)

@@ -78,7 +78,8 @@ def _moves(line: str, game: Game, names: Mapping[str, int]) -> list[int]:
 
     They may be run together, as in `h8i9`, unless numbers would run into each other.
     """
-    moves, joins = [], not any(name.isdecimal() and len(name) > 1 for name in names)
+    moves: list[int] = []
+    joins = not any(name.isdecimal() and len(name) > 1 for name in names)
     rest = _BETWEEN.sub("", line, count=1)
     while rest:
         for length in range(min(len(rest), _LONGEST_NAME), 0, -1):

@@ -85,7 +85,7 @@ class WithSubEnvs(WithEngine[EngineT], VectorEnv[Any, Any, Any], ABC):
     @property
     def env_fns(self) -> list[Callable[[], gym.Env[Any, Any]]]:
         """For each game, a function that makes a single env like it."""
-        options = self.engine.options.as_dict() | {"render_mode": self.render_mode}
+        options: dict[str, Any] = self.engine.options.as_dict() | {"render_mode": self.render_mode}
         entry_points = self.engine.options.family.entry_points()
         spec = self._single_spec() or EnvSpec("Unregistered", **entry_points)
         return [functools.partial(gym.make, spec, self._step_limit, **options)] * self.num_envs

@@ -25,7 +25,7 @@ from grid_envs.support.arrays import Array, Bytes, Ints, Struct, struct
 
 # If a game names no `longest`, each keeps so many moves, and a large batch shares so many out.
 _MOST_KEPT, _MOST_KEPT_IN_ALL = 2**18, 2**24
-_NO_STARTS = {
+_NO_STARTS: dict[str, Array] = {
     "starts": np.zeros(0, turns.START),
     "start_positions": np.zeros((0, 0), np.int8),
     "start_moves": np.zeros(0, np.int16),
@@ -206,7 +206,7 @@ class TurnEngine(Engine[GameT]):
             progress["chance"] = progress["chance"] if chance is None else chance
             self._replay(game, movers := np.array(moves, np.int64))
             progress["start"], progress["winner"] = len(moves), at.NOBODY
-            progress["seat"] = self.batch.positions[game, at.TURN]
+            progress["seat"], self.paid[game] = self.batch.positions[game, at.TURN], 0
             self.batch.potentials[game] = self.rulebook.potentials(self.batch.positions[[game]])[0]
         self.episodes.numbers[game] = number  # It is still the same episode.
         return movers

@@ -12,6 +12,7 @@ from grid_envs.core.env import engine_of
 from grid_envs.core.making import make_engine, make_options
 from grid_envs.core.options import Options
 from grid_envs.core.position import ENDED, PHASE, TURN
+from grid_envs.core.rulebook import Rulebook
 from grid_envs.core.starts import as_array
 from grid_envs.errors import IllegalMoveError
 from grid_envs.planning.keys import fill_keys
@@ -51,7 +52,7 @@ class Simulator:
 
     def _set_up(self, game: Options[Any]) -> None:
         self._steps: Steps[Any] = game.family.load("steps")(game)
-        self._book = self._steps.book
+        self._book: Rulebook[Any] = self._steps.book
         self._engine = engine = make_engine(self._steps.options)
         self._rules = rules_of(engine.options)
         self.players: int = game.players

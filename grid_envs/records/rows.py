@@ -20,7 +20,7 @@ COLUMNS = {
 
 def empty_rows(count: int, observation: Array, actions: int) -> Rows:
     """Room for so many moves. `observation` is any of the game's."""
-    rows = {name: np.empty(count, dtype) for name, dtype in COLUMNS.items()}
+    rows: Rows = {name: np.empty(count, dtype) for name, dtype in COLUMNS.items()}
     return (
         {"observations": np.empty((count, *observation.shape), observation.dtype)}
         | rows

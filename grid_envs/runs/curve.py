@@ -60,7 +60,8 @@ def save_picture(info: RunInfo, in_training: str, folder: Path) -> None:
     axes.plot(steps, values, ".-", markersize=4)
     if info.evaluations:
         bounds = (each["interval"] or [each["value"]] * 2 for each in info.evaluations)
-        axes.fill_between(steps, *zip(*bounds, strict=True), alpha=0.2)
+        low, high = zip(*bounds, strict=True)
+        axes.fill_between(steps, low, high, alpha=0.2)
     for stage in info.stages[1:]:
         axes.axvline(stage["steps"], color="grey", linestyle=":")
     axes.set_ylim(bottom=min([0, *values]))

@@ -149,6 +149,7 @@ class Run:
 
         before, unit = dataclasses.replace(info), "steps" if "steps" in info.left else "seconds"
         requests, percent_shown = StopRequests(), -1
+        began = saved_at = 0.0  # The clock starts after the first evaluation.
         tracker = Tracker(
             info,
             self.path,

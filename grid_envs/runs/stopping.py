@@ -6,8 +6,8 @@ from contextlib import AbstractContextManager
 
 from grid_envs.support import signals
 
-# What a closed terminal sends, and the warnings that schedulers give before they kill a job.
-_OTHER_SIGNALS = ("SIGHUP", "SIGUSR1", "SIGUSR2", "SIGXCPU")
+# What a closed terminal and Ctrl-Break send, and schedulers' warnings before they kill a job.
+_OTHER_SIGNALS = ("SIGHUP", "SIGUSR1", "SIGUSR2", "SIGXCPU", "SIGBREAK")
 # Launchers pass on a Ctrl-C that the terminal has already sent, so one key press may come twice.
 ECHO_SECONDS = 1.0
 

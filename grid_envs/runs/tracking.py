@@ -81,7 +81,9 @@ class Tracker:
             return
         with warning_on_failure("an evaluation failed"):
             info.measure, value, interval = headline(self._play(self.player))
-            since = info.stages[-1]["steps"] if info.stages else 0  # Another game, another best.
+            # A stage that the evaluations follow is another game, which has its own best.
+            followed = (s for s in info.stages if s["options"].items() <= info.env_options.items())
+            since = max((stage["steps"] for stage in followed), default=0)
             earlier = [each["value"] for each in info.evaluations if each["steps"] > since]
             info.evaluations.append(
                 {"steps": info.steps, "seconds": info.seconds, "value": value, "interval": interval}

@@ -59,10 +59,10 @@ class AfterstatePolicy(BoardPolicy):
     def _build(self, lr_schedule: Schedule) -> None:
         self.scorer = _Scorer(self.size, self.traits, self.widths)
         self.log_sharpness = nn.Parameter(torch.tensor(self.sharpness).log())
-        settings = {"fused": True} if self.optimizer_class is torch.optim.Adam else {}
-        self.optimizer = self.optimizer_class(
-            self.parameters(), **settings | {"lr": lr_schedule(1)} | self.optimizer_kwargs
-        )
+        settings: dict[str, Any] = {"lr": lr_schedule(1)}
+        if self.optimizer_class is torch.optim.Adam:
+            settings["fused"] = True
+        self.optimizer = self.optimizer_class(self.parameters(), **settings | self.optimizer_kwargs)
 
     def score(self, boards: Tensor) -> tuple[Tensor, Tensor]:
         self.check_boards(boards)

@@ -62,6 +62,7 @@ class RunCallback(BaseCallback):
     """
 
     run: Run
+    _stages: Stages
 
     def __init__(
         self,

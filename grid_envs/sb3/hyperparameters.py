@@ -34,7 +34,7 @@ def hyperparameters(model: BaseAlgorithm) -> dict[str, Any]:
 
 def seeds(model: BaseAlgorithm) -> dict[str, int | None]:
     """The model's seed, that of the env's first game, and PyTorch's, which drew the weights."""
-    env = model.env and model.env.get_attr("np_random_seed", 0)[0]
+    env = model.env.get_attr("np_random_seed", 0)[0] if model.env else None
     return {"model": model.seed, "env": env, "torch": torch.initial_seed()}
 
 

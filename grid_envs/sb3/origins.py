@@ -82,7 +82,8 @@ def _wrappers_of(env: gym.Env[Any, Any]) -> Iterator[type]:
 
 
 def _subclasses(base: type) -> list[type]:
-    return [base, *(each for child in type.__subclasses__(base) for each in _subclasses(child))]
+    children: list[type] = type.__subclasses__(base)
+    return [base, *(each for child in children for each in _subclasses(child))]
 
 
 def _is_harmless(wrapper: type) -> bool:
