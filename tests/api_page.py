@@ -35,8 +35,8 @@ INTERNAL = ("advance", "require_reset", "restore", "start")  # The envs' own plu
 FIELDS = {"param": r"`\1`", "ivar": r"`.\1`", "raises": r"Raises `\1`"}
 HEADER = """# API reference
 
-Every public name, from its docstring. An entry that links to a guide is cut short.
-`help()` shows it all, and `help(env.unwrapped)` an env's options, spaces and `info` keys.
+Every public name, from its docstring. An entry that links to a guide is cut short. `help()` shows
+it all, and `help(env.unwrapped)` an env's options, spaces and `info` keys.
 
 ## The members of `env.unwrapped`
 

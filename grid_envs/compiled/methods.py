@@ -59,7 +59,8 @@ def bind(owner: object, name: str, form: int, board: Array, out: Array, checked:
     key = digest.digest(code, list(helpers), list(values), checked)
     if key not in _CLASSES:
         fields: Any = [f"self_{each}" if each.startswith("_") else each for each in values]
-        cls: Any = collections.namedtuple(f"{type(owner).__name__}_{key[:16]}", fields)  # type: ignore[misc]
+        new_class: Any = collections.namedtuple
+        cls = new_class(f"{type(owner).__name__}_{key[:16]}", fields)
         cls._fields = tuple(values)  # Numba reads this, and has nothing against an underscore.
         clone = Cloner(dict(_CHECKED if checked else _UNCHECKED))
         _HELPERS[cls] = {n: _Helper(clone(h.function), h.takes_self) for n, h in helpers.items()}
