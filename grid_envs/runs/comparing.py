@@ -131,7 +131,7 @@ def _setup(path: Path, run: RunInfo) -> dict[str, Any]:
     return {
         "env_id": run.env_id,
         **options,
-        **run.hyperparameters,
+        **{f"learner's {k}" if k in options else k: v for k, v in run.hyperparameters.items()},
         **run.settings,
         "script": run.script,
         "stages": [stage["options"] for stage in run.stages],
