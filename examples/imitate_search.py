@@ -1,6 +1,6 @@
 """Teach a network Gomoku from nothing but the moves of the `search` agent, and rate it.
 
-python examples/imitate_search.py [--games 1000] [--nodes 5000] [--updates 3000]
+python examples/imitate_search.py [--games 1000] [--nodes 5000] [--updates 3000] [--episodes 200]
 """
 
 import argparse
@@ -17,6 +17,7 @@ parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.R
 parser.add_argument("--games", type=int, default=1000)
 parser.add_argument("--nodes", type=int, default=5000, help="the teacher's budget for a move")
 parser.add_argument("--updates", type=int, default=3000)
+parser.add_argument("--episodes", type=int, default=200, help="against each opponent")
 args = parser.parse_args()
 torch.set_num_threads(1)
 
@@ -40,7 +41,7 @@ for _ in range(args.updates):
     schedule.step()
 
 for name, agent in (("untrained", untrained), ("imitating", network)):
-    for opponent in ("greedy", teacher):
-        result = evaluate("Gomoku-v0", agent, 200, options=options, opponent=opponent)
+    for opponent in ("random", "greedy", teacher):
+        result = evaluate("Gomoku-v0", agent, args.episodes, options=options, opponent=opponent)
         low, high = result["win_rate_interval"]
         print(f"{name} against {opponent}: {result['win_rate']:.0%} ({low:.0%} to {high:.0%})")

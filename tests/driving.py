@@ -2,6 +2,7 @@
 
 import contextlib
 import io
+import os
 import runpy
 import subprocess
 import sys
@@ -20,6 +21,9 @@ IDS_2048 = [env_id for env_id in ENV_IDS if "2048" in env_id]
 IDS_IN_A_ROW = [
     env_id for env_id in ENV_IDS if env_id.endswith(("TicTacToe-v0", "Gomoku-v0", "Renju-v0"))
 ]
+UNIX = os.name == "posix"
+unix_only = pytest.mark.skipif(not UNIX, reason="needs a Unix terminal, signal, fork or file mode")
+START_METHOD = "fork" if UNIX else "spawn"  # Forking saves importing PyTorch again.
 every_id = pytest.mark.parametrize("env_id", ENV_IDS)
 every_id_and_nim = pytest.mark.parametrize("env_id", [*ENV_IDS, "Nim-v0"])
 

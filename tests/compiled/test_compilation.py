@@ -10,7 +10,7 @@ import pexpect
 from grid_envs.compiled import jit
 from grid_envs.compiled.jit import inline, int64, kernel
 from tests.compiled.modules import fresh, write
-from tests.driving import python
+from tests.driving import python, unix_only
 
 
 @inline
@@ -69,6 +69,7 @@ def test_compiling_needs_nothing_of_stdout_but_write(cache, monkeypatch):
     assert fresh().same(1) == 1
 
 
+@unix_only
 def test_compiling_is_announced_once_and_only_on_a_terminal(cache):
     write(
         "start.py",

@@ -1,4 +1,3 @@
-import os
 import signal
 import threading
 import time
@@ -30,7 +29,7 @@ def _signal_once_started(counts, number):
     def send():
         while not counts.all():
             time.sleep(0.001)
-        os.kill(os.getpid(), number)
+        signal.raise_signal(number)
 
     threading.Thread(target=send, daemon=True).start()
 

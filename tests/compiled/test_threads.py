@@ -11,7 +11,7 @@ from grid_envs.compiled.pinning import Pinned
 from grid_envs.compiled.threads import run_in_slices, usable_cores
 from grid_envs.core import engine
 from tests.compiled.modules import fresh, write
-from tests.driving import assert_same, python
+from tests.driving import UNIX, assert_same, python
 
 
 @kernel
@@ -81,7 +81,8 @@ def test_slices_cover_the_items_and_run_at_once_in_a_forked_process_too():
         assert sorted(slices) == [(0, 3), (3, 6), (6, 10)]
 
     run()
-    _in_a_fork(run)
+    if UNIX:
+        _in_a_fork(run)
 
 
 def test_an_error_in_a_helpers_slice_is_raised():

@@ -61,6 +61,17 @@ def test_a_record_gives_the_same_rows(env_id, options):
         record.arrays(opponent="gomocup:program")
 
 
+def test_the_finals_are_where_each_game_ended(monkeypatch):
+    monkeypatch.setattr("grid_envs.evaluation.batches.BATCH", 2)
+    rows = collect("TicTacToe-v0", "random", 5, opponent=None, finals=True)
+    env = gym.make("TicTacToe-v0", opponent=None)
+    for game in range(5):
+        seen, info = env.reset(options={"moves": rows["actions"][rows["episodes"] == game][:-1]})
+        seen, *_, info = env.step(rows["actions"][rows["episodes"] == game][-1])
+        assert_same(rows["final_observations"][game], seen)
+        assert_same(rows["final_masks"][game], info["action_mask"] == 1)
+
+
 def test_a_stopped_game_is_truncated_and_a_size_that_cannot_fit_is_refused(monkeypatch):
     rows = collect("Grid2048-v0", "random", 2, max_steps=3)
     assert rows["truncated"].tolist() == [False, False, True] * 2

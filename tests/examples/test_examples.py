@@ -15,7 +15,7 @@ from sb3_contrib import MaskablePPO
 
 from grid_envs import agents, ui
 from grid_envs.evaluation import evaluate
-from tests.driving import ROOT, python, script, started
+from tests.driving import ROOT, python, script, started, unix_only
 
 EXAMPLES = ROOT / "examples"
 
@@ -161,6 +161,7 @@ def lines_lost(folder):
     return walk(0) + walk(1)
 
 
+@unix_only
 def test_ctrl_c_and_a_scheduler_save_the_run_and_resume_finishes_the_budget():
     flags = ["--steps", "400000", "--option", "size=2", "--out", "run", "--episodes", "10"]
     training = subprocess.Popen(
@@ -175,15 +176,32 @@ def test_ctrl_c_and_a_scheduler_save_the_run_and_resume_finishes_the_budget():
     assert 400_000 <= run_file("run")["steps"] < 403_000
 
 
+def test_ctrl_c_in_the_middle_of_learning_saves_the_run():
+    flags = ["--steps", "100000", "--option", "size=2", "--out", "run", "--episodes", "10"]
+    pressing = """if __name__ == "__main__":
+        import runpy, signal, sys
+        from sb3_contrib import MaskablePPO
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        MaskablePPO.train = lambda _: signal.raise_signal(signal.SIGINT)
+        del sys.argv[0]
+        runpy.run_path(sys.argv[0], run_name="__main__")
+    """
+    result = python("-c", pressing, EXAMPLES / "train_2048.py", *flags)
+    assert result.returncode == 130 and "--resume" in result.stderr
+    assert 0 < run_file("run")["steps"] < 100_000
+    script("train_2048", "--resume", "--out", "run", "--episodes", 10)
+    assert 100_000 <= run_file("run")["steps"] < 103_000
+
+
 def test_a_run_killed_while_saving_resumes():
     flags = ["--steps", "5000", "--option", "size=2", "--out", "run", "--episodes", "2"]
     script("train_2048_td", *flags)
     weights = Path("run/weights.npz").read_bytes()
     dying = (
-        "import os, runpy, sys; os.fsync = lambda _: os.kill(os.getpid(), 9); "
+        "import os, runpy, sys; os.fsync = lambda _: os._exit(9); "
         "del sys.argv[0]; runpy.run_path(sys.argv[0], run_name='__main__')"
     )
-    assert python("-c", dying, EXAMPLES / "train_2048_td.py", *flags, "--resume").returncode == -9
+    assert python("-c", dying, EXAMPLES / "train_2048_td.py", *flags, "--resume").returncode == 9
     assert Path("run/weights.npz").read_bytes() == weights and list(Path("run").glob(".*partial"))
     script("train_2048_td", *flags, "--resume")
     assert run_file("run")["steps"] == 10_000 and not list(Path("run").glob(".*partial"))

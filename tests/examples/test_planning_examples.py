@@ -1,3 +1,4 @@
+import re
 import sys
 from pathlib import Path
 
@@ -27,6 +28,21 @@ def test_solved_positions_count_a_worse_result_as_a_mistake():
     Path("solved.tsv").write_text("\r\n".join(lines))
     shown = script("solved_positions", "solved.tsv", "--agent", "greedy").split()
     assert shown == ["a", "0.0%", "b", "100.0%", "mean", "50.0%"]
+
+
+def test_a_network_learns_by_imitation():
+    shown = script(
+        "imitate_search", "--games", 20, "--nodes", 50, "--updates", 60, "--episodes", 20
+    )
+    wins = dict(re.findall(r"(\w+) against random: (\d+)%", shown))
+    assert int(wins["imitating"]) > int(wins["untrained"])
+
+
+def test_a_curriculum_is_recorded_and_compared():
+    shown = script("blocker_curriculum", "--seeds", 1, "--steps", 6144, "--out", "runs")
+    stages = runs.read_run("runs/curriculum-0").stages
+    assert [stage["options"]["blockers"] for stage in stages][-2:] == [[2, 3], [4]]
+    assert "stages" in shown and len(runs.compare(list(Path("runs").iterdir()))["groups"]) == 2
 
 
 def test_the_comparison_times_the_peers_that_are_there(monkeypatch):

@@ -15,7 +15,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 from grid_envs import runs
 from grid_envs.runs import checkpoints, curve, stopping
-from tests.driving import python
+from tests.driving import python, unix_only
 
 DISK_FULL = OSError(errno.ENOSPC, "No space left on device")
 
@@ -59,10 +59,13 @@ def sending(*numbers):
         "SIGUSR1 SIGTERM",
         "SIGUSR2",
         "SIGXCPU",
+        "SIGBREAK",
     ],
 )
 def test_signals_before_and_during_the_save_lose_nothing(names):
-    numbers = [getattr(signal, name) for name in names.split()]
+    numbers = [getattr(signal, name, None) for name in names.split()]
+    if None in numbers:
+        pytest.skip("another system's signal")
     handlers = list(map(signal.getsignal, numbers))
     with pytest.raises(KeyboardInterrupt):
         train(start("--steps", 100), sending(*numbers), {30: sending(*numbers)})
@@ -81,6 +84,7 @@ def test_a_later_ctrl_c_quits_at_once_but_a_later_sigterm_does_not(monkeypatch):
         assert runs.read_run(str(number)).steps == saved_steps
 
 
+@unix_only
 def test_a_hangup_that_nohup_ignores_stops_nothing():
     before = signal.signal(signal.SIGHUP, signal.SIG_IGN)
     try:

@@ -22,7 +22,7 @@ from grid_envs import runs
 from grid_envs.evaluation import evaluate
 from grid_envs.runs import curve
 from grid_envs.sb3 import RunCallback, make_vec_env
-from tests.driving import python
+from tests.driving import python, unix_only
 
 ON_POLICY = {"n_steps": 8, "batch_size": 32}
 OFF_POLICY = {"learning_starts": 16, "buffer_size": 512}
@@ -235,6 +235,7 @@ def test_a_crash_in_learn_saves_nothing_and_leaves_ctrl_c_and_the_folder_usable(
     assert runs.read_run("run").steps == 64 and signal.getsignal(signal.SIGINT) == handler
 
 
+@unix_only
 def test_ctrl_c_saves_although_it_kills_the_worker_processes():
     program = """if __name__ == "__main__":
         import os, signal

@@ -11,7 +11,7 @@ from stable_baselines3 import PPO
 from stable_baselines3.common.vec_env import VecNormalize
 
 from grid_envs.cli.export import export
-from grid_envs.sb3 import BoardCNN, NTuplePolicy, PerCellPolicy, make_vec_env
+from grid_envs.sb3 import AfterstatePolicy, BoardCNN, NTuplePolicy, PerCellPolicy, make_vec_env
 from grid_envs.sb3.exporting import export_onnx
 from tests.driving import ROOT, legal_actions
 
@@ -19,6 +19,7 @@ RELEASED = ROOT / "tests/stored/format-1"
 BLOCKERS_AND_UNDO = {"observation": "afterstates", "blockers": 1, "undo": True}
 OURS = {
     "ntuple": (NTuplePolicy, {"tuples": [[0, 1, 2], [5, 6]]}, "Grid2048-v0", BLOCKERS_AND_UNDO),
+    "net": (AfterstatePolicy, {"widths": [8]}, "Grid2048-v0", BLOCKERS_AND_UNDO),
     "cells": (PerCellPolicy, {"width": 8}, "Gomoku-v0", {"size": 6, "observation": "threats"}),
     "cnn": ("MlpPolicy", {"features_extractor_class": BoardCNN}, "Grid2048-v0", {"size": 3}),
 }

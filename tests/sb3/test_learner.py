@@ -11,6 +11,7 @@ from stable_baselines3.common.vec_env import DummyVecEnv, SubprocVecEnv, VecFram
 from grid_envs import runs
 from grid_envs.runs import curve
 from grid_envs.sb3 import RunCallback, SelfPlay, make_vec_env
+from tests.driving import START_METHOD
 
 # Our own env sees its learner. SB3's needs the callback.
 native_or_stock = pytest.mark.parametrize("stock", [None, DummyVecEnv])
@@ -104,8 +105,8 @@ def test_a_discount_that_conflicts_with_shaping_is_refused(stock):
 
 
 def test_games_in_other_processes_get_the_discount_too():
-    forked = {"vec_env_cls": SubprocVecEnv, "vec_env_kwargs": {"start_method": "fork"}}
-    env = make_vec_env("Grid2048-v0", 1, shaping={"empty": 1}, **forked)
+    forked = {"vec_env_cls": SubprocVecEnv, "vec_env_kwargs": {"start_method": START_METHOD}}
+    env = make_vec_env("grid_envs:Grid2048-v0", 1, shaping={"empty": 1}, **forked)
     learn(env, 0.9, RunCallback("run"))
     assert env.get_attr("gamma") == [0.9]
     env.close()

@@ -22,6 +22,7 @@ from grid_envs.core.origin import Origin
 from grid_envs.game2048.agents.network import Network
 from grid_envs.sb3 import PerCellPolicy, SelfPlay, make_vec_env
 from grid_envs.sb3.origins import env_origin, keep_origin, marked
+from tests.driving import START_METHOD
 
 GAME = "TicTacToe-v0"
 
@@ -130,7 +131,7 @@ def test_workers_are_asked_without_pickling_their_functions():
     def make():
         return Mirrored(gym.make(GAME, size=4, shaping=lambda boards: np.zeros(len(boards))))
 
-    env = SubprocVecEnv([make], "fork")
+    env = SubprocVecEnv([make], START_METHOD)
     model = A2C("MlpPolicy", env)
     keep_origin(model)
     origin = env_origin(env)

@@ -11,7 +11,15 @@ from stable_baselines3.common.vec_env import VecFrameStack, VecNormalize
 from grid_envs import agents
 from grid_envs.core.agent import RandomAgent
 from grid_envs.evaluation import evaluate
-from grid_envs.sb3 import BoardCNN, LinePolicy, NTuplePolicy, PerCellPolicy, SelfPlay, make_vec_env
+from grid_envs.sb3 import (
+    AfterstatePolicy,
+    BoardCNN,
+    LinePolicy,
+    NTuplePolicy,
+    PerCellPolicy,
+    SelfPlay,
+    make_vec_env,
+)
 from grid_envs.sb3.cell_kinds import cell_kinds
 from tests.driving import started
 
@@ -23,13 +31,20 @@ CNN = {"features_extractor_class": BoardCNN}
     ("policy", "settings", "env_id", "options"),
     [
         *(
-            (NTuplePolicy, {}, "Grid2048Hard-v0", {"size": size, "observation": "afterstates"})
+            (policy, {}, "Grid2048Hard-v0", {"size": size, "observation": "afterstates"})
+            for policy in (NTuplePolicy, AfterstatePolicy)
             for size in (2, 3, (2, 5), 8)
         ),
         (
             NTuplePolicy,
             {"tuples": [[0, 1]]},
             "Grid2048-v0",
+            {"observation": "afterstates", "undo": True, "mask_in_observation": True},
+        ),
+        (
+            AfterstatePolicy,
+            {"traits": 3, "widths": [8]},
+            "Grid2048Cascade-v0",
             {"observation": "afterstates", "undo": True, "mask_in_observation": True},
         ),
         *(
@@ -57,6 +72,7 @@ AFTERSTATES = {"size": 3, "observation": "afterstates"}
 THREATS = {"observation": "threats"}
 NETWORKS = {
     "ntuple": (NTuplePolicy, {"tuples": [[0, 1]]}, "Grid2048-v0", AFTERSTATES),
+    "net": (AfterstatePolicy, {}, "Grid2048-v0", AFTERSTATES),
     "cells": (PerCellPolicy, {}, "TicTacToe-v0", THREATS),
     "cnn": ("MlpPolicy", CNN, "TicTacToe-v0", {}),
 }
@@ -68,6 +84,7 @@ NETWORKS = {
         (NTuplePolicy, "TicTacToe-v0", {}),
         (NTuplePolicy, "TicTacToe-v0", THREATS),  # Five planes, like afterstates.
         (NTuplePolicy, "Grid2048-v0", {"size": 3}),
+        (AfterstatePolicy, "Grid2048-v0", {}),
         (PerCellPolicy, "TicTacToe-v0", {}),
         (PerCellPolicy, "Grid2048-v0", AFTERSTATES | {"size": 2}),  # An action for each cell.
     ],
@@ -78,7 +95,7 @@ def test_the_wrong_observation_is_explained(policy, env_id, options):
 
 
 @pytest.mark.parametrize("order", ["first", "last"])
-@pytest.mark.parametrize("name", ["ntuple", "cells"])
+@pytest.mark.parametrize("name", ["ntuple", "net", "cells"])
 def test_stacked_frames_are_refused(name, order):
     policy, _, env_id, options = NETWORKS[name]
     with pytest.raises(ValueError, match="neither stacked"):
@@ -102,6 +119,15 @@ def test_a_cnn_takes_frames_as_planes_or_refuses_them():
             model(policy, order, **options)
     with pytest.raises(ValueError, match="neither stacked"):  # It would see five players.
         model(LinePolicy, "first", {})
+
+
+def test_a_network_learns_2048_from_the_tiles_and_serves_a_search():
+    env = make_vec_env("Grid2048-v0", 128, observation="afterstates", reward="survival")
+    model = MaskablePPO(AfterstatePolicy, env, 1e-3, 8, 256, 1, gae_lambda=0.6, seed=0)
+    untrained = evaluate("Grid2048-v0", model, 100)["mean_score"]
+    model.learn(100_000)
+    assert untrained < 2000 and evaluate("Grid2048-v0", model, 100)["mean_score"] > 5000
+    assert evaluate("Grid2048-v0", agents.MCTS(model, simulations=8), 10)["mean_score"] > 5000
 
 
 def test_a_copy_of_an_ntuple_policy_learns_by_itself():

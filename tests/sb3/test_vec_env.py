@@ -20,7 +20,7 @@ from stable_baselines3.common.vec_env import DummyVecEnv, SubprocVecEnv, VecMoni
 
 from grid_envs.evaluation import evaluate
 from grid_envs.sb3 import make_vec_env
-from tests.driving import assert_same, every_id_and_nim, legal_actions
+from tests.driving import assert_same, every_id_and_nim, legal_actions, unix_only
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 SMALL = {"n_steps": 16, "batch_size": 32, "n_epochs": 1, "seed": 0}
@@ -76,7 +76,7 @@ def test_maskable_ppo_needs_no_wrapper(env_id):
         assert (counter.steps, counter.illegal) == (64, 0)
 
 
-@pytest.mark.parametrize("method", ["fork", "spawn"])
+@pytest.mark.parametrize("method", [pytest.param("fork", marks=unix_only), "spawn"])
 def test_masks_work_in_subprocesses(method):
     def make():
         import gymnasium

@@ -4,6 +4,7 @@ from pathlib import Path
 import pytest
 
 from grid_envs.support import files
+from tests.driving import unix_only
 
 
 def test_a_write_that_fails_leaves_the_old_file_and_nothing_else():
@@ -20,6 +21,7 @@ def test_the_next_format_is_refused():
         files.parse_json('{"format": 3}', "record", newest=2)
 
 
+@unix_only
 def test_saving_follows_a_link_and_keeps_the_mode():
     private = Path("private.json")
     private.write_text("old")
@@ -55,18 +57,23 @@ def test_an_input_is_no_output_under_any_of_its_names(output):
         ("run.json", "would overwrite"),
         ("run.json/below/a.json", "Not a directory"),
         ("folder.json", "is a folder"),
-        ("pipe.json", "a pipe"),
-        ("loop.json", "symbolic links"),
         ("n" * 300 + ".json", "too long"),
     ],
 )
 def test_an_output_that_cannot_be_written_is_refused(output, cause):
     Path("run.json").touch()
     Path("folder.json").mkdir()
-    Path("loop.json").symlink_to("loop.json")
-    os.mkfifo("pipe.json")
     with pytest.raises((ValueError, OSError), match=cause):
         files.check_output(output, endings=[".json"])
+
+
+@unix_only
+@pytest.mark.parametrize(("output", "cause"), [("pipe", "a pipe"), ("loop", "symbolic links")])
+def test_a_special_file_is_no_output(output, cause):
+    Path("loop.json").symlink_to("loop.json")
+    os.mkfifo("pipe.json")
+    with pytest.raises(OSError, match=cause):
+        files.check_output(f"{output}.json", endings=[".json"])
 
 
 def test_checking_an_output_leaves_nothing_behind():

@@ -3,13 +3,15 @@
 import itertools
 import os
 import sys
-import termios
 import time
 
 import pexpect
 import pyte
+import pytest
 
 from grid_envs import records
+
+termios = pytest.importorskip("termios", reason="needs a Unix terminal")
 
 UP, DOWN, RIGHT, LEFT = (f"\x1b[{letter}" for letter in "ABCD")
 

@@ -1,6 +1,6 @@
 import contextlib
 import io
-import shlex
+import re
 import sys
 import time
 import warnings
@@ -18,7 +18,7 @@ from grid_envs.evaluation import evaluate
 from grid_envs.inarow.gomocup.brain import Brain
 from tests.driving import python, started
 
-OUR_BRAIN = shlex.join([sys.executable, "-c", "from grid_envs.cli import brain_main; brain_main()"])
+OUR_BRAIN = f'"{sys.executable}" -c "from grid_envs.cli import brain_main; brain_main()"'
 
 MOCK = """
 import os, subprocess, sys, time
@@ -37,7 +37,7 @@ for line in sys.stdin.buffer:
 
 def mock_brain(on_turn):
     Path("mock brain.py").write_text(MOCK % on_turn)
-    return "gomocup:" + shlex.join([sys.executable, "mock brain.py"])
+    return f'gomocup:"{sys.executable}" "mock brain.py"'
 
 
 def assert_no_process_is_left():
@@ -206,6 +206,14 @@ def test_no_kernel_is_compiled_or_loaded_on_a_moves_clock():
     result = python("-c", WATCHED_BRAIN, stdin=script)
     (_, at_start), *later = (line.split() for line in result.stdout.splitlines())
     assert int(at_start) > 0 and [count for _, count in later] == ["0"] * 10, result.stderr
+
+
+@pytest.mark.parametrize(("agent", "seconds"), [("mcts", 0.12), ("mcts:simulations=50", None)])
+def test_mcts_keeps_the_managers_clock_unless_it_has_its_own_budget(agent, seconds):
+    brain, replies = Brain(agent, 0), io.StringIO()
+    brain.serve(io.StringIO("START 9\nINFO timeout_turn 200\nBEGIN\n"), replies)
+    assert re.fullmatch(r"OK\s+\d,\d\s+", replies.getvalue())
+    assert brain._players["freestyle"]._agent.seconds == seconds
 
 
 def test_an_agent_is_fitted_to_the_board_that_start_names(monkeypatch):
