@@ -25,8 +25,8 @@ GUIDES = {  # A place in the manual, and the names that it describes.
     "experiments.md": "Comparison collect compare",
     "export.md": "export_onnx",
     "planning.md": "Analysis MCTS SearchResult Simulator States analyse search",
-    "policies.md": """AfterstatePolicy BoardCNN LateStarts Learner NTuplePolicy Network PerCellPolicy
-        SelfPlay""",
+    "policies.md": """AfterstatePolicy BoardCNN LateStarts Learner NTuplePolicy Network
+        PerCellPolicy SelfPlay""",
     "records.md": "Record RecordEpisodes load save",
     "training.md": "RunCallback RunInfo argument_parser make_vec_env",
 }

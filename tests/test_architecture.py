@@ -13,7 +13,7 @@ FILES = {
 FAMILIES = ("grid_envs.game2048", "grid_envs.inarow")
 
 
-def imported(module):
+def imported(module, entry_points=True):
     """The modules that a file imports anywhere, or names in an entry point."""
     found = set()
     for node in ast.walk(ast.parse(FILES[module].read_text("utf-8"))):
@@ -23,7 +23,7 @@ def imported(module):
             assert node.level == 0, f"{module} has a relative import"
             inner = (f"{node.module}.{alias.name}" for alias in node.names)
             found |= {name if name in FILES else node.module for name in inner}
-        elif isinstance(node, ast.Constant) and isinstance(node.value, str):
+        elif entry_points and isinstance(node, ast.Constant) and isinstance(node.value, str):
             found |= set(re.findall(r"^(grid_envs\.[\w.]+):\w+$", node.value))
     return found
 
@@ -32,7 +32,10 @@ IMPORTS = {module: imported(module) for module in FILES}
 
 
 def test_no_file_is_in_an_import_cycle():
-    order = list(graphlib.TopologicalSorter(IMPORTS).static_order())
+    # The registry names each family's default parts, and loads one only when it is asked for.
+    loaded = imported("grid_envs.registry", entry_points=False)
+    graph = IMPORTS | {"grid_envs.registry": loaded}
+    order = list(graphlib.TopologicalSorter(graph).static_order())
     assert order.index("grid_envs.core.engine") < order.index("grid_envs.inarow.family")
 
 

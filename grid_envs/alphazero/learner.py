@@ -20,7 +20,7 @@ from grid_envs.agents.module_evaluator import ModuleEvaluator
 from grid_envs.alphazero import saving
 from grid_envs.alphazero.fitting import Fitter, Replay
 from grid_envs.alphazero.networks import default_network
-from grid_envs.alphazero.self_play import Moves, SelfPlay, first_positions
+from grid_envs.alphazero.self_play import Moves, SelfPlay, allowed_opening, first_positions
 from grid_envs.alphazero.settings import Sample, Settings
 from grid_envs.compiled.threads import usable_cores
 from grid_envs.core.evaluator import checked
@@ -87,7 +87,8 @@ class AlphaZero:
         self._sample = Sample.of(self._sim)
         opening = min(int(_OPENING_SHARE * self._sample.mean_length), _LONGEST_OPENING)
         is_varied = game.players == 1 or self._options.get("starts") is not None
-        self.settings = Settings(**{"opening": 0 if is_varied else opening} | settings)
+        opening = 0 if is_varied else allowed_opening(game, opening)
+        self.settings = Settings(**{"opening": opening} | settings)
         self._origin = Origin.of(self.env_id, [game.changed(gamma=discount)])
         self._origin.discount, self._origin.value_unit = -discount, self._sample.largest_return or 1
         self._device, self._is_default = device and checked_device(device), network is None

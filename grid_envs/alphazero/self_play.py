@@ -1,5 +1,6 @@
 """Games in which a search plays every seat."""
 
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -7,6 +8,7 @@ import numpy as np
 from grid_envs.alphazero.cache import Cache
 from grid_envs.alphazero.settings import Settings
 from grid_envs.core.evaluator import Evaluate
+from grid_envs.core.options import Options
 from grid_envs.core.position import ENDED, PHASE
 from grid_envs.planning import Simulator, searching
 from grid_envs.planning.steps import Steps
@@ -24,6 +26,14 @@ class Moves(NamedTuple):
     values: Floats  # and expected for each seat.
     rewards: Floats  # For each seat.
     ended: Bools
+
+
+def allowed_opening(options: Options[Any], wanted: int) -> int:
+    """The length nearest to `wanted` that the game takes as its `opening`."""
+    for length in range(wanted, 0, -1):
+        with suppress(ValueError):
+            return options.changed(opening=length).opening
+    return 0
 
 
 def first_positions(sim: Simulator, longest: int, rng: np.random.Generator) -> Bytes:

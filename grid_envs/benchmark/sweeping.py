@@ -35,6 +35,7 @@ _VALUES: dict[str, tuple[object, ...]] = {
     "k": (3, 4, 6),
     "rule": ("freestyle", "exact", "renju"),
     "opening": (2,),
+    "starts": ([{"moves": [0]}, {"moves": [1, 2]}], [{"board": [[2, 0, 0, 4]] * 4}]),
 }
 _FOR_ANY_ENV = [("max_episode_steps", 1000)]
 _FOR_BATCHES = [("autoreset_mode", "SameStep"), ("autoreset_mode", "Disabled"), ("copy", False)]

@@ -4,8 +4,8 @@ from grid_envs.core.actions import checked_action
 from grid_envs.core.env import GridEnv
 from grid_envs.core.vector import GridVectorEnv
 from grid_envs.game2048.engine import Engine2048
-from grid_envs.game2048.family import GAME_2048
 from grid_envs.game2048.rules import DIRECTIONS
+from grid_envs.registry import family_of
 from grid_envs.support.arrays import Ints
 
 
@@ -43,6 +43,7 @@ class Grid2048Env(GridEnv[Engine2048]):
     :param spawn_on_noop: Whether a move that shifts nothing is legal while a cell is empty.
     :param end_when_full: Whether a full board ends the game even if a merge is left.
     :param target: A tile, 8 or more, that ends the game as a win. Default None.
+    :param starts: A list of reset options, from which each reset draws one. Default None.
     :param undo: Whether there is an undo action.
     :param observation: `"planes"` (default), `"exponents"`, `"afterstates"` or `"features"`.
     :param reward: `"score"` (default), `"log_score"`, `"survival"`, `"win"`, `"new_max_tile"`,
@@ -59,7 +60,7 @@ class Grid2048Env(GridEnv[Engine2048]):
     :param color: Whether `"ansi"` frames are coloured. Default True.
     """
 
-    FAMILY = GAME_2048
+    FAMILY = family_of("Grid2048-v0")
 
     def afterstate(self, action: int) -> tuple[Ints, int]:
         """The board after a direction's slide, before the spawn, and the score gained."""
@@ -82,4 +83,4 @@ class Grid2048VectorEnv(GridVectorEnv[Engine2048]):
     :param copy: If False, a step may overwrite the arrays of the one before. Default True.
     """
 
-    FAMILY = GAME_2048
+    FAMILY = family_of("Grid2048-v0")

@@ -34,6 +34,7 @@ class InARowEnv(TurnEnv):
         for each other seat. With None, the caller plays every seat.
     :param seat: The caller's seat, from 0. With `"random"` (default), each reset draws it.
     :param opening: How many random moves near the centre each reset makes. Default 0.
+    :param starts: A list of reset options or a file of openings, from which each reset draws one.
     :param observation: `"planes"` (default), `"board"` or `"threats"`.
     :param reward: `"outcome"` (default: a win pays 1, and the losers share -1), `"win"`, `"loss"`,
         `"draw"`, `"survival"`, a function `(before, actions, after, info)` of a batch of games, or

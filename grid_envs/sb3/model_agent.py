@@ -1,7 +1,6 @@
 """An SB3 model or policy as an agent."""
 
 from typing import Any, cast
-from weakref import WeakKeyDictionary
 
 import torch
 from stable_baselines3.common.policies import BasePolicy
@@ -37,24 +36,24 @@ class ModelAgent(EvaluatorAgent):
         self.model = trained(model, statistics)
         super().__init__(ModelEvaluator(self.model), deterministic)
         self.policy: BasePolicy = self.model.policy
-        self._memories: WeakKeyDictionary[Engine[Any], SeatMemory] = WeakKeyDictionary()
+        self._memory: SeatMemory | None = None
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"evaluator": None, "_memories": None}
+        return vars(self) | {"evaluator": None}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
         self.model = state.get("model") or Trained(self.policy)  # Version 0.1 had the policy alone.
         self.evaluator, self._kinds = ModelEvaluator(self.model), {}
-        self._memories = WeakKeyDictionary()
+        self._memory = None
 
     def _logits(self, engine: Engine[Any], games: Ints) -> Array:
         if not self.evaluator.heads.is_recurrent:
             return super()._logits(engine, games)
-        if engine not in self._memories:
+        if self._memory is None:
             layers, _, units = cast(Any, self.policy).lstm_hidden_state_shape
-            self._memories[engine] = SeatMemory(engine, (2, layers, units))
-        memory = self._memories[engine]
+            self._memory = SeatMemory((2, layers, units))
+        memory = self._memory
         inputs = *engine.observe(games, self._kind(engine)), memory.recall(engine, games, 0.0)
         logits, remembered = self._recur(*inputs)
         memory.store(engine, games, remembered)

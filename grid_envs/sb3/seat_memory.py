@@ -1,6 +1,7 @@
 """What an agent keeps from move to move, for each game and seat."""
 
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -11,22 +12,32 @@ _NO_GAME = -1
 
 
 class SeatMemory:
-    """An array of numbers for each seat of each of an engine's games. It lasts for one game."""
+    """An array of numbers for each seat of each game of any engine. It lasts for one game.
 
-    def __init__(self, engine: Engine[Any], shape: tuple[int, ...]) -> None:
-        seats = (engine.count, engine.options.players)
-        self._values = np.zeros((*seats, *shape), np.float64)
-        self._game_numbers = np.full(seats, _NO_GAME, np.int64)
+    A copy starts empty.
+    """
+
+    def __init__(self, shape: tuple[int, ...]) -> None:
+        self._shape = shape
+        self._kept: WeakKeyDictionary[Engine[Any], tuple[Floats, Ints]] = WeakKeyDictionary()
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return SeatMemory, (self._shape,)
 
     def recall(self, engine: Engine[Any], games: Ints, first: Floats | float) -> Floats:
         """What is kept for whoever moves next in `games`, or `first` on a seat's first move."""
-        place = games, engine.turns()[games]
-        values = self._values[place]
-        new = self._game_numbers[place] != engine.episodes.numbers[games]
+        (kept, game_numbers), place = self._of(engine), (games, engine.turns()[games])
+        values = kept[place]
+        new = game_numbers[place] != engine.episodes.numbers[games]
         values[new] = np.broadcast_to(first, values.shape)[new]
         return values
 
     def store(self, engine: Engine[Any], games: Ints, values: Floats) -> None:
-        place = games, engine.turns()[games]
-        self._values[place] = values
-        self._game_numbers[place] = engine.episodes.numbers[games]
+        (kept, game_numbers), place = self._of(engine), (games, engine.turns()[games])
+        kept[place], game_numbers[place] = values, engine.episodes.numbers[games]
+
+    def _of(self, engine: Engine[Any]) -> tuple[Floats, Ints]:
+        if engine not in self._kept:
+            seats = (engine.count, engine.options.players)
+            self._kept[engine] = np.zeros(seats + self._shape), np.full(seats, _NO_GAME, np.int64)
+        return self._kept[engine]

@@ -107,7 +107,10 @@ class OpponentPool(Agent):
         self._members: list[Any] = [None if who == SELF else who for who in weights]
         self._bounds = np.cumsum(shares)[:-1] / sum(shares)
         self._blunders = np.array([checks.number("a blunder rate", b, 0, 1) for b in blunders])
-        self._random = RandomAgent()
+        self._random, self._lots = RandomAgent(), SeatMemory((_LOTS,))
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, _lots=SeatMemory((_LOTS,)))  # A stored one had another form.
 
     def check(self, engine: Engine[Any]) -> None:
         with ExitStack() as on_failure:
@@ -120,7 +123,6 @@ class OpponentPool(Agent):
             on_failure.pop_all()
         self._built += tuple(new for new in members if new and new not in self._members)
         self._members = members
-        self._lots = SeatMemory(engine, (_LOTS,))
 
     def choose(self, engine: Engine[Any], games: Ints, seeds: Words) -> Ints:
         rows = np.arange(len(games), dtype=np.int64)

@@ -34,16 +34,6 @@ def _signal_once_started(counts, number):
     threading.Thread(target=send, daemon=True).start()
 
 
-@pytest.fixture(autouse=True)
-def _ordinary_handlers():
-    """A job that was started in the background ignores Ctrl-C."""
-    before = {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM)}
-    signal.signal(signal.SIGINT, signal.default_int_handler)
-    yield
-    for number, handler in before.items():
-        signal.signal(number, handler)
-
-
 @pytest.mark.parametrize("threads", [1, 2])
 def test_ctrl_c_stops_a_long_kernel_on_every_thread(threads):
     counts = np.zeros(threads, np.int64)

@@ -165,7 +165,10 @@ def test_a_foreign_or_damaged_state_is_refused():
 
 @every_id_and_nim
 def test_shaping_telescopes_and_leaves_the_results_alone(env_id):
-    for shaping in (shaping_terms(env_id), lambda boards: (boards != 0).sum((1, 2)) + 1.0):
+    def pieces(boards):
+        return np.array([1.0 + (board != 0).sum() for board in boards])
+
+    for shaping in (shaping_terms(env_id), pieces):
         plain, shaped = started(env_id), started(env_id, shaping=shaping, gamma=0.9)
         # With a discount of 0, the first step pays the first potential back, and no more.
         steps = (episode(started(env_id, shaping=s, gamma=0)) for s in (None, shaping))

@@ -115,9 +115,15 @@ def test_a_script_shapes_with_its_own_discount_and_resumes_no_other_scripts_run(
 )
 def test_an_interrupted_evaluation_resumes_without_training(name, size):
     flags = ("--out", "run", "--episodes", 5, "--option", f"size={size}")
+
+    def interrupted(*arguments, progress, **settings):
+        if progress:  # Only the final evaluation shows it.
+            raise KeyboardInterrupt
+        return evaluate(*arguments, **settings)
+
     torch.set_num_threads(2)
     with (
-        mock.patch("grid_envs.evaluation.evaluate", side_effect=KeyboardInterrupt),
+        mock.patch("grid_envs.evaluation.evaluate", interrupted),
         pytest.raises(SystemExit, match="130"),
     ):
         script(name, *flags, "--steps", 9000)

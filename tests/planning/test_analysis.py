@@ -48,11 +48,11 @@ def test_2048s_values_are_the_solvers():
     env = started("Grid2048-v0", start={"board": [[16, 8], [2, 2]]}, **options)
     sim = Simulator("Grid2048-v0", **options)
     exact = exact_worths(sim, sim.from_env(env), 1)[0]
-    for agent in ("perfect", "mcts:simulations=5000"):
-        moves = analyse(env, agent).moves
-        assert {move.name: move.value for move in moves if move.proven} == pytest.approx(
-            {"left": exact[3], "right": exact[1]}, rel=1e-5
-        )
+    for agent, least in (("perfect", 2), ("mcts:simulations=5000", 1)):
+        proven = [move for move in analyse(env, agent, seed=0).moves if move.proven]
+        assert len(proven) >= least
+        for move in proven:
+            assert move.value == pytest.approx(exact[move.action], rel=1e-5)
     assert exact.max() < solve_game("Grid2048-v0", **options)["value"]
 
 

@@ -131,10 +131,10 @@ def test_games_that_started_late_stay_out_of_the_curve():
 
 def test_a_finished_run_is_loaded_and_left_as_it_is():
     first = new_model().learn(64, RunCallback("run", resume=True))
-    files = {path: path.read_bytes() for path in Path("run").iterdir()}
+    files = {path: path.read_bytes() for path in Path("run").rglob("*.*")}
     again = new_model().learn(64, RunCallback("run", resume=True))
     assert torch.equal(weights(again), weights(first)) and again.num_timesteps == 64
-    assert {path: path.read_bytes() for path in Path("run").iterdir()} == files
+    assert {path: path.read_bytes() for path in Path("run").rglob("*.*")} == files
 
 
 def test_one_callback_serves_several_calls_of_learn_but_only_one_model():

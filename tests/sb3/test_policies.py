@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 import torch
 from sb3_contrib import MaskablePPO
+from stable_baselines3.common.callbacks import ConvertCallback
 from stable_baselines3.common.vec_env import VecFrameStack, VecNormalize
 
 from grid_envs import agents
@@ -239,6 +240,15 @@ def test_self_play_refuses_an_unknown_opponent_before_it_trains(who):
     with pytest.raises((ValueError, TypeError), match=r"unknown agent|an agent must be"):
         model.learn(8, SelfPlay({who: 1}))
     assert model.num_timesteps == 0
+
+
+def test_asking_one_game_for_an_attribute_leaves_the_pool_as_it_was():
+    def trained(asks):
+        env = make_vec_env("TicTacToe-v0", 4, seed=0)
+        ask = ConvertCallback(lambda *_: not asks or env.get_attr("moves") or True)
+        return MaskablePPO("MlpPolicy", env, **SMALL).learn(64, [SelfPlay(), ask])
+
+    assert torch.equal(*(trained(asks).policy.action_net.weight for asks in (False, True)))
 
 
 def test_a_pool_closes_only_the_agents_that_it_made():
