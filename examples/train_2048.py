@@ -77,13 +77,14 @@ def main() -> None:
         env = make_vec_env(env_id, n_envs=512, full_info=False, **training_options)
         model = MaskablePPO(
             AfterstatePolicy,
-            LateStarts(env, 0.5),
+            LateStarts(env, 0.7),
+            policy_kwargs={"unit": 100, "sharpness": 20},
             learning_rate=LinearSchedule(2e-3, 5e-5, end_fraction=1),
             n_steps=8,
             batch_size=512,
             n_epochs=1,
-            gamma=0.998,
-            gae_lambda=0.6,
+            gamma=0.999,
+            gae_lambda=0.5,
             seed=run.seed,
             device=device,
         )
