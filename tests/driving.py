@@ -3,6 +3,7 @@
 import contextlib
 import io
 import os
+import pickle
 import runpy
 import subprocess
 import sys
@@ -75,6 +76,12 @@ def assert_same(a, b):
             assert_same(left, right)
     else:
         np.testing.assert_array_equal(a, b, strict=True)
+
+
+def read_pickle(path):
+    if not UNIX and b"PosixPath" in path.read_bytes():
+        pytest.skip("it holds a Unix path")
+    return pickle.loads(path.read_bytes())
 
 
 def python(*arguments, stdin="", **settings):

@@ -240,8 +240,13 @@ class Run:
 
     def _curve_settings(self) -> dict[str, Any]:
         """Other games than the final evaluation's, so that choosing the best doesn't flatter it."""
-        own = {"episodes": _CURVE_EPISODES, "seed": EVALUATION_SEED + 1 + self.info.seed}
+        own: dict[str, Any] = {
+            "episodes": _CURVE_EPISODES,
+            "seed": EVALUATION_SEED + 1 + self.info.seed,
+        }
         own |= {"optimum": False, "progress": False, "trust": self.trust}
+        # Every rule is named, since a curriculum may be training on others meanwhile.
+        own["options"] = self._options.rules() | self.info.env_options
         against = {} if self.opponent is None else {"opponent": self.opponent}
         return self.evaluation_settings() | own | against
 

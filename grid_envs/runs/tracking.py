@@ -46,7 +46,7 @@ class Tracker:
     log: Callable[[str, float], None]
 
     def __post_init__(self) -> None:
-        self._due = self.info.seconds
+        self._due = self.info.seconds * (1 + _LEAST_GAP)
         self._last = self.info.steps, self._part()
 
     def begin(self) -> None:

@@ -7,7 +7,6 @@ import secrets
 import shutil
 import stat
 import sys
-import tempfile
 import zipfile
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -48,8 +47,12 @@ def check_output(path: str | os.PathLike[str], *inputs: object, endings: Sequenc
 def check_folder(folder: str | os.PathLike[str]) -> None:
     """Refuse a folder in which no file could be written. It need not exist, and isn't made."""
     nearest = next(p for p in (Path(folder), *Path(folder).parents) if os.path.lexists(p))
+    if not nearest.is_dir():
+        raise NotADirectoryError(f"can't write in {folder}: {nearest} is not a folder")
+    probe = nearest / f".{secrets.token_hex(4)}.partial"  # On Windows, `tempfile` retries for ever.
     try:
-        tempfile.TemporaryFile(dir=nearest).close()
+        probe.touch()
+        probe.unlink()
     except OSError as error:
         raise type(error)(f"can't write in {folder}: {error.strerror}") from None
 

@@ -109,7 +109,7 @@ def test_undo_goes_back_to_a_persons_turn():
 
 def test_leaving_before_any_move_spares_the_record_file():
     Path("g.json").write_text("old")
-    closed = {"preexec_fn": lambda: os.close(0)}
+    closed = {"preexec_fn": lambda: os.close(0)} if driving.UNIX else {}
     assert driving.command("play", "TicTacToe-v0", "--record", "g.json", **closed).returncode == 0
     assert Path("g.json").read_text() == "old"
 
@@ -196,15 +196,15 @@ def test_pasted_moves_keep_their_cells_on_another_board(moves):
         ("play --start g.sgf --record ./g.sgf", "would overwrite the input g.sgf"),
         ("replay g.sgf --export new.psq --gif a.mp4", "must end in .gif"),
         ("watch TicTacToe-v0 --gif a.mp4", "must end in .gif"),
-        ("watch TicTacToe-v0 --gif g.sgf/a.gif", "Not a directory"),
-        ("watch TicTacToe-v0 --record g.sgf/a.json", "Not a directory"),
-        ("play TicTacToe-v0 --record g.sgf/a.json", "Not a directory"),
+        ("watch TicTacToe-v0 --gif g.sgf/a.gif", "is not a folder"),
+        ("watch TicTacToe-v0 --record g.sgf/a.json", "is not a folder"),
+        ("play TicTacToe-v0 --record g.sgf/a.json", "is not a folder"),
     ],
 )
 def test_a_bad_output_is_refused_before_anything_is_shown_or_written(arguments, words):
     game = "(;GM[4]C[notes];B[hh])"
     Path("g.sgf").write_text(game)
-    Path("link.gif").symlink_to("g.sgf")
+    Path("link.gif").hardlink_to("g.sgf")
     result = command(*arguments.split(), stdin="a1")
     assert_refused(result, words)
     assert not result.stdout

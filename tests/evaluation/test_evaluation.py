@@ -67,7 +67,7 @@ def test_an_interruption_keeps_the_games_that_had_ended():
     ("flags", "words"),
     [
         ("--record taken.png/games", "can't write in"),
-        ("--record games --plot taken.png/chart.svg", "Not a directory"),
+        ("--record games --plot taken.png/chart.svg", "is not a folder"),
         ("--record games --plot chart.gif", "must end in"),
         ("--record games --plot taken.png --agent taken.png", "would overwrite"),
     ],

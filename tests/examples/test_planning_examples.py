@@ -42,6 +42,8 @@ def test_a_curriculum_is_recorded_and_compared():
     shown = script("blocker_curriculum", "--seeds", 1, "--steps", 6144, "--out", "runs")
     stages = runs.read_run("runs/curriculum-0").stages
     assert [stage["options"]["blockers"] for stage in stages][-2:] == [[2, 3], [4]]
+    steps = [each["steps"] for each in runs.read_run("runs/curriculum-0").evaluations]
+    assert {0, 2048, 4096, 6144} <= set(steps)
     assert "stages" in shown and len(runs.compare(list(Path("runs").iterdir()))["groups"]) == 2
 
 

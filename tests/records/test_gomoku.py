@@ -234,7 +234,7 @@ def test_a_renju_programs_sgf_needs_a_rule(game):
     ],
 )
 def test_a_move_list_counts_cells_as_the_board_prints_them(text):
-    Path("moves.txt").write_text(text)
+    Path("moves.txt").write_text(text, "utf-8")
     record = records.load("moves.txt", "renju")
     assert (record.env_id, record.actions) == ("Renju-v0", [112, 128, 144])
 

@@ -2,7 +2,6 @@
 
 import importlib
 import json
-import pickle
 import shutil
 from pathlib import Path
 
@@ -13,7 +12,7 @@ from sb3_contrib import MaskablePPO
 
 from grid_envs import agents, moved, runs
 from grid_envs.evaluation import evaluate
-from tests.driving import ROOT, script
+from tests.driving import ROOT, read_pickle, script
 from tests.release.behaviour import continuation, outputs
 
 FORMAT_1 = ROOT / "tests/stored/format-1"
@@ -23,7 +22,7 @@ RUNS, PICKLES = BEHAVIOUR["runs"], BEHAVIOUR["pickles"]
 
 def unpickled(name):
     Path("games").mkdir(exist_ok=True)
-    return pickle.loads((FORMAT_1 / name).read_bytes())
+    return read_pickle(FORMAT_1 / name)
 
 
 def assert_goes_on_as_stored(env, name):

@@ -1,7 +1,6 @@
 """What the second release stored opens and behaves as it did. `write_release_2.py` made it."""
 
 import json
-import pickle
 import shutil
 from pathlib import Path
 
@@ -10,7 +9,7 @@ import pytest
 from grid_envs import records, runs
 from grid_envs.planning import Simulator
 from grid_envs.sb3 import RunCallback
-from tests.driving import ROOT, script
+from tests.driving import ROOT, read_pickle, script
 from tests.release import seeded
 from tests.release.learners import LEARNERS
 from tests.release.tracing import end_of, moves_of, trace, trace_states
@@ -26,7 +25,7 @@ def unpickled(name):
     """Some of the envs name a folder to record in, or the run folder of their opponent."""
     Path("games").mkdir(exist_ok=True)
     shutil.copytree(STORED / "alphazero", "alphazero", dirs_exist_ok=True)
-    return pickle.loads((STORED / name).read_bytes())
+    return read_pickle(STORED / name)
 
 
 def close_to(stored):

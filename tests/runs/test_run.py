@@ -1,10 +1,11 @@
+import ast
 import errno
 import faulthandler
 import json
 import math
 import os
-import shlex
 import signal
+import subprocess
 import sys
 from pathlib import Path
 from unittest import mock
@@ -15,6 +16,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 from grid_envs import runs
 from grid_envs.runs import checkpoints, curve, stopping
+from grid_envs.runs.flags import command_line
 from tests.driving import python, unix_only
 
 DISK_FULL = OSError(errno.ENOSPC, "No space left on device")
@@ -268,17 +270,27 @@ def test_sittings_of_different_runs_get_different_seeds():
     assert abs(start("--resume", "--out", 0).seed - start("--resume", "--out", 10).seed) > 10_000
 
 
+ECHO = "import sys; print(sys.argv[1:])"
+
+
+def as_typed(line):
+    """The arguments that a program gets when the line is pasted into the system's shell."""
+    echo = f"{command_line(sys.executable, '-c', ECHO)} {line.strip()}"
+    return ast.literal_eval(subprocess.check_output(echo, shell=True, text=True))
+
+
 @pytest.mark.parametrize("folder", ["it's here/run `1`", "-x", "random"])
 def test_printed_commands_can_be_pasted(folder, capsys):
     run = start("--steps", 100, f"--out={folder}")
     with pytest.raises(KeyboardInterrupt):
         train(run, at_step={10: sending(signal.SIGINT)})
-    flags = shlex.split(capsys.readouterr().err.partition("add:")[2])
+    flags = as_typed(capsys.readouterr().err.partition("add:")[2])
     assert start(*flags).path == run.path
-    program, command, path = shlex.split(run.command("watch"))
-    assert (program, command, Path(path)) == ("grid-envs", "watch", run.path) and "/" in path
+    program, command, path = as_typed(run.command("watch"))
+    assert (program, command, Path(path)) == ("grid-envs", "watch", run.path) and os.sep in path
 
 
+@unix_only
 @pytest.mark.parametrize("name", ["SIGUSR2", "SIGTERM"])
 def test_a_handler_that_c_code_has_set_is_there_afterwards(name):
     number = getattr(signal, name)

@@ -55,7 +55,7 @@ def test_an_input_is_no_output_under_any_of_its_names(output):
     [
         ("a.mp4", r"must end in \.json"),
         ("run.json", "would overwrite"),
-        ("run.json/below/a.json", "Not a directory"),
+        ("run.json/below/a.json", "is not a folder"),
         ("folder.json", "is a folder"),
         ("n" * 300 + ".json", "too long"),
     ],

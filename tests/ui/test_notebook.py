@@ -1,5 +1,8 @@
-import nbformat
-from nbclient import NotebookClient
+import pytest
+
+# A library of theirs doesn't load on Wine 8.
+nbformat = pytest.importorskip("nbformat", exc_type=ImportError)
+NotebookClient = pytest.importorskip("nbclient").NotebookClient
 
 CELLS = (
     "from grid_envs.ui import watch; game = watch('Grid2048-v0', 'greedy', 0, fps=2000)",
