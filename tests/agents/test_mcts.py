@@ -125,6 +125,7 @@ def test_a_rounds_discount_is_spread_over_its_moves(gamma, each_move):
     assert found.values == pytest.approx(each_move**2)
 
 
+@pytest.mark.slow
 def test_searching_improves_on_td_weights(tmp_path):
     network, options = Network(3), {"size": 3}
     Learner(network, "Grid2048-v0", 0, 1, **options).learn(60_000, 1.0, 0.5, coherence=True)

@@ -39,10 +39,10 @@ def weights(learner):
     ("env_id", "options", "steps", "gain"),
     [
         ("Nim-v0", {}, 6000, 0.3),
-        ("Kalah-v0", {}, 10_000, 0.2),  # A seat may move twice.
+        pytest.param("Kalah-v0", {}, 10_000, 0.2, marks=pytest.mark.slow),  # A seat may move twice.
         ("Pig-v0", {}, 6000, 0.15),  # Three players and dice.
         ("Catch-v0", {}, 8000, 1.0),
-        ("Grid2048-v0", {"size": [2, 3]}, 12_000, 20),
+        pytest.param("Grid2048-v0", {"size": [2, 3]}, 12_000, 20, marks=pytest.mark.slow),
     ],
 )
 def test_games_of_every_kind_are_learnt(env_id, options, steps, gain):

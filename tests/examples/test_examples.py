@@ -39,6 +39,7 @@ def test_small_examples():
 
 
 @pytest.mark.parametrize("algorithm", ["ppo", "dqn"])
+@pytest.mark.slow
 def test_plain_algorithms_learn_from_the_features(algorithm):
     def briefly(*arguments, **settings):
         return evaluate(*arguments, **settings | {"episodes": 30})
@@ -50,6 +51,7 @@ def test_plain_algorithms_learn_from_the_features(algorithm):
     assert run_file("run")["settings"] == {"algorithm": algorithm.upper()}
 
 
+@pytest.mark.slow
 def test_the_stock_network_learns_2048():
     script("train_2048", "--policy", "mlp", "--steps", 100_000, "--episodes", 30, "--out", "run")
     assert run_file("run")["evaluation"]["mean_score"] > 8000
@@ -145,6 +147,7 @@ def test_an_interrupted_evaluation_resumes_without_training(name, size):
     )
 
 
+@pytest.mark.slow
 def test_tic_tac_toe_agent_cannot_lose():
     script("train_tictactoe", "--steps", 1_000_000, "--out", "run")
     assert run_file("run")["evaluation"]["win_rate"] >= 0.9
@@ -182,6 +185,7 @@ def test_ctrl_c_and_a_scheduler_save_the_run_and_resume_finishes_the_budget():
     assert 400_000 <= run_file("run")["steps"] < 403_000
 
 
+@pytest.mark.slow
 def test_ctrl_c_in_the_middle_of_learning_saves_the_run():
     flags = ["--steps", "100000", "--option", "size=2", "--out", "run", "--episodes", "10"]
     pressing = """if __name__ == "__main__":

@@ -12,6 +12,7 @@ TIC_TAC_TOE = ("--env", "TicTacToe-v0", "--episodes", 4, "--out", "run")
 
 
 @pytest.mark.filterwarnings("ignore:only .* games were distinct")
+@pytest.mark.slow
 def test_alphazero_learns_tic_tac_toe_and_resumes():
     script("train_alphazero", *TIC_TAC_TOE, "--steps", 1)
     assert evaluate("TicTacToe-v0", "run", 200, opponent="random")["loss_rate"] > 0.1
@@ -30,6 +31,7 @@ def test_solved_positions_count_a_worse_result_as_a_mistake():
     assert shown == ["a", "0.0%", "b", "100.0%", "mean", "50.0%"]
 
 
+@pytest.mark.slow
 def test_a_network_learns_by_imitation():
     shown = script(
         "imitate_search", "--games", 20, "--nodes", 50, "--updates", 60, "--episodes", 20

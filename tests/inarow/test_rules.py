@@ -133,9 +133,10 @@ def crowded_renju_positions():
     return found
 
 
-def test_renju_masks_match_the_renju_package():
+@pytest.mark.parametrize("stride", [5, pytest.param(1, marks=pytest.mark.slow)])
+def test_renju_masks_match_the_renju_package(stride):
     fouls = Counter()
-    for board, mask in crowded_renju_positions():
+    for board, mask in crowded_renju_positions()[::stride]:
         black = np.pad(board == 1, 2)
         nearby = sum(black[r : r + 15, c : c + 15] for r in range(5) for c in range(5))
         assert mask[((board == 0) & (nearby < 2)).ravel()].all()
@@ -143,7 +144,7 @@ def test_renju_masks_match_the_renju_package():
             foul = get_foul_type(board.tolist(), int(row), int(col))
             assert mask[row * 15 + col] == (foul == 0), (board, row, col)
             fouls[foul] += 1
-    assert min(fouls[kind] for kind in (1, 2, 3)) > 100
+    assert min(fouls[kind] for kind in (1, 2, 3)) > 100 // (2 * stride - 1)
 
 
 def renju(black, white=()):

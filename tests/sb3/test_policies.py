@@ -218,6 +218,7 @@ def test_a_per_cell_model_plays_another_size_and_a_misfit_is_explained():
             agents.make(model, started(env_id))
 
 
+@pytest.mark.slow
 def test_self_play_learns_to_beat_greedy_with_three_players():
     env = make_vec_env("MultiTicTacToe-v0", 256, observation="threats", illegal="raise")
     model = MaskablePPO(PerCellPolicy, env, 2e-3, 8, 512, 2, seed=0, ent_coef=0.02)

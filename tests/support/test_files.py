@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from grid_envs.support import files
-from tests.driving import unix_only
+from tests.driving import UNIX, unix_only
 
 
 def test_a_write_that_fails_leaves_the_old_file_and_nothing_else():
@@ -40,11 +40,14 @@ def test_the_longest_name_can_be_saved():
     assert path.read_text() == "new"
 
 
-@pytest.mark.parametrize("output", ["a.json", "run/../a.json", "soft.json", "hard.json"])
+@pytest.mark.parametrize(
+    "output", ["a.json", "run/../a.json", pytest.param("soft.json", marks=unix_only), "hard.json"]
+)
 def test_an_input_is_no_output_under_any_of_its_names(output):
     Path("run").mkdir()
     Path("a.json").touch()
-    Path("soft.json").symlink_to("a.json")
+    if UNIX:  # Windows needs a privilege for it.
+        Path("soft.json").symlink_to("a.json")
     Path("hard.json").hardlink_to("a.json")
     with pytest.raises(ValueError, match=r"would overwrite the input a\.json"):
         files.check_output(output, None, "search", "a.json", endings=[".json"])
@@ -57,7 +60,7 @@ def test_an_input_is_no_output_under_any_of_its_names(output):
         ("run.json", "would overwrite"),
         ("run.json/below/a.json", "is not a folder"),
         ("folder.json", "is a folder"),
-        ("n" * 300 + ".json", "too long"),
+        pytest.param("n" * 300 + ".json", "too long", marks=unix_only),
     ],
 )
 def test_an_output_that_cannot_be_written_is_refused(output, cause):

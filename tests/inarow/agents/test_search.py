@@ -46,6 +46,7 @@ def test_search_is_perfect_at_small_games():
 
 
 @pytest.mark.parametrize("rule", ["freestyle", "exact", "renju"])
+@pytest.mark.slow
 def test_search_beats_greedy(rule):
     result = evaluate(
         "Gomoku-v0", "search:nodes=10000", 16, options={"rule": rule}, opponent="greedy"
@@ -53,6 +54,7 @@ def test_search_beats_greedy(rule):
     assert result["wins"] >= 14
 
 
+@pytest.mark.slow
 def test_search_holds_off_greedy_as_white_from_random_openings():
     options = {"seat": 1, "opening": 2}
     result = evaluate("Gomoku-v0", "search:nodes=5000", 60, options=options, opponent="greedy")
@@ -69,6 +71,7 @@ def test_search_serves_as_an_opponent_and_repeats():
     assert game() == (game()[0], True)
 
 
+@pytest.mark.slow
 def test_three_player_search_wins_more_than_greedy():
     search, greedy = (
         evaluate("MultiTicTacToe-v0", name, 12, opponent="greedy") for name in ("search", "greedy")
