@@ -1,4 +1,5 @@
 import errno
+import sys
 from pathlib import Path
 
 import gymnasium as gym
@@ -88,7 +89,11 @@ def test_a_bug_keeps_its_traceback(function, kind):
     ("function", "needed"),
     [
         (lambda: np.empty(2**60, np.int8), "1.00 EiB"),
-        (lambda: torch.empty(2**60, dtype=torch.int8), f"{2**60} bytes"),
+        pytest.param(
+            lambda: torch.empty(2**60, dtype=torch.int8),
+            f"{2**60} bytes",
+            marks=pytest.mark.skipif(sys.platform == "win32", reason="it crashes PyTorch on Wine"),
+        ),
         (
             raising(torch.OutOfMemoryError("CUDA out of memory. Tried to allocate 20.00 GiB. GPU")),
             "20.00 GiB",
