@@ -101,7 +101,7 @@ def compare(name: str, peer: str, amount: int, works: tuple[Work, Work], rounds:
             work()
             best[side] = min(best[side], time.perf_counter() - began)
     ours, theirs = (amount / seconds for seconds in best)
-    print(f"{name:34}{ours:12,.0f}{theirs:12,.0f}{ours / theirs:7.1f}×  {peer}", flush=True)
+    print(f"{name:34}{ours:12,.0f}{theirs:12,.0f}{ours / theirs:7.1f}x  {peer}", flush=True)
 
 
 def installed(*modules: str) -> bool:

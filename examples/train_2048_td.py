@@ -11,7 +11,7 @@ from grid_envs.evaluation import evaluate
 from grid_envs.game2048.agents.td import Learner, Network
 from grid_envs.ui import watch
 
-# The cells of a 4×4 board, row by row. Small tuples learn first, and large ones add detail.
+# The cells of a 4x4 board, row by row. Small tuples learn first, and large ones add detail.
 TUPLES = [
     [0, 1, 2, 3, 4, 5],
     [4, 5, 6, 7, 8, 9],

@@ -1,6 +1,6 @@
 """Learn any game as AlphaZero does: from nothing but its own searched games.
 
-With no arguments it trains on 15×15 Gomoku for 30 minutes, on every core. Others learn sooner:
+With no arguments it trains on 15x15 Gomoku for 30 minutes, on every core. Others learn sooner:
   --env TicTacToe-v0 --minutes 0.5
   --env ConnectFour-v0 --minutes 5
   --env Grid2048-v0 --option size=3 --minutes 5

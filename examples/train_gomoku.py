@@ -1,4 +1,4 @@
-"""Train MaskablePPO on 15×15 Gomoku against `greedy` and its own past selves.
+"""Train MaskablePPO on 15x15 Gomoku against `greedy` and its own past selves.
 
 With no arguments it trains for ten minutes, after which it beats `greedy` over nine times in ten.
 For Renju: --env Renju-v0

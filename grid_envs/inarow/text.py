@@ -44,7 +44,7 @@ class TextScene(Snapshot):
         elif cell in self.forbidden:
             sign, ink = "*", _FORBIDDEN
         else:
-            sign, ink = "·" if color else ".", _FAINT
+            sign, ink = ".", _FAINT
         text = sign.join(self._brackets(cell, cursor))
         if not color:
             return text

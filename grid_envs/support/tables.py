@@ -3,7 +3,7 @@
 import io
 from typing import Literal
 
-from rich import box
+from rich.box import Box
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
@@ -13,11 +13,14 @@ from grid_envs.support.console import printable
 Rows = list[list[str]]
 """A table's cells, headers first."""
 
+# In ASCII, since a pipe on Windows takes no box-drawing characters.
+_RULE_UNDER_HEADERS = Box("    \n" * 2 + " -- \n" + "    \n" * 5, ascii=True)
+
 
 def terminal_table(rows: Rows, justify: Literal["left", "right"] = "right") -> Table:
     """Cells are shown as plain text, whatever they hold. `justify` is for all but the first."""
     headers, *body = ([Text(printable(cell)) for cell in row] for row in rows)
-    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    table = Table(box=_RULE_UNDER_HEADERS, show_edge=False, pad_edge=False)
     table.add_column(headers[0], overflow="fold")
     for header in headers[1:]:
         table.add_column(header, justify=justify, overflow="fold")

@@ -2,8 +2,11 @@ import io
 import sys
 from types import SimpleNamespace
 
+from grid_envs.evaluation import evaluate, tournament
+from grid_envs.planning import analyse
 from grid_envs.support import console
 from grid_envs.ui import watch
+from tests.driving import every_id, started
 
 
 def test_standard_output_may_be_any_object_that_writes(monkeypatch):
@@ -37,3 +40,11 @@ def test_a_message_stays_out_of_standard_output_when_standard_error_is_closed(mo
     monkeypatch.setattr(sys, "stderr", None)
     console.tell("warning")
     assert not capsys.readouterr().out
+
+
+@every_id
+def test_what_a_program_prints_fits_a_windows_pipe(env_id):
+    env = started(env_id, render_mode="ansi")
+    results = evaluate(env_id, "random", 2, optimum=False), analyse(env, "greedy")
+    shown = "".join(map(str, (env.render(), *results, tournament(env_id, ["random", "greedy"], 2))))
+    assert shown.replace("±", "").isascii()

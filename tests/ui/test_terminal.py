@@ -132,7 +132,7 @@ def test_an_error_restores_the_terminal():
 def test_the_menu_leads_to_a_game():
     terminal = Terminal("play")
     terminal.press("", "(extreme)")
-    terminal.press("3\r", "▒")
+    terminal.press("3\r", "####")
     terminal.leave("q")
 
 
