@@ -115,6 +115,9 @@ class Origin:
                 f"actions. If the wrapper changes neither, give agents.make may_differ={wrappers}"
                 ", or set changes_play = False on its class before training"
             )
+        # A model that learnt to play on past a game's goal has learnt the way there too.
+        endless = game.family.load("steps").for_playing(game)
+        free = [*free, *(name for name, value in endless.items() if not self.differs(name, value))]
         for name, value in game.rules().items():
             at_default = self.differs(name, value) and value in self._defaults(game, name)
             if at_default and name not in {*named, *free}:

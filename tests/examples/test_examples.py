@@ -80,6 +80,7 @@ def test_2048_ppo_learns_and_fills_its_run_folder():
         ("train_2048", "--option size=2 --option reward={survival:1,loss:-5}"),
         ("train_2048_td", "--env Grid2048Cascade-v0 --option size=3x4"),
         ("train_tictactoe", "--env MultiTicTacToe-v0 --option players=4"),
+        ("train_2048", "--env Grid2048Cascade-v0 --option size=3 --policy net"),  # It has a target.
         ("train_gomoku", "--env Renju-v0 --option size=7"),
         ("train_self_play", "--option mask_in_observation=true --option opponent=greedy"),
     ],
