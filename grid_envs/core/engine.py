@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import math
+import os
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -14,7 +15,7 @@ from gymnasium import spaces
 
 from grid_envs import registry
 from grid_envs.compiled.pinning import Pinned
-from grid_envs.compiled.threads import run_in_slices, usable_cores
+from grid_envs.compiled.threads import run_in_slices
 from grid_envs.core import consent
 from grid_envs.core.episode import IDLE, ILLEGAL, LOOK, RESTART, RESUME, Report, new_episodes
 from grid_envs.core.options import GameT, Options
@@ -75,7 +76,7 @@ class Engine(ABC, Generic[GameT]):
         self.observation_shape = self._box.shape
         self._restarts = np.full(count, RESTART, np.int64)
         self._threads = min(threads, count // _GAMES_PER_THREAD)
-        self._threads = min(self._threads, usable_cores()) if self._threads > 1 else 1
+        self._threads = min(self._threads, os.cpu_count() or 1)
         self._single: tuple[Ints, Report] | None = None
 
     @classmethod

@@ -31,7 +31,7 @@ def _in_a_fork(action):
 
 def test_threads_share_a_large_step_and_change_no_result(monkeypatch):
     slices = []
-    monkeypatch.setattr(engine, "usable_cores", lambda: 2)
+    monkeypatch.setattr(os, "cpu_count", lambda: 2)
     monkeypatch.setattr(engine, "run_in_slices", lambda *job: slices.append(run_in_slices(*job)))
     results = []
     for threads in (1, 2):
@@ -43,8 +43,10 @@ def test_threads_share_a_large_step_and_change_no_result(monkeypatch):
 
 def test_threads_work_after_the_main_thread_has_returned():
     script = (
-        "import threading; from grid_envs.compiled.threads import run_in_slices\n"
-        "def work(): threading.main_thread().join(); run_in_slices(max, 2, 2); print('done')\n"
+        "import threading, gymnasium as gym, grid_envs\n"
+        "def work():\n"
+        "    threading.main_thread().join()\n"
+        "    gym.make_vec('Grid2048-v0', 9000, threads=2).reset(), print('done')\n"
         "threading.Thread(target=work).start()"
     )
     assert python("-c", script).stdout == "done\n"
