@@ -41,7 +41,7 @@ for _ in range(args.updates):
     schedule.step()
 
 for name, agent in (("untrained", untrained), ("imitating", network)):
-    for opponent in ("random", "greedy", teacher):
+    for opponent in ("greedy", teacher):
         result = evaluate("Gomoku-v0", agent, args.episodes, options=options, opponent=opponent)
         low, high = result["win_rate_interval"]
         print(f"{name} against {opponent}: {result['win_rate']:.0%} ({low:.0%} to {high:.0%})")

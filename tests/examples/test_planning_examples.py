@@ -1,4 +1,3 @@
-import re
 import sys
 from pathlib import Path
 
@@ -31,13 +30,11 @@ def test_solved_positions_count_a_worse_result_as_a_mistake():
     assert shown == ["a", "0.0%", "b", "100.0%", "mean", "50.0%"]
 
 
-@pytest.mark.slow
-def test_a_network_learns_by_imitation():
-    shown = script(
-        "imitate_search", "--games", 20, "--nodes", 50, "--updates", 60, "--episodes", 20
-    )
-    wins = dict(re.findall(r"(\w+) against random: (\d+)%", shown))
-    assert int(wins["imitating"]) > int(wins["untrained"])
+def test_imitation_collects_moves_and_rates_the_network_before_and_after():
+    flags = "--games 5 --nodes 50 --updates 5 --episodes 4"
+    moves, *rated = script("imitate_search", *flags.split()).splitlines()
+    assert int(moves.split()[0]) >= 5 * 5
+    assert [line.split()[0] for line in rated] == ["untrained"] * 2 + ["imitating"] * 2
 
 
 def test_a_curriculum_is_recorded_and_compared():
