@@ -123,7 +123,7 @@ def _kernel(function: F, nogil: bool, pipeline: type[Compiler] = Compiler) -> F:
 def _announce() -> None:
     watched = is_terminal(sys.stdout) and is_terminal(sys.stderr)
     if watched and multiprocessing.parent_process() is None:
-        tell("grid_envs: compiling, which takes a few seconds the first time")
+        tell("grid_envs: compiling, which takes up to half a minute the first time")
 
 
 @inline

@@ -42,8 +42,8 @@ class Subtree(NamedTuple):
     def plant(self, forest: Forest) -> None:
         """Make it the first tree of a new forest."""
         forest.sizes[0] = len(self.nodes)
-        for target, array in zip(self.of(forest), self, strict=True):
-            target[:] = array
+        for name, array in self._asdict().items():
+            getattr(forest, name)[: len(array)] = array
 
 
 @kernel
