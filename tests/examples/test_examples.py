@@ -237,6 +237,7 @@ def test_mistakes_get_one_line_and_spare_the_run(capsys):
     assert run_file("run") == before
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="its process never ends under Wine")
 def test_compare_peers_times_whatever_is_installed():
     shown = python(EXAMPLES / "compare_peers.py", "tic-tac-toe", "--seconds", 0.01, "--json")
     results = json.loads(shown.stdout)["results"]
