@@ -75,8 +75,7 @@ class Engine(ABC, Generic[GameT]):
         self.in_use = threading.RLock()
         self.observation_shape = self._box.shape
         self._restarts = np.full(count, RESTART, np.int64)
-        self._threads = min(threads, count // _GAMES_PER_THREAD)
-        self._threads = min(self._threads, os.cpu_count() or 1)
+        self._threads = min(threads, count // _GAMES_PER_THREAD, os.cpu_count() or 1)
         self._single: tuple[Ints, Report] | None = None
 
     @classmethod

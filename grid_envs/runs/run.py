@@ -240,13 +240,15 @@ class Run:
 
     def _curve_settings(self) -> dict[str, Any]:
         """Other games than the final evaluation's, so that choosing the best doesn't flatter it."""
-        own: dict[str, Any] = {
+        own = {
             "episodes": _CURVE_EPISODES,
             "seed": EVALUATION_SEED + 1 + self.info.seed,
+            # Every rule is named, since a curriculum may be training on others meanwhile.
+            "options": self._options.rules() | self.info.env_options,
+            "optimum": False,
+            "progress": False,
+            "trust": self.trust,
         }
-        own |= {"optimum": False, "progress": False, "trust": self.trust}
-        # Every rule is named, since a curriculum may be training on others meanwhile.
-        own["options"] = self._options.rules() | self.info.env_options
         against = {} if self.opponent is None else {"opponent": self.opponent}
         return self.evaluation_settings() | own | against
 
