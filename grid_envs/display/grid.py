@@ -98,12 +98,11 @@ class GridScene:
 
         if not self.is_grid:
             return grid_picture.draw_lines(self._lines(), self.status)
-        numbers = enumerate(self.board.ravel().tolist())
-        discs = [self.heat.get(cell) or self.look.disc(number) for cell, number in numbers]
-        dots = self.last + self.playable
-        return grid_picture.draw_grid(
-            discs, self._labels(), self.look.background, dots, self.status
-        )
+        ground = self.look.background
+        tiles = [(ground, *self.look.disc(number)) for number in self.board.ravel().tolist()]
+        for cell, (color, label) in self.heat.items():  # As a disc, it would pass for a piece.
+            tiles[cell] = color, None, label
+        return grid_picture.draw_grid(tiles, self._labels(), self.last + self.playable, self.status)
 
     def action_at(self, x: int, y: int) -> int | None:
         """The action that a pixel of the picture stands for. Any stands for a forced pass."""

@@ -8,27 +8,26 @@ import numpy as np
 from grid_envs.display.canvas import Image, ImageDraw, smooth, write
 from grid_envs.support.arrays import Array
 
-_PAPER, _INK = "#faf8ef", "#4a3f35"
+_PAPER, _BOARD, _INK = "#faf8ef", "#ece5cf", "#4a3f35"
 _SIDE, _WIDEST_CELL, _MARGIN, _FOOTER = 448, 80, 32, 60
 
-Disc = tuple[str | None, str]  # A colour, and what is written on it.
+Tile = tuple[str | None, str | None, str]  # The colours of a cell and of its disc, and its text.
 Shape = tuple[int, ...]
 
 
 def draw_grid(
-    discs: Sequence[Disc],
+    tiles: Sequence[Tile],
     labels: Sequence[Sequence[str]],
-    background: str | None,
     dots: Sequence[int],
     status: Sequence[str],
 ) -> Array:
-    """A disc for each cell, row by row, and a dot on some. `labels` has the rows' and columns'."""
+    """A tile for each cell, row by row, and a dot on some. `labels` has the rows' and columns'."""
     rows, cols = map(len, labels)
     pitch, left = _layout((rows, cols))
-    image, ground = _page(rows * pitch, status), background or "#ece5cf"
-    for cell, (color, mark) in enumerate(discs):
+    image = _page(rows * pitch, status)
+    for cell, (ground, color, mark) in enumerate(tiles):
         x, y = left + cell % cols * pitch, _MARGIN + cell // cols * pitch
-        image.paste(_tile(pitch, ground, color, mark, cell in dots), (x, y))
+        image.paste(_tile(pitch, ground or _BOARD, color, mark, cell in dots), (x, y))
     for row, name in enumerate(labels[0]):
         write(image, (left - 15, _MARGIN + (row + 0.5) * pitch), name, 14, _INK, room=26)
     for col, name in enumerate(labels[1]):
