@@ -42,7 +42,7 @@ class NetworkFile:
         self._origin.value_unit = 1.0
         inputs = {"observation": as_input(self._copy, sample[: onnx_file.EXAMPLE_BATCH])}
         try:
-            self._program = onnx_file.trace(self._copy, inputs, ["logits", "value"], optimize=False)
+            self._program = onnx_file.trace(self._copy, inputs, ["logits", "value"])
         except torch.onnx.OnnxExporterError as error:
             raise ValueError(
                 f"a run folder holds the network as ONNX, and PyTorch can't export this "

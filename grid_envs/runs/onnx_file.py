@@ -15,7 +15,7 @@ from grid_envs.errors import needs_extra
 
 with needs_extra("train"):
     import onnx
-    import onnxscript  # noqa: F401 (PyTorch's exporter needs it)
+    from onnxscript.optimizer import optimize
 
 LOWEST_OPSET = 18  # The lowest that PyTorch's exporter writes.
 HIGHEST_OPSET = onnx.defs.onnx_opset_version()
@@ -27,9 +27,8 @@ def trace(
     inputs: Mapping[str, Tensor],
     outputs: list[str],
     opset: int = LOWEST_OPSET,
-    optimize: bool = True,
 ) -> torch.onnx.ONNXProgram:
-    """The graph of a module, for batches of any length. Optimizing merges its weights into it."""
+    """The graph of a module, for batches of any length. Its weights can still be replaced."""
     with _exporter_settings(), torch.no_grad():
         program = torch.onnx.export(
             module,
@@ -39,19 +38,19 @@ def trace(
             dynamic_shapes=[{0: torch.export.Dim("batch")}] * len(inputs),
             opset_version=opset,
             dynamo=True,
-            optimize=optimize,
+            optimize=False,
             verbose=False,
         )
     assert program is not None
-    if (
-        written := program.model.opset_imports[""]
-    ) != opset:  # If it can't convert, it says nothing.
+    written = program.model.opset_imports[""]
+    if written != opset:  # If it can't convert, it says nothing.
         raise ValueError(f"this model can't be written in opset {opset}: try {written}")
     return program
 
 
 def write(program: torch.onnx.ONNXProgram, origin: Origin | None, file: BinaryIO) -> None:
-    content = program.model_proto
+    """Write an optimized copy. Else a runtime would work out constant tables anew at each call."""
+    content = optimize(program.model_proto)
     _drop_notes(content)
     if origin is not None:
         content.metadata_props.add(key=MARK, value=origin.text())

@@ -1,6 +1,8 @@
 from pathlib import Path
 
 import numpy as np
+import onnx
+import onnxruntime
 import pytest
 import torch
 from torch import nn
@@ -88,6 +90,19 @@ def test_a_users_module_learns_resumes_and_plays_without_its_class():
         with pytest.raises((ValueError, FileExistsError), match=words):
             learner.learn(9000, run="run", resume=resume)
     assert Path("run/learner.pt").read_bytes() == before
+
+
+def test_a_folders_network_leaves_a_runtime_no_constant_to_work_out_at_each_call():
+    learner = AlphaZero("Gomoku-v0", options={"size": 6}, games=16, simulations=2, batch_size=16)
+    learner.learn(steps=1, run="run", opponent="random")
+    settings = onnxruntime.SessionOptions()
+    settings.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_BASIC
+    settings.optimized_model_filepath = "as_run.onnx"
+    onnxruntime.InferenceSession("run/network.onnx", settings)
+    varying = {"observation"}
+    for node in onnx.load("as_run.onnx").graph.node:
+        assert varying & {*node.input}, node.name
+        varying.update(node.output)
 
 
 def test_values_come_in_the_games_own_reward():
