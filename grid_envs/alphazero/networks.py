@@ -39,14 +39,18 @@ class BoardNetwork(nn.Module):
         levels = _LEVELS * (not self.is_binary and seen[0].numel() <= _MOST_ONE_HOT)
         self.register_buffer("levels", seen.flatten(1).amin(0)[:, None] + torch.arange(levels))
         self.local: nn.Module | None = None
+        self.norm: nn.Module = nn.Identity()
         if channels and seen.ndim == 4 and min(seen.shape[2:]) >= 4:
+            # Without the two norms, most units that follow a convolution go dead for good.
+            self.norm = nn.BatchNorm1d(width)
             self.local = nn.Sequential(
                 nn.Conv2d(seen.shape[1], channels, 3, padding=1),
                 nn.ReLU(),
                 nn.Conv2d(channels, channels, 3),
+                nn.BatchNorm2d(channels),
                 nn.ReLU(),
             ).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
-        self.read = nn.Linear(self._features(seen[:1]).shape[1], width)
+        self.read = nn.Linear(self._features(seen[:2]).shape[1], width)
         self.blocks = nn.ModuleList(
             nn.Sequential(
                 nn.LayerNorm(width), nn.Linear(width, width), nn.ReLU(), nn.Linear(width, width)
@@ -58,7 +62,7 @@ class BoardNetwork(nn.Module):
         nn.init.zeros_(self.value.weight)
 
     def forward(self, observations: Tensor) -> tuple[Tensor, Tensor]:
-        hidden = self.read(self._features(observations)).relu()
+        hidden = self.norm(self.read(self._features(observations))).relu()
         for block in self.blocks:
             hidden = hidden + block(hidden)
         return self.policy(hidden), self.value(hidden)

@@ -105,6 +105,18 @@ def test_a_folders_network_leaves_a_runtime_no_constant_to_work_out_at_each_call
         varying.update(node.output)
 
 
+def test_the_default_networks_units_stay_alive_after_its_convolutions():
+    learner = AlphaZero("Othello-v0", games=64, simulations=2, batch_size=64, learning_rate=0.01)
+    learner.learn(3000, opponent="random", evaluate_every=10**6)
+    network, sim, outputs = learner.network.eval(), Simulator("Othello-v0", opening=20), []
+    network.local.register_forward_hook(lambda _, given, made: outputs.append(made))
+    network.blocks[0].register_forward_hook(lambda _, given, made: outputs.append(given[0]))
+    network(torch.as_tensor(sim.observe(sim.initial(256, seed=0))).float())
+    assert len(outputs) == 2
+    for units in outputs:
+        assert (units > 0).transpose(0, 1).flatten(1).any(1).float().mean() > 0.8
+
+
 def test_values_come_in_the_games_own_reward():
     options = {"size": 2}
     learner = AlphaZero("Grid2048-v0", options=options, **SMALL).learn(6000, run="run")
