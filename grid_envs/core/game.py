@@ -221,7 +221,10 @@ class Game(ABC):
         return NO_MOVE
 
     def forced_move(self, board: Array, seat: int, word: np.uint64, mask: Bools) -> int:
-        """A move that no other can beat, which a search plays at no cost, or else `NO_MOVE`."""
+        """A move that no other can beat, which a search plays at no cost, or else `NO_MOVE`.
+
+        Without this method, a search with a model tries every move for a win on the spot.
+        """
         return NO_MOVE
 
 

@@ -59,6 +59,13 @@ def play(rules: Struct, position: Bytes, action: int, rewards: Floats) -> bool:
     return pays
 
 
+@inline
+def ends_game(rules: Struct, spare: Bytes, action: int, rewards: Floats) -> bool:
+    """Whether a legal move is the last. This spoils the position, but costs no call of `legal`."""
+    clear_words(rewards.ctypes.data, len(rewards))
+    return _ask(rules, rules.play, spare, spare[TURN], action, rewards) == OVER
+
+
 @kernel
 def resolve(rules: Struct, position: Bytes, outcome: int, rewards: Floats) -> None:
     """Like `play`, for an outcome of chance whose odds are above 0."""

@@ -71,8 +71,12 @@ class Search:
             raise ValueError("playouts can't call a reward or shaping function: give a model")
         self.steps, self.settings, book, options = steps, settings, steps.book, steps.options
         self._evaluate, self._discount = evaluate, checks.number("discount", discount, 0, 1)
-        plays_forced = steps.is_decisive and defines(book.game, "forced_move")
-        self._forced = book.method("forced_move") if plays_forced else 0
+        self._forced = 0
+        if steps.is_decisive and defines(book.game, "forced_move"):
+            self._forced = book.method("forced_move")
+        elif steps.is_decisive and evaluate is not None:
+            # A policy that never plays some kind of win would hide it from the search for good.
+            self._forced = tree.ANY_WIN
         self._choices = max(book.actions, book.outcomes)
         self._node_bytes = (
             tree.NODE.itemsize + book.width + 4 * self._choices + 24 * options.players

@@ -18,6 +18,7 @@ from grid_envs.core.position import (
     TO_RESOLVE,
     TURN,
     WINNER,
+    ends_game,
     fill_odds,
     legal,
     play,
@@ -29,6 +30,7 @@ from grid_envs.support.arrays import Array, Bytes, Floats, Ints, Struct, Words
 
 NONE = -1  # In place of a node, an action or a winner.
 CHANCE = -1  # In place of a seat.
+ANY_WIN = -1  # In place of a game's `forced_move`: every move is tried for a win on the spot.
 
 _LOWEST_LOGIT = -60.0  # Relative to the highest. It keeps every legal move's prior above 0.
 _TIE = 1e-4  # Priors that differ by a smaller share than this differ only by rounding.
@@ -70,7 +72,7 @@ class Forest(NamedTuple):
     curiosity: float  # This and the next are as in `Settings`.
     caution: float
     decisive: bool  # Whether only the outcome pays, so that nothing beats a win.
-    forced: int  # The game's `forced_move`, or 0.
+    forced: int  # The game's `forced_move`, or `ANY_WIN`, or 0.
     guide: int  # One of the game's `OPPONENTS`, which rivals are expected to resemble, or 0.
     sizes: Ints  # (trees,): nodes in use
     streams: Words  # (trees,)
@@ -169,12 +171,25 @@ def forced_move(forest: Forest, tree: int, position: Bytes) -> int:
     """
     if not forest.forced or position[PHASE] != TO_MOVE:
         return NO_MOVE
+    if forest.forced == ANY_WIN:
+        for action, is_legal in enumerate(legal(forest.rules, position)):
+            if is_legal and _wins(forest, position, action):
+                return action
+        return NO_MOVE
     action = suggest(forest.rules, forest.forced, position, draw(forest.streams, tree))
-    if action == NO_MOVE or forest.rules.players == 2:
+    if action == NO_MOVE or forest.rules.players == 2 or _wins(forest, position, action):
         return action
+    return NO_MOVE
+
+
+@inline
+def _wins(forest: Forest, position: Bytes, action: int) -> bool:
+    copy_position(forest.spare, position)
+    if not ends_game(forest.rules, forest.spare, action, forest.paid):
+        return False
     copy_position(forest.spare, position)
     play(forest.rules, forest.spare, action, forest.paid)
-    return action if forest.spare[WINNER] == position[TURN] else NO_MOVE
+    return bool(forest.spare[WINNER] == position[TURN])
 
 
 @inline

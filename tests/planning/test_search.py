@@ -158,6 +158,61 @@ def test_a_seat_that_loses_either_way_is_not_taken_to_block():
     assert search(sim, sim.initial(1), know_nothing, 20).values == pytest.approx((1 - 0.5) / 2)
 
 
+def test_a_wipeout_is_seen_though_the_policy_would_never_play_it():
+    def cell(name):
+        return 8 * (int(name[1]) - 1) + "abcdefgh".index(name[0])
+
+    def biased(observations, masks):
+        logits = np.zeros(masks.shape)
+        logits[:, cell("f5")], logits[:, cell("c5")] = 5, -50
+        return logits, np.zeros(len(masks))
+
+    sim = Simulator("Othello-v0")
+    state = sim.initial(1)
+    for name in ("e6", "f4", "e3", "f6", "g5", "d6", "e7"):  # After f5, c5 takes every disc.
+        state = sim.step(state, [cell(name)])[0]
+    found = search(sim, state, biased, 16, seed=0)
+    assert found.actions != cell("f5")
+    assert found.proven[0, cell("f5")] and found.action_values[0, cell("f5")] == -1
+
+
+@dataclass(frozen=True)
+class Doors(Game):
+    """Seat 0 may draw, or let seat 1 open a door. Those lead to a loss, a draw, or on and on."""
+
+    players: int = 2
+    last_wins: bool = True
+
+    def start(self):
+        return np.zeros(1, np.int8)
+
+    def action_count(self):
+        return 40
+
+    def legal(self, board, seat, mask):
+        mask[: 40 if seat == 1 else 2] = True
+
+    def play(self, board, seat, action, rewards):
+        if seat == 0:
+            return 1 if action == 0 else OVER
+        rewards[0] = action == 0
+        rewards[1] = action == 39 and self.last_wins
+        return OVER if action < 2 or rewards[1] else 1
+
+
+@pytest.mark.parametrize("players", [2, 3])
+@pytest.mark.parametrize("last_wins", [False, True])
+def test_any_games_win_on_the_spot_is_forced_and_no_other_last_move_is(players, last_wins):
+    def shy(observations, masks):
+        return np.zeros(masks.shape) - np.arange(40), np.zeros((len(masks), players))
+
+    grid_envs.register("Doors-v0", Doors)
+    sim = Simulator("Doors-v0", reward="outcome", players=players, last_wins=last_wins)
+    found = search(sim, sim.initial(1), shy, 2, seed=0)
+    assert found.proven[0, 0] == last_wins
+    assert found.action_values[0, 0] == -last_wins / (players - 1)
+
+
 @pytest.mark.parametrize("explore", [False, True])
 @pytest.mark.parametrize(("simulations", "moves"), [(8, 4), (32, 8), (400, 16), (2000, 16)])
 def test_halving_tries_at_most_sixteen_moves(simulations, moves, explore):
