@@ -155,7 +155,8 @@ class AlphaZero:
         }
         save: Callable[[Path], None] = lambda folder: None  # noqa: E731
         if is_stored:
-            save = saving.NetworkFile(self.network, self._origin, self._sample.observations).save
+            seen, actions = self._sample.observations, self._sim.action_count
+            save = saving.NetworkFile(self.network, self._origin, seen, actions).save
 
         def checkpoint() -> None:
             save(run.path)

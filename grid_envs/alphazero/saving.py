@@ -1,14 +1,18 @@
 """AlphaZero's files in a run folder: one that plays by itself, and one to resume from."""
 
 import copy
+import dataclasses
+import io
 import warnings
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
-from grid_envs.agents.module_evaluator import as_input, outputs
+from grid_envs.agents.module_evaluator import ModuleEvaluator, as_input, outputs
+from grid_envs.agents.onnx_evaluator import OnnxEvaluator
 from grid_envs.core.origin import Origin
 from grid_envs.runs import onnx_file
 from grid_envs.runs.folder import MODEL_FILE, NETWORK_FILE
@@ -34,29 +38,41 @@ class _Exported(nn.Module):
 
 
 class NetworkFile:
-    """Writes a network as ONNX. It is traced once, since that takes seconds."""
+    """Writes a network as ONNX. A network whose file wouldn't play is refused before it learns."""
 
-    def __init__(self, network: nn.Module, origin: Origin, sample: Array) -> None:
-        self._network, self._copy = network, _Exported(network, origin.value_unit).eval()
-        self._origin = copy.copy(origin)
-        self._origin.value_unit = 1.0
-        inputs = {"observation": as_input(self._copy, sample[: onnx_file.EXAMPLE_BATCH])}
+    def __init__(self, network: nn.Module, origin: Origin, sample: Array, actions: int) -> None:
+        self._network, self._unit = network, origin.value_unit
+        self._origin = dataclasses.replace(origin, value_unit=1.0)
+        seen = sample[: onnx_file.EXAMPLE_BATCH]
+        self._batch = seen, np.ones((len(seen), actions), np.bool_)
         try:
-            self._program = onnx_file.trace(self._copy, inputs, ["logits", "value"])
-        except torch.onnx.OnnxExporterError as error:
+            self._trace()
+            onnx_file.write(self._program, self._origin, trial := io.BytesIO())
+            OnnxEvaluator(trial.getvalue(), NETWORK_FILE)(*self._batch)
+        except Exception as error:  # The exporter, its optimizer and the runtime share no class.
             raise ValueError(
-                f"a run folder holds the network as ONNX, and PyTorch can't export this "
-                f"{type(network).__name__}. Change it, or learn with no run: {error.__cause__}"
+                f"a run folder holds the network as ONNX, and this {type(network).__name__} can't "
+                "be exported or run as that. Change it, or learn with no run: "
+                f"{error.__cause__ or error}"
             ) from error
 
     def save(self, folder: Path) -> None:
+        """Tracing takes seconds, so the graph gets the new weights, if those are all that's new."""
         self._copy.network.load_state_dict(self._network.state_dict())
         if not all(weights.isfinite().all() for weights in self._copy.parameters()):
             raise ValueError("the training diverged: lower the learning_rate")
+        answers = (ModuleEvaluator(each)(*self._batch) for each in (self._network, self._copy))
+        if not all(np.allclose(*pair, rtol=1e-4, atol=1e-5) for pair in zip(*answers, strict=True)):
+            self._trace()
         with warnings.catch_warnings(action="ignore"):  # It warns of weights that the graph lacks.
             self._program.apply_weights(dict(self._copy.state_dict()))
         with replacing(folder / NETWORK_FILE) as file:
             onnx_file.write(self._program, self._origin, file)
+
+    def _trace(self) -> None:
+        self._copy = _Exported(self._network, self._unit).eval()
+        inputs = {"observation": as_input(self._copy, self._batch[0])}
+        self._program = onnx_file.trace(self._copy, inputs, ["logits", "value"])
 
 
 def write_state(folder: Path, state: dict[str, Any]) -> None:

@@ -37,6 +37,14 @@ def weights(learner):
     return nn.utils.parameters_to_vector(learner.network.parameters()).detach()
 
 
+def assert_same_answers(*models):
+    sim = Simulator("TicTacToe-v0")
+    states = late_states(sim, 37, 3)
+    answers = (as_evaluator(model)(sim.observe(states), sim.masks(states)) for model in models)
+    for ours, theirs in zip(*answers, strict=True):
+        np.testing.assert_allclose(ours, theirs, atol=1e-4)
+
+
 @pytest.mark.parametrize(
     ("env_id", "options", "steps", "gain"),
     [
@@ -68,15 +76,8 @@ def test_a_users_module_learns_resumes_and_plays_without_its_class():
     assert (info.steps, info.left, info.hyperparameters["simulations"]) == (4096, {}, 16)
     assert info.evaluations[-1]["value"] > info.evaluations[0]["value"]
 
-    sim = Simulator("TicTacToe-v0")
-    states = late_states(sim, 37, 3)
     export_onnx("run", "copy.onnx")
-    live, stored = (
-        as_evaluator(m)(sim.observe(states), sim.masks(states))
-        for m in (second.network, "copy.onnx")
-    )
-    for ours, theirs in zip(live, stored, strict=True):
-        np.testing.assert_allclose(ours, theirs, atol=1e-4)
+    assert_same_answers(second.network, "copy.onnx")
     assert evaluate("TicTacToe-v0", MCTS("run", 400), 10, opponent="perfect")["losses"] == 0
     assert len(list(Path("run/checkpoints").iterdir())) == 2 and Path("run/best").is_dir()
 
@@ -90,6 +91,33 @@ def test_a_users_module_learns_resumes_and_plays_without_its_class():
         with pytest.raises((ValueError, FileExistsError), match=words):
             learner.learn(9000, run="run", resume=resume)
     assert Path("run/learner.pt").read_bytes() == before
+
+
+def test_a_folder_holds_what_a_network_has_learnt_outside_its_state_dict():
+    class Centred(Net):
+        mean = 0.0
+
+        def forward(self, observations):
+            if self.training:
+                self.mean = 0.9 * self.mean + 0.1 * observations.mean().item()
+            return super().forward(observations - self.mean)
+
+    learner = AlphaZero("TicTacToe-v0", Centred(27, 9), **SMALL)
+    learner.learn(1024, run="run", opponent="random")
+    assert learner.network.mean > 0.2
+    assert_same_answers(learner.network, "run")
+
+
+def test_a_network_whose_file_would_not_play_is_refused_before_it_learns():
+    class Coarse(Net):
+        def forward(self, observations):  # PyTorch exports this, and onnxruntime can't run it.
+            return super().forward((2 * observations.bfloat16()).sin().float())
+
+    learner = AlphaZero("TicTacToe-v0", Coarse(27, 9), **SMALL)
+    with pytest.raises(ValueError, match="Coarse can't be exported or run"):
+        learner.learn(1024, run="run", opponent="random")
+    assert learner.steps == 0
+    AlphaZero("TicTacToe-v0", Net(27, 9), **SMALL).learn(1, run="run", opponent="random")
 
 
 def test_a_folders_network_leaves_a_runtime_no_constant_to_work_out_at_each_call():
