@@ -61,8 +61,11 @@ class NetworkFile:
         self._copy.network.load_state_dict(self._network.state_dict())
         if not all(weights.isfinite().all() for weights in self._copy.parameters()):
             raise ValueError("the training diverged: lower the learning_rate")
-        answers = (ModuleEvaluator(each)(*self._batch) for each in (self._network, self._copy))
-        if not all(np.allclose(*pair, rtol=1e-4, atol=1e-5) for pair in zip(*answers, strict=True)):
+        live, traced = (
+            np.column_stack(ModuleEvaluator(each)(*self._batch))
+            for each in (self._network, self._copy)
+        )
+        if not np.allclose(live, traced, rtol=1e-4, atol=1e-5):
             self._trace()
         with warnings.catch_warnings(action="ignore"):  # It warns of weights that the graph lacks.
             self._program.apply_weights(dict(self._copy.state_dict()))
