@@ -49,6 +49,8 @@ def test_human_mode_shows_each_step_in_a_window():
 @pytest.mark.parametrize("vector", [False, True])
 def test_record_video_needs_no_display(vector):
     if vector:
+        if not hasattr(gym.wrappers.vector, "RecordVideo"):
+            pytest.skip("this version of Gymnasium records single envs only")
         env = gym.wrappers.vector.RecordVideo(
             gym.make_vec("TicTacToe-v0", 2, render_mode="rgb_array"), "videos"
         )
