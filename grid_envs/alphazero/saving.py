@@ -73,9 +73,11 @@ class NetworkFile:
             onnx_file.write(self._program, self._origin, file)
 
     def _trace(self) -> None:
-        self._copy = _Exported(self._network, self._unit).eval()
-        inputs = {"observation": as_input(self._copy, self._batch[0])}
-        self._program = onnx_file.trace(self._copy, inputs, ["logits", "value"])
+        """The copy stands for the graph in `save`, so it is replaced only once tracing is done."""
+        exported = _Exported(self._network, self._unit).eval()
+        inputs = {"observation": as_input(exported, self._batch[0])}
+        self._program = onnx_file.trace(exported, inputs, ["logits", "value"])
+        self._copy = exported
 
 
 def write_state(folder: Path, state: dict[str, Any]) -> None:

@@ -1,3 +1,4 @@
+import itertools
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +15,7 @@ from grid_envs.alphazero import AlphaZero
 from grid_envs.alphazero.cache import Cache
 from grid_envs.evaluation import evaluate
 from grid_envs.planning import Simulator
+from grid_envs.runs import onnx_file
 from grid_envs.sb3 import export_onnx
 from tests.games import samples  # noqa: F401
 from tests.planning.test_search import arbitrary, late_states
@@ -93,7 +95,15 @@ def test_a_users_module_learns_resumes_and_plays_without_its_class():
     assert Path("run/learner.pt").read_bytes() == before
 
 
-def test_a_folder_holds_what_a_network_has_learnt_outside_its_state_dict():
+@pytest.mark.parametrize("fails_once", [False, True])
+def test_a_folder_holds_what_a_network_has_learnt_outside_its_state_dict(fails_once, monkeypatch):
+    trace, calls = onnx_file.trace, itertools.count()
+
+    def unreliable(*args):
+        if next(calls) == 1 and fails_once:
+            raise RuntimeError("out of memory")
+        return trace(*args)
+
     class Centred(Net):
         mean = 0.0
 
@@ -102,8 +112,9 @@ def test_a_folder_holds_what_a_network_has_learnt_outside_its_state_dict():
                 self.mean = 0.9 * self.mean + 0.1 * observations.mean().item()
             return super().forward(observations - self.mean)
 
+    monkeypatch.setattr(onnx_file, "trace", unreliable)
     learner = AlphaZero("TicTacToe-v0", Centred(27, 9), **SMALL)
-    learner.learn(1024, run="run", opponent="random")
+    learner.learn(1024, run="run", opponent="random", evaluate_every=10**6)
     assert learner.network.mean > 0.2
     assert_same_answers(learner.network, "run")
 
