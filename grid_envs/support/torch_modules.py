@@ -1,0 +1,66 @@
+"""Using a user's PyTorch module without changing it. Import this only where PyTorch is needed."""
+
+import copy
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TypeVar
+
+from torch import Tensor, nn
+
+T = TypeVar("T")
+
+
+def uncompiled(module: T) -> T:
+    """The module that `torch.compile` wraps, which has the class and the names of the weights.
+
+    Anything else is returned as it is. PyTorch has no public name for this, and SB3 does the same.
+    """
+    return getattr(module, "_orig_mod", module)
+
+
+@contextmanager
+def in_mode(module: nn.Module, *, training: bool) -> Iterator[None]:
+    """Switch modes for a while. Each part goes back through its own `train`, which may do more."""
+    modes = [(part, part.training) for part in module.modules()]
+    try:
+        module.train(training)
+        yield
+    finally:
+        for part, was_training in modes:  # A parent comes first, since it switches its children.
+            if part.training != was_training:
+                part.train(was_training)
+
+
+@contextmanager
+def in_eval_mode(module: nn.Module) -> Iterator[None]:
+    """Afterwards the module is as it was, even if its `train` merges weights and so rounds them."""
+    parts = list(module.modules())
+    if not any(part.training for part in parts):
+        yield
+        return
+    kept = [
+        (weights, weights.detach().clone())
+        for part in parts
+        if type(part).train is not nn.Module.train
+        for weights in part.parameters()
+    ]
+    try:
+        with in_mode(module, training=False):
+            yield
+    finally:
+        for weights, before in kept:
+            weights.data.copy_(before)
+
+
+def eval_copy(module: nn.Module) -> nn.Module:
+    """A copy in eval mode, with all that the module holds, also outside its `state_dict`."""
+    # `deepcopy` refuses a tensor that was computed with gradients, as `weight_norm` keeps one.
+    detached = {
+        id(value): value.detach().clone()
+        for part in module.modules()
+        for value in vars(part).values()
+        if isinstance(value, Tensor) and not value.is_leaf
+    }
+    copied = copy.deepcopy(module, detached)
+    copied.eval()
+    return copied
