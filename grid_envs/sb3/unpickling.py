@@ -1,10 +1,12 @@
 """The allow-list through which every pickle in a model or statistics file is opened."""
 
+import functools
 import io
 import itertools
 import pickle
 import pickletools
 import sys
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,21 +20,32 @@ from torch import nn
 
 from grid_envs.core import consent
 from grid_envs.support import checks
+from grid_envs.support.arrays import Array
 
 
 class RefusedError(ValueError):
     """A sound file asks for something that it can't have. Its message goes after the path."""
 
 
-def _number_type(name: str, *flags: bool) -> np.dtype[Any]:
-    """An array of objects could be made to point anywhere in memory."""
+def _number_type(name: str, align: bool = False, copy: bool = True) -> np.dtype[Any]:
+    """Always a copy, since a pickle goes on to set its state. NumPy's own is shared by all arrays.
+
+    An array of objects could be made to point anywhere in memory.
+    """
     if np.dtype(name).kind not in "biuf":
         raise _untrusted(f"an array of {np.dtype(name)}")
-    return np.dtype(name, *flags)
+    return np.dtype(np.dtype(name).str, align=align, copy=True)
 
 
-_STAND_INS = {"numpy.dtype": _number_type, "numpy.ndarray": None} | {
-    f"numpy.{core}.multiarray._reconstruct": lambda *_: np.empty(0) for core in ("core", "_core")
+def _empty_array(*_: object) -> Array:
+    return np.empty(0)
+
+
+_STAND_INS: dict[str, Callable[..., object]] = {
+    "numpy.dtype": _number_type,
+    "numpy.ndarray": _empty_array,
+    "numpy.core.multiarray._reconstruct": _empty_array,
+    "numpy._core.multiarray._reconstruct": _empty_array,
 }
 _NAMES = {
     "builtins.dict",
@@ -59,7 +72,12 @@ _LIBRARIES = (  # A subclass of those must be defined in one of these.
     "grid_envs.sb3.",
 )
 # A learning rate that a NumPy schedule worked out stays in the optimizer's state.
-_BESIDE_TENSORS = [np.float64(0).__reduce__()[0], np.dtype, np.dtypes.Float64DType]
+_BESIDE_TENSORS = {
+    np.float64(0).__reduce__()[0],
+    np.dtypes.Float64DType,
+    (_number_type, "numpy.dtype"),
+}
+_IMMUTABLE_TYPE = 1 << 8  # CPython's Py_TPFLAGS_IMMUTABLETYPE.
 
 
 def unpickle(data: bytes) -> Any:
@@ -70,7 +88,9 @@ def unpickle(data: bytes) -> Any:
 def unpickle_tensors(data: bytes, device: torch.device | str) -> Any:
     """The same for what `torch.save` wrote, for which PyTorch keeps the list."""
     trusted = consent.current().trust
-    with torch.serialization.safe_globals(_BESIDE_TENSORS):  # type: ignore[arg-type]
+    # PyTorch drops these from its list afterwards, also any that the user had put there.
+    added = _BESIDE_TENSORS - set(torch.serialization.get_safe_globals())
+    with torch.serialization.safe_globals(list(added)):  # type: ignore[arg-type]
         try:
             return torch.load(io.BytesIO(data), device, weights_only=not trusted)
         except pickle.UnpicklingError:
@@ -93,6 +113,18 @@ def _unsealed(value: Any) -> Any:
     return value.network if isinstance(value, _Sealed) else value
 
 
+def _disposable(found: Callable[..., object]) -> Callable[..., object]:
+    """What a pickle gets in place of a class or function, since it can set attributes on either.
+
+    That of a class makes blank instances of it, which is all that a sound file asks for.
+    """
+    if not isinstance(found, type):
+        return functools.partial(found)
+    if found.__flags__ & _IMMUTABLE_TYPE:
+        return found
+    return type(found.__name__, (), {"__new__": lambda _: object.__new__(found)})
+
+
 class _Unpickler(pickle.Unpickler):
     def __init__(self, data: bytes) -> None:
         super().__init__(io.BytesIO(data))
@@ -100,23 +132,28 @@ class _Unpickler(pickle.Unpickler):
 
     def find_class(self, module: str, name: str) -> Any:
         path = f"{module}.{name}"
-        if consent.current().trust or path in _NAMES:
-            try:
-                return super().find_class(module, name)
-            except (ImportError, AttributeError) as error:
-                raise RefusedError(
-                    f"needs {path!r}, which can't be imported here ({error}): install its package, "
-                    "or put its folder on PYTHONPATH"
-                ) from error
+        if consent.current().trust:
+            return self._imported(module, name)
+        if path in _NAMES:
+            return _disposable(self._imported(module, name))
         if path in _STAND_INS:
-            return _STAND_INS[path]
+            return _disposable(_STAND_INS[path])
         found = getattr(sys.modules.get(module), "__dict__", {}).get(name)
         if isinstance(found, type) and found.__module__.startswith(_LIBRARIES):
             if issubclass(found, _DATA):
-                return found
+                return _disposable(found)
             if issubclass(found, _NETWORKS):
                 return _Sealed(found)
         raise _untrusted(self._own_code(path) if module.startswith("cloudpickle") else repr(path))
+
+    def _imported(self, module: str, name: str) -> Any:
+        try:
+            return super().find_class(module, name)
+        except (ImportError, AttributeError) as error:
+            raise RefusedError(
+                f"needs {f'{module}.{name}'!r}, which can't be imported here ({error}): install "
+                "its package, or put its folder on PYTHONPATH"
+            ) from error
 
     def _own_code(self, maker: str) -> str:
         """A class of a script or notebook is stored whole, with its name after its metaclass."""

@@ -3,8 +3,10 @@ import io
 import json
 import os
 import pickle
+import pkgutil
 import sys
 import zipfile
+from contextlib import suppress
 from pathlib import Path
 
 import gymnasium as gym
@@ -17,7 +19,7 @@ from stable_baselines3.common.torch_layers import FlattenExtractor
 from stable_baselines3.common.vec_env import VecNormalize
 
 from grid_envs import agents
-from grid_envs.sb3 import SelfPlay, export_onnx, make_vec_env
+from grid_envs.sb3 import SelfPlay, export_onnx, make_vec_env, unpickling
 from grid_envs.sb3.model_file import ModelFile
 from grid_envs.sb3.unpickling import unpickle
 from tests.driving import started
@@ -161,3 +163,38 @@ def test_a_sound_file_of_another_kind_is_called_what_it_is():
             with pytest.raises(ValueError, match=kind) as refusal:
                 agents.make(source, gym.make("Grid2048-v0"))
             assert "damaged" not in str(refusal.value)
+
+
+ALLOWED = [
+    *sorted(unpickling._NAMES | unpickling._STAND_INS.keys()),
+    "stable_baselines3.common.running_mean_std.RunningMeanStd",
+    "stable_baselines3.common.vec_env.VecNormalize",
+    "gymnasium.spaces.Discrete",
+    "torch.optim.Adam",
+]
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")
+@pytest.mark.parametrize("state", [b"(N}Vmarker\nI1\nst", b"}Vmarker\nI1\ns"])
+def test_a_file_changes_nothing_that_it_may_name(state):
+    for path in ALLOWED:
+        module, _, name = path.rpartition(".")
+        with suppress(TypeError, AttributeError):
+            unpickle(f"c{module}\n{name}\n".encode() + state + b"b.")
+        for named in (pkgutil.resolve_name(f"{module}:{name}"), unpickling._STAND_INS.get(path)):
+            assert not hasattr(named, "marker"), path
+
+
+def test_a_file_cannot_change_numpys_own_types():
+    class Swapped:
+        def __reduce__(self):
+            return np.dtype, ("f8",), (3, ">", None, None, None, -1, -1, 0)
+
+    torch.save(Swapped(), tensors := io.BytesIO())
+    with torch.serialization.safe_globals([np.dtypes.Float64DType]):
+        for opened in (
+            unpickle(pickle.dumps(Swapped())),
+            unpickling.unpickle_tensors(tensors.getvalue(), "cpu"),
+        ):
+            assert (opened.byteorder, np.dtype("f8").byteorder) == (">", "=")
+        assert np.dtypes.Float64DType in torch.serialization.get_safe_globals()
