@@ -22,9 +22,10 @@ from grid_envs.core.starts import read_start
 from grid_envs.core.stepping import Endings
 from grid_envs.core.sub_envs import WHOLE_BATCH, SubEnv
 from grid_envs.core.vector import GridVectorEnv
-from grid_envs.sb3 import learner
+from grid_envs.sb3 import learner, stock_envs
 from grid_envs.sb3.monitoring import MONITOR_NAMES, BatchMonitor, keep_earlier_files
 from grid_envs.sb3.origins import marked
+from grid_envs.sb3.stacking import check_stacks_around
 from grid_envs.support import checks
 from grid_envs.support.arrays import Array, Ints
 
@@ -92,14 +93,14 @@ def make_vec_env(
             seed,
             start_index,
             None if monitor_dir is None else os.fspath(monitor_dir),
-            wrapper_class,
+            functools.partial(stock_envs.wrap_game, wrapper_class),
             options,
             vec_env_cls,
             dict(vec_env_kwargs or {}),
             monitor_kwargs,
             dict(wrapper_kwargs or {}),
         )
-        return marked(stock)
+        return marked(stock_envs.adapted(stock))
     games = make_vector(source, n_envs, autoreset_mode=AutoresetMode.SAME_STEP, **options)
     env = GridVecEnv(games, full_info, monitor_kwargs.get("info_keywords", ()))
     if monitor_dir is not None:
@@ -131,6 +132,7 @@ class GridVecEnv(VecEnv):
 
     def reset(self) -> Any:
         """Start every game, with the seeds and options that were set for it."""
+        check_stacks_around(self)
         report = self.games.start(self._seeds, self._starts())
         self._reset_seeds()
         self._reset_options()

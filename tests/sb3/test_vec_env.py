@@ -16,7 +16,13 @@ from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.env_checker import check_env
 from stable_baselines3.common.monitor import Monitor
 from stable_baselines3.common.preprocessing import is_image_space
-from stable_baselines3.common.vec_env import DummyVecEnv, SubprocVecEnv, VecMonitor, VecNormalize
+from stable_baselines3.common.vec_env import (
+    DummyVecEnv,
+    SubprocVecEnv,
+    VecFrameStack,
+    VecMonitor,
+    VecNormalize,
+)
 
 from grid_envs.evaluation import evaluate
 from grid_envs.sb3 import make_vec_env
@@ -242,3 +248,53 @@ def test_set_attr_changes_an_option_of_all_games_or_refuses():
     env.set_attr("reward", {"survival": 2})
     assert set(env.step(legal_actions(env.action_masks(), rng))[1]) == {2}
     assert env.get_attr("reward", 3) == [{"survival": 2}]
+
+
+class Levelled(gym.RewardWrapper):
+    level = 1
+
+    def reward(self, reward):
+        return self.level * reward
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        {},
+        pytest.param(
+            {"vec_env_cls": SubprocVecEnv, "vec_env_kwargs": {"start_method": "fork"}},
+            marks=unix_only,
+        ),
+    ],
+)
+def test_set_attr_reaches_through_wrappers_or_refuses(arguments):
+    def wrap(env):
+        return gym.Wrapper(Levelled(env))
+
+    env = VecMonitor(
+        make_vec_env("TicTacToe-v0", 2, opponent=None, wrapper_class=wrap, **arguments)
+    )
+    for name, value in [("size", 4), ("seat", 7)]:
+        with pytest.raises(ValueError, match=name):
+            env.set_attr(name, value)
+    env.set_attr("starts", [{"moves": [4, 0]}])
+    env.set_attr("reward", {"survival": 2})
+    env.set_attr("level", 3, indices=1)
+    env.reset()
+    assert env.get_attr("moves") == [[4, 0], [4, 0]]
+    assert env.step(np.array([1, 1]))[1].tolist() == [2, 6]
+    env.close()
+
+
+@pytest.mark.parametrize(
+    "arguments", [{}, {"wrapper_class": gym.Wrapper}, {"mask_in_observation": True}]
+)
+def test_a_stack_that_would_cut_normalised_values_is_refused(arguments):
+    def make():
+        return make_vec_env("TicTacToe-v0", 2, observation="board", **arguments)
+
+    keys = ["observation"] if "mask_in_observation" in arguments else None
+    with pytest.raises(ValueError, match="stack first"):
+        VecFrameStack(VecMonitor(VecNormalize(make(), norm_obs_keys=keys)), 2).reset()
+    VecNormalize(VecFrameStack(make(), 2), norm_obs_keys=keys).reset()
+    VecFrameStack(VecNormalize(make(), norm_obs=False), 2).reset()
