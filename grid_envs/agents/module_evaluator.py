@@ -1,9 +1,8 @@
 """A PyTorch module as an evaluator."""
 
 import itertools
-from collections.abc import Iterator
-from contextlib import contextmanager
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -12,6 +11,9 @@ from grid_envs.core.origin import Origin
 from grid_envs.errors import is_out_of_memory
 from grid_envs.support import checks
 from grid_envs.support.arrays import Array
+from grid_envs.support.torch_modules import in_eval_mode
+
+VALUE_UNIT = "alphazero_value_unit"  # The buffer with the reward that a value of 1 stands for.
 
 
 class ModuleEvaluator(Evaluator):
@@ -20,27 +22,26 @@ class ModuleEvaluator(Evaluator):
     ties_exactly = False
 
     def __init__(self, module: nn.Module) -> None:
-        self.module, self.origin = module, Origin.marked_on(module)
-        self.is_bare, self.gamma = self.origin is None, getattr(self.origin, "discount", None)
+        self.module = module
+        self.origin = Origin.marked_on(module)
+        self.is_bare = self.origin is None
+        self.gamma = self.origin.discount if self.origin else None
 
     def __call__(self, observations: Array, masks: Array) -> tuple[Array, Array]:
+        if len(observations) == 1:  # A `squeeze()` in the module would drop the batch's axis.
+            logits, values = self(np.repeat(observations, 2, 0), masks)
+            return _first_of_two(logits), _first_of_two(values)
         with in_eval_mode(self.module), torch.no_grad():
-            logits, values = outputs(self.module, as_input(self.module, observations))
-        unit = self.origin.value_unit if self.origin else 1.0
-        return logits.cpu().double().numpy(), unit * values.cpu().double().numpy()
+            answer = outputs(self.module, as_input(self.module, observations))
+        logits, values = (each.cpu().double().numpy() for each in answer)
+        # A network that version 0.3 pickled has its unit in its origin.
+        unit = getattr(self.module, VALUE_UNIT, self.origin.value_unit if self.origin else 1.0)
+        return logits, float(unit) * values
 
 
-@contextmanager
-def in_eval_mode(module: nn.Module) -> Iterator[None]:
-    """Afterwards each part is in the mode that it had."""
-    training = [part for part in module.modules() if part.training]
-    try:
-        if training:
-            module.eval()
-        yield
-    finally:
-        for part in training:
-            part.training = True
+def _first_of_two(answers: Array) -> Array:
+    """An answer of another length stays as it is, and so is refused."""
+    return answers[:1] if answers.shape[:1] == (2,) else answers
 
 
 def as_input(module: nn.Module, observations: Array) -> Tensor:

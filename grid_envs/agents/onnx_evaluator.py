@@ -1,6 +1,7 @@
 """An ONNX file as an evaluator. It needs onnxruntime, and no PyTorch."""
 
 import math
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ from gymnasium import spaces
 from grid_envs.core.evaluator import Evaluator
 from grid_envs.core.origin import MARK, Origin
 from grid_envs.errors import needs_extra
+from grid_envs.runs.onnx_weights import self_contained
 from grid_envs.support.arrays import Array
 
 with needs_extra("onnx"):
@@ -21,7 +23,9 @@ class OnnxEvaluator(Evaluator):
     is_bare = ties_exactly = False
 
     def __init__(self, content: bytes, name: str) -> None:
-        self._content, self._name = content, name
+        content = self_contained(content, Path(name))
+        self._content = content
+        self._name = name
         options = onnxruntime.SessionOptions()
         # More threads gain little on these batches, and stall when a core is busy.
         options.intra_op_num_threads, options.log_severity_level = 1, 4
@@ -41,6 +45,8 @@ class OnnxEvaluator(Evaluator):
             )
         # A network that calls len() on its batch is exported for one length only.
         self._batch = self._session.get_inputs()[0].shape[0]
+        # A Squeeze that names no axes would drop that of a batch of one.
+        self._least_batch = 2 if b"Squeeze" in content else 1
         note = self._session.get_modelmeta().custom_metadata_map.get(MARK)
         self.origin = Origin.parse(note) if note else None
         self.gamma = self.origin.discount if self.origin else None
@@ -50,7 +56,7 @@ class OnnxEvaluator(Evaluator):
 
     def __call__(self, observations: Array, masks: Array) -> tuple[Array, Array]:
         given, count = {"observation": observations, "action_mask": masks}, len(masks)
-        size = self._batch if isinstance(self._batch, int) else count
+        size = self._batch if isinstance(self._batch, int) else max(count, self._least_batch)
         parts = []
         for first in range(0, count, size):
             rows = np.arange(first, first + size).clip(max=count - 1)
@@ -59,9 +65,12 @@ class OnnxEvaluator(Evaluator):
                 for name, shape in self._inputs.items()
             }
             parts.append(self._session.run(None, feed))
-        columns = (np.concatenate(column)[:count] for column in zip(*parts, strict=True))
-        found = dict(zip(self._outputs, columns, strict=True))
-        return found["logits"], found.get("value", np.zeros(count))
+        found = {
+            name: np.concatenate(column)[:count]
+            for name, column in zip(self._outputs, zip(*parts, strict=True), strict=True)
+        }
+        values = found.get("value", np.zeros(count))
+        return found["logits"], values[:, 0] if values.shape[1:] == (1,) else values
 
     def misfit(self, box: spaces.Box, actions: int) -> str | None:
         shape, own_actions = tuple(self._inputs["observation"]), self._outputs["logits"][0]

@@ -15,6 +15,7 @@ from grid_envs.errors import needs_extra
 
 with needs_extra("train"):
     import onnx
+    from onnxscript import opset18
     from onnxscript.optimizer import optimize
 
 LOWEST_OPSET = 18  # The lowest that PyTorch's exporter writes.
@@ -38,6 +39,7 @@ def trace(
             dynamic_shapes=[{0: torch.export.Dim("batch")}] * len(inputs),
             opset_version=opset,
             dynamo=True,
+            custom_translation_table={torch.ops.aten.squeeze.default: _squeeze},
             optimize=False,
             verbose=False,
         )
@@ -55,6 +57,12 @@ def write(program: torch.onnx.ONNXProgram, origin: Origin | None, file: BinaryIO
     if origin is not None:
         content.metadata_props.add(key=MARK, value=origin.text())
     onnx.save_model(content, file, "protobuf")
+
+
+def _squeeze(tensor: Any) -> Any:
+    """`squeeze()` with its axes named, so that a batch of one keeps its own."""
+    axes = [axis for axis, length in enumerate(tensor.shape) if length == 1]
+    return opset18.Squeeze(tensor, axes) if axes else opset18.Identity(tensor)
 
 
 def _drop_notes(message: Any) -> None:

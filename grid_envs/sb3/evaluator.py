@@ -3,7 +3,6 @@
 import math
 from typing import Any
 
-import torch
 from gymnasium import spaces
 
 from grid_envs.core.evaluator import Evaluator, describe
@@ -31,7 +30,7 @@ class ModelEvaluator(Evaluator):
 
     def __call__(self, observations: Array, masks: Array) -> tuple[Array, Array]:
         policy = self.model.policy
-        with torch.no_grad():
+        with self.heads.playing():
             boards, legal = self.heads.tensors(observations, masks)
             if isinstance(policy, LinePolicy) and self.heads.statistics is None:
                 logits, values = policy.score_seats(boards)
@@ -40,7 +39,7 @@ class ModelEvaluator(Evaluator):
         return logits.cpu().numpy(), values.cpu().numpy()
 
     def logits(self, observations: Array, masks: Array, players: int) -> Array:
-        with torch.no_grad():
+        with self.heads.playing():
             return self.heads.logits(*self.heads.tensors(observations, masks)).cpu().numpy()
 
     def require_values(self) -> None:

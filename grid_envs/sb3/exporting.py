@@ -11,12 +11,14 @@ from torch import Tensor
 
 from grid_envs.core.consent import consenting
 from grid_envs.runs.folder import NETWORK_FILE
+from grid_envs.runs.onnx_weights import self_contained
 from grid_envs.runs.stored import stored_file
 from grid_envs.sb3.boards import board_space
 from grid_envs.sb3.heads import Heads
 from grid_envs.sb3.loading import FilePath, trained
 from grid_envs.support import checks
 from grid_envs.support.files import check_output, replacing
+from grid_envs.support.torch_modules import in_eval_mode
 
 
 def export_onnx(
@@ -48,7 +50,7 @@ def export_onnx(
         if opset != onnx_file.LOWEST_OPSET:
             raise ValueError(f"{stored} is in opset {onnx_file.LOWEST_OPSET}: leave out the opset")
         with replacing(path) as file:
-            file.write(stored.read_bytes())
+            file.write(self_contained(stored.read_bytes(), stored))
         return
     with consenting(trust):
         source = trained(model, statistics)
@@ -58,9 +60,10 @@ def export_onnx(
         raise ValueError("a recurrent model can't be exported: its outputs need a game's history")
     inputs = _example_inputs(heads, onnx_file.EXAMPLE_BATCH)
     outputs = ["logits", "value"] if heads.has_value else ["logits"]
-    program = onnx_file.trace(heads.eval(), inputs, outputs, opset)
     origin = source.origin and dataclasses.replace(source.origin, discount=source.gamma)
-    with replacing(path) as file:
+    # The graph shares the model's weights, which are those of eval mode only within the block.
+    with in_eval_mode(heads), replacing(path) as file:
+        program = onnx_file.trace(heads, inputs, outputs, opset)
         onnx_file.write(program, origin, file)
 
 

@@ -1,5 +1,8 @@
 """One way to ask any discrete-action policy of SB3 or sb3-contrib for logits and values."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 import numpy as np
 import torch
 from gymnasium import spaces
@@ -17,6 +20,7 @@ from grid_envs.sb3.boards import board_space, boards_of
 from grid_envs.sb3.loading import Trained
 from grid_envs.sb3.policy import BoardPolicy, masked
 from grid_envs.support.arrays import Array
+from grid_envs.support.torch_modules import in_eval_mode
 
 ActorCritic = ActorCriticPolicy | MaskableActorCriticPolicy
 QLearner = DQNPolicy | QRDQNPolicy
@@ -45,10 +49,14 @@ class Heads(nn.Module):
         has_parts = isinstance(policy.observation_space, spaces.Dict)  # By `mask_in_observation`.
         self.takes_masks = has_parts and not isinstance(policy, BoardPolicy)
 
+    @contextmanager
+    def playing(self) -> Iterator[None]:
+        """Within this the policy is in eval mode, and keeps no gradients."""
+        with in_eval_mode(self.policy), torch.no_grad():
+            yield
+
     def tensors(self, *arrays: Array) -> list[Tensor]:
-        """Get the policy ready to play, and put arrays where it is."""
-        if self.policy.training:
-            self.policy.set_training_mode(False)
+        """Put arrays where the policy is."""
         device = self.policy.device
         return [torch.as_tensor(array, device=device) for array in arrays]
 

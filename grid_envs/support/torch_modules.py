@@ -23,7 +23,10 @@ def in_mode(module: nn.Module, *, training: bool) -> Iterator[None]:
     """Switch modes for a while. Each part goes back through its own `train`, which may do more."""
     modes = [(part, part.training) for part in module.modules()]
     try:
-        module.train(training)
+        if training:
+            module.train()
+        else:
+            module.eval()
         yield
     finally:
         for part, was_training in modes:  # A parent comes first, since it switches its children.

@@ -4,9 +4,11 @@ import io
 import pickle
 import shutil
 import sys
+from pathlib import Path
 
 import gymnasium as gym
 import numpy as np
+import onnx
 import pytest
 import torch
 from sb3_contrib import MaskablePPO
@@ -76,6 +78,74 @@ def test_a_module_is_left_as_it_was_found():
     evaluate(GAME, MCTS(net, 4), 4)
     assert [part.training for part in net.modules()] == [True, True, False, True]
     assert all(each.equal(before[name]) for name, each in net.state_dict().items())
+
+
+class Merging(nn.Linear):
+    """As in LoRA, eval mode adds to the weights, and training mode takes that off again."""
+
+    is_merged = False
+
+    def train(self, mode=True):
+        if self.is_merged == mode:
+            self.weight.data += -100 if mode else 100
+            self.is_merged = not mode
+        return super().train(mode)
+
+    def forward(self, inputs):
+        assert self.is_merged
+        return super().forward(inputs)
+
+
+@pytest.mark.parametrize("kind", ["module", "policy"])
+@pytest.mark.parametrize("training", [True, False])
+def test_a_part_with_its_own_train_is_left_as_it_was_found(kind, training):
+    if kind == "module":
+        net = Net()
+        part = net.read = Merging(27, 1)
+    else:
+        net = MaskablePPO("MlpPolicy", make_vec_env(GAME)).policy
+        part = net.action_net = Merging(64, 9)
+    part.train(training)
+    before = part.weight.clone()
+    evaluate(GAME, net, 2)
+    assert (net.training, part.training, part.is_merged) == (True, training, not training)
+    assert part.weight.equal(before)
+
+
+def test_a_module_may_squeeze_its_batch():
+    env, net = started(GAME, opponent=None), nn.Module()
+    net.forward = lambda x: (
+        x[:, 0].flatten(1).squeeze() + torch.arange(9),
+        x.squeeze()[:, 0, 0, 0],
+    )
+    assert agents.make(net, env).act(env) == 8
+
+
+def write_graph(path, best):
+    """A graph that likes one move best, squeezes its logits, and has its weights in `weights`."""
+    graph = onnx.parser.parse_model("""<ir_version: 8, opset_import: ["": 18]>
+        net (float[n, 27] observation) => (float[n, 9] logits) {
+            scores = MatMul(observation, weights)
+            logits = Squeeze(scores)
+        }""")
+    weights = np.tile(np.eye(9, dtype=np.float32)[best], (27, 1))
+    graph.graph.initializer.append(onnx.numpy_helper.from_array(weights, "weights"))
+    Path(path).parent.mkdir()
+    onnx.save(graph, path, save_as_external_data=True, location="weights", size_threshold=0)
+
+
+def test_an_onnx_file_plays_by_the_weights_that_lie_beside_it(monkeypatch):
+    env = started(GAME, start={"moves": [0, 1]}, opponent=None)
+    write_graph("ours/network.onnx", best=5)
+    write_graph("other/network.onnx", best=7)
+    monkeypatch.chdir("other")
+    agent = agents.make("../ours/network.onnx", env)
+    export_onnx("../ours/network.onnx", "copy.onnx")
+    Path("../ours/weights").unlink()
+    for each in (agent, pickle.loads(pickle.dumps(agent)), agents.make("copy.onnx", env)):
+        assert each.act(env) == 5
+    with pytest.raises(ValueError, match="must lie beside it"):
+        agents.make("../ours/network.onnx", env)
 
 
 @pytest.mark.parametrize("searches", [False, True])

@@ -8,6 +8,7 @@ import pytest
 import torch
 from sb3_contrib import ARS, QRDQN, MaskablePPO, RecurrentPPO
 from stable_baselines3 import PPO
+from stable_baselines3.common.torch_layers import FlattenExtractor
 from stable_baselines3.common.vec_env import VecNormalize
 
 from grid_envs.cli.export import export
@@ -151,3 +152,16 @@ def test_a_failed_export_says_why_and_leaves_the_old_file():
     ):
         export(RELEASED / "mlp", old)
     assert list(Path().glob("*.onnx*")) == [old] and old.read_text() == "old"
+
+
+def test_a_squeeze_keeps_the_axis_of_a_batch_of_one_and_the_model_keeps_its_mode():
+    class Squeezing(FlattenExtractor):
+        def forward(self, observations):
+            return super().forward(observations)[:, :, None].squeeze()
+
+    settings = {"features_extractor_class": Squeezing, "net_arch": []}
+    model = PPO("MlpPolicy", make_vec_env("TicTacToe-v0"), policy_kwargs=settings)
+    export_onnx(model, "model.onnx")
+    assert all(part.training for part in model.policy.modules())
+    outputs = run("model.onnx", observation=positions("TicTacToe-v0", 1)[0])
+    assert (outputs["logits"].shape, outputs["value"].shape) == ((1, 9), (1,))
