@@ -11,7 +11,7 @@ from weakref import WeakSet
 from grid_envs.agents.evaluators import as_evaluator
 from grid_envs.agents.mcts import MCTS
 from grid_envs.core.agent import Agent, CallableAgent, RulesAgent, agent_class
-from grid_envs.core.consent import consenting
+from grid_envs.core.consent import consenting, names_of
 from grid_envs.core.engine import Engine
 from grid_envs.core.env import engine_of
 from grid_envs.core.options import Options, is_model, is_network
@@ -44,16 +44,16 @@ def make(
 
     :param trust: Open a model file that needs more than the allow-list. It can run any code.
     :param may_differ: Names of options and wrappers in which the game may differ from a model's
-        training. An option that `env` doesn't have at its default needs no mention.
+        training. An option that `env` doesn't have at its default needs no mention. `"rules"`
+        allows any rule to differ, and a game's class to have been edited.
     """
     engine: Engine[Any] = engine_of(env)
-    spec = getattr(getattr(env, "unwrapped", None), "spec", None)
-    rules, given = engine.options.rules(), named_in(spec.kwargs) if spec else []
-    # Only a default needs naming, and the agent keeps its consent for later games.
-    named = [n for n in rules if n in given and rules[n] == getattr(type(engine.game), n, None)]
-    with consenting(trust, may_differ), consenting(named=named):
+    allowed = names_of(may_differ) | _named_defaults(env, engine.options)
+    with consenting(trust, allowed):
         agent = _build(name_or_path, engine.options, settings)
-        agent.check(engine)
+        with consenting(named=agent.may_differ):
+            agent.check(engine)
+    agent.may_differ |= allowed
     if seed is not None:
         agent.seed(seed)
     return agent
@@ -62,6 +62,17 @@ def make(
 def is_unfinished(agent: Agent) -> bool:
     """Whether `make` took the agent's model from a run that hasn't spent its budget."""
     return agent in _unfinished
+
+
+def _named_defaults(env: object, game: Options[Any]) -> set[str]:
+    """The rules that an env's maker named, though at their defaults. Only those need naming."""
+    spec = getattr(getattr(env, "unwrapped", None), "spec", None)
+    named = named_in(spec.kwargs) if spec else []
+    return {
+        name
+        for name, value in game.rules().items()
+        if name in named and value == getattr(type(game.game), name, None)
+    }
 
 
 def _build(source: object, game: Options[Any], settings: dict[str, Any]) -> Agent:

@@ -8,6 +8,7 @@ from grid_envs.compiled.jit import inline, kernel
 from grid_envs.compiled.memory import copy_bytes
 from grid_envs.core import position as at
 from grid_envs.core.agent import Agent
+from grid_envs.core.hidden import refuse_if_hidden
 from grid_envs.core.streams import below, draw
 from grid_envs.core.turn_engine import TurnEngine
 from grid_envs.support.arrays import Bytes, Floats, Ints, Struct, Words
@@ -17,6 +18,9 @@ _WIN = 1e12  # More than any game's scores differ by.
 
 class GreedyAgent(Agent):
     """Wins if it can, else gains the most on the others, on average over chance. Ties are drawn."""
+
+    def check(self, engine: TurnEngine[Any]) -> None:
+        refuse_if_hidden(engine.game, "greedy")
 
     def choose(self, engine: TurnEngine[Any], games: Ints, seeds: Words) -> Ints:
         book, actions = engine.rulebook, np.empty(len(games), np.int64)

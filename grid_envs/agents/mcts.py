@@ -11,6 +11,7 @@ from grid_envs.agents.evaluators import as_evaluator
 from grid_envs.core import consent
 from grid_envs.core.agent import Agent, Finding, name_of
 from grid_envs.core.engine import Engine
+from grid_envs.core.hidden import refuse_if_hidden
 from grid_envs.core.terms import Reward, Shaping
 from grid_envs.planning.plans import Plan, plan_for
 from grid_envs.planning.searching import Search, Settings
@@ -166,6 +167,7 @@ class MCTS(Agent):
 
     def _search(self, engine: Engine[Any], exact: bool = False) -> Search:
         if (key := _key(engine)) not in self._plans:
+            refuse_if_hidden(engine.game, "mcts")
             with consent.consenting(*self._consent):
                 model = self._model
                 evaluator = None if model is None else as_evaluator(model, self._statistics)

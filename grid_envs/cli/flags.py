@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from grid_envs.core.consent import consenting
 from grid_envs.registry import PRESETS, agent_entry_points, preset
 from grid_envs.support.checks import brief
 from grid_envs.support.key_values import parse_key_values, split_at_commas
@@ -25,6 +26,23 @@ Trust = Annotated[
     bool,
     typer.Option(
         "--trust", help="Open model files that need more than the allow-list. They can run code."
+    ),
+]
+
+
+def _allow(context: typer.Context, names: list[str] | None) -> list[str] | None:
+    """Let the names hold for every model that the command opens."""
+    context.with_resource(consenting(named=names))
+    return names
+
+
+MayDiffer = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--may-differ",
+        metavar="NAME",
+        callback=_allow,
+        help="What may differ from a model's training: rules, an option or a wrapper.",
     ),
 ]
 Opponent = Annotated[
@@ -52,7 +70,6 @@ def resolve(
     excuse a difference from a model's training.
     """
     from grid_envs import agents as catalogue
-    from grid_envs.core.consent import consenting
     from grid_envs.core.making import make_engine, make_options
 
     typed, others = parse_key_values(pairs), split_players(opponent) if opponent else []

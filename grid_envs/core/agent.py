@@ -52,6 +52,8 @@ class Agent(ABC):
     RUNS_CODE: ClassVar[bool] = False  # Whether its settings can name a program or model file.
     TEXT_SETTING: ClassVar[str | None] = None  # The setting that takes all after `name:` as it is.
 
+    may_differ: frozenset[str] = frozenset()  # All that `agents.make` has allowed its model.
+
     def __init__(self, seed: int | None = None) -> None:
         self.seed(seed)
 
@@ -70,7 +72,8 @@ class Agent(ABC):
         games = engine.every_game[~engine.over()]
         if is_single and not len(games):
             raise ResetNeeded("the episode is over: there is no move to choose")
-        self.check(engine)
+        with consenting(named=self.may_differ):
+            self.check(engine)
         actions = np.zeros(engine.count, np.int64)
         if len(games):
             actions[games] = self.choose(engine, games, self.draw_seeds(engine.count)[games])

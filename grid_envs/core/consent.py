@@ -27,12 +27,17 @@ def current() -> Consent:
     return _given.get()
 
 
+def names_of(named: Iterable[str] | None) -> frozenset[str]:
+    """What a `may_differ` argument names. One name may stand by itself."""
+    return frozenset([named] if isinstance(named, str) else named or ())
+
+
 @contextmanager
 def consenting(trust: bool = False, named: Iterable[str] | None = None) -> Iterator[None]:
     """Within the block, add to what is allowed. `named` is usually the caller's env options."""
-    before, names = current(), [named] if isinstance(named, str) else named or ()
+    before = current()
     trusted = checks.flag("trust", trust) or before.trust
-    token = _given.set(Consent(trusted, before.named.union(names)))
+    token = _given.set(Consent(trusted, before.named | names_of(named)))
     try:
         yield
     finally:

@@ -60,6 +60,10 @@ class Game(ABC):
         weighted sum, by `use.reward`.
     :param DEFAULTS: Other defaults for the common options, such as `{"illegal_reward": -10}`.
     :param START_CHANCES: For a random start: how many times `resolve` follows `start`.
+    :param HIDDEN: Whether a seat's observation leaves out something that decides the game. Tools
+        that look at the whole board, such as `mcts`, then refuse it. With None, a game that has its
+        own `observe` is tried: it is hidden if two moves or outcomes from one position give
+        different boards that some seat observes alike.
     :param CHECKED: False compiles with no bounds checks and no allocation. It is faster, but a
         mistake can then corrupt memory, and an error leaves the game where it stopped.
     :param FILLS_ALL: True promises that `legal` and `observe` write every entry, which saves
@@ -74,6 +78,7 @@ class Game(ABC):
     REWARDS: ClassVar[tuple[str, ...]] = ()
     DEFAULTS: ClassVar[Mapping[str, object]] = {}
     START_CHANCES: ClassVar[int] = 0
+    HIDDEN: ClassVar[bool | None] = None
     CHECKED: ClassVar[bool] = True
     FILLS_ALL: ClassVar[bool] = False
     use = Use()
@@ -201,6 +206,13 @@ class Game(ABC):
     def why_illegal(self, board: Array, seat: int, action: int) -> str:
         """Explain a masked-out action in a few words."""
         return f"{self.action_name(action)} can't be played in this position"
+
+    def visible(self, board: Array, seat: int) -> Array:
+        """For a hidden game: a board like this one, with all that `seat` may not see blanked.
+
+        `play` draws it for a person in that seat. Without this method they get the observation.
+        """
+        return board
 
     def text(self, board: Array) -> str | None:
         """The board as text. By default it is drawn as a grid."""

@@ -13,6 +13,7 @@ from grid_envs.core.agent import Agent, CallableAgent, Finding
 from grid_envs.core.engine import Engine
 from grid_envs.core.env import innermost
 from grid_envs.core.evaluator import Evaluator, is_pair
+from grid_envs.core.hidden import refuse_if_hidden
 from grid_envs.display.grid import GridScene
 from grid_envs.planning.evaluator_agent import EvaluatorAgent
 from grid_envs.support.arrays import Array
@@ -114,6 +115,7 @@ def analyse(
     :param trust: Open a model file that needs more than the allow-list. It can run any code.
     """
     inner = innermost(env)
+    refuse_if_hidden(inner.engine.game, "analyse")
     inner.require_reset("analyse")
     if inner.engine.count != 1:
         raise ValueError(f"analyse takes one game, and this env has {inner.engine.count}")
@@ -129,6 +131,7 @@ def analyse(
 
 def analysis_of(engine: Engine[Any], agent: Agent, also: int | None = None) -> Analysis:
     """`analyse`, for a game that may be over. `also` is as for `Agent.assess`."""
+    refuse_if_hidden(engine.game, "analyse")
     if engine.over()[0]:
         return Analysis(engine, [])
     seeds = agent.draw_seeds(1)

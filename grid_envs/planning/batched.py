@@ -5,6 +5,7 @@ from typing import Any
 from grid_envs import registry
 from grid_envs.core.consent import consenting
 from grid_envs.core.evaluator import Evaluator
+from grid_envs.core.hidden import refuse_if_hidden
 from grid_envs.core.streams import fresh_streams, seeded_streams
 from grid_envs.planning.results import SearchResult
 from grid_envs.planning.searching import Search, Settings
@@ -52,6 +53,7 @@ def search(
     """
     if not isinstance(sim, Simulator):
         raise TypeError(f"sim must be a Simulator, not {checks.brief(sim)}")
+    refuse_if_hidden(sim._steps.options.game, "search")
     roots, seeds = sim._positions(states), checked_seeds(seed, len(states))
     streams = fresh_streams(len(roots)) if seeds is None else seeded_streams(seeds)
     settings = Settings(

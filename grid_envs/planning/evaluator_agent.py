@@ -3,12 +3,16 @@
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from grid_envs.core.agent import Agent, Finding
+from grid_envs.core.consent import consenting
 from grid_envs.core.engine import Engine
 from grid_envs.core.evaluator import Evaluator, legal_logits
+from grid_envs.core.game import Game
+from grid_envs.core.options import Options
 from grid_envs.planning.plans import plan_for
 from grid_envs.planning.searching import Settings
 from grid_envs.support import checks
@@ -31,7 +35,14 @@ class EvaluatorAgent(Agent):
         super().__init__()
         self.evaluator, self.deterministic = evaluator, checks.flag("deterministic", deterministic)
         self._given = {"observation": observation} if observation else {}
-        self._kinds: dict[str, str] = {}
+        self._kinds: WeakKeyDictionary[Options[Game], str] = WeakKeyDictionary()
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_kinds"}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self._kinds = WeakKeyDictionary()
 
     def check(self, engine: Engine[Any]) -> None:
         self._kind(engine)
@@ -50,7 +61,8 @@ class EvaluatorAgent(Agent):
             (engine.masks(engine.every_game)[0, ranked] == 1) & (ranked != engine.undo_action)
         ]
         findings = [Finding(int(action), float(odds[action] / odds.sum())) for action in legal]
-        with suppress(ValueError):  # It may have no values, or none in a known unit.
+        # It may have no values, or none in a known unit.
+        with suppress(ValueError), consenting(named=self.may_differ | engine.allowed.named):
             plan = plan_for(engine, self.evaluator, self._given)
             search = plan.search(Settings(max(plan.steps.book.outcomes, 1)), exact=True)
             roots = engine.positions(0 * legal, plan.steps.book)
@@ -89,10 +101,11 @@ class EvaluatorAgent(Agent):
 
     def _kind(self, engine: Engine[Any]) -> str:
         """Which of the game's observations fits the model."""
-        key = repr((engine.options.family, engine.options.rules(), engine.options.observation))
-        if key not in self._kinds:
-            self._kinds[key] = self.evaluator.observation(engine, self._given.get("observation"))
-        return self._kinds[key]
+        if engine.options not in self._kinds:
+            with consenting(named=self.may_differ | engine.allowed.named):
+                kind = self.evaluator.observation(engine, self._given.get("observation"))
+            self._kinds[engine.options] = kind
+        return self._kinds[engine.options]
 
 
 def _sample(logits: Array, seeds: Words) -> Ints:

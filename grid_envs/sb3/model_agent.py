@@ -39,12 +39,12 @@ class ModelAgent(EvaluatorAgent):
         self._memory: SeatMemory | None = None
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"evaluator": None}
+        return super().__getstate__() | {"evaluator": None}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
+        super().__setstate__(state)
         self.model = state.get("model") or Trained(self.policy)  # Version 0.1 had the policy alone.
-        self.evaluator, self._kinds = ModelEvaluator(self.model), {}
+        self.evaluator = ModelEvaluator(self.model)
         self._memory = None
 
     def _logits(self, engine: Engine[Any], games: Ints) -> Array:
