@@ -1,10 +1,19 @@
-"""The programs that trained the run folders of `stored/release-2/`, and that can resume them."""
+"""The programs that trained the run folders in `tests/stored/`, and that can resume them."""
 
 from sb3_contrib import MaskablePPO, RecurrentPPO
 from stable_baselines3 import DQN, PPO
 from stable_baselines3.common.vec_env import VecNormalize
+from torch import nn
 
-from grid_envs.sb3 import BoardCNN, LinePolicy, NTuplePolicy, PerCellPolicy, make_vec_env
+from grid_envs.alphazero import AlphaZero
+from grid_envs.sb3 import (
+    AfterstatePolicy,
+    BoardCNN,
+    LinePolicy,
+    NTuplePolicy,
+    PerCellPolicy,
+    make_vec_env,
+)
 
 QUICK = {"n_steps": 8, "batch_size": 32, "n_epochs": 2, "learning_rate": 0.01, "seed": 0}
 LINES = {"width": 4, "layers": 1, "focus": 4}
@@ -59,3 +68,34 @@ def cnn():
 
 
 LEARNERS = {f.__name__: f for f in (normalized, dqn, recurrent, ntuple, lines, cells, cnn)}
+
+
+# The third release's.
+
+
+def afterstate():
+    env = tiles(observation="afterstates", reward="survival")
+    return MaskablePPO(AfterstatePolicy, env, policy_kwargs={"traits": 2, "widths": [4]}, **QUICK)
+
+
+def nim():
+    return MaskablePPO("MlpPolicy", make_vec_env("Nim-v0", 8, seed=0), policy_kwargs=TINY, **QUICK)
+
+
+class OneLayer(nn.Linear):
+    """Its last output is the value."""
+
+    def forward(self, observations):
+        outputs = super().forward(observations.flatten(1) / 4)
+        return outputs[:, :-1], outputs[:, -1]
+
+
+TWO_BY_TWO = {"size": 2, "observation": "exponents"}
+SHORT = {"games": 16, "simulations": 4, "batch_size": 16}
+LEARNERS_3 = {"afterstate": afterstate, "nim": nim}
+ALPHAZEROS = {
+    "alphazero-lines": lambda: AlphaZero("TicTacToe-v0", **SHORT),
+    "alphazero-four": lambda: AlphaZero("ConnectFour-v0", OneLayer(126, 8), **SHORT),
+    "alphazero-score": lambda: AlphaZero("Grid2048-v0", OneLayer(4, 5), TWO_BY_TWO, **SHORT),
+    "alphazero-default": lambda: AlphaZero("Grid2048-v0", options={"size": 2}, **SHORT),
+}

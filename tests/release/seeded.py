@@ -116,16 +116,17 @@ CASES = {
 }
 
 
-def forms_of(name):
-    options = CASES[name][1]
+def forms_of(case):
+    options = case[1]
     left_out = {"sb3"} if "start" in options else set()
     if options.keys() & {"mistakes", "max_episode_steps"}:
         left_out.add("pettingzoo")
     return [form for form in FORMS if form not in left_out]
 
 
-def played(name, form):
-    env_id, options = CASES[name][0], dict(CASES[name][1])
+def played(case, form):
+    env_id = case[0]
+    options = dict(case[1])
     start, mistakes = options.pop("start", None), options.pop("mistakes", 0)
     env = FORMS[form](env_id, **options)
     env.reset() if form == "sb3" else env.reset(seed=11, options=start)

@@ -12,7 +12,7 @@ from grid_envs.sb3 import RunCallback
 from tests.driving import ROOT, read_pickle, script
 from tests.release import seeded
 from tests.release.learners import LEARNERS
-from tests.release.tracing import end_of, moves_of, trace, trace_states
+from tests.release.tracing import close_to, end_of, moves_of, trace, trace_states
 
 STORED = ROOT / "tests/stored/release-2"
 RUNS, PICKLES, SIMULATORS, RECORDS, AGENTS, EPISODES = (
@@ -28,10 +28,6 @@ def unpickled(name):
     return read_pickle(STORED / name)
 
 
-def close_to(stored):
-    return stored | {"sums": pytest.approx(stored["sums"], rel=1e-6, abs=1e-3)}
-
-
 def assert_goes_on_as_stored(env, name):
     if PICKLES[name] is None:  # Its opponent may get stronger, but must still play.
         trace(env, 12)
@@ -45,7 +41,7 @@ def assert_goes_on_as_stored(env, name):
 @pytest.mark.parametrize("name", EPISODES)
 def test_seeded_episodes_go_as_they_did(name):
     for form, stored in EPISODES[name].items():
-        assert seeded.played(name, form) == close_to(stored), form
+        assert seeded.played(seeded.CASES[name], form) == close_to(stored), form
 
 
 @pytest.mark.parametrize("name", PICKLES)

@@ -7,6 +7,7 @@ import hashlib
 
 import gymnasium as gym
 import numpy as np
+import pytest
 from stable_baselines3.common.vec_env import VecEnv
 
 from grid_envs import agents
@@ -47,6 +48,10 @@ class Trace:
         amounts = np.array(self.amounts, np.float64)
         sums = amounts.sum(), amounts @ np.sin(np.arange(len(amounts)))
         return {"digest": self.digest.hexdigest()[:16], "sums": [round(x, 5) for x in sums]}
+
+
+def close_to(stored):
+    return stored | {"sums": pytest.approx(stored["sums"], rel=1e-6, abs=1e-3)}
 
 
 def trace(env, steps=STEPS, mistakes=0.0):

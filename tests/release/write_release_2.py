@@ -14,7 +14,6 @@ import gymnasium as gym
 from sb3_contrib import MaskablePPO
 from stable_baselines3.common.vec_env import VecEnv
 
-from examples import train_alphazero
 from grid_envs import agents, multiagent, records, runs
 from grid_envs.game2048.agents.td import Learner, Network
 from grid_envs.planning import Simulator
@@ -42,6 +41,8 @@ def start(name, env_id, family, options, **settings):
 
 
 def write_runs():
+    from examples import train_alphazero  # That release's own.
+
     for name, learner in LEARNERS.items():
         learner().learn(256, callback=RunCallback(name))
     train_alphazero.GAMES = 32
@@ -178,7 +179,7 @@ if __name__ == "__main__":
     write_json("records.json", write_records())
     write_json("agents.json", write_agents())
     episodes = {
-        name: {form: seeded.played(name, form) for form in seeded.forms_of(name)}
-        for name in seeded.CASES
+        name: {form: seeded.played(case, form) for form in seeded.forms_of(case)}
+        for name, case in seeded.CASES.items()
     }
     write_json("episodes.json", episodes)
