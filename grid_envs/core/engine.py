@@ -267,7 +267,7 @@ class Engine(ABC, Generic[GameT]):
 
         With `start_each`, the options may list a position for every game of the batch.
         """
-        start = read_start(options, self.start_depths, self.count if start_each else None)
+        start = self._read_start(options, self.count if start_each else None)
         games = games.astype(np.int64, copy=False)
         commands = np.full(self.count, LOOK, np.int64)
         commands[games] = RESTART if start is None else RESUME
@@ -293,7 +293,7 @@ class Engine(ABC, Generic[GameT]):
         self.streams[:] = seeded_streams(seeds)
         commands = np.full(self.count, RESTART, np.int64)
         for game, options in enumerate(starts):
-            if start := read_start(options, self.start_depths, None):
+            if start := self._read_start(options):
                 self._load(start, self.every_game[game : game + 1])
                 commands[game] = RESUME
         self._run(commands, report)
@@ -415,6 +415,9 @@ class Engine(ABC, Generic[GameT]):
         if self._single is not None:
             self.pin(*self._single)
 
+    def _read_start(self, options: object, games: int | None = None) -> Start | None:
+        return read_start(options, self.start_depths, games, self.options.players)
+
     def _each_start(self, options: Options[GameT]) -> Iterator[tuple[int, Self]]:
         """Check the `starts` in turn. Yield each given position's number, and an engine in it."""
         if options.starts is None:
@@ -425,7 +428,7 @@ class Engine(ABC, Generic[GameT]):
         for number, start in enumerate(options.starts):
             with options.starts.naming(number):
                 probe.reset(report, probe.every_game, [0], start)
-            if read_start(start, self.start_depths, None):
+            if self._read_start(start):
                 yield number, probe
 
     def _for_kernel(self, report: Report) -> Report:

@@ -15,7 +15,7 @@ from grid_envs.core.actions import checked_action, checked_text
 from grid_envs.core.engine import Engine
 from grid_envs.core.episode import RESTART, TERMINATED, TRUNCATED
 from grid_envs.core.options import Options
-from grid_envs.core.origin import Origin
+from grid_envs.core.origin import mark_env
 from grid_envs.core.seeding import UNKNOWN_SEED, drawn_streams, fresh_seed
 from grid_envs.core.state import State
 from grid_envs.core.streams import seeded_streams
@@ -246,7 +246,7 @@ class GridEnv(WithEngine[EngineT], gym.Env[Any, Any]):
     def _attach(self) -> None:
         """Look up once what every step needs. Memory views are the quickest at single values."""
         super()._attach()
-        Origin.of(None, [self.engine.options]).mark(self.action_space)
+        mark_env(self.action_space, self.engine.options)
         engine, action = self.engine, np.zeros(1, np.int64)
         self._report = report = engine.new_report()
         engine.pin(action, report)

@@ -8,11 +8,17 @@ from grid_envs.support.arrays import Words
 from grid_envs.support.checks import brief
 
 UNKNOWN_SEED = -1  # Gymnasium's `np_random_seed` when no one seed would replay the games.
+_DRAWN = 1 << 61  # A bit that every drawn seed has, far above any seed that people choose.
 
 
 def fresh_seed() -> int:
     """The seed of an env that is given none. It leaves room to add a game's index in 64 bits."""
-    return secrets.randbits(62)
+    return _DRAWN | secrets.randbits(61)
+
+
+def is_chosen(seed: int) -> bool:
+    """Whether an env's `np_random_seed` was given to it, and not drawn."""
+    return 0 <= seed < _DRAWN
 
 
 def drawn_streams(generator: object, count: int) -> Words:

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from grid_envs.core.options import MAX_PLAYERS
 from grid_envs.support import checks
 from grid_envs.support.arrays import Array, Ints
 
@@ -19,9 +20,13 @@ class Start(NamedTuple):
     option: str
     position: Any
     each: bool
+    turn: int | tuple[int, ...] | None = None  # The seat to move on a board, or on each.
 
     def of(self, game: int) -> object:
         return self.position[game] if self.each else self.position
+
+    def turn_of(self, game: int) -> int | None:
+        return self.turn[game] if isinstance(self.turn, tuple) else self.turn
 
     @contextmanager
     def naming(self, game: int) -> Iterator[None]:
@@ -33,7 +38,9 @@ class Start(NamedTuple):
             raise
 
 
-def read_start(options: object, depths: Mapping[str, int], games: int | None) -> Start | None:
+def read_start(
+    options: object, depths: Mapping[str, int], games: int | None, players: int = MAX_PLAYERS
+) -> Start | None:
     """Find the start among reset options, if there is one. The engine checks the position.
 
     `depths` says how deeply one position of each option is nested. If `games` is given, a value
@@ -41,12 +48,15 @@ def read_start(options: object, depths: Mapping[str, int], games: int | None) ->
     """
     if options is None:
         return None
-    if not isinstance(options, Mapping) or options.keys() - {AUTOSEED, *depths}:
+    if not isinstance(options, Mapping) or options.keys() - {AUTOSEED, "turn", *depths}:
         raise ValueError(
             f"reset options must be a dict whose only key is {' or '.join(map(repr, depths))}, "
-            f"not {checks.brief(options)}"
+            f"and perhaps 'turn' beside a board, not {checks.brief(options)}"
         )
     given = [option for option in depths if options.get(option) is not None]
+    turn = options.get("turn")
+    if turn is not None and "board" not in given:
+        raise ValueError("turn names the seat to move on a board, so give a 'board' with it")
     if not given:
         return None
     if len(given) > 1:
@@ -57,7 +67,16 @@ def read_start(options: object, depths: Mapping[str, int], games: int | None) ->
         raise ValueError(
             f"{option} must be one start, or one for each of the {games} games, not {len(position)}"
         )
-    return Start(option, position, each)
+    if turn is None:
+        return Start(option, position, each)
+    if not (each and _is_deeper(turn, 0)):
+        return Start(option, position, each, checks.integer("turn", turn, 0, players - 1))
+    if len(turn) != games:
+        raise ValueError(
+            f"turn must be one seat, or one for each of the {games} games, not {len(turn)}"
+        )
+    turns = tuple(checks.integer("each turn", seat, 0, players - 1) for seat in turn)
+    return Start(option, position, each, turns)
 
 
 def checked_moves(moves: object, actions: int, longest: int | None) -> Ints:
@@ -84,9 +103,14 @@ def checked_board(board: object, shape: tuple[int, ...]) -> Array:
 def as_array(nested: object) -> Array:
     """Ragged nesting gives an empty array, which no check of a shape passes."""
     try:
-        return np.asarray(nested)
+        array = np.asarray(nested)
     except ValueError:
         return np.empty(0)
+    if array.dtype.kind == "f":  # NumPy makes floats of integers on both sides of 2**63.
+        numbers = np.array(nested, object)
+        if all(checks.is_integer(number) and number >= 0 for number in numbers.flat):
+            return numbers.astype(np.uint64)
+    return array
 
 
 def _is_deeper(value: object, depth: int) -> bool:

@@ -134,13 +134,19 @@ class TurnEngine(Engine[GameT]):
         return self.game.why_illegal(position["board"].copy(), int(position["turn"]), action)
 
     def scene(self, game: int) -> Scene:
-        return self.game.scene(self._fields[game]["board"].copy(), self._snapshot(game))
+        return self.game.scene(self.board(game), self.snapshot(game))
 
     def plain_scene(self, game: int) -> Scene:
-        board = self._fields[game]["board"].copy()
-        return GridScene(self._snapshot(game), self.game.look(board), self.game.text(board))
+        board = self.board(game)
+        return GridScene(self.snapshot(game), self.game.look(board), self.game.text(board))
 
-    def _snapshot(self, game: int) -> Snapshot:
+    def board(self, game: int) -> Array:
+        """A copy of one game's whole board, as the game's own methods take it."""
+        board: Array = self._fields[game]["board"].copy()
+        return board
+
+    def snapshot(self, game: int) -> Snapshot:
+        """The facts that a scene of one game is drawn from."""
         position, episodes, log = self._fields[game], self.episodes, self._log(game)
         winner, is_whole = int(self.winners()[game]), len(log) == self.batch.progress[game]["moves"]
         last = int(log[-1]) if len(log) and is_whole else None
@@ -182,6 +188,14 @@ class TurnEngine(Engine[GameT]):
             return None
         board: Array = self.rulebook.shown(self.batch.origins[game : game + 1])[0]
         return board
+
+    def origin_turn(self, game: int) -> int | None:
+        """The seat that was to move on the `origin`, unless the game's `mover` says the same."""
+        if not self.batch.progress[game]["from_board"]:
+            return None
+        origin = self.rulebook.fields(self.batch.origins[game : game + 1])[0]
+        turn = int(origin["turn"])
+        return None if turn == self.game.mover(origin["board"].copy()) else turn
 
     def undo(self, game: int) -> None:
         """Take back the caller's last move and the replies to it, or a forfeit."""
@@ -230,17 +244,25 @@ class TurnEngine(Engine[GameT]):
         for game in games.tolist():
             with start.naming(game):
                 if moves is None or start.each:
-                    origin, moves = self._read(start.option, start.of(game))
+                    origin, moves = self._read(start.option, start.of(game), start.turn_of(game))
                 self._start_from(start.option, game, origin, moves)
+                self._require_turn(game, start.turn_of(game))
 
-    def _read(self, option: str, given: object) -> tuple[Bytes | None, Ints]:
+    def _read(self, option: str, given: object, turn: int | None) -> tuple[Bytes | None, Ints]:
         """A user's start, as a position if it is not the game's first, and the moves from there."""
         if option == "moves":
             return None, checked_moves(given, self.action_count, self.game.longest())
         shown = checked_board(given, self.rulebook.shown(self.batch.first[None]).shape[1:])
         if (moves := self.game.moves_to(shown)) is not None:
             return None, checked_moves(moves, self.action_count, self.game.longest())
-        return self.rulebook.from_shown(shown[None])[0], np.zeros(0, np.int64)
+        turns = None if turn is None else np.full(1, turn)
+        return self.rulebook.from_shown(shown[None], turns)[0], np.zeros(0, np.int64)
+
+    def _require_turn(self, game: int, turn: int | None) -> None:
+        """A game that begins with the moves that lead to a board leaves no choice of the seat."""
+        mover = self.batch.positions[game, at.TURN]
+        if turn not in (None, mover):
+            raise ValueError(f"turn can't be {turn}: on this board seat {mover} is to move")
 
     def _start_from(self, option: str, game: int, origin: Bytes | None, moves: Ints) -> None:
         self.batch.progress["from_board"][game] = origin is not None

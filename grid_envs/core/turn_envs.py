@@ -13,7 +13,7 @@ class TurnEnv(GridEnv[TurnEngine[Any]]):
 
     The caller plays one seat. Chance and the opponents move inside `reset` and `step`.
     `reset(options=...)` starts from `"moves"`, a list of actions, or from a `"board"` like the
-    `board` property.
+    `board` property. Beside a board, `"turn"` names the seat to move.
 
     `info` holds `action_mask` (int8, a 1 for each legal action), `seat` (the caller's), `winner`
     (a seat, or -1), `illegal` (whether the last action was) and, with one player, `score`.
