@@ -60,6 +60,7 @@ registry.SERVICES.update(
     agent="grid_envs.agents:make",
     evaluator="grid_envs.agents.evaluators:as_evaluator",
     evaluate="grid_envs.evaluation:evaluate",
+    curve="grid_envs.evaluation.curves:Curve",
 )
 
 ENV_IDS = tuple(registry.PRESETS)

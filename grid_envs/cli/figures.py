@@ -6,15 +6,16 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import typer
+from rich.console import Console
 
 from grid_envs.cli import flags
 from grid_envs.cli.flags import Json, MaxSteps, Opponent, Options, Target, Trust
 from grid_envs.registry import PRESETS
 from grid_envs.support.console import show
-from grid_envs.support.figures import as_csv, as_markdown
+from grid_envs.support.figures import Tabulated
 from grid_envs.support.files import PLOT_ENDINGS, check_output
 from grid_envs.support.key_values import parse_key_values
-from grid_envs.support.tables import Rows, print_table
+from grid_envs.support.tables import print_table
 
 Agents = Annotated[
     list[str] | None, typer.Option("--agent", help="A name, run folder or file; may be repeated.")
@@ -28,15 +29,15 @@ Csv = Annotated[bool, typer.Option("--csv", help="Print the table as CSV.")]
 Markdown = Annotated[bool, typer.Option("--markdown", help="Print the table as Markdown.")]
 
 
-def _printer(as_json: bool, csv: bool, markdown: bool) -> Callable[[object, Rows], None]:
+def _printer(as_json: bool, csv: bool, markdown: bool) -> Callable[[object, Tabulated], None]:
     """What prints some figures, or their table, in the form that the flags ask for."""
     if as_json + csv + markdown > 1:
         raise ValueError("give only one of --json, --csv and --markdown")
     if as_json:
         return lambda figures, _: print(json.dumps(figures, indent=2))
     if csv or markdown:
-        return lambda _, rows: show((as_csv if csv else as_markdown)(rows).rstrip("\n"))
-    return lambda _, rows: print_table(rows)
+        return lambda _, table: show((table.csv() if csv else table.markdown()).rstrip("\n"))
+    return lambda _, table: Console().print(table)
 
 
 def list_games(as_json: Json = False) -> None:
@@ -69,7 +70,7 @@ def evaluate(
 ) -> None:
     """Measure how good agents are."""
     from grid_envs import evaluation
-    from grid_envs.evaluation.results import side_by_side
+    from grid_envs.evaluation.results import SideBySide
 
     output = _printer(as_json, csv, markdown)
     if plot is not None:
@@ -80,7 +81,7 @@ def evaluate(
     settings: dict[str, Any] = {"options": options, "max_steps": max_steps, "optimum": optimum}
     settings |= {"progress": True, "record": record, "trust": trust}
     results = [evaluation.evaluate(env_id, name, episodes, seed, **settings) for name in names]
-    output(results, side_by_side(results))
+    output(results, SideBySide(evaluations=results))
     if plot is not None:
         save_plot(results, plot)
 
@@ -111,8 +112,12 @@ def tournament(
         if not (kept := kept_checkpoints(Path(target))):
             raise ValueError(f"{target} has no kept checkpoints: give a run that trained with keep")
         names[:1] = map(str, kept)
-    for name in {"opponent", "seat"} - parse_key_values(option).keys():
-        options.pop(name, None)  # A run folder's own are those that it trained with.
+    # A run folder's own are those that it trained with.
+    of_training = (
+        {"opponent", "seat"} if options.get("opening") else {"opponent", "seat", "opening"}
+    )
+    for name in of_training - parse_key_values(option).keys():
+        options.pop(name, None)
     result = evaluation.tournament(
         env_id,
         names,
@@ -124,7 +129,7 @@ def tournament(
         record=record,
         trust=trust,
     )
-    output(result, result._rows())
+    output(result, result)
 
 
 def compare(
@@ -144,7 +149,7 @@ def compare(
         result = runs.compare(folders)
         if plot is not None:
             result.plot(plot)
-    output(result, result._rows())
+    output(result, result)
 
 
 def _resolved(

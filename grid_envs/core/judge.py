@@ -1,16 +1,21 @@
 """What evaluation measures in a family's games, and how it shows the figures."""
 
+import functools
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, NamedTuple, TypeVar
 
 import numpy as np
 
+from grid_envs.core.agent import RandomAgent
 from grid_envs.core.engine import Engine
+from grid_envs.core.episode import IDLE
+from grid_envs.core.making import make_engine
 from grid_envs.core.options import Options
 from grid_envs.registry import preset
 from grid_envs.support.arrays import Array, Bools, Ints
 from grid_envs.support.console import printable
+from grid_envs.support.intervals import Sampling
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -24,13 +29,27 @@ Figures = Mapping[str, Any]
 """An evaluation, as its JSON holds it."""
 
 
+MOST_QUICK_STEPS = 10_000
+"""Where a run's evaluations stop a game that may never end."""
+
+_SHORT_GAME = 1000  # In moves.
+_RANDOM_GAMES = 256
+
+
+class RandomGames(NamedTuple):
+    """What seeded random play shows of the rules. No agent and no user's seed changes it."""
+
+    lengths: Ints  # In moves of all seats. A game is stopped once it is no longer a short one.
+    returns: Array  # What the rules paid each seat in each game that ended, in one row.
+
+
 class Judge(ABC, Generic[EngineT]):
     """Follows batches of games. With `optimum`, it grades every move if the game is solved."""
 
     LISTED: ClassVar[tuple[str, ...]]  # The results that `Evaluation.games` shows.
-    VARIETY: ClassVar[str] = ""  # How to get more distinct games, if there is a way.
 
     def __init__(self, options: Options[Any], optimum: bool) -> None:
+        self.options = options
         self.solved = optimum and self.can_solve(options)
 
     @staticmethod
@@ -39,9 +58,42 @@ class Judge(ABC, Generic[EngineT]):
         return False
 
     @staticmethod
+    def ends_within(options: Options[Any]) -> int | None:
+        """The most steps that a game can have, if the rules end it soon whoever plays."""
+        longest: int | None = options.game.longest()
+        return longest if longest and longest <= _SHORT_GAME else None
+
+    @staticmethod
     def quick_settings(options: Options[Any]) -> dict[str, Any]:
         """Arguments for `evaluate` that keep it to a minute or so."""
-        return {}
+        return {"max_steps": MOST_QUICK_STEPS}
+
+    @functools.cached_property
+    def random_games(self) -> RandomGames:
+        game = self.options.changed(opponent=None, seat="random", opening=0, starts=None)
+        engine: Any = make_engine(game, _RANDOM_GAMES)
+        report = engine.new_report()
+        engine.reset_each(report, list(range(_RANDOM_GAMES)), [])
+        agent = RandomAgent(seed=0)
+        lengths = np.zeros(engine.count, np.int64)
+        for _ in range(_SHORT_GAME):
+            playing = engine.every_game[~engine.over()]
+            if not len(playing):
+                break
+            commands = np.full(engine.count, IDLE, np.int64)
+            commands[playing] = agent.choose(engine, playing, agent.draw_seeds(len(playing)))
+            engine.step(commands, report)
+            lengths[playing] += 1
+        return RandomGames(lengths, self.returns(engine)[engine.episodes.terminated].ravel())
+
+    @property
+    @abstractmethod
+    def measure(self) -> str:
+        """The key of the figure that best tells how well an agent plays this game."""
+
+    @abstractmethod
+    def returns(self, engine: EngineT) -> Array:
+        """What the rules have paid each seat, `(games, players)`."""
 
     def begin(self, engine: EngineT) -> None:
         """Look at a batch's starting positions."""
@@ -59,11 +111,8 @@ class Judge(ABC, Generic[EngineT]):
         """How each game of a batch ended. Its `"merit"` ranks it: more is better for the agent."""
 
     @abstractmethod
-    def figures(self, results: Columns) -> dict[str, Any]:
-        """Sum up the results of all games, in values that JSON holds.
-
-        Games with the same `"key"` are repeats, which an interval must not count as evidence.
-        """
+    def figures(self, results: Columns, sampling: Sampling) -> dict[str, Any]:
+        """Sum up the results of all games, in values that JSON holds."""
 
     @staticmethod
     @abstractmethod
@@ -74,6 +123,21 @@ class Judge(ABC, Generic[EngineT]):
     def plot(figure: "Figure", evaluations: Sequence[Figures]) -> None:
         """Draw a chart that compares evaluations."""
         raise ValueError(f"{evaluations[0]['env_id']} offers no chart: leave out --plot")
+
+
+def mean_cell(mean: float, interval: Sequence[float] | None) -> str:
+    """A mean and its interval, for a table."""
+    digits = 0 if abs(mean) >= 1000 else 1 if abs(mean) >= 10 else 3
+
+    def written(number: float) -> str:
+        return f"{number:z,.{digits}f}"
+
+    if interval is None:
+        return written(mean)
+    low, high = interval
+    if written(high - mean) == written(mean - low):
+        return f"{written(mean)} ± {written(high - mean)}"
+    return f"{written(mean)} ({written(low)} to {written(high)})"
 
 
 def chart_label(text: str) -> str:

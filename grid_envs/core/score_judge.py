@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from grid_envs.core.judge import Columns, Figures, Judge, chart_label
-from grid_envs.support.arrays import Bools
-from grid_envs.support.intervals import mean_with_interval
+from grid_envs.core.judge import Columns, Figures, Judge, chart_label, mean_cell
+from grid_envs.support.arrays import Array, Bools
+from grid_envs.support.intervals import Sampling
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -19,24 +19,29 @@ class ScoreJudge(Judge[Any]):
 
     LISTED = ("score",)
 
+    @property
+    def measure(self) -> str:
+        return "mean_score"
+
+    def returns(self, engine: Any) -> Array:
+        scores: Array = engine.scores()
+        return scores
+
     def results(self, engine: Any, forfeited: Bools) -> Columns:
-        scores = engine.scores()[:, 0]
+        scores = self.returns(engine)[:, 0]
         return {"score": scores, "merit": scores}
 
-    def figures(self, results: Columns) -> dict[str, Any]:
+    def figures(self, results: Columns, sampling: Sampling) -> dict[str, Any]:
         scores = results["score"]
-        return mean_with_interval("mean_score", scores, results["key"]) | {
+        return sampling.mean("mean_score", scores, lambda: self.random_games.returns) | {
             "median_score": float(np.median(scores)),
             "max_score": scores.max().item(),
         }
 
     @staticmethod
     def cells(figures: Figures, beside: Sequence[Figures]) -> dict[str, str]:
-        mean, interval = figures["mean_score"], figures["mean_score_interval"]
-        digits = 0 if abs(mean) >= 1000 else 1 if abs(mean) >= 10 else 3
-        margin = f" ± {interval[1] - mean:,.{digits}f}" if interval else ""
         return {
-            "mean score (95%)": f"{mean:,.{digits}f}{margin}",
+            "mean score (95%)": mean_cell(figures["mean_score"], figures["mean_score_interval"]),
             "best score": f"{figures['max_score']:,.12g}",
         }
 
@@ -47,7 +52,8 @@ class ScoreJudge(Judge[Any]):
 
 def plot_means(axes: "Axes", evaluations: Sequence[Figures]) -> None:
     for place, each in enumerate(evaluations):
-        mean, interval = each["mean_score"], each["mean_score_interval"]
-        axes.barh(place, mean, xerr=interval[1] - mean if interval else 0)
+        mean = each["mean_score"]
+        low, high = each["mean_score_interval"] or (mean, mean)
+        axes.barh(place, mean, xerr=[[abs(mean - low)], [abs(high - mean)]])
     axes.set_yticks(range(len(evaluations)), [chart_label(each["agent"]) for each in evaluations])
     axes.set(xlabel="mean score, with 95% interval")

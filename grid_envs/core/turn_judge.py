@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from grid_envs.core.judge import Columns, Figures, Judge, chart_label
+from grid_envs.core.judge import Columns, Figures, Judge, chart_label, mean_cell
 from grid_envs.core.position import NOBODY
 from grid_envs.core.turn_engine import TurnEngine
 from grid_envs.support.arrays import Array, Bools
-from grid_envs.support.intervals import rate_with_interval
+from grid_envs.support.intervals import Sampling
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -22,8 +22,25 @@ _COLOURS = {"win": "#2a9d8f", "draw": "#bbbbbb", "loss": "#e76f51"}
 class TurnJudge(Judge[TurnEngine[Any]]):
     """A game that was stopped before its end is no win, draw or loss."""
 
-    LISTED = ("seat", "winner")
-    VARIETY = "vary them with the option opening=2"
+    LISTED = ("seat", "winner", "return")
+
+    @property
+    def measure(self) -> str:
+        return "mean_return" if has_stakes(self.random_games.returns) else "points_rate"
+
+    def returns(self, engine: TurnEngine[Any]) -> Array:
+        return engine.scores()
+
+    def settled(self, returns: Array, forfeited: Bools) -> Array:
+        """Returns, in which a forfeit gains nothing over the worst that random play was paid."""
+        if not forfeited.any():
+            return returns
+        return np.where(forfeited, returns.clip(max=self._worst_return), returns)
+
+    @property
+    def _worst_return(self) -> float:
+        returns = self.random_games.returns
+        return float(returns.min()) if len(returns) else LOSS
 
     def trace(self, engine: TurnEngine[Any]) -> Array:
         return np.column_stack([engine.seats(), engine.move_table(), super().trace(engine)])
@@ -39,25 +56,38 @@ class TurnJudge(Judge[TurnEngine[Any]]):
         winners[~ended] = None
         if engine.options.players == 2:  # Among more, a forfeit makes no one the winner.
             winners[forfeited] = 1 - seats[forfeited]
-        return {"seat": seats, "winner": winners, "merit": outcomes}
+        returns = self.settled(self.returns(engine)[engine.every_game, seats], forfeited)
+        return {"seat": seats, "winner": winners, "return": returns, "merit": outcomes}
 
-    def figures(self, results: Columns) -> dict[str, Any]:
-        seats, outcomes, keys = results["seat"], results["merit"], results["key"]
-        by_seat = [
-            {"seat": seat, "episodes": int((seats == seat).sum())}
-            | _tally(outcomes[seats == seat], keys[seats == seat])
-            for seat in np.unique(seats).tolist()
-        ]
-        return _tally(outcomes, keys) | {"seats": by_seat}
+    def figures(self, results: Columns, sampling: Sampling) -> dict[str, Any]:
+        by_seat = []
+        for seat in np.unique(results["seat"]).tolist():
+            own = results["seat"] == seat
+            tally = self._tally(results["merit"][own], results["return"][own], sampling.part(own))
+            by_seat.append({"seat": seat, "episodes": int(own.sum())} | tally)
+        tally = self._tally(results["merit"], results["return"], sampling)
+        return tally | {"measure": self.measure, "seats": by_seat}
+
+    def _tally(self, outcomes: Array, returns: Array, sampling: Sampling) -> dict[str, Any]:
+        figures: dict[str, Any] = {}
+        for outcome, (many, one) in _NAMES.items():
+            figures[many] = int((outcomes == outcome).sum())
+            figures |= sampling.rate(f"{one}_rate", outcomes == outcome)
+        figures |= sampling.rate("points_rate", (outcomes == WIN) + (outcomes == DRAW) / 2)
+        return figures | sampling.mean("mean_return", returns, lambda: self.random_games.returns)
 
     @staticmethod
     def cells(figures: Figures, beside: Sequence[Figures]) -> dict[str, str]:
         cells = {}
+        if figures.get("measure") == "mean_return":
+            interval = figures["mean_return_interval"]
+            cells["mean return"] = mean_cell(figures["mean_return"], interval)
+        if "points_rate" in figures:  # What an earlier release stored lacks it.
+            cells["points"] = _rate_cell(figures, "points_rate")
         for part in [figures, *figures["seats"]]:
             prefix = f"seat {part['seat']} " if "seat" in part else ""
             for many, one in _NAMES.values():
-                low, high = (100 * bound for bound in part[f"{one}_rate_interval"])
-                cells[prefix + many] = f"{part[f'{one}_rate']:.1%} ({low:.1f}-{high:.1f})"
+                cells[prefix + many] = _rate_cell(part, f"{one}_rate")
         return cells
 
     @staticmethod
@@ -77,9 +107,13 @@ class TurnJudge(Judge[TurnEngine[Any]]):
         figure.legend(loc="outside right center")
 
 
-def _tally(outcomes: Array, keys: Array) -> dict[str, Any]:
-    figures: dict[str, Any] = {}
-    for outcome, (many, one) in _NAMES.items():
-        figures[many] = int((outcomes == outcome).sum())
-        figures |= rate_with_interval(f"{one}_rate", outcomes == outcome, keys)
-    return figures
+def has_stakes(returns: Array) -> bool:
+    """Whether any game paid another amount than 1, 0 or -1."""
+    return not np.isin(returns.round(9), (WIN, DRAW, LOSS)).all()
+
+
+def _rate_cell(figures: Figures, key: str) -> str:
+    if (interval := figures[f"{key}_interval"]) is None:
+        return f"{figures[key]:.1%}"
+    low, high = interval
+    return f"{figures[key]:.1%} ({100 * low:.1f}-{100 * high:.1f})"

@@ -1,5 +1,6 @@
 """Playing many seeded games batch by batch, with their progress and their records."""
 
+import itertools
 import os
 import re
 from collections.abc import Callable, Iterator
@@ -28,23 +29,32 @@ def in_batches(numbers: Ints) -> Iterator[Ints]:
     return (numbers[first : first + BATCH] for first in range(0, len(numbers), BATCH))
 
 
+def step_limit(max_steps: int) -> Callable[[int], bool]:
+    """A `goes_on` for `Batches`."""
+    limit = checks.integer("max_steps", max_steps, 1)
+    return lambda steps: steps < limit
+
+
 class Batches(ExitStack):
     """Plays batches to their ends. Each game is saved as it ends, so an interruption loses none.
 
     Game `j` becomes `episode-00000j.json`, counting on from any such files already in the folder.
+
+    :param goes_on: Is asked before each step, with the number made, whether a batch may go on.
     """
 
     def __init__(
         self,
         env_id: str,
         total: int,
-        max_steps: int,
-        label: str | None,
-        folder: str | os.PathLike[str] | None,
+        goes_on: Callable[[int], bool],
+        label: str | None = None,
+        folder: str | os.PathLike[str] | None = None,
     ) -> None:
         super().__init__()
-        self._env_id, self._folder = env_id, folder
-        self._max_steps = checks.integer("max_steps", max_steps, 1)
+        self._env_id = env_id
+        self._folder = folder
+        self._goes_on = goes_on
         if folder is not None:
             files.check_folder(folder)
             taken = (re.fullmatch(r"episode-(\d+)\.json", p.name) for p in Path(folder).glob("*"))
@@ -59,8 +69,8 @@ class Batches(ExitStack):
         if self._folder is not None:
             games.start_recording(self._env_id, names)
         self._keep(games, np.flatnonzero(games.engine.over()), numbers)
-        for _ in range(self._max_steps):
-            if not len(games.playing):
+        for steps in itertools.count():
+            if not (len(games.playing) and self._goes_on(steps)):
                 break
             self._keep(games, games.play(ask()), numbers)
         self._keep(games, games.playing, numbers)

@@ -10,14 +10,12 @@ import numpy as np
 
 from grid_envs.core.agent import name_of
 from grid_envs.core.consent import consenting
-from grid_envs.core.judge import Columns, Judge, judge_class
-from grid_envs.evaluation.batches import SEEDS_APART, Batches, first_seed, in_order
-from grid_envs.evaluation.games import NO_ACTION, Games
+from grid_envs.core.judge import judge_class
+from grid_envs.evaluation.batches import SEEDS_APART, Batches, first_seed, step_limit
+from grid_envs.evaluation.matches import play_match
 from grid_envs.evaluation.results import Evaluation
 from grid_envs.evaluation.seating import AS_IN_OPTIONS, Seating
 from grid_envs.support import checks
-from grid_envs.support.arrays import Ints
-from grid_envs.support.intervals import rate_with_interval
 from grid_envs.support.plain import plain
 
 
@@ -53,18 +51,17 @@ def evaluate(
     """
     episodes = checks.integer("episodes", episodes, 1, SEEDS_APART)
     given = checks.mapping("options", {} if options is None else options)
-    first, began = first_seed(seed), time.perf_counter()
-    label, parts = f"evaluating {name_of(agent)}" if progress else None, []
+    first = first_seed(seed)
+    began = time.perf_counter()
+    label = f"evaluating {name_of(agent)}" if progress else None
     with (
         consenting(trust, given),
-        Batches(env_id, episodes, max_steps, label, record) as batches,
+        Batches(env_id, episodes, step_limit(max_steps), label, record) as batches,
         Seating(env_id, agent, given, opponent) as seating,
     ):
         by_seat = seating.by_seat()
         judge = judge_class(env_id, by_seat[0].players == 1)(by_seat[0], optimum)
-        for numbers, games in seating.deal(episodes, first):
-            parts.append(_play(batches, games, numbers, seating, judge))
-    results = in_order(parts)
+        results, sampling = play_match(batches, seating, judge, episodes, first)
 
     figures: dict[str, Any] = {
         "env_id": env_id,
@@ -80,40 +77,19 @@ def evaluate(
         "seed": int(seed),
         "first_seed": first,
         "distinct_games": len(np.unique(results["key"])),
+        "exact": sampling.exact,
         "unfinished": int(results["unfinished"].sum()),
         "mean_steps": float(results["steps"].mean()),
         "seconds": round(time.perf_counter() - began, 3),
-        **judge.figures(results),
+        **judge.figures(results, sampling),
     }
     if judge.solved:
         figures["share_of_moves_losing_value"] = float(
             results["mistakes"].sum() / max(results["steps"].sum(), 1)
         )
     if seating.forfeits:
-        figures |= rate_with_interval("illegal_rate", results["forfeit"], results["key"])
+        figures |= sampling.rate("illegal_rate", results["forfeit"])
     evaluation = Evaluation._of(figures, results)
     for caveat in evaluation.caveats():
         warnings.warn(caveat, stacklevel=2)
     return evaluation
-
-
-def _play(
-    batches: Batches, games: Games, numbers: Ints, seating: Seating, judge: Judge[Any]
-) -> Columns:
-    """Play every game to its end, and return how each went."""
-    engine, mistakes = games.engine, np.zeros(len(numbers), np.int64)
-
-    def ask() -> Ints:
-        playing, actions = games.playing, games.ask(seating.agent, seating.forfeits)
-        if judge.solved:
-            best = judge.best_moves(engine, playing)[np.arange(len(playing)), actions.clip(min=0)]
-            mistakes[playing] += (actions == NO_ACTION) | ~best
-        return actions
-
-    judge.begin(engine)
-    return {
-        **batches.play(games, numbers, [seating.names(engine.options.seat)] * len(numbers), ask),
-        **judge.results(engine, games.forfeited),
-        "mistakes": mistakes,
-        "key": games.keys(judge.trace(engine)),
-    }

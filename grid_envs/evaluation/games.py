@@ -1,5 +1,6 @@
 """Playing a batch of seeded games to their ends."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -21,11 +22,14 @@ _MIX = np.uint64(0x9E3779B97F4A7C15)
 class Games:
     """Game `i` goes as in a user's loop that gives `seeds[i]` to both `reset` and `agents.make`.
 
-    If there are `starts`, it goes through them in order, by its entry of `rounds`. An opponent may
-    then decide it before the agent's first move.
+    If there are `starts`, it goes through them in order, by its entry of `rounds`. If there are
+    `openings`, it begins with the moves of its own. An opponent may then decide it before the
+    agent's first move.
     """
 
-    def __init__(self, game: Options[Any], seeds: list[int], rounds: Ints) -> None:
+    def __init__(
+        self, game: Options[Any], seeds: list[int], rounds: Ints, openings: Sequence[list[int]] = ()
+    ) -> None:
         self.engine = engine = make_engine(game.changed(starts=None), len(seeds))
         self.steps = np.zeros(engine.count, np.int64)
         self.forfeited = np.zeros(engine.count, np.bool_)
@@ -36,7 +40,7 @@ class Games:
         self._keys = np.zeros(engine.count, np.uint64)
         self.starts = rounds % len(game.starts or [None])
         given = [game.starts[number] for number in self.starts.tolist()] if game.starts else []
-        engine.reset_each(self.report, seeds, given)
+        engine.reset_each(self.report, seeds, given or [{"moves": moves} for moves in openings])
         self.playing = engine.every_game[~engine.over()]
 
     def start_recording(self, env_id: str, names: list[list[str]]) -> None:

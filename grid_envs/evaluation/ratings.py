@@ -3,6 +3,9 @@
 A seat wins a game with odds in proportion to the strength of the agent in it. With two seats that
 is Elo's own curve, and with more it is Luce's extension. Either way, of two seats the first is the
 one that wins as often as Elo's curve says, so every contest is read as duels between its seats.
+
+Where the rules pay stakes, a duel counts in proportion to its margin. The odds between two agents
+are then those of what each won from the other, so the one that earns more is rated higher.
 """
 
 import math
@@ -20,13 +23,13 @@ _HOPELESS = 10  # In log odds. A greater lead no longer changes the shape of its
 
 
 class Contests(NamedTuple):
-    """A row for each contest. All but the last two have a column for each seat."""
+    """A row for each contest. All but the last have a column for each seat."""
 
     lineups: Ints  # The agent in the seat.
-    worth: Floats  # In a duel, the seat with more wins.
-    stakes: Floats  # A duel counts as so many games: the sum of its two seats' stakes.
+    merits: Floats  # In a duel, the seat with more wins.
+    shares: Floats  # A duel counts as so many games: the sum of its two seats' shares,
+    payoffs: Floats  # unless these differ, when it counts as their difference.
     deals: Ints  # Contests with the same number began from the same seed.
-    novelty: Floats  # The share of its meeting's games that were distinct.
 
 
 class Ratings(NamedTuple):
@@ -43,7 +46,7 @@ def ratings(contests: Contests, moved: Bools) -> Ratings:
 
     wins = np.zeros((len(moved), len(moved)))
     for ones, others, points, games in _duels(contests, moved):
-        np.add.at(wins, (ones, others), points * games * contests.novelty[:, None])
+        np.add.at(wins, (ones, others), points * games)
     _, pools = connected_components(wins > 0, connection="weak")
     played = (wins + wins.T).any(1)
     agents = np.flatnonzero(played & (pools == pools[played.argmax()]))
@@ -59,28 +62,32 @@ def ratings(contests: Contests, moved: Bools) -> Ratings:
 
 def pair_scores(contests: Contests, agents: int) -> Floats:
     """`[a, b]`: the share of their games in which a did better than b, or NaN if they had none."""
-    finished = contests.stakes.any(1)
-    # With fewer agents than seats, each is in one of the first seats, which has its worth.
-    lineups, worth = contests.lineups[finished, :agents], contests.worth[finished, :agents]
+    finished = contests.shares.any(1) | contests.payoffs.any(1)
+    # With fewer agents than seats, each is in one of the first seats, which has its merit.
+    lineups = contests.lineups[finished, :agents]
+    merits = contests.merits[finished, :agents]
     points = np.zeros((agents, agents))
     for seat in range(lineups.shape[1]):
-        np.add.at(points, (lineups[:, [seat]], lineups), _points(worth, seat))
+        np.add.at(points, (lineups[:, [seat]], lineups), _points(merits, seat))
     np.fill_diagonal(points, 0)
     return np.asarray(points / np.where(points + points.T, points + points.T, np.nan))
 
 
-def _points(worth: Floats, seat: int) -> Floats:
+def _points(merits: Floats, seat: int) -> Floats:
     """What one seat scores against each: 1, a half or 0."""
-    return np.asarray(((worth[:, [seat]] > worth) + 0.0 + (worth[:, [seat]] >= worth)) / 2)
+    return np.asarray(((merits[:, [seat]] > merits) + 0.0 + (merits[:, [seat]] >= merits)) / 2)
 
 
 def _duels(contests: Contests, moved: Bools) -> Iterator[tuple[Ints, Ints, Floats, Floats]]:
     """For each seat: its agent, every seat's, its points against them, and the games at stake."""
     others = contests.lineups
     for seat in range(others.shape[1]):
-        ones, games = others[:, [seat]], contests.stakes[:, [seat]] + contests.stakes
+        ones = others[:, [seat]]
+        margins = contests.payoffs[:, [seat]] - contests.payoffs
+        points = np.where(margins, margins > 0, _points(contests.merits, seat))
+        games = np.where(margins, abs(margins), contests.shares[:, [seat]] + contests.shares)
         counted = (ones != others) & moved[ones] & moved[others]
-        yield ones, others, _points(contests.worth, seat), games * counted
+        yield ones, others, points, games * counted
 
 
 def _fit(wins: Floats) -> tuple[Floats, Floats, Floats]:
@@ -114,7 +121,7 @@ def _scatter(contests: Contests, moved: Bools, strengths: Floats) -> Floats:
             (games * (points - _expected(strengths[ones] - strengths[others]))).sum(1)
             for ones, others, points, games in _duels(contests, moved)
         ]
-    ) * np.sqrt(contests.novelty[:, None])
+    )
     places = contests.deals.repeat(surprises.shape[1]), contests.lineups.ravel()
     by_deal = csr_array((surprises.ravel(), places), (len(contests.deals), len(moved)))
     return np.asarray((by_deal.T @ by_deal).toarray())

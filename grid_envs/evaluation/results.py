@@ -11,7 +11,9 @@ from grid_envs.evaluation.naming import title_of
 from grid_envs.support.figures import Tabulated
 from grid_envs.support.tables import Rows
 
-_FEW_DISTINCT = 0.5
+EXACT = "exact for this start"
+
+_REPEATS = 10  # So many alike games for each set-up look as if nothing were random.
 
 
 class Evaluation(Tabulated):
@@ -21,15 +23,18 @@ class Evaluation(Tabulated):
     def games(self) -> list[dict[str, Any]]:
         """Each game's `seed` and `steps`, and its `score`, or the agent's `seat` and the `winner`.
 
-        A winner is a seat, -1 for a draw, or None if there was no result. With `illegal="end"`,
-        `forfeit` says whether the agent's answer was illegal. With `starts`, `start` says which.
+        A winner is a seat, -1 for a draw, or None if there was no result. `return` is what the
+        rules paid the agent. With `illegal="end"`, `forfeit` says whether the agent's answer was
+        illegal. With `starts`, `start` says which.
         """
-        names = ["steps", *judge_of(self).LISTED]
+        results = self._kept_results()
+        # A result that an earlier release pickled has no returns.
+        names = ["steps", *(name for name in judge_of(self).LISTED if name in results)]
         if "illegal_rate" in self:
             names.append("forfeit")
         if self["env_options"].get("starts"):
             names.append("start")
-        rows = zip(*(self._kept_results()[name].tolist() for name in names), strict=True)
+        rows = zip(*(results[name].tolist() for name in names), strict=True)
         return [
             {"seed": seed, **dict(zip(names, row, strict=True))}
             for seed, row in enumerate(rows, self.get("first_seed", self["seed"]))
@@ -38,28 +43,41 @@ class Evaluation(Tabulated):
     def typical_game(self) -> dict[str, Any]:
         """The entry of `games` that has the median result, for `watch` to show."""
         results = self._kept_results()
-        ranking = np.lexsort([results["steps"], results["merit"]])
+        ranking = np.lexsort(
+            [results["steps"], results["merit"], results.get("return", results["merit"])]
+        )
         return self.games[int(ranking[len(ranking) // 2])]
 
     def caveats(self) -> list[str]:
         """The reasons, if any, to read these figures with care."""
-        return caveats(
-            judge_of(self).VARIETY, self["episodes"], self["distinct_games"], self["unfinished"]
-        )
+        return caveats(self, self["episodes"], len(self.get("seats", [None])))
 
     def _rows(self) -> Rows:
         return side_by_side([self])
+
+
+class SideBySide(Tabulated):
+    """Several evaluations of one game, under `"evaluations"`."""
+
+    def _rows(self) -> Rows:
+        return side_by_side(self["evaluations"])
 
 
 def judge_of(figures: Figures) -> type[Judge[Any]]:
     return judge_class(figures["env_id"], alone="mean_score" in figures)
 
 
-def caveats(advice: str, games: int, distinct: int, unfinished: int) -> list[str]:
+def caveats(figures: Figures, games: int, setups: int) -> list[str]:
+    """`setups` is how many of the games would be distinct if nothing were random."""
     found = []
-    if distinct < _FEW_DISTINCT * games:
-        problem = f"only {distinct} of {games} games were distinct"
-        found.append(f"{problem}: {advice}" if advice else problem)
+    distinct = figures["distinct_games"]
+    unfinished = figures["unfinished"]
+    repeats = f"only {distinct} of {games} games were distinct"
+    if figures.get("exact"):
+        cause = f"nothing in this match is random, so its result is {EXACT} and has no interval"
+        found.append(f"{repeats}: {cause}" if distinct < games else cause)
+    elif distinct <= setups and games >= _REPEATS * setups:
+        found.append(f"{repeats}, so the result may hold only for this start")
     if unfinished:
         found.append(f"{unfinished} of {games} games were stopped before their end")
     return found
@@ -86,6 +104,8 @@ def _cells(figures: Figures, beside: Sequence[Figures]) -> dict[str, str]:
         cells["moves that lose value"] = f"{figures['share_of_moves_losing_value']:.1%}"
     if any(each.get("unfinished_runs") for each in beside):
         cells["from an unfinished run"] = ", ".join(figures.get("unfinished_runs", ()))
+    if any(each.get("exact") for each in beside):
+        cells[EXACT] = "yes" if figures.get("exact") else "no"
     if any(each["unfinished"] for each in beside):
         cells["stopped before the end"] = f"{figures['unfinished']:,}"
     return cells

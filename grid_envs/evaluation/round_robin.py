@@ -8,7 +8,7 @@ import numpy as np
 
 from grid_envs.core.position import NOBODY
 from grid_envs.evaluation.ratings import Contests
-from grid_envs.support.arrays import Array, Floats, Ints, Words
+from grid_envs.support.arrays import Array, Floats, Ints
 
 MAX_GAMES = 1_000_000
 
@@ -46,33 +46,40 @@ def schedule(agents: int, seats: int, games: int, seed: int) -> Schedule:
     return Schedule(lineups, meetings, numbers // size, np.arange(total * seats).reshape(-1, seats))
 
 
-def lone_contests(plan: Schedule, merits: Array, forfeiters: Ints, keys: Words) -> Contests:
-    """Each deal is one contest among all the agents, which their merits rank."""
+def lone_contests(plan: Schedule, scores: Array, forfeiters: Ints) -> Contests:
+    """Each deal is one contest among all the agents, which their scores rank."""
     agents = plan.meetings[-1] + 1
-    worth = np.where(forfeiters == NOBODY, merits, -np.inf).reshape(agents, -1).T
-    # With these stakes, a ranking of equals tells as much as its duels would as separate games.
-    stakes = np.full(worth.shape, 1.5 / (agents + 1))
-    lineups, deals = plan.lineups.reshape(agents, -1).T, np.arange(len(worth))
-    return Contests(lineups, worth, stakes, deals, np.full(len(deals), _novelty(plan, keys).max()))
+    merits = np.where(forfeiters == NOBODY, scores, -np.inf).reshape(agents, -1).T
+    # With these shares, a ranking of equals tells as much as its duels would as separate games.
+    shares = np.full(merits.shape, 1.5 / (agents + 1))
+    lineups = plan.lineups.reshape(agents, -1).T
+    return Contests(lineups, merits, shares, np.zeros(merits.shape), np.arange(len(merits)))
 
 
-def seated_contests(plan: Schedule, winners: Array, forfeiters: Ints, keys: Words) -> Contests:
+def seated_contests(plan: Schedule, winners: Array, returns: Floats, forfeiters: Ints) -> Contests:
     """Each game is one contest. `winners` holds a seat, `NOBODY` for a draw, or NaN for no end.
 
-    A win says nothing about the order of the losers, nor a forfeit about that of the others.
+    Seats that the rules paid alike tie only if nobody won, so a win says nothing about the order of
+    the losers. A forfeit loses by the widest margin of any game, and orders none of the others.
     """
-    lineups, seats = plan.lineups, plan.lineups.shape[1]
+    lineups = plan.lineups
+    seats = lineups.shape[1]
     forfeited = forfeiters != NOBODY
+    ended = ~(np.isnan(winners) | forfeited)
     decider = np.arange(seats) == np.where(forfeited, forfeiters, winners)[:, None]
     agent = np.where(decider, lineups, NOBODY).max(1, keepdims=True)
-    worth = np.where(forfeited, -1.0, 1.0)[:, None] * (lineups == agent)
-    shares: Floats = decider / np.where(forfeited, seats - 1, 1)[:, None]
-    shares[(winners == NOBODY) & ~forfeited] = 1 / seats
-    # With these stakes, a game among equals tells as much as its duels would as separate games.
-    return Contests(lineups, worth, shares * 2 / seats, plan.deals, _novelty(plan, keys))
+    merits = np.where(forfeited, -1.0, 1.0)[:, None] * (lineups == agent)
 
+    # Sums such as 0.1 + 0.2 and 0.3 differ only by rounding.
+    paid = np.where(ended[:, None], returns, 0)
+    paid = (paid / (abs(paid).max() or 1)).round(12)
+    margins = np.ptp(paid, axis=1)
+    payoffs = paid / (margins[margins > 0].mean() if margins.any() else 1)
+    widest = np.ptp(payoffs, axis=1).max() or 1
 
-def _novelty(plan: Schedule, keys: Words) -> Floats:
-    """For each game, the share of its meeting's games that were distinct."""
-    distinct = plan.meetings[np.unique(keys, return_index=True)[1]]
-    return np.asarray(np.bincount(distinct) / np.bincount(plan.meetings))[plan.meetings]
+    shares = np.zeros(lineups.shape)
+    shares[ended & (winners == NOBODY)] = 1 / seats
+    shares[forfeited] = decider[forfeited] * widest / (seats - 1)
+    # At this scale, a game among equals tells as much as its duels would as separate games.
+    scale = 2 / seats
+    return Contests(lineups, merits, scale * shares, scale * payoffs, plan.deals)

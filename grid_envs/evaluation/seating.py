@@ -13,6 +13,7 @@ from grid_envs.core.options import Options
 from grid_envs.core.turn_engine import plays_in_kernel
 from grid_envs.evaluation.batches import in_batches
 from grid_envs.evaluation.games import Games
+from grid_envs.evaluation.openings import Openings
 from grid_envs.support.arrays import Ints
 
 AS_IN_OPTIONS: object = "as in options"
@@ -29,7 +30,7 @@ class Seating(ExitStack):
         env_id: str,
         agent: object,
         options: Mapping[str, Any],
-        opponent: object,
+        opponent: object = AS_IN_OPTIONS,
         as_given: bool = False,
     ) -> None:
         super().__init__()
@@ -53,6 +54,11 @@ class Seating(ExitStack):
             self.agent = owned(make(agent, sample), agent, built)
             self.push(built.pop_all())
 
+    @property
+    def players(self) -> list[object]:
+        """The agent and its opponents. One that moves inside the compiled step is only a name."""
+        return [self.agent, *self._game.opponents]
+
     def by_seat(self) -> list[Options[Any]]:
         """The options for each seat that the agent takes in turn."""
         game = self._game
@@ -60,17 +66,22 @@ class Seating(ExitStack):
             return [game.changed(seat=0) if game.players == 1 else game]
         return [game.changed(seat=seat) for seat in range(game.players)]
 
-    def deal(self, episodes: int, first_seed: int) -> Iterator[tuple[Ints, Games]]:
+    def deal(
+        self, episodes: int, first_seed: int, openings: Openings | None = None
+    ) -> Iterator[tuple[Ints, Games]]:
         """Batches of new games, with their numbers. Game `j` has the seed `first_seed + j`."""
         by_seat = self.by_seat()
         for offset, game in enumerate(by_seat):
             for numbers in in_batches(np.arange(offset, episodes, len(by_seat), dtype=np.int64)):
                 seeds = [first_seed + number for number in numbers.tolist()]
-                yield numbers, Games(game, seeds, numbers // len(by_seat))
+                rounds = numbers // len(by_seat)
+                # Each seat gets the opening of the seed that the first seat has in its round.
+                moves = openings.draw([seed - offset for seed in seeds]) if openings else []
+                yield numbers, Games(game, seeds, rounds, moves)
 
     def unfinished_runs(self) -> list[str]:
         """The names of the players that come from a run whose budget isn't spent."""
-        players = zip(self._names, [self.agent, *self._game.opponents], strict=True)
+        players = zip(self._names, self.players, strict=True)
         return sorted({name for name, p in players if isinstance(p, Agent) and is_unfinished(p)})
 
     def names(self, seat: int | str) -> list[str]:

@@ -13,21 +13,26 @@ import numpy as np
 from grid_envs.agents.catalogue import is_unfinished, make
 from grid_envs.core.agent import agent_streams, name_of, owned
 from grid_envs.core.consent import consenting
-from grid_envs.core.judge import Columns, Judge, judge_class
+from grid_envs.core.judge import Columns, Judge, judge_class, mean_cell
 from grid_envs.core.making import make_engine, make_options
 from grid_envs.core.options import Options
 from grid_envs.core.position import NOBODY
-from grid_envs.evaluation.batches import Batches, first_seed, in_batches, in_order
+from grid_envs.core.turn_judge import TurnJudge
+from grid_envs.evaluation.batches import Batches, first_seed, in_batches, in_order, step_limit
 from grid_envs.evaluation.entrants import Entrant, ask_movers
+from grid_envs.evaluation.exactness import ChanceWatch
 from grid_envs.evaluation.games import Games
 from grid_envs.evaluation.naming import title_of
+from grid_envs.evaluation.openings import Openings
 from grid_envs.evaluation.ratings import pair_scores, ratings
-from grid_envs.evaluation.results import caveats
+from grid_envs.evaluation.results import EXACT, caveats
 from grid_envs.evaluation.round_robin import Schedule, lone_contests, schedule, seated_contests
 from grid_envs.evaluation.seating import for_judging
 from grid_envs.support import checks
-from grid_envs.support.arrays import Ints
+from grid_envs.support.arrays import Array, Ints
+from grid_envs.support.console import printable
 from grid_envs.support.figures import Tabulated
+from grid_envs.support.intervals import Sampling
 from grid_envs.support.plain import plain
 from grid_envs.support.tables import Rows
 
@@ -41,7 +46,8 @@ class Tournament(Tabulated):
     `elo`, `elo_interval` (95%), `forfeits` and `seconds_per_move` are keyed by name.
     `elo_difference[a][b]` is the 95% interval of `a`'s lead over `b`, and `scores[a][b]` the share
     of their games in which `a` did better, with ties counting half. An agent that never moved, or
-    finished no game against a rated one, has no rating.
+    finished no game against a rated one, has no rating. With several players, `mean_return` and its
+    interval are keyed by name too. If nothing was random, `exact` is set and each interval is None.
     """
 
     @functools.cached_property
@@ -49,12 +55,15 @@ class Tournament(Tabulated):
         """Each game's `seed`, `steps`, `players` and `agent_seeds` by seat, and its result.
 
         That is the `score` of a lone player, or else the `winner`: a seat, -1 for a draw, or None.
-        `forfeit` is the seat that forfeited, or None. With `starts`, `start` says which.
+        `forfeit` is the seat that forfeited, or None. With several players, `returns` is what the
+        rules paid each seat. With `starts`, `start` says which, and with the default openings,
+        `opening` lists the first moves.
         """
-        results, first = self._kept_results(), self["first_seed"]
+        results = self._kept_results()
+        first = self["first_seed"]
         outcome = "score" if results["lineups"].shape[1] == 1 else "winner"
-        columns = ("deals", "steps", "lineups", "agent_chance", "outcome", "forfeiter", "start")
-        return [
+        columns = ("deals", "steps", "lineups", "agent_chance", "outcome", "forfeiter")
+        games = [
             {
                 "seed": first + deal,
                 "steps": steps,
@@ -63,31 +72,61 @@ class Tournament(Tabulated):
                 outcome: result,
                 "forfeit": None if forfeiter == NOBODY else forfeiter,
             }
-            | ({"start": start} if self["env_options"].get("starts") else {})
-            for deal, steps, lineup, chance, result, forfeiter, start in zip(
+            for deal, steps, lineup, chance, result, forfeiter in zip(
                 *(results[name].tolist() for name in columns), strict=True
             )
         ]
+        optional = [name for name in ("returns", "opening") if name in results]
+        if self["env_options"].get("starts"):
+            optional.append("start")
+        for name in optional:
+            for game, value in zip(games, results[name].tolist(), strict=True):
+                game[name] = value
+        return games
 
     def _rows(self) -> Rows:
+        return self._standings(_RIVALS_SHOWN)
+
+    def _all_rows(self) -> Rows:
+        return self._standings(len(self["agents"]))
+
+    def _standings(self, rivals: int) -> Rows:
+        """The table, with the scores against so many of the best."""
         ranking = sorted(self["agents"], key=lambda name: -self["elo"].get(name, -math.inf))
-        rivals = ranking[:_RIVALS_SHOWN]
         title = f"{title_of(self)}, {self['games']:,} games"
-        places = [f"v {place}" for place in range(1, len(rivals) + 1)]
-        rows = [[title, "Elo (95%)", *places, "ms a move", "forfeits"]]
-        for place, name in enumerate(ranking, 1):
-            scores, seconds = self["scores"][name], self.get("seconds_per_move", {}).get(name)
-            shown = [f"{scores[other]:.0%}" if other in scores else "" for other in rivals]
-            shown += [_milliseconds(seconds) if seconds else "", str(self["forfeits"][name])]
-            mark = " (unfinished run)" if name in self.get("unfinished_runs", ()) else ""
-            rows.append([f"{place}. {name}{mark}", self._rating(name), *shown])
-        return rows if any(self["forfeits"].values()) else [row[:-1] for row in rows]
+        if self.get("exact"):
+            title += f", {EXACT}"
+        unfinished = self.get("unfinished_runs", ())
+        columns = {
+            title: [
+                f"{place}. {name}{' (unfinished run)' if name in unfinished else ''}"
+                for place, name in enumerate(ranking, 1)
+            ],
+            "Elo" if self.get("exact") else "Elo (95%)": [self._rating(name) for name in ranking],
+        }
+        if self.get("measure") == "mean_return":
+            columns["mean return"] = [
+                mean_cell(self["mean_return"][name], self["mean_return_interval"][name])
+                for name in ranking
+            ]
+        for place, rival in enumerate(ranking[:rivals], 1):
+            scores = (self["scores"][name].get(rival) for name in ranking)
+            columns[f"v {place}"] = ["" if score is None else f"{score:.0%}" for score in scores]
+        times = (self.get("seconds_per_move", {}).get(name) for name in ranking)
+        columns["ms a move"] = [_milliseconds(seconds) if seconds else "" for seconds in times]
+        if any(self["forfeits"].values()):
+            columns["forfeits"] = [str(self["forfeits"][name]) for name in ranking]
+        return [list(columns), *map(list, zip(*columns.values(), strict=True))]
 
     def _rating(self, name: str) -> str:
         if name not in self["elo"]:
             return "none"
-        elo, low, high = (f"{round(n):,}" for n in (self["elo"][name], *self["elo_interval"][name]))
-        return elo if name == next(iter(self["elo"])) else f"{elo} ({low} to {high})"
+        elo = f"{round(self['elo'][name]):,}"
+        interval = self["elo_interval"][name]
+        if interval is None or name == next(iter(self["elo"])):
+            return elo
+        low, high = interval
+        return f"{elo} ({round(low):,} to {round(high):,})"
 
 
 def tournament(
@@ -110,7 +149,9 @@ def tournament(
     :param games: For each pair or, with more seats, each group that fills them. It is rounded up
         so that each opening is played from every seat. Lone players play this many seeds each.
     :param seed: No two seeds share a game.
-    :param options: The env's options, but for `opponent` and `seat`.
+    :param options: The env's options, but for `opponent` and `seat`. With no `opening` or `starts`,
+        a game without chance begins with a few random moves, which on a solved board keep its
+        value. `opening=0` gives the ordinary start.
     :param max_steps: Games are stopped after this many moves. Lone players keep their score, and
         any other such game is left out.
     :param progress: Show a progress bar on a terminal.
@@ -119,18 +160,30 @@ def tournament(
     """
     sources = _by_name(agents)
     given = checks.mapping("options", {} if options is None else options)
-    game, first, began = _every_seat_open(env_id, given), first_seed(seed), time.perf_counter()
+    game = _every_seat_open(env_id, given)
+    first = first_seed(seed)
+    began = time.perf_counter()
     plan = schedule(len(sources), game.players, checks.integer("games", games, 1), seed)
-    total, judge, parts = len(plan.deals), judge_class(env_id, game.players == 1)(game, False), []
+    total = len(plan.deals)
+    judge = judge_class(env_id, game.players == 1)(game, False)
     label = "playing the tournament" if progress else None
-    with consenting(trust, given), Batches(env_id, total, max_steps, label, record) as batches:
+    with (
+        consenting(trust, given),
+        Batches(env_id, total, step_limit(max_steps), label, record) as batches,
+    ):
         sample = make_engine(game)
         entrants = [Entrant(n, owned(make(s, sample), s, batches)) for n, s in sources.items()]
-        for numbers in in_batches(np.arange(total, dtype=np.int64)):
-            parts.append(_play(batches, game, entrants, plan, numbers, first, judge))
+        openings = Openings.by_default(env_id, given, game, judge)
+        watch = None if openings else ChanceWatch(game, [each.agent for each in entrants])
+        parts = [
+            _play(batches, judge, entrants, plan, numbers, first, openings)
+            for numbers in in_batches(np.arange(total, dtype=np.int64))
+        ]
     results = in_order(parts) | plan._asdict()
 
-    distinct, unfinished = len(np.unique(results["key"])), int(results["unfinished"].sum())
+    seatings = np.column_stack([plan.lineups, results["start"]])
+    setups = np.unique(seatings, axis=0, return_inverse=True)[1].ravel()
+    exact = watch is not None and watch.is_exact(setups, results["key"])
     forfeiters = plan.lineups[results["forfeit"], results["forfeiter"][results["forfeit"]]]
     forfeits = np.bincount(forfeiters, minlength=len(sources)).tolist()
     figures = {
@@ -142,19 +195,23 @@ def tournament(
         "games": total,
         "seed": int(seed),
         "first_seed": first,
-        "distinct_games": distinct,
-        "unfinished": unfinished,
+        "opening": openings.length if openings else game.opening,
+        "distinct_games": len(np.unique(results["key"])),
+        "exact": exact,
+        "unfinished": int(results["unfinished"].sum()),
         "seconds": round(time.perf_counter() - began, 3),
-        **_standings(entrants, plan, results),
+        **_standings(entrants, plan, results, exact),
         "forfeits": dict(zip(sources, forfeits, strict=True)),
         "seconds_per_move": {e.name: float(np.median(e.move_times)) for e in entrants if e.moved},
     }
-    for caveat in caveats(judge.VARIETY, total, distinct, unfinished):
+    if isinstance(judge, TurnJudge):
+        figures |= _mean_returns(list(sources), plan, results["returns"], judge, exact)
+    for caveat in caveats(figures, total, int(setups.max()) + 1):
         warnings.warn(caveat, stacklevel=2)
     for entrant, count in zip(entrants, forfeits, strict=True):
         if count:
             problem = f"{entrant.name} forfeited {count} games, first by {entrant.first_failure}"
-            warnings.warn(problem, stacklevel=2)
+            warnings.warn(printable(problem), stacklevel=2)
     return Tournament._of(figures, results)
 
 
@@ -189,17 +246,18 @@ def _every_seat_open(env_id: str, given: dict[str, Any]) -> Options[Any]:
 
 def _play(
     batches: Batches,
-    game: Options[Any],
+    judge: Judge[Any],
     entrants: list[Entrant],
     plan: Schedule,
     numbers: Ints,
     first: int,
-    judge: Judge[Any],
+    openings: Openings | None,
 ) -> Columns:
-    """Play some of the games. An `outcome` is a lone player's merit, or else the winner."""
+    """Play some of the games. An `outcome` is a lone player's score, or else the winner."""
     seeds = [first + deal for deal in plan.deals[numbers].tolist()]
     rounds = plan.deals - plan.deals[np.searchsorted(plan.meetings, plan.meetings)]
-    games = Games(game, seeds, rounds[numbers])
+    first_moves = openings.draw(seeds) if openings else []
+    games = Games(judge.options, seeds, rounds[numbers], first_moves)
     engine = games.engine
     streams = agent_streams([first + each for each in plan.agent_chance[numbers].ravel().tolist()])
     lineups = plan.lineups[numbers]
@@ -208,20 +266,30 @@ def _play(
         games, numbers, names, lambda: ask_movers(games, entrants, lineups, streams)
     )
     judged = judge.results(engine, games.forfeited)
-    return results | {
-        "outcome": judged["merit" if lineups.shape[1] == 1 else "winner"],
-        "forfeiter": np.where(games.forfeited, games.last_movers, NOBODY),
-        "key": games.keys(np.hstack([lineups, judge.trace(engine)])),
-    }
+    results["forfeiter"] = np.where(games.forfeited, games.last_movers, NOBODY)
+    results["key"] = games.keys(np.hstack([lineups, judge.trace(engine)]))
+    if openings:
+        results["opening"] = np.fromiter(first_moves, object)
+    if isinstance(judge, TurnJudge):
+        forfeited = np.arange(lineups.shape[1]) == results["forfeiter"][:, None]
+        returns = judge.settled(judge.returns(engine), forfeited)
+        return results | {"outcome": judged["winner"], "returns": returns}
+    return results | {"outcome": judged["score"]}
 
 
-def _standings(entrants: list[Entrant], plan: Schedule, results: Columns) -> dict[str, Any]:
-    read = lone_contests if plan.lineups.shape[1] == 1 else seated_contests
-    contests = read(plan, results["outcome"].astype(float), results["forfeiter"], results["key"])
+def _standings(
+    entrants: list[Entrant], plan: Schedule, results: Columns, exact: bool
+) -> dict[str, Any]:
+    outcomes = results["outcome"].astype(float)
+    if "returns" in results:
+        contests = seated_contests(plan, outcomes, results["returns"], results["forfeiter"])
+    else:
+        contests = lone_contests(plan, outcomes, results["forfeiter"])
     rated = ratings(contests, np.array([entrant.moved for entrant in entrants]))
     names = [entrant.name for entrant in entrants]
     rated_names = [names[agent] for agent in rated.agents]
-    leads = dict(zip(rated_names, rated.leads.tolist(), strict=True))
+    intervals = np.full(rated.leads.shape[:2], None) if exact else rated.leads
+    leads = dict(zip(rated_names, intervals.tolist(), strict=True))
     return {
         "elo": dict(zip(rated_names, rated.elo.tolist(), strict=True)),
         "elo_interval": {a: row[0] for a, row in leads.items()},
@@ -231,3 +299,18 @@ def _standings(entrants: list[Entrant], plan: Schedule, results: Columns) -> dic
             for a, row in zip(names, pair_scores(contests, len(names)).tolist(), strict=True)
         },
     }
+
+
+def _mean_returns(
+    names: list[str], plan: Schedule, returns: Array, judge: TurnJudge, exact: bool
+) -> dict[str, Any]:
+    """What the rules paid each agent in a game, on average over all its rivals."""
+    means = {}
+    intervals = {}
+    for agent, name in enumerate(names):
+        games, seats = np.nonzero(plan.lineups == agent)
+        sampling = Sampling(plan.meetings[games], plan.deals[games], exact)
+        estimate = sampling.mean("mean", returns[games, seats], lambda: judge.random_games.returns)
+        means[name] = estimate["mean"]
+        intervals[name] = estimate["mean_interval"]
+    return {"measure": judge.measure, "mean_return": means, "mean_return_interval": intervals}

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from grid_envs.core.judge import Columns, Figures
+from grid_envs.core.judge import MOST_QUICK_STEPS, Columns, Figures
 from grid_envs.core.options import Options
 from grid_envs.core.score_judge import ScoreJudge, plot_means
 from grid_envs.game2048.agents.perfect import Perfect2048Agent, solution
@@ -13,18 +13,19 @@ from grid_envs.game2048.agents.solver import MAX_CELLS
 from grid_envs.game2048.engine import Engine2048
 from grid_envs.game2048.game import Game2048
 from grid_envs.support.arrays import Array, Bools, Ints
-from grid_envs.support.intervals import rate_with_interval
+from grid_envs.support.intervals import Sampling
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _TILES_SHOWN = 6  # For each evaluation in a table.
+_ENDING_CELLS = 16  # On a larger board, a game hardly ever ends.
+_LONGEST_GAME = 200_000  # More moves than a board of that size has room for.
 
 
 class Judge2048(ScoreJudge):
     def __init__(self, options: Options[Game2048], optimum: bool) -> None:
         super().__init__(options, optimum)
-        self._options = options
         self._perfect = Perfect2048Agent()
 
     @staticmethod
@@ -34,11 +35,16 @@ class Judge2048(ScoreJudge):
         return game.cells <= MAX_CELLS and not game.undo and has_one_start
 
     @staticmethod
+    def ends_within(options: Options[Game2048]) -> int | None:
+        game = options.game
+        return _LONGEST_GAME if game.cells <= _ENDING_CELLS and not game.undo else None
+
+    @staticmethod
     def quick_settings(options: Options[Game2048]) -> dict[str, Any]:
         # More than six cells take minutes to solve.
         settings: dict[str, Any] = {"optimum": options.game.cells <= 6}
-        if options.game.cells > 16:  # Such games hardly ever end.
-            settings |= {"episodes": 100, "max_steps": 10_000}
+        if options.game.cells > _ENDING_CELLS:
+            settings |= {"episodes": 100, "max_steps": MOST_QUICK_STEPS}
         return settings
 
     def best_moves(self, engine: Engine2048, games: Ints) -> Bools:
@@ -47,21 +53,24 @@ class Judge2048(ScoreJudge):
     def trace(self, engine: Engine2048) -> Array:
         return np.column_stack([engine.batch.boards, engine.batch.scores])
 
+    def returns(self, engine: Engine2048) -> Array:
+        return engine.batch.scores[:, None]
+
     def results(self, engine: Engine2048, forfeited: Bools) -> Columns:
         scores, tops = engine.batch.scores, engine.batch.tops
         return {"score": scores, "top": tops, "won": tops >= engine.game.goal, "merit": scores}
 
-    def figures(self, results: Columns) -> dict[str, Any]:
+    def figures(self, results: Columns, sampling: Sampling) -> dict[str, Any]:
         tops = results["top"]
         reached = range(tops.min(), tops.max() + 1)
         figures = {
-            **super().figures(results),
-            **rate_with_interval("win_rate", results["won"], results["key"]),
+            **super().figures(results, sampling),
+            **sampling.rate("win_rate", results["won"]),
             "tile_rates": {str(2**top): float((tops >= top).mean()) for top in reached},
         }
         if self.solved:
-            best = solution(self._options).value
-            got = figures["mean_score" if self._options.game.target is None else "win_rate"]
+            best = solution(self.options).value
+            got = figures["mean_score" if self.options.game.target is None else "win_rate"]
             figures |= {"optimum": best, "share_of_optimum": got / best if best else 1.0}
         return figures
 

@@ -11,6 +11,7 @@ from grid_envs.core.turn_judge import TurnJudge
 from grid_envs.inarow.agents.perfect import move_values
 from grid_envs.inarow.game import InARow
 from grid_envs.support.arrays import Bools, Ints
+from grid_envs.support.intervals import Sampling
 
 
 class InARowJudge(TurnJudge):
@@ -32,8 +33,8 @@ class InARowJudge(TurnJudge):
             results["optimal"] = results["merit"] >= self._secured
         return results
 
-    def figures(self, results: Columns) -> dict[str, Any]:
-        figures = super().figures(results)
+    def figures(self, results: Columns, sampling: Sampling) -> dict[str, Any]:
+        figures = super().figures(results, sampling)
         if self.solved:
             figures["share_of_optimum"] = float(results["optimal"].mean())
         return figures

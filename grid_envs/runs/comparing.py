@@ -1,6 +1,7 @@
 """Comparing runs over their seeds."""
 
 import json
+import math
 import os
 from collections import defaultdict
 from collections.abc import Iterable
@@ -11,12 +12,13 @@ import numpy as np
 
 from grid_envs.core.judge import chart_label
 from grid_envs.core.making import make_options
+from grid_envs.core.measures import headline, is_rate, shown
 from grid_envs.runs.folder import RunInfo, read_run
-from grid_envs.runs.tracking import headline
 from grid_envs.support import checks
+from grid_envs.support.arrays import Floats
 from grid_envs.support.figures import Tabulated
 from grid_envs.support.files import PLOT_ENDINGS, check_output, replacing
-from grid_envs.support.intervals import mean_with_interval
+from grid_envs.support.intervals import students_interval
 from grid_envs.support.plain import plain
 from grid_envs.support.tables import Rows
 
@@ -48,7 +50,7 @@ class Comparison(Tabulated):
                 label = chart_label(f"{_label(group)} ({len(curves)} runs)")
                 axes.plot(steps, values.mean(0), label=f" {label}")  # A leading _ would hide it.
                 if len(curves) > 1:
-                    bounds = [_summary(each, np.arange(len(each)))["interval"] for each in values.T]
+                    bounds = [_over_seeds(each, runs[0].measure) for each in values.T]
                     color = axes.lines[-1].get_color()
                     axes.fill_between(steps, *np.transpose(bounds), color=color, alpha=0.2)
         axes.legend()
@@ -58,24 +60,19 @@ class Comparison(Tabulated):
     def _rows(self) -> Rows:
         rows = [["group", "runs", "steps", "measure", "mean", "95% interval over seeds"]]
         for group in self["groups"]:
-            form = (
-                ".1%"
-                if "rate" in group["measure"]
-                else ",.0f"
-                if abs(group["mean"]) >= 100
-                else ".3g"
-            )
-            interval = " to ".join(format(bound, form) for bound in group["interval"] or ())
+            measure = group["measure"]
+            interval = " to ".join(shown(bound, measure) for bound in group["interval"] or ())
             counts = [str(len(group["runs"])), f"{group['steps']:,.0f}"]
-            figures = [format(group["mean"], form), interval or "needs two seeds"]
-            rows.append([_label(group), *counts, group["measure"], *figures])
+            figures = [shown(group["mean"], measure), interval or "needs two seeds"]
+            rows.append([_label(group), *counts, measure, *figures])
         return rows
 
 
 def compare(folders: Iterable[str | os.PathLike[str]]) -> Comparison:
     """Group the runs that differ only in their seed, and give each group's mean final evaluation.
 
-    The interval is Student's, over the runs, so it is wide for a few. One run has none.
+    The interval is Student's, over the runs, so it is wide for a few. One run has none, and a
+    rate's stays within 0 and 1.
     """
     listed = [folders] if isinstance(folders, str | os.PathLike) else folders
     paths = {Path(folder).expanduser().resolve(): Path(folder).expanduser() for folder in listed}
@@ -91,8 +88,6 @@ def compare(folders: Iterable[str | os.PathLike[str]]) -> Comparison:
     groups = []
     for setup, runs in zip(setups, members.values(), strict=True):
         values = [_final(path, run)[1] for path, run in runs]
-        # Runs with the same seeds are one piece of evidence, however often they were made.
-        keys = np.array([repr((run.seed, run.seeds)) for _, run in runs])
         groups.append(
             {
                 "runs": [str(path) for path, _ in runs],
@@ -100,27 +95,46 @@ def compare(folders: Iterable[str | os.PathLike[str]]) -> Comparison:
                 "measure": setup["measure"],
                 "steps": float(np.mean([run.steps for _, run in runs])),
                 "values": values,
-                **_summary(np.array(values), keys),
+                **_summary(runs, setup["measure"]),
             }
         )
     return Comparison(groups=groups)
 
 
-def _summary(values: Any, keys: Any) -> dict[str, Any]:
-    figures = mean_with_interval("mean", values, keys)
-    return {"mean": figures["mean"], "interval": figures["mean_interval"]}
+def _summary(runs: list[tuple[Path, RunInfo]], measure: str) -> dict[str, Any]:
+    """The `mean` of a group's final values, and its `interval`."""
+    by_seeds: dict[str, list[float]] = defaultdict(list)
+    own_intervals = []
+    for path, run in runs:
+        _, value, interval = _final(path, run)
+        # Runs with the same seeds are one piece of evidence, however often they were made.
+        by_seeds[repr((run.seed, run.seeds))].append(value)
+        own_intervals.append(interval or [value, value])
+    values = np.array([np.mean(repeats) for repeats in by_seeds.values()])
+    mean = float(values.mean())
+    if len(values) == 1:
+        return {"mean": mean, "interval": None}
+    if not np.ptp(values):  # Runs that agree, as at 100%, still leave the doubt of their own games.
+        margins = (np.mean(own_intervals, axis=0) - mean) / math.sqrt(len(values))
+        return {"mean": mean, "interval": (mean + margins).tolist()}
+    return {"mean": mean, "interval": _over_seeds(values, measure)}
 
 
-def _final(path: Path, run: RunInfo) -> tuple[str, float]:
-    """What the run's last evaluation measured, and its value."""
+def _over_seeds(values: Floats, measure: str) -> list[float]:
+    interval = students_interval(values)
+    return [min(max(end, 0.0), 1.0) for end in interval] if is_rate(measure) else interval
+
+
+def _final(path: Path, run: RunInfo) -> tuple[str, float, list[float] | None]:
+    """What the run's last evaluation measured, its value and its interval."""
     if run.evaluation and run.evaluation.keys() & {"mean_score", "win_rate"}:
-        return headline(run.evaluation)[:2]
+        return headline(run.evaluation)
     if not run.evaluations:
         raise ValueError(
             f"{path} has no evaluation, and its training games are no fair measure: resume it "
             "for a step, which evaluates it"
         )
-    return run.measure, run.evaluations[-1]["value"]
+    return run.measure, run.evaluations[-1]["value"], run.evaluations[-1]["interval"]
 
 
 def _setup(path: Path, run: RunInfo) -> dict[str, Any]:
@@ -134,7 +148,7 @@ def _setup(path: Path, run: RunInfo) -> dict[str, Any]:
         **{f"learner's {k}" if k in options else k: v for k, v in run.hyperparameters.items()},
         **run.settings,
         "script": run.script,
-        "stages": [stage["options"] for stage in run.stages],
+        "stages": [stage["options"] | stage.get("settings", {}) for stage in run.stages],
         "budget": run.budget or {"steps": float(f"{run.steps:.2g}")},
         "finished": not run.left,
         "measure": _final(path, run)[0],

@@ -7,9 +7,11 @@ import re
 from collections.abc import Mapping
 from typing import Any, Self
 
+from rich.table import Table
+
 from grid_envs.support.arrays import Array
 from grid_envs.support.console import printable
-from grid_envs.support.tables import Rows, table_text
+from grid_envs.support.tables import Rows, table_text, terminal_table
 
 _FORMULA = re.compile(r"[=@+-](?![\d,.]+( ± [\d,.]+| \([-\d,. to]+\))?$)")  # But no figure.
 _MARKUP = re.compile(r"[\\`*_\[\]<>|&~$!@:]")
@@ -36,9 +38,13 @@ class Tabulated(dict[str, Any]):
     def _rows(self) -> Rows:
         raise NotImplementedError
 
+    def _all_rows(self) -> Rows:
+        """The table, with any columns that a page has no room for."""
+        return self._rows()
+
     def csv(self) -> str:
         """The table as CSV."""
-        return as_csv(self._rows())
+        return as_csv(self._all_rows())
 
     def markdown(self) -> str:
         """The table as Markdown."""
@@ -46,6 +52,9 @@ class Tabulated(dict[str, Any]):
 
     def __str__(self) -> str:
         return table_text(self._rows())
+
+    def __rich__(self) -> Table:
+        return terminal_table(self._rows())
 
     def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
         printer.text(str(self))

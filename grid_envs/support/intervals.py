@@ -1,38 +1,123 @@
 """Estimates with 95% confidence intervals, as `name` and `name_interval`.
 
-`keys` has an entry for each sample, and equal keys mark repeats of one game. Every sample counts
-in an estimate, but its interval is only as narrow as the distinct games make it.
+Games from different seeds are independent samples, however many of them go alike.
 """
 
+import dataclasses
 import math
+from collections.abc import Callable
 from statistics import NormalDist
-from typing import Any
+from typing import NamedTuple, Self
 
 import numpy as np
 
-from grid_envs.support.arrays import Array
+from grid_envs.support.arrays import Array, Bools, Floats, Ints
 
-Z_95 = NormalDist().inv_cdf(0.975)
+_Z_95 = NormalDist().inv_cdf(0.975)
+_LUMP = 0.2  # Once one value is this share of a sample, Student's interval can't be relied on.
+
+Estimate = dict[str, float | list[float] | None]
 
 
-def mean_with_interval(name: str, samples: Array, keys: Array) -> dict[str, Any]:
-    """Student's interval. One distinct game gives none."""
+class _Spread(NamedTuple):
+    """Of independent values."""
+
+    values: Floats
+    variance: float  # Unbiased, and within the strata. It is 0 for a single value.
+    freedom: int  # Its degrees of freedom.
+
+
+@dataclasses.dataclass(frozen=True)
+class Sampling:
+    """How some games were drawn. Each array has an entry for each game.
+
+    :param strata: Games with the same number were set up alike by plan, as in the same seat. What
+        differs between strata is no chance, so it widens no interval.
+    :param clusters: Games with the same number share their chance, as in the same random opening.
+        Together they are one sample. All of a cluster is in one stratum.
+    :param exact: Nothing in the games was random, so their figures have no intervals.
+    """
+
+    strata: Ints
+    clusters: Ints
+    exact: bool = False
+
+    @classmethod
+    def independent(cls, count: int) -> Self:
+        return cls(np.zeros(count, np.int64), np.arange(count, dtype=np.int64))
+
+    def part(self, chosen: Bools) -> Self:
+        return type(self)(self.strata[chosen], self.clusters[chosen], self.exact)
+
+    def rate(self, name: str, values: Array) -> Estimate:
+        """The mean of values from 0 to 1. For hits and misses, the interval is Wilson's."""
+        interval = None if self.exact else _score_interval(self._spread(values), 0, 1)
+        return {name: float(values.mean()), f"{name}_interval": interval}
+
+    def mean(self, name: str, values: Array, possible: Callable[[], Array]) -> Estimate:
+        """The interval is Student's, unless many of the values are the same.
+
+        Then the sample may well lack a rare result, and a score interval allows for the extremes
+        among the values that are `possible`. A single sample gives no interval.
+        """
+        spread = self._spread(values)
+        commonest = np.unique(spread.values, return_counts=True)[1].max()
+        if self.exact or not spread.freedom:
+            interval = None
+        elif commonest > 1 and commonest >= _LUMP * len(spread.values):
+            known = np.concatenate([values, possible()])
+            interval = _score_interval(spread, float(known.min()), float(known.max()))
+        else:
+            interval = _students_interval(spread)
+        return {name: float(values.mean()), f"{name}_interval": interval}
+
+    def _spread(self, values: Array) -> _Spread:
+        _, firsts, clusters = np.unique(self.clusters, return_index=True, return_inverse=True)
+        samples = _group_means(values, clusters)
+        _, strata, sizes = np.unique(self.strata[firsts], return_inverse=True, return_counts=True)
+        if sizes.min() < 2:  # A stratum of one sample shows nothing of its variance.
+            strata = np.zeros_like(strata)
+        means = _group_means(samples, strata)
+        freedom = len(samples) - len(means)
+        squares = float(np.square(samples - means[strata]).sum())
+        return _Spread(samples, squares / max(freedom, 1), freedom)
+
+
+def students_interval(values: Array) -> list[float]:
+    """For the mean of two or more independent values."""
+    return _students_interval(_Spread(values, float(values.var(ddof=1)), len(values) - 1))
+
+
+def _group_means(values: Array, groups: Array) -> Floats:
+    return np.asarray(np.bincount(groups, values) / np.bincount(groups))
+
+
+def _students_interval(spread: _Spread) -> list[float]:
     from scipy.special import stdtrit  # SciPy is slow to import, and `scipy.stats` slower still.
 
-    mean, count, interval = (
-        float(samples.mean()),
-        len(np.unique(keys)),
-        None,
-    )
-    if count > 1:
-        margin = float(stdtrit(count - 1, 0.975) * samples.std()) / math.sqrt(count - 1)
-        interval = [mean - margin, mean + margin]
-    return {name: mean, f"{name}_interval": interval}
+    mean = float(spread.values.mean())
+    margin = float(stdtrit(spread.freedom, 0.975)) * math.sqrt(spread.variance / len(spread.values))
+    return [mean - margin, mean + margin]
 
 
-def rate_with_interval(name: str, hits: Array, keys: Array) -> dict[str, Any]:
-    """Wilson's interval, which stays honest at rates of 0 and 1."""
-    rate, doubt = float(hits.mean()), Z_95**2 / len(np.unique(keys))
-    margin = math.sqrt(doubt * rate * (1 - rate) + doubt**2 / 4)
-    low, high = ((rate + doubt / 2 + side) / (1 + doubt) for side in (-margin, margin))
-    return {name: rate, f"{name}_interval": [min(max(low, 0.0), rate), max(min(high, 1.0), rate)]}
+def _score_interval(spread: _Spread, lowest: float, highest: float) -> list[float]:
+    """Wilson's interval, extended to any values between two bounds.
+
+    Each end is the mean of a mixture: the sample, and a share `s` of values at that bound, which
+    lies at a distance `d` from the sample's mean. The end is as many of the mixture's own standard
+    errors away as 95% asks for: `(s d)² = z² (1 - s) (variance + s d²) / n`.
+    """
+    count = len(spread.values)
+    mean = float(spread.values.mean())
+    variance = spread.variance * (count - 1) / count
+    doubt = _Z_95**2 / count
+
+    def margin(distance: float) -> float:
+        if distance <= 0:
+            return 0.0
+        slope = doubt * (distance - variance / distance)
+        return (slope + math.sqrt(slope**2 + 4 * (1 + doubt) * doubt * variance)) / (2 + 2 * doubt)
+
+    low = max(mean - margin(mean - lowest), lowest)
+    high = min(mean + margin(highest - mean), highest)
+    return [float(low), float(high)]

@@ -86,14 +86,6 @@ def test_seats_take_turns_and_outcomes_add_up():
     assert result["wins"] == sum(seat["wins"] for seat in result["seats"])
 
 
-def test_repeated_games_are_counted_and_warned_of():
-    with pytest.warns(UserWarning, match="only 2 of 50 games were distinct"):
-        often = evaluate("TicTacToe-v0", first_legal, 50, opponent=first_legal)
-    once = evaluate("TicTacToe-v0", first_legal, 2, opponent=first_legal)
-    for found, wanted in zip([often, *often["seats"]], [once, *once["seats"]], strict=True):
-        assert found["win_rate_interval"] == pytest.approx(wanted["win_rate_interval"])
-
-
 def test_stopped_games_are_counted_and_warned_of():
     with pytest.warns(UserWarning, match="3 of 3 games were stopped"):
         assert evaluate("Grid2048-v0", "random", 3, max_steps=5)["mean_steps"] == 5
@@ -150,11 +142,11 @@ def test_evaluate_watch_and_a_users_loop_play_the_same_games(env_id, agent, opti
         env = started(env_id, game["seed"], **options | seat)
         player, steps, done = agents.make(agent, env, seed=game["seed"]), 0, False
         while not done:
-            *_, done, _, info = env.step(player.act(env))
+            _, reward, done, _, info = env.step(player.act(env))
             steps += 1
-        assert game == {"seed": game["seed"], "steps": steps} | {
-            key: info[key] for key in ("score", "seat", "winner") if key in info
-        }
+        told = {key: info[key] for key in ("score", "seat", "winner") if key in info}
+        paid = {"return": reward} if seat else {}
+        assert game == {"seed": game["seed"], "steps": steps} | told | paid
         recorded = records.load(file)
         assert (recorded.scenes()[-1].board == env.board).all()
         for how in (seat | {"options": options}, {"options": options | seat}):
@@ -195,7 +187,8 @@ def test_an_illegal_answer_can_forfeit(env_id, bad):
     options = {"illegal": "end", "seat": 1}
     result = evaluate(env_id, slips_in_its_first_game, 4, options=options, record="games")
     winner = 0 if env_id == "TicTacToe-v0" else None
-    assert result.games[0] == {"seed": 0, "steps": 1, "seat": 1, "winner": winner, "forfeit": True}
+    loss = {"winner": winner, "return": -1 if env_id == "TicTacToe-v0" else -0.5, "forfeit": True}
+    assert result.games[0] == {"seed": 0, "steps": 1, "seat": 1} | loss
     assert (result["illegal_rate"], result["unfinished"]) == (0.25, 0)
     assert result["losses"] == sum(game["winner"] not in (1, -1) for game in result.games)
     recorded = records.load("games/episode-000000.json")

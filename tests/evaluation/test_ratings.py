@@ -15,10 +15,14 @@ KINDS = {"one player": 1, "two players": 2, "draws": 2, "openings": 2, "three pl
 
 
 def contests_of(plan, worth, drawn=False):
-    nobody, keys = np.full(len(worth), NOBODY), np.arange(len(worth))
-    if worth.shape[1] == 1:
-        return round_robin.lone_contests(plan, worth[:, 0], nobody, keys)
-    return round_robin.seated_contests(plan, np.where(drawn, NOBODY, worth.argmax(1)), nobody, keys)
+    nobody = np.full(len(worth), NOBODY)
+    seats = worth.shape[1]
+    if seats == 1:
+        return round_robin.lone_contests(plan, worth[:, 0], nobody)
+    winners = np.where(drawn, NOBODY, worth.argmax(1))
+    returns = np.where(np.arange(seats) == winners[:, None], 1, -1 / (seats - 1))
+    returns[winners == NOBODY] = 0
+    return round_robin.seated_contests(plan, winners, returns, nobody)
 
 
 def simulated(elo, seats, games, seed, kind=None):
@@ -87,8 +91,8 @@ def test_games_from_one_seed_count_as_one_piece_of_evidence():
 
 def test_a_forfeit_among_three_is_no_draw_between_the_others():
     plan = round_robin.schedule(3, 3, 30, 0)
-    forfeiters, keys = (plan.lineups == 0).argmax(1), np.arange(30)
-    contests = round_robin.seated_contests(plan, np.full(30, np.nan), forfeiters, keys)
+    forfeiters = (plan.lineups == 0).argmax(1)
+    contests = round_robin.seated_contests(plan, np.full(30, np.nan), np.zeros((30, 3)), forfeiters)
     assert rated(contests).leads[1, 2, 1] > 400
 
 

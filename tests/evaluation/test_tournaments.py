@@ -9,8 +9,6 @@ from grid_envs import agents, records
 from grid_envs.evaluation import evaluate, round_robin, tournament
 from tests.driving import command, started
 
-pytestmark = pytest.mark.filterwarnings("ignore:only .* distinct")
-
 
 def test_a_ladder_is_ranked_and_repeats():
     result = tournament("TicTacToe-v0", ["random", "greedy", "perfect", "random"], 200)
@@ -74,19 +72,15 @@ def test_each_game_can_be_played_again_from_its_seeds(env_id):
     assert len(result.games) == result["games"]
     for game in result.games:
         env = started(env_id, game["seed"], **({} if "score" in game else {"opponent": None}))
+        if "opening" in game:
+            env.reset(seed=game["seed"], options={"moves": game["opening"]})
         seated = zip(game["players"], game["agent_seeds"], strict=True)
         players = [agents.make(name, env, seed) for name, seed in seated]
         for step in range(game["steps"]):
-            *_, ended, _, info = env.step(players[step % len(players)].act(env))
+            seat = (len(game.get("opening", ())) + step) % len(players)
+            *_, ended, _, info = env.step(players[seat].act(env))
         outcome = "score" if "score" in game else "winner"
         assert ended and info[outcome] == game[outcome]
-
-
-def test_repeats_of_a_game_narrow_no_interval():
-    pair = {"a": lambda _, masks: masks.argmax(1), "b": lambda _, masks: masks.argmax(1)}
-    once, often = (tournament("TicTacToe-v0", pair, games) for games in (2, 1000))
-    assert often["elo_interval"]["b"] == pytest.approx(once["elo_interval"]["b"])
-    assert often["elo_interval"]["b"][1] > 400
 
 
 def test_stopped_games_give_no_rating():
@@ -132,7 +126,9 @@ def test_only_the_games_in_which_an_agent_fails_are_forfeited():
         return masks.argmax(1)
 
     with pytest.warns(UserWarning, match="the centre is lost"):
-        result = tournament("TicTacToe-v0", [fears_the_centre, "random"], 40, record="games")
+        result = tournament(
+            "TicTacToe-v0", [fears_the_centre, "random"], 40, options={"opening": 0}, record="games"
+        )
     games = [records.load(file) for file in Path("games").iterdir()]
     cut = [game for game in games if not game.scenes()[-1].terminated]
     assert 0 < len(cut) == result["forfeits"]["fears_the_centre"] < 40

@@ -1,0 +1,63 @@
+"""Playing one agent's games against its opponents, for `evaluate` and for a curve."""
+
+from typing import Any
+
+import numpy as np
+
+from grid_envs.core.judge import Columns, Judge
+from grid_envs.evaluation.batches import Batches, in_order
+from grid_envs.evaluation.exactness import ChanceWatch
+from grid_envs.evaluation.games import NO_ACTION, Games
+from grid_envs.evaluation.openings import Openings
+from grid_envs.evaluation.seating import Seating
+from grid_envs.support.arrays import Ints
+from grid_envs.support.intervals import Sampling
+
+
+def play_match(
+    batches: Batches,
+    seating: Seating,
+    judge: Judge[Any],
+    episodes: int,
+    first_seed: int,
+    openings: Openings | None = None,
+) -> tuple[Columns, Sampling]:
+    """How each game went, and how the games were drawn. Each opening is played from every seat."""
+    by_seat = seating.by_seat()
+    seats = len(by_seat)
+    if openings is not None:
+        episodes += -episodes % seats
+    watch = None if openings else ChanceWatch(by_seat[0], seating.players)
+    dealt = seating.deal(episodes, first_seed, openings)
+    results = in_order([_play(batches, games, numbers, seating, judge) for numbers, games in dealt])
+
+    numbers = results["number"]
+    if watch is None:
+        return results, Sampling(np.zeros_like(numbers), clusters=numbers // seats)
+    setups = results["start"] * seats + numbers % seats
+    strata = setups if np.bincount(setups).min() > 1 else numbers % seats
+    return results, Sampling(strata, numbers, watch.is_exact(setups, results["key"]))
+
+
+def _play(
+    batches: Batches, games: Games, numbers: Ints, seating: Seating, judge: Judge[Any]
+) -> Columns:
+    """Play every game to its end, and return how each went."""
+    engine = games.engine
+    mistakes = np.zeros(len(numbers), np.int64)
+
+    def ask() -> Ints:
+        playing = games.playing
+        actions = games.ask(seating.agent, seating.forfeits)
+        if judge.solved:
+            best = judge.best_moves(engine, playing)[np.arange(len(playing)), actions.clip(min=0)]
+            mistakes[playing] += (actions == NO_ACTION) | ~best
+        return actions
+
+    judge.begin(engine)
+    return {
+        **batches.play(games, numbers, [seating.names(engine.options.seat)] * len(numbers), ask),
+        **judge.results(engine, games.forfeited),
+        "mistakes": mistakes,
+        "key": games.keys(judge.trace(engine)),
+    }
