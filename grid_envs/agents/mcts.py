@@ -2,8 +2,10 @@
 
 import math
 import os
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -11,11 +13,16 @@ from grid_envs.agents.evaluators import as_evaluator
 from grid_envs.core import consent
 from grid_envs.core.agent import Agent, Finding, name_of
 from grid_envs.core.engine import Engine
+from grid_envs.core.evaluator import Evaluator
+from grid_envs.core.fingerprint import kept_rules, storable
+from grid_envs.core.game import Game
 from grid_envs.core.hidden import refuse_if_hidden
+from grid_envs.core.options import Options
 from grid_envs.core.terms import Reward, Shaping
 from grid_envs.planning.plans import Plan, plan_for
 from grid_envs.planning.searching import Search, Settings
 from grid_envs.planning.subtrees import Subtree
+from grid_envs.planning.tree import NODE
 from grid_envs.runs.stored import stored_file
 from grid_envs.support import checks
 from grid_envs.support.arrays import Ints, Words
@@ -29,6 +36,16 @@ class _Default(int):
 
 
 _SIMULATIONS = _Default(200)
+
+
+@dataclass
+class _Table:
+    """What the agent keeps for one engine, for as long as that has these options."""
+
+    options: Options[Game]
+    plan: Plan
+    subtrees: dict[int, tuple[int, Subtree]] = field(default_factory=dict)
+    """For each game, the number of its episode and the tree below the last move."""
 
 
 class MCTS(Agent):
@@ -59,6 +76,7 @@ class MCTS(Agent):
     """
 
     RUNS_CODE = True
+    _evaluator: Evaluator | None = None  # It is opened for the first game.
     # The defaults of what one lacks that an earlier release pickled.
     seconds: float | None = None
     _statistics, _consent = None, consent.Consent()
@@ -100,8 +118,7 @@ class MCTS(Agent):
         self._model = stored_file(Path(str(model)).expanduser()) if named else model
         with consent.consenting(trust):
             self._statistics, self._consent = statistics, consent.current()
-        self._plans: dict[str, Plan] = {}
-        self._subtrees: dict[tuple[str, int], Subtree] = {}
+        self._tables: WeakKeyDictionary[Engine[Any], _Table] = WeakKeyDictionary()
         self._settings()
 
     @property
@@ -130,12 +147,15 @@ class MCTS(Agent):
         roots = engine.positions(games, search.steps.book)
         if not self._reuses:
             return search.choose(roots, seeds)
-        actions, room = np.empty(len(games), np.int64), _KEPT_BYTES // engine.count
+        subtrees = self._table(engine).subtrees
+        actions = np.empty(len(games), np.int64)
+        room = _KEPT_BYTES // engine.count
         for j, game in enumerate(games.tolist()):
-            kept = self._subtrees.pop(key := (_key(engine), game), None)
+            kept = self._subtree(engine, game)
+            subtrees.pop(game, None)
             actions[j], kept = search.choose_on(kept, roots[j], seeds[j : j + 1])
             if kept and sum(array.nbytes for array in kept) <= room:
-                self._subtrees[key] = kept
+                subtrees[game] = (int(engine.episodes.numbers[game]), kept)
         return actions
 
     def assess(self, engine: Engine[Any], seeds: Words, also: int | None = None) -> list[Finding]:
@@ -143,8 +163,28 @@ class MCTS(Agent):
         root = engine.positions(engine.every_game, search.steps.book)[0]
         return search.assess(root, seeds, None if also == engine.undo_action else also)
 
+    def memory(self, engine: Engine[Any]) -> object:
+        subtrees = {
+            game: kept._asdict()
+            for game in self._table(engine).subtrees
+            if (kept := self._subtree(engine, game))
+        }
+        return {"search": self._description(engine), "subtrees": subtrees} if subtrees else None
+
+    def set_memory(self, engine: Engine[Any], memory: object) -> None:
+        subtrees = self._table(engine).subtrees
+        subtrees.clear()
+        if isinstance(memory, dict) and memory.get("search") == self._description(engine):
+            for game, arrays in memory["subtrees"].items():
+                subtrees[game] = (int(engine.episodes.numbers[game]), Subtree(**arrays))
+
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_plans": {}, "_subtrees": {}}
+        rebuilt = ("_tables", "_evaluator")
+        return {name: value for name, value in vars(self).items() if name not in rebuilt}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self._tables = WeakKeyDictionary()
 
     @property
     def _reuses(self) -> bool:
@@ -166,21 +206,36 @@ class MCTS(Agent):
         )
 
     def _search(self, engine: Engine[Any], exact: bool = False) -> Search:
-        if (key := _key(engine)) not in self._plans:
-            refuse_if_hidden(engine.game, "mcts")
-            with consent.consenting(*self._consent):
-                model = self._model
-                evaluator = None if model is None else as_evaluator(model, self._statistics)
-                self._plans[key] = plan_for(engine, evaluator, self._given, self._discount)
-        return self._plans[key].search(self._settings(), exact)
+        return self._table(engine).plan.search(self._settings(), exact)
+
+    def _table(self, engine: Engine[Any]) -> _Table:
+        """Each engine has its own, since equal options may stand for a class that was edited."""
+        table = self._tables.get(engine)
+        if table is None or table.options is not engine.options:
+            table = self._tables[engine] = _Table(engine.options, self._plan(engine))
+        return table
+
+    def _plan(self, engine: Engine[Any]) -> Plan:
+        refuse_if_hidden(engine.game, "mcts")
+        named = self._consent.named | self.may_differ | engine.allowed.named
+        with consent.consenting(self._consent.trust, named):
+            if self._model is not None and self._evaluator is None:
+                self._evaluator = as_evaluator(self._model, self._statistics)
+            return plan_for(engine, self._evaluator, self._given, self._discount)
+
+    def _subtree(self, engine: Engine[Any], game: int) -> Subtree | None:
+        """The tree from a game's last move. A seeded episode must not depend on the one before."""
+        episode, kept = self._table(engine).subtrees.get(game, (None, None))
+        is_timed = self.seconds is not None  # It repeats in no case, so any tree may help it.
+        return kept if is_timed or episode == engine.episodes.numbers[game] else None
+
+    def _description(self, engine: Engine[Any]) -> str:
+        """All that another agent must share with this one to go on from its trees."""
+        plan = self._table(engine).plan
+        searched = plan.steps.options
+        rewards = storable([searched.reward, searched.shaping, searched.gamma, plan.discount])
+        layout = (NODE.descr, plan.steps.book.width)
+        return repr((self.__name__, kept_rules(searched), rewards, layout))
 
 
 MctsAgent = MCTS  # Stored pickles name it so.
-
-
-def _key(engine: Engine[Any]) -> str:
-    """All of a game that a plan may depend on."""
-    game = engine.options
-    return repr(
-        (game.family, game.rules(), game.reward, game.observation, game.mask_in_observation)
-    )

@@ -108,6 +108,16 @@ class Agent(ABC):
         if not isinstance(engine.game, self.PLAYS):
             raise ValueError(f"this {type(self).__name__} is for another family of games")
 
+    def memory(self, engine: Any) -> object:
+        """What it carries from move to move in an engine's games, as plain data and arrays.
+
+        An env's state holds that of each opponent, so that a copy goes on alike.
+        """
+        return None
+
+    def set_memory(self, engine: Any, memory: object) -> None:  # noqa: B027 (most keep nothing)
+        """Go on from a `memory`. One of another agent or game, or None, leaves it with none."""
+
     def follows_clock(self) -> bool:
         """Whether it has no budget of its own, so that a clock may set its `seconds`."""
         return False

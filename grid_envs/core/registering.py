@@ -5,6 +5,7 @@ import inspect
 import gymnasium as gym
 
 from grid_envs import registry
+from grid_envs.core.entry_points import name_entry_points
 from grid_envs.core.game import Game
 from grid_envs.core.options import COMMON_OPTIONS, Options, field_names
 from grid_envs.support import checks
@@ -36,3 +37,5 @@ def register(id: str, game_class: type[Game], **option_defaults: object) -> None
         del registry.PRESETS[id], gym.registry[id]
     summary = inspect.cleandoc(game_class.__doc__ or "").partition("\n")[0].removesuffix(".")
     registry.register(id, family, summary, option_defaults)
+    if isinstance(family.game, type):
+        name_entry_points(gym.spec(id))

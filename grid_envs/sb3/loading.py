@@ -23,6 +23,7 @@ from grid_envs.sb3.model_file import ModelFile, read_statistics
 from grid_envs.sb3.origins import own_origin, own_statistics
 from grid_envs.support import checks
 from grid_envs.support.arrays import Array
+from grid_envs.support.torch_modules import uncompiled
 
 FilePath = str | os.PathLike[str]
 Attributes = Mapping[str, Any]
@@ -58,6 +59,7 @@ def trained(source: object, statistics: VecNormalize | FilePath | None = None) -
     A model that was trained on scaled observations is refused unless its statistics are given,
     were saved within it or together with it, or are on its env.
     """
+    source = uncompiled(source)
     if not (statistics is None or isinstance(statistics, VecNormalize)):
         statistics = read_statistics(Path(statistics).expanduser())
     if isinstance(source, Trained):
@@ -68,7 +70,7 @@ def trained(source: object, statistics: VecNormalize | FilePath | None = None) -
         attributes = vars(source)
         statistics = statistics or own_statistics(attributes) or source.get_vec_normalize_env()
         origin = own_origin(attributes) or Origin.marked_on(source.action_space)
-        found = _with_training(source.policy, attributes, statistics, origin)
+        found = _with_training(uncompiled(source.policy), attributes, statistics, origin)
     elif isinstance(source, str | os.PathLike):
         found = _load(stored_file(Path(source).expanduser()), statistics)
     else:
@@ -84,6 +86,7 @@ def new_policy(attributes: Attributes) -> BasePolicy:
     if not issubclass(build, ARSPolicy):  # ARS has no optimizer.
         arguments.append(ConstantSchedule(0.0))
     policy: BasePolicy = build(*arguments, **attributes["policy_kwargs"])
+    policy.set_training_mode(False)
     return policy
 
 

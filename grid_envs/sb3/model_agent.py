@@ -2,7 +2,6 @@
 
 from typing import Any, cast
 
-import torch
 from stable_baselines3.common.policies import BasePolicy
 from stable_baselines3.common.vec_env import VecNormalize
 
@@ -61,6 +60,6 @@ class ModelAgent(EvaluatorAgent):
 
     def _recur(self, *inputs: Array) -> tuple[Array, Array]:
         heads = self.evaluator.heads
-        with torch.no_grad():
+        with heads.playing():
             logits, memory = heads.recurrent_logits(*heads.tensors(*inputs))
         return logits.cpu().numpy(), memory.cpu().numpy()

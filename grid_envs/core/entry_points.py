@@ -1,0 +1,64 @@
+"""Entry points for a user's game that are text, since only then can Gymnasium store a spec as JSON.
+
+Gymnasium looks `"module:name"` up as an attribute of the module, which is this one. The name is
+`"PART MODULE ID"`: the kind of env, the module of the game's class, and the registered ID.
+"""
+
+import importlib
+import pkgutil
+from collections.abc import Callable
+from typing import Self
+
+from gymnasium.envs.registration import EnvSpec
+
+from grid_envs import registry
+
+_PARTS = ("entry_point", "vector_entry_point")
+
+Maker = Callable[..., object]
+
+
+class _EntryPoint(str):
+    """A pickle of it holds the game's class too, which so reaches a worker even from a notebook."""
+
+    maker: Maker
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return restore, (str(self), self.maker)
+
+    def __deepcopy__(self, memo: object) -> Self:
+        return self
+
+
+def name_entry_points(spec: EnvSpec) -> None:
+    """Give a registered spec text in place of the functions that make its envs."""
+    module = registry.preset(spec.id).family.load("game").__module__
+    for part in _PARTS:
+        text = f"{__name__}:{part} {module} {spec.id}"
+        setattr(spec, part, restore(text, getattr(spec, part)))
+
+
+def restore(text: str, maker: Maker) -> str | Maker:
+    """The text, if it leads to this maker here, or else the maker. Pickles call this by name."""
+    part, _, env_id = text.partition(":")[2].split(" ")
+    if env_id not in registry.PRESETS or _maker(part, env_id) != maker:
+        return maker
+    entry_point = _EntryPoint(text)
+    entry_point.maker = maker
+    return entry_point
+
+
+def _maker(part: str, env_id: str) -> Maker:
+    maker: Maker | str = registry.preset(env_id).family.entry_points()[part]
+    return pkgutil.resolve_name(maker) if isinstance(maker, str) else maker
+
+
+def __getattr__(name: str) -> Maker:
+    """What makes the envs of an ID. If that is unknown, its game's module is imported first."""
+    part, *place = name.split(" ")
+    if part not in _PARTS or len(place) != 2:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    module, env_id = place
+    if env_id not in registry.PRESETS:
+        importlib.import_module(module)
+    return _maker(part, env_id)
