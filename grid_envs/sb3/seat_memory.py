@@ -6,7 +6,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from grid_envs.core.engine import Engine
-from grid_envs.support.arrays import Floats, Ints
+from grid_envs.support.arrays import Bools, Floats, Ints
 
 _NO_GAME = -1
 
@@ -35,6 +35,19 @@ class SeatMemory:
     def store(self, engine: Engine[Any], games: Ints, values: Floats) -> None:
         (kept, game_numbers), place = self._of(engine), (games, engine.turns()[games])
         kept[place], game_numbers[place] = values, engine.episodes.numbers[games]
+
+    def stored(self, engine: Engine[Any]) -> tuple[Floats, Bools]:
+        """A copy of what is kept for an engine, and which seats have any in this episode."""
+        kept, game_numbers = self._of(engine)
+        return kept.copy(), game_numbers == engine.episodes.numbers[:, None]
+
+    def restore(self, engine: Engine[Any], stored: object) -> None:
+        """Go on from what `stored` gave. Anything else leaves the memory empty."""
+        kept, game_numbers = self._of(engine)
+        game_numbers[:] = _NO_GAME
+        if isinstance(stored, tuple) and np.shape(stored[0]) == kept.shape:
+            kept[:], is_current = stored
+            game_numbers[:] = np.where(is_current, engine.episodes.numbers[:, None], _NO_GAME)
 
     def _of(self, engine: Engine[Any]) -> tuple[Floats, Ints]:
         if engine not in self._kept:
