@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from grid_envs.cli.flags import Json, RecordSource, Rule, Trust, load_record
+from grid_envs.cli.flags import Json, MayDiffer, Trust
+from grid_envs.cli.record_flags import Env, RecordSource, Rule
 from grid_envs.support import checks
 from grid_envs.support.console import show
 from grid_envs.support.files import check_output, replacing
@@ -30,15 +31,18 @@ def analyse(
         Path | None, typer.Option(metavar="FILE.png", help="With --move: save the heat map.")
     ] = None,
     seed: Annotated[int, typer.Option(min=0, help="Fixes the search.")] = 0,
+    env: Env = None,
     rule: Rule = None,
     trust: Trust = False,
+    may_differ: MayDiffer = None,
     as_json: Json = False,
 ) -> None:
     """Go through a recorded game with an agent, and mark the moves that lost most."""
+    from grid_envs import records
     from grid_envs.ui.reviewing import analyses
     from grid_envs.ui.terminal import color_allowed
 
-    record = load_record(file, rule)
+    record = records.load(file, rule, env_id=env)
     if move is not None:
         checks.integer("--move", move, 0, len(record.actions))
     if picture is not None:

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from grid_envs.cli import flags
-from grid_envs.cli.flags import MaxSteps, Opponent, Options, Rule, Seed, Target, Trust
+from grid_envs.cli.flags import MaxSteps, MayDiffer, Opponent, Options, Seed, Target, Trust
+from grid_envs.cli.record_flags import Env, RecordSource, Rule
 from grid_envs.registry import preset
 from grid_envs.support.console import printable
 from grid_envs.support.key_values import parse_key_values
@@ -18,7 +19,7 @@ if TYPE_CHECKING:
 Fps = Annotated[float | None, typer.Option(min=0.01, max=1e6, help="Moves a second.")]
 Gif = Annotated[Path | None, typer.Option(metavar="FILE", help="Save an animated GIF.")]
 RecordFile = Annotated[
-    Path | None, typer.Option(metavar="FILE", help="Save the game: .json, .psq or .sgf.")
+    Path | None, typer.Option(metavar="FILE", help="Save the game: .json, .txt, .psq or .sgf.")
 ]
 Analyse = Annotated[
     str | None, typer.Option(metavar="AGENT", help="Show what this agent makes of each move.")
@@ -44,19 +45,23 @@ def play(
     move: Annotated[
         int | None, typer.Option(min=0, help="With --start: after this many moves.")
     ] = None,
+    env: Env = None,
     rule: Rule = None,
     record: RecordFile = None,
     analyse: Analyse = None,
     trust: Trust = False,
+    may_differ: MayDiffer = None,
 ) -> None:
     """Play a game yourself. With no ID, choose from a menu."""
+    from grid_envs import records
     from grid_envs.core.consent import consenting
     from grid_envs.core.making import make_engine, make_options
     from grid_envs.ui import playing, terminal
 
-    if start is None and (move is not None or rule is not None):
-        raise ValueError("--move and --rule go with --start")
-    loaded = None if start is None else flags.load_record(start, rule)
+    if start is None and (move, env, rule) != (None, None, None):
+        raise ValueError("--move, --env and --rule go with --start")
+    target = target or env
+    loaded = records.load(start, rule) if start is not None and target is None else None
     lines = terminal.typed_lines()
     target = target or (loaded.env_id if loaded else playing.choose_game(lines))
     if target is None:
@@ -67,7 +72,8 @@ def play(
         if "opening" not in named:  # A run's openings only vary its training games.
             options.pop("opening", None)
         position = None
-        if loaded is not None:
+        if start is not None:
+            loaded = loaded or _start_record(start, env, rule, env_id, options)
             options = _carried_over(loaded, env_id, rule) | options
             game = make_options(env_id, **options | {"opponent": None})
             position = loaded.start(move, make_engine(game))
@@ -88,6 +94,7 @@ def watch(
     seat: Annotated[int | None, typer.Option(min=0, help="The agent's seat, from 0.")] = None,
     max_steps: MaxSteps = 200_000,
     trust: Trust = False,
+    may_differ: MayDiffer = None,
 ) -> None:
     """Watch an agent play one episode. By default it is `search`, or else `mcts`."""
     from grid_envs import ui
@@ -111,15 +118,17 @@ def watch(
 
 
 def replay(
-    file: flags.RecordSource,
+    file: RecordSource,
     gif: Gif = None,
     export: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Convert to .json, .psq or .sgf.")
+        Path | None, typer.Option(metavar="FILE", help="Convert to .json, .txt, .psq or .sgf.")
     ] = None,
     fps: Fps = None,
+    env: Env = None,
     rule: Rule = None,
     analyse: Analyse = None,
     trust: Trust = False,
+    may_differ: MayDiffer = None,
 ) -> None:
     """Step through a recorded game, or export it."""
     from grid_envs.records import formats
@@ -127,7 +136,7 @@ def replay(
     from grid_envs.records.result import describe_result
     from grid_envs.ui import animation, reviewing, terminal
 
-    record = flags.load_record(file, rule)
+    record = formats.load(file, rule, env_id=env)
     fps = fps or preset(record.env_id).family.fps
     if gif is not None:
         animation.check_gif(gif, file)
@@ -150,6 +159,18 @@ def replay(
     # The last position already says a result that the moves lead to.
     if result is not None and outcome(record).winner is None:
         print(printable(result))
+
+
+def _start_record(
+    start: str, env: str | None, rule: str | None, env_id: str, options: dict[str, Any]
+) -> "Record":
+    """Read `--start`. Unless it or `--env` names another game, it is the one to be played."""
+    from grid_envs.records import formats
+    from grid_envs.records.naming import NamedGame
+
+    if env is None:
+        return formats.read(start, NamedGame(env_id, rule, options))
+    return formats.read_strictly(start, NamedGame(env, rule, options if env == env_id else {}))
 
 
 def _carried_over(record: "Record", env_id: str, rule: str | None) -> dict[str, Any]:

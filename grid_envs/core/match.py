@@ -59,6 +59,7 @@ class Match(Generic[EnvT]):
         self.quit = False
         self.names = [*map(name_of, seats)]
         self.explain: Callable[[], tuple[int, str]] | None = None  # A hint with its reasons.
+        self.on_change: Callable[[], None] | None = None  # Called after each move or command.
         self._start = start
         self._adviser: Agent | None = None
         self._earlier: tuple[Transcript, list[str]] | None = None
@@ -84,7 +85,7 @@ class Match(Generic[EnvT]):
         """Let the computer make one move, if it is its turn."""
         if (agent := self._mover()) is not None:
             self._step(agent.act(self.env))
-            self._announce()
+            self._settle()
 
     def command(self, text: str) -> None:
         """Obey one command. If it can't be done, only `message` changes."""
@@ -94,7 +95,7 @@ class Match(Generic[EnvT]):
             self._obey(word if word in self._move_names else word.lower())
         except ValueError as error:
             self.message = printable(str(error))
-        self._announce()
+        self._settle()
 
     def buttons(self) -> dict[str, str]:
         """The commands besides moves and quitting, with their labels."""
@@ -162,7 +163,7 @@ class Match(Generic[EnvT]):
             self._step(action)
 
     def _suggest(self, action: int) -> None:
-        self.message = f"Hint: {self.env.engine.action_name(action)}"
+        self.message = f"Hint: {printable(self.env.engine.action_name(action))}"
 
     def _announce(self) -> None:
         """Add to `message` whatever the new position calls for."""
@@ -170,6 +171,11 @@ class Match(Generic[EnvT]):
             self.message = "Game over. Play again? (y/n)"
 
     # Internals.
+
+    def _settle(self) -> None:
+        self._announce()
+        if self.on_change is not None:
+            self.on_change()
 
     def _obey(self, word: str) -> None:
         commands = self._commands()

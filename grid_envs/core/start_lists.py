@@ -2,20 +2,17 @@
 
 import os
 import re
-import unicodedata
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from grid_envs.core.game import Game
+from grid_envs.core.notation import Notation
 from grid_envs.support import checks, files
 from grid_envs.support.plain import plain
 
 _MOST_STARTS = 1_000_000
-_COMMENT = re.compile(r"(^|\s)//.*|#.*")
-_BETWEEN = re.compile(r"""(?:[\s,;"'“”‘’()\[\]]|(?<!\w)\d{1,3}[.):](?!\d))*""")  # noqa: RUF001
-_LONGEST_NAME = 40
 
 
 class StartList(tuple[dict[str, Any], ...]):
@@ -62,37 +59,14 @@ def _listed(value: object) -> object:
 
 
 def _read_openings(path: Path, game: Game) -> Iterator[tuple[str, list[int]]]:
-    """Each line's place and moves. A `#` begins a comment."""
-    text = unicodedata.normalize("NFKC", files.decode(files.read_bytes(path)))
-    names = {game.action_name(action).lower(): action for action in range(game.action_count())}
-    for number, line in enumerate(re.split(r"\r\n?|\n", text), 1):
+    """The place and the moves of each line that has any."""
+    lines = re.split(r"\r\n?|\n", files.decode(files.read_bytes(path)))
+    if sum(map(bool, lines)) > _MOST_STARTS:
+        raise ValueError(f"{path} has over {_MOST_STARTS:,} lines, which is too many starts")
+    notation = Notation(game)
+    for number, line in enumerate(lines, 1):
         try:
-            if moves := _moves(_COMMENT.sub("", line), game, names):
-                yield f"{path}, line {number}", moves
+            if line and (moves := notation.read(line)):
+                yield f"{path}, line {number}", notation.with_passes(moves)
         except ValueError as error:
             raise ValueError(f"{path}, line {number}: {error}") from None
-
-
-def _moves(line: str, game: Game, names: Mapping[str, int]) -> list[int]:
-    """Read moves by their names, taking the longest that fits.
-
-    They may be run together, as in `h8i9`, unless numbers would run into each other.
-    """
-    moves: list[int] = []
-    joins = not any(name.isdecimal() and len(name) > 1 for name in names)
-    rest = _BETWEEN.sub("", line, count=1)
-    while rest:
-        for length in range(min(len(rest), _LONGEST_NAME), 0, -1):
-            name, after = rest[:length], rest[length:]
-            splits_a_number = name[-1].isdecimal() and after[:1].isdecimal()
-            if name.lower() in names and not (splits_a_number and not (joins and name.isdecimal())):
-                break
-        else:
-            first, *_, last = [*map(game.action_name, range(game.action_count()))] * 2
-            raise ValueError(
-                f"move {len(moves) + 1} is {checks.brief(re.split('[ ,;]', rest)[0])}, and the "
-                f"moves of this game go from {first} to {last}"
-            )
-        moves.append(game.parse_action(name))
-        rest = _BETWEEN.sub("", after, count=1)
-    return moves

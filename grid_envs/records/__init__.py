@@ -1,4 +1,4 @@
-"""Episode records that replay exactly, and Gomoku games as `.psq`, SGF and move lists."""
+"""Episode records that replay exactly, move lists, and Gomoku games as `.psq` and SGF."""
 
 from grid_envs.records.formats import load, save
 from grid_envs.records.record import Record

@@ -1,49 +1,80 @@
 """Reading and writing record files of any form."""
 
+import dataclasses
 import os
 import re
 from pathlib import Path
 
+from grid_envs.core.notation import UnreadableMoveError
 from grid_envs.inarow.rules import RULES
-from grid_envs.records import move_list, native, psq, sgf
+from grid_envs.records import gomoku, move_list, native, psq, sgf
+from grid_envs.records.naming import NamedGame
 from grid_envs.records.record import Record, outcome
 from grid_envs.support import checks, files
 from grid_envs.support.console import printable
 
-_WRITERS = {".json": native.dumps, ".psq": psq.dumps, ".sgf": sgf.dumps}
+_WRITERS = {".json": native.dumps, ".psq": psq.dumps, ".sgf": sgf.dumps, ".txt": move_list.dumps}
+_JSON_OBJECT = re.compile(r'\{\s*(?:["}]|\Z)')
+_FILE_NAME = re.compile(r"[/\\]|\.[a-z]{2}", re.IGNORECASE)
 
 
-def load(path: str | os.PathLike[str], rule: str | None = None) -> Record:
+def load(
+    source: str | os.PathLike[str], rule: str | None = None, *, env_id: str | None = None
+) -> Record:
     """Read a JSON record, `.psq` file, SGF file or move list, and check every move.
 
-    The form is told from the content. A file that can't be a true game raises `ValueError`.
+    The form is told from the content. A file that can't be a true game raises `ValueError`, and
+    so does one that doesn't say which game it is and could be several.
 
+    :param source: A file's path, or moves such as `"f5d6c3"`.
     :param rule: `"freestyle"`, `"exact"` or `"renju"`, in place of what a five-in-a-row file
         says. One that says nothing is read as freestyle. A JSON record always keeps its own.
+    :param env_id: The game of a file that doesn't name it. A file of another game is refused.
     """
-    data = files.read_bytes(path)
-    try:
-        return parse(files.decode(data, sgf.declared_encoding(data)), rule)
-    except (TypeError, ValueError) as error:
-        raise ValueError(f"{printable(str(path))}: {error}") from None
+    return read_strictly(source, NamedGame(env_id, rule))
 
 
-def parse(text: str, rule: str | None = None) -> Record:
-    """`load`, for a file's text."""
-    if rule is not None:
-        checks.choice("rule", rule, RULES)
-    record = _read(text.lstrip(), rule)
-    played = outcome(record)
-    record.forfeit = played.forfeit
-    if record.winner is None:
-        record.winner = played.winner
+def read_strictly(source: str | os.PathLike[str], named: NamedGame) -> Record:
+    """`read`, but a file of another game than the named one is refused."""
+    record = read(source, named)
+    if named.env_id not in (None, record.env_id):
+        games = f"{record.env_id}, not of {named.env_id}"
+        raise ValueError(f"{printable(str(source))} holds a game of {games}")
     return record
 
 
-def save(record: Record, path: str | os.PathLike[str]) -> None:
-    """Write a record in the form that the name's ending says: `.json`, `.psq` or `.sgf`.
+def read(source: str | os.PathLike[str], named: NamedGame) -> Record:
+    """Read a file or pasted moves. `named` stands in for what they don't say of their game."""
+    # `os.path.exists` takes a name that is too long for a file.
+    if isinstance(source, str) and not os.path.exists(source):  # noqa: PTH110
+        try:
+            return parse(source, named)
+        except (TypeError, ValueError) as error:
+            if not _was_meant_as_a_file(source, named, error):
+                problem = f"{checks.brief(source)} is no file, and as moves it is refused: {error}"
+                raise ValueError(problem) from None
+    data = files.read_bytes(source)
+    try:
+        return parse(files.decode(data, sgf.declared_encoding(data)), named)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"{printable(str(source))}: {error}") from None
 
-    The last two hold only five in a row for two players. No half-written file is ever left.
+
+def parse(text: str, named: NamedGame) -> Record:
+    """`read`, for a file's text."""
+    if named.rule is not None:
+        checks.choice("rule", named.rule, RULES)
+    record = _read_any_form(text.lstrip(), named)
+    played = outcome(record)
+    winner = played.winner if record.winner is None else record.winner
+    return dataclasses.replace(record, forfeit=played.forfeit, winner=winner)
+
+
+def save(record: Record, path: str | os.PathLike[str]) -> None:
+    """Write a record in the form that the name's ending says. No half-written file is ever left.
+
+    `.json` holds any game, `.txt` the move list of a game with no chance, and `.psq` and `.sgf`
+    five in a row for two players.
     """
     text = _dumps(record, path)
     with files.replacing(path) as file:
@@ -59,21 +90,27 @@ def check_saving(record: Record, path: str | os.PathLike[str], *inputs: object) 
 def _dumps(record: Record, path: str | os.PathLike[str]) -> str:
     suffix = Path(path).suffix.lower()
     if suffix not in _WRITERS:
-        raise ValueError(f"a record's name must end in .json, .psq or .sgf: {path}")
+        raise ValueError(f"a record's name must end in {' or '.join(_WRITERS)}: {path}")
     return _WRITERS[suffix](record)
 
 
-def _read(text: str, rule: str | None) -> Record:
-    if text.startswith(("{", "[")) and not move_list.begins(text):
+def _was_meant_as_a_file(source: str, named: NamedGame, error: Exception) -> bool:
+    """Whether text that is neither a file nor a game is better reported as a missing file."""
+    if not isinstance(error, UnreadableMoveError):
+        return _FILE_NAME.search(source) is not None and named.env_id is not None
+    begins_with_no_move = error.moves_read == 0 and named.env_id is None
+    return begins_with_no_move or _FILE_NAME.search(source) is not None
+
+
+def _read_any_form(text: str, named: NamedGame) -> Record:
+    if _JSON_OBJECT.match(text):
         return native.loads(text)
-    if text[:9].lower() == "piskvorky":
-        return psq.loads(text, rule)
-    # SGF allows other text before the game, such as the headers of an email.
-    if re.search(r"\(\s*;", text[:4096]):
-        return sgf.loads(text, rule)
-    if move_list.begins(text):
-        return move_list.loads(text, rule)
-    raise ValueError(
-        "this is no episode record, .psq file, SGF file or move list such as h8i9j10: "
-        f"it begins with {checks.brief(text[:20])}"
-    )
+    if text.startswith(move_list.HEADING):
+        return move_list.loads(text, named)
+    # Any text may come before these two, such as a title or the headers of an email.
+    found = [(start.start(), form) for form in (psq, sgf) if (start := form.START.search(text))]
+    if not found:
+        return move_list.loads(text, named)
+    place, form = min(found, key=lambda pair: pair[0])
+    record: Record = form.loads(text[place:], named)
+    return gomoku.under_named_id(record, named)

@@ -1,19 +1,22 @@
-"""What `.psq`, SGF and move lists share: they hold five-in-a-row games under a named rule."""
+"""What `.psq` and SGF share: they hold five-in-a-row games under a named rule."""
 
+import dataclasses
 import re
 import warnings
 from typing import NamedTuple
 
-from grid_envs.core.making import make_options
+from grid_envs.core.game import Game
 from grid_envs.core.recording import DRAW
 from grid_envs.inarow.game import InARow
 from grid_envs.inarow.gomocup.protocol import rule_of_bits
 from grid_envs.inarow.rules import MAX_SIDE, MIN_SIDE
+from grid_envs.records.naming import NamedGame, game_of
 from grid_envs.records.record import Record, outcome
 from grid_envs.support import checks
 from grid_envs.support.console import printable
 
 BLACK, WHITE = range(2)
+ENV_IDS = ("Gomoku-v0", "Renju-v0")
 RULE_NAMES = {"freestyle": "Freestyle", "exact": "Standard", "renju": "Renju"}
 
 _RESULTS = {BLACK: "a win for Black", WHITE: "a win for White", DRAW: "a draw"}
@@ -23,7 +26,7 @@ _RULE_WORDS = {  # The first that matches counts, so "Renju standard" is Renju.
     "exact": r"\b(standard|exact)",
 }
 _OTHER_GAMES = r"caro|pente|ninuki|connect ?6|\b(no|non|not)\b"  # Such as "Freestyle Caro".
-_CURE = "give --rule freestyle, exact or renju to read it under one of those"
+CURE = "give --rule freestyle, exact or renju to read it under one of those"
 
 Size = tuple[int, int]
 Point = tuple[int, int]  # Row and column, from 0.
@@ -40,6 +43,28 @@ class Export(NamedTuple):
     shown_by_points: bool  # Whether replaying the points leads to that winner.
 
 
+def env_id_of(rule: str | None) -> str:
+    return "Renju-v0" if rule == "renju" else "Gomoku-v0"
+
+
+def rule_of(game: Game) -> str | None:
+    """The rule of a game of five in a row for two players. Any other game has None."""
+    return game.rule if isinstance(game, InARow) and (game.players, game.k) == (2, 5) else None
+
+
+def default_rule(named: NamedGame) -> str | None:
+    """The rule of the ID that the caller named, if that is five in a row."""
+    return None if named.env_id is None else rule_of(game_of(named.env_id, named.options))
+
+
+def under_named_id(record: Record, named: NamedGame) -> Record:
+    """A file's record under the caller's ID, unless the file's own rule says another."""
+    rule = default_rule(named)
+    if named.env_id and rule and (named.rule or env_id_of(rule) == record.env_id):
+        return dataclasses.replace(record, env_id=named.env_id)
+    return record
+
+
 def rule_named(text: str) -> str | None:
     """The rule that a file's words, or its Gomocup rule number, stand for. None if it has none."""
     words = text.strip().lower()
@@ -50,7 +75,7 @@ def rule_named(text: str) -> str | None:
     for rule, pattern in _RULE_WORDS.items():
         if re.search(pattern, words) and not re.search(_OTHER_GAMES, words):
             return rule
-    raise ValueError(f"its rule, {checks.brief(text.strip())}, is not supported: {_CURE}")
+    raise ValueError(f"its rule, {checks.brief(text.strip())}, is not supported: {CURE}")
 
 
 def five_in_a_row(
@@ -70,7 +95,7 @@ def five_in_a_row(
         elif not (last_mover_lost and number == len(points)):  # No action stands for such a move.
             raise ValueError(f"move {number} is illegal: it is off the {cols}x{rows} board")
     return Record(
-        "Renju-v0" if rule == "renju" else "Gomoku-v0",
+        env_id_of(rule),
         {"size": (rows, cols), "k": 5, "players": 2, "rule": rule or "freestyle"},
         actions,
         forfeit=last_mover_lost and len(actions) == len(points),
@@ -87,15 +112,17 @@ def agreed_winner(record: Record, stated: int | None, rule: str | None) -> int |
         return stated if played is None else played
     conflict = f"the file states {_RESULTS[stated]}, but its moves lead to {_RESULTS[played]}"
     if rule is None:
-        raise ValueError(f"{conflict} in freestyle, and it names no rule: {_CURE}")
+        raise ValueError(f"{conflict} in freestyle, and it names no rule: {CURE}")
     warnings.warn(f"{conflict} under the rule {rule!r}, which is the result kept", stacklevel=1)
     return played
 
 
 def exported(record: Record, form: str) -> Export:
-    game = make_options(record.env_id, **record.options).game
-    if not isinstance(game, InARow) or (game.players, game.k) != (2, 5):
+    game = game_of(record.env_id, record.options)
+    if not (isinstance(game, InARow) and rule_of(game)):
         raise ValueError(f"{form} holds only five in a row for two players: save this as .json")
+    if record.board is not None:
+        raise ValueError(f"{form} can't hold a start from a board: save this as .json")
     played = outcome(record).winner
     # Other programs can't show a stone on top of another, so such a forfeit keeps only its result.
     cells = list(dict.fromkeys(record.actions))

@@ -7,13 +7,22 @@ from grid_envs.records.record import MAX_ACTIONS, Record, recording_class
 from grid_envs.registry import preset
 from grid_envs.support import checks, files
 
-RECORD_FORMAT = 1
+RECORD_FORMAT = 2
+_FORMAT_WITHOUT_TURN = 1  # Earlier releases read it, and would misread a record that has a turn.
 
 
 def dumps(record: Record) -> str:
+    return files.json_lines(content_of(record))
+
+
+def loads(text: str) -> Record:
+    return record_of(parsed(text))
+
+
+def content_of(record: Record) -> dict[str, object]:
     letters = recording_class(record.env_id).LETTERS
     content: dict[str, object] = {
-        "format": RECORD_FORMAT,
+        "format": _FORMAT_WITHOUT_TURN if record.turn is None else RECORD_FORMAT,
         "env_id": record.env_id,
         "options": record.options,
         "players": record.players,
@@ -23,16 +32,20 @@ def dumps(record: Record) -> str:
     optional = {
         "winner": record.winner,
         "board": record.board,
+        "turn": record.turn,
         # As text, because JavaScript would round a number of 64 bits.
         "stream": None if record.stream is None else f"{record.stream:016x}",
         "score": record.score,
     }
-    return files.json_lines(content | {k: v for k, v in optional.items() if v is not None})
+    return content | {key: value for key, value in optional.items() if value is not None}
 
 
-def loads(text: str) -> Record:
+def parsed(text: str) -> dict[str, Any]:
     content = files.parse_json(text, "episode record", RECORD_FORMAT, _number)
-    content = {key.lower(): value for key, value in content.items()}
+    return {key.lower(): value for key, value in content.items()}
+
+
+def record_of(content: dict[str, Any]) -> Record:
     for key in ("env_id", "options", "actions"):
         if key not in content:
             raise ValueError(f"this is no episode record: it lacks {key!r}")
@@ -50,6 +63,7 @@ def loads(text: str) -> Record:
         forfeit=checks.flag("forfeit", content.get("forfeit", False)),
         players=_players(content.get("players", [])),
         winner=content.get("winner"),
+        turn=content.get("turn"),
     )
 
 

@@ -20,8 +20,11 @@ from grid_envs.core.recording import DRAW
 from grid_envs.inarow.rules import MAX_SIDE
 from grid_envs.records import gomoku
 from grid_envs.records.gomoku import BLACK, WHITE, Point, Size
+from grid_envs.records.naming import NamedGame
 from grid_envs.records.record import Record, outcome
 from grid_envs.support.checks import brief
+
+START = re.compile(r"(?<![^\r\n])[ \t]*+piskvorky\s+[0-9]+\s*(?:x|\Z)", re.IGNORECASE)
 
 _HEADER = re.compile(
     r"piskvorky (?P<cols>[0-9]{1,9}) ?x ?(?P<rows>[0-9]{1,9})"
@@ -31,7 +34,8 @@ _HEADER = re.compile(
 _MOVE = re.compile(r"(?P<x>-?[0-9]{1,9}) ?, ?(?P<y>-?[0-9]{1,9})(?: ?, ?(?P<time>-?[0-9]+))?")
 _PART_OF_MOVE = re.compile(r"-?[0-9]+[ ,;:.][-0-9 ,;:.]*")
 _CLOSING = re.compile(r"-?[0-9]+")
-_RESULT = re.compile(r"(?P<place>[^,]*?) ?, ?(?P<tournament>.*)")
+_RESULT = re.compile(r"(?P<place>-?[0-9]{1,9}) ?, ?(?P<tournament>.*)")
+_TOURNAMENT = re.compile(r"\S*(?: [0-9x]+| draw)*", re.IGNORECASE)  # More words may be a note.
 
 _GOMOCUP_CLOSING = "-1"  # Piskvork itself closes a game with the code of how it ended.
 _NO_WINNER = 0  # In place of the winner's place.
@@ -46,7 +50,7 @@ class _Footer(NamedTuple):
     tournament: str = ""
 
 
-def loads(text: str, rule: str | None = None) -> Record:
+def loads(text: str, named: NamedGame) -> Record:
     lines = [
         " ".join(line.split()) for line in text[:_MOST_CHARACTERS].splitlines() if line.strip()
     ]
@@ -60,7 +64,7 @@ def loads(text: str, rule: str | None = None) -> Record:
     points: list[Point] = [(int(move["y"]) - 1, int(move["x"]) - 1) for move in moves]
     opening = len(list(itertools.takewhile(_took_no_time, moves)))
     size = int(header["rows"]), int(header["cols"])
-    rule = rule or gomoku.rule_named(footer.tournament)
+    rule = named.rule or _rule(footer.tournament) or gomoku.default_rule(named)
     ours = opening == len(moves) and _could_be_ours(footer, size, rule, points)
     by_gomocup = footer.closing == _GOMOCUP_CLOSING and bool(footer.names) and not ours
     white_is_first = header["began"] == "1" or (by_gomocup and opening % 2 == WHITE)
@@ -104,9 +108,7 @@ def _read_footer(moves: int, lines: list[str], ends_a_line: bool) -> _Footer:
     """Read what follows that many moves, or refuse it if it shows that some are missing."""
     if moves > _MOST_MOVES:
         raise ValueError("it has more moves than a game can")
-    # A name may be a number too, so the closing line is first looked for after two names.
-    places = (n for n in (2, 3, 1, 0) if n < len(lines) and _CLOSING.fullmatch(lines[n]))
-    count = next(places, len(lines))
+    count = _count_names(lines)
     names, (closing, *after) = lines[:count], lines[count:] or [""]
     if (
         count > 2
@@ -118,11 +120,38 @@ def _read_footer(moves: int, lines: list[str], ends_a_line: bool) -> _Footer:
         raise ValueError(f"it is cut short at move {moves + len(lines)}: no closing line")
     if not closing:
         warnings.warn("the game has no closing line: it may be cut short", stacklevel=1)
-    result = next(filter(None, map(_RESULT.fullmatch, after)), None)
-    if result is None:
+    results = list(filter(None, map(_RESULT.fullmatch, after)))  # Any other line is a note.
+    if not results:
         return _Footer(names, closing)
+    # A note may begin with a number too, but it doesn't go on with a tournament's name.
+    result = next((r for r in results if _TOURNAMENT.fullmatch(r["tournament"])), results[0])
     place = int(result["place"]) if result["place"] in ("0", "1", "2") else None
     return _Footer(names, closing, place, result["tournament"])
+
+
+def _count_names(lines: list[str]) -> int:
+    """How many of the lines after the moves come before the closing line.
+
+    Names and notes may be numbers too. So Gomocup's own closing line is looked for first, and any
+    closing line first after two names.
+    """
+    places = [n for n in (2, 3, 1, 0) if n < len(lines) and _CLOSING.fullmatch(lines[n])]
+    before_a_result = (
+        n
+        for n in places
+        if lines[n] == _GOMOCUP_CLOSING and any(map(_RESULT.fullmatch, lines[n + 1 : n + 2]))
+    )
+    return next(itertools.chain(before_a_result, places), len(lines))
+
+
+def _rule(tournament: str) -> str | None:
+    rule = gomoku.rule_named(tournament)
+    if not _TOURNAMENT.fullmatch(tournament):
+        raise ValueError(
+            f"{brief(tournament)} may be a note or the name of a tournament with its rule: put a # "
+            f"before that line, or {gomoku.CURE}"
+        )
+    return rule
 
 
 def _took_no_time(move: re.Match[str]) -> bool:

@@ -9,13 +9,14 @@ from typing import Any, NamedTuple, SupportsInt
 from grid_envs.core.engine import Engine
 from grid_envs.core.env import GridEnv, engine_of
 from grid_envs.core.making import make_env, make_options
+from grid_envs.core.notation import MAX_MOVES
 from grid_envs.core.recording import DRAW, Board, Recording
 from grid_envs.display.scene import Scene
 from grid_envs.records.rows import Rows, empty_rows
 from grid_envs.registry import preset
 from grid_envs.support import checks
 
-MAX_ACTIONS = 1_000_000
+MAX_ACTIONS = MAX_MOVES
 
 
 def recording_class(env_id: str) -> type[Recording[Any]]:
@@ -37,6 +38,7 @@ class Record:
     :param players: Names, by seat.
     :param winner: The winning seat, -1 for a draw, or None if the game has no result. A game that
         was won by time or resignation has a winner although its moves don't decide it.
+    :param turn: The seat to move on `board`, if it is not the one that the game's `mover` gives.
     """
 
     env_id: str
@@ -48,6 +50,7 @@ class Record:
     forfeit: bool = False
     players: list[str] = dataclasses.field(default_factory=list)
     winner: int | None = None
+    turn: int | None = None
 
     def scenes(self) -> list[Scene]:
         """The game before each action, and after the last. Raises if the record can't be true."""
@@ -119,7 +122,7 @@ class Record:
             raise ValueError(f"a record can hold at most {MAX_ACTIONS:,} moves")
         recording = recording_class(self.env_id)
         fixed = recording.FIXED_OPTIONS | {"illegal": "end", "max_stall": MAX_ACTIONS + 1}
-        env = make_env(self.env_id, **self.options, **fixed, **options, starts=None)
+        env = make_env(self.env_id, **self.options, **fixed, **options, starts=None, opening=0)
         if self.winner is not None:
             checks.integer("winner", self.winner, DRAW, env.engine.options.players - 1)
         recording.set_up(env, self.board, self.stream)

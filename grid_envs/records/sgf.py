@@ -1,5 +1,6 @@
 """Gomoku and Renju in the Smart Game Format, `GM[4]`. Only the first game's main line is read."""
 
+import contextlib
 import itertools
 import re
 import warnings
@@ -10,6 +11,7 @@ import webencodings
 
 from grid_envs.core.recording import DRAW
 from grid_envs.records import gomoku
+from grid_envs.records.naming import NAME_THE_GAME, NamedGame
 from grid_envs.records.record import Record
 from grid_envs.support.checks import brief
 from grid_envs.support.console import printable
@@ -18,7 +20,12 @@ with warnings.catch_warnings():  # A docstring of its has an escape that Python 
     warnings.simplefilter("ignore", SyntaxWarning)
     from sgfmill import sgf_grammar, sgf_properties
 
+_START = r"\(\s*+;\s*+(?:[A-Za-z0-9]++\s*+\[|[;()]|[A-Za-z]{0,2}\Z)"
+START = re.compile(_START)
+
 _GOMOKU = "4"
+_GOMOKU_SIZE = "15"  # No other game that SGF holds is usually played on it.
+_OF_GO = ("KM", "HA", "TB", "TW")  # Komi, handicap and territories.
 _BORROWED_GAMES = ("1", "5")  # Go and Nine Men's Morris, as which some Renju programs save.
 _COLOURS = "BW"  # By seat.
 _MOST_PARTS = 200_000  # Nodes, values and variations. A game tree takes seconds to parse past this.
@@ -26,7 +33,9 @@ _LETTERED = SimpleNamespace(size=len(ascii_lowercase))  # The board on which sgf
 # Names that programs write in CA, and that the Encoding Standard spells in another way.
 _ENCODINGS = {"cp932": "sjis", "cp936": "gbk", "cp949": "euc-kr", "cp950": "big5", "latin-1": "l1"}
 
-_CHARSET = re.compile(rb"(?is)(?>[^{]*?\(\s*;)(?:.*?\])??\s*CA\s*\[\s*([\w.:-]+)\s*\]")
+_START_OF_BYTES = re.compile(_START.encode())
+_CHARSET = re.compile(rb"(?is)\(\s*;(?:.*?\])??\s*CA\s*\[\s*([\w.:-]+)\s*\]")
+_OUR_JSON = re.compile(rb'\{\s*"')  # In which a name may look like SGF.
 _SIZE = re.compile(r"(?P<cols>[0-9]{1,9})(?:\s*:\s*(?P<rows>[0-9]{1,9}))?")
 _WIN = re.compile(r"(?P<colour>B|W|BLACK|WHITE)\s*(?:\+.*|WINS.*|WON.*)?")
 _VALUE_OR_NAME = re.compile(r"\[(?:[^\\\]]++|\\.)*+(?:\]|\\?\Z)|(?P<name>[A-Za-z0-9]+)", re.DOTALL)
@@ -34,13 +43,13 @@ _VALUE_OR_NAME = re.compile(r"\[(?:[^\\\]]++|\\.)*+(?:\]|\\?\Z)|(?P<name>[A-Za-z
 Node = dict[str, list[str]]
 
 
-def loads(text: str, rule: str | None = None) -> Record:
+def loads(text: str, named: NamedGame) -> Record:
     nodes = _main_line(text)
-    _check_game(_first(nodes, "GM") or _GOMOKU, rule)
-    size = _size(_first(nodes, "SZ") or "15")
+    _check_game(nodes, named)
+    size = _size(_first(nodes, "SZ") or _GOMOKU_SIZE)
     points = _moves(nodes)
     stated = _winner(_first(nodes, "RE"))
-    rule = rule or gomoku.rule_named(_first(nodes, "RU"))
+    rule = named.rule or gomoku.rule_named(_first(nodes, "RU")) or gomoku.default_rule(named)
     record = gomoku.five_in_a_row(size, rule, points, stated)
     names = [_first(nodes, "PB"), _first(nodes, "PW")]
     record.players = names if any(names) else []
@@ -72,7 +81,10 @@ def dumps(record: Record) -> str:
 
 def declared_encoding(data: bytes) -> str:
     """The encoding that a file names in SGF's `CA` property, or else UTF-8."""
-    declared = _CHARSET.match(data[:4096])
+    start = _START_OF_BYTES.search(data)
+    declared = None
+    if start and not _OUR_JSON.search(data, 0, start.start()):
+        declared = _CHARSET.match(data[start.start() : start.start() + 4096])
     label = declared[1].decode().lower() if declared else "utf-8"
     encoding = _ENCODINGS.get(label, label)
     if webencodings.lookup(encoding) is None:
@@ -85,11 +97,30 @@ def _first(nodes: list[Node], name: str) -> str:
     return next((node[name][0].strip() for node in nodes if name in node), "")
 
 
-def _check_game(game: str, rule: str | None) -> None:
-    if game == _GOMOKU or (game in _BORROWED_GAMES and rule is not None):
+def _check_game(nodes: list[Node], named: NamedGame) -> None:
+    """Refuse a file that is not, or may not be, a game of five in a row."""
+    game = _first(nodes, "GM")
+    if game == _GOMOKU or (named.rule is not None and game in ("", *_BORROWED_GAMES)):
         return
-    cure = ". If it is five in a row all the same, give --rule" if game in _BORROWED_GAMES else ""
-    raise ValueError(f"it holds another game, GM[{printable(game[:9])}]: Gomoku is GM[4]{cure}")
+    if game:
+        borrowed = game in _BORROWED_GAMES
+        cure = ". If it is five in a row all the same, give --rule" if borrowed else ""
+        raise ValueError(f"it holds another game, GM[{printable(game[:9])}]: Gomoku is GM[4]{cure}")
+    if not (gomoku.default_rule(named) or _shows_five_in_a_row(nodes)):
+        raise ValueError(
+            "it doesn't say which game it is, and SGF with no GM means Go. Only five in a row is "
+            f"read from SGF: if it is that, {NAME_THE_GAME}"
+        )
+
+
+def _shows_five_in_a_row(nodes: list[Node]) -> bool:
+    """Whether the rule or the board of a file with no GM leaves no doubt."""
+    rule = _first(nodes, "RU").lower()
+    with contextlib.suppress(ValueError):  # Such as Go's "Japanese".
+        if rule == "gomoku" or (gomoku.rule_named(rule) and not rule.isdecimal()):
+            return True
+    has_signs_of_go = any(_first(nodes, name).strip("0.") for name in _OF_GO)
+    return _first(nodes, "SZ") == _GOMOKU_SIZE and not has_signs_of_go
 
 
 def _size(text: str) -> gomoku.Size:

@@ -1,7 +1,7 @@
 """Choosing a game, and playing a match: in a window, key by key, or from piped lines."""
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 from typing import Any
 
@@ -10,11 +10,11 @@ from grid_envs.core.consent import consenting
 from grid_envs.core.making import make_options
 from grid_envs.core.match import HUMAN, Match, strongest_agent
 from grid_envs.planning.analysis import analysis_of
-from grid_envs.records.formats import check_saving
 from grid_envs.registry import PRESETS, preset
 from grid_envs.support import checks
 from grid_envs.support.console import show
 from grid_envs.ui import terminal
+from grid_envs.ui.record_file import RecordFile
 from grid_envs.ui.terminal import ARROWS, END_OF_INPUT
 
 _MOVES_IN_A_HINT = 4
@@ -53,6 +53,7 @@ def play(
     record: str | os.PathLike[str] | None = None,
     analyse: object = None,
     trust: bool = False,
+    may_differ: Iterable[str] = (),
 ) -> records.Record:
     """Play in a terminal, in a window or from piped lines, and return the last game's record.
 
@@ -60,9 +61,10 @@ def play(
         default you begin, against the strongest agent that needs no training.
     :param options: The env's options.
     :param start: The `options` of `reset`, to begin each game from a position.
-    :param record: A file that gets the last game.
+    :param record: A file that gets the last game. It is written after every move.
     :param analyse: The agent that gives hints, each with a table of the best moves.
     :param trust: Open model files that need more than the allow-list. They can run code.
+    :param may_differ: What may differ from a model's training, as for `agents.make`.
     """
     given = checks.mapping("options", {} if options is None else options)
     if seats is None:
@@ -70,7 +72,7 @@ def play(
         seats = [HUMAN] + [strongest_agent(game)] * (game.players - 1)
     if not isinstance(seats, list | tuple):
         raise TypeError(f"seats must be a list, not {checks.brief(seats)}")
-    with consenting(trust, given):
+    with consenting(trust, given), consenting(named=may_differ):
         match = new_match(env_id, given, seed, start, seats, analyse)
     sit(match, terminal.typed_lines(), window, record, *seats)
     return record_of(match)
@@ -104,7 +106,7 @@ def sit(
     record: str | os.PathLike[str] | None,
     *inputs: object,
 ) -> None:
-    """Play until the person leaves. However that happens, save the last game as `record`.
+    """Play until the person leaves, and keep the last game in the file `record` all along.
 
     `lines` are the moves and commands if there is neither a window nor a terminal, and `inputs`
     what the record must not overwrite.
@@ -112,19 +114,17 @@ def sit(
     color = terminal.color_allowed() and match.env.engine.options.color
     with closing(match):
         if record is not None:
-            check_saving(record_of(match), record, *inputs)
-        try:
-            if window:
-                from grid_envs.ui.desktop import Desktop  # Pygame is optional.
+            file = RecordFile(record, record_of(match), *inputs)
+            match.on_change = lambda: file.update(record_of(match))
+            match.on_change()
+        if window:
+            from grid_envs.ui.desktop import Desktop  # Pygame is optional.
 
-                Desktop(match).run()
-            elif terminal.is_interactive():
-                _by_keys(match, color)
-            else:
-                _by_lines(match, lines, color)
-        finally:
-            if record is not None and record_of(match).actions:
-                records.save(record_of(match), record)
+            Desktop(match).run()
+        elif terminal.is_interactive():
+            _by_keys(match, color)
+        else:
+            _by_lines(match, lines, color)
 
 
 def _by_lines(match: Match[Any], lines: Iterator[str], color: bool) -> None:

@@ -1,25 +1,28 @@
 """Watching an agent play one episode."""
 
+import dataclasses
 import os
 import secrets
+import time
 from collections import deque
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
 
-from grid_envs import records
 from grid_envs.core.consent import consenting
 from grid_envs.core.making import make_options
 from grid_envs.display.scene import Scene
 from grid_envs.evaluation.batches import SEEDS_APART
 from grid_envs.evaluation.games import Games
 from grid_envs.evaluation.seating import AS_IN_OPTIONS, Seating
-from grid_envs.records.formats import check_saving
 from grid_envs.records.record import MAX_ACTIONS, Record
 from grid_envs.registry import preset
 from grid_envs.support import checks
 from grid_envs.ui import animation, terminal
+from grid_envs.ui.record_file import RecordFile
+
+_SECONDS_BETWEEN_SAVES = 1.0  # An agent may make thousands of moves a second.
 
 
 def watch(
@@ -36,6 +39,7 @@ def watch(
     every_frame: bool = True,
     seat: int | None = None,
     trust: bool = False,
+    may_differ: Iterable[str] = (),
 ) -> Record:
     """Animate an episode as ANSI text, in a terminal or a notebook, and return its record.
 
@@ -46,17 +50,17 @@ def watch(
     :param opponent: The same as `evaluate` takes.
     :param fps: Moves a second. The default depends on the game.
     :param gif: A file that gets the animation.
-    :param record: A file that gets the game's record.
+    :param record: A file that gets the game's record. It is written every second.
     :param max_steps: Stop after this many of the agent's moves.
     :param every_frame: Without it, output that goes to a pipe or file gets only the last position.
     :param seat: The agent's seat, in place of the option of that name. The default is the first.
     :param trust: Open model files that need more than the allow-list. They can run code.
+    :param may_differ: What may differ from a model's training, as for `agents.make`.
     """
     given = checks.mapping("options", {} if options is None else options)
     asked = make_options(env_id, **given)
-    seats_taken = (
-        asked.players if asked.seat == "random" else 1
-    )  # By an evaluation, from each start.
+    # An evaluation plays each start from so many seats.
+    seats_taken = asked.players if asked.seat == "random" else 1
     if seat is not None:
         given["seat"] = seat
     if opponent is None:
@@ -66,28 +70,37 @@ def watch(
     max_steps = checks.integer("max_steps", max_steps, 1, MAX_ACTIONS)
     if gif is not None:
         animation.check_gif(gif, agent, opponent)
-    with consenting(trust, given), Seating(env_id, agent, given, opponent) as seating:
+    with (
+        consenting(trust, given),
+        consenting(named=may_differ),
+        Seating(env_id, agent, given, opponent) as seating,
+    ):
         game = seating.by_seat()[0]
         games = Games(game, [seed], np.array([seed % SEEDS_APART // seats_taken]))
         games.start_recording(env_id, [seating.names(game.seat)])
-        if record is not None:
-            check_saving(games.record(0), record, agent, opponent)
-        scenes: Iterable[Scene] = _scenes(games, seating, max_steps)
-        if not (every_frame or animation.redraws()):
-            scenes = deque(scenes, maxlen=1)
+        file = RecordFile(record, games.record(0), agent, opponent)
+        scenes: Iterable[Scene] = _scenes(games, seating, max_steps, file)
         try:
+            if not (every_frame or animation.redraws()):
+                scenes = deque(scenes, maxlen=1)
             animation.animate(scenes, fps, terminal.color_allowed() and game.color)
-        finally:  # Also after Ctrl-C: what was seen is kept.
-            episode = games.record(0)
-            if record is not None:
-                records.save(episode, record)
+        except BaseException:
+            # This may have come between a move and its noting, so the score may be a move ahead.
+            file.update(dataclasses.replace(games.record(0), score=None))
+            raise
+        episode = games.record(0)
+        file.update(episode)
     if gif is not None:
         animation.save_gif(episode.scenes(), gif, fps)
     return episode
 
 
-def _scenes(games: Games, seating: Seating, max_steps: int) -> Iterator[Scene]:
+def _scenes(games: Games, seating: Seating, max_steps: int, file: RecordFile) -> Iterator[Scene]:
     yield from games.recorders[0].new_scenes()
+    next_save = time.monotonic()
     while len(games.playing) and games.steps[0] < max_steps:
         games.play(games.ask(seating.agent, seating.forfeits))
+        if time.monotonic() >= next_save:
+            file.update(games.record(0))
+            next_save = time.monotonic() + _SECONDS_BETWEEN_SAVES
         yield from games.recorders[0].new_scenes()

@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from grid_envs import records
-from grid_envs.records import Record, psq, sgf
-from grid_envs.records.formats import parse
+from grid_envs.records import Record, formats, psq, sgf
+from grid_envs.records.naming import NamedGame
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 
@@ -16,6 +16,10 @@ BLACK, WHITE, DRAW = 0, 1, -1
 QUIET = ["8,8", "9,8", "8,9", "9,9", "3,3"]
 BLACK_FIVE = ["1,1", "1,5", "2,1", "3,5", "3,1", "5,5", "4,1", "7,5", "5,1"]
 DOUBLE_THREE = ["6,8", "1,1", "7,8", "3,1", "8,6", "5,1", "8,7", "7,1", "8,8"]
+
+
+def parse(text, rule=None, env_id=None):
+    return formats.parse(text, NamedGame(env_id, rule))
 
 
 def tournament_game(points, opening, *footer, began=0):
@@ -95,7 +99,7 @@ def test_sgf_game_information_may_stand_in_a_later_node():
 
 def test_a_result_that_is_unreadable_or_against_the_moves_is_pointed_out():
     with pytest.warns(match="'1:0' can't be read"):
-        assert parse("(;RE[1:0];B[hh])").winner is None
+        assert parse("(;GM[4]RE[1:0];B[hh])").winner is None
     five = sgf.dumps(parse(tournament_game(BLACK_FIVE, 0, "-1")))
     with pytest.warns(match="states a win for White, but its moves lead to a win for Black"):
         assert parse(five.replace("RE[B+]", "RE[W+]")).winner == BLACK
@@ -109,7 +113,7 @@ def test_a_result_that_is_unreadable_or_against_the_moves_is_pointed_out():
 )
 def test_a_stated_result_lasts_through_every_form(cells, winner, players, rule):
     record = Record("Gomoku-v0", {"rule": rule}, cells, players=players, winner=winner)
-    for name in ("g.psq", "g.sgf", "g.json"):
+    for name in ("g.psq", "g.sgf", "g.txt", "g.json"):
         records.save(record, name)
         record = records.load(name)
         assert (record.actions, record.players, record.winner) == (cells, players, winner)
@@ -129,7 +133,7 @@ def test_a_loss_on_an_occupied_cell_is_exported_as_a_loss(form, cells):
     "name", ["Caro", "Freestyle Caro", "8", "9", "Omok", "Ninuki-Renju", "Nonstandard"]
 )
 def test_another_rule_is_refused_unless_a_rule_is_given(name):
-    for text in (tournament_game(QUIET, 3, "-1", f"1,{name}"), f"(;RU[{name}];B[hh])"):
+    for text in (tournament_game(QUIET, 3, "-1", f"1,{name}"), f"(;GM[4]RU[{name}];B[hh])"):
         with pytest.raises(ValueError, match="not supported: give --rule"):
             parse(text)
         assert parse(text, "exact").options["rule"] == "exact"
@@ -144,7 +148,7 @@ def test_another_rule_is_refused_unless_a_rule_is_given(name):
     ],
 )
 def test_the_rule_that_a_name_stands_for(name, rule):
-    assert parse(f"(;RU[{name}];B[hh])").options["rule"] == rule
+    assert parse(f"(;GM[4]RU[{name}];B[hh])").options["rule"] == rule
 
 
 @pytest.mark.parametrize("name", ["", "Gomoku"])
@@ -180,9 +184,16 @@ def test_sgf_properties_may_have_any_letter_case_or_old_padding():
 
 
 def test_sgf_set_up_stones_may_be_rectangles():
-    assert parse("(;SZ[9:5]AB[ab:bb][ia]AW[ed:ee]PL[W];W[aa])").actions == [9, 31, 10, 40, 8, 0]
+    assert parse("(;GM[4]SZ[9:5]AB[ab:bb][ia]AW[ed:ee]PL[W];W[aa])").actions == [
+        9,
+        31,
+        10,
+        40,
+        8,
+        0,
+    ]
     with pytest.raises(ValueError, match="wrong player"):
-        parse("(;AB[aa]AW[bb]PL[W])")
+        parse("(;GM[4]AB[aa]AW[bb]PL[W])")
 
 
 @pytest.mark.parametrize(
@@ -198,11 +209,11 @@ def test_sgf_set_up_stones_may_be_rectangles():
     ],
 )
 def test_sgf_names_are_read_in_the_declared_encoding(label, codec, name):
-    Path("g.sgf").write_bytes(f"(;PB[{name}]PW[ORCA[x\\]]\nCA[{label}];B[hh])".encode(codec))
+    Path("g.sgf").write_bytes(f"(;GM[4]PB[{name}]PW[ORCA[x\\]]\nCA[{label}];B[hh])".encode(codec))
     assert records.load("g.sgf").players == [name, "ORCA[x]"]
 
 
-@pytest.mark.parametrize("name", ["g.sgf", "g.psq", "g.json"])
+@pytest.mark.parametrize("name", ["g.sgf", "g.psq", "g.json", "g.txt"])
 def test_a_names_control_codes_reach_no_file(name):
     records.save(Record("Gomoku-v0", {}, [0], players=["\x1b[2J\x9b\u202e", "b\n1,1,1"]), name)
     assert all(line.isprintable() for line in Path(name).read_text("utf-8").splitlines())
@@ -221,25 +232,64 @@ def test_a_renju_programs_sgf_needs_a_rule(game):
 
 
 @pytest.mark.parametrize(
-    "text",
+    "root",
+    ["SZ[19]KM[6.5]RE[W+3.5]", "SZ[9]", "", "GM[]SZ[8]", "SZ[15]KM[6.5]", "SZ[13]RU[Japanese]"],
+)
+def test_an_sgf_file_that_may_be_another_game_is_refused_unless_the_game_is_named(root):
+    text = f"(;FF[4]{root};B[dd];W[ee])"
+    with pytest.raises(ValueError, match="doesn't say which game"):
+        parse(text)
+    assert parse(text, "exact").options["rule"] == "exact"
+    if "RU" not in root:
+        assert parse(text, env_id="Renju-v0").options["rule"] == "renju"
+
+
+@pytest.mark.parametrize("root", ["SZ[15]", "SZ[15]KM[0.0]HA[0]", "SZ[19]RU[Gomoku]", "RU[Renju]"])
+def test_an_sgf_file_with_no_gm_may_show_that_it_is_five_in_a_row(root):
+    assert parse(f"(;{root};B[aa];W[ba])").actions == [0, 1]
+
+
+@pytest.mark.parametrize(
+    ("text", "env_id", "words"),
     [
-        "h8i9j10",
-        "H8 I9 J10\n",
-        "h8, i9, j10",
-        "h8\r\ni9\r\nj10",
-        "1. h8 i9 2. j10",
-        '"h8-i9-j10"',
-        "['h8', 'i9', 'j10']",
-        "\uff48\uff18\u3000i9j10",
+        ("(;GM[4]RU[Renju];B[hh])", "Gomoku-v0", "holds a game of Renju-v0, not of Gomoku-v0"),
+        ("(;GM[4];B[hh])", "Othello-v0", "holds a game of Gomoku-v0, not of Othello-v0"),
+        ("(;GM[2]SZ[8];B[fe])", "Othello-v0", "another game"),
+        ("(;SZ[8];B[fe])", "Othello-v0", "Only five in a row"),
+        ("(;GM[1]SZ[19];B[pd])", "Gomoku-v0", "another game"),
     ],
 )
-def test_a_move_list_counts_cells_as_the_board_prints_them(text):
-    Path("moves.txt").write_text(text, "utf-8")
-    record = records.load("moves.txt", "renju")
-    assert (record.env_id, record.actions) == ("Renju-v0", [112, 128, 144])
+def test_a_file_of_another_game_than_the_named_one_is_refused(text, env_id, words):
+    Path("g.sgf").write_text(text)
+    with pytest.raises(ValueError, match=words):
+        records.load("g.sgf", env_id=env_id)
 
 
-def test_a_move_list_gets_the_larger_board_only_if_it_needs_it():
-    assert parse("o15").options["size"] == (15, 15)
-    with pytest.warns(match="20x20"):
-        assert parse("a1p2").actions == [0, 35]
+@pytest.mark.parametrize(
+    "title",
+    ["[Round 3]", "{Round 3}", "(Round 3) [", "h8 opening", "CA[x] (; smile", "-" * 5000, "[1]"],
+)
+def test_any_title_may_come_before_a_psq_or_sgf_game(title):
+    games = ["(;GM[4]CA[ISO-8859-1]PB[Jüri]PW[b];B[hh])", tournament_game(["8,8"], 0, "0")]
+    for game, black in zip(games, ["Jüri", "A.zip"], strict=True):
+        Path("game").write_bytes(f"{title}\n{game}".encode("latin-1"))
+        record = records.load("game")
+        assert (record.actions, record.players[BLACK]) == ([112], black)
+
+
+@pytest.mark.parametrize(
+    "note", ["Nice game, standard opening", "Played at a club, renju", "Well, no", "2021", "a, b"]
+)
+def test_a_note_in_a_psq_file_changes_nothing(note):
+    for footer in (["0"], ["-1"], ["-1", "2,Standard1"]):
+        expected = parse(tournament_game(QUIET, 3, *footer))
+        assert parse(tournament_game(QUIET, 3, *footer, note)) == expected
+    nameless = "Piskvorky 15x15, 11:11, 0\n8,8,0\n-1\n0,Renju\n"
+    assert parse(nameless + note) == parse(nameless)
+
+
+def test_a_psq_line_that_may_be_a_note_or_a_result_is_not_guessed_at():
+    note = "1, standard opening"
+    with pytest.raises(ValueError, match="may be a note"):
+        parse(tournament_game(QUIET, 3, "-1", note))
+    assert parse(tournament_game(QUIET, 3, "-1", note, "2,Renju")).env_id == "Renju-v0"

@@ -183,15 +183,15 @@ def changed(**changes):
 
 BAD = {
     "no episode record": "hello",
-    "no format version": "[1]",
+    "no format version": "{}",
     "cut short: ": JSON[:60],
-    "upgrade grid_envs": changed(format=2),
+    "upgrade grid_envs": changed(format=3),
     "unknown environment": changed(env_id="os:system"),
     "can't set the option 'opponent'": changed(options={"opponent": "gomocup:touch x"}),
     "move 2 .A1. is illegal: A1 is occupied": changed(actions=[0, 0]),
     "move 1 must be an integer": changed(actions=[9999]),
     "after the end": changed(env_id="TicTacToe-v0", options={}, actions=[0, 3, 1, 4, 2, 5]),
-    "nested too deeply": "[" * 100_000,
+    "nested too deeply": '{"a":' + "[" * 100_000,
     "too large or nested": "(;" * 1_000_000,
     "over the limit of 16 MB": " " * (17 << 20),
     "move 2 is damaged or cut short": PSQ[:36],
@@ -204,14 +204,14 @@ BAD = {
     "lead to winner 0, not the stated 1": changed(
         env_id="TicTacToe-v0", options={}, actions=[0, 3, 1, 4, 2], winner=1
     ),
-    "move 3 is no cell such as h8: 'j'": "h8 i9 j 10",
-    "move 2 is illegal: it is off the 20x20": "h8 i21",
+    "as Gomoku-v0, move 3 is 'j'": "h8 i9 j 10",
+    "move 2 is 'i21', and the moves of this game go from 'A1' to 'T20'": "h8 i21",
     "move 3 .H8. is illegal: H8 is occupied": "h8i9h8",
     "SGF is damaged": SGF[:60],
     "another game": SGF.replace("GM[4]", "GM[1]"),
     "encoding 'klingon' is unknown": "(;CA[Klingon];B[hh])",
-    "W holds '', which is a pass": "(;B[hh];W[])",
-    "more stones than a board": "(;AB" + "[aa:zz]" * 50_000 + ")",
+    "W holds '', which is a pass": "(;GM[4];B[hh];W[])",
+    "more stones than a board": "(;GM[4]AB" + "[aa:zz]" * 50_000 + ")",
     r"GM\[\?c\]": "(;GM[\x1bc])",
     "not B's turn": SGF.replace("W[ta]", "B[ta]"),
 }
