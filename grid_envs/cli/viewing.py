@@ -96,7 +96,7 @@ def watch(
     trust: Trust = False,
     may_differ: MayDiffer = None,
 ) -> None:
-    """Watch an agent play one episode. By default it is `search`, or else `mcts`."""
+    """Watch an agent play one episode. By default it is the strongest that needs no training."""
     from grid_envs import ui
     from grid_envs.core.making import make_options
     from grid_envs.core.match import strongest_agent
@@ -105,7 +105,7 @@ def watch(
     env_id, names, options = flags.resolve(target, agents, option, trust, opponent)
     ui.watch(
         env_id,
-        names[-1] if names else strongest_agent(make_options(env_id)),
+        names[-1] if names else strongest_agent(make_options(env_id, **options)),
         seed,
         options=options,
         fps=fps,

@@ -166,8 +166,9 @@ class Notation:
     def _env(self) -> gym.Env[object, int]:
         """An env in which the caller plays every seat from the game's own start."""
         game = self._game
-        fields = dataclasses.fields(game) if dataclasses.is_dataclass(game) else ()
-        rules = {field.name: getattr(game, field.name) for field in fields if field.init}
+        rules: dict[str, object] = {}
+        if dataclasses.is_dataclass(game):
+            rules = {f.name: getattr(game, f.name) for f in dataclasses.fields(game) if f.init}
         family = registry.family_of(type(game))
         make = family.load("env")
         env: gym.Env[object, int] = make(

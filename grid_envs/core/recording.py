@@ -21,6 +21,7 @@ class Transcript(TypedDict):
     options: dict[str, Any]
     actions: list[int]
     board: Board | None
+    turn: int | None
     stream: int | None
     score: int | None
     forfeit: bool
@@ -37,10 +38,13 @@ class Recording(Generic[EngineT]):
     LETTERS: ClassVar[str] = ""  # A character for each action, to keep long games' files short.
     FIXED_OPTIONS: ClassVar[dict[str, Any]] = {}  # What an env needs in order to replay a record.
 
+    turn: int | None = None  # A pickle from before starts could name a seat has none of its own.
+
     def __init__(self, engine: EngineT, game: int = 0) -> None:
         self.engine = engine
         self.game = game
         self.board = self.first_board()
+        self.turn = self.first_turn()
         self.stream = self.first_stream()
         self.accepted: list[int] = []  # The caller's legal actions.
         self.refused: int | None = None  # The caller's latest action, if it was illegal.
@@ -51,6 +55,10 @@ class Recording(Generic[EngineT]):
         """The board that `moves` begin from, or None if every game begins alike."""
         board: Board = self.engine.boards()[self.game].tolist()
         return board
+
+    def first_turn(self) -> int | None:
+        """The seat to move on the first board, or None if the board tells it."""
+        return None
 
     def first_stream(self) -> int | None:
         """The state of the game's random stream, or None if no chance follows a move."""
@@ -78,11 +86,13 @@ class Recording(Generic[EngineT]):
         return f"seat {seat}"
 
     @classmethod
-    def set_up(cls, env: GridEnv[EngineT], board: Board | None, stream: int | None) -> None:
-        """Reset an env to the beginning of a record. Both values come unchecked from a file."""
+    def set_up(
+        cls, env: GridEnv[EngineT], board: Board | None, turn: int | None, stream: int | None
+    ) -> None:
+        """Reset an env to the beginning of a record. The values come unchecked from a file."""
         if board is None:
             raise ValueError("a record of this game needs its first board")
-        env.reset(options={"board": board})
+        env.reset(options={"board": board, "turn": turn})
         env.engine.streams[0] = checks.integer("stream", stream, 0, 2**64 - 1)
 
     # What records and matches call.
@@ -106,6 +116,7 @@ class Recording(Generic[EngineT]):
             options=self.engine.options.rules(),
             actions=self.moves() + self.forfeit(),
             board=self.board,
+            turn=self.turn,
             stream=self.stream,
             score=self.score(),
             forfeit=bool(self.forfeit()),
@@ -121,6 +132,9 @@ class TurnRecording(Recording[TurnEngine[Any]]):
     def first_board(self) -> Board | None:
         origin = self.engine.origin(self.game)
         return None if origin is None else list(origin.tolist())
+
+    def first_turn(self) -> int | None:
+        return self.engine.origin_turn(self.game)
 
     def first_stream(self) -> int | None:
         has_chance = self.engine.rulebook.outcomes > 0
@@ -139,12 +153,22 @@ class TurnRecording(Recording[TurnEngine[Any]]):
         return None if episodes.illegal[self.game] else DRAW
 
     def position(self) -> dict[str, Any]:
-        moves_tell = self.board is None and self.stream is None
-        return {"moves": self.moves()} if moves_tell else super().position()
+        if self.board is None and self.stream is None:
+            return {"moves": self.moves()}
+        game = self.engine.game
+        turn = int(self.engine.turns()[self.game])
+        board_tells_turn = game.mover(game.load(self.engine.boards()[self.game])) == turn
+        return super().position() | ({} if board_tells_turn else {"turn": turn})
 
     @classmethod
-    def set_up(cls, env: GridEnv[TurnEngine[Any]], board: Board | None, stream: int | None) -> None:
-        env.reset(seed=0, options={"board": board})
+    def set_up(
+        cls,
+        env: GridEnv[TurnEngine[Any]],
+        board: Board | None,
+        turn: int | None,
+        stream: int | None,
+    ) -> None:
+        env.reset(seed=0, options={"board": board, "turn": turn})
         if env.engine.rulebook.outcomes:
             env.engine.rewind(0, [], checks.integer("stream", stream, 0, 2**64 - 1))
             env.set_state(env.get_state())  # The env catches up with its engine.

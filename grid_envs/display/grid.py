@@ -1,6 +1,7 @@
 """How a game is drawn if it has no drawing of its own."""
 
 import dataclasses
+import math
 from collections.abc import Mapping, Sequence
 
 import numpy as np
@@ -129,8 +130,8 @@ class GridScene:
     def _status(self, snapshot: Snapshot) -> list[str]:
         """Two lines, of which the first may be empty."""
         names = self.look.seats or [f"Seat {seat}" for seat in range(snapshot.players)]
-        scores = ", ".join(f"{score:g}" for score in snapshot.scores)
-        is_news = any(snapshot.scores) and not snapshot.terminated
+        scores = ", ".join("?" if math.isnan(score) else f"{score:g}" for score in snapshot.scores)
+        is_news = np.nan_to_num(snapshot.scores).any() and not snapshot.terminated
         caption = self.look.caption or (f"Score: {scores}" if is_news else "")
         last = "" if snapshot.last_name is None else f"   Last move: {snapshot.last_name}"
         return [_as_text(caption), _as_text(snapshot.describe(names) + last)]

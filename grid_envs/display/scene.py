@@ -27,7 +27,7 @@ class Snapshot:
     turn: int
     last: int | None  # The last action,
     last_name: str | None  # and how a player would write it.
-    scores: tuple[float, ...]  # What the rules have paid each seat.
+    scores: tuple[float, ...]  # What the rules have paid each seat. NaN if it is hidden.
     winner: int | None
     illegal: bool
     terminated: bool

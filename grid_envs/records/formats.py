@@ -51,7 +51,7 @@ def read(source: str | os.PathLike[str], named: NamedGame) -> Record:
             return parse(source, named)
         except (TypeError, ValueError) as error:
             if not _was_meant_as_a_file(source, named, error):
-                problem = f"{checks.brief(source)} is no file, and as moves it is refused: {error}"
+                problem = f"{checks.brief(source)} is neither a file nor a game: {error}"
                 raise ValueError(problem) from None
     data = files.read_bytes(source)
     try:

@@ -70,7 +70,8 @@ def _only_reading(text: str) -> Record:
             record = _read_as(text, env_id, NamedGame(), names_only=True)
             outcome(record)
         except UnreadableMoveError as error:
-            unreadable.append(UnreadableMoveError(f"as {env_id}, {error}", error.moves_read))
+            problem = f"{error} (it reads furthest as {env_id})"
+            unreadable.append(UnreadableMoveError(problem, error.moves_read))
         except ValueError as error:
             illegal.append(f"as {env_id}, {error}")
         else:

@@ -68,12 +68,6 @@ class Record:
         )
         own = next(itertools.islice(self.replay(), after, None))
         position = recording_class(self.env_id)(own.engine).position()
-        game = own.engine.game
-        if "board" in position and game.mover(game.load(own.board)) != own.engine.turns()[0]:
-            raise ValueError(
-                f"can't start after move {after}: the board doesn't tell whose turn it is. "
-                f"Give {type(game).__name__} the method mover"
-            )
         if env is not None and "moves" in position:
             names = map(own.action_name, position["moves"])
             position["moves"] = list(map(engine_of(env).parse_action, names))
@@ -125,7 +119,7 @@ class Record:
         env = make_env(self.env_id, **self.options, **fixed, **options, starts=None, opening=0)
         if self.winner is not None:
             checks.integer("winner", self.winner, DRAW, env.engine.options.players - 1)
-        recording.set_up(env, self.board, self.stream)
+        recording.set_up(env, self.board, self.turn, self.stream)
         return env
 
     def _check_move(self, env: GridEnv[Any], number: int, action: int) -> None:

@@ -28,7 +28,7 @@ class Desktop:
             raise ValueError(f"the moves of {match.env_id} are typed: play it without --window")
         self.match = match
         self.window = Window(match.env_id)
-        self._height, self._width, _ = match.env.engine.scene(0).picture().shape
+        self._height, self._width, _ = match.any_scene().picture().shape
 
     def run(self) -> None:
         try:
@@ -57,7 +57,8 @@ class Desktop:
     def frame(self) -> Array:
         match = self.match
         image = Image.new("RGB", (self._width, self._height + _PANEL), _PAPER)
-        image.paste(Image.fromarray(match.env.engine.scene(0).picture()))
+        if (scene := match.scene()) is not None:
+            image.paste(Image.fromarray(scene.picture()))
         place = (self._width / 2, self._height + _BUTTON_TOP / 2)
         write(
             image,
@@ -83,7 +84,9 @@ class Desktop:
 
     def _press(self, key: str) -> None:
         words = _ANSWERS | {word[0]: word for word in self.match.buttons()}
-        if key in words:
+        if key in ("return", "enter"):
+            self.match.hand_over()
+        elif key in words:
             self.match.command(words[key])
         elif key in _MOVE_KEYS and not (self.match.TYPED or self.match.computer_to_move):
             self.match.command(key)

@@ -7,6 +7,7 @@ from typing import Any
 
 from grid_envs import records
 from grid_envs.core.consent import consenting
+from grid_envs.core.hidden import refuse_if_hidden
 from grid_envs.core.making import make_options
 from grid_envs.core.match import HUMAN, Match, strongest_agent
 from grid_envs.planning.analysis import analysis_of
@@ -87,6 +88,8 @@ def new_match(
     analyst: object,
 ) -> Match[Any]:
     """A match whose hints come from the `analyst`, if there is one."""
+    if analyst is not None:
+        refuse_if_hidden(make_options(env_id, **options).game, "analyse")
     match: Match[Any] = preset(env_id).family.load("match")(env_id, options, seed, start, seats)
     if analyst is not None:
         agent = match.hire(analyst)
@@ -132,6 +135,7 @@ def _by_lines(match: Match[Any], lines: Iterator[str], color: bool) -> None:
     while not match.quit:
         while match.computer_to_move:
             match.advance()
+        match.hand_over()  # Whoever reads the output must keep the seats' views apart.
         show(match.text(color))
         print(end="", flush=True)  # A program at the other end may wait for it.
         line = next(lines, None)

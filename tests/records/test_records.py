@@ -170,6 +170,22 @@ def test_a_position_can_be_started_from():
     assert env.moves == [112, 127, 128]
 
 
+def test_a_record_keeps_the_seat_that_was_to_move_on_its_board():
+    env = records.RecordEpisodes(gym.make("Othello-v0", size=4, opponent=None), "games")
+    env.reset()
+    board = env.unwrapped.board.tolist()
+    for turn, written in ((0, None), (1, 1)):
+        env.reset(options={"board": board, "turn": turn})
+        play_on(env, 2)
+        record = last_record(env)
+        assert record.turn == written
+        assert json.loads(env.last_path.read_text())["format"] == 1 + turn
+        for after in range(3):
+            assert env.unwrapped.reset(options=record.start(after))[1]["seat"] == (turn + after) % 2
+    with pytest.raises(ValueError, match="turn must be"):
+        load(env.last_path.read_text().replace('"turn": 1', '"turn": 2'))
+
+
 def test_a_tournament_game_may_end_in_a_foul():
     game = "(;GM[4]RU[RIF]%s;B[fh];W[aa];B[gh];W[ca];B[hf];W[ea];B[hg];W[ga];B[hh])"
     assert load(game % "RE[W+]").scenes()[-1].winner == 1
@@ -204,7 +220,7 @@ BAD = {
     "lead to winner 0, not the stated 1": changed(
         env_id="TicTacToe-v0", options={}, actions=[0, 3, 1, 4, 2], winner=1
     ),
-    "as Gomoku-v0, move 3 is 'j'": "h8 i9 j 10",
+    "move 3 is 'j', .* as Gomoku-v0": "h8 i9 j 10",
     "move 2 is 'i21', and the moves of this game go from 'A1' to 'T20'": "h8 i21",
     "move 3 .H8. is illegal: H8 is occupied": "h8i9h8",
     "SGF is damaged": SGF[:60],

@@ -1,8 +1,9 @@
+import ctypes
+import sys
+
 import pytest
 
-# A library of theirs doesn't load on Wine 8.
-nbformat = pytest.importorskip("nbformat", exc_type=ImportError)
-NotebookClient = pytest.importorskip("nbclient").NotebookClient
+IS_WINE = sys.platform == "win32" and hasattr(ctypes.windll.ntdll, "wine_get_version")
 
 CELLS = (
     "from grid_envs.ui import watch; game = watch('Grid2048-v0', 'greedy', 0, fps=2000)",
@@ -11,7 +12,11 @@ CELLS = (
 )
 
 
+@pytest.mark.skipif(IS_WINE, reason="a library of nbformat's doesn't load on Wine 8")
 def test_a_real_kernel_animates_in_one_output_and_shows_tables():
+    import nbformat
+    from nbclient import NotebookClient
+
     notebook = nbformat.v4.new_notebook(cells=list(map(nbformat.v4.new_code_cell, CELLS)))
     NotebookClient(notebook, kernel_name="python3").execute()
     (frame,), (figures,), (standings,) = (cell.outputs for cell in notebook.cells)

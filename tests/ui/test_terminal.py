@@ -2,6 +2,7 @@
 
 import itertools
 import os
+import signal
 import sys
 import time
 
@@ -127,6 +128,24 @@ def test_an_error_restores_the_terminal():
     terminal = Terminal("play", "Gomoku-v0", "--seats", "human,gomocup:false")
     terminal.press("", "X to move")
     terminal.leave("h8\r", status=2)
+
+
+@pytest.mark.parametrize("hang_up", [signal.SIG_DFL, signal.SIG_IGN])
+def test_a_closed_terminal_ends_the_program_and_leaves_the_game(hang_up):
+    before = signal.signal(signal.SIGHUP, hang_up)  # The child inherits it, as from `nohup`.
+    try:
+        terminal = Terminal("play", "Grid2048-v0", "--seed", "1", "--record", "g.json")
+    finally:
+        signal.signal(signal.SIGHUP, before)
+    terminal.press("", "Score: 0")
+    terminal.press("sa", "Last move: left")
+    terminal.child.ptyproc.fileobj.close()
+    deadline = time.monotonic() + 60
+    while terminal.child.isalive() and time.monotonic() < deadline:
+        time.sleep(0.05)
+    lingers = terminal.child.isalive()
+    terminal.child.terminate(force=True)
+    assert not lingers and records.load("g.json").actions == [2, 3]
 
 
 def test_the_menu_leads_to_a_game():
