@@ -23,7 +23,8 @@ TUPLES = [
     [1, 2, 5, 6],
     [5, 6, 9, 10],
 ]
-FIRST_RATE, LAST_RATE = 1.0, 0.2  # It falls linearly. Temporal coherence scales it for each weight.
+FIRST_RATE = 1.0  # It falls linearly. Temporal coherence scales it for each weight.
+LAST_RATE = 0.2
 TRACE = 0.5
 LATE_STARTS = 0.8  # The share of training games that go on from a position of a recent game.
 OPTIMISM = 1000.0  # A higher first estimate explores more, which minutes are too few to repay.
@@ -31,18 +32,19 @@ STEPS_PER_CALL = 200_000
 
 
 def learn(run: runs.Run, threads: int) -> None:
-    size, path = run.game.size, run.path / "weights.npz"
+    size = run.game.size
     if run.resumed:
-        network = Network.load(path, for_learning=True)
+        network = Network.load(run.path, for_learning=True)
     else:
         network = Network(size, TUPLES if size == (4, 4) else None, run.info.settings["optimism"])
     learner = Learner(network, run.info.env_id, run.seed, threads, **run.info.env_options)
+    run.settle({"rates": [FIRST_RATE, LAST_RATE], "trace": TRACE, "late_starts": LATE_STARTS})
 
     steps = run.info.steps
     env = gym.make(run.info.env_id, **run.info.env_options)
     agent = agents.make("search", env, weights=network, depth=1)  # It plays as the weights change.
-    player = runs.Player(lambda: agent, lambda folder: network.save(folder / path.name))
-    with run.training("mean score", lambda: network.save(path), player) as go_on:
+    player = runs.Player(lambda: agent, lambda folder: network.save(folder / "weights.npz"))
+    with run.training("mean score", player=player) as go_on:
         while go_on(steps):
             more = int(min(STEPS_PER_CALL, run.info.left.get("steps", STEPS_PER_CALL)))
             rate = LAST_RATE + (FIRST_RATE - LAST_RATE) * run.remaining
@@ -59,7 +61,8 @@ def main() -> None:
     if args.device not in ("cpu", "auto"):
         raise ValueError("TD learning runs on the CPU only: leave out --device")
     run = runs.Run.start(args, runs.GAME_2048, lambda _: {}, method="td", optimism=OPTIMISM)
-    env_id, options = run.info.env_id, run.info.env_options
+    env_id = run.info.env_id
+    options = run.info.env_options
     if {"reward", "shaping"} & options.keys() and not run.resumed:
         raise ValueError("this script learns from the score: leave out reward and shaping")
 

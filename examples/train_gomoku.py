@@ -24,7 +24,8 @@ BLUNDERS = (0, 0, 0, 0.3, 0.8)  # Some opponents often move at random, so early 
 def main() -> None:
     parser = runs.argument_parser(__doc__, name="gomoku", env="Gomoku-v0", minutes=10)
     run = runs.Run.start(parser.parse_args(), runs.IN_A_ROW, lambda _: ENV_OPTIONS)
-    env_id, options = run.info.env_id, run.info.env_options
+    env_id = run.info.env_id
+    options = run.info.env_options
     torch.set_num_threads(1)  # More threads gain little here, and stall when a core is busy.
 
     env = make_vec_env(env_id, n_envs=256, full_info=False, **options)

@@ -17,14 +17,14 @@ from grid_envs.evaluation import evaluate
 from grid_envs.sb3 import RunCallback, SelfPlay, checked_device, make_vec_env
 from grid_envs.ui import watch
 
-POOL = {"self": 3, "greedy": 1}
 BLUNDERS = (0, 0, 0.1, 0.5)  # Opponents that often move at random show the learner more positions.
 
 
 def main() -> None:
     parser = runs.argument_parser(__doc__, name="self-play", env="ConnectFour-v0", minutes=5)
     run = runs.Run.start(parser.parse_args(), None, lambda _: {})
-    env_id, options = run.info.env_id, run.info.env_options
+    env_id = run.info.env_id
+    options = run.info.env_options
     if run.game.players == 1:
         raise ValueError(f"{env_id} has one player, so there is nobody to play against")
     torch.set_num_threads(1)  # More threads gain little here, and stall when a core is busy.
@@ -45,14 +45,16 @@ def main() -> None:
         device=checked_device(run.device),
     )
 
+    # `greedy` and `mcts` look at the whole board, so they can't play a game that hides some of it.
+    pool = {"self": 3, "random" if run.is_hidden else "greedy": 1}
     # RunCallback resumes, saves, and stops the training when the budget is spent.
     callbacks: list[BaseCallback] = [RunCallback(run)]
     if "opponent" not in options:
-        callbacks.append(SelfPlay(POOL, BLUNDERS, snapshots=3, every=100_000))
+        callbacks.append(SelfPlay(pool, BLUNDERS, snapshots=3, every=100_000))
     model.learn(total_timesteps=sys.maxsize, callback=callbacks)
 
-    # Every game has `mcts`, and the learner has never met it.
-    rival = options.get("opponent", "mcts")
+    # The learner has never met `mcts`.
+    rival = options.get("opponent", "random" if run.is_hidden else "mcts")
     result = evaluate(env_id, model, opponent=rival, **run.evaluation_settings())
     run.finish(result)
 

@@ -20,7 +20,8 @@ from grid_envs.ui import watch
 def main() -> None:
     parser = runs.argument_parser(__doc__, name="tictactoe", env="TicTacToe-v0", minutes=1.5)
     run = runs.Run.start(parser.parse_args(), runs.IN_A_ROW, lambda _: {"observation": "threats"})
-    env_id, options = run.info.env_id, run.info.env_options
+    env_id = run.info.env_id
+    options = run.info.env_options
     torch.set_num_threads(1)  # More threads gain little here, and stall when a core is busy.
 
     env = make_vec_env(env_id, n_envs=512, full_info=False, **options)

@@ -5,7 +5,7 @@ import re
 from contextlib import suppress
 from pathlib import Path
 
-from grid_envs.errors import needs_extra
+from grid_envs.runs import transaction
 from grid_envs.runs.folder import RUN_FILE, holds_model
 from grid_envs.support.files import check_folder
 
@@ -16,15 +16,12 @@ class Claim:
     """The right to write in a folder, from `take` to `release` or within a `with` block.
 
     Make it before reading the folder: it is refused if another training has written there since.
-    The system frees its lock when the process ends, even if it is killed.
     """
 
     def __init__(self, folder: Path) -> None:
-        with needs_extra("train"):
-            import filelock
-
         self.folder = folder
-        self._lock = filelock.FileLock(folder / ".lock", timeout=0, thread_local=False)
+        self._lock = transaction.folder_lock(folder)
+        transaction.await_whole(folder)
         self._seen = self._run_file()
 
     def take(self) -> None:
@@ -37,18 +34,20 @@ class Claim:
         if self._run_file() != self._seen:
             self._lock.release(force=True)
             raise FileExistsError(f"another training has written to {self.folder}: start again")
-        for leftover in self.folder.glob(".*.partial"):  # Of a run that was killed while saving.
-            leftover.unlink()
+        transaction.clear_drafts(self.folder)
 
     def release(self, *_: object) -> None:
         if self._lock.is_locked:
-            self._seen = self._run_file()
-            self._lock.release(force=True)
+            try:
+                self._seen = self._run_file()
+            finally:
+                self._lock.release(force=True)
 
-    __enter__, __exit__ = take, release
+    __enter__ = take
+    __exit__ = release
 
     def _run_file(self) -> bytes | None:
-        file = self.folder / RUN_FILE
+        file = transaction.committed_run_file(self.folder)
         return file.read_bytes() if file.is_file() else None
 
 

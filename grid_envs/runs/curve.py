@@ -5,8 +5,10 @@ import statistics
 from pathlib import Path
 
 from grid_envs.core.judge import chart_label
+from grid_envs.core.measures import shown
 from grid_envs.errors import needs_extra
-from grid_envs.runs.folder import CURVE_FILE, RunInfo
+from grid_envs.runs.folder import RunInfo
+from grid_envs.runs.transaction import CURVE_FILE
 from grid_envs.support.files import replacing
 
 with needs_extra("train"):
@@ -27,17 +29,13 @@ def add_point(info: RunInfo, results: list[float]) -> float | None:
     return mean
 
 
-def shown(value: float, measure: str) -> str:
-    if "rate" in measure:
-        return f"{value:.1%}"
-    return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
-
-
 def describe(info: RunInfo, in_training: str) -> str:
     """The steps so far, and the latest evaluation or else the latest training games."""
     steps = f"{info.steps:,} steps"
     if info.evaluations:
-        return f"{steps}, {info.measure} {shown(info.evaluations[-1]['value'], info.measure)}"
+        point = info.evaluations[-1]
+        when = "" if point["steps"] == info.steps else f" at {point['steps']:,}"
+        return f"{steps}, {info.measure} {shown(point['value'], info.measure)}{when}"
     if info.curve:
         return f"{steps}, {in_training} in training {shown(info.curve[-1][1], in_training)}"
     return steps

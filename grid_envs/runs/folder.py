@@ -2,17 +2,18 @@
 
 import dataclasses
 import os
-import sys
-from collections.abc import Iterable, Mapping
-from functools import partial
+import zipfile
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any
 
-from grid_envs.core import consent
-from grid_envs.core.agent import agent_class
-from grid_envs.core.making import make_options
+from grid_envs.core.consent import consenting
+from grid_envs.core.fingerprint import KeptRules
 from grid_envs.core.options import Options
-from grid_envs.registry import agent_entry_points
+from grid_envs.runs import transaction
+from grid_envs.runs.stored_options import MAX_OPTIONS_BYTES, check_stored, checked_game
+from grid_envs.runs.stored_options import storable_options as storable_options
 from grid_envs.support import checks, files
 from grid_envs.support.plain import plain
 
@@ -23,7 +24,8 @@ WEIGHTS_FILE = files.WEIGHTS_FILE
 NETWORK_FILE = "network.onnx"  # Of AlphaZero.
 AGENT_FILES = (WEIGHTS_FILE, MODEL_FILE, NETWORK_FILE)  # The first that a folder has plays for it.
 STATISTICS_FILE = "vecnormalize.pkl"  # Of a model that was trained under SB3's `VecNormalize`.
-CURVE_FILE = "curve.png"
+MAX_RUN_BYTES = 8 * MAX_OPTIONS_BYTES  # Stages and the final evaluation repeat the options.
+_ARCHIVES = (".zip", ".npz", ".pt", ".pth")
 
 
 @dataclasses.dataclass
@@ -46,7 +48,15 @@ class RunInfo:
     :param hyperparameters: The algorithm, its network and all its settings, as last trained.
     :param seeds: Those that the model, the env and PyTorch began with.
     :param budget: The `steps` or `seconds` that the whole run was given.
-    :param stages: If options changed in training: the `steps` from which each set of them held.
+    :param stages: If anything changed in training: the `steps` from which a curriculum's `options`,
+        other `settings` of the learner, or another `game` by `may_differ` held. The first stage
+        has what they began as.
+    :param rules: The `values` of all rules, defaults included, and for a user's game a
+        `fingerprint` of how it plays.
+    :param measured: How `evaluations` are measured: the figure's `key`, the `opponent`, and the
+        steps `since` which the game has been the same.
+    :param tracking: The `evaluate_every` and `keep` that the run was given.
+    :param files: Those that the learner wrote in the last save, if the run says so.
     """
 
     env_id: str
@@ -66,12 +76,10 @@ class RunInfo:
     seeds: dict[str, Any] = dataclasses.field(default_factory=dict)
     budget: dict[str, float] = dataclasses.field(default_factory=dict)
     stages: list[dict[str, Any]] = dataclasses.field(default_factory=list)
-
-
-def unspent(unit: str, total: float, spent: float = 0, share: float = 1) -> dict[str, float]:
-    """`RunInfo.left` when `spent` of `total` are gone. `total` was `share` of the whole budget."""
-    total = min(total, sys.maxsize)  # JSON has no infinity.
-    return {unit: total - spent, "share": share * (1 - spent / total)} if spent < total else {}
+    rules: KeptRules | None = None
+    measured: dict[str, Any] = dataclasses.field(default_factory=dict)
+    tracking: dict[str, int] = dataclasses.field(default_factory=dict)
+    files: list[str] | None = None
 
 
 def holds_model(folder: Path) -> bool:
@@ -79,118 +87,129 @@ def holds_model(folder: Path) -> bool:
 
 
 def write_run(folder: Path, info: RunInfo) -> None:
-    with files.replacing(folder / RUN_FILE) as file:
-        file.write(files.json_lines(plain({"format": RUN_FORMAT} | vars(info), str)).encode())
+    """Write `run.json`, unless it is something that `read_run` would refuse."""
+    path = folder / RUN_FILE
+    content = plain({"format": RUN_FORMAT} | vars(info), str)
+    data = files.json_lines(content).encode()
+    with _naming_faults(path):
+        _checked(content)
+        if len(data) > MAX_RUN_BYTES:
+            raise ValueError(f"it would be over the limit of {MAX_RUN_BYTES >> 20} MB")
+    with files.replacing(path) as file:
+        file.write(data)
 
 
-def read_run(folder: str | os.PathLike[str]) -> RunInfo:
-    """Read and check a run folder's `run.json`."""
-    path = Path(folder) / RUN_FILE
+def read_run(folder: str | os.PathLike[str], *, trust: bool = False) -> RunInfo:
+    """Read and check a run folder's `run.json`.
+
+    :param trust: Accept options that name another file or a program.
+    """
+    info = read_figures(Path(folder))
+    with consenting(trust):
+        stored_game(Path(folder), info)
+    return info
+
+
+def stored_game(folder: Path, info: RunInfo, own: Mapping[str, Any] | None = None) -> Options[Any]:
+    """The game of a run that was read from a folder. `own` is as for `check_stored`."""
+    with _naming_faults(folder / RUN_FILE):
+        check_stored(info.env_id, info.env_options, own)
+        check_stored(info.env_id, info.rules["values"] if info.rules else {}, own)
+        return checked_game(info.env_id, info.env_options)
+
+
+def read_figures(folder: Path) -> RunInfo:
+    """As `read_run`, for a caller that builds no game from it. Its options are not checked."""
+    transaction.await_whole(folder)
+    path = folder / RUN_FILE
     if not path.is_file():
         raise FileNotFoundError(f"{folder} is not a run folder: it has no {RUN_FILE}")
-    text = files.decode(files.read_bytes(path))
-    try:
+    text = files.decode(files.read_bytes(path, MAX_RUN_BYTES))
+    with _naming_faults(path):
         return _checked(files.parse_json(text, "run file", RUN_FORMAT))
+
+
+@contextmanager
+def _naming_faults(path: Path) -> Iterator[None]:
+    """Say which file a refusal is about."""
+    try:
+        yield
     except KeyError as error:
         raise ValueError(f"{path}: it lacks {error}") from None
     except (TypeError, ValueError) as error:
         raise ValueError(f"{path}: {error}") from None
 
 
-def checked_game(env_id: str, options: dict[str, Any]) -> Options[Any]:
-    """Check a run's options. Opening a folder starts no program that it names, unless trusted."""
-    game = make_options(env_id, **options)
-    for opponent in game.opponents:
-        name, _, settings = opponent.partition(":") if isinstance(opponent, str) else ("", "", "")
-        agent = agent_class(game, name) if name in agent_entry_points(game.family) else None
-        runs_code = not agent or (agent.RUNS_CODE and (agent.TEXT_SETTING or "model" in settings))
-        if runs_code and not (name and consent.current().trust):
-            raise ValueError(
-                f"a run's opponent must be a built-in one, not {checks.brief(opponent)}: "
-                "pass trust=True or --trust if you trust it"
-            )
-    return game
-
-
-def check_same_run(stored: RunInfo, wanted: RunInfo, free: Iterable[str] = ()) -> None:
-    """Refuse to resume a run with another game, seed or setting than it has.
-
-    The `free` options may differ, as may those of its stages and `gamma`, which is the learner's.
-    """
-
-    def compare(had: Mapping[str, Any], given: Mapping[str, Any]) -> None:
-        for name, value in had.items():
-            if given.get(name) != value:
-                raise ValueError(f"can't resume with {name} {given.get(name)}: the run has {value}")
-
-    compare(
-        {"env": stored.env_id, "seed": stored.seed}, {"env": wanted.env_id, "seed": wanted.seed}
-    )
-    compare(stored.settings, plain(wanted.settings, str))
-    games = (checked_game(run.env_id, run.env_options) for run in (stored, wanted))
-    staged = (name for stage in stored.stages for name in stage["options"])
-    unchecked = dict.fromkeys(["gamma", *free, *staged])
-    compare(*(game.as_dict() | unchecked for game in games))
-
-
-def storable_options(env_id: str, options: Mapping[str, Any]) -> dict[str, Any]:
-    """Checked options, as `run.json` will give them back."""
-    stored = plain_options(options)
-    starts = checked_game(env_id, stored).starts  # A file of them may move or change.
-    return stored | ({} if starts is None else {"starts": list(starts)})
-
-
-def plain_options(options: Mapping[str, Any]) -> dict[str, Any]:
-    """Raises `TypeError` for one that JSON can't hold."""
-    return {name: plain(value, partial(_refuse, name)) for name, value in options.items()}
-
-
-def _refuse(option: str, value: object) -> NoReturn:
-    kind = "function" if callable(value) else "object"
-    name = getattr(value, "__name__", type(value).__name__)
-    raise TypeError(
-        f"a run folder stores names and numbers, so {option} can't hold the {kind} {name}: "
-        "give it to the training env alone, and leave it out of the run's env_options"
-    )
+def check_archives(folder: Path, names: Iterable[str]) -> None:
+    """Verify the checksums in saved files, which `torch.load`, for one, never looks at."""
+    for path in (folder / name for name in names if name.endswith(_ARCHIVES)):
+        if not (path.is_file() and zipfile.is_zipfile(path)):
+            continue  # Its own loader says what is wrong with it.
+        try:
+            with zipfile.ZipFile(path) as archive:
+                if sum(part.file_size for part in archive.infolist()) > files.MAX_ARRAY_BYTES:
+                    continue  # Unpacking it could take for ever.
+                is_sound = archive.testzip() is None
+        except Exception:  # Damage surfaces as almost any kind of error.
+            is_sound = False
+        if not is_sound:
+            raise ValueError(f"{path} is damaged: its content doesn't match its checksums")
 
 
 def _checked(content: dict[str, Any]) -> RunInfo:
-    env_id, options = content["env_id"], checks.mapping("env_options", content["env_options"])
-    checked_game(env_id, options)
-    left, curve = checks.mapping("left", content.get("left", {})), content.get("curve", [])
+    left = checks.mapping("left", content.get("left", {}))
+    curve = content.get("curve", [])
     if left and left.keys() not in ({"steps", "share"}, {"seconds", "share"}):
         raise ValueError(f"left must hold a share, and steps or seconds, not {checks.brief(left)}")
     if not (isinstance(curve, list) and all(isinstance(p, list) and len(p) == 2 for p in curve)):
         raise ValueError(f"curve must be a list of [steps, value], not {checks.brief(curve)}")
     evaluation = content.get("evaluation")
+    saved = content.get("files")
+
+    def mapping(name: str) -> dict[str, Any]:
+        return checks.mapping(name, content.get(name, {}))
+
     return RunInfo(
-        env_id,
-        options,
-        checks.integer("seed", content["seed"], 0),
-        checks.mapping("settings", content.get("settings", {})),
-        checks.integer("steps", content["steps"], 0),
-        checks.number("seconds", content.get("seconds", 0), 0),
-        {name: checks.number(f"left[{name!r}]", amount, 0) for name, amount in left.items()},
-        [
+        env_id=content["env_id"],
+        env_options=checks.mapping("env_options", content["env_options"]),
+        seed=checks.integer("seed", content["seed"], 0),
+        settings=mapping("settings"),
+        steps=checks.integer("steps", content["steps"], 0),
+        seconds=checks.number("seconds", content.get("seconds", 0), 0),
+        left={name: checks.number(f"left[{name!r}]", amount, 0) for name, amount in left.items()},
+        curve=[
             [checks.integer("a curve's step", step, 0), checks.number("a curve's value", value)]
             for step, value in curve
         ],
-        None if evaluation is None else checks.mapping("evaluation", evaluation),
-        checks.mapping("versions", content.get("versions", {})),
-        content.get("script"),
-        [_checked_point(each) for each in content.get("evaluations", [])],
-        str(content.get("measure", "")),
-        checks.mapping("hyperparameters", content.get("hyperparameters", {})),
-        checks.mapping("seeds", content.get("seeds", {})),
-        checks.mapping("budget", content.get("budget", {})),
-        [_checked_stage(each) for each in content.get("stages", [])],
+        evaluation=None if evaluation is None else mapping("evaluation"),
+        versions=mapping("versions"),
+        script=content.get("script"),
+        evaluations=[checked_point(each) for each in content.get("evaluations", [])],
+        measure=str(content.get("measure", "")),
+        hyperparameters=mapping("hyperparameters"),
+        seeds=mapping("seeds"),
+        budget=mapping("budget"),
+        stages=[_checked_stage(each) for each in content.get("stages", [])],
+        rules=None if content.get("rules") is None else _checked_rules(mapping("rules")),
+        measured=mapping("measured"),
+        tracking={name: checks.integer(name, n, 0) for name, n in mapping("tracking").items()},
+        files=None if saved is None else transaction.checked_names("files", saved),
     )
 
 
-def _checked_point(given: object) -> dict[str, Any]:
+def _checked_rules(rules: dict[str, Any]) -> KeptRules:
+    return KeptRules(
+        values=checks.mapping("the values of rules", rules["values"]),
+        observation=rules["observation"],
+        fingerprint=rules["fingerprint"],
+    )
+
+
+def checked_point(given: object) -> dict[str, Any]:
     point = checks.mapping("an entry of evaluations", given)
     for number in (point["steps"], point["seconds"], point["value"], *(point["interval"] or ())):
         checks.number("each figure in evaluations", number)
+    checks.integer("an evaluation's max_steps", point.get("max_steps", 1), 1)
     return point
 
 
@@ -198,4 +217,5 @@ def _checked_stage(given: object) -> dict[str, Any]:
     stage = checks.mapping("an entry of stages", given)
     checks.integer("a stage's steps", stage["steps"], 0)
     checks.mapping("a stage's options", stage["options"])
+    checks.mapping("a stage's settings", stage.get("settings", {}))
     return stage

@@ -1,41 +1,47 @@
-"""One training run, from its flags to its final evaluation."""
+"""One training run, from its folder to its final evaluation."""
 
 import argparse
-import dataclasses
+import functools
+import math
 import os
 import platform
-import time
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from importlib import metadata
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from grid_envs.core.consent import consenting
+from grid_envs.core.consent import Consent, consenting
+from grid_envs.core.fingerprint import RULES, kept_rules
+from grid_envs.core.hidden import is_hidden
 from grid_envs.core.judge import judge_class
-from grid_envs.errors import needs_extra
+from grid_envs.core.making import make_options
 from grid_envs.registry import Family
-from grid_envs.runs import checkpoints, claiming, flags
-from grid_envs.runs.checkpoints import warning_on_failure
+from grid_envs.runs import flags, history, transaction
+from grid_envs.runs.budget import Meter, unspent
+from grid_envs.runs.checkpoints import Player, Saver, saved_files, warning_on_failure
+from grid_envs.runs.claiming import Claim
 from grid_envs.runs.folder import (
     RUN_FILE,
     RunInfo,
-    check_same_run,
-    checked_game,
+    check_archives,
     holds_model,
-    read_run,
-    unspent,
+    read_figures,
     write_run,
 )
 from grid_envs.runs.stopping import StopRequests
-from grid_envs.runs.tracking import Player, Tracker
+from grid_envs.runs.stored_options import storable_options
+from grid_envs.runs.tracking import EVALUATION_SEED, Tracker, stored_best
 from grid_envs.support import checks
-from grid_envs.support.console import import_games, progress_bar, tell
+from grid_envs.support.console import progress_bar, tell
+from grid_envs.support.plain import plain
 
-EVALUATION_SEED = 10**5  # Its games' seeds are far above any that training uses.
-_CURVE_EPISODES = 100
+if TYPE_CHECKING:
+    from grid_envs.runs.tensorboard_log import TensorBoardLog
+
+_FINAL_GAME_LENGTHS = 10  # If the curve had to stop games, the final ones may be so much longer.
 _LIBRARIES = (
     "grid-envs",
     "gymnasium",
@@ -48,51 +54,118 @@ _LIBRARIES = (
 
 
 class Run:
-    """A run folder in use. A script calls `start`, trains within `training`, then `finish`es.
+    """A run folder in use. Give it a budget, train within `training`, and then `finish` it.
 
-    With Stable-Baselines3, `grid_envs.sb3.RunCallback` calls `training` for the script.
+    A script makes one from its flags with `start`. With Stable-Baselines3,
+    `grid_envs.sb3.RunCallback` calls `training`.
 
+    :param folder: Where the run is, or is to be.
+    :param options: The env's options, which must be names and numbers.
+    :param seed: By default a resumed run keeps its own, and a new one has 0.
+    :param settings: Values of your own that a resumed run must have too.
+    :param resume: If the folder holds a run, go on with it. Without this it is refused.
+    :param may_differ: The options in which the game may differ from the run's, or `"rules"` for
+        any rule and for an edit to how the game plays.
+    :param curriculum: The options that the training has changed, and records by itself.
+    :param script: The name of the script whose flags describe the run. No other may resume it.
+    :param also_resumes: The name of another script whose runs this one may resume.
+    :param imports: The modules that register the game, for `command`.
+    :param episodes: The games of the final evaluation.
     :ivar path: The folder.
     :ivar info: What its `run.json` holds.
     :ivar game: The `Game`, whose fields hold its rules, such as `size`, with their defaults.
     :ivar resumed: Whether there is a saved model to go on from.
+    :ivar rules_changed: Whether `may_differ` let the game differ from that of the saved model.
     :ivar seed: The seed for this sitting. It changes on resuming, so that new games are played.
-    :ivar device: The value of `--device`.
-    :ivar trust: The value of `--trust`.
+    :ivar device: The PyTorch device to train on.
+    :ivar trust: Whether the folder is resumed even if opening it could run its code.
     :ivar tensorboard: The folder for TensorBoard's logs, if they are wanted.
     :ivar results: The script appends each finished training game's result, for `info.curve`.
     :ivar opponent: Who the curve's evaluations are against, if not the env's own opponent.
-    :ivar stopping: Whether Ctrl-C or another signal has asked the training to stop.
     """
 
-    how_to_resume = "Saved. To go on, add: --resume --out {}"
+    def __init__(
+        self,
+        folder: str | os.PathLike[str] | Claim,
+        env_id: str,
+        options: Mapping[str, Any] | None = None,
+        *,
+        seed: int | None = None,
+        settings: Mapping[str, Any] | None = None,
+        resume: bool = False,
+        may_differ: Collection[str] = (),
+        curriculum: Collection[str] = (),
+        trust: bool = False,
+        tensorboard: bool = False,
+        device: str = "cpu",
+        script: str | None = None,
+        also_resumes: str | None = None,
+        imports: Sequence[str] = (),
+        episodes: int | None = None,
+    ) -> None:
+        env_id = env_id.removeprefix("grid_envs:")
+        self.trust = checks.flag("trust", trust)
+        with consenting(trust):
+            options = storable_options(env_id, checks.mapping("options", options or {}))
+        settings = checks.mapping("settings", settings or {})
+        seed = None if seed is None else checks.integer("seed", seed, 0)
+        resume = checks.flag("resume", resume)
+        game = make_options(env_id, **options)
+        self.may_differ = _checked_differences(may_differ, game.as_dict())
+        self._claim = folder if isinstance(folder, Claim) else Claim(Path(folder).expanduser())
+        self.path = self._claim.folder
+        self.script = script
 
-    def __init__(self, args: argparse.Namespace, claim: claiming.Claim, info: RunInfo) -> None:
-        self.path = path = claim.folder
-        self.info, self._claim = info, claim
-        self._options = checked_game(info.env_id, info.env_options)
-        self.game = self._options.game
-        self.resumed = holds_model(path) or info.steps > 0
-        self.seed = sitting_seed(info.seed, info.steps)
-        self.device: str = args.device
-        self.trust: bool = args.trust
-        self.tensorboard = path / "tensorboard" if args.tensorboard else None
+        stored = _stored_run(self.path)
+        self.rules_changed = False
+        if stored is None:
+            rules = kept_rules(game)
+            self.info = RunInfo(env_id, options, seed or 0, settings, rules=rules, files=[])
+        elif not resume:
+            raise FileExistsError(
+                f"{self.path} already holds a run: pass resume=True, or choose another folder"
+            )
+        else:
+            self._require_own(stored, settings, also_resumes)
+            history.require_same(
+                {"env": stored.env_id, "seed": stored.seed},
+                {"env": env_id, "seed": stored.seed if seed is None else seed},
+            )
+            history.require_same(stored.settings, plain(settings, str))
+            if script is None:  # A script's flags are laid over the latest options.
+                staged = (name for stage in stored.stages for name in stage["options"])
+                curriculum = {*curriculum, *staged}
+            with consenting(trust):
+                self.rules_changed = history.resume_game(
+                    self.path, stored, options, self.may_differ, curriculum
+                )
+            check_archives(self.path, saved_files(self.path, stored))
+            stored.settings = settings
+            self.info = stored
+        self.info.script = script or self.info.script
+
+        self.game = make_options(env_id, **self.info.env_options).game
+        self.resumed = holds_model(self.path) or self.info.steps > 0
+        self.seed = sitting_seed(self.info.seed, self.info.steps)
+        self.device = device
+        self.tensorboard = None
+        if checks.flag("tensorboard", tensorboard):
+            self.tensorboard = self.path / transaction.LOG_FOLDER
         self.results: list[float] = []
         self.opponent: object = None
-        self.evaluate_every: int | None = args.evaluate_every
-        self.keep: int = args.keep
-        self.stopping = False
-        self._args = args
-        self._add_scalar: Callable[[str, float], None] = lambda name, value: None
-        only_evaluation_is_left = self.resumed and not info.left and info.evaluation is None
-        if args.steps is not None:
-            info.left = unspent("steps", args.steps)
-        elif args.minutes is not None:
-            info.left = unspent("seconds", 60 * args.minutes)
-        elif only_evaluation_is_left:
-            tell("The training had ended. To train more, add --minutes or --steps.")
-        elif not info.left:
-            info.left = unspent("seconds", 60 * args.default_minutes)
+        self.how_to_resume = "Saved. To go on, pass resume=True"
+        if script is not None:
+            folder_flag = flags.command_line(self.typed_path)
+            self.how_to_resume = f"Saved. To go on, add: --resume --out {folder_flag}"
+        self._imports = imports
+        self._episodes = episodes
+        self._default_opponent: object = None
+        self._saved_steps = self.info.steps
+        self._has_unsaved_steps = False
+        self._step_limit = math.inf
+        self._meter: Meter | None = None
+        self._requests = StopRequests()
+        self._log: TensorBoardLog | None = None
 
     @classmethod
     def start(
@@ -102,165 +175,197 @@ class Run:
         options_for: flags.OptionsFor,
         **settings: object,
     ) -> Self:
-        """Begin a run in a folder of its own, or resume one.
+        """Begin a run in a folder of its own, or resume one, as a script's flags say.
 
         :param args: Flags parsed by `argument_parser`.
         :param family: The games that the script can train on, or None for any.
         :param options_for: Gives, for the settings, the env options that `--option` adds to.
         :param settings: The defaults of the script's own flags, which a resumed run must keep.
         """
-        flags.check_numbers(args)
-        import_games(args.modules)
-        with consenting(args.trust):
-            if not args.resume:
-                info = flags.new_run(args, family, options_for, settings)
-                return cls(args, claiming.claim_new(args.out, args.run_name), info)
-            claim = claiming.Claim(args.out or claiming.latest(args.run_name))
-            info = flags.resumed_run(args, family, read_run(claim.folder), settings)
-            with claim:  # Only to learn at once whether the folder is free.
-                return cls(args, claim, info)
+        wanted = flags.described_run(args, family, options_for, settings)
+        run = cls(
+            wanted.claim,
+            wanted.env_id,
+            wanted.options,
+            seed=args.seed,
+            settings=wanted.settings,
+            resume=args.resume,
+            may_differ=args.may_differ,
+            trust=args.trust,
+            tensorboard=args.tensorboard,
+            device=args.device,
+            script=args.run_name,
+            imports=args.modules,
+            episodes=args.episodes,
+        )
+        run.track(args.evaluate_every, args.keep)
+        flags.add_budget(args, run.info, run.resumed)
+        return run
 
     @property
     def remaining(self) -> float:
         """The share of the budget that is left, from 1 down to 0."""
         return min(self.info.left.get("share", 0), 1)
 
+    @property
+    def is_hidden(self) -> bool:
+        """Whether the game hides part of its board, so that `greedy` and `mcts` can't play it."""
+        return is_hidden(self.game)
+
+    @property
+    def stopping(self) -> bool:
+        """Whether Ctrl-C or another signal has asked the training to stop."""
+        return self._requests.received
+
+    def set_budget(self, steps: float = math.inf, minutes: float | None = None) -> None:
+        """Train until either is spent. Both count the whole run, over all its sittings."""
+        info = self.info
+        if steps != math.inf:
+            checks.number("steps", steps, 0)
+        info.left = unspent("steps", steps, info.steps)
+        if info.left and minutes is not None:
+            info.left = unspent("seconds", 60 * checks.number("minutes", minutes, 0), info.seconds)
+        self._step_limit = steps
+        if not info.left:
+            tell(
+                f"{self.path} has spent its budget, in {info.steps:,} steps. To train it more, "
+                f"raise its steps{'' if minutes is None else ' or minutes'}."
+            )
+
+    def track(
+        self,
+        evaluate_every: int | None = None,
+        keep: int | None = None,
+        opponent: object = None,
+        default_opponent: object = None,
+    ) -> None:
+        """Say how the model is followed as it learns. What is left out stays as the run has it.
+
+        :param evaluate_every: The steps between evaluations.
+        :param keep: How many evenly spread checkpoints to keep.
+        :param opponent: Who the curve is against. A curve that has begun refuses another.
+        :param default_opponent: For a new curve, unless the options name an opponent.
+        """
+        self.info.tracking |= checked_tracking(evaluate_every, keep)
+        if opponent is not None:
+            self.opponent = opponent
+        if default_opponent is not None:
+            self._default_opponent = default_opponent
+
+    def settle(
+        self,
+        given: Mapping[str, Any],
+        defaults: Mapping[str, Any] | None = None,
+        fixed: Collection[str] = (),
+    ) -> dict[str, Any]:
+        """The learner's settings: those given, or else the run's own, or else their defaults.
+
+        They become `info.hyperparameters`. A given value that is not the run's is recorded in
+        `info.stages`, or refused if its name is among `fixed`.
+        """
+        if not (self.resumed or self._saved_steps):  # Nothing was learnt under the stored ones.
+            self.info.hyperparameters = {}
+        history.settle(self.info, given, defaults or {}, fixed)
+        return dict(self.info.hyperparameters)
+
     @contextmanager
     def training(
-        self, measure: str, save: Callable[[], None], player: Player | None = None
+        self,
+        measure: str,
+        save: Callable[[], None] | None = None,
+        player: Player | None = None,
+        *,
+        save_state: Callable[[Path], None] | None = None,
     ) -> Iterator[Callable[[int], bool]]:
         """Yield `go_on(steps)`, which takes the run's total steps and says whether to continue.
 
-        It locks the folder, shows progress, and calls `save` every few minutes and at the end.
-        Ctrl-C makes it say no, save, and raise `KeyboardInterrupt`. With no budget left, it says
-        no and saves nothing.
+        It locks the folder and shows progress. It saves every few minutes, at each new best, at
+        the end, and if the block fails. Ctrl-C makes it say no, save, and raise
+        `KeyboardInterrupt`. With no budget left, it says no and saves nothing.
+
+        Each save is one transaction. If the model is not fit to be saved, as when its weights
+        are NaN, any of the writers raises `ValueError`, which ends the training.
 
         :param measure: What to call the mean of `results`.
-        :param save: Writes the model into `path`. If the model is not fit to be saved, as when
-            its weights are NaN, it raises `ValueError`, which ends the training.
+        :param save: Writes the model into `path`. Its earlier files are copied first, so that they
+            can be put back. Without it the player's files are the model, which needs no copy.
         :param player: With it, the model is evaluated as it learns, and its best is kept.
+        :param save_state: Writes what else it takes to resume into the folder that it is given.
         """
         from grid_envs.runs import curve  # Matplotlib is optional.
+        from grid_envs.runs.sitting import Sitting
 
         info = self.info
         if not info.left:
             yield lambda _: False
             return
-
-        before, unit = dataclasses.replace(info), "steps" if "steps" in info.left else "seconds"
-        requests, percent_shown = StopRequests(), -1
-        began = saved_at = 0.0  # The clock starts after the first evaluation.
-        tracker = Tracker(
-            info,
-            self.path,
-            player,
-            self._curve_settings,
-            self.evaluate_every,
-            self.keep,
-            lambda name, value: self.log(f"evaluation/{name}", value),
-        )
-
-        def add_point() -> None:
-            if (mean := curve.add_point(info, self.results)) is not None:
-                self.log(measure.replace(" ", "_"), mean)
-
-        def checkpoint() -> None:
-            add_point()
-            save()
-            write_figures()  # After the model, so that they never run ahead of it.
-
-        def write_figures() -> None:
-            write_run(self.path, info)
-            with warning_on_failure("the curve's picture was not saved"):
-                curve.save_picture(info, measure, self.path)
-
-        def go_on(steps: int) -> bool:
-            nonlocal percent_shown, saved_at
-            spent = {"steps": steps - before.steps, "seconds": time.monotonic() - began}
-            info.steps, info.seconds = int(steps), round(before.seconds + spent["seconds"], 3)
-            info.left = unspent(unit, before.left[unit], spent[unit], before.left["share"])
-            if spent["steps"]:
-                info.evaluation = None  # It was of a model that has changed since.
-            self.stopping = requests.received
-            if self.stopping:
-                return False
-            if info.left:
-                tracker.follow()
-            if (percent := int(100 * (1 - self.remaining))) > percent_shown:
-                add_point()
-                bar.update(task, completed=percent, description=curve.describe(info, measure))
-                if bar.disable and percent // 10 > percent_shown // 10:
-                    tell(f"{percent:3}%  {curve.describe(info, measure)}")
-                percent_shown = percent
-            if info.left and time.monotonic() - saved_at >= checkpoints.CHECKPOINT_SECONDS:
-                with warning_on_failure("a checkpoint failed, and training goes on", ValueError):
-                    checkpoint()
-                saved_at = time.monotonic()
-            return bool(info.left)
-
-        with self._claim, requests.listening(), self._logging(), progress_bar() as bar:
-            info.versions = _versions()
-            info.budget = {unit: float(f"{getattr(info, unit) + info.left[unit]:.3g}")}
+        self._requests = requests = StopRequests()
+        with ExitStack() as held:
             info.evaluations = [each for each in info.evaluations if each["steps"] <= info.steps]
-            write_run(self.path, info)
-            task = bar.add_task("evaluating", total=100)
-            tracker.begin()
-            began = saved_at = time.monotonic()
+            tracker = None
+            if player is not None:
+                consent = Consent(self.trust, frozenset(self.may_differ))
+                tracker = Tracker(info, self.path, self.opponent, self._default_opponent, consent)
+            held.enter_context(self._claim)
+            held.enter_context(requests.listening())
+            held.enter_context(self._logging())
+            bar = held.enter_context(progress_bar())
+            info.versions = _versions()
+            self._meter = meter = Meter(info, self._step_limit)
+            draw = functools.partial(curve.save_picture, info, measure)
+            saver = Saver(self.path, info, save, player, save_state, draw, self._saved_steps)
+            held.callback(self._end_sitting, saver)
+            sitting = Sitting(measure, self.results, meter, saver, tracker, requests, bar, self.log)
+            sitting.begin()
             try:
-                yield go_on
-            except Exception:
-                # A signal reaches worker processes too, whose death then breaks the training.
-                if not requests.received:
+                yield sitting.go_on
+            except (Exception, KeyboardInterrupt, SystemExit) as error:
+                if requests.is_abandoned:
                     raise
-            bar.update(task, description="saving")
-            checkpoints.insist(checkpoint, self.path)
-            if tracker.player is not None and not requests.received:
-                bar.update(task, description="evaluating")
-                tracker.evaluate()
-                tracker.keep_checkpoint()
-                checkpoints.insist(write_figures, self.path)
+                # A signal reaches worker processes too, whose death then breaks the training.
+                if not (requests.received and isinstance(error, Exception)):
+                    if sitting.rescue():
+                        tell(self.how_to_resume)
+                    raise
+            sitting.end()
         if requests.received:
-            tell(self.how_to_resume.format(flags.command_line(self.typed_path)))
+            tell(self.how_to_resume)
             raise KeyboardInterrupt
+
+    def count(self, steps: int) -> None:
+        """Within `training`, note the run's total steps, as `go_on` does before it acts on them."""
+        if self._meter is not None:
+            self._meter.count(steps)
 
     def log(self, name: str, value: float) -> None:
         """Within `training`, add a number to the TensorBoard log, if the run keeps one."""
-        with suppress(OSError):  # The writer reports its failure by itself.
-            self._add_scalar(name, value)
+        if self._log is not None:
+            self._log.add(name, value, self.info.steps)
 
     def evaluation_settings(self) -> dict[str, Any]:
         """Arguments for `evaluate` that play unseen games and end in reasonable time."""
-        judge = judge_class(self.info.env_id, self.game.players == 1)
-        settings = {"episodes": 1000, "seed": EVALUATION_SEED, "options": self.info.env_options}
-        settings |= judge.quick_settings(self._options)
-        return settings | {
-            "episodes": self._args.episodes or settings["episodes"],
-            "progress": True,
-        }
-
-    def _curve_settings(self) -> dict[str, Any]:
-        """Other games than the final evaluation's, so that choosing the best doesn't flatter it."""
-        own = {
-            "episodes": _CURVE_EPISODES,
-            "seed": EVALUATION_SEED + 1 + self.info.seed,
-            # Every rule is named, since a curriculum may be training on others meanwhile.
-            "options": self._options.rules() | self.info.env_options,
-            "optimum": False,
-            "progress": False,
-            "trust": self.trust,
-        }
-        against = {} if self.opponent is None else {"opponent": self.opponent}
-        return self.evaluation_settings() | own | against
+        info = self.info
+        judge = judge_class(info.env_id, self.game.players == 1)
+        settings: dict[str, Any] = {"episodes": 1000, "seed": EVALUATION_SEED}
+        settings["options"] = info.env_options
+        settings |= judge.quick_settings(make_options(info.env_id, **info.env_options))
+        if cut_at := [point["max_steps"] for point in info.evaluations if "max_steps" in point]:
+            bound = _FINAL_GAME_LENGTHS * cut_at[-1]
+            settings["max_steps"] = min(settings.get("max_steps", bound), bound)
+        return settings | {"episodes": self._episodes or settings["episodes"], "progress": True}
 
     def finish(self, evaluation: Mapping[str, Any]) -> None:
         """Store the final evaluation."""
         self.info.evaluation = dict(evaluation)
         with warning_on_failure("the evaluation was not saved"), self._claim:
+            if self._has_unsaved_steps:
+                raise OSError("it is of a model that has not been saved")
+            transaction.finish(self.path)
             write_run(self.path, self.info)
 
     def command(self, name: str, *arguments: str) -> str:
         """A `grid-envs` command on this run, such as `"watch"`, quoted for pasting into a shell."""
-        imports = [word for module in self._args.modules for word in ("--import", module)]
+        imports = [word for module in self._imports for word in ("--import", module)]
         return flags.command_line("grid-envs", *imports, name, self.typed_path, *arguments)
 
     @property
@@ -269,37 +374,40 @@ class Run:
         is_plain = len(self.path.parts) > 1 and not str(self.path).startswith("-")
         return str(self.path) if is_plain else f".{os.sep}{self.path}"
 
+    def _require_own(
+        self, stored: RunInfo, settings: Mapping[str, Any], also_resumes: str | None
+    ) -> None:
+        """A program is known by its name, and by those of its settings, to which it may add."""
+        has_them = stored.settings.keys() <= settings.keys() and (stored.settings or not settings)
+        if has_them and stored.script in (None, self.script, also_resumes):
+            return
+        if self.script is not None:
+            raise ValueError(f"can't resume a run that another script than {self.script} began")
+        if stored.script is not None:
+            raise ValueError(f"can't resume {self.path}, which a script began: give that --resume")
+        raise ValueError(f"can't resume {self.path}, which another kind of learner began")
+
+    def _end_sitting(self, saver: Saver) -> None:
+        self._saved_steps = saver.steps
+        self._has_unsaved_steps = self.info.steps != saver.steps
+        self._meter = None
+
     @contextmanager
     def _logging(self) -> Iterator[None]:
         if self.tensorboard is None:
             yield
             return
-        with needs_extra("train"):  # TensorBoard's own writer needs no PyTorch.
-            from tensorboard.compat.proto.event_pb2 import Event
-            from tensorboard.summary.writer.event_file_writer import EventFileWriter
+        from grid_envs.runs.tensorboard_log import TensorBoardLog  # It is slow to import.
 
-        def add_scalar(name: str, value: float) -> None:
-            summary = {"value": [{"tag": name, "simple_value": value}]}
-            writer.add_event(Event(wall_time=time.time(), step=self.info.steps, summary=summary))
-
-        writer = EventFileWriter(str(self.tensorboard), flush_secs=5)
-        self._add_scalar = add_scalar
+        self._log = log = TensorBoardLog(self.tensorboard)
         try:
             yield
         finally:
-            with warning_on_failure("the TensorBoard log is cut short"):
-                writer.close()
+            self._log = None
+            log.close()
 
 
 class FlaglessRun(Run):
-    """A run that a program describes in code, and then gives a budget.
-
-    :param free: The options in which `wanted` may differ from the folder's run.
-    :param script: A script whose runs it may resume.
-    """
-
-    how_to_resume = "Saved. To go on, pass resume=True"
-
     def __init__(
         self,
         path: Path,
@@ -310,40 +418,20 @@ class FlaglessRun(Run):
         tensorboard: bool,
         script: str | None = None,
     ) -> None:
-        claim = claiming.Claim(path)
-        info = read_run(path) if (path / RUN_FILE).exists() or holds_model(path) else wanted
-        # A training that failed before it saved has left nothing to keep.
-        if not (holds_model(path) or info.steps or info.script or info.evaluation):
-            info = wanted
-        elif not resume:
-            raise FileExistsError(
-                f"{path} already holds a run: pass resume=True, or choose another folder"
-            )
-        elif info.settings.keys() != wanted.settings.keys() or info.script not in (None, script):
-            raise ValueError(f"can't resume {path}, which a script began: give that --resume")
-        check_same_run(info, wanted, free)
-        args = argparse.Namespace(
-            device="auto", tensorboard=tensorboard, episodes=None, steps=0, trust=False, modules=[]
+        super().__init__(
+            path,
+            wanted.env_id,
+            wanted.env_options,
+            seed=wanted.seed,
+            resume=resume,
+            tensorboard=tensorboard,
+            also_resumes=script,
         )
-        args.evaluate_every, args.keep = None, 0
-        super().__init__(args, claim, info)
-
-    def set_budget(self, steps: float, minutes: float | None) -> None:
-        """Both count the whole run. With `minutes`, the learner itself must stop at `steps`."""
-        info = self.info
-        info.left = unspent("steps", steps, info.steps)
-        if info.left and minutes is not None:
-            info.left = unspent("seconds", 60 * minutes, info.seconds)
-        if not info.left:
-            tell(
-                f"{self.path} has spent its budget, in {info.steps:,} steps. To train it more, "
-                f"raise its steps{'' if minutes is None else ' or minutes'}."
-            )
 
 
 def checked_tracking(evaluate_every: object, keep: object) -> dict[str, int]:
-    """Those of the two attributes of a `Run` that a program has given."""
-    given = {"keep": checks.integer("keep", keep, 0)} if keep else {}
+    """Those of the two that a program has given."""
+    given = {} if keep is None else {"keep": checks.integer("keep", keep, 0)}
     if evaluate_every is not None:
         given["evaluate_every"] = checks.integer("evaluate_every", evaluate_every, 1)
     return given
@@ -352,6 +440,20 @@ def checked_tracking(evaluate_every: object, keep: object) -> dict[str, int]:
 def sitting_seed(seed: int, steps: int) -> int:
     """The seed to go on with after so many steps. No two runs or sittings share their games."""
     return int(np.random.SeedSequence([seed, steps]).generate_state(1)[0]) if steps else seed
+
+
+def _stored_run(folder: Path) -> RunInfo | None:
+    """The folder's run. A training that failed before it saved has left nothing to keep."""
+    if not ((folder / RUN_FILE).exists() or holds_model(folder)):
+        return None
+    info = read_figures(folder)
+    has_content = holds_model(folder) or info.steps or info.evaluation or stored_best(folder)
+    return info if has_content or info.script else None
+
+
+def _checked_differences(given: Collection[str], options: Iterable[str]) -> list[str]:
+    names = [given] if isinstance(given, str) else given
+    return [checks.choice("may_differ", name, [RULES, *options]) for name in names]
 
 
 def _versions() -> dict[str, str]:

@@ -13,10 +13,15 @@ ECHO_SECONDS = 1.0
 
 
 class StopRequests:
-    """Notes signals in place of acting on them. Only a second press of Ctrl-C acts at once."""
+    """Notes signals in place of acting on them. Only a second press of Ctrl-C acts at once.
+
+    :ivar received: Whether any signal has asked for a stop.
+    :ivar is_abandoned: Whether Ctrl-C was pressed again, so that nothing is to be saved.
+    """
 
     def __init__(self) -> None:
         self.received = False
+        self.is_abandoned = False
         self._first_ctrl_c: float | None = None
 
     def listening(self) -> AbstractContextManager[None]:
@@ -31,5 +36,5 @@ class StopRequests:
             if self._first_ctrl_c is None:
                 self._first_ctrl_c = time.monotonic()
             elif time.monotonic() - self._first_ctrl_c >= ECHO_SECONDS:
-                self.received = False  # Nothing is to be saved.
+                self.is_abandoned = True
                 raise KeyboardInterrupt

@@ -8,7 +8,8 @@ from typing import Literal
 
 from grid_envs.core.making import make_options
 from grid_envs.core.origin import Origin
-from grid_envs.runs.folder import AGENT_FILES, RunInfo, read_run
+from grid_envs.runs.folder import AGENT_FILES, RunInfo, read_figures, read_run
+from grid_envs.runs.transaction import await_whole
 from grid_envs.support.files import RUN_FILE
 
 _PYTORCH = "a PyTorch file, which holds no whole model"
@@ -19,6 +20,7 @@ Kind = Literal["SB3 model", "ONNX", "TD weights"]
 
 def stored_file(path: Path) -> Path:
     """The file itself, or the one that plays for a run folder."""
+    await_whole(path if path.is_dir() else path.parent)
     if not path.exists():
         raise FileNotFoundError(f"{path} is missing")
     if not path.is_dir():
@@ -26,7 +28,7 @@ def stored_file(path: Path) -> Path:
     for name in AGENT_FILES:
         if (path / name).exists():
             return path / name
-    read_run(path)  # This explains a folder that is no run at all.
+    read_figures(path)  # This explains a folder that is no run at all.
     raise FileNotFoundError(f"{path} holds neither {' nor '.join(AGENT_FILES)}")
 
 
@@ -50,13 +52,14 @@ def kind_of(file: Path) -> Kind:
 
 
 def run_of(file: Path) -> RunInfo | None:
-    """The run in whose folder a file lies, if any."""
-    return read_run(file.parent) if file.with_name(RUN_FILE).is_file() else None
+    """The run in whose folder a file lies, if any. Its options are not checked."""
+    return read_figures(file.parent) if file.with_name(RUN_FILE).is_file() else None
 
 
 def run_origin(file: Path) -> Origin | None:
     """What a run learnt from, for a file of its folder that doesn't say so itself."""
-    if (run := run_of(file)) is None:
+    if not file.with_name(RUN_FILE).is_file():
         return None
+    run = read_run(file.parent)
     origin = Origin.of(run.env_id, [make_options(run.env_id, **run.env_options)])
     return dataclasses.replace(origin, complete=file.name in AGENT_FILES)

@@ -1,135 +1,203 @@
-"""Evaluating a run as it trains, and keeping its best model and some of its earlier ones."""
+"""When a run is evaluated, what its curve measures, and which of its models is the best."""
 
-import dataclasses
-import shutil
-import time
-import warnings
+import math
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from grid_envs import registry
-from grid_envs.runs.checkpoints import warning_on_failure
-from grid_envs.runs.folder import RUN_FILE, RunInfo, write_run
+from grid_envs.core.agent import name_of
+from grid_envs.core.consent import Consent, consenting
+from grid_envs.core.making import make_options
+from grid_envs.core.measures import Curve
+from grid_envs.runs.checkpoints import Player, kept_checkpoints
+from grid_envs.runs.folder import RunInfo, checked_point, read_figures
+from grid_envs.runs.stored_options import checked_game
+from grid_envs.runs.transaction import BEST_FOLDER
+from grid_envs.support import checks
+from grid_envs.support.plain import plain
 
-BEST_FOLDER, KEPT_FOLDER = "best", "checkpoints"
-_TRAINING_PER_EVALUATION = 22  # In time, which keeps evaluations under 5% of it.
+__all__ = ["EVALUATION_SEED", "Player", "Schedule", "Tracker", "kept_checkpoints"]
+
+EVALUATION_SEED = 10**5  # Its games' seeds are far above any that training uses.
+_PARTS = 10  # Of the budget. Each gets a point, while points take no more than their share.
+_MOST_SHARE = 0.25  # Of the time.
+_MOST_FIRST_COST = 1.0  # What the first point takes beyond so many seconds counts as compiling.
+_GUESSED_COST = 0.25  # In seconds.
+_TRAINING_PER_EVALUATION = 22  # In time. It keeps any further points under 5% of it.
 _LEAST_GAP = 0.02  # Of the time so far. More points would show nothing new.
 _ENDLESS = 2**50  # Of a budget that only Ctrl-C will end.
 
 
-class Player(NamedTuple):
-    """A model that is being trained.
+class Schedule:
+    """Says when a point is due, and when a checkpoint is to be kept."""
 
-    :param agent: Gives it as it is now, in any form that `agents.make` takes.
-    :param save: Writes what it takes to play it into a folder.
-    """
+    def __init__(self, info: RunInfo) -> None:
+        self._info = info
+        self._began = info.seconds
+        self._steps = info.steps
+        self._kept_part = self._part(self.keep)
+        self._measured_part = self._part(_PARTS)
+        self._cheap_from = math.inf
+        self._cost = 0.0
 
-    agent: Callable[[], object]
-    save: Callable[[Path], None]
+    @property
+    def keep(self) -> int:
+        return self._info.tracking.get("keep", 0)
+
+    def wants_point(self) -> bool:
+        """Ask once after each piece of training."""
+        info = self._info
+        before = self._steps
+        self._steps = info.steps
+        if every := info.tracking.get("evaluate_every"):
+            return info.steps // every > before // every
+        is_affordable = self._cost <= _MOST_SHARE * (info.seconds - self._began)
+        is_new_part = self._part(_PARTS) > self._measured_part
+        return info.seconds >= self._cheap_from or (is_new_part and is_affordable)
+
+    def wants_checkpoint(self, has_point: bool) -> bool:
+        """Ask once after each piece of training."""
+        before = self._kept_part
+        self._kept_part = self._part(self.keep)
+        is_endless = max(self._info.budget.values()) > _ENDLESS
+        return self._kept_part > before or (self.keep > 0 and has_point and is_endless)
+
+    def begin(self, first_cost: float | None) -> None:
+        """Take the seconds of the point before training, if this sitting had one to measure."""
+        self.charge(_GUESSED_COST if first_cost is None else min(first_cost, _MOST_FIRST_COST))
+
+    def charge(self, cost: float) -> None:
+        """Account for the seconds of a point, with any save that it led to."""
+        seconds = self._info.seconds
+        self._cost += cost
+        self._cheap_from = seconds + max(_TRAINING_PER_EVALUATION * cost, _LEAST_GAP * seconds)
+        self._measured_part = self._part(_PARTS)
+
+    def _part(self, parts: int) -> int:
+        """Which of so many equal parts of the budget the run is in."""
+        return int(parts * (1 - self._info.left.get("share", 0)) + 1e-9)
 
 
-@dataclasses.dataclass
 class Tracker:
-    """Adds to `info.evaluations`. Every evaluation plays the same seeds, and draws from no other.
+    """Adds to `info.evaluations`. Every point plays the same seeds, and draws from no other.
 
-    :param settings: Gives the arguments for `evaluate`.
-    :param every: The steps between evaluations, or None to go by their cost.
+    :param opponent: The one that the caller named. A curve that has begun refuses another.
+    :param default_opponent: For a new curve, unless the caller or the options name one.
     """
 
-    info: RunInfo
-    folder: Path
-    player: Player | None
-    settings: Callable[[], dict[str, Any]]
-    every: int | None
-    keep: int
-    log: Callable[[str, float], None]
-
-    def __post_init__(self) -> None:
-        self._due = self.info.seconds * (1 + _LEAST_GAP)
-        self._last = self.info.steps, self._part()
-
-    def begin(self) -> None:
-        """Evaluate before any learning. A model that can't be evaluated is not tried again."""
-        player, works = self.player, False
-        with warning_on_failure("this run gets no evaluations, so its curve is of training games"):
-            if player is not None:  # This also compiles, which is no part of an evaluation's cost.
-                self._play(player, episodes=1, max_steps=1)
-                works = True
-        self.player = player if works else None
-        self.evaluate()
-
-    def follow(self) -> None:
-        """Call after each piece of training but the last."""
-        info, (steps, part) = self.info, self._last
-        if self.every is None:
-            is_due = info.seconds >= self._due
-        else:
-            is_due = info.steps // self.every > steps // self.every
-        self._last = info.steps, self._part()
-        if is_due:
-            self.evaluate()
-        if self._last[1] > part or (is_due and max(info.budget.values()) > _ENDLESS):
-            self.keep_checkpoint()
-
-    def evaluate(self) -> None:
-        """Evaluate the model, unless that was done at this step, and save it if it is the best."""
-        info, began = self.info, time.monotonic()
-        if self.player is None or (
-            info.evaluations and info.evaluations[-1]["steps"] == info.steps
-        ):
+    def __init__(
+        self,
+        info: RunInfo,
+        folder: Path,
+        opponent: object,
+        default_opponent: object,
+        consent: Consent,
+    ) -> None:
+        self._info = info
+        self._consent = consent
+        self._curve: Curve | None = None
+        self._curve_options = info.env_options
+        # A kill could leave an earlier release's best model ahead of its run's figures.
+        best = stored_best(folder)
+        self._best_point = best.evaluations[-1:] if best else []
+        if best and not info.evaluations:
+            info.measure = best.measure
+            info.measured |= best.measured
+        own = make_options(info.env_id, **info.env_options).opponent
+        if info.evaluations or best:
+            info.measured = _measured_by_name(info, own) | info.measured
+            checks.integer("the curve's since", info.measured["since"], 0)
+            self._opponent = self._kept_opponent(opponent)
             return
-        with warning_on_failure("an evaluation failed"):
-            info.measure, value, interval = headline(self._play(self.player))
-            # A stage that the evaluations follow is another game, which has its own best.
-            followed = (s for s in info.stages if s["options"].items() <= info.env_options.items())
-            since = max((stage["steps"] for stage in followed), default=0)
-            earlier = [each["value"] for each in info.evaluations if each["steps"] > since]
-            info.evaluations.append(
-                {"steps": info.steps, "seconds": info.seconds, "value": value, "interval": interval}
-            )
-            self.log("win_rate" if "rate" in info.measure else "mean_score", value)
-            if info.steps and all(value >= each for each in earlier):
-                self._save(self.folder / BEST_FOLDER)
-        cost = time.monotonic() - began
-        self._due = info.seconds + max(_TRAINING_PER_EVALUATION * cost, _LEAST_GAP * info.seconds)
+        choices = (opponent, info.env_options.get("opponent"), default_opponent, own)
+        self._opponent = next((each for each in choices if each is not None), None)
+        info.measured |= {"key": None, "opponent": plain(self._opponent, name_of), "since": 0}
 
-    def keep_checkpoint(self) -> None:
-        """Save the model. If that makes too many, drop the one that leaves the smallest gap."""
-        if not self.keep or self.player is None:
-            return
-        with warning_on_failure("a checkpoint was not kept"):
-            self._save(self.folder / KEPT_FOLDER / f"{self.info.steps:010d}")
-            while len(kept := kept_checkpoints(self.folder)) > self.keep:
-                steps = [0, *(int(path.name) for path in kept)]
-                gaps = [steps[j + 2] - steps[j] for j in range(len(kept) - 1)]
-                shutil.rmtree(kept[gaps.index(min(gaps))])
+    @property
+    def has_point(self) -> bool:
+        """Whether the model has been evaluated at its present steps."""
+        points = self._info.evaluations
+        return bool(points) and points[-1]["steps"] == self._info.steps
 
-    def _part(self) -> int:
-        """Which of `keep` equal parts of the budget the run is in."""
-        return int(self.keep * (1 - self.info.left.get("share", 0)))
+    def add_point(self, agent: object, should_stop: Callable[[], bool]) -> None:
+        """Evaluate the agent, unless it is told to stop first."""
+        info = self._info
+        if self._curve is None or self._curve_options is not info.env_options:
+            self._curve = self._new_curve()
+            self._curve_options = info.env_options
+        with consenting(*self._consent):
+            point = self._curve.point(agent, should_stop)
+        if point is not None:
+            point = checked_point({"steps": info.steps, "seconds": info.seconds} | point)
+            info.evaluations.append(point)
+            info.measure = self._curve.measure
+            info.measured["key"] = self._curve.key
 
-    def _play(self, player: Player, **changes: int) -> dict[str, Any]:
-        with warnings.catch_warnings(action="ignore"):  # An interval shows repeats by itself.
-            settings = self.settings() | changes
-            return dict(registry.service("evaluate")(self.info.env_id, player.agent(), **settings))
+    def is_best(self) -> bool:
+        """Whether the last point is a trained model's, and none in the same game beats it."""
+        *earlier, last = self._info.evaluations
+        since = self._info.measured["since"]
+        rivals = (each for each in earlier + self._best_point if each["steps"] > since)
+        return last["steps"] > 0 and all(last["value"] >= each["value"] for each in rivals)
 
-    def _save(self, folder: Path) -> None:
-        """Write a run folder of its own."""
-        assert self.player is not None
-        self.player.save(folder)
-        write_run(folder, dataclasses.replace(self.info, left={}, evaluation=None))
+    def _new_curve(self) -> Curve:
+        """Other games than the final evaluation's, so that choosing the best doesn't flatter it."""
+        info = self._info
+        # Every rule is named, since a curriculum may be training on others meanwhile.
+        options = make_options(info.env_id, **info.env_options).rules() | info.env_options
+        curve: Curve = registry.service("curve")(
+            info.env_id,
+            options,
+            seed=EVALUATION_SEED + 1 + info.seed,
+            budget=info.budget,
+            opponent=self._opponent,
+            key=info.measured["key"],
+            earlier=info.evaluations,
+            trust=self._consent.trust,
+        )
+        return curve
+
+    def _kept_opponent(self, given: object) -> object:
+        kept = self._info.measured["opponent"]
+        if given is not None:
+            if name_of(given) != name_of(kept):
+                raise ValueError(
+                    f"can't resume with the opponent {name_of(given)}: the run's curve is the "
+                    f"{self._info.measure}. Leave the opponent out, or choose another folder"
+                )
+            return given
+        try:
+            with consenting(*self._consent):
+                checked_game(self._info.env_id, self._info.env_options | {"opponent": kept})
+        except (TypeError, ValueError):
+            raise ValueError(
+                f"the run's curve is against {checks.brief(kept)}, which is no built-in agent: "
+                "give that opponent again"
+            ) from None
+        return kept
 
 
-def headline(figures: dict[str, Any]) -> tuple[str, float, list[float] | None]:
-    """An evaluation's one figure: what it is, its value and its interval."""
-    if "mean_score" in figures:
-        return "mean score", figures["mean_score"], figures.get("mean_score_interval")
-    measure = f"win rate against {figures['opponent']}"
-    return measure, figures["win_rate"], figures.get("win_rate_interval")
+def stored_best(folder: Path) -> RunInfo | None:
+    """The figures of a run's best model, if it has one whose figures can be read."""
+    with suppress(FileNotFoundError, ValueError):
+        best = read_figures(folder / BEST_FOLDER)
+        return best if best.evaluations else None
+    return None
 
 
-def kept_checkpoints(run: Path) -> list[Path]:
-    """The folders of a run's kept checkpoints, earliest first."""
-    folders = (file.parent for file in run.glob(f"{KEPT_FOLDER}/*/{RUN_FILE}"))
-    return sorted(folder for folder in folders if folder.name.isdecimal())
+def _measured_by_name(info: RunInfo, own_opponent: object) -> dict[str, Any]:
+    """`RunInfo.measured` of a curve that says only what its measure is called."""
+    figure, _, name = info.measure.partition(" against ")
+    opponent = own_opponent if name in ("", name_of(own_opponent)) else name
+    followed = (
+        stage["steps"]
+        for stage in info.stages
+        if stage["options"] and stage["options"].items() <= info.env_options.items()
+    )
+    return {
+        "key": figure.replace(" ", "_") or None,
+        "opponent": plain(opponent, name_of),
+        "since": max(followed, default=0),
+    }

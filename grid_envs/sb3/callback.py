@@ -3,7 +3,7 @@
 import numbers
 import os
 from collections import deque
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
@@ -17,13 +17,11 @@ from stable_baselines3.common.on_policy_algorithm import OnPolicyAlgorithm
 from stable_baselines3.common.vec_env import VecEnv
 
 from grid_envs.core.agent import Agent
-from grid_envs.core.consent import consenting
 from grid_envs.core.making import make_options
-from grid_envs.runs.folder import RunInfo, storable_options
-from grid_envs.runs.run import FlaglessRun, Run, checked_tracking
-from grid_envs.runs.tracking import Player
+from grid_envs.runs.checkpoints import Player
+from grid_envs.runs.run import Run, checked_tracking
 from grid_envs.sb3 import learner
-from grid_envs.sb3.hyperparameters import hyperparameters, seeds
+from grid_envs.sb3.hyperparameters import hyperparameters
 from grid_envs.sb3.origins import env_origin, keep_origin
 from grid_envs.sb3.resuming import resume_model, save_model
 from grid_envs.sb3.stages import Stages
@@ -41,15 +39,17 @@ Method = Callable[..., object]
 class RunCallback(BaseCallback):
     """Trains any on-policy or off-policy SB3 model into a run folder.
 
-    It evaluates the model as it learns, and saves it every few minutes and at the end. Ctrl-C, or a
-    scheduler's signal, makes it save and then raise `KeyboardInterrupt`. Schedules, such as that
-    of the learning rate, run over the whole budget, however often the run is resumed.
+    It evaluates the model as it learns, and saves it every few minutes, at each new best, at the
+    end, and if the training fails. Ctrl-C, or a scheduler's signal, makes it save and then raise
+    `KeyboardInterrupt`. Schedules, such as that of the learning rate, run over the whole budget,
+    however often the run is resumed.
 
     :param run: A folder. Or a `Run` from a script's flags, which then decide the budget,
         resuming and logging: give `learn` a `total_timesteps` that it will never reach.
-    :param evaluate_every: The steps between evaluations on whole games. By default they take under
-        5% of the time. The best model so far is kept in the folder's `best`.
-    :param keep: How many evenly spread checkpoints to keep in its `checkpoints`.
+    :param evaluate_every: The steps between evaluations on whole games. By default there is one
+        at each tenth of the budget. The best model so far is kept in the folder's `best`.
+    :param keep: How many evenly spread checkpoints to keep in its `checkpoints`. A resumed run
+        keeps its own value of this and of `evaluate_every`, unless you give another.
     :param minutes: The training time of the whole run. Without it, the budget is `learn`'s
         `total_timesteps`. With it, whichever is spent first ends the training.
     :param resume: If the folder holds a run, go on with it, as `resume_model` describes. Without
@@ -58,6 +58,8 @@ class RunCallback(BaseCallback):
     :param env_options: The options to store, which the folder is later evaluated and watched
         with. They default to the env's own, which must then hold no function or agent object.
     :param trust: Resume a folder even if opening it could run its code.
+    :param may_differ: The options in which the game may differ from that of the run that is
+        resumed, or `"rules"` for any rule and for an edit to how the game plays.
     :ivar run: The `Run`, once training has begun.
     """
 
@@ -68,13 +70,14 @@ class RunCallback(BaseCallback):
         self,
         run: str | os.PathLike[str] | Run,
         evaluate_every: int | None = None,
-        keep: int = 0,
+        keep: int | None = None,
         *,
         minutes: float | None = None,
         resume: bool = False,
         tensorboard: bool = False,
         env_options: Mapping[str, Any] | None = None,
         trust: bool = False,
+        may_differ: Collection[str] = (),
     ) -> None:
         super().__init__()
         self._minutes = None if minutes is None else checks.number("minutes", minutes, 0.001)
@@ -82,11 +85,12 @@ class RunCallback(BaseCallback):
         self._resume = checks.flag("resume", resume)
         self._tensorboard = checks.flag("tensorboard", tensorboard)
         self._trust = checks.flag("trust", trust)
+        self._may_differ = may_differ
         self._env_options = env_options
         self._folder: Path | None = None
         if not isinstance(run, Run):
             self._folder = Path(run).expanduser()
-        elif minutes is not None or resume or tensorboard or env_options is not None:
+        elif minutes is not None or resume or tensorboard or env_options is not None or may_differ:
             raise TypeError("a Run has its settings from its flags: give RunCallback no others")
         else:
             self.run = run
@@ -96,31 +100,30 @@ class RunCallback(BaseCallback):
 
     def _init_callback(self) -> None:
         """Resume here, since the other callbacks may look at the model when training starts."""
-        model, env = self.model, self.training_env
+        model = self.model
+        env = self.training_env
         if not isinstance(model, OnPolicyAlgorithm | OffPolicyAlgorithm):
             raise TypeError(f"{type(model).__name__} ignores a callback's request to stop")
-        with consenting(self._trust):
-            if self._folder is not None:
-                self.run = self._open(self._folder)
-            learner.adapt(model, env)
-            resume_model(model, self.run)
+        if self._folder is not None:
+            self.run = self._open(self._folder)
+        self.run.trust |= self._trust
+        learner.adapt(model, env)
+        resume_model(model, self.run)
         keep_origin(model)
         info = self.run.info
         if info.env_options.get("shaping"):
             info.env_options["gamma"] = abs(model.gamma)
-        # After a kill between the two files of a checkpoint, the model is the one to believe.
-        info.steps = min(info.steps, model.num_timesteps)
-        if isinstance(self.run, FlaglessRun):
-            info.steps = model.num_timesteps
+        info.steps = model.num_timesteps
+        if self._folder is not None:
             self.run.set_budget(model._total_timesteps, self._minutes)
-        vars(self.run).update(self._tracking)
-        self.run.trust |= self._trust
+        self.run.track(**self._tracking)
         self._trained = model
 
     def _open(self, folder: Path) -> Run:
         env_id, options, changed = _game_of(self.training_env)
         if self._env_options is not None:
-            options, changed = checks.mapping("env_options", self._env_options), {}
+            options = checks.mapping("env_options", self._env_options)
+            changed = {}
         elif (origin := env_origin(self.training_env)) and (mixed := origin.mixed()):
             raise ValueError(
                 f"the env's games differ in {', '.join(mixed)}, and a run folder holds one set of "
@@ -128,18 +131,28 @@ class RunCallback(BaseCallback):
             )
         elif options.get("opponent", "") is None:  # The folder is for playing against someone.
             del options["opponent"]
-        settings = {"algorithm": type(self.model).__name__}
-        wanted = RunInfo(env_id, storable_options(env_id, options), self.model.seed or 0, settings)
-        resume = self._resume or self.model is self._trained
-        return FlaglessRun(folder, wanted, changed, resume=resume, tensorboard=self._tensorboard)
+        return Run(
+            folder,
+            env_id,
+            options,
+            seed=self.model.seed,
+            settings={"algorithm": type(self.model).__name__},
+            resume=self._resume or self.model is self._trained,
+            may_differ=self._may_differ,
+            curriculum=changed,
+            trust=self._trust,
+            tensorboard=self._tensorboard,
+        )
 
     def _on_training_start(self) -> None:
         """SB3 lacks some hooks, so methods of the model and the callbacks are replaced for a while.
 
         Above all, it tells no callback when `learn` fails.
         """
-        run, model = self.run, self.model
-        self._had_budget, self._first_step = bool(run.info.left), model.num_timesteps
+        run = self.run
+        model = self.model
+        self._had_budget = bool(run.info.left)
+        self._first_step = model.num_timesteps
         self._go_on = None
         callbacks = list(_with_inner_ones(self.locals["callback"]))
         for callback in callbacks:
@@ -166,7 +179,8 @@ class RunCallback(BaseCallback):
         if self._go_on is not None:
             self._stages.follow()
             return
-        run, model = self.run, self.model
+        run = self.run
+        model = self.model
         learner.check_seats(model, self.training_env)
         among_rivals = "moves a game" if getattr(model, "gamma", 1) < 0 else "win rate"
         self._measure = among_rivals if run.game.players > 1 else "mean score"
@@ -178,27 +192,25 @@ class RunCallback(BaseCallback):
         self._logged = len(run.info.evaluations)
         self._stages = Stages(run.info, self.training_env, self._env_options is None)
         if run.info.left:
-            run.info.hyperparameters = hyperparameters(model)
-            run.info.seeds = run.info.seeds or seeds(model)
+            run.settle(hyperparameters(model))
             self._stages.follow()
         player = Player(lambda: model, lambda folder: save_model(model, folder))
-        self._go_on = self._held.enter_context(
-            run.training(self._measure, lambda: save_model(model, run.path), player)
-        )
+        self._go_on = self._held.enter_context(run.training(self._measure, player=player))
 
     def _on_rollout_end(self) -> None:
         """Give SB3's logger the score or win rate, which no design of the reward changes."""
-        info, record = self.run.info, self.model.logger.record
+        info = self.run.info
+        record = self.model.logger.record
         if self._recent:
             record(f"rollout/{self._measure.replace(' ', '_')}", float(np.mean(self._recent)))
         if len(info.evaluations) > self._logged:
-            name = "mean_score" if self.run.game.players == 1 else "win_rate"
-            record(f"eval/{name}", info.evaluations[-1]["value"])
+            record(f"eval/{info.measured['key']}", info.evaluations[-1]["value"])
             self._logged = len(info.evaluations)
 
     def _on_step(self) -> bool:
         assert self._go_on is not None
-        infos, ended = self.locals["infos"], np.flatnonzero(self.locals["dones"]).tolist()
+        infos = self.locals["infos"]
+        ended = np.flatnonzero(self.locals["dones"]).tolist()
         whole_games = [infos[game] for game in ended if not infos[game].get("late_start")]
         results = [*map(_MEASURES[self._measure], whole_games)]
         self.run.results += results
@@ -216,13 +228,14 @@ class RunCallback(BaseCallback):
         self._held.close()
 
     def _letting_go(self, owner: object, *names: str) -> dict[str, Method]:
-        """The owner's methods, changed so that their failure frees the folder and the signals."""
+        """The owner's methods, changed so that their failure saves the run and frees its folder."""
 
         def guarded(method: Method) -> Method:
             def call(*args: object, **kwargs: object) -> object:
                 try:
                     return method(*args, **kwargs)
                 except BaseException:
+                    self.run.count(self.model.num_timesteps)
                     with self._held:
                         raise
 

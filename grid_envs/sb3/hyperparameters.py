@@ -10,6 +10,7 @@ from stable_baselines3.common.base_class import BaseAlgorithm
 
 from grid_envs.sb3.learner import wrappers
 from grid_envs.support.plain import plain
+from grid_envs.support.torch_modules import uncompiled
 
 _NO_PART_OF_LEARNING = {"self", "policy", "env", "seed", "verbose", "tensorboard_log", "device"}
 _SCHEDULE_SAMPLES = np.linspace(1, 0, 5)  # Of the progress that remains.
@@ -21,21 +22,16 @@ def hyperparameters(model: BaseAlgorithm) -> dict[str, Any]:
     arguments = {
         name: _value(getattr(model, name)) for name in sorted(names) if name in vars(model)
     }
-    layers = model.policy.named_parameters() if isinstance(model.policy, torch.nn.Module) else ()
+    policy = uncompiled(model.policy)
+    layers = policy.named_parameters() if isinstance(policy, torch.nn.Module) else ()
     found = {
         "algorithm": type(model).__name__,
-        "policy": type(model.policy).__name__,
+        "policy": type(policy).__name__,
         "network": {name: list(weights.shape) for name, weights in layers},
         "n_envs": model.n_envs,
         "wrappers": [type(each).__name__ for each in wrappers(model.env)],
     }
     return dict(plain(found | arguments, _name))
-
-
-def seeds(model: BaseAlgorithm) -> dict[str, int | None]:
-    """The model's seed, that of the env's first game, and PyTorch's, which drew the weights."""
-    env = model.env.get_attr("np_random_seed", 0)[0] if model.env else None
-    return {"model": model.seed, "env": env, "torch": torch.initial_seed()}
 
 
 def _value(argument: object) -> object:

@@ -15,10 +15,11 @@ from gymnasium import spaces
 from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.off_policy_algorithm import OffPolicyAlgorithm
 from stable_baselines3.common.on_policy_algorithm import OnPolicyAlgorithm
-from stable_baselines3.common.vec_env import SubprocVecEnv, VecEnv, VecEnvWrapper, VecFrameStack
+from stable_baselines3.common.vec_env import SubprocVecEnv, VecEnv, VecEnvWrapper
 
 from grid_envs.core.making import make_engine, make_options
 from grid_envs.core.options import Options
+from grid_envs.sb3.stacking import refuse_cut_stack
 from grid_envs.support.arrays import Array
 
 _LIBRARIES = ("gymnasium.", "stable_baselines3.", "sb3_contrib.")  # No wrapper of theirs moves.
@@ -123,12 +124,7 @@ def _keep_fractions(model: BaseAlgorithm, env: VecEnv) -> None:
     normalizer, space = model.get_vec_normalize_env(), model.observation_space
     if normalizer is None or not normalizer.norm_obs or (floats := _float_space(space)) == space:
         return
-    stacks = [wrapper for wrapper in wrappers(env) if isinstance(wrapper, VecFrameStack)]
-    if any(normalizer in wrappers(stack) for stack in stacks):
-        raise ValueError(
-            "VecFrameStack would cut VecNormalize's observations back to whole numbers: "
-            "stack first, as in VecNormalize(VecFrameStack(env, n))"
-        )
+    refuse_cut_stack(env)
     if isinstance(model, OnPolicyAlgorithm) and model.rollout_buffer.observation_space != floats:
         model.rollout_buffer.observation_space = floats
         model.rollout_buffer.reset()

@@ -25,14 +25,17 @@ from stable_baselines3.common.utils import check_for_correct_spaces
 from grid_envs.core.consent import consenting
 from grid_envs.core.origin import Origin
 from grid_envs.runs.folder import MODEL_FILE, STATISTICS_FILE
-from grid_envs.runs.run import FlaglessRun, Run, sitting_seed
+from grid_envs.runs.run import Run
+from grid_envs.sb3 import run_seeds
 from grid_envs.sb3.model_file import ModelFile, read_statistics
 from grid_envs.sb3.origins import env_origin, keep_origin, own_origin, own_statistics
 from grid_envs.support import checks
 from grid_envs.support.console import tell
 from grid_envs.support.files import replacing
+from grid_envs.support.torch_modules import uncompiled
 
 _HISTORY = "grid_envs_run"
+_COMPILED = "OptimizedModule"  # What `torch.compile` wraps a policy in. It is no layer.
 _going: WeakSet[BaseAlgorithm] = WeakSet()  # Models whose games and statistics are under way.
 
 
@@ -41,7 +44,8 @@ def save_model(model: BaseAlgorithm, folder: str | os.PathLike[str]) -> None:
 
     A model whose weights are not finite is refused.
     """
-    folder, history = Path(folder), getattr(model, _HISTORY, {})
+    folder = Path(folder)
+    history = getattr(model, _HISTORY, {})
     if any(each.isnan().any() for each in _tensors(model.get_parameters())) or any(
         each.isinf().any() for each in model.policy.parameters()
     ):
@@ -66,17 +70,20 @@ def resume_model(model: BaseAlgorithm, run: Run) -> None:
     A new model gets the saved weights, optimizer, step count and statistics in place, and new
     games. One that descends from the saved model keeps its newer training. Any other is refused.
     """
+    seeds = run_seeds.of(model)
     if run.resumed or (run.path / MODEL_FILE).exists():
-        with consenting(run.trust):
+        with consenting(run.trust, run.may_differ):
             _go_on(model, ModelFile(run.path / MODEL_FILE), run)
     else:
-        beginning = _digest(model.policy.state_dict()) if model._n_updates else None
+        beginning = _digest(uncompiled(model.policy).state_dict()) if model._n_updates else None
         setattr(model, _HISTORY, getattr(model, _HISTORY, {}) | {"beginning": beginning})
+    run.info.seeds = run.info.seeds or seeds
     _going.add(model)
 
 
 def _go_on(model: BaseAlgorithm, file: ModelFile, run: Run) -> None:
-    env, history = model.get_env(), getattr(model, _HISTORY, {})
+    env = model.get_env()
+    history = getattr(model, _HISTORY, {})
     assert env is not None
     saved = file.get(_HISTORY, {})
     descends = saved.get("checkpoints", [None])[-1] in history.get("checkpoints", [])
@@ -85,13 +92,12 @@ def _go_on(model: BaseAlgorithm, file: ModelFile, run: Run) -> None:
         _check_wrappers(own_origin(file), env_origin(env))
         statistics = _statistics(model, file, run.path / STATISTICS_FILE)
         if not descends:
+            run_seeds.require_same(env, run)
             _restore(model, file, run)
         if (normalizer := model.get_vec_normalize_env()) is not None:
             vars(normalizer).update(statistics)
         if model._last_obs is not None:  # `learn` has begun the games that the run began with.
-            # This is the program's seed, whether it gave that to the env or to the model.
-            seed = abs(env.get_attr("np_random_seed", 0)[0])
-            model.set_random_seed(sitting_seed(seed, file["num_timesteps"]))
+            run_seeds.reseed(model, env, run, file["num_timesteps"])
             model._last_obs = env.reset()  # type: ignore[assignment]  # SB3's types disagree.
             model._last_original_obs = normalizer.get_original_obs() if normalizer else None
     model.num_timesteps = max(model.num_timesteps if descends else 0, file["num_timesteps"])
@@ -99,7 +105,8 @@ def _go_on(model: BaseAlgorithm, file: ModelFile, run: Run) -> None:
 
 
 def _restore(model: BaseAlgorithm, file: ModelFile, run: Run) -> None:
-    saved, parameters = file.get(_HISTORY, {}), file.parameters(model.device)
+    saved = file.get(_HISTORY, {})
+    parameters = file.parameters(model.device)
     before: dict[str, Any] = copy.deepcopy(model.get_parameters())
     go_on = f"load {run.path / MODEL_FILE} and train that model, or choose another folder"
     if "policy" not in before.keys() & parameters.keys():
@@ -111,13 +118,14 @@ def _restore(model: BaseAlgorithm, file: ModelFile, run: Run) -> None:
             f"the two would be lost: {go_on}"
         )
     try:
-        if unlike := set(_layers(model)) ^ set(saved.get("layers", _layers(model))):
+        unlike = set(_layers(model)) ^ set(saved.get("layers", _layers(model)))
+        if unlike := unlike - {_COMPILED}:
             raise ValueError(f"only one has {', '.join(sorted(unlike))}")
-        model.set_parameters(parameters, device=model.device)
+        _set_parameters(model, parameters)
     except (RuntimeError, ValueError) as error:
-        model.set_parameters(before, device=model.device)
+        _set_parameters(model, before)
         # A script's run keeps its settings, also when the script's defaults have changed.
-        if isinstance(run, FlaglessRun) or file["policy_class"] is not model.policy_class:
+        if run.script is None or file["policy_class"] is not model.policy_class:
             difference = " ".join(str(error).split())[:200]
             raise ValueError(
                 f"can't resume with another network than the run's ({difference}): "
@@ -126,9 +134,19 @@ def _restore(model: BaseAlgorithm, file: ModelFile, run: Run) -> None:
         tell("The run goes on with its own network, which is not the one that this script builds.")
         model.policy_kwargs = file["policy_kwargs"]
         model._setup_model()
-        model.set_parameters(parameters, device=model.device)
+        _set_parameters(model, parameters)
     model._n_updates = file["_n_updates"]
     setattr(model, _HISTORY, saved)
+
+
+def _set_parameters(model: BaseAlgorithm, parameters: dict[str, Any]) -> None:
+    """SB3 saves a compiled policy's own weights, but would load them into its wrapper."""
+    policy = model.policy
+    model.policy = uncompiled(policy)
+    try:
+        model.set_parameters(parameters, device=model.device)
+    finally:
+        model.policy = policy
 
 
 def _check_wrappers(saved: Origin | None, now: Origin | None) -> None:
@@ -138,7 +156,8 @@ def _check_wrappers(saved: Origin | None, now: Origin | None) -> None:
 
 def _statistics(model: BaseAlgorithm, file: ModelFile, beside: Path) -> dict[str, Any]:
     """The saved model's running means, as attributes for this model's `VecNormalize`."""
-    normalizer, stored = model.get_vec_normalize_env(), own_statistics(file)
+    normalizer = model.get_vec_normalize_env()
+    stored = own_statistics(file)
     # Earlier releases kept them only in a file, which may also be left from another training.
     if _HISTORY not in file and beside.exists() and file["_last_original_obs"] is not None:
         stored = read_statistics(beside)

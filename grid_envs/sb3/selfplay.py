@@ -13,6 +13,7 @@ from stable_baselines3.common.callbacks import BaseCallback
 from grid_envs.core.agent import Agent, RandomAgent, as_opponent, owned
 from grid_envs.core.consent import consenting
 from grid_envs.core.engine import Engine
+from grid_envs.core.hidden import is_hidden
 from grid_envs.core.streams import draw_each
 from grid_envs.planning.evaluator_agent import fractions
 from grid_envs.sb3.heads import ActorCritic
@@ -23,8 +24,11 @@ from grid_envs.sb3.seat_memory import SeatMemory
 from grid_envs.sb3.vec_env import GridVecEnv
 from grid_envs.support import checks
 from grid_envs.support.arrays import Floats, Ints, Words
+from grid_envs.support.torch_modules import uncompiled
 
 SELF = "self"
+_POOL = {SELF: 2, "greedy": 1, "random": 1}
+_HIDDEN_POOL = {SELF: 2, "random": 2}  # `greedy` looks at the whole board.
 _LOTS = 3  # A seat draws its member, its snapshot and its blunder rate once a game.
 
 
@@ -32,7 +36,8 @@ class SelfPlay(BaseCallback):
     """A callback that makes every other seat draw its player from a pool, once per episode.
 
     :param opponents: Relative weights. `"self"` stands for the learner's frozen snapshots; any
-        other key is something that the `opponent` option takes.
+        other key is something that the `opponent` option takes. The default is 2 for `"self"` and
+        1 each for `"greedy"` and `"random"`. In a hidden game `"random"` stands in for `"greedy"`.
     :param blunders: Each player also draws one of these rates, and moves at random that often.
         Weakened opponents let an early policy find wins.
     :param snapshots: How many of the latest snapshots are kept.
@@ -52,8 +57,10 @@ class SelfPlay(BaseCallback):
         may_differ: Sequence[str] = (),
     ) -> None:
         super().__init__()
-        weights = {SELF: 2, "greedy": 1, "random": 1} if opponents is None else opponents
-        self.pool = OpponentPool(weights, blunders, checks.integer("snapshots", snapshots, 1))
+        self._has_default_pool = opponents is None
+        self._blunders = blunders
+        self._size = checks.integer("snapshots", snapshots, 1)
+        self.pool = OpponentPool(_POOL if opponents is None else opponents, blunders, self._size)
         self._every = checks.integer("every", every, 1)
         self._consent = checks.flag("trust", trust), may_differ
         self._due = 0
@@ -64,6 +71,9 @@ class SelfPlay(BaseCallback):
             raise TypeError(
                 "SelfPlay needs a game for several players, from grid_envs.sb3.make_vec_env"
             )
+        if self._has_default_pool and is_hidden(env.games.engine.game):
+            self.pool = OpponentPool(_HIDDEN_POOL, self._blunders, self._size)
+            self._has_default_pool = False  # Another call of `learn` keeps the snapshots.
         self._freeze()
         with consenting(*self._consent):
             env.configure(opponent=self.pool)
@@ -76,7 +86,7 @@ class SelfPlay(BaseCallback):
         return True
 
     def _freeze(self) -> None:
-        policy = self.model.policy
+        policy = uncompiled(self.model.policy)
         with torch.random.fork_rng(devices=[]):  # Drawing first weights must not affect training.
             frozen = new_policy(vars(self.model))
         frozen.load_state_dict(policy.state_dict())

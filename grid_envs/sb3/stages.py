@@ -8,18 +8,22 @@ from stable_baselines3.common.vec_env import SubprocVecEnv, VecEnv
 from grid_envs.core.making import make_options
 from grid_envs.core.options import Options
 from grid_envs.registry import agent_entry_points
-from grid_envs.runs.folder import RunInfo, plain_options
+from grid_envs.runs import history
+from grid_envs.runs.folder import RunInfo
+from grid_envs.runs.stored_options import plain_options
 from grid_envs.sb3 import learner
 
 
 class Stages:
-    """Keeps `info.stages`. The first holds what each option that ever changes began as.
+    """Records a curriculum's options in `info.stages`.
 
     :param is_evaluated: Whether the run is evaluated with its env's options, and so follows them.
     """
 
     def __init__(self, info: RunInfo, env: VecEnv, is_evaluated: bool) -> None:
-        self._info, self._env, self._is_evaluated = info, env, is_evaluated
+        self._info = info
+        self._env = env
+        self._is_evaluated = is_evaluated
         self._seen: Options[Any] | None = None
         self._first: dict[str, Any] = {}
         if not isinstance(env.unwrapped, SubprocVecEnv) and env.get_attr("spec", 0)[0] is not None:
@@ -30,19 +34,13 @@ class Stages:
         """Call between rollouts."""
         if not self._first or (options := learner.options_of(self._env)) is self._seen:
             return
-        self._seen, info = options, self._info
+        self._seen = options
+        info = self._info
         before = self._first | {k: v for stage in info.stages for k, v in stage["options"].items()}
         changes = {k: v for k, v in _storable(options).items() if before.get(k) != v}
-        if not changes:
-            return
-        info.stages = info.stages or [{"steps": 0, "options": {}}]
-        for name in changes:
-            info.stages[0]["options"].setdefault(name, self._first.get(name))
-        if info.stages[-1]["steps"] < info.steps:
-            info.stages.append({"steps": info.steps, "options": {}})
-        info.stages[-1]["options"] |= changes
-        if self._is_evaluated:
-            info.env_options |= changes
+        history.record(info, "options", before, changes)
+        if changes and self._is_evaluated:
+            history.set_options(info, info.env_options | changes)
 
 
 def _storable(options: Options[Any]) -> dict[str, Any]:

@@ -24,6 +24,7 @@ WEIGHTS_FILE = "weights.npz"  # What a run folder calls the arrays that a family
 PLOT_ENDINGS = (".png", ".svg", ".pdf")
 MAX_TEXT_BYTES = 16 << 20
 MAX_ARRAY_BYTES = 8 << 30
+_PIECE_BYTES = 1 << 20
 
 
 def check_output(path: str | os.PathLike[str], *inputs: object, endings: Sequence[str]) -> None:
@@ -107,12 +108,15 @@ def standard_input() -> TextIO:
     return sys.stdin or io.StringIO()
 
 
-def read_bytes(path: str | os.PathLike[str]) -> bytes:
+def read_bytes(path: str | os.PathLike[str], limit: int = MAX_TEXT_BYTES) -> bytes:
+    """A file's content, which may be a pipe's. Memory follows its size, not the limit."""
+    data = bytearray()
     with Path(path).open("rb") as file:
-        data = file.read(MAX_TEXT_BYTES + 1)
-    if len(data) > MAX_TEXT_BYTES:
-        raise ValueError(f"{path} is over the limit of {MAX_TEXT_BYTES >> 20} MB")
-    return data
+        while len(data) <= limit and (piece := file.read(_PIECE_BYTES)):
+            data += piece
+    if len(data) > limit:
+        raise ValueError(f"{path} is over the limit of {limit >> 20} MB")
+    return bytes(data)
 
 
 def json_lines(content: dict[str, Any]) -> str:

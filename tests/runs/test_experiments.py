@@ -17,6 +17,7 @@ from stable_baselines3.common.logger import configure
 
 from grid_envs import runs
 from grid_envs.evaluation import evaluate, tournament
+from grid_envs.evaluation.curves import Curve
 from grid_envs.runs import RunInfo, tracking
 from grid_envs.runs.folder import write_run
 from grid_envs.sb3 import RunCallback, make_vec_env
@@ -79,7 +80,9 @@ def test_checkpoints_are_agents_and_the_run_can_be_repeated():
     assert [int(path.name) for path in kept] == pytest.approx([512, 1024, 1536], abs=16)
     best = max(info.evaluations[1:], key=lambda point: (point["value"], point["steps"]))
     assert runs.read_run("run/best").steps == best["steps"]
-    assert evaluate("TicTacToe-v0", "run/best", 100, 10**5 + 4)["win_rate"] == best["value"]
+    curve = Curve("TicTacToe-v0", {}, seed=10**5 + 4, budget=info.budget)
+    assert curve.point("run/best", lambda: False)["value"] == best["value"]
+    assert info.measure == "points rate against random"
     standings = json.loads(command("tournament", "run", "--checkpoints", "--json").stdout)
     assert standings["agents"] == [str(path) for path in kept]
 
@@ -91,7 +94,7 @@ def test_checkpoints_are_agents_and_the_run_can_be_repeated():
     )
     assert settings["network"]["action_net.weight"] == [9, 64] and settings["n_envs"] == 16
     assert info.seeds == {"model": 3, "env": 3, "torch": 3}
-    assert {"rollout/win_rate", "eval/win_rate"} <= {
+    assert {"rollout/win_rate", "eval/points_rate"} <= {
         *Path("log/progress.csv").read_text().split()[0].split(",")
     }
 

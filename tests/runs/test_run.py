@@ -7,6 +7,7 @@ import os
 import signal
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 from unittest import mock
 
@@ -64,10 +65,12 @@ def sending(*numbers):
         "SIGBREAK",
     ],
 )
-def test_signals_before_and_during_the_save_lose_nothing(names):
+def test_signals_before_and_during_the_save_lose_nothing(names, request):
     numbers = [getattr(signal, name, None) for name in names.split()]
     if None in numbers:
         pytest.skip("another system's signal")
+    for number in {*numbers} - {signal.SIGINT}:  # Under `nohup`, SIGHUP begins as ignored.
+        request.addfinalizer(partial(signal.signal, number, signal.signal(number, signal.SIG_DFL)))
     handlers = list(map(signal.getsignal, numbers))
     with pytest.raises(KeyboardInterrupt):
         train(start("--steps", 100), sending(*numbers), {30: sending(*numbers)})
@@ -230,7 +233,7 @@ def test_an_evaluation_lasts_until_a_changed_model_is_saved():
     train(run)
     run.finish({"mean_score": np.float32(5), "scores": np.arange(2)})
     with pytest.raises(ZeroDivisionError):
-        train(start("--resume", "--steps", 50), at_step={30: lambda: 1 / 0})
+        train(start("--resume", "--steps", 50), at_step={10: lambda: 1 / 0})
     assert runs.read_run("runs/same").evaluation == {"mean_score": 5, "scores": [0, 1]}
     train(start("--resume"))
     assert runs.read_run("runs/same").evaluation is None

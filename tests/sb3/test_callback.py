@@ -223,16 +223,19 @@ def test_learning_from_both_seats_plots_the_length_of_games():
     assert info.curve and all(5 <= moves <= 9 for _, moves in info.curve)
 
 
-def test_a_crash_in_learn_saves_nothing_and_leaves_ctrl_c_and_the_folder_usable():
+def test_a_crash_in_learn_saves_the_run_and_leaves_ctrl_c_and_the_folder_usable():
     handler = signal.getsignal(signal.SIGINT)
-    for _ in range(2):
+    for steps in (40, 52):
+        model = new_model()
         with pytest.raises(ZeroDivisionError):
-            new_model().learn(64, [RunCallback("run"), At(40, lambda: 1 / 0)])
-        assert not Path("run/model.zip").exists()
+            model.learn(64, [At(steps, lambda: 1 / 0), RunCallback("run", resume=True)])
+        saved = MaskablePPO.load("run/model.zip")
+        assert saved.num_timesteps == runs.read_run("run").steps == steps
+        assert torch.equal(weights(saved), weights(model))
     with pytest.raises(KeyboardInterrupt):
         signal.raise_signal(signal.SIGINT)
-    new_model().learn(64, RunCallback("run", resume=True))
-    assert runs.read_run("run").steps == 64 and signal.getsignal(signal.SIGINT) == handler
+    new_model().learn(84, RunCallback("run", resume=True))
+    assert runs.read_run("run").steps == 84 and signal.getsignal(signal.SIGINT) == handler
 
 
 @unix_only
@@ -354,7 +357,8 @@ def test_the_envs_own_seed_decides_the_games_after_resuming():
 
 @pytest.mark.parametrize("value", [torch.nan, torch.inf])
 def test_weights_that_are_not_finite_replace_nothing(value):
-    first, model = resuming(new_model(DQN), 32), new_model(DQN)
+    first = new_model(DQN).learn(32, RunCallback("run", evaluate_every=1000))
+    model = new_model(DQN)
     with pytest.raises(ValueError, match="diverged"):
         resuming(model, 40, At(40, lambda: model.q_net.q_net[0].bias.data.fill_(value)))
     assert torch.equal(weights(DQN.load("run/model.zip")), weights(first))
