@@ -193,7 +193,8 @@ def _await_whole(run: Path) -> None:
 
 
 def _unfinished(folder: Path) -> list[Path]:
-    return [folder / name for name in (_LATER, _EARLIER) if (folder / name).exists()]
+    """In this order, a save that is committed between the two looks is still noticed."""
+    return [folder / name for name in (_EARLIER, _LATER) if (folder / name).exists()]
 
 
 @contextmanager
