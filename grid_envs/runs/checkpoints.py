@@ -17,8 +17,9 @@ from grid_envs.runs.folder import (
     read_figures,
     write_run,
 )
-from grid_envs.runs.transaction import BEST_FOLDER, KEPT_FOLDER, Draft
+from grid_envs.runs.transaction import BEST_FOLDER, CURVE_FILE, KEPT_FOLDER, Draft
 from grid_envs.support.console import printable, tell
+from grid_envs.support.files import writable_target
 
 CHECKPOINT_SECONDS = 240
 RETRY_SECONDS = (1, 3, 6)  # The waits between tries of the last checkpoint.
@@ -72,6 +73,7 @@ class Saver:
                 saved = self._write_model(draft, copies)
                 write_run(draft.path, dataclasses.replace(self.info, files=saved))
                 with warning_on_failure("the curve's picture was not saved"):
+                    writable_target(self.folder / CURVE_FILE)
                     self.draw(draft.path)
         except ValueError:
             self.is_unfit = True

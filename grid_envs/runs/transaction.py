@@ -205,11 +205,22 @@ def _drafting(folder: Path, committed_name: str) -> Iterator[Draft]:
         yield draft
         if draft.removals:
             (draft.path / _REMOVALS).write_text(json.dumps(draft.removals), "utf-8")
-        for file in filter(Path.is_file, draft.path.rglob("*")):
-            _flush(file)
+        for entry in draft.path.rglob("*"):
+            _check_place(entry, folder, entry.relative_to(draft.path).as_posix())
+            if entry.is_file():
+                _flush(entry)
         draft.path.rename(folder / committed_name)
     finally:
         shutil.rmtree(draft.path, ignore_errors=True)
+
+
+def _check_place(entry: Path, folder: Path, name: str) -> None:
+    """Find out before the commit whether a file or folder could never be moved to its place."""
+    if entry.is_file():
+        files.writable_target(folder / name)
+    elif (folder / name).is_file():
+        raise NotADirectoryError(f"{folder / name} is a file, and the run needs a folder there")
+    refuse_links(folder, name)
 
 
 def _apply(draft: Path, folder: Path) -> None:

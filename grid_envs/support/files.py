@@ -36,7 +36,7 @@ def check_output(path: str | os.PathLike[str], *inputs: object, endings: Sequenc
     """
     if Path(path).suffix.lower() not in endings:
         raise ValueError(f"{path} must end in {' or '.join(endings)}")
-    target = _target(path)
+    target = writable_target(path)
     read = [target.with_name(RUN_FILE), *(i for i in inputs if isinstance(i, str | os.PathLike))]
     for source in read:
         with suppress(OSError):
@@ -64,7 +64,7 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
 
     As with a plain `open`, a link is followed, and a file that is there keeps its mode.
     """
-    target = _target(path)
+    target = writable_target(path)
     target.parent.mkdir(parents=True, exist_ok=True)
     partial = target.with_name(f".{target.name[:50]}.{secrets.token_hex(4)}.partial")
     try:
@@ -79,8 +79,8 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
         partial.unlink(missing_ok=True)
 
 
-def _target(path: str | os.PathLike[str]) -> Path:
-    """The file that writing to `path` replaces."""
+def writable_target(path: str | os.PathLike[str]) -> Path:
+    """The file that writing to `path` replaces. One that can't or mustn't be is refused."""
     with suppress(FileNotFoundError, NotADirectoryError):
         mode = Path(path).stat().st_mode
         if stat.S_ISDIR(mode):

@@ -33,6 +33,13 @@ def run_file(folder):
     return json.loads(Path(folder, "run.json").read_text())
 
 
+def first_and_last(folder):
+    """The curve's points for the untrained model and the trained one, on the same games."""
+    first, *_, last = run_file(folder)["evaluations"]
+    assert first["steps"] == 0
+    return first["value"], last["value"]
+
+
 def test_small_examples():
     assert "Game over" in script("quickstart")
     assert script("pettingzoo_game").count("gets") == 3
@@ -47,7 +54,9 @@ def test_plain_algorithms_learn_from_the_features(algorithm):
     with mock.patch("grid_envs.evaluation.evaluate", briefly):
         shown = script("stock_ppo", 60_000, "--algorithm", algorithm, "--out", "run")
     mean = re.search(r"mean score \(95%\) +([\d,]+)", shown)[1]
-    assert int(mean.replace(",", "")) > 5000  # Random play scores about 1,100.
+    assert int(mean.replace(",", "")) > 5000
+    untrained, trained = first_and_last("run")
+    assert untrained < 2500 and trained > 5000
     assert run_file("run")["settings"] == {"algorithm": algorithm.upper()}
 
 
@@ -55,12 +64,16 @@ def test_plain_algorithms_learn_from_the_features(algorithm):
 def test_the_stock_network_learns_2048():
     script("train_2048", "--policy", "mlp", "--steps", 100_000, "--episodes", 30, "--out", "run")
     assert run_file("run")["evaluation"]["mean_score"] > 8000
+    untrained, trained = first_and_last("run")
+    assert untrained < 4000 and trained > 8000
 
 
 def test_2048_ppo_learns_and_fills_its_run_folder():
     shown = script("train_2048", "--steps", 400_000, "--episodes", 100, "--tensorboard")
     run = run_file("runs/2048")
-    assert run["evaluation"]["mean_score"] > 5000  # Random play scores about 1,100.
+    assert run["evaluation"]["mean_score"] > 5000
+    untrained, trained = first_and_last("runs/2048")
+    assert untrained < 4000 and trained > 5000
     assert "Game over" in shown and run["format"] == 1 and "torch" in run["versions"]
     assert Path("runs/2048/curve.png").read_bytes().startswith(b"\x89PNG")
     assert list(Path("runs/2048/tensorboard").glob("events*"))
@@ -98,8 +111,8 @@ def test_self_play_learns_a_users_game_and_prints_a_command_that_imports_it(caps
     flags = ("--import", "tests.games.samples", "--episodes", 2)
     shown = script("train_self_play", *flags, "--env", "Kalah-v0", "--steps", 100_000)
     assert "grid-envs --import tests.games.samples play" in shown
-    wins = [evaluate("Kalah-v0", agent, 400)["win_rate"] for agent in ("random", "runs/self-play")]
-    assert wins[0] < 0.55 and wins[1] > 0.7
+    untrained, trained = first_and_last("runs/self-play")
+    assert untrained < 0.6 and trained > 0.75
     assert "one player" in refusal(capsys, "train_self_play", *flags, "--env", "Catch-v0")
 
 
@@ -119,14 +132,9 @@ def test_a_script_shapes_with_its_own_discount_and_resumes_no_other_scripts_run(
 def test_an_interrupted_evaluation_resumes_without_training(name, size):
     flags = ("--out", "run", "--episodes", 5, "--option", f"size={size}")
 
-    def interrupted(*arguments, progress, **settings):
-        if progress:  # Only the final evaluation shows it.
-            raise KeyboardInterrupt
-        return evaluate(*arguments, **settings)
-
     torch.set_num_threads(2)
     with (
-        mock.patch("grid_envs.evaluation.evaluate", interrupted),
+        mock.patch("grid_envs.evaluation.evaluate", side_effect=KeyboardInterrupt),
         pytest.raises(SystemExit, match="130"),
     ):
         script(name, *flags, "--steps", 9000)
@@ -153,6 +161,16 @@ def test_tic_tac_toe_agent_cannot_lose():
     script("train_tictactoe", "--steps", 1_000_000, "--out", "run")
     assert run_file("run")["evaluation"]["win_rate"] >= 0.9
     assert lines_lost("run") == 0
+    flags = (
+        "--out",
+        "untrained",
+        "--steps",
+        1,
+        "--episodes",
+        1,
+    )  # It stops before its first update.
+    script("train_tictactoe", *flags)
+    assert lines_lost("untrained") > 0
 
 
 def lines_lost(folder):

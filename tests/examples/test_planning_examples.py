@@ -14,7 +14,7 @@ TIC_TAC_TOE = ("--env", "TicTacToe-v0", "--episodes", 4, "--out", "run")
 @pytest.mark.slow
 def test_alphazero_learns_tic_tac_toe_and_resumes():
     script("train_alphazero", *TIC_TAC_TOE, "--steps", 1)
-    assert evaluate("TicTacToe-v0", "run", 200, opponent="random")["loss_rate"] > 0.1
+    assert evaluate("TicTacToe-v0", "run", 200, opponent="perfect")["loss_rate"] > 0.3
     output = script("train_alphazero", *TIC_TAC_TOE, "--steps", 30_000, "--resume")
     run = runs.read_run("run")
     assert run.steps == 9 * 4096 and run.evaluation["loss_rate"] == 0

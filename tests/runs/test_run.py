@@ -314,3 +314,11 @@ def test_a_script_that_fails_before_it_trains_leaves_its_folder_free():
     failed = start("--out", "run")
     train(start("--out", "run", "--steps", 10))
     assert runs.read_run(failed.path).steps == 10
+
+
+def test_the_help_gives_the_scripts_own_defaults():
+    parser = runs.argument_parser(None, name="100%", env="Grid2048-v0", minutes=2, episodes=77)
+    parser.set_defaults(keep=33, device="cuda:1")
+    shown = " ".join(parser.format_help().split())
+    assert all(f"(default: {each})" in shown for each in (77, 33, "cuda:1", "runs/100%", 2))
+    assert "1,000" not in shown

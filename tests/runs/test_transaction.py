@@ -205,6 +205,14 @@ def test_a_save_deletes_what_the_last_one_wrote_and_nothing_else():
     assert transaction.model_files(Path("run")) == ["2", "notes"]
 
 
+def test_a_save_that_could_never_be_moved_in_is_not_committed():
+    train("run", VALUES, 1)
+    Path("run/checkpoints").touch()
+    with pytest.raises(OSError, match="needs a folder there"):
+        train("run", [0, 5, 1], 2, keep=1)
+    assert whole_steps(Path("run")) == 1
+
+
 def test_an_archive_that_fails_its_checksum_is_not_resumed():
     def save(into):
         with zipfile.ZipFile(into / "learner.pt", "w") as archive:

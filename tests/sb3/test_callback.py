@@ -21,8 +21,9 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 from grid_envs import runs
 from grid_envs.evaluation import evaluate
 from grid_envs.runs import curve
-from grid_envs.sb3 import RunCallback, make_vec_env
+from grid_envs.sb3 import RunCallback, SelfPlay, make_vec_env
 from tests.driving import python, unix_only
+from tests.games import hiding  # noqa: F401
 
 ON_POLICY = {"n_steps": 8, "batch_size": 32}
 OFF_POLICY = {"learning_starts": 16, "buffer_size": 512}
@@ -418,3 +419,55 @@ def test_a_run_stores_options_as_they_were_set_and_lets_a_curriculum_go_on():
     assert runs.read_run("run").env_options["opponent"] == "greedy"
     model.env.set_attr("opponent", "perfect")
     assert resuming(model, 64).num_timesteps == 64
+
+
+def test_another_env_seed_is_refused_and_one_left_out_is_the_runs():
+    def seed_after(steps, env, folder="run"):
+        new_model(env=env, seed=None).learn(steps, RunCallback(folder, resume=True))
+        return env.get_attr("np_random_seed")[0]
+
+    env = games(seed=1)
+    seed_after(32, env)
+    with pytest.raises(ValueError, match="the env's seed 2: the run has 1"):
+        seed_after(64, games(seed=2))
+    assert seed_after(32, games()) == seed_after(32, env) == seed_after(32, env) != 1
+    for _ in range(2):
+        seed_after(32, games(), "unseeded")
+    with pytest.raises(ValueError, match="the run has none"):
+        seed_after(32, games(seed=1), "unseeded")
+
+
+def test_a_changed_hyperparameter_is_recorded():
+    for steps, rate in ((32, 0.01), (64, 0.01), (96, 0.02)):
+        resuming(new_model(learning_rate=rate), steps)
+    stages = [(stage["steps"], stage["settings"]) for stage in runs.read_run("run").stages]
+    assert stages == [(0, {"learning_rate": 0.01}), (64, {"learning_rate": 0.02})]
+
+
+def test_a_compiled_policy_gets_a_curve_plays_itself_and_resumes():
+    def compiled():
+        model = new_model()
+        model.policy = torch.compile(model.policy, backend="eager")
+        return model
+
+    with torch.compiler.set_stance("force_eager"):  # Its wrapper is what matters here.
+        first = resuming(compiled(), 32, SelfPlay({"self": 1}))
+        assert torch.equal(weights(resuming(compiled(), 32)), weights(first))
+        resuming(new_model(), 64)
+    info = runs.read_run("run")
+    assert {0, 32, 64} <= {point["steps"] for point in info.evaluations} and not info.stages
+
+
+def test_a_curriculum_of_opponents_leaves_the_curves_own():
+    model = resuming(new_model(learning_rate=0.0), 32)
+    model.env.set_attr("opponent", "greedy")
+    resuming(model, 64)
+    info = runs.read_run("run")
+    assert info.measure == "points rate against random"
+    assert len({point["value"] for point in info.evaluations}) == 1
+
+
+def test_self_play_in_a_hidden_game_needs_no_agent_that_reads_the_board():
+    env = make_vec_env("Secretive-v0", 4, unseen="card 0", deals=2)
+    resuming(new_model(env=env), 32, SelfPlay())
+    assert runs.read_run("run").measure.endswith("against random")
