@@ -25,7 +25,9 @@ _PUNCTUATION = _SEPARATORS + _STOPS
 
 _LINE_BREAK = re.compile(r"\r\n?")
 _SPACES = re.compile(r"(?:[^\S\n]|[\u200b\ufeff])+")
-_COMMENT = re.compile(r"#.*|(?<!\S)//.*")
+_ERROR_CELL = r"#(?:DIV/0!|N/A|NAME\?|NULL!|NUM!|REF!|VALUE!)"  # A spreadsheet's. It is no comment.
+_CODE_FENCE = r"^ ?```\w* ?$"
+_COMMENT = re.compile(rf"(?!{_ERROR_CELL})#.*|(?<!\S)//.*|{_CODE_FENCE}", re.MULTILINE)
 _COMMENT_APART = re.compile(r"(?<!\S)(?:#|//)(?!\S).*")  # For a game with # or // in a name.
 _TITLE = re.compile(r"""\s*+\[ ?(?P<words>[^\W\d_]{3}[^\]"\n]*+)\] ?(?:\n|\Z)""")
 _LETTERS = re.compile(r"[^\W\d_]+")

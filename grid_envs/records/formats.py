@@ -105,7 +105,7 @@ def _was_meant_as_a_file(source: str, named: NamedGame, error: Exception) -> boo
 def _read_any_form(text: str, named: NamedGame) -> Record:
     if _JSON_OBJECT.match(text):
         return native.loads(text)
-    if text.startswith(move_list.HEADING):
+    if move_list.HEADING.search(text):
         return move_list.loads(text, named)
     # Any text may come before these two, such as a title or the headers of an email.
     found = [(start.start(), form) for form in (psq, sgf) if (start := form.START.search(text))]

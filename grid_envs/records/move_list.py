@@ -1,11 +1,12 @@
 """A game with no chance as a list of its moves, such as `h8i9j10`, `f5d6c3` or `4453`.
 
-A list from elsewhere doesn't say which game it is. Ours says so in a comment on its first line,
+A list from elsewhere doesn't say which game it is. Ours says so in a comment above the moves,
 which holds the keys of a JSON record but for the actions.
 """
 
 import dataclasses
 import json
+import re
 import warnings
 
 from grid_envs.core.making import make_options
@@ -15,14 +16,15 @@ from grid_envs.records.naming import NAME_THE_GAME, NamedGame, game_of
 from grid_envs.records.record import Record, outcome
 from grid_envs.registry import PRESETS
 
-HEADING = "# grid_envs "
+_HEADING_MARK = "# grid_envs "
+HEADING = re.compile(rf"(?<![^\r\n])[ \t]*+{_HEADING_MARK}(?P<content>\{{[^\r\n]*)")
 
 _LARGE_SIDE = 20  # Of the board for five in a row, if the usual one is too small.
 
 
 def loads(text: str, named: NamedGame) -> Record:
-    if text.startswith(HEADING):
-        return _with_heading(text)
+    if headings := HEADING.findall(text):
+        return _under_headings(text, headings)
     if named.env_id is not None:
         record = _read_as(text, named.env_id, named)
     elif named.rule is not None:
@@ -45,15 +47,16 @@ def dumps(record: Record) -> str:
     winner = record.winner if outcome(record).winner is None else None
     content = native.content_of(dataclasses.replace(record, winner=winner))
     del content["actions"]
-    return f"{HEADING}{json.dumps(content)}\n{Notation(game).write(record.actions)}\n"
+    return f"{_HEADING_MARK}{json.dumps(content)}\n{Notation(game).write(record.actions)}\n"
 
 
-def _with_heading(text: str) -> Record:
-    heading, _, moves = text.removeprefix(HEADING).replace("\r", "\n").partition("\n")
-    record = native.record_of(native.parsed(heading) | {"actions": []})
+def _under_headings(text: str, headings: list[str]) -> Record:
+    if len(headings) > 1:
+        raise ValueError(f"it holds {len(headings)} games: keep one in each file")
+    record = native.record_of(native.parsed(headings[0]) | {"actions": []})
     outcome(record)  # This checks the options, before they are used.
     notation = Notation(game_of(record.env_id, record.options))
-    written = notation.read(moves)
+    written = notation.read(text)
     # A forfeit may be any move that was made in place of a pass.
     record.actions = written if record.forfeit else notation.with_passes(written)
     return record

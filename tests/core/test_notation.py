@@ -40,6 +40,7 @@ def reader(game):
         *("4453", "4 4 5 3", "44 53", "4-4-5-3", "4,4;5\t3", "4\r\n4\r5\n3", '"4","4","5","3"'),
         *("(4, 4, 5, 3)", "[4, 4, 5, 3].", "(4, 4) (5, 3)", "4 4 5 3)", "4 4 5 3.", "4453."),
         *("1. 4 4 2. 5 3", "1.4 2.4 3.5 4.3", "1) 4 4 3) 5 3", "(1: 44 2: 53)", "7. 4453."),
+        "```text\n4453\n```",
         *("# 1\n4453 # 2", "4453 // 1", "[Round 3]\n4453", "\uff14\uff14\u300053\u3002"),
     ],
 )
@@ -82,6 +83,7 @@ def test_any_names_serve(game, text, actions):
     ("game", "text", "words"),
     [
         ("ConnectFour-v0", "4 4 8.", "move 3 is '8.'"),
+        ("ConnectFour-v0", "4,#N/A,5", "move 2 is '#N/A'"),
         ("ConnectFour-v0", "4453 -1", "move 5 is '-1'"),
         ("ConnectFour-v0", "4. 4. 5. 3.", "move 2 is '.'"),
         ("ConnectFour-v0", "1. 4 4 2.", "may be a move or a move's number"),

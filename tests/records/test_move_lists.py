@@ -87,6 +87,16 @@ def test_a_saved_list_loads_as_the_same_game(env_id, options):
         assert moves.split() == list(map(env.unwrapped.action_name, record.actions))
 
 
+def test_a_saved_list_keeps_its_game_under_a_note_and_stands_alone():
+    records.save(Record("Othello-v0", {"size": 6}, [22]), "game.txt")
+    text = Path("game.txt").read_text()
+    assert load(f"# A note\r\n{text}").options == {"size": 6}
+    with pytest.raises(ValueError, match="holds 2 games"):
+        load(text + text)
+    with pytest.raises(ValueError, match="holds a game of Othello-v0, not of Gomoku-v0"):
+        load(text, env_id="Gomoku-v0")
+
+
 @pytest.mark.parametrize(
     ("record", "words"),
     [
