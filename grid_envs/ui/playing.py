@@ -1,6 +1,7 @@
 """Choosing a game, and playing a match: in a window, key by key, or from piped lines."""
 
 import os
+import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 from typing import Any
@@ -13,7 +14,7 @@ from grid_envs.core.match import HUMAN, Match, strongest_agent
 from grid_envs.planning.analysis import analysis_of
 from grid_envs.registry import PRESETS, preset
 from grid_envs.support import checks
-from grid_envs.support.console import show
+from grid_envs.support.console import is_terminal, show
 from grid_envs.ui import terminal
 from grid_envs.ui.record_file import RecordFile
 from grid_envs.ui.terminal import ARROWS, END_OF_INPUT
@@ -131,6 +132,11 @@ def sit(
 
 
 def _by_lines(match: Match[Any], lines: Iterator[str], color: bool) -> None:
+    if match.awaited_person is not None and is_terminal(sys.stdin):
+        raise ValueError(
+            "people who share a keyboard in a game with hidden information need a screen that can "
+            "be cleared: don't redirect the output"
+        )
     print(match.help())
     while not match.quit:
         while match.computer_to_move:

@@ -111,6 +111,11 @@ def test_piped_lines_show_each_movers_own_view():
     assert views == ["[[0. 0. 0.]]", "[[0. 0. 0.]]", "[[0. 0. 1.]]"]
 
 
+def test_two_people_at_a_keyboard_are_refused_an_output_that_keeps_every_view(monkeypatch):
+    monkeypatch.setattr("grid_envs.ui.playing.is_terminal", lambda _: True)
+    assert_refused(command("play", "Bids-v0", "--seats", "human,human"), "don't redirect")
+
+
 def test_the_defaults_use_no_agent_that_reads_the_whole_board():
     assert played("Bids-v0", stdin="low")[1].players == ["human", "random"]
     output("watch", "Bids-v0", "--record", "w.json")
