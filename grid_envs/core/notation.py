@@ -17,7 +17,8 @@ from grid_envs.support import checks
 
 MAX_MOVES = 1_000_000  # In one game, if it names no `longest`.
 
-_OPENING, _CLOSING = "([", ")]"
+_OPENING = "(["
+_CLOSING = ")]"
 _DASHES = "-–—"  # noqa: RUF001
 _SEPARATORS = " \n,;、|\"'“”‘’" + _OPENING + _CLOSING + _DASHES  # noqa: RUF001
 _STOPS = ".。"
@@ -215,10 +216,9 @@ class Notation:
         else:
             if names:  # The fault lies in what follows the name.
                 self._add(reading, names[0])
-            first, last = self._names[0], self._names[-1]
-            raise reading.refusal(
-                f"and the moves of this game go from {checks.brief(first)} to {checks.brief(last)}"
-            )
+            first = checks.brief(self._names[0])
+            last = checks.brief(self._names[-1])
+            raise reading.refusal(f"and the moves of this game go from {first} to {last}")
 
     def _names_at(self, text: str, place: int) -> list[_Found]:
         """The names that begin at a place, the longest first. None ends inside a longer number."""
@@ -235,7 +235,7 @@ class Notation:
         return found
 
     def _named_move(self, reading: _Reading, names: list[_Found]) -> _Found | None:
-        """The longest of `names`, if punctuation or another move follows it or one came before."""
+        """The longest of `names`, if punctuation or another move follows it."""
         if not names:
             return None
         text = reading.text
