@@ -15,6 +15,7 @@ from grid_envs.support.arrays import Array, Bools, Floats, Ints
 
 _Z_95 = NormalDist().inv_cdf(0.975)
 _LUMP = 0.2  # Once one value is this share of a sample, Student's interval can't be relied on.
+_SETTLED = 1e-12
 
 Estimate = dict[str, float | list[float] | None]
 
@@ -101,23 +102,39 @@ def _students_interval(spread: _Spread) -> list[float]:
 
 
 def _score_interval(spread: _Spread, lowest: float, highest: float) -> list[float]:
-    """Wilson's interval, extended to any values between two bounds.
+    """The means that a score test accepts, of values between two bounds.
 
-    Each end is the mean of a mixture: the sample, and a share `s` of values at that bound, which
-    lies at a distance `d` from the sample's mean. The end is as many of the mixture's own standard
-    errors away as 95% asks for: `(s d)² = z² (1 - s) (variance + s d²) / n`.
+    For hits and misses it is Wilson's interval, and with draws it is Tango's.
     """
+    values, counts = np.unique(spread.values, return_counts=True)
     count = len(spread.values)
     mean = float(spread.values.mean())
-    variance = spread.variance * (count - 1) / count
     doubt = _Z_95**2 / count
+    if highest > lowest:
+        # Strata count as a larger sample. What it may have missed is no part of their gain.
+        unseen = doubt * (highest - lowest) ** 2 / 4
+        within = spread.variance * (count - 1) / count
+        doubt *= (within + unseen) / (float(spread.values.var()) + unseen)
+    low = mean - _score_margin(mean - values, counts / count, mean - lowest, doubt)
+    high = mean + _score_margin(values - mean, counts / count, highest - mean, doubt)
+    return [max(low, float(lowest)), min(high, float(highest))]
 
-    def margin(distance: float) -> float:
-        if distance <= 0:
-            return 0.0
-        slope = doubt * (distance - variance / distance)
-        return (slope + math.sqrt(slope**2 + 4 * (1 + doubt) * doubt * variance)) / (2 + 2 * doubt)
 
-    low = max(mean - margin(mean - lowest), lowest)
-    high = min(mean + margin(highest - mean), highest)
-    return [float(low), float(high)]
+def _score_margin(deviations: Floats, shares: Floats, bound: float, doubt: float) -> float:
+    """How far above a sample's mean its interval ends. `doubt` is z² over the sample's size.
+
+    The likeliest distribution with a higher mean weighs each deviation by 1 / (1 - tilt × deviation).
+    The score test rejects it once those weights average 1 + doubt, which Newton's method finds from
+    above. The tilt stops at 1 / bound, where the bound itself takes the weight that is left.
+    """
+    if bound <= 0:
+        return 0.0
+    tilt = 1 / bound
+    if (top := deviations.max()) > 0:
+        tilt = min(tilt, (1 - shares[deviations.argmax()] / (1 + doubt)) / top)
+    while True:
+        weights = 1 / (1 - tilt * deviations)
+        excess = shares @ weights - 1 - doubt
+        if excess <= _SETTLED:
+            return float(doubt / (1 + doubt) / tilt)
+        tilt -= excess / (shares @ (deviations * weights**2))

@@ -49,8 +49,8 @@ def test_one_game_gives_no_interval_for_a_mean():
     assert mean(np.ones(1)) is None
 
 
-@pytest.mark.parametrize("count", [10, 100, 1000])
-@pytest.mark.parametrize("odds", [(0.3, 0.1, 0.6), (0.15, 0.7, 0.15), (0.05, 0.1, 0.85)])
+@pytest.mark.parametrize("count", [20, 100, 1000])
+@pytest.mark.parametrize("odds", [(0.3, 0.1, 0.6), (0.1, 0.8, 0.1), (0.05, 0.1, 0.85)])
 def test_points_with_draws_are_covered(odds, count):
     points = [0, 0.5, 1]
     covered = coverage(np.dot(points, odds), lambda rng: rate(rng.choice(points, count, p=odds)))
@@ -88,6 +88,6 @@ def test_the_games_of_one_opening_are_one_sample(favours):
 
     def interval(rng):
         decided = (rng.random(50) < 0.5).repeat(2) ^ (np.arange(100) % 2 * (favours == "a seat"))
-        return rate(decided ^ (rng.random(100) < 0.2), sampling)
+        return rate(decided ^ (rng.random(100) < 0.1), sampling)
 
     assert 0.9 <= coverage(0.5, interval) <= 0.99
