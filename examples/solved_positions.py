@@ -52,7 +52,7 @@ def main() -> None:
 
     rates = {name: mistakes[np.array(names) == name].mean() for name in dict.fromkeys(names)}
     for name, rate in (rates | {"mean": np.mean([*rates.values()])}).items():
-        print(f"{name:8}{rate:6.1%}")
+        print(f"{name if name.isprintable() else ascii(name):8}{rate:6.1%}")
 
 
 if __name__ == "__main__":

@@ -65,3 +65,5 @@ registry.SERVICES.update(
 
 ENV_IDS = tuple(registry.PRESETS)
 """The IDs that come with the package."""
+
+registry.BUILT_IN_IDS.update(ENV_IDS)

@@ -119,6 +119,7 @@ class Preset(NamedTuple):
 
 
 PRESETS: dict[str, Preset] = {}
+BUILT_IN_IDS: set[str] = set()  # Those that come with the package, which can't be replaced.
 COMMON_AGENTS: dict[str, str] = {}  # Entry points of the agents that play every game.
 SERVICES: dict[str, str] = {}  # Entry points of what stands above the modules that need it.
 
@@ -130,9 +131,13 @@ def register(
     options: Mapping[str, Any] | None = None,
     nickname: str | None = None,
 ) -> None:
-    """Add an ID for a variant of `runs.GAME_2048` or `runs.IN_A_ROW`, with its default options."""
-    if env_id in PRESETS or env_id in gym.registry:
+    """Add an ID for a variant of `runs.GAME_2048` or `runs.IN_A_ROW`, with its default options.
+
+    An ID that you added before is replaced.
+    """
+    if env_id in BUILT_IN_IDS or (env_id in gym.registry and env_id not in PRESETS):
         raise ValueError(f"{env_id} is already registered")
+    gym.registry.pop(env_id, None)
     gym.register(
         env_id,
         **family.entry_points(),
@@ -155,11 +160,13 @@ def preset(env_id: str) -> Preset:
     return found
 
 
-@functools.cache
 def family_of(source: str | type) -> Family:
-    """The family of one of the package's IDs, or of any `Game` class."""
-    if isinstance(source, str):
-        return preset(source).family
+    """The family of an ID, or of any `Game` class."""
+    return preset(source).family if isinstance(source, str) else _family_of_class(source)
+
+
+@functools.cache
+def _family_of_class(source: type) -> Family:
     entry_point = f"{source.__module__}:{source.__qualname__}"
     ours = (each.family for each in PRESETS.values() if each.family.game == entry_point)
     return next(ours, Family(source.__name__, source))

@@ -9,7 +9,7 @@ import typer
 from rich.console import Console
 
 from grid_envs.cli import flags
-from grid_envs.cli.flags import Json, MaxSteps, Opponent, Options, Target, Trust
+from grid_envs.cli.flags import Json, MaxSteps, MayDiffer, Opponent, Options, Target, Trust
 from grid_envs.registry import PRESETS
 from grid_envs.support.console import show
 from grid_envs.support.figures import Tabulated
@@ -64,6 +64,7 @@ def evaluate(
     plot: Plot = None,
     record: RecordFolder = None,
     trust: Trust = False,
+    may_differ: MayDiffer = None,
     as_json: Json = False,
     csv: Csv = False,
     markdown: Markdown = False,
@@ -95,6 +96,7 @@ def tournament(
     max_steps: MaxSteps = 200_000,
     record: RecordFolder = None,
     trust: Trust = False,
+    may_differ: MayDiffer = None,
     checkpoints: Annotated[
         bool, typer.Option("--checkpoints", help="Enter the kept checkpoints in place of the run.")
     ] = False,
@@ -136,6 +138,7 @@ def compare(
     folders: Annotated[list[Path], typer.Argument(metavar="DIR...", help="Run folders.")],
     plot: Plot = None,
     trust: Trust = False,
+    may_differ: MayDiffer = None,
     as_json: Json = False,
     csv: Csv = False,
     markdown: Markdown = False,

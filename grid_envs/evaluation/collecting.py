@@ -1,6 +1,6 @@
 """An agent's games as arrays, to learn from."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -25,6 +25,7 @@ def collect(
     max_steps: int = 200_000,
     finals: bool = False,
     trust: bool = False,
+    may_differ: Iterable[str] = (),
 ) -> Rows:
     """Play the games that `evaluate` would, and return a row for each of the agent's moves.
 
@@ -34,6 +35,7 @@ def collect(
 
     :param max_steps: A game is truncated after this many.
     :param finals: Add `final_observations` and `final_masks`, with a row for each game's end.
+    :param may_differ: What may differ from a model's training, as for `agents.make`.
     :raises MemoryError: As soon as the games so far show that all of them would not fit.
     """
     episodes = checks.integer("episodes", episodes, 1, SEEDS_APART)
@@ -44,6 +46,7 @@ def collect(
     lengths, begun, held, checked = np.zeros(episodes, np.int64), 0, 0, 0.0
     with (
         consenting(trust, given),
+        consenting(named=may_differ),
         Seating(env_id, agent, given, opponent, as_given=True) as seating,
     ):
         for numbers, games in seating.deal(episodes, first_seed(seed)):

@@ -5,15 +5,23 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
+import numpy as np
+
 from grid_envs.core.agent import name_of
 from grid_envs.core.consent import consenting
-from grid_envs.core.judge import MOST_QUICK_STEPS, judge_class
+from grid_envs.core.judge import MOST_QUICK_STEPS, Judge, judge_class
 from grid_envs.core.making import make_options
 from grid_envs.core.measures import measure_name
 from grid_envs.evaluation.batches import Batches, first_seed
 from grid_envs.evaluation.matches import play_match
 from grid_envs.evaluation.openings import Openings
 from grid_envs.evaluation.seating import Seating, for_judging
+
+_GAMES = 100
+# A lone player's games grow as it learns. Where they begin long, a short run plays fewer of them.
+_FEWER_GAMES = 40
+_LONG_GAME = 50  # Moves of random play.
+_SHORT_RUN = {"steps": 2_000_000, "seconds": 120}
 
 # What bounds a game that the rules may never end.
 _LEAST_STEPS = 200
@@ -35,6 +43,7 @@ class Curve:
     :param opponent: The default is the one in the options.
     :param key: The figure of a curve that is resumed. By default the rules decide it.
     :param earlier: The points of a curve that is resumed.
+    :param episodes: The games of a point. By default, the budget decides.
     :ivar key: The figure of `evaluate` that a point holds, such as `"points_rate"`.
     :ivar measure: What the points are, such as `"points rate against random"`.
     :ivar max_steps: Games are stopped after so many of the agent's moves. Once that has happened
@@ -51,16 +60,16 @@ class Curve:
         opponent: object = None,
         key: str | None = None,
         earlier: Sequence[Mapping[str, Any]] = (),
-        episodes: int = 100,
+        episodes: int | None = None,
         trust: bool = False,
     ) -> None:
         self._env_id = env_id
         self._options = dict(options) if opponent is None else {**options, "opponent": opponent}
         self._first_seed = first_seed(seed)
-        self._episodes = episodes
         self._trust = trust
         game = for_judging(make_options(env_id, **self._options))
         self._judge = judge = judge_class(env_id, game.players == 1)(game, False)
+        self._episodes = episodes or _games_for(judge, budget)
         self.key = key or judge.measure
         self.measure = measure_name(self.key, name_of(game.opponent) if game.players > 1 else None)
         # A curve of win rates is an earlier release's, whose games had the ordinary start.
@@ -114,3 +123,11 @@ class Curve:
         if unfinished := int((results["unfinished"] & (results["steps"] >= self.max_steps)).sum()):
             point |= {"unfinished": unfinished, "max_steps": self.max_steps}
         return point
+
+
+def _games_for(judge: Judge[Any], budget: Mapping[str, float]) -> int:
+    is_short = any(budget.get(unit, math.inf) <= most for unit, most in _SHORT_RUN.items())
+    is_lone = judge.options.players == 1
+    if is_short and is_lone and np.median(judge.random_games.lengths) >= _LONG_GAME:
+        return _FEWER_GAMES
+    return _GAMES

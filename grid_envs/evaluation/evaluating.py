@@ -3,7 +3,7 @@
 import os
 import time
 import warnings
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -16,6 +16,7 @@ from grid_envs.evaluation.matches import play_match
 from grid_envs.evaluation.results import Evaluation
 from grid_envs.evaluation.seating import AS_IN_OPTIONS, Seating
 from grid_envs.support import checks
+from grid_envs.support.console import printable
 from grid_envs.support.plain import plain
 
 
@@ -32,6 +33,7 @@ def evaluate(
     progress: bool = False,
     record: str | os.PathLike[str] | None = None,
     trust: bool = False,
+    may_differ: Iterable[str] = (),
 ) -> Evaluation:
     """Play `episodes` whole games, and summarise them.
 
@@ -48,14 +50,16 @@ def evaluate(
     :param progress: Show a progress bar on a terminal.
     :param record: A folder that gets a record of every game, numbered in the order of their seeds.
     :param trust: Open model files that need more than the allow-list. They can run any code.
+    :param may_differ: What may differ from a model's training, as for `agents.make`.
     """
     episodes = checks.integer("episodes", episodes, 1, SEEDS_APART)
     given = checks.mapping("options", {} if options is None else options)
     first = first_seed(seed)
     began = time.perf_counter()
-    label = f"evaluating {name_of(agent)}" if progress else None
+    label = printable(f"evaluating {name_of(agent)}") if progress else None
     with (
         consenting(trust, given),
+        consenting(named=may_differ),
         Batches(env_id, episodes, step_limit(max_steps), label, record) as batches,
         Seating(env_id, agent, given, opponent) as seating,
     ):

@@ -5,7 +5,7 @@ import math
 import os
 import time
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -140,6 +140,7 @@ def tournament(
     progress: bool = False,
     record: str | os.PathLike[str] | None = None,
     trust: bool = False,
+    may_differ: Iterable[str] = (),
 ) -> Tournament:
     """Let every agent meet every other, and rate them on the Elo scale with the first at 0.
 
@@ -157,6 +158,7 @@ def tournament(
     :param progress: Show a progress bar on a terminal.
     :param record: A folder that gets a record of every game.
     :param trust: Open model files that need more than the allow-list. They can run any code.
+    :param may_differ: What may differ from a model's training, as for `agents.make`.
     """
     sources = _by_name(agents)
     given = checks.mapping("options", {} if options is None else options)
@@ -169,6 +171,7 @@ def tournament(
     label = "playing the tournament" if progress else None
     with (
         consenting(trust, given),
+        consenting(named=may_differ),
         Batches(env_id, total, step_limit(max_steps), label, record) as batches,
     ):
         sample = make_engine(game)

@@ -66,7 +66,9 @@ class Sampling:
         if self.exact or not spread.freedom:
             interval = None
         elif commonest > 1 and commonest >= _LUMP * len(spread.values):
-            known = np.concatenate([values, possible()])
+            # Within a cluster the extremes cancel, so clusters that differ show their own range.
+            is_paired = len(spread.values) < len(values) and spread.variance > 0
+            known = spread.values if is_paired else np.concatenate([values, possible()])
             interval = _score_interval(spread, float(known.min()), float(known.max()))
         else:
             interval = _students_interval(spread)

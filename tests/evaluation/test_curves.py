@@ -107,6 +107,14 @@ def test_the_clock_sets_the_bound_once_and_a_resumed_curve_keeps_it(monkeypatch)
     assert point_of(resumed, first_legal) == first
 
 
+@pytest.mark.parametrize(
+    ("budget", "games"), [({"steps": 10**6}, 40), ({"seconds": 60}, 40), ({"seconds": 300}, 100)]
+)
+def test_a_short_run_plays_fewer_long_games(budget, games):
+    point = point_of(curve_of("Grid2048-v0", budget=budget), "random")
+    assert point["value"] == evaluate("Grid2048-v0", "random", games)["mean_score"]
+
+
 def test_a_point_can_be_stopped_at_any_move():
     asked = itertools.count()
     curve = curve_of(CORRIDOR)

@@ -10,10 +10,7 @@ from grid_envs.cli import app
 from grid_envs.evaluation import Evaluation, batches, evaluate
 from grid_envs.ui import watch
 from tests.driving import started
-
-
-def first_legal(observations, masks):
-    return masks.argmax(1)
+from tests.evaluation.samples import POKER, first_legal, folds_the_lowest, last_legal
 
 
 def test_it_plays_exactly_the_seeded_episodes_to_their_ends(monkeypatch):
@@ -84,6 +81,21 @@ def test_seats_take_turns_and_outcomes_add_up():
     assert [seat["episodes"] for seat in result["seats"]] == [34, 33, 33]
     assert result["wins"] + result["draws"] + result["losses"] == 100
     assert result["wins"] == sum(seat["wins"] for seat in result["seats"])
+
+
+def test_draws_count_half_and_returns_are_what_the_rules_paid():
+    result = evaluate("TicTacToe-v0", "random", 100, options={"reward": {"win": 7}})
+    for part in (result, *result["seats"]):
+        assert part["points_rate"] == (part["wins"] + part["draws"] / 2) / part["episodes"]
+        assert part["mean_return"] == (part["wins"] - part["losses"]) / part["episodes"]
+    assert result["draws"] and result["measure"] == "points_rate"
+
+
+def test_stakes_show_in_the_mean_return():
+    result = evaluate(POKER, folds_the_lowest, 4000, opponent=last_legal)
+    low, high = result["mean_return_interval"]
+    assert 0.25 < low < 1 / 3 < high < 0.42 and "mean return" in str(result)
+    assert {game["return"] for game in result.games} == {-2, -1, 2}
 
 
 def test_stopped_games_are_counted_and_warned_of():

@@ -89,6 +89,30 @@ def test_games_from_one_seed_count_as_one_piece_of_evidence():
     np.testing.assert_allclose(*widths, rtol=0.1)
 
 
+@pytest.mark.parametrize("games", [20, 200])
+def test_intervals_cover_the_odds_of_what_was_won_where_there_are_stakes(games):
+    plan = round_robin.schedule(2, 2, games, 0)
+    gains = np.array([-2, -1, 1, 2])
+    odds = np.array([0.1, 0.4, 0.1, 0.4])  # Of agent 1, which wins half the games.
+    truth = 400 * np.log10((gains * odds)[2:].sum() / -(gains * odds)[:2].sum())
+    hits = []
+    for seed in range(200):
+        gained = np.random.default_rng(seed).choice(gains, (games, 1), p=odds)
+        returns = np.where(plan.lineups == 1, gained, -gained)
+        nobody = np.full(games, NOBODY)
+        contests = round_robin.seated_contests(plan, returns.argmax(1), returns, nobody)
+        low, high = rated(contests).leads[1, 0]
+        hits.append(low <= truth <= high)
+    assert 0.9 <= np.mean(hits) <= 0.99
+
+
+def test_stakes_order_the_seats_that_do_not_win():
+    plan = round_robin.schedule(3, 3, 60, 0)
+    returns = np.array([3.0, -1, -2])[plan.lineups]
+    contests = round_robin.seated_contests(plan, returns.argmax(1), returns, np.full(60, NOBODY))
+    assert rated(contests).leads[1, 2, 0] > 0
+
+
 def test_a_forfeit_among_three_is_no_draw_between_the_others():
     plan = round_robin.schedule(3, 3, 30, 0)
     forfeiters = (plan.lineups == 0).argmax(1)

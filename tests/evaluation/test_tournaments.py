@@ -1,13 +1,18 @@
+import csv
 import json
+import math
 import sys
 from collections import Counter
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from grid_envs import agents, records
+from grid_envs.cli import app
 from grid_envs.evaluation import evaluate, round_robin, tournament
 from tests.driving import command, started
+from tests.evaluation.samples import CORRIDOR, POKER, first_legal, folds_the_lowest, last_legal
 
 
 def test_a_ladder_is_ranked_and_repeats():
@@ -81,6 +86,94 @@ def test_each_game_can_be_played_again_from_its_seeds(env_id):
             *_, ended, _, info = env.step(players[seat].act(env))
         outcome = "score" if "score" in game else "winner"
         assert ended and info[outcome] == game[outcome]
+
+
+@pytest.mark.parametrize(
+    ("env_id", "least"), [("TicTacToe-v0", 15), ("ConnectFour-v0", 40), ("MultiTicTacToe-v0", 25)]
+)
+def test_by_default_openings_vary_and_each_is_played_from_every_seat(env_id, least):
+    result = tournament(env_id, {"a": first_legal, "b": last_legal, "c": first_legal}, 120)
+    by_seed = {}
+    for game in result.games:
+        by_seed.setdefault(game["seed"], []).append(game)
+    for games in by_seed.values():
+        assert len({tuple(game["opening"]) for game in games}) == 1
+        assert len({game["players"][0] for game in games}) == len(games) > 1
+    assert len({tuple(game["opening"]) for game in result.games}) >= least
+    assert {len(game["opening"]) for game in result.games} == {result["opening"]}
+    assert not result["exact"] and result["elo_interval"]["b"]
+
+
+@pytest.mark.parametrize(("size", "winner"), [(3, -1), ((3, 4), 0)])
+def test_default_openings_keep_a_solved_boards_value(size, winner):
+    result = tournament("TicTacToe-v0", ["perfect", "perfect"], 200, options={"size": size})
+    assert {game["winner"] for game in result.games} == {winner} and result["opening"] >= 2
+
+
+@pytest.mark.parametrize("players", [1, 2, 3])
+@pytest.mark.parametrize(("length", "opening"), [(1, 0), (2, 1), (30, 7)])
+def test_a_default_opening_leaves_the_agents_most_of_a_game(players, length, opening):
+    options = {"players": players, "length": length}
+    result = tournament(CORRIDOR, ["random", last_legal], 12, options=options)
+    assert result["opening"] == opening and all(game["steps"] for game in result.games)
+
+
+@pytest.mark.parametrize(
+    ("env_id", "options"),
+    [(POKER, {}), ("TicTacToe-v0", {"opening": 0}), ("TicTacToe-v0", {"starts": [{"moves": [4]}]})],
+)
+def test_chance_or_an_option_takes_the_place_of_the_default_openings(env_id, options):
+    result = tournament(env_id, ["random", "random"], 4, options=options)
+    assert result["opening"] == 0 and "opening" not in result.games[0]
+
+
+def test_a_tournament_in_which_nothing_is_random_is_exact():
+    with pytest.warns(UserWarning, match="only 2 of 50 games were distinct.* exact for this start"):
+        result = tournament("TicTacToe-v0", [first_legal, last_legal], 50, options={"opening": 0})
+    assert result["exact"] and "exact for this start" in " ".join(str(result).split())
+    assert (
+        result["elo_interval"] == result["mean_return_interval"] == dict.fromkeys(result["agents"])
+    )
+
+
+def test_the_agent_that_earns_more_is_rated_higher_though_it_wins_no_more_often():
+    result = tournament(POKER, {"bets": last_legal, "folds": folds_the_lowest}, 4000)
+    assert result["scores"]["folds"]["bets"] == pytest.approx(0.5, abs=0.03)
+    low, high = result["elo_interval"]["folds"]
+    assert 0 < low < 400 * math.log10(3 / 2) < high  # It wins 3 chips for every 2 that it loses.
+    low, high = result["mean_return_interval"]["folds"]
+    assert 0.2 < low < 1 / 3 < high and "mean return" in str(result)
+    assert result["mean_return"]["bets"] == -result["mean_return"]["folds"]
+
+
+def test_a_forfeit_is_no_cheap_fold():
+    def quits_with_the_lowest(observations, masks):
+        return np.where(observations[:, 0] > 1, 1, -1)
+
+    with pytest.warns(UserWarning, match="forfeited"):
+        result = tournament(POKER, {"bets": last_legal, "quits": quits_with_the_lowest}, 1000)
+    low, high = result["elo_interval"]["quits"]
+    assert low < 0 < high and result["mean_return"]["quits"] == pytest.approx(0, abs=0.15)
+
+
+def test_the_csv_has_every_pairing(capsys):
+    flags = ["tournament", "TicTacToe-v0", "--games", "2", "--csv", *["--agent", "random"] * 8]
+    app.app(flags, standalone_mode=False)
+    result = tournament("TicTacToe-v0", ["random"] * 8, 2)
+    for text in (result.csv(), capsys.readouterr().out):
+        header, *rows = csv.reader(text.splitlines())
+        assert header[2:10] == [f"v {place}" for place in range(1, 9)]
+        assert sum(cell.endswith("%") for row in rows for cell in row) == 8 * 7
+
+
+def test_names_and_errors_stay_text():
+    def fails(observations, masks):
+        raise ValueError("\x1b[31m")
+
+    with pytest.warns(UserWarning, match="forfeited") as said:
+        result = tournament("TicTacToe-v0", {"A\x1b[2J": fails, "B": "random"}, 2)
+    texts = [str(result), result.csv(), result.markdown(), *(str(each.message) for each in said)]
+    assert "\x1b" not in "".join(texts)
 
 
 def test_stopped_games_give_no_rating():

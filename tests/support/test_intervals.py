@@ -82,6 +82,13 @@ def test_a_seat_that_nearly_always_wins_adds_no_doubt(count):
     assert 0.9 <= coverage(0.5, lambda rng: rate(rng.random(count) < odds, sampling)) <= 0.99
 
 
+def test_paired_deals_for_stakes_are_covered():
+    sampling = Sampling(np.zeros(30, int), np.arange(30) // 2)
+    pairs = np.array([[-1, 2], [2, -1], [-2, 2]])
+    covered = coverage(1 / 3, lambda rng: mean(rng.choice(pairs, 15).ravel(), (-2, 2), sampling))
+    assert 0.9 <= covered <= 0.99
+
+
 @pytest.mark.parametrize("favours", ["a seat", "an agent"])
 def test_the_games_of_one_opening_are_one_sample(favours):
     sampling = Sampling(np.zeros(100, int), np.arange(100) // 2)
