@@ -59,7 +59,6 @@ registry.COMMON_AGENTS.update(
 registry.SERVICES.update(
     agent="grid_envs.agents:make",
     evaluator="grid_envs.agents.evaluators:as_evaluator",
-    evaluate="grid_envs.evaluation:evaluate",
     curve="grid_envs.evaluation.curves:Curve",
 )
 

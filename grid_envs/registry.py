@@ -183,8 +183,8 @@ def agent_entry_points(family: Family) -> dict[str, str]:
     return {**COMMON_AGENTS, **own, **family.agents}
 
 
-def service(name: Literal["agent", "evaluator", "evaluate", "curve"]) -> Callable[..., Any]:
-    """`agents.make`, what makes an `Evaluator`, `evaluate` or `Curve`. They serve every family."""
+def service(name: Literal["agent", "evaluator", "curve"]) -> Callable[..., Any]:
+    """`agents.make`, what makes an `Evaluator`, or `Curve`. They serve every family."""
     found: Callable[..., Any] = pkgutil.resolve_name(SERVICES[name])
     return found
 

@@ -53,9 +53,15 @@ def ratings(contests: Contests, moved: Bools) -> Ratings:
     wins = wins[np.ix_(agents, agents)]
 
     strengths = np.zeros(len(moved))
-    strengths[agents], inverse, imagined = _fit(wins)
+    strengths[agents], inverse, leverages = _fit(wins)
+    expected = _expected(strengths[agents, None] - strengths[agents])
+    variances = expected * expected.T
     # The sandwich estimate: it assumes nothing about draws, seats or games that share an opening.
-    scatter = _scatter(contests, moved, strengths)[np.ix_(agents, agents)] + imagined
+    scatter = _scatter(contests, moved, strengths)[np.ix_(agents, agents)]
+    # Draws and paired openings leave less scatter than single games that someone always wins.
+    dispersion = min(scatter.trace() / (((wins + wins.T) * variances).sum() or 1), 1)
+    # Each imagined game adds its own, and puts back the share that the fit has absorbed.
+    scatter = scatter + _laplacian(leverages * (0.5 + dispersion * variances))
     leads = _intervals(strengths[agents], _of_differences(inverse @ scatter @ inverse))
     return Ratings(agents, _ELO_PER_LOG_ODDS * strengths[agents], _ELO_PER_LOG_ODDS * leads)
 
@@ -91,7 +97,7 @@ def _duels(contests: Contests, moved: Bools) -> Iterator[tuple[Ints, Ints, Float
 
 
 def _fit(wins: Floats) -> tuple[Floats, Floats, Floats]:
-    """Log strengths, the inverse of their information, and the scatter of the imagined games.
+    """Log strengths, the inverse of their information, and each pair's leverage.
 
     This is Firth's method. Each pair gets an imagined draw, weighted by its leverage, and those
     weights sum to one less than the number of agents. That keeps a clean sweep finite, and takes
@@ -107,9 +113,7 @@ def _fit(wins: Floats) -> tuple[Floats, Floats, Floats]:
         strengths += step / np.abs(step).max(initial=1)
         if np.abs(step).max(initial=0) < _SETTLED:
             break
-    # Half a win and half a loss scatter by 1/2 - variance. The fit also absorbs the scatter of one
-    # deal for each unit of leverage, which is put back as that of two games.
-    return strengths, inverse, _laplacian(leverages * (0.5 + variances))
+    return strengths, inverse, leverages
 
 
 def _scatter(contests: Contests, moved: Bools, strengths: Floats) -> Floats:

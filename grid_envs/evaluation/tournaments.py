@@ -17,6 +17,7 @@ from grid_envs.core.judge import Columns, Judge, judge_class, mean_cell
 from grid_envs.core.making import make_engine, make_options
 from grid_envs.core.options import Options
 from grid_envs.core.position import NOBODY
+from grid_envs.core.turn_engine import TurnEngine
 from grid_envs.core.turn_judge import TurnJudge
 from grid_envs.evaluation.batches import Batches, first_seed, in_batches, in_order, step_limit
 from grid_envs.evaluation.entrants import Entrant, ask_movers
@@ -76,7 +77,7 @@ class Tournament(Tabulated):
                 *(results[name].tolist() for name in columns), strict=True
             )
         ]
-        optional = [name for name in ("returns", "opening") if name in results]
+        optional: list[str] = [name for name in ("returns", "opening") if name in results]
         if self["env_options"].get("starts"):
             optional.append("start")
         for name in optional:
@@ -274,6 +275,7 @@ def _play(
     if openings:
         results["opening"] = np.fromiter(first_moves, object)
     if isinstance(judge, TurnJudge):
+        assert isinstance(engine, TurnEngine)
         forfeited = np.arange(lineups.shape[1]) == results["forfeiter"][:, None]
         returns = judge.settled(judge.returns(engine), forfeited)
         return results | {"outcome": judged["winner"], "returns": returns}

@@ -125,7 +125,7 @@ def _score_interval(spread: _Spread, lowest: float, highest: float) -> list[floa
 def _score_margin(deviations: Floats, shares: Floats, bound: float, doubt: float) -> float:
     """How far above a sample's mean its interval ends. `doubt` is z² over the sample's size.
 
-    The likeliest distribution with a higher mean weighs each deviation by 1 / (1 - tilt × deviation).
+    The likeliest distribution with a higher mean weighs each value by 1 / (1 - tilt × deviation).
     The score test rejects it once those weights average 1 + doubt, which Newton's method finds from
     above. The tilt stops at 1 / bound, where the bound itself takes the weight that is left.
     """
@@ -139,4 +139,4 @@ def _score_margin(deviations: Floats, shares: Floats, bound: float, doubt: float
         excess = shares @ weights - 1 - doubt
         if excess <= _SETTLED:
             return float(doubt / (1 + doubt) / tilt)
-        tilt -= excess / (shares @ (deviations * weights**2))
+        tilt -= float(excess / (shares @ (deviations * weights**2)))

@@ -60,6 +60,20 @@ def test_intervals_cover_the_truth_nineteen_times_in_twenty(agents, trials, kind
     assert 0.9 <= coverage(agents, kind, 20, trials) <= 0.99
 
 
+@pytest.mark.parametrize(("losses", "wins"), [(0, 0.06), (0.05, 0.1)])
+def test_intervals_cover_the_truth_where_most_games_are_drawn(losses, wins):
+    plan = round_robin.schedule(2, 2, 100, 0)
+    truth = 400 * np.log10((1 + wins - losses) / (1 - wins + losses))
+    hits = []
+    for seed in range(200):
+        odds = [losses, 1 - wins - losses, wins]
+        gained = np.random.default_rng(seed).choice([-1, 0, 1], (100, 1), p=odds)
+        contests = contests_of(plan, np.where(plan.lineups, gained, -gained), gained[:, 0] == 0)
+        low, high = rated(contests).leads[1, 0]
+        hits.append(low <= truth <= high)
+    assert 0.9 <= np.mean(hits) <= 0.99
+
+
 @pytest.mark.parametrize("seats", [1, 2, 3, 6])
 def test_ratings_recover_the_true_strengths(seats):
     found = rated(simulated(ELO, seats, 8000, 0))
