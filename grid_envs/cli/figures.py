@@ -106,7 +106,7 @@ def tournament(
 ) -> None:
     """Rate agents by a round robin."""
     from grid_envs import evaluation
-    from grid_envs.runs.tracking import kept_checkpoints
+    from grid_envs.runs.checkpoints import kept_checkpoints
 
     output = _printer(as_json, csv, markdown)
     env_id, names, options = _resolved(target, agent, None, option, trust)

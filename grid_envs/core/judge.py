@@ -66,7 +66,7 @@ class Judge(ABC, Generic[EngineT]):
     @staticmethod
     def quick_settings(options: Options[Any]) -> dict[str, Any]:
         """Arguments for `evaluate` that keep it to a minute or so."""
-        return {"max_steps": MOST_QUICK_STEPS}
+        return {} if Judge.ends_within(options) else {"max_steps": MOST_QUICK_STEPS}
 
     @functools.cached_property
     def random_games(self) -> RandomGames:

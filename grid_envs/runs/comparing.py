@@ -140,15 +140,18 @@ def _final(path: Path, run: RunInfo) -> tuple[str, float, list[float] | None]:
 def _setup(path: Path, run: RunInfo) -> dict[str, Any]:
     """All that tells one experiment from another."""
     options = plain(make_options(run.env_id, **run.env_options).as_dict(), str)
+    if run.rules:
+        options |= run.rules["values"]  # As they were trained, whatever the defaults are now.
     if run.hyperparameters.get("gamma") is not None:
         del options["gamma"]  # Shaping follows the learner's.
     return {
         "env_id": run.env_id,
         **options,
+        "fingerprint": run.rules["fingerprint"] if run.rules else None,
         **{f"learner's {k}" if k in options else k: v for k, v in run.hyperparameters.items()},
         **run.settings,
         "script": run.script,
-        "stages": [stage["options"] | stage.get("settings", {}) for stage in run.stages],
+        "stages": [{k: v for k, v in stage.items() if k != "steps"} for stage in run.stages],
         "budget": run.budget or {"steps": float(f"{run.steps:.2g}")},
         "finished": not run.left,
         "measure": _final(path, run)[0],

@@ -257,7 +257,7 @@ def test_watch_records_a_game_that_replay_shows_and_exports():
         ("solve Grid2048-v0", "at most 9 cells"),
         ("play Renju-v0 --seats human,human,human", "players=2"),
         ("play Grid2048-v0 --first 2", "one player"),
-        ("play Grid2048-v0 --start h8i9", "holds a game of Gomoku-v0"),
+        ("play Grid2048-v0 --start h8i9", "has chance"),
         ("watch Grid2048-v0 --record g.sgf", "five in a row"),
         ("replay g1.sgf", "g1.sgf: No such file"),
         ("replay h8i9x", "neither a file nor a game: move 3"),

@@ -1,4 +1,4 @@
-"""The intervals of `compare` for rates."""
+"""The groups and intervals of `compare`."""
 
 from pathlib import Path
 
@@ -31,6 +31,17 @@ def test_a_rate_stays_within_0_and_1_and_a_return_need_not(compared):
     assert compared(results)["groups"][0]["interval"] == [0, 1]
     returns = compared(results, "mean_return")
     assert returns["groups"][0]["interval"][0] < 0 and "50.0%" not in str(returns)
+
+
+def test_runs_of_an_edited_game_are_not_pooled(monkeypatch):
+    def run_of(path):
+        rules = {"values": {}, "fingerprint": path.name[0]}
+        figures = {"win_rate": 0.5, "opponent": "random"}
+        return RunInfo("TicTacToe-v0", {}, int(path.name[1]), evaluation=figures, rules=rules)
+
+    monkeypatch.setattr(comparing, "read_run", run_of)
+    groups = runs.compare(["a0", "a1", "b2"])["groups"]
+    assert [group["runs"] for group in groups] == [["a0", "a1"], ["b2"]]
 
 
 def test_runs_that_agree_keep_the_doubt_of_their_games(compared):
