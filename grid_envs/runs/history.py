@@ -4,8 +4,10 @@ from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any, Literal
 
-from grid_envs.core.fingerprint import RULES, kept_rules, require_same_rules
+from grid_envs.core.fingerprint import RULES, fingerprint, kept_rules, require_same_play, storable
+from grid_envs.core.game import Game
 from grid_envs.core.making import make_options
+from grid_envs.core.options import Options
 from grid_envs.runs.folder import RunInfo, stored_game
 from grid_envs.support import checks
 from grid_envs.support.console import tell
@@ -18,9 +20,7 @@ def require_same(had: Mapping[str, Any], given: Mapping[str, Any]) -> None:
     """Refuse a given value that is not the run's."""
     for name, value in had.items():
         if given.get(name, value) != value:
-            raise ValueError(
-                f"can't resume with {name} {_brief(given[name])}: the run has {_brief(value)}"
-            )
+            raise ValueError(_refusal(name, value, given[name]))
 
 
 def record(
@@ -58,17 +58,13 @@ def set_options(info: RunInfo, options: dict[str, Any]) -> None:
     """Give a run the options that it is evaluated with from now on."""
     before = make_options(info.env_id, **info.env_options)
     game = make_options(info.env_id, **options)
-    differing = _differences(before.as_dict(), game.as_dict())
-    if differing.keys() & {*game.rules(), *_SHAPE_THE_GAMES}:
-        info.measured["since"] = info.steps
-    info.env_options = options
-    info.rules = kept_rules(game)
+    _adopt(info, options, game, _differences(_values(before), _values(game)))
 
 
 def resume_game(
     folder: Path,
     info: RunInfo,
-    options: Mapping[str, Any],
+    given: Mapping[str, Any],
     may_differ: Collection[str],
     curriculum: Collection[str],
 ) -> bool:
@@ -76,39 +72,55 @@ def resume_game(
 
     :param curriculum: Options that the training itself changes and records, so any value will do.
     """
-    stored = stored_game(folder, info, options)
-    wanted = make_options(info.env_id, **options)
-    require_same_rules(info.rules, wanted, {*may_differ, *curriculum}, f"the run in {folder}")
+    had = _values(stored_game(folder, info, given))
+    wanted = _values(make_options(info.env_id, **given))
+    differing = _differences(had, wanted).keys() - {*curriculum}
+    options = {name: value for name, value in info.env_options.items() if name not in differing}
+    options |= {name: value for name, value in given.items() if name in differing}
+    game = make_options(info.env_id, **options)
 
-    differing = _differences(stored.as_dict(), wanted.as_dict()).keys() - {*curriculum}
-    kept = {name: value for name, value in info.env_options.items() if name not in differing}
-    kept |= {name: options[name] for name in differing if name in options}
-    game = make_options(info.env_id, **kept)
-    rules = kept_rules(game)
-
-    had = plain(stored.as_dict(), str)
     if info.rules:  # After an edit to a default, the stored options no longer tell what it was.
         had |= info.rules["values"] | {"observation": info.rules["observation"]}
-    changes = _differences(had, game.as_dict() | rules["values"])
+    changes = _differences(had, _values(game))
     changes.pop("gamma", None)  # Shaping follows the learner's.
     allowed = {*may_differ, *(game.rules() if RULES in may_differ else ())}
-    require_same(had, {name: value for name, value in changes.items() if name not in allowed})
-
-    if info.rules and info.rules["fingerprint"] not in (None, rules["fingerprint"]):
+    for name, value in changes.items():
+        if name not in allowed:
+            raise ValueError(
+                f"{_refusal(name, had[name], value)}. Give that option, or allow the difference "
+                f"with may_differ={[name]} or --may-differ {name}"
+            )
+    if info.rules and RULES not in may_differ:
+        require_same_play(info.rules, game, f"the run in {folder}")
+    if info.rules and info.rules["fingerprint"] not in (None, fingerprint(game.game)):
         had["fingerprint"] = info.rules["fingerprint"]
-        changes["fingerprint"] = rules["fingerprint"]
+        changes["fingerprint"] = fingerprint(game.game)
+
     record(info, "game", had, changes)
-    if changes.keys() & {"fingerprint", *game.rules(), *_SHAPE_THE_GAMES}:
-        info.measured["since"] = info.steps
-    info.env_options = kept
-    info.rules = rules
+    _adopt(info, options, game, changes)
     return bool(changes)
 
 
+def _adopt(
+    info: RunInfo, options: dict[str, Any], game: Options[Game], changed: Collection[str]
+) -> None:
+    """Points from before a change of the game itself no longer count toward the best."""
+    if not {"fingerprint", *game.rules(), *_SHAPE_THE_GAMES}.isdisjoint(changed):
+        info.measured["since"] = info.steps
+    info.env_options = options
+    info.rules = kept_rules(game)
+
+
+def _values(game: Options[Game]) -> dict[str, Any]:
+    return {name: storable(value) for name, value in game.as_dict().items()}
+
+
 def _differences(before: Mapping[str, Any], after: Mapping[str, Any]) -> dict[str, Any]:
-    """The values of `after` that differ, in plain form."""
-    had = plain(before, str)
-    return {name: value for name, value in plain(after, str).items() if had.get(name) != value}
+    return {name: value for name, value in after.items() if before[name] != value}
+
+
+def _refusal(name: str, had: object, given: object) -> str:
+    return f"can't resume with {name} {_brief(given)}: the run has {_brief(had)}"
 
 
 def _brief(value: object) -> str:

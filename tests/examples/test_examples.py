@@ -111,8 +111,9 @@ def test_self_play_learns_a_users_game_and_prints_a_command_that_imports_it(caps
     flags = ("--import", "tests.games.samples", "--episodes", 2)
     shown = script("train_self_play", *flags, "--env", "Kalah-v0", "--steps", 100_000)
     assert "grid-envs --import tests.games.samples play" in shown
-    untrained, trained = first_and_last("runs/self-play")
-    assert untrained < 0.6 and trained > 0.75
+    untrained, *_, trained = run_file("runs/self-play")["evaluations"]
+    assert untrained["steps"] == 0 and untrained["interval"][1] < trained["interval"][0]
+    assert evaluate("Kalah-v0", "runs/self-play", 400)["win_rate"] > 0.7
     assert "one player" in refusal(capsys, "train_self_play", *flags, "--env", "Catch-v0")
 
 

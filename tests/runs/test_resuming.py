@@ -91,7 +91,7 @@ def test_an_edited_default_or_rule_is_refused_unless_it_is_allowed():
     register()
     assert trained(opened("Climb-v0")).rules["values"] == {"goal": 3, "level": "flat"}
     register(default_goal=4)
-    with pytest.raises(ValueError, match="learnt with goal=3"):
+    with pytest.raises(ValueError, match="with goal 4: the run has 3"):
         opened("Climb-v0")
     as_it_was = opened("Climb-v0", {"goal": 3})
     assert not as_it_was.rules_changed and trained(as_it_was).env_options == {"goal": 3}
