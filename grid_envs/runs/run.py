@@ -162,6 +162,7 @@ class Run:
         self._default_opponent: object = None
         self._saved_steps = self.info.steps
         self._has_unsaved_steps = False
+        self._has_budget = script is not None
         self._step_limit = math.inf
         self._meter: Meter | None = None
         self._requests = StopRequests()
@@ -225,6 +226,7 @@ class Run:
         info.left = unspent("steps", steps, info.steps)
         if info.left and minutes is not None:
             info.left = unspent("seconds", 60 * checks.number("minutes", minutes, 0), info.seconds)
+        self._has_budget = True
         self._step_limit = steps
         if not info.left:
             tell(
@@ -296,6 +298,8 @@ class Run:
         from grid_envs.runs.sitting import Sitting
 
         info = self.info
+        if not (info.left or self._has_budget):
+            raise ValueError("the run has no budget: call set_budget before training")
         if not info.left:
             yield lambda _: False
             return

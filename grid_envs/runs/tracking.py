@@ -22,7 +22,7 @@ __all__ = ["EVALUATION_SEED", "Player", "Schedule", "Tracker", "kept_checkpoints
 
 EVALUATION_SEED = 10**5  # Its games' seeds are far above any that training uses.
 _PARTS = 10  # Of the budget. Each gets a point, while points take no more than their share.
-_MOST_SHARE = 0.25  # Of the time.
+_MOST_SHARE = 1 / 3  # Of the time.
 _MOST_FIRST_COST = 1.0  # What the first point takes beyond so many seconds counts as compiling.
 _GUESSED_COST = 0.25  # In seconds.
 _TRAINING_PER_EVALUATION = 22  # In time. It keeps any further points under 5% of it.

@@ -143,8 +143,9 @@ def clear_drafts(folder: Path) -> None:
 
 
 def model_files(folder: Path) -> list[str]:
-    """The files in a run folder or below it, but for hidden ones and those that every run has."""
+    """The files in a run folder or below it, but for links, hidden ones and those of every run."""
     entries = [each for each in folder.glob("[!.]*") if each.name not in _NOT_THE_MODELS]
+    entries = [each for each in entries if not each.is_symlink()]
     found = (file for entry in entries for file in (entry, *entry.rglob("*")) if file.is_file())
     return sorted(file.relative_to(folder).as_posix() for file in found)
 

@@ -36,7 +36,7 @@ def edit_run_file(folder, change):
 
 
 @pytest.mark.parametrize(
-    ("seconds_a_point", "least", "most"), [(0.01, 50, 200), (1.4, 11, 12), (10, 3, 5)]
+    ("seconds_a_point", "least", "most"), [(0.01, 50, 200), (1.4, 11, 12), (10, 3, 6)]
 )
 @pytest.mark.parametrize("budget", [{"steps": 600}, {"minutes": 1}, {"steps": 600, "minutes": 99}])
 def test_a_minutes_training_gets_a_point_at_each_tenth_that_it_can_afford(

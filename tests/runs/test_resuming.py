@@ -76,6 +76,11 @@ def test_a_setting_left_out_is_kept_and_a_changed_one_is_recorded_or_refused():
     ]
 
 
+def test_a_run_with_no_budget_says_so():
+    with pytest.raises(ValueError, match="set_budget"), opened().training("score"):
+        pass
+
+
 def test_the_seed_and_the_tracking_are_kept_when_left_out():
     run = opened(seed=5)
     run.track(evaluate_every=7, keep=2)
