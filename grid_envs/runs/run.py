@@ -116,32 +116,15 @@ class Run:
         self.path = self._claim.folder
         self.script = script
 
-        stored = _stored_run(self.path)
+        self.info = RunInfo(env_id, options, seed or 0, settings, rules=kept_rules(game), files=[])
         self.rules_changed = False
-        if stored is None:
-            rules = kept_rules(game)
-            self.info = RunInfo(env_id, options, seed or 0, settings, rules=rules, files=[])
-        elif not resume:
-            raise FileExistsError(
-                f"{self.path} already holds a run: pass resume=True, or choose another folder"
-            )
-        else:
-            self._require_own(stored, settings, also_resumes)
-            history.require_same(
-                {"env": stored.env_id, "seed": stored.seed},
-                {"env": env_id, "seed": stored.seed if seed is None else seed},
-            )
-            history.require_same(stored.settings, plain(settings, str))
-            if script is None:  # A script's flags are laid over the latest options.
-                staged = (name for stage in stored.stages for name in stage["options"])
-                curriculum = {*curriculum, *staged}
-            with consenting(trust):
-                self.rules_changed = history.resume_game(
-                    self.path, stored, options, self.may_differ, curriculum
+        if (stored := _stored_run(self.path)) is not None:
+            if not resume:
+                raise FileExistsError(
+                    f"{self.path} already holds a run: pass resume=True, or choose another folder"
                 )
-            check_archives(self.path, saved_files(self.path, stored))
-            stored.settings = settings
-            self.info = stored
+            self._require_own(stored, also_resumes)
+            self._go_on_with(stored, seed, curriculum)
         self.info.script = script or self.info.script
 
         self.game = make_options(env_id, **self.info.env_options).game
@@ -378,10 +361,27 @@ class Run:
         is_plain = len(self.path.parts) > 1 and not str(self.path).startswith("-")
         return str(self.path) if is_plain else f".{os.sep}{self.path}"
 
-    def _require_own(
-        self, stored: RunInfo, settings: Mapping[str, Any], also_resumes: str | None
-    ) -> None:
+    def _go_on_with(self, stored: RunInfo, seed: int | None, curriculum: Collection[str]) -> None:
+        """Put the stored run in place of the new one, unless the two contradict each other."""
+        wanted = self.info
+        history.require_same({"env": stored.env_id}, {"env": wanted.env_id})
+        if seed is not None:
+            history.require_same({"seed": stored.seed}, {"seed": seed})
+        history.require_same(stored.settings, plain(wanted.settings, str))
+        if self.script is None:  # A script's flags are laid over the latest options.
+            staged = (name for stage in stored.stages for name in stage["options"])
+            curriculum = {*curriculum, *staged}
+        with consenting(self.trust):
+            self.rules_changed = history.resume_game(
+                self.path, stored, wanted.env_options, self.may_differ, curriculum
+            )
+        check_archives(self.path, saved_files(self.path, stored))
+        stored.settings = wanted.settings
+        self.info = stored
+
+    def _require_own(self, stored: RunInfo, also_resumes: str | None) -> None:
         """A program is known by its name, and by those of its settings, to which it may add."""
+        settings = self.info.settings
         has_them = stored.settings.keys() <= settings.keys() and (stored.settings or not settings)
         if has_them and stored.script in (None, self.script, also_resumes):
             return
