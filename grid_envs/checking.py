@@ -1,25 +1,29 @@
 """`check`: random games through a game's rules as plain Python, and the same games compiled."""
 
 import contextlib
-import inspect
 import warnings
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
+from gymnasium import spaces
 
-from grid_envs.compiled import digest
 from grid_envs.compiled.jit import kernel
 from grid_envs.core import position as at
-from grid_envs.core.game import CHANCE, NO_MOVE, OVER, Game, defines
+from grid_envs.core.assumptions import forced_move_fault, require_repeatable
+from grid_envs.core.game import BITS, CHANCE, NO_MOVE, OVER, Game, defines
+from grid_envs.core.hidden import why_hidden
 from grid_envs.core.making import make_options
+from grid_envs.core.plain_play import helpers_uncompiled
 from grid_envs.core.rulebook import Rulebook, action_counts, first_board, observation_box
-from grid_envs.core.symmetry import symmetries_of
+from grid_envs.core.symmetry import declared_symmetries, symmetries_of
+from grid_envs.core.symmetry_trial import as_typed
 from grid_envs.errors import RulesError
 from grid_envs.support import checks
 from grid_envs.support.arrays import Array, Bools, Bytes, Floats, Struct
 
 _MOST_MOVES = 10_000  # In a game that doesn't say how long it can be.
+_LONGEST_ROUTE = 6  # Testing `moves_to` takes a replay for each position.
 
 
 class _Step(NamedTuple):
@@ -36,18 +40,22 @@ def check(id: str, episodes: int = 20, /, **options: object) -> None:
     """Play random games, and raise `RulesError` at the first thing that is wrong with the rules.
 
     The games run as plain Python first, `numba.njit` helpers included, so `print`, a debugger and
-    tracebacks work. The compiled rules then have to play them alike.
+    tracebacks work. The compiled rules then have to play them alike. If all is well, it prints
+    whether the game has hidden information.
     """
+    count = checks.integer("episodes", episodes, 1)
     chosen = make_options(id, **options)
     chosen = chosen.changed(shaping=dict.fromkeys(chosen.game.SHAPING, 1.0) or None)
-    game, count = chosen.game, checks.integer("episodes", episodes, 1)
-    with _helpers_uncompiled(game), np.errstate(over="ignore"):  # Machine integers wrap too.
+    game = chosen.game
+    with helpers_uncompiled(game):
         trial = _Trial(game)
         played = [list(trial.episode(np.random.default_rng(seed))) for seed in range(count)]
-    book = Rulebook(chosen)
-    for steps in played:
-        with book.naming_faults():
-            trial.compare(book, steps)
+    with _failing_only_compiled():
+        book = Rulebook(chosen)
+        for steps in played:
+            with book.naming_faults():
+                trial.compare(book, steps)
+        findings = _findings(game)
     worst = min(step.after[:-1].min() for steps in played for step in steps)
     if (chosen.illegal, chosen.reward) == ("end", "score") and worst < chosen.illegal_reward:
         warnings.warn(
@@ -55,6 +63,49 @@ def check(id: str, episodes: int = 20, /, **options: object) -> None:
             f"which pays {chosen.illegal_reward:g}: give illegal_reward a lower value in DEFAULTS",
             stacklevel=2,
         )
+    print(f"{id}: {count:,} random games show no mistake.", *findings)
+
+
+def _findings(game: Game) -> list[str]:
+    """Run the tests that tools run before they rely on a game, and say what the tools will do."""
+    require_repeatable(game)
+    if defines(game, "forced_move") and (fault := forced_move_fault(game)):
+        raise RulesError(f"{type(game).__name__}.forced_move {fault}")
+    if (evidence := why_hidden(game)) is not None:
+        findings = [
+            f"It has hidden information, since {evidence}, so greedy, mcts, search, analyse and "
+            "AlphaZero refuse it."
+        ]
+    elif defines(game, "visible") and game.HIDDEN is None:
+        raise RulesError(
+            f"{type(game).__name__}.visible would go unused, since no seat's observation was seen "
+            "to leave anything out: hide the same in observe, and set HIDDEN = True"
+        )
+    else:
+        findings = ["Every seat observes all that decides the game."]
+    if refusal := next((each.refusal for each in symmetries_of(game) if each.refusal), None):
+        findings.append(f"AlphaZero learns from no turned observations where {refusal}.")
+    if game.use.observation == BITS:
+        findings.append("Its default observation gives each bit of the board.")
+    return findings
+
+
+@contextlib.contextmanager
+def _failing_only_compiled() -> Iterator[None]:
+    """Reword the error that advises `check`, for rules that have just passed as plain Python."""
+    try:
+        yield
+    except RulesError as error:
+        if "grid_envs.check" not in str(error) or (cause := error.__cause__) is None:
+            raise
+        method = str(error).partition(" ")[0]
+        if isinstance(cause, TypeError):
+            advice = "A helper may give None in place of a number: return a number such as -1"
+        else:
+            advice = "If the fault is rare, more episodes may meet it as plain Python"
+        raise RulesError(
+            f"{method} raised {type(cause).__name__}: {cause}, but only when compiled. {advice}"
+        ) from None
 
 
 class _Trial:
@@ -64,9 +115,10 @@ class _Trial:
         self.game, self.moves = game, list[int]()
         self.first, self.box = first_board(game), observation_box(game)
         self.actions, self.outcomes = action_counts(game)
-        self.symmetries = symmetries_of(game)
-        is_still = np.array_equal(self.symmetries[0].action_order, range(self.actions))
-        self.require(is_still, "symmetries", "must begin with the identity")
+        declared_symmetries(game)
+        if (longest := game.longest()) is not None:
+            is_count = checks.is_integer(longest) and longest > 0
+            self.require(is_count, "longest", f"must give None or a count, not {longest!r}")
         self.loads = defines(game, "load") or not defines(game, "shown")
         is_fixed = all(np.array_equal(game.start(), self.first) for _ in range(20))
         self.require(is_fixed, "start", "gives different boards: use START_CHANCES for that")
@@ -99,8 +151,31 @@ class _Trial:
         return answer
 
     def filled(self, method: str, board: Array, seat: int, out: Array) -> Array:
+        if out.dtype.kind in "iu":
+            self.require_room(method, board, (seat,), out)
         self.ask(method, board, seat, out)
         return out
+
+    def require_room(self, method: str, board: Array, given: tuple[int, ...], out: Array) -> None:
+        """Call a method on arrays of int64, and refuse a number that their own dtype can't hold.
+
+        NumPy notices no overflow in arithmetic on whole arrays, and compiled code none at all.
+        """
+        arrays = {"the board": board, "the observation": out}
+        wide = {name: _widened(array) for name, array in arrays.items()}
+        if all(wide[name].dtype == array.dtype for name, array in arrays.items()):
+            return
+        try:
+            getattr(self.game, method)(wide["the board"], *given, wide["the observation"])
+        except Exception:  # The call on the game's own arrays reports it, if it arises there too.
+            return
+        for name, array in arrays.items():
+            if array.dtype.kind in "iu" and len(lost := _beyond(wide[name], array.dtype)):
+                raise self.error(
+                    method,
+                    f"puts {lost[0]} in {name}, which overflows its {array.dtype} and wraps "
+                    "around: use a wider dtype, or mask the bits with & if that is meant",
+                )
 
     def episode(self, rng: np.random.Generator) -> Iterator[_Step]:
         board, seat, chances, self.moves = self.first, 0, self.game.START_CHANCES, []
@@ -116,6 +191,7 @@ class _Trial:
                 choice = int(rng.choice(np.flatnonzero(before["legal"])))
                 self.moves.append(choice)
                 self.loading(board, seat, choice, before["legal"])
+                self.route(board)
             board, after = self.moved(method, board, seat, choice)
             yield _Step(method, choice, before, after, board)
             chances = 1 if after[-1] == CHANCE else max(chances - 1, 0)
@@ -128,13 +204,28 @@ class _Trial:
         self.views(board)
 
     def moved(self, method: str, board: Array, seat: int, choice: int) -> tuple[Array, Floats]:
-        board, rewards = board.copy(), np.zeros(self.game.players)
+        rewards = np.zeros(self.game.players)
+        self.require_room(method, board, (seat, choice), rewards)
+        board = board.copy()
         after = self.call(method, board, seat, choice, rewards)
-        known = [*range(self.game.players), OVER, *[CHANCE] * (self.outcomes and method == "play")]
-        fault = f"returned {after!r}: give a seat, OVER or, from play with a chance_count, CHANCE"
-        self.require(after in known, method, fault)
+        if after not in (*range(self.game.players), OVER):
+            self.require_chance(method, after)
         self.require(np.isfinite(rewards).all(), method, f"pays {rewards}, which is not finite")
         return board, np.append(rewards, after)
+
+    def require_chance(self, method: str, after: object) -> None:
+        """What is neither a seat nor `OVER` must be a `CHANCE` that may follow."""
+        seats = f"a seat from 0 to {self.game.players - 1}"
+        if after != CHANCE:
+            shown = after.item() if isinstance(after, np.generic) else after
+            raise self.error(method, f"returned {shown!r}: give {seats}, OVER or CHANCE")
+        if method == "resolve":
+            raise self.error(
+                method,
+                f"returned CHANCE, which only play may: give {seats} or OVER. Let one outcome "
+                "stand for several draws, or count those before the first move in START_CHANCES",
+            )
+        self.require(self.outcomes, method, "returned CHANCE, but chance_count gives no outcomes")
 
     def position(self, board: Array, seat: int) -> dict[str, Any]:
         mask = self.filled("legal", board, seat, np.zeros(self.actions, np.bool_))
@@ -148,35 +239,71 @@ class _Trial:
         """Every seat's observation and potentials."""
         seats, blank = range(self.game.players), np.zeros(self.box.shape, self.box.dtype)
         views = {"observe": [self.filled("observe", board, seat, blank.copy()) for seat in seats]}
-        self.require(all(map(self.box.contains, views["observe"])), "observe", f"leaves {self.box}")
+        for seen in views["observe"]:
+            self.require_within("observe", seen, self.box, "observation_space")
         for name in self.game.SHAPING:
             views[name] = [self.ask(name, board, seat) for seat in seats]
             self.require(np.isfinite(np.array(views[name], float)).all(), name, "is not finite")
         self.ask("text", board)
         self.ask("look", board)
+        for seat in seats if defines(self.game, "visible") else ():
+            blanked = self.call("visible", board.copy(), seat)
+            is_board = isinstance(blanked, np.ndarray) and blanked.shape == board.shape
+            self.require(is_board, "visible", f"must return a board of the shape {board.shape}")
+            for drawing in ("shown", "text", "look"):
+                self.ask(drawing, blanked)
         return views
 
+    def require_within(self, method: str, array: Array, box: spaces.Box, space: str) -> None:
+        fault = f"gives the shape {array.shape}, and {space} has {box.shape}"
+        self.require(array.shape == box.shape, method, fault)
+        if len(outside := np.argwhere(~((box.low <= array) & (array <= box.high)))):
+            place = tuple(outside[0].tolist())
+            raise self.error(
+                method,
+                f"leaves {space}: entry {list(place)} is {array[place]}, and may be from "
+                f"{box.low[place]} to {box.high[place]}",
+            )
+
     def loading(self, board: Array, seat: int, action: int, mask: Bools) -> None:
-        """A board from `load`, as it is or turned, must play like the one that was shown."""
+        """A board from `load` must play like the one that was shown, alone or in a batch."""
         shown = np.asarray(self.ask("shown", board))
-        self.require(shown in self.game.shown_space(), "shown", "leaves shown_space")
+        self.require_within("shown", shown, self.game.shown_space(), "shown_space")
+        is_alike = np.array_equal(self.call("shown_each", board[None].copy()), shown[None])
+        self.require(is_alike, "shown_each", "gives other boards than shown")
         if not self.loads:
             return
+        twin = self.call("load", as_typed(shown))
+        is_board = isinstance(twin, np.ndarray) and twin.shape == board.shape
+        self.require(is_board, "load", f"must return a board of the shape {board.shape}")
+        is_alike = np.array_equal(self.call("load_each", as_typed(shown)[None]), twin[None])
+        self.require(is_alike, "load_each", "gives other boards than load")
+        twin = twin.astype(board.dtype)
+        fault = "is not the opposite of shown: the board plays differently"
+        legal = self.filled("legal", twin, seat, np.zeros_like(mask))
+        self.require(np.array_equal(legal, mask), "load", fault)
         moved, after = self.moved("play", board, seat, action)
-        for number in sorted({0, len(self.moves) % len(self.symmetries)}):  # Each in its turn.
-            turn = self.symmetries[number]
-            twin = self.call("load", turn.boards(shown).astype(np.int64))
-            legal = self.filled("legal", twin, seat, np.zeros_like(mask))
-            is_alike = np.array_equal(legal, turn.masks(mask))
-            if is_alike:  # Or else the action may be illegal.
-                twin, twin_after = self.moved("play", twin, seat, int(turn.actions(action)))
-                is_alike = np.allclose(twin_after, after) and np.array_equal(
-                    self.game.shown(twin), turn.boards(self.game.shown(moved))
-                )
-            name, fault = "load", "is not the opposite of shown: the board plays differently"
-            if number:
-                name, fault = "symmetries", f"has a false pair, number {number} counting from 0"
-            self.require(is_alike, name, fault)
+        twin, twin_after = self.moved("play", twin, seat, action)
+        is_alike = np.array_equal(self.game.shown(twin), self.game.shown(moved))
+        self.require(is_alike and np.allclose(twin_after, after), "load", fault)
+
+    def route(self, board: Array) -> None:
+        """The moves that `moves_to` gives for an early board must lead to that board."""
+        if self.outcomes or len(self.moves) > _LONGEST_ROUTE:
+            return
+        shown = np.asarray(self.game.shown(board))
+        if (moves := self.call("moves_to", as_typed(shown))) is None:
+            return
+        reached = self.first
+        seat = 0
+        fault = f"gives {list(moves)}, which doesn't lead to its board by legal moves"
+        for action in moves:
+            self.require(seat != OVER, "moves_to", fault)
+            mask = self.filled("legal", reached, seat, np.zeros(self.actions, np.bool_))
+            self.require(action in np.flatnonzero(mask), "moves_to", fault)
+            reached, after = self.moved("play", reached, seat, action)
+            seat = int(after[-1])
+        self.require(np.array_equal(self.game.shown(reached), shown), "moves_to", fault)
 
     def compare(self, book: Rulebook[Game], steps: list[_Step]) -> None:
         """Play an episode again with the compiled rules."""
@@ -216,14 +343,12 @@ def _play(rules: Struct, position: Bytes, action: int, rewards: Floats) -> None:
     at.play(rules, position, action, rewards)
 
 
-@contextlib.contextmanager
-def _helpers_uncompiled(game: Game) -> Iterator[None]:
-    """Stand the Python functions in for `numba.njit` helpers, which would check no index."""
-    members = [each for _, each in inspect.getmembers(type(game)) if digest.python_function(each)]
-    with contextlib.ExitStack() as patches:
-        for plain in map(inspect.unwrap, digest.reach(*members)):
-            for name, value in digest.globals_of(plain).items():
-                if callable(value) and hasattr(value, "py_func") and not digest.is_ours(value):
-                    patches.callback(plain.__globals__.update, {name: value})
-                    plain.__globals__[name] = value.py_func
-        yield
+def _widened(array: Array) -> Array:
+    is_narrow = array.dtype.kind in "iu" and array.itemsize < 8
+    return array.astype(np.int64 if is_narrow else array.dtype)
+
+
+def _beyond(numbers: Array, dtype: np.dtype[np.integer[Any]]) -> Array:
+    """Those of the numbers that a dtype can't hold."""
+    lost: Array = numbers[numbers.astype(dtype) != numbers]
+    return lost

@@ -8,6 +8,7 @@ from typing import TypedDict
 import numpy as np
 
 from grid_envs.core import position as at
+from grid_envs.core.assumptions import require_repeatable
 from grid_envs.core.game import Game
 from grid_envs.core.options import Options
 from grid_envs.core.random_games import Specimen, is_built_in, random_plies, specimen_of
@@ -72,7 +73,8 @@ def require_same_rules(
 def require_same_play(kept: KeptRules, options: Options[Game], who: str) -> None:
     """Raise `ValueError` unless the game's class, given the stored values, plays as it did."""
     _check_form(kept, who)
-    if kept["fingerprint"] not in (None, *_fingerprints_now(kept, options)):
+    if not _plays_as_kept(kept, options):
+        require_repeatable(options.game)  # Else no two fingerprints would ever agree.
         raise ValueError(
             f"{who} learnt other rules: {type(options.game).__name__} now has other legal moves, "
             "odds, rewards or observations in the same seeded games. Undo the edit or train anew. "
@@ -96,22 +98,31 @@ def _check_form(kept: object, who: str) -> None:
         raise ValueError(f"the rules that {who} stored are damaged: {checks.brief(kept)}")
 
 
-def _fingerprints_now(kept: KeptRules, options: Options[Game]) -> list[str | None]:
-    """The fingerprint under the stored values, or nothing if the class refuses those by now."""
+def _plays_as_kept(kept: KeptRules, options: Options[Game]) -> bool:
+    """Whether the class has the stored fingerprint under the stored values, as far as is known."""
     if kept["fingerprint"] is None:
-        return []
-    now = options.rules() | {"observation": options.observation}
-    then = {**kept["values"], "observation": kept["observation"]}
+        return True
+    now = options.rules()
     changes = {
-        name: then[name] for name in now if name in then and then[name] != storable(now[name])
+        name: value
+        for name, value in kept["values"].items()
+        if name in now and value != storable(now[name])
     }
-    if not changes:
-        return [fingerprint(options.game)]
-    try:
-        as_learnt = options.parse(options.family, now | changes | {"opponent": None})
-    except (TypeError, ValueError):
-        return []
-    return [fingerprint(as_learnt.game)]
+    if not all(map(_holds_no_text, changes.values())):
+        return True  # A file's text is never given to the class, which might open it as a path.
+    if changes or kept["observation"] != options.observation:
+        as_learnt = now | changes | {"observation": kept["observation"], "opponent": None}
+        try:
+            options = options.parse(options.family, as_learnt)
+        except (TypeError, ValueError):  # The class no longer takes those values.
+            return False
+    return fingerprint(options.game) == kept["fingerprint"]
+
+
+def _holds_no_text(value: object) -> bool:
+    if isinstance(value, list):
+        return all(map(_holds_no_text, value))
+    return value is None or isinstance(value, int | float)
 
 
 @functools.lru_cache(maxsize=64)

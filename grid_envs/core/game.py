@@ -21,6 +21,9 @@ CHANCE = -102
 
 NO_MOVE = -1
 
+BITS = "bits"
+"""The kind of default observation that gives each bit of the board, the lowest first."""
+
 
 class Use(NamedTuple):
     """What an env asks of its game, beside the rules.
@@ -66,8 +69,8 @@ class Game(ABC):
         different boards that some seat observes alike.
     :param CHECKED: False compiles with no bounds checks and no allocation. It is faster, but a
         mistake can then corrupt memory, and an error leaves the game where it stopped.
-    :param FILLS_ALL: True promises that `legal` and `observe` write every entry, which saves
-        clearing their arrays first.
+    :param FILLS_ALL: In a built-in game, True promises that `legal` and `observe` write every
+        entry, which saves clearing their arrays. Any other game always gets cleared arrays.
     :param use: The `Use` that the env makes of the game. It is set before `__post_init__` runs.
     """
 
@@ -125,20 +128,47 @@ class Game(ABC):
     # What a learner sees.
 
     def observation_space(self) -> spaces.Box:
-        """The space that `observe` fills. By default: the flat board, then the seat as one-hot."""
+        """The space that `observe` fills. By default: the flat board, then the seat as one-hot.
+
+        A board whose numbers float32 would round, such as a bitboard, gives each cell's bits.
+        """
         board = self.start()
-        limits, counts = np.iinfo(board.dtype), [board.size, self.players]
-        low, high = (
-            np.repeat(np.array(end, np.float32), counts)
-            for end in ([limits.min, 0], [limits.max, 1])
-        )
+        if self.use.observation == BITS:
+            return spaces.Box(0, 1, (8 * board.nbytes + self.players,), np.float32)
+        limits = np.iinfo(board.dtype)
+        counts = [board.size, self.players]
+        low = np.repeat(np.array([limits.min, 0], np.float32), counts)
+        high = np.repeat(np.array([limits.max, 1], np.float32), counts)
         return spaces.Box(low, high)
 
     def observe(self, board: Array, seat: int, out: Array) -> None:
         """Fill a zeroed observation with the game as `seat` sees it."""
+        if self._observes_bits:
+            bits = 8 * board.itemsize
+            for cell in range(board.size):
+                for bit in range(bits):
+                    out[cell * bits + bit] = np.int64(board.flat[cell]) >> bit & 1
+            out[board.size * bits + seat] = 1
+            return
         for cell in range(board.size):
             out[cell] = board.flat[cell]
         out[board.size + seat] = 1
+        if board.itemsize > 2 and self._refuses_rounding:
+            for cell in range(board.size):
+                if np.int64(out[cell]) != board.flat[cell]:
+                    raise ValueError(
+                        "the default observation, of float32, would round a number of the board: "
+                        "set OBSERVATIONS = ('bits',) in the class, or define observe"
+                    )
+
+    @property
+    def _observes_bits(self) -> bool:
+        return self.use.observation == BITS
+
+    @property
+    def _refuses_rounding(self) -> bool:
+        """Where bits are on offer, whoever asks for the other kind accepts its rounding."""
+        return BITS not in self.OBSERVATIONS
 
     def symmetries(self) -> Sequence[tuple[Ints, Ints]]:
         """Pairs `(cells, actions)`, the identity first, under which the rules stay the same.
@@ -164,7 +194,8 @@ class Game(ABC):
     def load(self, shown: Array) -> Array:
         """The opposite of `shown`, for a start from a `"board"`. `ValueError` refuses one."""
         board = shown.astype(self.start().dtype)
-        if board.shape != self.start().shape or not np.array_equal(self.shown(board), shown):
+        fits = board.shape == self.start().shape
+        if not fits or np.asarray(self.shown(board)).tolist() != shown.tolist():
             raise ValueError(
                 f"{type(self).__name__} can't take {brief(shown.tolist())} as its board: the "
                 "values don't fit its dtype, or it defines shown but not load"
@@ -235,7 +266,8 @@ class Game(ABC):
     def forced_move(self, board: Array, seat: int, word: np.uint64, mask: Bools) -> int:
         """A move that no other can beat, which a search plays at no cost, or else `NO_MOVE`.
 
-        Without this method, a search with a model tries every move for a win on the spot.
+        Without this method, a search with a model tries every move for a win on the spot. It does
+        the same if, in some random games, this one passes such a win over or loses needlessly.
         """
         return NO_MOVE
 

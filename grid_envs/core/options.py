@@ -11,7 +11,8 @@ from typing import Any, Generic, Self, TypeVar
 import numpy as np
 
 from grid_envs import registry
-from grid_envs.core.game import Game, Use
+from grid_envs.core.game import BITS, Game, Use
+from grid_envs.core.plain_play import has_default_observation, has_wide_cells
 from grid_envs.core.start_lists import StartList, checked_starts
 from grid_envs.core.terms import Reward, Shaping, Terms, checked_reward, checked_shaping
 from grid_envs.registry import Family
@@ -46,6 +47,7 @@ class Options(Generic[GameT]):
     family: Family
     fields: Mapping[str, Any]  # The game's own.
     observation: str
+    observations: tuple[str, ...]  # The kinds that the game offers, the default first.
     mask_in_observation: bool
     illegal: str
     illegal_reward: float
@@ -60,20 +62,27 @@ class Options(Generic[GameT]):
     starts: StartList | None = None
 
     @classmethod
-    def parse(cls, family: Family, given: Mapping[str, Any]) -> Self:
-        """Check a user's keyword arguments and fill in the defaults."""
+    def parse(cls, family: Family, given: Mapping[str, Any], may_play: bool = True) -> Self:
+        """Check a user's keyword arguments and fill in the defaults.
+
+        :param may_play: False runs no rules, and takes any board to need its bits observed.
+        """
         game_class = family.load("game")
         names = field_names(game_class)
         _refuse_unknown(given, [*names, *COMMON_OPTIONS])
         game = game_class(**{name: _plain(given[name]) for name in names if name in given})
         players = checks.integer("players", game.players, 1, MAX_PLAYERS)
         defaults = _COMMON | (_ALONE if players == 1 else _AGAINST)
-        values = {"observation": game.OBSERVATIONS[0], **defaults, **game.DEFAULTS, **given}
+        kinds = game.OBSERVATIONS
+        if has_default_observation(game) and (not may_play or has_wide_cells(game)):
+            kinds = (BITS, *kinds)
+        values = {"observation": kinds[0], **defaults, **game.DEFAULTS, **given}
         gamma = values["gamma"]
         options = cls(
             family=family,
             fields={name: getattr(game, name) for name in names},
-            observation=checks.choice("observation", values["observation"], game.OBSERVATIONS),
+            observation=checks.choice("observation", values["observation"], kinds),
+            observations=kinds,
             mask_in_observation=checks.flag("mask_in_observation", values["mask_in_observation"]),
             illegal=checks.choice("illegal", values["illegal"], ILLEGAL_MODES),
             illegal_reward=checks.number("illegal_reward", values["illegal_reward"]),
@@ -103,6 +112,8 @@ class Options(Generic[GameT]):
         game_class = self.family.load("game")
         game: GameT = object.__new__(game_class)
         object.__setattr__(game, "use", Use(self.observation, *weights, named, self.opening))
+        if BITS in self.observations:
+            object.__setattr__(game, "OBSERVATIONS", self.observations)
         game_class.__init__(game, **self.fields)
         return game
 

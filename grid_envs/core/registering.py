@@ -32,9 +32,7 @@ def register(id: str, game_class: type[Game], **option_defaults: object) -> None
             "has that option. Rename the field, or give the option a default in DEFAULTS"
         )
     family = registry.family_of(game_class)
-    Options.parse(family, option_defaults)
-    if id in registry.PRESETS and not isinstance(registry.PRESETS[id].family.game, str):
-        del registry.PRESETS[id], gym.registry[id]
+    Options.parse(family, option_defaults, may_play=False)  # Its module may be only half run.
     summary = inspect.cleandoc(game_class.__doc__ or "").partition("\n")[0].removesuffix(".")
     registry.register(id, family, summary, option_defaults)
     if isinstance(family.game, type):

@@ -1,13 +1,16 @@
 """Rotations and reflections of a board, applied to observations, masks and actions alike."""
 
 import dataclasses
+import functools
 import itertools
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from grid_envs.core.game import Game, defines
+from grid_envs.core.game import Game
+from grid_envs.core.random_games import Specimen, is_built_in, specimen_of
+from grid_envs.core.symmetry_trial import FalseSymmetryError, observation_order
 from grid_envs.errors import RulesError
 from grid_envs.support.arrays import Array, Ints
 
@@ -32,7 +35,7 @@ class Symmetry:
     cell_order: Ints
     action_order: Ints
     plane_order: Ints | None = None  # For observations that hold a plane per action.
-    feature_order: Ints | None = None  # For flat ones: the old entry that each new entry shows.
+    feature_order: Ints | None = None  # For any others: the old entry that each new entry shows.
     refusal: str | None = None  # Why the observations can't be turned, if they can't.
 
     def __call__(self, observations: Any, masks: Array, actions: Any) -> tuple[Any, Array, Any]:
@@ -41,11 +44,7 @@ class Symmetry:
 
     def boards(self, boards: ArrayLike) -> Array:
         """Turn anything that ends in the board's shape."""
-        grids = np.asarray(boards)
-        lead = grids.shape[: -self.cell_order.ndim]
-        if grids.shape[len(lead) :] != self.cell_order.shape:
-            raise ValueError(f"boards must end in shape {self.cell_order.shape}: {grids.shape}")
-        return np.take(grids.reshape(*lead, self.cell_order.size), self.cell_order, -1)
+        return _reordered("boards", boards, self.cell_order)
 
     def observations(self, observations: Any) -> Any:
         """Turn observations of the env's own kind, with their masks if they hold any."""
@@ -74,28 +73,68 @@ class Symmetry:
 
 
 def symmetries_of(game: Game) -> list[Symmetry]:
-    """A game's symmetries, checked for their form. `grid_envs.check` tests that they are true."""
-    shown, box = np.asarray(game.shown(game.start())), game.observation_space()
+    """A game's symmetries. Those of a user's game are tested, and a false one is a `RulesError`."""
+    declared = declared_symmetries(game)
+    if is_built_in(game):
+        return declared
+    orders = tuple(each.cell_order.tobytes() + each.action_order.tobytes() for each in declared)
+    return list(verified_symmetries(specimen_of(game), orders))
+
+
+def declared_symmetries(game: Game) -> list[Symmetry]:
+    """A game's symmetries, checked only for their form. They turn observations as boards."""
+    name = type(game).__name__
+    shapes = (np.shape(game.shown(game.start())), (game.action_count(),))
     found = []
     for pair in game.symmetries():
-        cells, actions = (np.array(each, np.int64) for each in pair)
-        for order, shape in (cells, shown.shape), (actions, (game.action_count(),)):
-            if order.shape != shape or (np.sort(order, None) != np.arange(order.size)).any():
-                raise RulesError(
-                    f"{type(game).__name__}.symmetries must give pairs of orders, one of the cells "
-                    f"in the shape {shown.shape} and one of the actions, with each number once"
-                )
-        features, refusal = None, None
-        if not (defines(game, "observe") or defines(game, "shown")):  # The seat follows the cells.
-            features = np.r_[cells.ravel(), cells.size : box.shape[0]]
-        elif box.shape[-cells.ndim :] != cells.shape or not defines(game, "observe"):
-            refusal = f"their shape {box.shape} doesn't end in that of the board, {cells.shape}"
-        found.append(Symmetry(cells, actions, None, features, refusal))
+        orders = [np.array(each, np.int64) for each in pair]
+        if tuple(order.shape for order in orders) != shapes or not all(map(_is_order, orders)):
+            raise RulesError(
+                f"{name}.symmetries must give pairs of orders, one of the cells in the shape "
+                f"{shapes[0]} and one of the actions, with each number once"
+            )
+        found.append(Symmetry(cell_order=orders[0], action_order=orders[1]))
+    if not found or not (_is_identity(found[0].cell_order) and _is_identity(found[0].action_order)):
+        raise RulesError(f"{name}.symmetries must begin with the identity")
     return found
 
 
-def _reordered(name: str, rows: ArrayLike, order: Ints) -> Array:
-    given = np.asarray(rows)
-    if given.shape[-1:] != order.shape:
+@functools.lru_cache(maxsize=32)
+def verified_symmetries(specimen: Specimen, orders: object = None) -> list[Symmetry]:
+    """The symmetries, each with its own way to turn observations. `orders` only keys the cache."""
+    book = specimen.book
+    identity, *others = declared_symmetries(book.game)
+    entries = np.arange(book.box.low.size).reshape(book.box.shape)
+    found = [dataclasses.replace(identity, feature_order=entries)]
+    for number, turn in enumerate(others, 1):
+        try:
+            order = observation_order(book, turn)
+        except FalseSymmetryError as fault:
+            raise RulesError(
+                f"{type(book.game).__name__}.symmetries has a false pair, number {number} counting "
+                f"from 0: {fault}"
+            ) from None
+        refusal = f"no order of their entries was found to follow symmetry number {number}"
+        found.append(
+            dataclasses.replace(turn, refusal=refusal)
+            if order is None
+            else dataclasses.replace(turn, feature_order=order)
+        )
+    return found
+
+
+def _is_order(order: Ints) -> bool:
+    return _is_identity(np.sort(order, None))
+
+
+def _is_identity(order: Ints) -> bool:
+    return np.array_equal(order.ravel(), np.arange(order.size))
+
+
+def _reordered(name: str, items: ArrayLike, order: Ints) -> Array:
+    """Items that end in the shape of `order`, which holds the old flat index of each new entry."""
+    given = np.asarray(items)
+    lead = given.shape[: -order.ndim]
+    if given.shape[len(lead) :] != order.shape:
         raise ValueError(f"{name} must end in shape {order.shape}: {given.shape}")
-    return np.take(given, order, -1)
+    return np.take(given.reshape(*lead, order.size), order, -1)

@@ -10,7 +10,7 @@ import numpy as np
 
 from grid_envs.core.agent import Finding
 from grid_envs.core.evaluator import Evaluate, checked
-from grid_envs.core.game import NO_MOVE, defines
+from grid_envs.core.game import NO_MOVE
 from grid_envs.core.position import ENDED, PHASE, TURN
 from grid_envs.core.streams import draw_many
 from grid_envs.planning import playouts, selection, tree
@@ -72,7 +72,7 @@ class Search:
         self.steps, self.settings, book, options = steps, settings, steps.book, steps.options
         self._evaluate, self._discount = evaluate, checks.number("discount", discount, 0, 1)
         self._forced = 0
-        if steps.is_decisive and defines(book.game, "forced_move"):
+        if steps.is_decisive and steps.has_forced_move:
             self._forced = book.method("forced_move")
         elif steps.is_decisive and evaluate is not None:
             # A policy that never plays some kind of win would hide it from the search for good.

@@ -1,5 +1,7 @@
 """The simulator: any game's `Steps`, behind checks of everything that a user passes in."""
 
+import functools
+import math
 from collections.abc import Iterable, Mapping
 from typing import Any, Self
 
@@ -14,6 +16,7 @@ from grid_envs.core.options import Options
 from grid_envs.core.position import ENDED, PHASE, TURN
 from grid_envs.core.rulebook import Rulebook
 from grid_envs.core.starts import as_array
+from grid_envs.core.symmetry import Symmetry
 from grid_envs.errors import IllegalMoveError
 from grid_envs.planning.keys import fill_keys
 from grid_envs.planning.states import States, positions_of, require_same_rules, rules_of
@@ -58,10 +61,11 @@ class Simulator:
         self.players: int = game.players
         self.action_count: int = engine.action_count
         self.observation_space = engine.observation_space()
-        self.symmetries = engine.symmetries()
-        self._cell_orders = np.array(
-            [each.cell_order.ravel() for each in self.symmetries], np.int64
-        )
+
+    @functools.cached_property
+    def symmetries(self) -> list[Symmetry]:
+        """The identity first. Those of a user's game are tested, and a false one is refused."""
+        return self._engine.symmetries()
 
     def __reduce__(self) -> tuple[Any, ...]:
         return self._of, (self._steps.options,)
@@ -174,10 +178,14 @@ class Simulator:
 
         With `symmetric`, a position has the same key as all its rotations and reflections.
         """
-        positions, keys = self._positions(states), np.full(len(states), ~np.uint64(0))
-        orders = self._cell_orders if checks.flag("symmetric", symmetric) else self._cell_orders[:1]
-        boards = self._book.shown(positions).reshape(-1, orders.shape[1]).astype(np.int64)
-        fill_keys(boards, positions, orders, keys)
+        positions = self._positions(states)
+        shown = self._book.shown(positions)
+        cells = math.prod(shown.shape[1:])
+        orders = np.arange(cells, dtype=np.int64)[None]
+        if checks.flag("symmetric", symmetric):
+            orders = np.array([each.cell_order.ravel() for each in self.symmetries], np.int64)
+        keys = np.full(len(states), ~np.uint64(0))
+        fill_keys(shown.reshape(-1, cells).astype(np.int64), positions, orders, keys)
         return keys
 
     # Internals, which the search shares.

@@ -9,7 +9,9 @@ import numpy as np
 from grid_envs.compiled.jit import inline, kernel
 from grid_envs.compiled.memory import copy_bytes, stack_array
 from grid_envs.core import position as at
+from grid_envs.core.assumptions import forced_move_fault, require_repeatable
 from grid_envs.core.episode import shaping
+from grid_envs.core.game import defines
 from grid_envs.core.options import MAX_PLAYERS, GameT, Options
 from grid_envs.core.paying import Payer
 from grid_envs.core.position import ENDED, PHASE, TO_MOVE, TO_RESOLVE, TURN
@@ -33,9 +35,16 @@ class Steps(Generic[GameT]):
     def __init__(self, options: Options[GameT], guide: str | None = None) -> None:
         self.options = options.changed(**{**self.CANT_CARRY, "opponent": guide})
         self.book, self.payer = Rulebook(self.options), Payer(self.options)
+        require_repeatable(self.options.game)
         self.guide = self.book.method(guide) if guide else 0
         # Whether only the outcome pays, so that nothing beats a win.
         self.is_decisive = options.reward_terms == ({"outcome": 1}, []) and not options.shaping
+
+    @functools.cached_property
+    def has_forced_move(self) -> bool:
+        """Whether the game has its own `forced_move`, and that has stood its test."""
+        game = self.options.game
+        return defines(game, "forced_move") and forced_move_fault(game) is None
 
     @staticmethod
     def for_playing(trained: Options[GameT]) -> Mapping[str, object]:

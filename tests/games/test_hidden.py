@@ -83,3 +83,12 @@ def test_a_game_has_the_last_word():
         hidden.refuse_if_hidden(make_options("Mine-v0").game, "mcts")
     with pytest.raises(TypeError, match=r"Mine\.HIDDEN"):
         hidden.is_hidden(type("Mine", (Nim,), {"HIDDEN": "no"})())
+
+
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [({}, "Every seat observes all"), (HIDDEN["mines"], "It has hidden information, since the")],
+)
+def test_check_reports_the_answer(options, words, capsys):
+    grid_envs.check("Secretive-v0", 1, **options)
+    assert words in capsys.readouterr().out

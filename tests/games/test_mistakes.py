@@ -165,6 +165,18 @@ def scribbling(self, board, seat, out=None):
     return 0.0
 
 
+def adding(amount):
+    def play(self, board, seat, action, rewards):
+        board += np.array(amount).astype(board.dtype)  # NumPy says nothing if a whole array wraps.
+        return seat
+
+    return play
+
+
+def hundredfold(self, board, seat, out):
+    out[:] = board.astype(np.int64) * 100
+
+
 def left_and_right(actions):
     return lambda self: [(np.arange(3), np.arange(15)), (np.arange(3)[::-1], actions.ravel())]
 
@@ -182,13 +194,40 @@ def left_and_right(actions):
         ({"action_name": lambda self, action: str(action % 5)}, "action_name gives '0' for 5"),
         ({"load": lambda self, shown: shown[::-1].copy()}, "load is not the opposite of shown"),
         ({"shown_space": lambda self: spaces.Box(0, 4, (3,), np.int8)}, "shown leaves"),
+        ({"longest": lambda self: 0}, "longest must give None or a count"),
+        ({"shown_each": lambda self, boards: boards + 1}, "shown_each gives other boards"),
+        ({"load_each": lambda self, shown: shown * 0}, "load_each gives other boards"),
+        ({"moves_to": lambda self, shown: []}, r"moves_to gives \[\], which doesn't lead"),
+        ({"visible": lambda self, board, seat: None}, "visible must return a board"),
+        ({"visible": lambda self, board, seat: board * 0}, "visible would go unused"),
+        ({"play": adding(125)}, "play puts 130 in the board, which overflows its int8"),
+        (
+            {
+                "play": adding(-1),
+                "start": lambda self: np.ones(3, np.uint8) + np.eye(3, dtype="B")[0],
+            },
+            "play puts -1 in the board, which overflows its uint8",
+        ),
+        (
+            {
+                "observe": hundredfold,
+                "observation_space": lambda self: spaces.Box(-128, 127, (3,), "b"),
+            },
+            "observe puts 500 in the observation",
+        ),
+        ({"play": lambda *_: CHANCE}, "play returned CHANCE, but chance_count"),
+        (
+            {"play": lambda *_: CHANCE, "resolve": lambda *_: CHANCE, "chance_count": lambda _: 1}
+            | {"odds": lambda self, board, seat, odds: odds.fill(1)},
+            "resolve returned CHANCE, which only play may",
+        ),
         ({"text": lambda self, board: board[3]}, "text raised IndexError"),
         (
             {
                 "observation_space": lambda self: spaces.Box(0, 1, (5,)),
                 "observe": lambda *given: Nim.observe(*given),
             },
-            "observe leaves Box",
+            "observe leaves observation_space: entry \\[0\\] is 5.0",
         ),
     ],
 )
@@ -210,10 +249,32 @@ def dice(self, board, seat):
     return np.random.random()  # noqa: NPY002
 
 
+@pytest.mark.filterwarnings("ignore:overflow encountered")
 @pytest.mark.parametrize("worth", [narrow_sum, dice])
 def test_check_reports_rules_that_differ_when_compiled(worth):
     with pytest.raises(RulesError, match="SHAPING gives another answer when compiled"):
         grid_envs.check(nim_with(worth=worth, SHAPING=("worth",)))
+
+
+def test_check_leaves_numpys_warning_of_an_overflow_in_sight():
+    def worth(self, board, seat):
+        return float(np.int64(board[0]) * np.int64(2**62))
+
+    with pytest.warns(RuntimeWarning, match="overflow"):
+        grid_envs.check(nim_with(worth=worth, SHAPING=("worth",)), 1)
+
+
+def owner(piece):
+    return None if piece == 5 else piece
+
+
+def test_check_explains_a_fault_that_only_compiled_code_has():
+    def worth(self, board, seat):
+        return owner(board[0]) != seat
+
+    with pytest.raises(RulesError, match=r"worth .*only when compiled.*None") as caught:
+        grid_envs.check(nim_with(worth=worth, SHAPING=("worth",)), 1)
+    assert "grid_envs.check" not in str(caught.value) and caught.value.__suppress_context__
 
 
 def test_check_warns_if_a_forfeit_pays_better_than_a_loss():
