@@ -1,19 +1,14 @@
 """Flags that several commands take."""
 
 import os
-import re
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
 from grid_envs.core.consent import consenting
 from grid_envs.registry import PRESETS, agent_entry_points, preset
-from grid_envs.support.checks import brief
 from grid_envs.support.key_values import parse_key_values, split_at_commas
-
-if TYPE_CHECKING:
-    from grid_envs.records import Record
 
 Target = Annotated[str, typer.Argument(metavar="ID", help="An environment ID, or a run folder.")]
 Options = Annotated[
@@ -49,12 +44,6 @@ Opponent = Annotated[
     str | None, typer.Option(help="An agent for the other seats, or one each with commas between.")
 ]
 MaxSteps = Annotated[int, typer.Option(min=1, help="Stop a game after this many steps.")]
-RecordSource = Annotated[str, typer.Argument(help="A .json, .psq or SGF file, or moves: h8i9j10.")]
-Rule = Annotated[
-    str | None, typer.Option(help="freestyle, exact or renju, for a .psq, SGF or move list.")
-]
-
-_FILE_NAME = re.compile(r"[/\\]|\.[a-z]{2}", re.IGNORECASE)  # What no list of moves holds.
 
 
 def resolve(
@@ -107,16 +96,3 @@ def split_players(text: str) -> list[str]:
         else:
             players.append(part.strip())
     return players
-
-
-def load_record(file: str, rule: str | None) -> "Record":
-    """Read a record's file, or a move list that was pasted in place of the file's name."""
-    from grid_envs.records import formats, move_list
-
-    # `os.path.exists` takes a name that is too long for a file.
-    if os.path.exists(file) or _FILE_NAME.search(file) or not move_list.begins(file):  # noqa: PTH110
-        return formats.load(file, rule)
-    try:
-        return formats.parse(file, rule)
-    except ValueError as error:
-        raise ValueError(f"{brief(file)} is neither a file nor a game: {error}") from None

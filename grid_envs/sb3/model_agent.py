@@ -46,13 +46,23 @@ class ModelAgent(EvaluatorAgent):
         self.evaluator = ModelEvaluator(self.model)
         self._memory = None
 
-    def _logits(self, engine: Engine[Any], games: Ints) -> Array:
-        if not self.evaluator.heads.is_recurrent:
-            return super()._logits(engine, games)
+    def memory(self, engine: Engine[Any]) -> object:
+        return None if self._memory is None else self._memory.stored(engine)
+
+    def set_memory(self, engine: Engine[Any], memory: object) -> None:
+        if self.evaluator.heads.is_recurrent:
+            self._seat_memory().restore(engine, memory)
+
+    def _seat_memory(self) -> SeatMemory:
         if self._memory is None:
             layers, _, units = cast(Any, self.policy).lstm_hidden_state_shape
             self._memory = SeatMemory((2, layers, units))
-        memory = self._memory
+        return self._memory
+
+    def _logits(self, engine: Engine[Any], games: Ints) -> Array:
+        if not self.evaluator.heads.is_recurrent:
+            return super()._logits(engine, games)
+        memory = self._seat_memory()
         inputs = *engine.observe(games, self._kind(engine)), memory.recall(engine, games, 0.0)
         logits, remembered = self._recur(*inputs)
         memory.store(engine, games, remembered)

@@ -1,10 +1,11 @@
 """Finding what an SB3 model learns from, and keeping that in every file that it is saved to."""
 
+import dataclasses
 import pickle
 import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import gymnasium as gym
 from stable_baselines3.common.base_class import BaseAlgorithm
@@ -20,6 +21,9 @@ from grid_envs.core.env import GridEnv
 from grid_envs.core.origin import MARK, Origin
 from grid_envs.core.vector import GridVectorEnv
 from grid_envs.sb3.model_file import ModelFile, read_statistics
+
+_DESCRIBED_ID = re.compile(r"<([^<> ]+)>")
+_DESCRIBED_CLASS = re.compile(r"<(\w+)(?=<)")
 
 # Wrappers that change nothing that a model sees, does or is paid, or whose work an agent does too.
 _HARMLESS = {
@@ -46,33 +50,62 @@ _HARMLESS = {
 
 def env_origin(env: VecEnv | None) -> Origin | None:
     """What a model learns from in this env, or None if that isn't ours or can't be asked."""
-    inner, wrappers = env, list[type]()
-    while isinstance(inner, VecEnvWrapper):
-        wrappers.append(type(inner))
-        inner = inner.venv
-    if isinstance(games := getattr(inner, "games", None), GridVectorEnv):
-        origin = Origin.of(getattr(games.spec, "id", None), [games.engine.options])
-    elif isinstance(inner, DummyVecEnv):
-        ours = [each.unwrapped for each in inner.envs if isinstance(each.unwrapped, GridEnv)]
-        if not ours:
-            return None
-        origin = Origin.of(
-            getattr(ours[0].spec, "id", None), [game.engine.options for game in ours]
-        )
-        wrappers += [wrapper for each in inner.envs for wrapper in _wrappers_of(each)]
-    else:  # Only plain data is sure to come out of another process.
-        if inner is None or getattr(inner, "closed", False):
-            return None
-        marks = [*filter(None, map(Origin.marked_on, inner.get_attr("action_space")))]
-        shown = "".join(inner.env_method("__str__"))  # As in <Monitor<InARowEnv<Gomoku-v0>>>.
-        ids, names = re.findall(r"<([^<> ]+)>", shown), re.findall(r"<(\w+)(?=<)", shown)
-        variants = [variant for mark in marks for variant in mark.variants] or [{}]
-        origin = Origin(marks[0].family if marks else None, next(iter(ids), None), variants)
-        wrappers += [each for each in _subclasses(gym.Wrapper) if each.__name__ in names]
-    suspects = [each for each in dict.fromkeys(wrappers) if not _is_harmless(each)]
-    origin.wrappers = [each.__name__ for each in suspects if _may_change_play(each)]
-    origin.reward_wrappers = [each.__name__ for each in suspects if not _may_change_play(each)]
-    return origin
+    outer_wrappers: list[type] = []
+    while isinstance(env, VecEnvWrapper):
+        outer_wrappers.append(type(env))
+        env = env.venv
+    if env is None or (found := _batch_origin(env)) is None:
+        return None
+    wrappers = dict.fromkeys(outer_wrappers + found.wrappers)
+    suspects = [each for each in wrappers if not _is_harmless(each)]
+    return dataclasses.replace(
+        found.origin,
+        wrappers=[each.__name__ for each in suspects if _may_change_play(each)],
+        reward_wrappers=[each.__name__ for each in suspects if not _may_change_play(each)],
+    )
+
+
+class _Found(NamedTuple):
+    """The games of a batch, and the classes of the wrappers around each."""
+
+    origin: Origin
+    wrappers: list[type]
+
+
+def _batch_origin(env: VecEnv) -> _Found | None:
+    if isinstance(games := getattr(env, "games", None), GridVectorEnv):
+        return _Found(Origin.of(getattr(games.spec, "id", None), [games.engine.options]), [])
+    if isinstance(env, DummyVecEnv):
+        return _local_origin(env.envs)
+    return None if getattr(env, "closed", False) else _workers_origin(env)
+
+
+def _local_origin(envs: list[gym.Env[Any, Any]]) -> _Found | None:
+    ours = [each.unwrapped for each in envs if isinstance(each.unwrapped, GridEnv)]
+    if not ours:
+        return None
+    origin = Origin.of(getattr(ours[0].spec, "id", None), [game.engine.options for game in ours])
+    return _Found(origin, [wrapper for each in envs for wrapper in _wrappers_of(each)])
+
+
+def _workers_origin(env: VecEnv) -> _Found:
+    """Only text is sure to come out of a worker. A spec or a class that can't be pickled kills it.
+
+    So the options come from the mark on each action space, and the ID and the wrappers from
+    Gymnasium's description of each env, as in `<Monitor<Mirrored<InARowEnv<Gomoku-v0>>>>`.
+    """
+    marks = [mark for space in env.get_attr("action_space") if (mark := Origin.marked_on(space))]
+    described = "".join(env.env_method("__str__"))
+    env_ids = _DESCRIBED_ID.findall(described)
+    class_names = _DESCRIBED_CLASS.findall(described)
+    origin = Origin(
+        family=marks[0].family if marks else None,
+        env_id=env_ids[0] if env_ids else None,
+        variants=[variant for mark in marks for variant in mark.variants] or [{}],
+        rules=tuple(rules for mark in marks for rules in mark.rules),
+    )
+    wrappers = [each for each in _subclasses(gym.Wrapper) if each.__name__ in class_names]
+    return _Found(origin, wrappers)
 
 
 def _wrappers_of(env: gym.Env[Any, Any]) -> Iterator[type]:
@@ -125,17 +158,21 @@ class _Keeper:
 
     def __init__(self, model: BaseAlgorithm) -> None:
         self._model = model
-        self._env, self._origin = model.env, env_origin(model.env)
+        self._env = model.env
+        self._origin = env_origin(model.env)
 
     def origin(self) -> Origin | None:
         """That of the model's env. Workers are asked once: by the last save they may be dead."""
         env = self._model.env
-        if env is not self._env or not isinstance(env and env.unwrapped, SubprocVecEnv):
-            self._env, self._origin = env, env_origin(env)
+        has_workers = env is not None and isinstance(env.unwrapped, SubprocVecEnv)
+        if env is not self._env or not has_workers:
+            self._env = env
+            self._origin = env_origin(env)
         return self._origin
 
     def __reduce__(self) -> tuple[Any, ...]:
-        origin, statistics = self.origin(), self._model.get_vec_normalize_env()
+        origin = self.origin()
+        statistics = self._model.get_vec_normalize_env()
         kept = {
             "origin": origin and origin.text(),
             "statistics": statistics and pickle.dumps(statistics),

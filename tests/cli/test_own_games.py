@@ -70,11 +70,10 @@ def test_an_unseeded_game_from_a_board_replays_exactly(env_id, board):
     np.testing.assert_array_equal(last_board(record), env.unwrapped.board)
 
 
-def test_a_record_gives_no_start_that_would_hand_the_turn_to_another_seat():
+def test_a_records_start_names_the_seat_that_its_board_does_not_tell():
     record = records.Record("Pig-v0", {}, [1], stream=0)
     assert record.start(0) == {"board": [0] * 5}
-    with pytest.raises(ValueError, match="whose turn"):
-        record.start(1)
+    assert record.start(1) == {"board": [0] * 5, "turn": 1}
 
 
 @pytest.mark.parametrize(

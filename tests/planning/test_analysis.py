@@ -7,7 +7,6 @@ from PIL import Image
 
 from grid_envs import ENV_IDS, records
 from grid_envs.agents import MCTS
-from grid_envs.core.making import solve_game
 from grid_envs.planning import Simulator, analyse, search
 from tests.driving import command, episode, started
 from tests.games.samples import SAMPLE_IDS
@@ -43,17 +42,15 @@ def test_proven_values_are_those_of_plain_negamax_and_lines_bear_them_out(agent,
             assert info["winner"] == {1: found.seat, 0: -1, -1: 1 - found.seat}[move.value]
 
 
-def test_2048s_values_are_the_solvers():
-    options = {"size": 2}
-    env = started("Grid2048-v0", start={"board": [[16, 8], [2, 2]]}, **options)
-    sim = Simulator("Grid2048-v0", **options)
+@pytest.mark.parametrize("board", [[[16, 8], [4, 4]], [[32, 4], [2, 2]]])
+@pytest.mark.parametrize("agent", ["perfect", "mcts:simulations=5000"])
+def test_2048s_values_are_the_solvers(agent, board):
+    env = started("Grid2048-v0", start={"board": board}, size=2)
+    sim = Simulator("Grid2048-v0", size=2)
     exact = exact_worths(sim, sim.from_env(env), 1)[0]
-    for agent, least in (("perfect", 2), ("mcts:simulations=5000", 1)):
-        proven = [move for move in analyse(env, agent, seed=0).moves if move.proven]
-        assert len(proven) >= least
-        for move in proven:
-            assert move.value == pytest.approx(exact[move.action], rel=1e-5)
-    assert exact.max() < solve_game("Grid2048-v0", **options)["value"]
+    best, other = analyse(env, agent, seed=0).moves
+    assert best.proven and other.proven and best.value > 3 * other.value
+    assert [best.value, other.value] == pytest.approx(exact[[best.action, other.action]], rel=1e-5)
 
 
 @pytest.mark.parametrize("leaves", [2, 16])
