@@ -77,7 +77,8 @@ def test_a_records_start_names_the_seat_that_its_board_does_not_tell():
 
 
 @pytest.mark.parametrize(
-    ("env_id", "measure"), [("Kalah-v0", "win rate"), ("Pig-v0", "win rate"), ("Catch-v0", "score")]
+    ("env_id", "measure"),
+    [("Kalah-v0", "mean return"), ("Pig-v0", "mean return"), ("Catch-v0", "score")],
 )
 def test_it_trains_into_a_run_folder_that_the_commands_take(env_id, measure, capsys):
     model = MaskablePPO("MlpPolicy", make_vec_env(env_id, 16), n_steps=16, n_epochs=1, seed=0)
