@@ -16,8 +16,9 @@ from grid_envs.ui import watch
 
 
 def main() -> None:
-    parser = runs.argument_parser(__doc__, name="alphazero", env="Gomoku-v0", minutes=30)
-    parser.set_defaults(episodes=100)
+    parser = runs.argument_parser(
+        __doc__, name="alphazero", env="Gomoku-v0", minutes=30, episodes=100
+    )
     args = parser.parse_args()
     # Random openings vary the final games of five in a row. In tic-tac-toe, they would decide them.
     needs_openings = args.env in (None, "Gomoku-v0", "Renju-v0", "MultiTicTacToe-v0")

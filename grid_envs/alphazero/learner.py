@@ -1,52 +1,62 @@
 """The learner, which ties self-play, fitting and the run folder together."""
 
-import copy
 import dataclasses
 import math
 import os
 import secrets
 import tempfile
-from collections.abc import Callable, Iterator, Mapping
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from collections.abc import Collection, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import torch
 from torch import nn
 
+from grid_envs.agents import MCTS
 from grid_envs.agents.module_evaluator import ModuleEvaluator
-from grid_envs.alphazero import saving
-from grid_envs.alphazero.fitting import Fitter, Replay
-from grid_envs.alphazero.networks import default_network
-from grid_envs.alphazero.self_play import Moves, SelfPlay, allowed_opening, first_positions
-from grid_envs.alphazero.settings import Sample, Settings
-from grid_envs.compiled.threads import usable_cores
+from grid_envs.alphazero.fitting import new_optimizer, resumed_optimizer
+from grid_envs.alphazero.learner_file import LearnerState, read_state, write_state
+from grid_envs.alphazero.network_file import NetworkFile
+from grid_envs.alphazero.network_state import NetworkState, loose_attributes, set_value_unit
+from grid_envs.alphazero.networks import BoardNetwork, LineNetwork, default_network
+from grid_envs.alphazero.positions_file import read_positions, write_positions
+from grid_envs.alphazero.replay import Experience
+from grid_envs.alphazero.rounds import Rounds
+from grid_envs.alphazero.sample import Sample, allowed_opening
+from grid_envs.alphazero.self_play import Turn
+from grid_envs.alphazero.settings import Settings
+from grid_envs.core.agent import name_of
 from grid_envs.core.evaluator import checked
+from grid_envs.core.fingerprint import kept_rules
+from grid_envs.core.hidden import refuse_if_hidden
 from grid_envs.core.making import make_options
 from grid_envs.core.origin import MARK, Origin
-from grid_envs.planning import Simulator
 from grid_envs.planning.plans import reward_to_learn
-from grid_envs.runs.folder import RunInfo, storable_options
-from grid_envs.runs.run import FlaglessRun, Run, checked_tracking, sitting_seed
-from grid_envs.runs.tracking import Player
+from grid_envs.planning.steps import Steps
+from grid_envs.runs import Player, Run, RunInfo
+from grid_envs.runs.run import sitting_seed
 from grid_envs.sb3.devices import checked_device
 from grid_envs.support import checks
+from grid_envs.support.torch_modules import eval_copy, uncompiled
 
-_TURNS = 4  # Of every game, before the players get the newest weights.
-_GROUP = 256  # Games that one thread plays side by side.
-_LONGEST_OPENING, _OPENING_SHARE = 14, 0.7  # The share is of a random game's length.
+CURVE_SIMULATIONS = 16  # The same in all runs, so that their curves can be compared.
+_LONGEST_OPENING = 14
+_OPENING_SHARE = 0.7  # Of a random game's length.
 _LAST_RATE = 0.03  # The share of the learning rate that is left at the end of the budget.
 
 
 class AlphaZero:
     """Learns a game from nothing but its own searched games.
 
-    :param env_id: Any ID with a simulator: 1 to 10 players, with or without chance.
+    A resumed run keeps its own seed, and its own value of each setting, unless you give one.
+
+    :param env_id: Any ID with a simulator: 1 to 10 players, with or without chance, and with no
+        hidden information.
     :param network: A module from a batch of observations to `(logits, values)`. It is trained in
         place. The default suits the game's observation.
     :param options: The env's options. Rivals learn to win, unless these name another `reward`.
+    :param seed: That of a new run is 0 by default.
     :param device: Where the network runs. By default that is where it is.
     :param settings: `simulations`, `games`, `opening`, `discount`, `trace`, `memory`, `batch_size`,
         `reuse`, `learning_rate` and `value_weight`.
@@ -55,47 +65,52 @@ class AlphaZero:
     :ivar evaluations: As in `run.json`, once it has learnt.
     """
 
+    network: nn.Module
+    settings: Settings
+    _steps: Steps[Any]
+    _origin: Origin
+
     def __init__(
         self,
         env_id: str,
         network: nn.Module | None = None,
         options: Mapping[str, Any] | None = None,
-        seed: int = 0,
+        seed: int | None = None,
         *,
         device: str | None = None,
         **settings: Any,
     ) -> None:
-        self.env_id, self.seed = env_id.removeprefix("grid_envs:"), checks.integer("seed", seed, 0)
-        self._options = checks.mapping("options", {} if options is None else options)
         if not (network is None or isinstance(network, nn.Module)):
             raise TypeError(f"network must be a torch.nn.Module, not {checks.brief(network)}")
-        game = make_options(env_id, **self._options)
-        game = game.changed(
-            reward=game.reward if "reward" in self._options else reward_to_learn(game)
-        )
+        self.env_id = env_id.removeprefix("grid_envs:")
+        self.seed = 0 if seed is None else checks.integer("seed", seed, 0)
+        self.steps = 0
+        self.evaluations: list[dict[str, Any]] = []
+        self._is_seeded = seed is not None
+        self._is_default = network is None
+        self._given_settings = settings
+        self._device = checked_device(device) if device else None
+        self._saves: list[str] = []  # Names of the saves that it descends from.
+        self._experience: Experience | None = None
+        self._last_run: Run | None = None
+
+        self._options = checks.mapping("options", {} if options is None else options)
+        self._game = game = make_options(env_id, **self._options)
+        refuse_if_hidden(game.game, "AlphaZero")
         if game.rules().get("undo"):
             raise ValueError("AlphaZero searches positions, which can't be undone: leave out undo")
-        discount = settings.setdefault("discount", 0.99 if game.players > 1 else 0.998)
-        if game.shaping and game.gamma not in (None, discount):
-            raise ValueError(
-                f"shaping must use the learner's discount, {discount}: leave out gamma"
-            )
-        endless = game.family.load("steps").for_playing(game)
-        self._sim = Simulator._of(
-            game.changed(mask_in_observation=False, gamma=discount, **endless)
-        )
-        self._sample = Sample.of(self._sim)
-        opening = min(int(_OPENING_SHARE * self._sample.mean_length), _LONGEST_OPENING)
-        is_varied = game.players == 1 or self._options.get("starts") is not None
-        opening = 0 if is_varied else allowed_opening(game, opening)
-        self.settings = Settings(**{"opening": opening} | settings)
-        self._origin = Origin.of(self.env_id, [game.changed(gamma=discount)])
-        self._origin.discount, self._origin.value_unit = -discount, self._sample.largest_return or 1
-        self._device, self._is_default = device and checked_device(device), network is None
-        self.steps, self.evaluations = 0, list[dict[str, Any]]()
-        self._saves: list[str] = []  # Names of the saves that it descends from.
-        self._groups: list[SelfPlay] = []
-        self._take(self._default_network({}) if network is None else network)
+        defaults: dict[str, Any] = {"opening": 0, "discount": 0.99 if game.players > 1 else 0.998}
+        self._use(Settings(**defaults | settings))
+        self._sample = Sample.of(self._steps)
+        if "opening" not in settings and game.players > 1 and game.starts is None:
+            wanted = min(int(_OPENING_SHARE * self._sample.mean_length), _LONGEST_OPENING)
+            opening = allowed_opening(game, wanted)
+            self.settings = dataclasses.replace(self.settings, opening=opening)
+
+        self._take(self._default_network({}) if network is None else uncompiled(network))
+        self._optimizer = new_optimizer(self.network)
+        set_value_unit(self.network, self._sample.largest_return or 1)
+        setattr(self.network, MARK, self._origin.text())
 
     def learn(
         self,
@@ -106,196 +121,221 @@ class AlphaZero:
         *,
         opponent: object = None,
         evaluate_every: int | None = None,
-        keep: int = 0,
+        keep: int | None = None,
         tensorboard: bool = False,
-    ) -> "AlphaZero":
+        may_differ: Collection[str] = (),
+    ) -> Self:
         """Learn for so many moves or minutes, whichever is spent first. Ctrl-C saves the run.
 
-        :param run: A folder, for which the budget counts the whole run. Or a script's `Run`.
+        :param run: A folder, for which the budget counts the whole run. Or a `Run` that has its
+            budget, as a script's does.
         :param resume: If the folder holds a run, go on with it. Without this it is refused.
-        :param opponent: Who it is evaluated against as it learns. The default is the `opponent`
-            among the options, or else `"mcts"`, but `"greedy"` in the in-a-row games.
+        :param opponent: Who it is evaluated against as it learns. A resumed run keeps its own. The
+            default is the `opponent` among the options, or else `"mcts"`, but `"greedy"` in the
+            in-a-row games.
         :param evaluate_every: This and the others are as for `RunCallback`.
         """
-        tracking, limit = checked_tracking(evaluate_every, keep), math.inf
+        limit = math.inf if steps is None else checks.integer("steps", steps, 1)
+        minutes = None if minutes is None else checks.number("minutes", minutes, 0.001)
+        has_budget = steps is not None or minutes is not None
+        if not (has_budget or isinstance(run, Run)):
+            raise TypeError("learn needs a budget: give steps or minutes")
         is_stored = run is not None
-        with ExitStack() as held:
-            if not isinstance(run, Run):
-                if steps is None and minutes is None:
-                    raise TypeError("learn needs a budget: give steps or minutes")
-                limit = limit if steps is None else checks.integer("steps", steps, 1)
-                minutes = None if minutes is None else checks.number("minutes", minutes, 0.001)
-                folder = held.enter_context(tempfile.TemporaryDirectory()) if run is None else run
-                run = self._open(Path(folder).expanduser(), resume, tensorboard, is_stored)
-                limit += 0 if is_stored else self.steps
-            if run.resumed and is_stored:
-                self._restore(run)
-            run.info.steps = self.steps
-            if isinstance(run, FlaglessRun):
+        with tempfile.TemporaryDirectory() as scratch:
+            if run is None:
+                opponent = self._last_opponent() if opponent is None else opponent
+                run = self._unstored_run(scratch, opponent)
+                limit += self.steps
+            elif not isinstance(run, Run):
+                run = Run(
+                    run,
+                    self.env_id,
+                    self._options,
+                    seed=self.seed if self._is_seeded or self.steps else None,
+                    resume=resume,
+                    may_differ=may_differ,
+                    tensorboard=tensorboard,
+                    also_resumes="alphazero",
+                )
+            rival = "greedy" if self._origin.family == "in-a-row" else "mcts"
+            if self._game.players == 1:
+                run.track(evaluate_every, keep)
+            else:
+                run.track(evaluate_every, keep, opponent, self._options.get("opponent") or rival)
+            self._join(run)
+            if has_budget and run.script is None:
                 run.set_budget(limit, minutes)
-            vars(run).update(tracking)
-            if self._sim.players > 1:
-                default = "greedy" if self._origin.family == "in-a-row" else "mcts"
-                run.opponent = opponent or self._options.get("opponent") or default
-            if run.info.left:
-                self._train(run, limit, is_stored)
-            self.evaluations = run.info.evaluations
+            try:
+                if run.info.left:
+                    most_steps = min(limit, self.steps + run.info.left.get("steps", math.inf))
+                    self._train(run, most_steps, is_stored)
+            finally:
+                self.evaluations = run.info.evaluations
+                self._last_run = run
         return self
 
     # Training.
 
-    def _train(self, run: Run, limit: float, is_stored: bool) -> None:
-        info, settings = run.info, self.settings
-        info.seeds = {"model": self.seed}
-        info.hyperparameters = {
-            "algorithm": "AlphaZero",
-            "policy": type(self.network).__name__,
-            "network": {name: list(each.shape) for name, each in self.network.named_parameters()},
-            **dataclasses.asdict(settings),
-        }
-        save: Callable[[Path], None] = lambda folder: None  # noqa: E731
+    def _train(self, run: Run, most_steps: float, is_stored: bool) -> None:
+        seed = sitting_seed(self.seed, self.steps)
+        rounds = Rounds(self.network, self._optimizer, self._steps, self.settings, seed, most_steps)
+        if self._experience is not None:
+            rounds.replay.restore(self._experience)
+        simulations = _curve_simulations(run.info)
+        player = Player(lambda: self._agent(simulations), lambda folder: None)
         if is_stored:
-            seen, actions = self._sample.observations, self._sim.action_count
-            save = saving.NetworkFile(self.network, self._origin, seen, actions).save
+            actions = self._steps.book.actions
+            file = NetworkFile(self.network, self._origin, self._sample.observations, actions)
+            player = Player(player.agent, file.write)
 
-        def checkpoint() -> None:
-            save(run.path)
-            self._saves.append(secrets.token_hex(8))
-            saving.write_state(run.path, self._state())
+        def save_state(folder: Path) -> None:
+            if is_stored:
+                self._saves.append(secrets.token_hex(8))
+                write_state(folder, self._state())
+                write_positions(folder, self._steps.book, rounds.replay.experience())
 
-        if not self._groups:
-            self._begin_games()
-        player = self._player
-        player.load_state_dict(self.network.state_dict())
-        updates = math.ceil(settings.reuse * _TURNS * settings.games / settings.batch_size)
-        with (
-            self._torch_for_training(),
-            run.training("moves a game", checkpoint, Player(lambda: player, save)) as go_on,
-            ThreadPoolExecutor(usable_cores()) as pool,
-        ):
-            while go_on(self.steps) and self.steps < limit:
-                left = min(run.remaining, 1 - self.steps / limit)
-                rate = settings.learning_rate * (_LAST_RATE + (1 - _LAST_RATE) * left)
-                # Learning and play meet only between rounds, so a seeded run repeats.
-                learning = pool.submit(self._fitter.fit, self._replay, updates, rate, self._rng)
-                playing = [pool.submit(group.play, _TURNS) for group in self._groups]
-                parts = [each.result() for each in playing]
-                learning.result()
-                self._remember(parts, run.results)
-                player.load_state_dict(self.network.state_dict())
-            if self.steps >= limit:
-                info.left = {}
+        self._experience = None  # The replay buffer has it for now.
+        try:
+            with (
+                rounds.torch_for_training(),
+                run.training("moves a game", player=player, save_state=save_state) as go_on,
+            ):
+                rate = self._learning_rate(run)
+                while go_on(self.steps):
+                    rate = self._learning_rate(run)
+                    if turns := rounds.play_and_learn(rate, lambda: run.stopping):
+                        self._check_one_value_serves(turns)
+                        run.results += rounds.replay.add(turns)
+                        self.steps += rounds.moves
+                rounds.learn(rate, lambda: run.stopping)  # From the last round too.
+        finally:
+            self._experience = rounds.replay.experience()
 
-    def _remember(self, parts: list[list[Moves]], lengths: list[float]) -> None:
-        turns = [
-            Moves(*map(np.concatenate, zip(*t, strict=True))) for t in zip(*parts, strict=True)
-        ]
-        unshared = any(np.abs(moves.rewards.sum(1)).max() > 1e-6 for moves in turns)
-        if unshared and self._sim.players > 1 and self._has_one_value:
+    def _learning_rate(self, run: Run) -> float:
+        return self.settings.learning_rate * (_LAST_RATE + (1 - _LAST_RATE) * run.remaining)
+
+    def _check_one_value_serves(self, turns: list[Turn]) -> None:
+        players = self._game.players
+        is_zero_sum = all(np.abs(turn.rewards.sum(1)).max() <= 1e-6 for turn in turns)
+        if self._has_one_value and players > 1 and not is_zero_sum:
             raise ValueError(
                 "under this reward one seat's gain is not the others' loss, so the network must "
-                f"give a value for each seat: (n, {self._sim.players})"
+                f"give a value for each seat: (n, {players})"
             )
-        self._replay.add(turns)
-        self.steps += _TURNS * self.settings.games
-        for group in self._groups:
-            lengths += group.ended_lengths
-            group.ended_lengths.clear()
 
-    def _begin_games(self) -> None:
-        settings, self._rng = (
-            self.settings,
-            np.random.default_rng(sitting_seed(self.seed, self.steps)),
-        )
-        self._replay = Replay(self._sim, settings)
-        self._player = copy.deepcopy(self.network).eval()  # It plays while the network learns.
-        firsts = first_positions(self._sim, settings.opening, self._rng)
-        sizes = [min(_GROUP, settings.games - first) for first in range(0, settings.games, _GROUP)]
-        self._groups = [
-            SelfPlay(self._sim._steps, ModuleEvaluator(self._player), firsts, size, settings, rng)
-            for size, rng in zip(sizes, self._rng.spawn(len(sizes)), strict=True)
-        ]
+    def _agent(self, simulations: int | None) -> nn.Module | MCTS:
+        """The network as it is now, with a search that pays what it learns from."""
+        network = eval_copy(self.network)
+        if simulations is None:
+            return network
+        paid = self._steps.options
+        return MCTS(network, simulations, reward=paid.reward, shaping=paid.shaping)
 
-    @contextmanager
-    def _torch_for_training(self) -> Iterator[None]:
-        """Our threads fill the cores, so PyTorch's would only get in their way."""
-        threads, was_training = torch.get_num_threads(), self.network.training
-        with torch.random.fork_rng([]):
-            torch.manual_seed(sitting_seed(self.seed, self.steps))  # For dropout.
-            torch.set_num_threads(1)
-            self.network.train()
-            try:
-                yield
-            finally:
-                torch.set_num_threads(threads)
-                self.network.train(was_training)
+    # The settings and the network.
 
-    # The network and the folder.
+    def _use(self, settings: Settings) -> None:
+        """Take on settings, and set the game up for their discount."""
+        game = self._game
+        if game.shaping and game.gamma not in (None, settings.discount):
+            raise ValueError(
+                f"shaping must use the learner's discount, {settings.discount}: leave out gamma"
+            )
+        reward = game.reward if "reward" in self._options else reward_to_learn(game)
+        game = game.changed(reward=reward, gamma=settings.discount)
+        steps: type[Steps[Any]] = game.family.load("steps")
+        self.settings = settings
+        self._steps = steps(game.changed(mask_in_observation=False, **steps.for_playing(game)))
+        self._origin = Origin.of(self.env_id, [game])
+        self._origin.discount = -settings.discount  # It counts for each move.
 
     def _default_network(self, sizes: dict[str, int]) -> nn.Module:
         with torch.random.fork_rng([]):
             torch.manual_seed(self.seed)
-            return default_network(self._sim, self._sample.observations, **sizes)
+            return default_network(self._steps, self._sample.observations, **sizes)
 
     def _take(self, network: nn.Module) -> None:
-        """Check a network on the game, and note on it what it learns from."""
-        seen, sim = self._sample.observations[:3], self._sim
-        masks = np.ones((len(seen), sim.action_count), np.bool_)
-        answer = ModuleEvaluator(network.to(self._device or None))(seen, masks)
-        checked(answer, masks.shape, sim.players)
-        self.network, self._has_one_value = network, answer[1].ndim == 1
-        self._fitter = Fitter(network, sim, self.settings, self._origin.value_unit)
-        setattr(network, MARK, self._origin.text())
+        """Check a network on the game, and make it the one that learns."""
+        observations = self._sample.observations[:3]
+        masks = np.ones((len(observations), self._steps.book.actions), np.bool_)
+        answer = ModuleEvaluator(network.to(self._device))(observations, masks)
+        checked(answer, masks.shape, self._game.players)
+        self.network = network
+        self._has_one_value = answer[1].ndim == 1
+        self._attributes_at_first = loose_attributes(network)
 
-    def _open(self, folder: Path, resume: bool, tensorboard: bool, is_stored: bool) -> FlaglessRun:
-        # With no folder to keep, only the rules matter: they are what it is evaluated on.
-        options = self._options if is_stored else make_options(self.env_id, **self._options).rules()
-        wanted = RunInfo(self.env_id, storable_options(self.env_id, options), self.seed)
-        resume = checks.flag("resume", resume)
-        run = FlaglessRun(
-            folder, wanted, (), resume=resume, tensorboard=tensorboard, script="alphazero"
-        )
-        if not is_stored:
-            run.how_to_resume, run.info.evaluations = "Stopped.", self.evaluations
+    # The run.
+
+    def _last_opponent(self) -> object:
+        return None if self._last_run is None else self._last_run.opponent
+
+    def _unstored_run(self, folder: str, opponent: object) -> Run:
+        """A run that only follows the learner. Against the same opponent, its curve goes on."""
+        run = Run(folder, self.env_id, self._game.rules(), seed=self.seed)
+        run.how_to_resume = "Stopped."
+        if self._last_run is not None:
+            last = self._last_run.info
+            if opponent is None or name_of(opponent) == name_of(last.measured.get("opponent")):
+                run.info.evaluations = list(last.evaluations)
+                run.info.measure = last.measure
+                run.info.measured = dict(last.measured)
         return run
 
-    def _state(self) -> dict[str, Any]:
-        return {
-            "network": self.network.state_dict(),
-            "optimizer": self._fitter.optimizer.state_dict(),
-            "sizes": vars(self.network)["settings"] if self._is_default else None,
-            "steps": self.steps,
-            "saves": self._saves,
-            "value_unit": self._origin.value_unit,
+    def _join(self, run: Run) -> None:
+        """Go on from what a run has saved, and settle the settings with it."""
+        info = run.info
+        if kept_rules(self._game) != kept_rules(make_options(info.env_id, **info.env_options)):
+            raise ValueError(
+                "this learner was made for other rules than the run's game has now: make a new one"
+            )
+        if run.resumed:
+            self._restore(run)
+        info.steps = self.steps
+        info.seeds = info.seeds or {"model": self.seed}
+        facts = {
+            "algorithm": "AlphaZero",
+            "policy": type(self.network).__name__,
+            "network": {name: list(each.shape) for name, each in self.network.named_parameters()},
         }
+        own = dataclasses.asdict(self.settings)
+        settled = run.settle(facts | self._given_settings, own)
+        self._use(Settings(**{name: settled[name] for name in own}))
+        setattr(self.network, MARK, self._origin.text())
+
+    def _state(self) -> LearnerState:
+        network = self.network
+        return LearnerState(
+            NetworkState.of(network, self._attributes_at_first, self._sample.observations),
+            self._optimizer.state_dict(),
+            network.settings if isinstance(network, BoardNetwork | LineNetwork) else None,
+            self.steps,
+            self._saves,
+        )
 
     def _restore(self, run: Run) -> None:
-        """Take on a run's weights, unless this learner has gone on from them."""
-        state = saving.read_state(run.path)
-        if state["saves"] and state["saves"][-1] in self._saves:
+        """Take on a run's weights and positions, unless this learner has gone on from them."""
+        state = read_state(run.path, run.info.steps)
+        if state.saves and state.saves[-1] in self._saves:
             return
         if self.steps:
             raise ValueError(
                 f"this learner was trained elsewhere, or {run.path} has gone on without it, so "
                 "one of the two would be lost: resume with a new one, or choose another folder"
             )
-        network = self.network
-        if self._is_default and state["sizes"] not in (None, vars(network)["settings"]):
-            network = self._default_network(state["sizes"])
-        try:
-            copy.deepcopy(network).load_state_dict(state["network"])
-        except RuntimeError as error:
-            difference = " ".join(str(error).split())[:200]
-            raise ValueError(
-                f"can't resume with another network than the run's: {difference}"
-            ) from None
-        network.load_state_dict(state["network"])
-        self._origin.value_unit = state["value_unit"]
-        self._take(network)
-        if "optimizer" in state:
-            self._fitter.optimizer.load_state_dict(state["optimizer"])
-        self.steps, self._saves, self._groups = (
-            state.get("steps", run.info.steps),
-            state["saves"],
-            [],
-        )
+        # What the search found in another game would mislead.
+        experience = None if run.rules_changed else read_positions(run.path, self._steps.book)
+        if self._is_default and state.sizes not in (None, self.network.settings):
+            self._take(self._default_network(state.sizes or {}))
+            self._optimizer = new_optimizer(self.network)
+        optimizer = resumed_optimizer(self.network, state.optimizer)
+        state.network.load_into(self.network)
+        self._optimizer = optimizer
+        self._experience = experience
+        self._saves = state.saves
+        self.steps = state.steps
+        self.seed = self.seed if self._is_seeded else run.info.seed
+
+
+def _curve_simulations(info: RunInfo) -> int | None:
+    """A curve keeps its measure. That of an earlier release is of the network with no search."""
+    kept = info.measured.setdefault("simulations", None if info.evaluations else CURVE_SIMULATIONS)
+    return None if kept is None else checks.integer("the curve's simulations", kept, 1, 10_000)

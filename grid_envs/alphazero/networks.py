@@ -8,7 +8,7 @@ from gymnasium import spaces
 from stable_baselines3.common.utils import ConstantSchedule
 from torch import Tensor, nn
 
-from grid_envs.planning import Simulator
+from grid_envs.planning.steps import Steps
 from grid_envs.sb3.line_policy import LinePolicy
 from grid_envs.support.arrays import Array
 
@@ -80,10 +80,10 @@ class BoardNetwork(nn.Module):
 class LineNetwork(nn.Module):
     """`LinePolicy`'s network, for the in-a-row games."""
 
-    def __init__(self, sim: Simulator, values: int, **settings: Any) -> None:
+    def __init__(self, steps: Steps[Any], values: int, **settings: Any) -> None:
         super().__init__()
-        actions = spaces.Discrete(sim.action_count)
-        self.lines = LinePolicy(sim.observation_space, actions, ConstantSchedule(0), **settings)
+        actions = spaces.Discrete(steps.book.actions)
+        self.lines = LinePolicy(steps.book.box, actions, ConstantSchedule(0), **settings)
         self.settings = {name: getattr(self.lines, name) for name in LinePolicy.SETTINGS}
         self.values = values
 
@@ -92,12 +92,14 @@ class LineNetwork(nn.Module):
         return logits, values[:, : self.values]
 
 
-def default_network(sim: Simulator, sample: Array, **settings: int) -> BoardNetwork | LineNetwork:
+def default_network(
+    steps: Steps[Any], sample: Array, **settings: int
+) -> BoardNetwork | LineNetwork:
     """The one that suits a game. The `settings` are those that it had in a stored run."""
-    steps = sim._steps
-    values = 1 if steps.is_decisive and sim.players == 2 else sim.players
+    players = steps.options.players
+    values = 1 if steps.is_decisive and players == 2 else players
     has_lines = steps.options.family.name == "in-a-row" and steps.options.observation == "planes"
     if "focus" in settings or (has_lines and steps.is_decisive and not settings):
-        return LineNetwork(sim, values, **settings)
+        return LineNetwork(steps, values, **settings)
     sizes = {"channels": 32, "width": 192, "blocks": 2} | settings
-    return BoardNetwork(sample, sim.action_count, values, **sizes)
+    return BoardNetwork(sample, steps.book.actions, values, **sizes)

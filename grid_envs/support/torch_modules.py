@@ -55,8 +55,8 @@ def in_eval_mode(module: nn.Module) -> Iterator[None]:
             weights.data.copy_(before)
 
 
-def eval_copy(module: nn.Module) -> nn.Module:
-    """A copy in eval mode, with all that the module holds, also outside its `state_dict`."""
+def copy_of(module: nn.Module) -> nn.Module:
+    """A copy with all that the module holds, also outside its `state_dict`."""
     # `deepcopy` refuses a tensor that was computed with gradients, as `weight_norm` keeps one.
     detached = {
         id(value): value.detach().clone()
@@ -64,6 +64,10 @@ def eval_copy(module: nn.Module) -> nn.Module:
         for value in vars(part).values()
         if isinstance(value, Tensor) and not value.is_leaf
     }
-    copied = copy.deepcopy(module, detached)
+    return copy.deepcopy(module, detached)
+
+
+def eval_copy(module: nn.Module) -> nn.Module:
+    copied = copy_of(module)
     copied.eval()
     return copied

@@ -92,7 +92,7 @@ class Merging(nn.Linear):
         return super().train(mode)
 
     def forward(self, inputs):
-        assert self.is_merged
+        assert self.is_merged != self.training
         return super().forward(inputs)
 
 
@@ -234,7 +234,8 @@ def test_a_kept_subtree_adds_to_the_next_search():
         env, agent = started("ConnectFour-v0", opponent=None), MCTS(counted([]), 300, reuse=reuse)
         for _ in range(2):
             env.step(agent.act(env))
-        return [tree.nodes["visits"][0] for tree in agent._subtrees.values()]
+        kept = agent.memory(env.engine)
+        return [tree["nodes"]["visits"][0] for tree in kept["subtrees"].values()] if kept else []
 
     assert visits_at_the_second_move(False) == []
     assert visits_at_the_second_move(True)[0] > 300 / 7

@@ -125,10 +125,15 @@ def test_a_cnn_takes_frames_as_planes_or_refuses_them():
 def test_a_network_learns_2048_from_the_tiles_and_serves_a_search():
     env = make_vec_env("Grid2048-v0", 128, observation="afterstates", reward="survival")
     model = MaskablePPO(AfterstatePolicy, env, 1e-3, 8, 256, 1, gae_lambda=0.6, seed=0)
-    untrained = evaluate("Grid2048-v0", model, 100)["mean_score"]
+
+    def scores():
+        """Alone, and in a search."""
+        games = [(model, 100), (agents.MCTS(model, simulations=8), 10)]
+        return [evaluate("Grid2048-v0", *each)["mean_score"] for each in games]
+
+    assert max(scores()) < 2500
     model.learn(100_000)
-    assert untrained < 2000 and evaluate("Grid2048-v0", model, 100)["mean_score"] > 5000
-    assert evaluate("Grid2048-v0", agents.MCTS(model, simulations=8), 10)["mean_score"] > 5000
+    assert min(scores()) > 5000
 
 
 def test_a_copy_of_an_ntuple_policy_learns_by_itself():
@@ -223,16 +228,17 @@ def test_self_play_learns_to_beat_greedy_with_three_players():
     env = make_vec_env("MultiTicTacToe-v0", 256, observation="threats", illegal="raise")
     model = MaskablePPO(PerCellPolicy, env, 2e-3, 8, 512, 2, seed=0, ent_coef=0.02)
     self_play = SelfPlay({"self": 1, "greedy": 3}, (0, 0.2), snapshots=2, every=20_000)
+
+    def wins(who):
+        return evaluate("MultiTicTacToe-v0", who, 600, opponent="greedy")["wins"]
+
+    untrained = wins(model)
     model.learn(150_000, self_play)
     first, second = (agent.policy.describe[0].weight for agent in self_play.pool.snapshots)
     assert not torch.equal(first, second) and not torch.equal(
         second, model.policy.describe[0].weight
     )
-    wins = [
-        evaluate("MultiTicTacToe-v0", who, 600, opponent="greedy")["wins"]
-        for who in (model, "greedy")
-    ]
-    assert wins[0] > wins[1] + 20
+    assert wins(model) > max(untrained, wins("greedy")) + 20
 
 
 @pytest.mark.parametrize("who", ["gredy", "", 3])

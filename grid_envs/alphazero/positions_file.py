@@ -1,0 +1,127 @@
+"""The file of a run folder that keeps the replay buffer and the games in progress.
+
+It holds boards, seats and scores, and so doesn't depend on how a position is laid out in memory.
+"""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from grid_envs.alphazero.replay import Experience
+from grid_envs.core.game import Game, defines
+from grid_envs.core.position import PHASE, TO_MOVE
+from grid_envs.core.rulebook import Rulebook
+from grid_envs.support import checks
+from grid_envs.support.arrays import Array, Bytes
+from grid_envs.support.files import MAX_ARRAY_BYTES, read_arrays, write_arrays
+
+POSITIONS_FILE = "positions.npz"
+POSITIONS_FORMAT = 1
+_AT_ONCE = 4096  # Boards, whose loading takes several times their size.
+
+
+def write_positions(folder: Path, book: Rulebook[Any], experience: Experience) -> None:
+    """If they are more than a file may hold, the oldest are left out."""
+    row_bytes = book.width + 2 * book.actions + 4 * book.game.players
+    latest = slice(-(MAX_ARRAY_BYTES // 2 // row_bytes), None)
+    positions = np.concatenate([experience.positions[latest], experience.games])
+    fields = book.fields(positions)
+    write_arrays(
+        folder / POSITIONS_FILE,
+        format=POSITIONS_FORMAT,
+        seen=experience.seen,
+        boards=_stored_boards(book, positions),  # Those of the games in progress come last.
+        seats=fields["turn"],
+        scores=fields["scores"],
+        policies=experience.policies[latest],
+        values=experience.values[latest],
+        latest_values=experience.latest_values,
+        latest_rewards=experience.latest_rewards,
+        latest_ended=experience.latest_ended,
+        lengths=experience.lengths,
+    )
+
+
+def read_positions(folder: Path, book: Rulebook[Any]) -> Experience | None:
+    """None if the folder has none, as those of earlier releases don't."""
+    path = folder / POSITIONS_FILE
+    if not path.exists():
+        return None
+    arrays = read_arrays(path, "file of positions", POSITIONS_FORMAT)
+    try:
+        _check_forms(arrays, book)
+        positions = _positions(book, arrays["boards"], arrays["seats"])
+    except (KeyError, TypeError, ValueError) as error:
+        raise ValueError(
+            f"{path} is damaged, or of another game ({error}). Delete it to go on without the "
+            "stored positions"
+        ) from None
+    book.fields(positions)["scores"] = arrays["scores"]
+    count = len(arrays["policies"])
+    return Experience(
+        int(arrays["seen"]),
+        positions[:count],
+        arrays["policies"],
+        arrays["values"],
+        arrays["latest_values"],
+        arrays["latest_rewards"],
+        arrays["latest_ended"],
+        positions[count:].copy(),
+        arrays["lengths"],
+    )
+
+
+def _stores_shown(game: Game) -> bool:
+    """A game with no bounds checks must work out the rest of a board, such as counts, itself."""
+    return not game.CHECKED and defines(game, "load_each")
+
+
+def _stored_boards(book: Rulebook[Any], positions: Bytes) -> Array:
+    boards: Array = book.fields(positions)["board"]
+    return book.shown(positions) if _stores_shown(book.game) else boards
+
+
+def _check_forms(arrays: dict[str, Array], book: Rulebook[Any]) -> None:
+    count = len(arrays["policies"])
+    games = len(arrays["lengths"])
+    turns = len(arrays["latest_ended"])
+    players = book.game.players
+    board = _stored_boards(book, book.first[None])[0]
+    forms = {
+        "boards": ((count + games, *board.shape), board.dtype),
+        "seats": ((count + games,), np.int8),
+        "scores": ((count + games, players), np.float64),
+        "policies": ((count, book.actions), np.float16),
+        "values": ((count, players), np.float32),
+        "latest_values": ((turns, games, players), np.float64),
+        "latest_rewards": ((turns, games, players), np.float64),
+        "latest_ended": ((turns, games), np.bool_),
+        "lengths": ((games,), np.int64),
+    }
+    for name, (shape, dtype) in forms.items():
+        array = arrays[name]
+        if array.shape != shape or array.dtype != dtype or not np.isfinite(array).all():
+            raise ValueError(f"{name} must be finite {np.dtype(dtype)} of the shape {shape}")
+    checks.integer("seen", arrays["seen"].tolist(), count, 2**62)
+    if not np.isin(arrays["seats"], range(players)).all():
+        raise ValueError(f"seats must be from 0 to {players - 1}")
+
+
+def _positions(book: Rulebook[Any], boards: Array, seats: Array) -> Bytes:
+    game = book.game
+    positions = np.empty((len(boards), book.width), np.int8)
+    for first in range(0, len(boards), _AT_ONCE):
+        part = slice(first, first + _AT_ONCE)
+        if _stores_shown(game):
+            positions[part] = book.from_shown(boards[part], seats[part])
+            continue
+        if not game.CHECKED:
+            shown = game.shown_each(boards[part])
+            space = game.shown_space()
+            if (shown < space.low).any() or (shown > space.high).any():
+                raise ValueError("a board has a value that the game doesn't use")
+        positions[part] = book.positions(boards[part], seats[part])
+    if (positions[:, PHASE] != TO_MOVE).any():
+        raise ValueError("a position has no legal move")
+    return positions

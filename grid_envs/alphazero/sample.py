@@ -1,0 +1,110 @@
+"""Positions from random play: a sample that tells what a game is like, and games' openings."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from grid_envs.core.making import make_engine
+from grid_envs.core.options import Options
+from grid_envs.core.position import ENDED, PHASE
+from grid_envs.planning.steps import Steps
+from grid_envs.support import memory
+from grid_envs.support.arrays import Array, Bytes
+
+_GAMES = 128
+_LONGEST_GAME = 1000
+_MOST_POSITIONS = 4096  # In the sample, and among the openings of each length.
+_FEWEST_POSITIONS = 16
+_BYTES = 2**25  # For the sample, and for the openings. Large boards get fewer positions.
+
+
+class Sample(NamedTuple):
+    """Figures of some random games, which are the same ones every time."""
+
+    observations: Array
+    mean_length: float
+    largest_return: float
+
+    @classmethod
+    def of(cls, steps: Steps[Any]) -> "Sample":
+        """The games are played twice, so that only the chosen positions are ever kept."""
+        book = steps.book
+        position_bytes = book.width + 4 * book.box.low.size  # A network reads it as float32.
+        count = _fitting(position_bytes)
+        needed = 4 * (count * position_bytes + _GAMES * book.width)
+        memory.require(needed, "the positions of some random games", "the size of the board")
+
+        rng = np.random.default_rng(0)
+        total = 0
+        largest_return = 0.0
+        for positions, returns in _random_turns(steps, rng):
+            total += len(positions)
+            largest_return = max(largest_return, float(np.abs(returns).max()))
+
+        rows = rng.integers(total, size=count)
+        chosen = np.empty((count, book.width), np.int8)
+        for positions, _ in _random_turns(steps, np.random.default_rng(0)):
+            is_here = (rows >= 0) & (rows < len(positions))
+            chosen[is_here] = positions[rows[is_here]]
+            rows -= len(positions)
+        observations = steps.observe(chosen)
+        _refuse_lost_bits(observations)
+        return cls(observations, total / _GAMES, largest_return)
+
+
+def allowed_opening(options: Options[Any], wanted: int) -> int:
+    """The length nearest to `wanted` that the game takes as its `opening`."""
+    for length in range(wanted, 0, -1):
+        with suppress(ValueError):
+            return options.changed(opening=length).opening
+    return 0
+
+
+def openings(steps: Steps[Any], longest: int, rng: np.random.Generator) -> Bytes:
+    """Positions to begin games from: the game's own starts, after up to so many random moves."""
+    lengths = range(longest + 1) if longest else [steps.options.opening]
+    count = _fitting(len(lengths) * steps.book.width)
+    return np.concatenate(
+        [_new_games(steps, length, count, int(rng.integers(2**32))) for length in lengths]
+    )
+
+
+def _refuse_lost_bits(observations: Array) -> None:
+    """Refuse integers so wide that a network would take different observations for the same."""
+    if observations.dtype.kind == "f" or observations.dtype.itemsize <= 2:
+        return
+    distinct = {each.tobytes() for each in observations}
+    if len({each.tobytes() for each in observations.astype(np.float32)}) < len(distinct):
+        raise ValueError(
+            "a network reads float32, which keeps only 24 bits of an integer, and so can't tell "
+            "this game's observations apart: have observe write each bit as an entry of its own"
+        )
+
+
+def _fitting(bytes_each: int) -> int:
+    return int(np.clip(_BYTES // bytes_each, _FEWEST_POSITIONS, _MOST_POSITIONS))
+
+
+def _new_games(steps: Steps[Any], opening: int, count: int, seed: int) -> Bytes:
+    engine = make_engine(steps.options.changed(opening=opening), count)
+    engine.reset(engine.new_report(), engine.every_game, range(seed, seed + count))
+    return engine.positions(engine.every_game, steps.book)
+
+
+def _random_turns(steps: Steps[Any], rng: np.random.Generator) -> Iterator[tuple[Bytes, Array]]:
+    """Turn by turn: the positions of the games that go on, and their returns after the move."""
+    positions = _new_games(steps, steps.options.opening, _GAMES, seed=0)
+    returns = np.zeros((_GAMES, steps.options.players))
+    for _ in range(_LONGEST_GAME):
+        masks = steps.masks(positions)
+        after, rewards = steps.step(positions, (masks * (1 + rng.random(masks.shape))).argmax(1))
+        after = steps.sample(after, rng)
+        returns = returns + rewards
+        yield positions, returns
+        is_going = after[:, PHASE] != ENDED
+        if not is_going.any():
+            return
+        positions = after[is_going]
+        returns = returns[is_going]
