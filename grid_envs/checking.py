@@ -157,24 +157,26 @@ class _Trial:
         return out
 
     def require_room(self, method: str, board: Array, given: tuple[int, ...], out: Array) -> None:
-        """Call a method on arrays of int64, and refuse a number that their own dtype can't hold.
+        """Call a method on arrays of int64 too, and refuse a number that its own arrays wrap.
 
         NumPy notices no overflow in arithmetic on whole arrays, and compiled code none at all.
         """
-        arrays = {"the board": board, "the observation": out}
-        wide = {name: _widened(array) for name, array in arrays.items()}
-        if all(wide[name].dtype == array.dtype for name, array in arrays.items()):
+        if not (_is_narrow(board) or _is_narrow(out)):
             return
+        own = [board.copy(), out.copy()]
+        wide = [array.astype(np.int64 if _is_narrow(array) else array.dtype) for array in own]
         try:
-            getattr(self.game, method)(wide["the board"], *given, wide["the observation"])
-        except Exception:  # The call on the game's own arrays reports it, if it arises there too.
+            with np.errstate(over="ignore"):
+                for arrays in (wide, own):
+                    getattr(self.game, method)(arrays[0], *given, arrays[1])
+        except Exception:  # The call that follows reports it, unless it is due to the int64.
             return
-        for name, array in arrays.items():
-            if array.dtype.kind in "iu" and len(lost := _beyond(wide[name], array.dtype)):
+        for name, narrow, true in zip(("board", "observation"), own, wide, strict=True):
+            if _is_narrow(narrow) and len(wrapped := _wrapped(narrow, true)):
                 raise self.error(
                     method,
-                    f"puts {lost[0]} in {name}, which overflows its {array.dtype} and wraps "
-                    "around: use a wider dtype, or mask the bits with & if that is meant",
+                    f"puts {wrapped[0]} in the {name}, which overflows its {narrow.dtype} and "
+                    "wraps around: use a wider dtype, or mask the bits with & if that is meant",
                 )
 
     def episode(self, rng: np.random.Generator) -> Iterator[_Step]:
@@ -343,12 +345,16 @@ def _play(rules: Struct, position: Bytes, action: int, rewards: Floats) -> None:
     at.play(rules, position, action, rewards)
 
 
-def _widened(array: Array) -> Array:
-    is_narrow = array.dtype.kind in "iu" and array.itemsize < 8
-    return array.astype(np.int64 if is_narrow else array.dtype)
+def _is_narrow(array: Array) -> bool:
+    return array.dtype.kind in "iu" and array.itemsize < 8
 
 
-def _beyond(numbers: Array, dtype: np.dtype[np.integer[Any]]) -> Array:
-    """Those of the numbers that a dtype can't hold."""
-    lost: Array = numbers[numbers.astype(dtype) != numbers]
-    return lost
+def _wrapped(narrow: Array, true: Array) -> Array:
+    """The true numbers of which `narrow` holds only the low bits.
+
+    Rules that read a board's bytes through a view give unrelated numbers on a wider board. So
+    none counts unless the arrays agree in all their low bits.
+    """
+    are_alike = np.array_equal(true.astype(narrow.dtype), narrow)
+    wrapped: Array = true[are_alike & (true != narrow)]
+    return wrapped

@@ -223,4 +223,8 @@ def name_of(source: object) -> str:
         return ",".join(map(name_of, source))
     if isinstance(source, str | os.PathLike):
         return str(source)
+    if is_network(source):
+        from grid_envs.support.torch_modules import uncompiled  # It needs PyTorch, as this does.
+
+        source = uncompiled(source)
     return str(getattr(source, "__name__", type(source).__name__))

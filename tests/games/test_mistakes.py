@@ -256,6 +256,10 @@ def test_check_reports_rules_that_differ_when_compiled(worth):
         grid_envs.check(nim_with(worth=worth, SHAPING=("worth",)))
 
 
+def test_check_takes_no_view_of_a_boards_bytes_for_an_overflow():
+    grid_envs.check("Grid2048-v0", 2, size=3)  # Its int8 board holds the score as an int64.
+
+
 def test_check_leaves_numpys_warning_of_an_overflow_in_sight():
     def worth(self, board, seat):
         return float(np.int64(board[0]) * np.int64(2**62))
