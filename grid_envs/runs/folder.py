@@ -13,7 +13,6 @@ from grid_envs.core.fingerprint import KeptRules
 from grid_envs.core.options import Options
 from grid_envs.runs import transaction
 from grid_envs.runs.stored_options import MAX_OPTIONS_BYTES, check_stored, checked_game
-from grid_envs.runs.stored_options import storable_options as storable_options
 from grid_envs.support import checks, files
 from grid_envs.support.plain import plain
 

@@ -411,28 +411,6 @@ class Run:
             log.close()
 
 
-class FlaglessRun(Run):
-    def __init__(
-        self,
-        path: Path,
-        wanted: RunInfo,
-        free: Iterable[str],
-        *,
-        resume: bool,
-        tensorboard: bool,
-        script: str | None = None,
-    ) -> None:
-        super().__init__(
-            path,
-            wanted.env_id,
-            wanted.env_options,
-            seed=wanted.seed,
-            resume=resume,
-            tensorboard=tensorboard,
-            also_resumes=script,
-        )
-
-
 def checked_tracking(evaluate_every: object, keep: object) -> dict[str, int]:
     """Those of the two that a program has given."""
     given = {} if keep is None else {"keep": checks.integer("keep", keep, 0)}

@@ -40,7 +40,8 @@ def kind_of(file: Path) -> Kind:
         zipfile.ZipFile(file) as z,
     ):
         parts = z.namelist()
-    by_torch, suffix = any(part.endswith("/data.pkl") for part in parts), file.suffix.lower()
+    by_torch = any(part.endswith("/data.pkl") for part in parts)
+    suffix = file.suffix.lower()
     if "data" in parts or (suffix == ".zip" and not by_torch):
         return "SB3 model"
     if kind := _PYTORCH if by_torch else _OTHER_KINDS.get(suffix):

@@ -11,14 +11,11 @@ from grid_envs.core.agent import name_of
 from grid_envs.core.consent import Consent, consenting
 from grid_envs.core.making import make_options
 from grid_envs.core.measures import Curve
-from grid_envs.runs.checkpoints import Player, kept_checkpoints
 from grid_envs.runs.folder import RunInfo, checked_point, read_figures
 from grid_envs.runs.stored_options import checked_game
 from grid_envs.runs.transaction import BEST_FOLDER
 from grid_envs.support import checks
 from grid_envs.support.plain import plain
-
-__all__ = ["EVALUATION_SEED", "Player", "Schedule", "Tracker", "kept_checkpoints"]
 
 EVALUATION_SEED = 10**5  # Its games' seeds are far above any that training uses.
 _PARTS = 10  # Of the budget. Each gets a point, while points take no more than their share.

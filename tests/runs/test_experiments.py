@@ -18,7 +18,8 @@ from stable_baselines3.common.logger import configure
 from grid_envs import runs
 from grid_envs.evaluation import evaluate, tournament
 from grid_envs.evaluation.curves import Curve
-from grid_envs.runs import RunInfo, tracking
+from grid_envs.runs import RunInfo
+from grid_envs.runs.checkpoints import kept_checkpoints
 from grid_envs.runs.folder import write_run
 from grid_envs.sb3 import RunCallback, make_vec_env
 from tests.driving import ROOT, assert_refused, command
@@ -67,7 +68,7 @@ def test_an_endless_run_gets_points_and_even_checkpoints_for_a_twentieth_of_its_
             go_on(steps)
             now[0] += 1
     assert 30 < len(run.info.evaluations) <= 50
-    gaps = np.diff([0, *(int(path.name) for path in tracking.kept_checkpoints(run.path))])
+    gaps = np.diff([0, *(int(path.name) for path in kept_checkpoints(run.path))])
     assert len(gaps) == 4 and gaps.max() < 500
 
 
@@ -76,7 +77,7 @@ def test_checkpoints_are_agents_and_the_run_can_be_repeated():
     model.set_logger(configure("log", ["csv"]))
     model.learn(1536, RunCallback("run", 256, keep=3))
     info = runs.read_run("run")
-    kept = tracking.kept_checkpoints(Path("run"))
+    kept = kept_checkpoints(Path("run"))
     assert [int(path.name) for path in kept] == pytest.approx([512, 1024, 1536], abs=16)
     best = max(info.evaluations[1:], key=lambda point: (point["value"], point["steps"]))
     assert runs.read_run("run/best").steps == best["steps"]
