@@ -3,18 +3,19 @@
 import contextlib
 import warnings
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 from gymnasium import spaces
 
+from grid_envs.compiled import digest
 from grid_envs.compiled.jit import kernel
 from grid_envs.core import position as at
 from grid_envs.core.assumptions import forced_move_fault, require_repeatable
 from grid_envs.core.game import BITS, CHANCE, NO_MOVE, OVER, Game, defines
 from grid_envs.core.hidden import why_hidden
 from grid_envs.core.making import make_options
-from grid_envs.core.plain_play import helpers_uncompiled
+from grid_envs.core.plain_play import functions_reached, helpers_uncompiled
 from grid_envs.core.rulebook import Rulebook, action_counts, first_board, observation_box
 from grid_envs.core.symmetry import declared_symmetries, symmetries_of
 from grid_envs.core.symmetry_trial import as_typed
@@ -63,7 +64,7 @@ def check(id: str, episodes: int = 20, /, **options: object) -> None:
             f"which pays {chosen.illegal_reward:g}: give illegal_reward a lower value in DEFAULTS",
             stacklevel=2,
         )
-    print(f"{id}: {count:,} random games show no mistake.", *findings)
+    print(f"{id}: random play shows no mistake.", *findings)
 
 
 def _findings(game: Game) -> list[str]:
@@ -119,6 +120,8 @@ class _Trial:
         if (longest := game.longest()) is not None:
             is_count = checks.is_integer(longest) and longest > 0
             self.require(is_count, "longest", f"must give None or a count, not {longest!r}")
+        # Our kernels read a board's bytes by address, so they must never get a wider one.
+        self.calls_kernels = any(map(digest.is_ours, functions_reached(game)))
         self.loads = defines(game, "load") or not defines(game, "shown")
         is_fixed = all(np.array_equal(game.start(), self.first) for _ in range(20))
         self.require(is_fixed, "start", "gives different boards: use START_CHANCES for that")
@@ -161,22 +164,22 @@ class _Trial:
 
         NumPy notices no overflow in arithmetic on whole arrays, and compiled code none at all.
         """
-        if not (_is_narrow(board) or _is_narrow(out)):
+        if self.calls_kernels or not (_is_narrow(board) or _is_narrow(out)):
             return
-        own = [board.copy(), out.copy()]
-        wide = [array.astype(np.int64 if _is_narrow(array) else array.dtype) for array in own]
+        wide_board = _widened(board)
+        wide_out = _widened(out)
         try:
             with np.errstate(over="ignore"):
-                for arrays in (wide, own):
-                    getattr(self.game, method)(arrays[0], *given, arrays[1])
-        except Exception:  # The call that follows reports it, unless it is due to the int64.
+                getattr(self.game, method)(wide_board, *given, wide_out)
+        except Exception:  # The call that follows reports it, unless it is due to the widening.
             return
-        for name, narrow, true in zip(("board", "observation"), own, wide, strict=True):
-            if _is_narrow(narrow) and len(wrapped := _wrapped(narrow, true)):
+        for name, own, wide in (("board", board, wide_board), ("observation", out, wide_out)):
+            numbers = np.asarray(wide)
+            if _is_narrow(own) and len(lost := numbers[numbers.astype(own.dtype) != numbers]):
                 raise self.error(
                     method,
-                    f"puts {wrapped[0]} in the {name}, which overflows its {narrow.dtype} and "
-                    "wraps around: use a wider dtype, or mask the bits with & if that is meant",
+                    f"puts {lost[0]} in the {name}, which overflows its {own.dtype} and wraps "
+                    "around: use a wider dtype, or mask the bits with & if that is meant",
                 )
 
     def episode(self, rng: np.random.Generator) -> Iterator[_Step]:
@@ -349,12 +352,12 @@ def _is_narrow(array: Array) -> bool:
     return array.dtype.kind in "iu" and array.itemsize < 8
 
 
-def _wrapped(narrow: Array, true: Array) -> Array:
-    """The true numbers of which `narrow` holds only the low bits.
+class _Widened(np.ndarray):
+    """It stands in for a narrower array. Rules that read its bytes can't be tried on it."""
 
-    Rules that read a board's bytes through a view give unrelated numbers on a wider board. So
-    none counts unless the arrays agree in all their low bits.
-    """
-    are_alike = np.array_equal(true.astype(narrow.dtype), narrow)
-    wrapped: Array = true[are_alike & (true != narrow)]
-    return wrapped
+    def view(self, *arguments: object, **keywords: object) -> NoReturn:
+        raise TypeError("its bytes are not those of the game's own array")
+
+
+def _widened(array: Array) -> Array:
+    return array.astype(np.int64).view(_Widened) if _is_narrow(array) else array.copy()

@@ -4,7 +4,7 @@ import contextlib
 import inspect
 import random
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
@@ -73,14 +73,21 @@ def _boards(game: Game, board: Array, rng: random.Random) -> Iterator[Array]:
         seat = seat if after == CHANCE else after
 
 
+def functions_reached(game: Game) -> list[Callable[..., object]]:
+    """A game's methods, and the functions that they call at any depth."""
+    from grid_envs.compiled import digest  # Importing the package must not load Numba.
+
+    members = [each for _, each in inspect.getmembers(type(game)) if digest.python_function(each)]
+    return list(digest.reach(*members))
+
+
 @contextlib.contextmanager
 def helpers_uncompiled(game: Game) -> Iterator[None]:
     """Stand the Python functions in for `numba.njit` helpers, which would check no index."""
     from grid_envs.compiled import digest  # Importing the package must not load Numba.
 
-    members = [each for _, each in inspect.getmembers(type(game)) if digest.python_function(each)]
     with contextlib.ExitStack() as patches:
-        for plain in map(inspect.unwrap, digest.reach(*members)):
+        for plain in map(inspect.unwrap, functions_reached(game)):
             for name, value in digest.globals_of(plain).items():
                 if callable(value) and hasattr(value, "py_func") and not digest.is_ours(value):
                     patches.callback(plain.__globals__.update, {name: value})

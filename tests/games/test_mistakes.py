@@ -257,7 +257,14 @@ def test_check_reports_rules_that_differ_when_compiled(worth):
 
 
 def test_check_takes_no_view_of_a_boards_bytes_for_an_overflow():
-    grid_envs.check("Grid2048-v0", 2, size=3)  # Its int8 board holds the score as an int64.
+    def play(self, board, seat, action, rewards):
+        board.view(np.int16)[0] += 100
+        return OVER if board.view(np.int16)[0] > 500 else 1 - seat
+
+    def legal(self, board, seat, mask):
+        mask[0] = True
+
+    grid_envs.check(nim_with(play=play, legal=legal), 1, heaps=2, sticks=1)
 
 
 def test_check_leaves_numpys_warning_of_an_overflow_in_sight():
