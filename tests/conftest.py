@@ -1,3 +1,4 @@
+import math
 import os
 import signal
 
@@ -23,6 +24,11 @@ settings.load_profile("seeded")
 def _own_folders(tmp_path, monkeypatch):
     monkeypatch.setenv("GRID_ENVS_CACHE", str(tmp_path / "cache"))
     monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(autouse=True)
+def _silent_compiler(monkeypatch):
+    monkeypatch.setattr("grid_envs.compiled.notice.PATIENCE", math.inf)
 
 
 @pytest.fixture(autouse=True)

@@ -16,6 +16,7 @@ import pytest
 
 import tests.games.samples  # noqa: F401 (registers Nim-v0)
 from grid_envs import ENV_IDS
+from grid_envs.compiled import notice
 
 ROOT = Path(__file__).parents[1]
 IDS_2048 = [env_id for env_id in ENV_IDS if "2048" in env_id]
@@ -86,9 +87,16 @@ def read_pickle(path):
 
 def python(*arguments, stdin="", **settings):
     command = [sys.executable, *map(str, arguments)]
-    return subprocess.run(
+    result = subprocess.run(
         command, input=stdin, capture_output=True, text=True, timeout=600, **settings
     )
+    result.stderr = without_notice(result.stderr)
+    return result
+
+
+def without_notice(text):
+    """Whether a process says that it compiles depends on the tests that ran before."""
+    return text.replace(f"{notice.MESSAGE}\n", "")
 
 
 def script(name, *arguments):

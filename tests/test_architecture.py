@@ -54,7 +54,6 @@ def test_only_what_suits_one_family_imports_it():
         "cli.brain",
         "records.formats",  # For the `rule` of a five-in-a-row file.
         "records.gomoku",
-        "records.move_list",
         "records.psq",
         "sb3.afterstate_policy",
         "sb3.afterstates",

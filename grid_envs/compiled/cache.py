@@ -1,15 +1,14 @@
-"""Machine code kept on disk. Whatever is wrong with it, the worst result is compiling again.
+"""Compiled code kept on disk. Whatever is wrong with it, the worst result is compiling again.
 
-It lies where Numba's would: in `NUMBA_CACHE_DIR`, `__pycache__` or the user's cache folder. Each
-variant of a kernel has a code file (`.nbc`) named after all that decides its contents, so no two
-processes write different code under one name. The kernel's index (`.nbi`) holds their checksums.
+It lies where Numba's would: in `NUMBA_CACHE_DIR`, `__pycache__` or the user's cache folder. A file
+is named after all that decides its contents, so no two processes write different code under one
+name, and it begins with a checksum. When the folder is full, the files unused for longest go.
 """
 
-import functools
 import hashlib
-import json
+import os
 import pickle
-from collections.abc import Callable
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
@@ -17,96 +16,117 @@ from llvmlite import binding as llvm
 from numba.core import serialize
 from numba.core.caching import CompileResultCacheImpl, NullCache
 from numba.core.codegen import RuntimeLinker
+from numba.core.compiler import CompileResult
 from numba.core.dispatcher import Dispatcher
+from numba.core.registry import cpu_target
 from numba.core.sigutils import normalize_signature
 
 from grid_envs.compiled import digest
-from grid_envs.compiled.intrinsics import CompileResult, Context, Module, NumbaType, Signature
+from grid_envs.compiled.intrinsics import Context, Module, Signature
 from grid_envs.support.files import replacing
 
+MOST_BYTES = 256 * 2**20
+
+_SUFFIX = ".code"
+_CHECKSUM_BYTES = hashlib.sha256().digest_size
 _SETTINGS = digest.settings()
+
+
+def read(label: str, key: str) -> bytes | None:
+    """What was written under this label and key, by the same compiler for the same processor."""
+    path = _path(label, key)
+    if path is None:
+        return None
+    try:
+        stored = path.read_bytes()
+    except OSError:
+        return None
+    content = stored[_CHECKSUM_BYTES:]
+    if stored[:_CHECKSUM_BYTES] != _checksum(path, content):
+        return None
+    with suppress(OSError):
+        os.utime(path)
+    return content
+
+
+def write(label: str, key: str, content: bytes) -> None:
+    path = _path(label, key)
+    if path is not None:
+        with suppress(OSError):  # A full disk, say.
+            with replacing(path) as file:
+                file.write(_checksum(path, content) + content)
+            _make_room(path.parent)
+
+
+def outside_symbols(module: Module) -> list[str]:
+    """What a module's machine code expects the process to provide."""
+    symbols = (*module.functions, *module.global_variables)
+    return [s.name for s in symbols if s.is_declaration and not s.name.startswith("llvm.")]
+
+
+def provide(symbols: Iterable[str]) -> None:
+    """Make `outside_symbols` ready, before their machine code is loaded."""
+    if not all(map(llvm.address_of_symbol, symbols)):
+        cpu_target.target_context.refresh()  # It sets up the rest of Numba, which is slow.
 
 
 class KernelCache(NullCache):  # type: ignore[misc]
     """Numba asks it for a variant before compiling that, and hands it the result afterwards."""
 
-    def __init__(self, kernel: Dispatcher, on_miss: Callable[[], None]) -> None:
+    def __init__(self, kernel: Dispatcher) -> None:
         self._kernel = kernel
-        self._on_miss = on_miss
+        self._label: str = kernel.py_func.__name__
 
     def load_overload(self, signature: Signature, context: Context) -> CompileResult | None:
-        arguments = normalize_signature(signature)[0]
-        stored = self._read(arguments) if self._usable() else None
+        stored = read(self._label, self._key(signature))
         if stored is None:
-            self._on_miss()
             return None
         symbols, reduced = pickle.loads(stored)
-        if not all(map(llvm.address_of_symbol, symbols)):
-            context.refresh()  # This sets up the rest of Numba, which is slow and seldom needed.
-        compiled = self._numba_cache.rebuild(context, reduced)
+        provide(symbols)
+        compiled = CompileResult._rebuild(context, *reduced)
         # A class that was defined in a script comes back as a copy.
+        arguments = normalize_signature(signature)[0]
         return compiled._replace(signature=compiled.signature.replace(args=arguments))
 
     def save_overload(self, signature: Signature, compiled: CompileResult) -> None:
-        if not self._usable() or not self._numba_cache.check_cachable(compiled):
-            return
         module = compiled.library._final_module
-        if any(each.name.startswith(RuntimeLinker.PREFIX) for each in module.global_variables):
-            return  # Functions that call each other are linked by addresses of this process.
-        stored = serialize.dumps((_outside_symbols(module), self._numba_cache.reduce(compiled)))
-        path = self._code_path(normalize_signature(signature)[0])
-        with suppress(OSError):  # A full disk, say.
-            with replacing(path) as file:
-                file.write(stored)
-            index = self._checksums() | {path.name: _checksum(path, stored)}
-            with replacing(self._index_path) as file:
-                file.write(json.dumps(index).encode())
+        if not holds_addresses(module):
+            stored = serialize.dumps((outside_symbols(module), compiled._reduce()))
+            write(self._label, self._key(signature), stored)
 
-    def _usable(self) -> bool:
-        # After a change of settings, a kernel may contain parts compiled under the old ones.
-        if digest.settings() != _SETTINGS:
-            return False
-        try:
-            return self._numba_cache.locator is not None
-        except RuntimeError:  # There is no writable folder, or the function is in no file.
-            return False
-
-    @functools.cached_property
-    def _numba_cache(self) -> CompileResultCacheImpl:
-        return CompileResultCacheImpl(self._kernel.py_func)
-
-    @functools.cached_property
-    def _index_path(self) -> Path:
-        function = self._kernel.py_func
-        code = digest.digest(digest.of_function(self._kernel), digest.toolchain(), _SETTINGS)
-        name = f"{Path(function.__code__.co_filename).stem}.{function.__name__}-{code[:16]}.nbi"
-        return Path(self._numba_cache.locator.get_cache_path(), name)
-
-    def _code_path(self, arguments: tuple[NumbaType, ...]) -> Path:
-        processor = self._kernel.targetctx.codegen().magic_tuple()
-        variant = digest.digest([digest.of_type(each) for each in arguments], processor)
-        return self._index_path.with_suffix(f".{variant[:16]}.nbc")
-
-    def _checksums(self) -> dict[str, str]:
-        try:
-            return dict(json.loads(self._index_path.read_bytes()))
-        except (OSError, TypeError, ValueError):
-            return {}
-
-    def _read(self, arguments: tuple[NumbaType, ...]) -> bytes | None:
-        path = self._code_path(arguments)
-        try:
-            stored = path.read_bytes()
-        except OSError:
-            return None
-        return stored if self._checksums().get(path.name) == _checksum(path, stored) else None
+    def _key(self, signature: Signature) -> str:
+        arguments = normalize_signature(signature)[0]
+        return digest.digest(digest.of_function(self._kernel), list(map(digest.of_type, arguments)))
 
 
-def _checksum(path: Path, stored: bytes) -> str:
-    return hashlib.sha256(path.name.encode() + stored).hexdigest()
+def holds_addresses(module: Module) -> bool:
+    """Whether code is good for this process alone, as when it reads a very large global array."""
+    prefixes = (RuntimeLinker.PREFIX, "numba.dynamic.globals")
+    return any(variable.name.startswith(prefixes) for variable in module.global_variables)
 
 
-def _outside_symbols(module: Module) -> list[str]:
-    """What the machine code expects the process to provide."""
-    symbols = (*module.functions, *module.global_variables)
-    return [s.name for s in symbols if s.is_declaration and not s.name.startswith("llvm.")]
+def _path(label: str, key: str) -> Path | None:
+    # After a change of settings, a kernel may contain parts compiled under the old ones.
+    if digest.settings() != _SETTINGS:
+        return None
+    try:
+        folder = CompileResultCacheImpl(_path).locator.get_cache_path()
+    except RuntimeError:  # There is no writable folder.
+        return None
+    processor = cpu_target.target_context.codegen().magic_tuple()
+    name = digest.digest(key, digest.toolchain(), _SETTINGS, processor)
+    return Path(folder, f"{label.strip('<>')}-{name}{_SUFFIX}")
+
+
+def _checksum(path: Path, content: bytes) -> bytes:
+    return hashlib.sha256(path.name.encode() + content).digest()
+
+
+def _make_room(folder: Path) -> None:
+    files = {path: path.stat() for path in folder.glob(f"*{_SUFFIX}")}
+    excess = sum(facts.st_size for facts in files.values()) - MOST_BYTES
+    for path in sorted(files, key=lambda path: files[path].st_mtime_ns):
+        if excess <= 0:
+            return
+        path.unlink(missing_ok=True)
+        excess -= files[path].st_size

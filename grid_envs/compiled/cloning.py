@@ -4,71 +4,143 @@ Numba doesn't pass bounds checking on to the functions that a function calls. An
 function as it first saw it, though a notebook may have redefined what that function reads.
 """
 
-import dataclasses
-from types import CellType, CodeType, FunctionType, ModuleType
-from typing import Any
+from collections.abc import Mapping, Sequence
+from types import CellType, FunctionType, ModuleType
 
-import numba
+import numpy as np
 from numba import types
+from numba.core import ir, typed_passes, untyped_passes
+from numba.core.compiler import CompileResult
+from numba.core.compiler_machinery import FunctionPass, PassManager, register_pass
 from numba.core.dispatcher import Dispatcher
 from numba.core.errors import TypingError
+from numba.experimental.jitclass.base import JitClassType
 from numba.extending import overload_attribute
 from numpy.lib.stride_tricks import as_strided
 
-from grid_envs.compiled import digest
+from grid_envs.compiled import digest, failures
 from grid_envs.compiled.digest import Function
-from grid_envs.compiled.intrinsics import NumbaType
-from grid_envs.compiled.jit import with_unique_symbol
+from grid_envs.compiled.intrinsics import NumbaType, Signature, State
+from grid_envs.compiled.jit import OPTIONS, with_unique_symbol
+from grid_envs.compiled.parts import Part, PartCompiler
+
+_UNCHECKED = OPTIONS | {"forceinline": True}
+_CHECKED = _UNCHECKED | {"_nrt": True, "boundscheck": True, "error_model": "python"}
+_FLAT_VIEW = "flat, checked"  # An attribute that no code can name.
 
 
-@dataclasses.dataclass
 class Cloner:
-    """Makes one compiled copy of each function that it meets, under Numba's `options`."""
+    """Makes one compiled copy of each function that it meets.
 
-    options: dict[str, object]
-    _clones: dict[object, Function] = dataclasses.field(default_factory=dict)
+    :param checked: Whether the copies may allocate, and check every index.
+    """
 
-    def __call__(self, value: Any, attributes: tuple[str, ...] = ()) -> Any:
-        """A copy of a function, or of a module with copies as its `attributes`, or the value."""
-        if isinstance(value, ModuleType) and not digest.is_versioned(value.__name__):
-            module = ModuleType(value.__name__)
-            for name in vars(value).keys() & attributes:
-                others = tuple(each for each in attributes if each != name)
-                setattr(module, name, self(vars(value)[name], others))
-            return module
-        plain = digest.python_function(value)
-        if not (plain and isinstance(value, FunctionType | Dispatcher)) or digest.is_ours(value):
-            return value
-        return self._clones.get(value) or self._clone(value, plain)
+    def __init__(self, checked: bool) -> None:
+        self._options = _CHECKED if checked else _UNCHECKED
+        self._clones: dict[Function, Part] = {}
 
-    def _clone(self, function: Function, plain: FunctionType) -> Function:
-        scope: dict[str, object] = {"__name__": plain.__module__}
+    def clone(self, function: Function) -> Function:
+        """A copy of a user's function, with copies of all that it reads. Ours need none."""
+        plain = digest.python_function(function)
+        if plain is None or digest.is_ours(function):
+            return function
+        if function in self._clones:
+            return self._clones[function]
+
+        names: dict[str, object] = {"__name__": __name__}
         cells = tuple(CellType() for _ in plain.__closure__ or ())
-        is_checked = self.options.get("boundscheck")
-        code = _with_checked_flat(plain.__code__) if is_checked else plain.__code__
-        copy = FunctionType(code, scope, None, plain.__defaults__, cells)
-        compile_it = numba.njit(locals=getattr(function, "locals", {}), **self.options)
-        self._clones[function] = compile_it(with_unique_symbol(copy))  # It may call itself.
-        attributes = tuple(digest.attributes(plain.__code__))
+        copy = FunctionType(plain.__code__, names, None, plain.__defaults__, cells)
+        copy.__kwdefaults__ = plain.__kwdefaults__
+        self._clones[function] = _Clone(  # Before its names are filled in, as it may call itself.
+            with_unique_symbol(copy),
+            self._options,
+            getattr(function, "locals", {}),
+            digest.declared_signatures(function),
+        )
+        attributes = digest.attributes(plain.__code__)
         for name, value in digest.globals_of(plain).items():
-            scope[name] = self(value, attributes)
+            names[name] = self._copy(value, attributes)
         for cell, original in zip(cells, plain.__closure__ or (), strict=True):
-            cell.cell_contents = self(original.cell_contents, attributes)
+            cell.cell_contents = self._copy(original.cell_contents, attributes)
         return self._clones[function]
 
+    def _copy(self, value: object, attributes: list[str]) -> object:
+        """A value as it is now. Of a module, only the `attributes` are copied."""
+        if isinstance(value, FunctionType | Dispatcher):
+            return self.clone(value)
+        if isinstance(value, ModuleType) and not digest.is_toolchain(value):
+            module = ModuleType(value.__name__)
+            for name in vars(value).keys() & attributes:
+                others = [each for each in attributes if each != name]  # Modules may form a ring.
+                setattr(module, name, self._copy(vars(value)[name], others))
+            return module
+        if type(value) is np.ndarray:
+            return value.copy(order="K")
+        if isinstance(value, JitClassType):
+            return failures.JitClass()
+        return value
 
-def _with_checked_flat(code: CodeType) -> CodeType:
-    """Numba never checks the index in `array.flat[index]`, so the copy uses a flat view."""
-    return code.replace(
-        co_names=tuple("flat_view" if name == "flat" else name for name in code.co_names),
-        co_consts=tuple(
-            _with_checked_flat(each) if isinstance(each, CodeType) else each
-            for each in code.co_consts
-        ),
-    )
+
+class _Clone(Part):
+    """A copy of a user's function. It keeps the signatures that `numba.njit` was given."""
+
+    def __init__(
+        self,
+        function: Function,
+        options: dict[str, object],
+        local_types: dict[str, NumbaType],
+        signatures: list[Signature],
+    ) -> None:
+        super().__init__(function, options, _CloneCompiler, local_types)
+        self._signatures = list(signatures)
+
+    def get_call_template(
+        self, arguments: Sequence[NumbaType], keywords: Mapping[str, NumbaType]
+    ) -> object:
+        while self._signatures:
+            self.compile(self._signatures.pop())
+            self.disable_compile(not self._signatures)
+        return super().get_call_template(arguments, keywords)
 
 
-@overload_attribute(types.Array, "flat_view", strict=False)  # type: ignore[untyped-decorator]
+class _CloneCompiler(PartCompiler):
+    def define_pipelines(self) -> list[PassManager]:
+        (passes,) = super().define_pipelines()
+        if self.state.flags.boundscheck:
+            passes.add_pass_after(_CheckFlat, untyped_passes.LiteralPropagationSubPipelinePass)
+            passes.finalize()
+        return [passes]
+
+    def compile_extra(self, function: FunctionType) -> CompileResult:
+        with failures.noting(function):
+            return super().compile_extra(function)
+
+
+@register_pass(mutates_CFG=False, analysis_only=False)
+class _CheckFlat(FunctionPass):  # type: ignore[misc]
+    """Numba never checks the index in `array.flat[index]`, so this puts a flat view there."""
+
+    _name = "grid_envs_check_flat"
+
+    def __init__(self) -> None:
+        super().__init__()
+
+    def run_pass(self, state: State) -> bool:
+        blocks = state.func_ir.blocks.values()
+        reads: list[ir.Expr] = [
+            read for block in blocks for read in block.find_exprs("getattr") if read.attr == "flat"
+        ]
+        if reads:
+            kinds = typed_passes.type_inference_stage(
+                state.typingctx, state.targetctx, state.func_ir, state.args, None, state.locals
+            ).typemap
+            for read in reads:
+                if isinstance(kinds[read.value.name], types.Array):
+                    read.attr = _FLAT_VIEW
+        return bool(reads)
+
+
+@overload_attribute(types.Array, _FLAT_VIEW, strict=False)  # type: ignore[untyped-decorator]
 def _flat_view(array: NumbaType) -> Function:
     if array.layout != "C":
         raise TypingError("flat needs a contiguous array: index this one by its axes")

@@ -8,21 +8,26 @@ import dis
 import enum
 import functools
 import hashlib
-import inspect
+import secrets
 import sys
-from collections.abc import Callable
+import sysconfig
+from collections.abc import Callable, Mapping
 from pathlib import Path
-from types import CodeType, FunctionType, ModuleType
+from types import BuiltinFunctionType, CodeType, FunctionType, ModuleType
 from typing import Any, NamedTuple, TypeVar
 
 import llvmlite
 import numba
 import numpy as np
 from numba import types
+from numba.core.dispatcher import Dispatcher
+from numba.core.extending import _Intrinsic
 
-from grid_envs.compiled.intrinsics import NumbaType
+from grid_envs.compiled.intrinsics import NumbaType, Signature
 
-_VERSIONED = {"numba", "llvmlite", "numpy", *sys.stdlib_module_names}  # Known by `toolchain`.
+_LIBRARIES = [Path(each.__path__[0]) for each in (numba, llvmlite, np)]  # Known by `toolchain`.
+_STANDARD_LIBRARY = Path(sysconfig.get_path("stdlib"))
+_PROCESS = secrets.token_hex(8)
 _SETTINGS = (
     *("BOUNDSCHECK", "DEBUG_JIT", "DEBUGINFO_DEFAULT", "ENABLE_AVX"),
     *("LOOP_VECTORIZE", "OPT", "SLP_VECTORIZE", "USING_SVML"),
@@ -41,6 +46,7 @@ class Survey(NamedTuple):
 
 
 _OURS: dict[Function, Survey | None] = {}
+_OPAQUE: dict[int, object] = {}  # Kept alive, so that no other object gets the same `id`.
 
 
 def ours(function: F) -> F:
@@ -89,6 +95,11 @@ def of_function(*functions: Function) -> str:
     return digest([(own, [places[each] for each in callees]) for own, callees in found.values()])
 
 
+def of_values(values: Mapping[str, object]) -> str:
+    """Covers numbers, strings, tuples and the contents of arrays."""
+    return digest(_describe(tuple(values.items()), [], []))
+
+
 def of_type(kind: NumbaType) -> str:
     """Numba's name for a named tuple leaves out the order of its fields, and whose class it is."""
     if isinstance(kind, types.BaseTuple):
@@ -108,7 +119,7 @@ def names(code: CodeType, *operations: str) -> list[str]:
 
 
 def attributes(code: CodeType) -> list[str]:
-    return names(code, "LOAD_ATTR", "LOAD_METHOD")
+    return names(code, "LOAD_ATTR", "LOAD_METHOD", "STORE_ATTR")
 
 
 def globals_of(plain: FunctionType) -> dict[str, object]:
@@ -118,23 +129,52 @@ def globals_of(plain: FunctionType) -> dict[str, object]:
 
 
 def python_function(value: object) -> FunctionType | None:
-    """The function behind whatever decorates it, unless it is part of the toolchain."""
-    plain = inspect.unwrap(value) if callable(value) else None
-    if isinstance(plain, FunctionType) and not is_versioned(plain.__module__ or ""):
+    """The function that a value is or that Numba compiles for it, unless it is the toolchain's."""
+    plain = vars(value)["__wrapped__"] if isinstance(value, Dispatcher | _Intrinsic) else value
+    if isinstance(plain, FunctionType) and not _is_toolchain_file(plain.__code__.co_filename):
         return plain
     return None
 
 
-def is_versioned(module: str) -> bool:
-    return module.partition(".")[0] in _VERSIONED
+def is_toolchain(module: ModuleType) -> bool:
+    """Whether a module comes with Python, NumPy or Numba. A user's may have the name of one."""
+    file = vars(module).get("__file__")
+    if file is None:
+        return getattr(module.__spec__, "origin", None) in ("built-in", "frozen")
+    return _is_toolchain_file(file)
+
+
+@functools.cache
+def _is_toolchain_file(file: str) -> bool:
+    path = Path(file)
+    if file.startswith("<frozen ") or any(map(path.is_relative_to, _LIBRARIES)):
+        return True
+    return path.is_relative_to(_STANDARD_LIBRARY) and "site-packages" not in path.parts
+
+
+def declared_signatures(function: Function) -> list[Signature]:
+    """The only signatures that a function takes, if `numba.njit` was given any."""
+    if isinstance(function, Dispatcher) and not function._can_compile:  # type: ignore[attr-defined]
+        return list(function.nopython_signatures)
+    return []
 
 
 def _survey(function: Function) -> Survey:
-    plain = inspect.unwrap(function)
-    manner = getattr(function, "targetoptions", None), getattr(function, "locals", None)
-    code, callees = plain.__code__, list[Function]()
+    plain = python_function(function)
+    assert plain is not None
+    manner = None
+    if isinstance(function, Dispatcher):
+        manner = function.targetoptions, function.locals, declared_signatures(function)
+    code = plain.__code__
+    callees: list[Function] = []
     closure = [cell.cell_contents for cell in plain.__closure__ or ()]
-    inputs = (code, plain.__defaults__, *closure, *globals_of(plain).items())
+    inputs = (
+        code,
+        plain.__defaults__,
+        tuple((plain.__kwdefaults__ or {}).items()),
+        *closure,
+        *globals_of(plain).items(),
+    )
     described = _describe(inputs, attributes(code), callees)
     return Survey(digest(plain.__module__, code.co_qualname, manner, described), callees)
 
@@ -153,7 +193,7 @@ def _describe(value: object, attributes: list[str], callees: list[Function]) -> 
         shape = (value.co_code, value.co_exceptiontable, value.co_names, value.co_varnames)
         return shape, _describe(value.co_consts, attributes, callees)
     if isinstance(value, ModuleType):
-        if is_versioned(value.__name__):
+        if is_toolchain(value):
             return value.__name__
         return [  # Each name is followed once, since modules may hold each other.
             (name, _describe(vars(value)[name], [n for n in attributes if n != name], callees))
@@ -167,8 +207,12 @@ def _describe(value: object, attributes: list[str], callees: list[Function]) -> 
     if callable(value) and python_function(value):
         callees.append(value)
         return "callee", len(callees)
-    # A function such as `np.maximum`, or an object that no kernel can read.
-    return type(value).__name__, getattr(value, "__module__", ""), getattr(value, "__name__", "")
+    if isinstance(value, FunctionType | BuiltinFunctionType | np.ufunc | type(np.sum)):
+        return getattr(value, "__module__", ""), value.__name__
+    if isinstance(value, list | set | dict):  # No kernel can read one.
+        return type(value).__name__
+    _OPAQUE[id(value)] = value  # Its code can't be seen, so only the object itself is like it.
+    return _PROCESS, id(value)
 
 
 def _of_class(cls: type) -> object:

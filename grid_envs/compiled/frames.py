@@ -1,11 +1,14 @@
 """Calling machine code by its address, on arguments that are kept in a frame of memory.
 
-A frame's first word is the address of the code. The second is set to 1 when that code raises.
-The arguments follow in native form, so an array is there only as its shape and its address.
+A frame's first word is the address of the code, and the second is set to 1 when that code raises.
+The third points to a table of the arguments that never change. The changing ones follow in native
+form, so an array is there only as its shape and its address.
 """
 
-import numpy as np
+from collections.abc import Sequence
+
 from numba import types
+from numba.core import cgutils
 
 from grid_envs.compiled.intrinsics import (
     Builder,
@@ -16,83 +19,81 @@ from grid_envs.compiled.intrinsics import (
     Value,
     intrinsic,
 )
-from grid_envs.compiled.jit import Kernel, brief_kernel
+from grid_envs.compiled.jit import brief_kernel, kernel
+from grid_envs.support.arrays import Ints
 
-Arguments = tuple[object, ...]
-
-_CODE, _RAISED, _ARGUMENTS = range(3)
-_WORDS = 1024  # Room for about a hundred arrays.
+CODE, RAISED, TABLE, CHANGING = range(4)
 
 
-class Frame:
-    """A kernel's variant for `signature`, and `arguments` that are kept for it."""
-
-    def __init__(self, code: Kernel, signature: tuple[NumbaType, ...], arguments: Arguments):
-        if signature not in code.overloads:
-            code.compile(signature)
-        compiled = code.overloads[signature]
-        self._words = np.zeros(_WORDS, np.int64)
-        self._words[_CODE] = compiled.library.get_pointer_to_function(
-            compiled.fndesc.llvm_func_name
-        )
-        self._held = code, arguments  # The frame has only their addresses.
-        self.address: int = self._words.ctypes.data
-        fill(self.address, arguments)
-
-    def raised(self) -> bool:
-        """Whether the code has raised since this was last asked."""
-        raised, self._words[_RAISED] = bool(self._words[_RAISED]), 0
-        return raised
+def slot(builder: Builder, frame: Value, word: int, kind: NumbaType) -> Value:
+    """A pointer to one of a frame's words, as a value of the LLVM type `kind`."""
+    address = builder.gep(frame, [cgutils.intp_t(8 * word)], inbounds=True)
+    return builder.bitcast(address, kind.as_pointer())
 
 
-def _slot(builder: Builder, frame: Value, word: int, kind: NumbaType) -> Value:
-    return builder.inttoptr(builder.add(frame, frame.type(8 * word)), kind.as_pointer())
+def call(
+    context: Context,
+    builder: Builder,
+    address: Value,
+    signature: Signature,
+    arguments: Sequence[Value],
+) -> Value:
+    """Generate a call of the frame at an integer address. Its code takes the frame first."""
+    convention = context.call_conv
+    frame = builder.inttoptr(address, cgutils.voidptr_t)
+    kinds = (types.voidptr, *signature.args)
+    prototype = convention.get_function_type(signature.return_type, kinds)
+    code = builder.load(slot(builder, frame, CODE, prototype.as_pointer()))
+    status, result = convention.call_function(
+        builder, code, signature.return_type, kinds, [frame, *arguments]
+    )
+    with builder.if_then(status.is_error, likely=False):
+        convention.return_status_propagate(builder, status)
+    return result
 
 
 @intrinsic
-def _store(typing_context: Context, frame: NumbaType, arguments: NumbaType) -> Definition:
+def _store(typing_context: Context, address: NumbaType, arguments: NumbaType) -> Definition:
     def generate(context: Context, builder: Builder, _: Signature, values: list[Value]) -> Value:
-        address, native = values
-        if context.get_abi_sizeof(native.type) > 8 * (_WORDS - _ARGUMENTS):
-            raise ValueError("too many values for one frame: put them in an array")
-        builder.store(native, _slot(builder, address, _ARGUMENTS, native.type), align=8)
+        frame = builder.inttoptr(values[0], cgutils.voidptr_t)
+        builder.store(values[1], slot(builder, frame, CHANGING, values[1].type), align=8)
         return context.get_dummy_value()
 
     return types.none(types.int64, arguments), generate
 
 
 @brief_kernel
-def fill(frame: int, arguments: Arguments) -> None:
-    """Write a frame's arguments, or only its first few."""
-    _store(frame, arguments)
+def fill(address: int, arguments: tuple[object, ...]) -> None:
+    """Write a frame's changing arguments."""
+    _store(address, arguments)
+
+
+STEP = types.none(types.int64, types.int64)
+"""What a step kernel takes after the arguments in its frame: `first` and `last`."""
 
 
 @intrinsic
-def load(typing_context: Context, frame: NumbaType, kind: NumbaType) -> Definition:
-    """A frame's arguments, as a tuple of the type `kind`."""
-
+def _step(typing_context: Context, address: NumbaType, first: int, last: int) -> Definition:
     def generate(context: Context, builder: Builder, _: Signature, values: list[Value]) -> Value:
-        native = context.get_value_type(kind.instance_type)
-        return builder.load(_slot(builder, values[0], _ARGUMENTS, native), align=8)
+        return call(context, builder, values[0], STEP, values[1:])
 
-    return kind.instance_type(types.int64, kind), generate
+    return types.none(types.int64, *STEP.args), generate
 
 
-@intrinsic
-def call(
-    typing_context: Context, frame: NumbaType, arguments: NumbaType, result: NumbaType
-) -> Definition:
-    """Call a frame's code on a tuple of arguments, for a result of the type `result`."""
+@kernel
+def step_span(address: int, first: int, last: int) -> None:
+    """Call a step kernel for the games from `first` up to `last`, without the GIL."""
+    _step(address, first, last)
 
-    def generate(context: Context, builder: Builder, _: Signature, values: list[Value]) -> Value:
-        address, convention, kinds = values[0], context.call_conv, arguments.types
-        prototype = convention.get_function_type(result.instance_type, kinds)
-        code = builder.load(_slot(builder, address, _CODE, prototype.as_pointer()))
-        given = [builder.extract_value(values[1], place) for place in range(len(kinds))]
-        status, value = convention.call_function(builder, code, result.instance_type, kinds, given)
-        with builder.if_then(status.is_error, likely=False):
-            builder.store(address.type(1), _slot(builder, address, _RAISED, address.type))
-            convention.return_status_propagate(builder, status)
-        return value
 
-    return result.instance_type(types.int64, arguments, result), generate
+@brief_kernel
+def step_first(address: int) -> None:
+    """Call a step kernel for the first game."""
+    _step(address, 0, 1)
+
+
+@brief_kernel
+def step_each(address: int, games: Ints) -> None:
+    """Call a step kernel for the listed games."""
+    for game in games:
+        _step(address, game, game + 1)

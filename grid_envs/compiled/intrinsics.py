@@ -7,7 +7,7 @@ from numba import extending
 
 NumbaType: TypeAlias = Any
 Signature: TypeAlias = Any
-CompileResult: TypeAlias = Any
+State: TypeAlias = Any  # What the passes of Numba's pipeline share.
 Context: TypeAlias = Any
 Builder: TypeAlias = Any
 Module: TypeAlias = Any  # An LLVM module.

@@ -4,25 +4,25 @@ Kernels check no bounds and count no references, so they can't allocate: callers
 input and pass in every array, scratch space included. `NUMBA_BOUNDSCHECK=1` turns checks on.
 """
 
-import functools
-import multiprocessing
 import secrets
-import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
 from numba.core.compiler import Compiler
 from numba.core.compiler_lock import global_compiler_lock
+from numba.core.compiler_machinery import PassManager
 from numba.core.registry import CPUDispatcher
-from numba.extending import register_jitable
+from numba.core.typing.templates import infer_global
 
 from grid_envs.compiled import digest
 from grid_envs.compiled.cache import KernelCache
 from grid_envs.compiled.interrupts import signals_between_passes
 from grid_envs.compiled.intrinsics import NumbaType
-from grid_envs.support.console import is_terminal, tell
+from grid_envs.compiled.notice import NOTICE
+from grid_envs.compiled.parts import Part, PartCompiler
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -48,6 +48,14 @@ OPTIONS = {
 }
 
 _PROCESS = secrets.token_hex(6)
+_PARTS: dict[Callable[..., object], Part] = {}
+
+
+@contextmanager
+def compiling() -> Iterator[None]:
+    """Around code that may compile: one thread at a time, safe to interrupt, and announced."""
+    with global_compiler_lock, signals_between_passes(), NOTICE.watching():
+        yield
 
 
 class Kernel(CPUDispatcher):  # type: ignore[misc]
@@ -55,10 +63,10 @@ class Kernel(CPUDispatcher):  # type: ignore[misc]
 
     def __init__(self, *arguments: object) -> None:
         super().__init__(*arguments)
-        self._cache = KernelCache(self, on_miss=_announce)
+        self._cache = KernelCache(self)
 
     def compile(self, signature: tuple[NumbaType, ...]) -> Callable[..., Any]:
-        with global_compiler_lock, signals_between_passes():
+        with compiling():
             entry_point: Callable[..., Any] = super().compile(signature)
         return entry_point
 
@@ -66,9 +74,14 @@ class Kernel(CPUDispatcher):  # type: ignore[misc]
 class _NoAlias(Compiler):  # type: ignore[misc]
     """Numba's own pipeline, with a flag that its decorators have no option for."""
 
-    def define_pipelines(self) -> Any:
+    def define_pipelines(self) -> list[PassManager]:
         self.state.flags.noalias = True
-        return super().define_pipelines()
+        pipelines: list[PassManager] = super().define_pipelines()
+        return pipelines
+
+
+class _NoAliasPart(_NoAlias, PartCompiler):
+    """The same flag, on the pipeline of parts."""
 
 
 def kernel(function: F) -> F:
@@ -89,10 +102,24 @@ def vectorised(function: F) -> F:
     return _kernel(function, nogil=True, pipeline=_NoAlias)
 
 
+def vectorised_part(function: F) -> F:
+    """Like `subroutine`, with the promise of `vectorised`."""
+    return _part(function, forceinline=False, pipeline=_NoAliasPart)
+
+
 def inline(function: F) -> F:
     """Mark a function that is merged into the kernels that call it. Python runs it uncompiled."""
-    register_jitable(**OPTIONS | {"forceinline": True})(with_unique_symbol(function))
-    return digest.ours(function)
+    return _part(function, forceinline=True)
+
+
+def subroutine(function: F) -> F:
+    """Like `inline`, for a long function: the compiler may keep one copy and call that."""
+    return _part(function, forceinline=False)
+
+
+def part_of(function: Callable[..., object]) -> Part:
+    """What compiles a function that is marked as `inline`, `subroutine` or `vectorised_part`."""
+    return _PARTS[function]
 
 
 def section(function: F) -> F:
@@ -119,11 +146,11 @@ def _kernel(function: F, nogil: bool, pipeline: type[Compiler] = Compiler) -> F:
     return cast(F, digest.ours(Kernel(with_unique_symbol(function), {}, options, pipeline)))
 
 
-@functools.cache  # Once is enough.
-def _announce() -> None:
-    watched = is_terminal(sys.stdout) and is_terminal(sys.stderr)
-    if watched and multiprocessing.parent_process() is None:
-        tell("grid_envs: compiling, which takes up to half a minute the first time")
+def _part(function: F, forceinline: bool, pipeline: type[PartCompiler] = PartCompiler) -> F:
+    options = OPTIONS | {"forceinline": forceinline}
+    _PARTS[function] = Part(with_unique_symbol(function), options, pipeline)
+    infer_global(function, numba.types.Dispatcher(_PARTS[function]))
+    return digest.ours(function)
 
 
 @inline

@@ -25,6 +25,17 @@ def _data(context: Context, builder: Builder, array_type: NumbaType, array: Valu
     return context.make_array(array_type)(context, builder, array).data
 
 
+def data_of(context: Context, builder: Builder, array_type: NumbaType, array: Value) -> Value:
+    """Generate a pointer to an array's first byte."""
+    return builder.bitcast(_data(context, builder, array_type, array), cgutils.voidptr_t)
+
+
+def _byte_pointer(
+    context: Context, builder: Builder, array_type: NumbaType, array: Value, index: Value
+) -> Value:
+    return builder.gep(data_of(context, builder, array_type, array), [index], inbounds=True)
+
+
 def _word_pointer(builder: Builder, data: Value, index: Value) -> Value:
     return builder.gep(builder.bitcast(data, ir.IntType(64).as_pointer()), [index])
 
@@ -113,57 +124,80 @@ def array_at(typing_context: Context, address: NumbaType, like: NumbaType) -> De
 
     def generate(context: Context, builder: Builder, _: Signature, values: list[Value]) -> Value:
         array = context.make_array(like)(context, builder, values[1])
-        array.data = builder.inttoptr(values[0], array.data.type)
+        convert = builder.inttoptr if isinstance(address, types.Integer) else builder.bitcast
+        array.data = convert(values[0], array.data.type)
         return array._getvalue()
 
-    return like(types.int64, like), generate
+    return like(address, like), generate
 
 
 @intrinsic
-def floats_at(typing_context: Context, address: NumbaType, length: NumbaType) -> Definition:
-    """The memory at an address, as an array of so many floats."""
-
-    def generate(context: Context, builder: Builder, _: Signature, values: list[Value]) -> Value:
-        data = builder.inttoptr(values[0], ir.DoubleType().as_pointer())
-        return _row(context, builder, types.float64[::1], data, values[1])
-
-    return types.float64[::1](types.int64, types.int64), generate
-
-
-@intrinsic
-def fill_bytes(
-    typing_context: Context, address: NumbaType, value: NumbaType, count: NumbaType
+def view_at(
+    typing_context: Context, row: NumbaType, first: NumbaType, length: NumbaType, dtype: NumbaType
 ) -> Definition:
-    """Set `count` bytes at an address."""
+    """So many items of some dtype, from byte `first` of a contiguous array on."""
+    kind = types.Array(dtype.instance_type, 1, "C")
 
     def generate(context: Context, builder: Builder, _: Signature, values: list[Value]) -> Value:
-        cgutils.memset(
-            builder, builder.inttoptr(values[0], cgutils.voidptr_t), values[2], values[1]
-        )
+        data = _byte_pointer(context, builder, row, *values[:2])
+        item = context.get_data_type(kind.dtype)
+        return _row(context, builder, kind, builder.bitcast(data, item.as_pointer()), values[2])
+
+    return kind(row, types.int64, types.int64, dtype), generate
+
+
+@intrinsic
+def clear_bytes(typing_context: Context, array: NumbaType, count: NumbaType) -> Definition:
+    """Set the first `count` bytes of a contiguous array to 0."""
+
+    def generate(context: Context, builder: Builder, _: Signature, values: list[Value]) -> Value:
+        cgutils.memset(builder, data_of(context, builder, array, values[0]), values[1], 0)
         return context.get_dummy_value()
 
-    return types.none(types.int64, types.int8, types.int64), generate
+    return types.none(array, types.int64), generate
 
 
 @intrinsic
-def clear_words(typing_context: Context, address: NumbaType, count: NumbaType) -> Definition:
-    """Set so many words of eight bytes to 0, where they are about to be read.
+def clear_words(
+    typing_context: Context, array: NumbaType, first: NumbaType, count: NumbaType
+) -> Definition:
+    """Set `count` words of a contiguous array to 0, from byte `first` on, to be read soon.
 
-    A short `memset` may use a masked store, and reading that back stalls the processor for longer
-    than a whole move takes. The compiler turns plain stores into one, but not atomic ones.
+    A short `memset` of unknown length may use a masked store, and reading that back stalls the
+    processor for longer than a whole move takes. The compiler turns plain stores into one, but not
+    atomic ones.
     """
 
     def generate(context: Context, builder: Builder, _: Signature, values: list[Value]) -> Value:
-        word, words = values[1].type, values[1]
-        data = builder.inttoptr(values[0], word.as_pointer())
-        with builder.if_else(builder.icmp_signed(">", words, word(_FEW_WORDS))) as (many, few):
-            with many:
+        words = values[2]
+        word = words.type
+        data = _byte_pointer(context, builder, array, *values[:2])
+        prototype = ir.FunctionType(ir.IntType(1), [word])
+        is_constant = builder.module.declare_intrinsic("llvm.is.constant", [word], prototype)
+        is_many = builder.icmp_signed(">", words, word(_FEW_WORDS))
+        with builder.if_else(builder.or_(builder.call(is_constant, [words]), is_many)) as ways:
+            with ways[0]:
                 cgutils.memset(builder, data, builder.mul(words, word(8)), 0)
-            with few, cgutils.for_range(builder, words) as loop:
-                builder.store_atomic(word(0), builder.gep(data, [loop.index]), "monotonic", 8)
+            with ways[1], cgutils.for_range(builder, words) as loop:
+                pointer = _word_pointer(builder, data, loop.index)
+                builder.store_atomic(word(0), pointer, "monotonic", 8)
         return context.get_dummy_value()
 
-    return types.none(types.int64, types.int64), generate
+    return types.none(array, types.int64, types.int64), generate
+
+
+@intrinsic
+def copy_row(
+    typing_context: Context, target: NumbaType, source: NumbaType, count: NumbaType
+) -> Definition:
+    """Copy the first `count` bytes of one contiguous array to another, which it doesn't overlap."""
+
+    def generate(context: Context, builder: Builder, _: Signature, values: list[Value]) -> Value:
+        to = data_of(context, builder, target, values[0])
+        cgutils.raw_memcpy(builder, to, data_of(context, builder, source, values[1]), values[2], 1)
+        return context.get_dummy_value()
+
+    return types.none(target, source, types.int64), generate
 
 
 @intrinsic

@@ -1,164 +1,240 @@
 """Compiling an object's plain methods, for kernels that know nothing of the object.
 
-Inside a compiled method, `self` is a named tuple of the attributes that the method and its helpers
-read. A kernel calls the method by its frame, and passes addresses in place of arrays. So the
-kernel is compiled once, and serves every object.
+Inside a compiled method, `self` is a scope of the object's attributes. A kernel calls the method
+with `invoke`, in either of two ways. Given the address of the method's frame, it is compiled once
+and serves every object. Given a `Choice`, it is linked with the method, which is then inlined.
 """
 
-import collections
-import functools
-import inspect
-from collections.abc import Callable
-from typing import Any, NamedTuple, cast
+import enum
+import operator
+from collections.abc import Callable, Sequence
 
-import numba
 import numpy as np
+from llvmlite import ir
 from numba import types
-from numba.core.errors import NumbaError
-from numba.extending import overload_method
+from numba.core import cgutils
+from numba.core.datamodel import models
+from numba.extending import lower_builtin, register_model, type_callable
 
-from grid_envs.compiled import digest, frames
-from grid_envs.compiled.cloning import Cloner
+from grid_envs.compiled import digest, failures, frames
+from grid_envs.compiled.attributes import scope_for
 from grid_envs.compiled.digest import Function
-from grid_envs.compiled.frames import Frame
-from grid_envs.compiled.intrinsics import NumbaType
-from grid_envs.compiled.jit import OPTIONS, Kernel, inline, int64, kernel
-from grid_envs.compiled.memory import array_at
-from grid_envs.support.arrays import Array
+from grid_envs.compiled.intrinsics import (
+    Builder,
+    Context,
+    Definition,
+    NumbaType,
+    Signature,
+    Value,
+    intrinsic,
+)
+from grid_envs.compiled.jit import brief_kernel, inline, int64
+from grid_envs.compiled.layouts import BoundMethod, Linkable, Table, load_word
+from grid_envs.compiled.linking import Linked
+from grid_envs.compiled.memory import array_at, data_of
+from grid_envs.support.arrays import Array, Bytes, Floats
 
-COMPILE_ERRORS = (NumbaError, TypeError, ValueError, NotImplementedError)
+NO_INTEGER = np.iinfo(np.int64).min
+"""What `invoke` gives if a method returns something other than a whole number."""
 
-# The forms of a method, by its parameters after `self`.
-FILLS = 0  # (board, seat, out)
-RATES = 1  # (board, seat) -> a number
-MOVES = 2  # (board, seat, integer, out) -> a number
-PICKS = 3  # (board, seat, uint64, out) -> a number
-
-_UNCHECKED = OPTIONS | {"forceinline": True, "no_cpython_wrapper": True}
-_CHECKED = _UNCHECKED | {"_nrt": True, "boundscheck": True, "error_model": "python"}
-
-
-class _Helper(NamedTuple):
-    """A function that is reached through `self`."""
-
-    function: Function
-    takes_self: bool
-
-
-_HELPERS: dict[type, dict[str, _Helper]] = {}  # Compiled copies, by the class of `self`.
-_CLASSES: dict[str, type] = {}  # The class of `self`, by the digest of all the method's code.
-
-
-def bind(owner: object, name: str, form: int, board: Array, out: Array, checked: bool) -> Frame:
-    """Compile a method for arrays like `board` and `out`. `invoke` takes the frame's address.
-
-    With `checked`, it may allocate, and every index is checked. Without, it is like a kernel.
-    """
-    helpers, values = _read_by(owner, name)
-    code = digest.of_function(*(helper.function for helper in helpers.values()))
-    key = digest.digest(code, list(helpers), list(values), checked)
-    if key not in _CLASSES:
-        fields: Any = [f"self_{each}" if each.startswith("_") else each for each in values]
-        new_class: Any = collections.namedtuple
-        cls = new_class(f"{type(owner).__name__}_{key[:16]}", fields)
-        cls._fields = tuple(values)  # Numba reads this, and has nothing against an underscore.
-        clone = Cloner(dict(_CHECKED if checked else _UNCHECKED))
-        _HELPERS[cls] = {n: _Helper(clone(h.function), h.takes_self) for n, h in helpers.items()}
-        _CLASSES[key] = cls
-        for each in helpers:
-            _declare_method(each)
-    cls, held = _CLASSES[key], tuple(_constant(*each, checked) for each in values.items())
-    kind = numba.typeof((cls(*held), board, out))
-    adapter = _adapter(_HELPERS[cls][name].function, form, kind)
-    return Frame(adapter, (types.int64,) * 5, (held, board, out))
+# What `invoke` passes: the address of the board, the seat, a number, and the address of an array.
+_CALL = types.int64(types.voidptr, types.int64, types.int64, types.voidptr)
+_SWITCH_ARGUMENTS = (types.voidptr, types.int64, *_CALL.args)
 
 
 @inline
-def invoke(frame: int, board: int, seat: int, number: int, out: int) -> float:
-    """Call a bound method on the arrays at the addresses `board` and `out`."""
-    given = (int64(frame), int64(board), int64(seat), int64(number), int64(out))
-    result: float = frames.call(frame, given, np.float64)
-    return result
-
-
-def _read_by(owner: object, name: str) -> tuple[dict[str, _Helper], dict[str, object]]:
-    """A method and the others that it names, and the values of the other attributes that they do.
-
-    Any attribute in their code counts if the owner has one of that name, whoever's it is.
-    """
-    helpers: dict[str, _Helper] = {}
-    values: dict[str, object] = {"players": getattr(owner, "players", 0)}  # No tuple may be empty.
-    pending = [name]
-    for each in pending:  # The list grows meanwhile.
-        if each in helpers or each in values or not hasattr(owner, each):
-            continue
-        value = getattr(owner, each)
-        function = value.__func__ if inspect.ismethod(value) else value
-        if digest.python_function(function) is None:
-            values[each] = value
-            continue
-        helpers[each] = _Helper(function, takes_self=function is not value)
-        for reached in digest.reach(function):
-            if not digest.is_ours(reached):
-                pending += digest.attributes(inspect.unwrap(reached).__code__)
-    return helpers, values
-
-
-def _constant(name: str, value: object, checked: bool) -> object:
-    """An attribute as compiled code holds it. Every game shares it, so none may write to it."""
-    if isinstance(value, list | set | dict):
-        raise TypeError(f"self.{name} is a {type(value).__name__}: make it a tuple or an array")
-    return np.broadcast_to(value, value.shape) if checked and type(value) is np.ndarray else value
-
-
-@functools.cache
-def _declare_method(name: str) -> None:
-    """Let compiled code call `self.name(...)`, on whichever class of `self` has such a helper."""
-
-    # Numba looks at a named tuple's own fields before `BaseTuple`, so this hides none of them.
-    @overload_method(types.BaseTuple, name, strict=False, jit_options={"forceinline": True})  # type: ignore[untyped-decorator]
-    def _forward(self: NumbaType, *arguments: NumbaType) -> Function | None:
-        if name not in _HELPERS.get(getattr(self, "instance_class", tuple), ()):
-            return None
-        function, takes_self = _HELPERS[self.instance_class][name]
-        if takes_self:
-            return lambda self, *arguments: function(self, *arguments)
-        return lambda self, *arguments: function(*arguments)
-
-
-@functools.cache
-def _adapter(method: Function, form: int, kind: NumbaType) -> Kernel:
-    """A kernel that has the one signature which `invoke` calls, with the method merged into it."""
-
-    def fills(frame: int, board: int, seat: int, number: int, out: int) -> float:
-        self, boards, outs = frames.load(frame, kind)
-        _refuse_other(method(self, array_at(board, boards), seat, array_at(out, outs)), out)
-        return 0.0
-
-    def rates(frame: int, board: int, seat: int, number: int, out: int) -> float:
-        self, boards, _ = frames.load(frame, kind)
-        return _number(method(self, array_at(board, boards), seat))
-
-    def moves(frame: int, board: int, seat: int, number: int, out: int) -> float:
-        self, boards, outs = frames.load(frame, kind)
-        return _number(method(self, array_at(board, boards), seat, number, array_at(out, outs)))
-
-    def picks(frame: int, board: int, seat: int, number: int, out: int) -> float:
-        self, boards, outs = frames.load(frame, kind)
-        word = np.uint64(number)
-        return _number(method(self, array_at(board, boards), seat, word, array_at(out, outs)))
-
-    adapters: tuple[Callable[..., float], ...] = (fills, rates, moves, picks)
-    return cast(Kernel, kernel(adapters[form]))
+def _fills(
+    rule: Function, like: Array, out_like: Array, board: int, seat: int, _: int, out: int
+) -> int:
+    filled = array_at(out, out_like)
+    _refuse_other(rule(array_at(board, like), seat, filled), filled)
+    return 0
 
 
 @inline
-def _refuse_other(returned: Array | None, out: int) -> None:
-    if returned is not None and returned.ctypes.data != out:
+def _rates(
+    rule: Function, like: Array, out_like: Floats, board: int, seat: int, _: int, out: int
+) -> int:
+    array_at(out, out_like)[0] = _as_float(rule(array_at(board, like), seat))
+    return 0
+
+
+@inline
+def _moves(
+    rule: Function, like: Array, out_like: Array, board: int, seat: int, number: int, out: int
+) -> int:
+    return _as_integer(rule(array_at(board, like), seat, number, array_at(out, out_like)))
+
+
+@inline
+def _picks(
+    rule: Function, like: Array, out_like: Array, board: int, seat: int, bits: int, out: int
+) -> int:
+    return _as_integer(rule(array_at(board, like), seat, np.uint64(bits), array_at(out, out_like)))
+
+
+@inline
+def _refuse_other(returned: Array | None, filled: Array) -> None:
+    if returned is not None and returned.ctypes.data != filled.ctypes.data:
         raise ValueError("it must fill the array that it is given, not return another")
 
 
 @inline
-def _number(returned: float | None) -> float:
-    """NaN if a method has returned nothing, for its caller to refuse."""
+def _as_float(returned: float | None) -> float:
     return np.nan if returned is None else returned * 1.0
+
+
+@inline
+def _as_integer(returned: float | None) -> int:
+    if returned is None:
+        return NO_INTEGER
+    return int64(returned * 1) if int64(returned * 1) == returned else NO_INTEGER
+
+
+class Form(enum.Enum):
+    """A kind of method: the part that calls it, and what it takes and returns."""
+
+    FILLS = _fills, "(self, board, seat, array), and return nothing"
+    RATES = _rates, "(self, board, seat), and return a number"  # `invoke` puts it in `out[0]`.
+    MOVES = _moves, "(self, board, seat, choice, rewards), and return an integer"
+    PICKS = _picks, "(self, board, seat, word, mask), and return an integer"
+
+
+class Method(Linked):
+    """An object's method, for arrays like `board` and `out`. It is compiled on first use.
+
+    :param checked: Whether it may allocate, and every index is checked.
+    """
+
+    def __init__(
+        self, owner: object, name: str, form: Form, board: Array, out: Array, checked: bool
+    ) -> None:
+        self.title = f"{type(owner).__name__}.{name}"
+        caller, self._usage = form.value
+        self._scope = scope_for(owner, name, checked)
+        if name not in self._scope.kind.methods:
+            raise failures.not_a_method(self.title, getattr(owner, name))
+        super().__init__(caller, _CALL, (BoundMethod(self._scope, name), board, out))
+
+    def fingerprint(self) -> str:
+        """It is the same for two methods only if their code is, and all that they read."""
+        return digest.digest(self.name, digest.of_values(self._scope.table.values))
+
+    def fill(self, board: Array, seat: int, out: Array) -> None:
+        """Call a method of the form `FILLS`, on arrays like those that it was made for."""
+        _invoke_once(self.address, board.ravel().view(np.int8), seat, out.ravel().view(np.int8))
+
+    def bitcode(self) -> bytes:
+        with failures.explaining(self.title, self._usage):
+            return super().bitcode()
+
+
+class _ChoiceType(types.Type):  # type: ignore[misc]
+    def __init__(self, label: str) -> None:
+        super().__init__(f"choice.{label}")
+
+
+class _ChosenType(types.Type):  # type: ignore[misc]
+    """One method of a choice, as the choice's table and a place in it."""
+
+    def __init__(self, choice: _ChoiceType) -> None:
+        self.choice = choice
+        super().__init__(f"{choice}[]")
+
+
+@register_model(_ChosenType)
+class _ChosenModel(models.StructModel):  # type: ignore[misc]
+    def __init__(self, manager: object, kind: _ChosenType) -> None:
+        super().__init__(manager, kind, [("table", types.voidptr), ("place", types.int64)])
+
+
+register_model(_ChoiceType)(models.OpaqueModel)
+
+
+class Choice(Linkable):
+    """Methods to be linked into a kernel. `invoke` takes `choice[n]`, or `choice` for the first.
+
+    :param label: Tells it from the other choices in the kernel.
+    """
+
+    def __init__(self, label: str, methods: Sequence[Method]) -> None:
+        self.kind = _ChoiceType(label)
+        self._methods = methods
+        self._table = Table({str(n): method.frame for n, method in enumerate(methods)})
+
+    @property
+    def table(self) -> Table:
+        return self._table
+
+    def constants(self) -> object:
+        return [method.name for method in self._methods]
+
+    def define(self, context: Context, module: ir.Module) -> list[bytes]:
+        needed = [code for method in self._methods for code in method.define(context, module)]
+        function = _switch(context, module, self.kind)
+        function.attributes.add("alwaysinline")
+        result, error, table, place, *arguments = function.args
+        builder = ir.IRBuilder(function.append_basic_block())
+        for n, method in enumerate(self._methods):
+            with builder.if_then(builder.icmp_signed("==", place, place.type(n))):
+                frame = load_word(builder, table, n, cgutils.voidptr_t)
+                callee = module.globals[method.name]
+                builder.ret(builder.call(callee, [result, error, frame, *arguments]))
+        builder.unreachable()
+        return needed
+
+
+def _switch(context: Context, module: ir.Module, choice: _ChoiceType) -> ir.Function:
+    """The function that calls the method at some place of a choice."""
+    prototype = context.call_conv.get_function_type(_CALL.return_type, _SWITCH_ARGUMENTS)
+    return cgutils.get_or_insert_function(module, prototype, choice.name)
+
+
+@type_callable(operator.getitem)  # type: ignore[untyped-decorator]
+def _type_choosing(context: Context) -> Callable[[NumbaType, NumbaType], NumbaType]:
+    return lambda choice, place: _ChosenType(choice) if isinstance(choice, _ChoiceType) else None
+
+
+@lower_builtin(operator.getitem, _ChoiceType, types.Integer)  # type: ignore[untyped-decorator]
+def _choose(context: Context, builder: Builder, signature: Signature, values: list[Value]) -> Value:
+    place = context.cast(builder, values[1], signature.args[1], types.int64)
+    return cgutils.pack_struct(builder, [values[0], place])
+
+
+@intrinsic
+def invoke(
+    typing_context: Context,
+    method: NumbaType,
+    row: NumbaType,
+    board_at: NumbaType,
+    seat: NumbaType,
+    number: NumbaType,
+    out: NumbaType,
+) -> Definition:
+    """Call a method on the board that begins at byte `board_at` of `row`, and on `out`."""
+
+    def generate(context: Context, builder: Builder, _: Signature, values: list[Value]) -> Value:
+        board = builder.gep(data_of(context, builder, row, values[1]), [values[2]], inbounds=True)
+        arguments = [board, values[3], values[4], data_of(context, builder, out, values[5])]
+        if isinstance(method, _ChoiceType):
+            choice = method
+            chosen = [values[0], cgutils.intp_t(0)]
+        elif isinstance(method, _ChosenType):
+            choice = method.choice
+            chosen = cgutils.unpack_tuple(builder, values[0], 2)
+        else:
+            return frames.call(context, builder, values[0], _CALL, arguments)
+        switch = _switch(context, builder.module, choice)
+        status, result = context.call_conv.call_function(
+            builder, switch, _CALL.return_type, _SWITCH_ARGUMENTS, [*chosen, *arguments]
+        )
+        with builder.if_then(status.is_error, likely=False):
+            context.call_conv.return_status_propagate(builder, status)
+        return result
+
+    return types.int64(method, row, types.int64, types.int64, types.int64, out), generate
+
+
+@brief_kernel
+def _invoke_once(method: int, board: Bytes, seat: int, out: Bytes) -> None:
+    invoke(method, board, 0, seat, 0, out)

@@ -4,6 +4,7 @@ These are plain Python threads around kernels that release the GIL, started for 
 own pools would hang or abort a forked process, and Python's refuses work once the main thread ends.
 """
 
+import os
 import threading
 from collections.abc import Callable
 
@@ -14,8 +15,10 @@ MAX_THREADS = 1024
 
 def usable_cores() -> int:
     """How many cores this process may use, given its affinity and its container's CPU quota."""
-    import joblib  # Slow to import, and most programs never ask.
-
+    try:
+        import joblib  # Slow to import, and most programs never ask.
+    except RuntimeError:  # Python refuses that import once the main thread has ended.
+        return os.cpu_count() or 1
     return int(joblib.cpu_count())
 
 

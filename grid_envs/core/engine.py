@@ -3,7 +3,6 @@
 import dataclasses
 import functools
 import math
-import os
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -14,8 +13,8 @@ import numpy as np
 from gymnasium import spaces
 
 from grid_envs import registry
-from grid_envs.compiled.pinning import Pinned
-from grid_envs.compiled.threads import run_in_slices
+from grid_envs.compiled.step_kernel import StepKernel
+from grid_envs.compiled.threads import run_in_slices, usable_cores
 from grid_envs.core import consent
 from grid_envs.core.episode import IDLE, ILLEGAL, LOOK, RESTART, RESUME, Report, new_episodes
 from grid_envs.core.options import GameT, Options
@@ -40,8 +39,8 @@ class Engine(ABC, Generic[GameT]):
     """A batch of games under one set of options.
 
     `TurnEngine` plays any game, and 2048 has a faster engine of its own. A subclass makes its
-    arrays and then calls `_equip`. `KERNEL(commands, report, *_fixed(), first, last)` carries
-    out a command in each game from `first` up to `last`, and fills in the report.
+    arrays and then calls `_equip`. `KERNEL(commands, report, *fixed, first, last)` carries out
+    a command in each game from `first` up to `last`, and fills in the report.
     """
 
     KERNEL: ClassVar[Callable[..., None]]
@@ -75,7 +74,9 @@ class Engine(ABC, Generic[GameT]):
         self.in_use = threading.RLock()
         self.observation_shape = self._box.shape
         self._restarts = np.full(count, RESTART, np.int64)
-        self._threads = min(threads, count // _GAMES_PER_THREAD, os.cpu_count() or 1)
+        self._threads = min(threads, count // _GAMES_PER_THREAD)
+        if self._threads > 1:
+            self._threads = min(self._threads, usable_cores())
         self._single: tuple[Ints, Report] | None = None
 
     @classmethod
@@ -153,10 +154,6 @@ class Engine(ABC, Generic[GameT]):
     @abstractmethod
     def _equip(self, options: Options[GameT]) -> None:
         """Take on options that the games can go on under, and end with `_pin`."""
-
-    @abstractmethod
-    def _fixed(self) -> tuple[object, ...]:
-        """The kernel's own arguments."""
 
     @abstractmethod
     def _saved(self) -> list[Array]:
@@ -331,8 +328,7 @@ class Engine(ABC, Generic[GameT]):
         """
         self._single = actions, report
         if self.is_direct:
-            own = Pinned(type(self).KERNEL, (actions, self._for_kernel(report)), self._fixed())
-            self.step_pinned = functools.partial(own.on_each, self.every_game)
+            self.step_pinned = self._new_kernel(actions, report, self._kernel.fixed).on_first
         else:
             self.step_pinned = functools.partial(self._step_with_care, actions, report)
 
@@ -405,15 +401,18 @@ class Engine(ABC, Generic[GameT]):
 
     # Calling the kernel.
 
-    def _pin(self, options: Options[GameT]) -> None:
-        """Take on new options, and pin the kernel to the arrays as they now are."""
-        self.options, self._payer = options, Payer(options)
+    def _pin(self, options: Options[GameT], kernel: StepKernel) -> None:
+        """Take on new options, and a kernel for them that is pinned to the present arrays."""
+        self.options = options
+        self._payer = Payer(options)
         self.is_direct = not (self._payer.pays or self.calls_out)
         self._changing = self._saved() + self._derived()
-        example = self.every_game, self._for_kernel(self.new_report())
-        self._kernel = Pinned(type(self).KERNEL, example, self._fixed())
+        self._kernel = kernel
         if self._single is not None:
             self.pin(*self._single)
+
+    def _new_kernel(self, commands: Ints, report: Report, fixed: tuple[object, ...]) -> StepKernel:
+        return StepKernel(type(self).KERNEL, (commands, self._for_kernel(report)), fixed)
 
     def _read_start(self, options: object, games: int | None = None) -> Start | None:
         return read_start(options, self.start_depths, games, self.options.players)
@@ -439,6 +438,8 @@ class Engine(ABC, Generic[GameT]):
         self._kernel.aim((commands, self._for_kernel(report)))
         if games is not None:
             self._kernel.on_each(games)
+        elif self.count == 1:
+            self._kernel.on_first()
         elif self._threads > 1:
             run_in_slices(self._kernel.on_span, self.count, self._threads)
         else:

@@ -55,9 +55,9 @@ def limits(options: Options[Any]) -> dict[str, object]:
     """The fields that a struct needs in order to serve as `limits` below."""
     return {
         "max_stall": options.max_stall,
-        "illegal_reward": options.illegal_reward,
-        "illegal_ends": options.illegal == "end",
-        "gamma": options.discount,
+        "illegal_reward": float(options.illegal_reward),
+        "illegal_ends": np.bool_(options.illegal == "end"),
+        "gamma": float(options.discount),
     }
 
 

@@ -1,5 +1,6 @@
 """A game's rules in compiled form, and what can be read from a batch of its positions."""
 
+import functools
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, Generic
@@ -7,12 +8,11 @@ from typing import Any, Generic
 import numpy as np
 from gymnasium import spaces
 
-from grid_envs.compiled import methods
-from grid_envs.compiled.frames import Frame
 from grid_envs.compiled.jit import kernel
-from grid_envs.compiled.methods import FILLS, MOVES, PICKS, RATES
+from grid_envs.compiled.layouts import Scope
+from grid_envs.compiled.methods import Choice, Form, Method
 from grid_envs.core import position as at
-from grid_envs.core.game import CHANCE, NO_MOVE, OVER, Game, defines
+from grid_envs.core.game import NO_MOVE, OVER, Game, defines
 from grid_envs.core.options import GameT, Options
 from grid_envs.core.streams import draw, pick
 from grid_envs.errors import RulesError, is_out_of_memory
@@ -21,19 +21,19 @@ from grid_envs.support.arrays import Array, Bytes, Floats, Ints, Struct, Words, 
 
 MAX_CHOICES = 2**15 - 1  # Of actions, and of outcomes.
 _MAX_SHAPING = 16
-_STAND_IN = np.zeros(1)  # For a method that fills no array.
 
 
 class Rulebook(Generic[GameT]):
     """Compiles what a set of options needs of its game.
 
-    `rules` is the struct that the kernels of `position.py` take, and `first` the position of
-    `Game.start`. Positions are int8 rows `(n, width)`, whose parts `fields` names.
+    Positions are int8 rows `(n, width)`, whose parts `fields` names. The functions of `position.py`
+    take the rules in either of two forms, `rules` or `scope`. Nothing compiles until one is used.
     """
 
     def __init__(self, options: Options[GameT]) -> None:
-        self.options, self.game = options, options.game
-        self._frames: dict[str, Frame] = {}
+        self.options = options
+        self.game = options.game
+        self._methods: dict[str, Method] = {}
         self._board = first_board(self.game)
         self.box = observation_box(self.game)
         self.actions, self.outcomes = action_counts(self.game)
@@ -52,31 +52,85 @@ class Rulebook(Generic[GameT]):
         formats, offsets = zip(*parts.values(), strict=True)
         layout: Any = {"formats": formats, "offsets": offsets, "itemsize": self.width}
         self._layout = np.dtype({"names": list(parts)} | layout)
-        self.rules = struct(
-            players=players,
-            actions=self.actions,
-            outcomes=self.outcomes,
-            legal_at=legal_at,
-            clears=not self.game.FILLS_ALL,
-            board_at=self._board_at,
-            **self._bound_methods(),
-            **_pay(options),
-        )
-        turn = CHANCE if self.game.START_CHANCES else 0
-        self.first = self.positions(self._board[None], np.full(1, turn))[0]
-        if self.first[at.PHASE] == at.ENDED:
-            raise RulesError(f"{self._name('legal')} sets no action on the board from start")
+        self.pay = _pay(options)
+        shaping = options.shaping_terms.named
+        if len(shaping) > _MAX_SHAPING:
+            raise ValueError(f"shaping can name at most {_MAX_SHAPING} terms")
+        is_built_in = isinstance(options.family.game, str)  # No other game's promise is tested.
+        self._values = {
+            "players": players,
+            "actions": self.actions,
+            "outcomes": self.outcomes,
+            "has_chance": self.outcomes > 0,
+            "start_chances": self.game.START_CHANCES,
+            "legal_at": legal_at,
+            "board_at": self._board_at,
+            "width": self.width,
+            "observation_bytes": self.box.low.nbytes,
+            "clears": int(not (is_built_in and self.game.FILLS_ALL)),
+            "is_shaped": bool(shaping),
+            "shaping_count": len(shaping),
+            "shaping_weights": _padded(np.array([*shaping.values()], np.float64)),
+            **self.pay,
+        }
+        self._shaping = [self.bound(name, Form.RATES, np.zeros(1)) for name in shaping]
+        observation = np.zeros(self.box.shape, self.box.dtype)
+        self._rules = {
+            "legal": self.bound("legal", Form.FILLS),
+            "play": self.bound("play", Form.MOVES, np.zeros(players)),
+            "observe": self.bound("observe", Form.FILLS, observation),
+        }
+        if self.outcomes:
+            self._rules["odds"] = self.bound("odds", Form.FILLS, np.zeros(self.outcomes))
+            self._rules["resolve"] = self.bound("resolve", Form.MOVES, np.zeros(players))
 
-    def method(self, name: str, form: int = PICKS, out: Array | None = None) -> int:
-        """Compile one of the game's methods, and return the frame that kernels call it by."""
-        if name not in self._frames:
+    @functools.cached_property
+    def rules(self) -> Struct:
+        """The rules for a kernel that serves every game, and calls the methods by address."""
+        addresses = {name: method.address for name, method in self._rules.items()}
+        shaping = np.array([method.address for method in self._shaping], np.int64)
+        methods = {"odds": 0, "resolve": 0, **addresses, "shaping_methods": _padded(shaping)}
+        return struct(**self._values, **methods)
+
+    def scope(self) -> Scope:
+        """The rules for a kernel that is linked for this game, with its methods inlined."""
+        methods = {name: Choice(name, [method]) for name, method in self._rules.items()}
+        methods["shaping_methods"] = Choice("shaping", self._shaping)
+        return Scope("rules", self._values | methods)
+
+    @functools.cached_property
+    def key(self) -> tuple[str, ...]:
+        """Equal for two rulebooks only if their methods are, with every value that those read."""
+        methods = (*self._rules.values(), *self._shaping)
+        return (repr(self._board.tolist()), *(method.fingerprint() for method in methods))
+
+    @functools.cached_property
+    def first(self) -> Bytes:
+        """The position of `Game.start`."""
+        positions = np.zeros((1, self.width), np.int8)
+        first = self.fields(positions)[0]
+        first["board"] = self._board
+        first["winner"] = at.NOBODY
+        first["phase"] = at.TO_RESOLVE if self.game.START_CHANCES else at.TO_MOVE
+        if not self.game.START_CHANCES:
+            with self.naming_faults():
+                self._rules["legal"].fill(first["board"], 0, first["legal"])
+            if not first["legal"].any():
+                raise RulesError(f"{self._name('legal')} sets no action on the board from start")
+        position: Bytes = positions[0]
+        return position
+
+    def bound(self, name: str, form: Form = Form.PICKS, out: Array | None = None) -> Method:
+        """One of the game's methods, for an array like `out`. By default that is a mask."""
+        if name not in self._methods:
             like = np.zeros(self.actions, np.bool_) if out is None else out
-            try:
-                bound = methods.bind(self.game, name, form, self._board, like, self.game.CHECKED)
-            except methods.COMPILE_ERRORS as error:
-                raise RulesError(f"{self._name(name)} can't be compiled: {error}") from error
-            self._frames.setdefault(name, bound)  # Another thread may be using its own by now.
-        return self._frames[name].address
+            method = Method(self.game, name, form, self._board, like, self.game.CHECKED)
+            self._methods.setdefault(name, method)  # Another thread may be using its own by now.
+        return self._methods[name]
+
+    def method(self, name: str) -> int:
+        """Compile a method that picks a move, and return the address that kernels call it by."""
+        return self.bound(name).address
 
     @contextmanager
     def naming_faults(self) -> Iterator[None]:
@@ -89,7 +143,7 @@ class Rulebook(Generic[GameT]):
 
     def name_fault(self, error: Exception) -> None:
         """Raise `RulesError` in place of an error that came out of one of the game's methods."""
-        raised = [name for name, frame in self._frames.items() if frame.raised()]
+        raised = [name for name, method in self._methods.items() if method.raised()]
         if raised and not is_out_of_memory(error):
             raise RulesError(
                 f"{self._name(raised[0])} raised {type(error).__name__}: {error}. "
@@ -173,23 +227,6 @@ class Rulebook(Generic[GameT]):
             raise RulesError(f"{self._name('load')} must return a board of the shape of start's")
         return boards
 
-    def _bound_methods(self) -> dict[str, Any]:
-        named, rewards = self.options.shaping_terms.named, np.zeros(self.game.players)
-        if len(named) > _MAX_SHAPING:
-            raise ValueError(f"shaping can name at most {_MAX_SHAPING} terms")
-        room = (0, _MAX_SHAPING - len(named))
-        shaping = np.array([self.method(name, RATES, _STAND_IN) for name in named], np.int64)
-        return {
-            "legal": self.method("legal", FILLS),
-            "play": self.method("play", MOVES, rewards),
-            "observe": self.method("observe", FILLS, np.zeros(self.box.shape, self.box.dtype)),
-            "odds": self.outcomes and self.method("odds", FILLS, np.zeros(self.outcomes)),
-            "resolve": self.outcomes and self.method("resolve", MOVES, rewards),
-            "shaping_count": len(named),
-            "shaping_methods": np.pad(shaping, room),
-            "shaping_weights": np.pad(np.array([*named.values()], np.float64), room),
-        }
-
 
 def observation_box(game: Game) -> spaces.Box:
     """A game's observation space, checked."""
@@ -226,7 +263,8 @@ def _pay(options: Options[Game]) -> dict[str, float]:
     # A game with reward terms of its own pays their weighted sum as its score.
     named = {"score": 1.0} if options.game.REWARDS else options.reward_terms.named
     score, survival, outcome, win, loss, draw = (
-        named.get(name, 0.0) for name in ("score", "survival", "outcome", "win", "loss", "draw")
+        float(named.get(name, 0))
+        for name in ("score", "survival", "outcome", "win", "loss", "draw")
     )
     rivals = max(options.players - 1, 1)
     return {
@@ -238,6 +276,11 @@ def _pay(options: Options[Game]) -> dict[str, float]:
         # After a forfeit the others share a win, whether the rules or the outcome would pay that.
         "forfeit_share": (outcome + score) / rivals + win * (rivals == 1),
     }
+
+
+def _padded(terms: Array) -> Array:
+    """With one length for any number of shaping terms, so that one compiled kernel serves."""
+    return np.pad(terms, (0, _MAX_SHAPING - len(terms)))
 
 
 def _whole_words(size: int) -> int:

@@ -2,7 +2,7 @@
 
 import dataclasses
 import zlib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
 from grid_envs.core.options import Options
@@ -19,6 +19,10 @@ class State:
     game: dict[str, Any]
     data: tuple[bytes, ...] = dataclasses.field(repr=False)
     checksum: int
+    # What opponents keep between moves, by how many turns after the caller each one moves.
+    memories: Mapping[int, object] | None = dataclasses.field(
+        default=None, compare=False, repr=False
+    )
 
     @classmethod
     def of(cls, version: int, rules: dict[str, Any], parts: Sequence[bytes]) -> Self:

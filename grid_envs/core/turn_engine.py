@@ -7,26 +7,29 @@ from typing import Any
 
 import numpy as np
 
-from grid_envs.core import episode, turns
+from grid_envs.compiled.layouts import Scope
 from grid_envs.core import position as at
+from grid_envs.core import turns
 from grid_envs.core.agent import Agent, as_opponent, checked_reply
 from grid_envs.core.engine import Engine
 from grid_envs.core.episode import COMMON_FLAGS, ILLEGAL, Report
-from grid_envs.core.game import NO_MOVE, defines
-from grid_envs.core.options import MAX_PLAYERS, GameT, Options
+from grid_envs.core.game import defines
+from grid_envs.core.move_log import MoveLog
+from grid_envs.core.options import GameT, Options
 from grid_envs.core.rulebook import Rulebook
+from grid_envs.core.seating import plays_outside, seating_of
 from grid_envs.core.starts import Start, checked_board, checked_moves
+from grid_envs.core.state import State
 from grid_envs.core.streams import draw_each
-from grid_envs.core.turns import CALLER, OUTSIDE, PAID, RANDOM, SCORE, SEAT, WINNER, Batch
+from grid_envs.core.turn_batch import PROGRESS, RESET, START, Batch
+from grid_envs.core.turns import PAID, SCORE, SEAT, WINNER
 from grid_envs.display.grid import GridScene
 from grid_envs.display.scene import Scene, Snapshot
 from grid_envs.errors import IllegalMoveError
-from grid_envs.support.arrays import Array, Bytes, Ints, Struct, struct
+from grid_envs.support.arrays import Array, Bytes, Ints
 
-# If a game names no `longest`, each keeps so many moves, and a large batch shares so many out.
-_MOST_KEPT, _MOST_KEPT_IN_ALL = 2**18, 2**24
 _NO_STARTS: dict[str, Array] = {
-    "starts": np.zeros(0, turns.START),
+    "starts": np.zeros(0, START),
     "start_positions": np.zeros((0, 0), np.int8),
     "start_moves": np.zeros(0, np.int16),
 }
@@ -45,18 +48,19 @@ class TurnEngine(Engine[GameT]):
         self.rulebook = book = Rulebook(options)
         super().__init__(options, count, threads)
         self.NUMBERS = PAID + options.players
-        self._capacity = self.game.longest() or min(_MOST_KEPT, _MOST_KEPT_IN_ALL // count)
+        progress = np.zeros(count, PROGRESS)
+        self._log = MoveLog(progress["moves"], self.game.longest())
         self.batch = Batch(
             streams=self.streams,
             chances=np.zeros(count, np.uint64),
-            progress=np.zeros(count, turns.PROGRESS),
+            progress=progress,
+            resets=np.zeros(count, RESET),
             positions=np.zeros((count, book.width), np.int8),
-            log=np.zeros((2, count, self._capacity), np.int16),
-            sides=np.zeros(count, np.int8),
+            log=self._log.entries.ravel(),
+            sides=self._log.sides,
             potentials=np.zeros_like(self.paid),
             paid=self.paid,
             earned=np.zeros_like(self.paid),
-            rewards=np.zeros_like(self.paid),
             odds=np.zeros((count, book.outcomes)),
             # A game that can tell which moves lead to a board needs none.
             origins=np.zeros((count, 0 if defines(self.game, "moves_to") else book.width), np.int8),
@@ -147,9 +151,10 @@ class TurnEngine(Engine[GameT]):
 
     def snapshot(self, game: int) -> Snapshot:
         """The facts that a scene of one game is drawn from."""
-        position, episodes, log = self._fields[game], self.episodes, self._log(game)
-        winner, is_whole = int(self.winners()[game]), len(log) == self.batch.progress[game]["moves"]
-        last = int(log[-1]) if len(log) and is_whole else None
+        position = self._fields[game]
+        episodes = self.episodes
+        winner = int(self.winners()[game])
+        last = self._log.last(game)
         return Snapshot(
             board=self.rulebook.shown(self.batch.positions[game : game + 1])[0],
             legal=position["legal"].copy(),
@@ -168,19 +173,11 @@ class TurnEngine(Engine[GameT]):
 
     def moves(self, game: int) -> list[int]:
         """Every seat's actions so far, the opening's and the opponents' included."""
-        if self.batch.progress[game]["moves"] > self._capacity:
-            raise ValueError(
-                f"only the first {self._capacity:,} moves of this game were kept: "
-                "let the game's method longest() say how many there can be"
-            )
-        moves: list[int] = self._log(game).tolist()
-        return moves
+        return self._log.moves(game)
 
     def move_table(self) -> Array:
         """A row of each game's kept moves, filled up with `NO_MOVE`."""
-        counts = self.batch.progress["moves"]
-        log = self.batch.log[self.batch.sides, self.every_game, : counts.max()]
-        return np.where(np.arange(log.shape[1]) < counts[:, None], log, NO_MOVE)
+        return self._log.table()
 
     def origin(self, game: int) -> Array | None:
         """The user's board that `moves` begin from, or None for the game's own start."""
@@ -225,15 +222,12 @@ class TurnEngine(Engine[GameT]):
         self.episodes.numbers[game] = number  # It is still the same episode.
         return movers
 
-    def _log(self, game: int) -> Array:
-        return self.batch.log[self.batch.sides[game], game, : self.batch.progress[game]["moves"]]
-
     def _replay(self, game: int, moves: Ints) -> int:
         batch = self.batch
         origin = self.batch.origins[game] if batch.progress[game]["from_board"] else batch.first
         batch.sides[game] ^= 1
         with self.rulebook.naming_faults():
-            return turns.replay(*self._fixed(), game, origin, moves)
+            return turns.replay(self.rulebook.rules, self.episodes, batch, game, origin, moves)
 
     # Starts.
 
@@ -278,7 +272,7 @@ class TurnEngine(Engine[GameT]):
 
     def _start_table(self, book: Rulebook[GameT]) -> dict[str, Array]:
         """The `starts`, as the fields of `Batch` hold them."""
-        starts = np.zeros(len(book.options.starts or ()), turns.START)
+        starts = np.zeros(len(book.options.starts or ()), START)
         positions, moves = np.zeros((len(starts), book.width), np.int8), list[int]()
         for number, probe in self._each_start(book.options):
             own, from_board = probe.moves(0), probe.batch.progress["from_board"][0]
@@ -300,27 +294,38 @@ class TurnEngine(Engine[GameT]):
 
     def _take_on(self, book: Rulebook[GameT], opponents_differ: bool) -> None:
         """Switch to a rulebook. All that can fail comes first."""
-        options, positions = book.options, book.adopt(self.batch.positions)
-        seating, is_started = _seating(book), bool(self.episodes.numbers.any())
-        potentials = book.potentials(positions) if is_started else 0
-        starts = self._start_table(book)
+        options = book.options
+        positions = book.adopt(self.batch.positions)
+        potentials = book.potentials(positions) if self.episodes.numbers.any() else 0
+        batch = self.batch._replace(
+            positions=positions, first=book.first, **self._start_table(book)
+        )
+        arguments = (
+            book.scope(),
+            seating_of(book),
+            Scope("episodes", self.episodes._asdict(), free_axes=1),
+            Scope("batch", batch._asdict(), free_axes=1),
+        )
+        kernel = self._new_kernel(self.every_game, self.new_report(), arguments)
         self._rulebooks: dict[str, Rulebook[GameT]] = {}
         if opponents_differ:
-            self._seat_opponents(options, seating)
-        self.rulebook, self._seating, self._fields = book, seating, book.fields(positions)
-        self.batch = self.batch._replace(positions=positions, first=book.first, **starts)
+            self._seat_opponents(options)
+
+        self.rulebook = book
+        self.batch = batch
         self.batch.potentials[:] = potentials
+        self._fields = book.fields(positions)
         self._own_paid = self.paid[0]
         among_rivals = self._info_with_rewards if options.opponent is None else TurnEngine.info
         self.info = _info_with_score if options.players == 1 else among_rivals  # type: ignore[method-assign]
         self.calls_out = bool(self._outside) or book.game.CHECKED
-        self._pin(options)
+        self._pin(options, kernel)
 
-    def _seat_opponents(self, options: Options[GameT], seating: Struct) -> None:
+    def _seat_opponents(self, options: Options[GameT]) -> None:
         outside, owned = {}, []
         with contextlib.ExitStack() as on_failure:
             for place, entry in enumerate(options.opponents, 1):
-                if seating["players_after"][place] == OUTSIDE:
+                if plays_outside(options, entry):
                     outside[place] = as_opponent(entry, self)
                     if outside[place] is not entry:
                         owned.append(on_failure.enter_context(outside[place]))
@@ -330,8 +335,14 @@ class TurnEngine(Engine[GameT]):
 
     # What `Engine` asks for.
 
-    def _fixed(self) -> tuple[Struct, Struct, episode.Episodes, Batch]:
-        return self.rulebook.rules, self._seating, self.episodes, self.batch
+    def get_state(self) -> State:
+        memories = {place: agent.memory(self) for place, agent in self._outside.items()}
+        return dataclasses.replace(super().get_state(), memories=memories)
+
+    def set_state(self, state: State) -> None:
+        super().set_state(state)
+        for place, agent in self._outside.items():
+            agent.set_memory(self, (state.memories or {}).get(place))
 
     def _for_kernel(self, report: Report) -> Report:
         """With observations as bytes, so that one kernel serves every dtype."""
@@ -374,48 +385,20 @@ class TurnEngine(Engine[GameT]):
         return [self.batch.sides, self.batch.potentials]
 
     def _export(self, games: Ints) -> list[bytes]:
-        return [*super()._export(games), self.batch.log[self._logged(games)].tobytes()]
+        return [*super()._export(games), self._log.export(games)]
 
     def _import(self, games: Ints, parts: Sequence[bytes]) -> None:
         *others, rows, log = parts
         stored = np.frombuffer(rows, np.int8).reshape(len(games), -1)
         positions = self.rulebook.adopt(stored.copy())
         super()._import(games, [*others, positions.tobytes()])
-        self.batch.log[self._logged(games)] = np.frombuffer(log, np.int16)
+        self._log.restore(games, log)
         self.batch.potentials[games] = self.rulebook.potentials(positions)
-
-    def _logged(self, games: Ints) -> tuple[Bytes, Ints, Ints]:
-        """An index of the log's entries for `games`, one game after another."""
-        counts = np.minimum(self.batch.progress["moves"][games], self._capacity)
-        owners = np.repeat(games, counts)
-        times = np.arange(len(owners)) - np.repeat(counts.cumsum() - counts, counts)
-        return self.batch.sides[owners], owners, times
 
 
 def plays_in_kernel(options: Options[Any], opponent: object) -> bool:
     """Whether an entry of the `opponent` option moves inside the compiled step."""
-    return isinstance(opponent, str) and opponent in ("random", *options.game.OPPONENTS)
-
-
-def _seating(book: Rulebook[Any]) -> Struct:
-    """The struct that tells the turn machine who plays, and what an episode means."""
-    options, game = book.options, book.game
-    players_after = np.full(MAX_PLAYERS, CALLER, np.int64)
-    for place, entry in enumerate(options.opponents, 1):
-        if plays_in_kernel(options, entry):
-            players_after[place] = RANDOM if entry == "random" else book.method(entry)
-        elif entry is not None:
-            players_after[place] = OUTSIDE
-    has_opener = options.opening and defines(game, "opening_move")
-    return struct(
-        **episode.limits(options),
-        least_pay=float(book.rules["loss_pay"] + min(book.rules["survival_pay"], 0)),
-        seat=turns.RANDOM_SEAT if options.seat == "random" else options.seat,
-        players_after=players_after,
-        opening=options.opening,
-        opener=book.method("opening_move") if has_opener else RANDOM,
-        start_chances=game.START_CHANCES,
-    )
+    return opponent is not None and not plays_outside(options, opponent)
 
 
 def _info_with_score(mask: Bytes, flags: Any, numbers: Any) -> dict[str, Any]:

@@ -3,84 +3,40 @@
 After the caller's move it plays on, through chance and opponents' replies, until it is the
 caller's turn again. When an `OUTSIDE` seat is due, the game is left `waiting`. The engine then asks
 that seat's agent, and gives its move to the kernel as the game's next command.
-"""
 
-from typing import NamedTuple
+`run` is linked for one game under one set of options. A part that stands under a flag of `rules`
+or `seating`, such as `has_chance`, is compiled only for the envs that use it.
+"""
 
 import numpy as np
 
-from grid_envs.compiled.jit import inline, int64, kernel, section, span, unsigned
-from grid_envs.compiled.memory import clear_words, copy_bytes, fill_bytes, load_word
+from grid_envs.compiled.jit import inline, int64, kernel, span, subroutine, unsigned
+from grid_envs.compiled.memory import clear_words, copy_row, load_word, stack_array, view_at
 from grid_envs.core import episode
 from grid_envs.core import position as at
 from grid_envs.core.episode import IDLE, LOOK, RESTART, RESUME, Episodes, Report
 from grid_envs.core.game import NO_MOVE
+from grid_envs.core.move_log import note_move
+from grid_envs.core.options import MAX_PLAYERS
 from grid_envs.core.position import ENDED, PHASE, TO_RESOLVE, TURN
 from grid_envs.core.streams import below, draw, pick
+from grid_envs.core.turn_batch import NOT_STARTED, Batch
 from grid_envs.errors import RulesError
-from grid_envs.support.arrays import Array, Bytes, Floats, Ints, Struct, Words
+from grid_envs.support.arrays import Bytes, Floats, Ints, Struct
 
 # Rows of `Report.numbers`. The last two hold the bits of floats, and `PAID` has one a seat.
 SEAT, WINNER, SCORE, PAID = range(4)
 
-CALLER, OUTSIDE, RANDOM = range(3)  # Who plays a seat. Any other number is a method's frame.
+# Who plays a seat. From `METHODS` on, it is one of `seating.methods`.
+CALLER, OUTSIDE, RANDOM, METHODS = range(4)
 RANDOM_SEAT = -1  # In `seating.seat`: each reset draws the caller's seat.
-NOT_STARTED = -1
 
 _DEALS_PER_LENGTH = 32  # After this many openings that ended the game, try one a move shorter.
 _SPARE_DEALS = 1000
 _MOST_REPLIES = 1_000_000
 
-PROGRESS = np.dtype(
-    [
-        ("chance", "u8"),  # Chance's own stream at the start, from which a replay draws the same.
-        ("moves", "i8"),  # How many have been made.
-        ("start", "i8"),  # `moves` at the caller's first turn, and `NOT_STARTED` until then.
-        # How many games this reset has dealt, negated after one of `starts`. 0 for a given one.
-        ("deals", "i4"),
-        ("seat", "i1"),  # The caller's.
-        ("winner", "i1"),
-        ("waiting", "?"),  # An opponent outside the kernel has to move.
-        ("from_board", "?"),  # The first position was a user's, and not the game's own.
-    ]
-)
 
-
-START = np.dtype(
-    [
-        ("moves_at", "i8"),  # Where its moves begin in `Batch.start_moves`,
-        ("length", "i8"),  # how many there are,
-        ("made", "i8"),  # and how many of them its position holds. With chance that is none.
-        ("is_given", "?"),  # Else it stands for an ordinary deal.
-        ("from_board", "?"),
-    ]
-)
-
-
-class Batch(NamedTuple):
-    """A row or entry for each of `n` games."""
-
-    streams: Words  # For seats, openings and opponents.
-    chances: Words  # For chance.
-    progress: Array  # Of `PROGRESS`.
-    positions: Bytes
-    # The moves, int16 `(2, n, capacity)`. Each episode takes the other side, so that the last
-    # one's are still there if its start fails.
-    log: Array
-    sides: Bytes
-    potentials: Floats  # (n, players): of the named shaping terms
-    paid: Floats  # (n, players): the last step's rewards, for the seats that the caller plays
-    earned: Floats  # (n, players): what the rules have paid in this step
-    rewards: Floats  # (n, players) scratch
-    odds: Floats  # (n, outcomes) scratch
-    origins: Bytes  # (n, width or 0): the first position of each game that is `from_board`
-    first: Bytes  # The position that a game starts from,
-    starts: Array  # unless it draws one of these, of `START`.
-    start_positions: Bytes
-    start_moves: Array  # int16
-
-
-@kernel
+@inline
 def run(
     commands: Ints,
     report: Report,
@@ -96,38 +52,23 @@ def run(
         if commands[i] > LOOK:
             _carry_out(rules, seating, episodes, batch, i, commands[i])
     for i in span(first, last):  # Apart, these many writes don't hold up the moves' reads.
-        progress, position = batch.progress[i], batch.positions[i]
-        if commands[i] != IDLE and not progress.waiting:
-            at.observe(rules, position, progress.seat, report.observations[i])
-            mask = report.masks[i].ctypes.data
-            if episodes.terminated[i]:
-                fill_bytes(mask, 1, rules.actions)
-            else:
-                copy_bytes(mask, position.ctypes.data + rules.legal_at, rules.actions)
-        report.numbers[SEAT, i], report.numbers[WINNER, i] = progress.seat, progress.winner
-        report.numbers[SCORE, i] = load_word(position, at.HEADER // 8)
-        for seat in range(rules.players):
-            report.numbers[PAID + seat, i] = load_word(batch.paid[i], seat)
+        if commands[i] != IDLE and not batch.progress[i].waiting:
+            _show(rules, seating, episodes, batch, i, report.observations[i], report.masks[i])
+    _report_numbers(rules, seating, batch, report.numbers, first, last)
     episode.report_outcomes(episodes, report, first, last)
 
 
 @kernel
 def replay(
-    rules: Struct,
-    seating: Struct,
-    episodes: Episodes,
-    batch: Batch,
-    i: int,
-    origin: Bytes,
-    moves: Ints,
+    rules: Struct, episodes: Episodes, batch: Batch, i: int, origin: Bytes, moves: Ints
 ) -> int:
     """Play `moves` from the position `origin`, as far as they are legal. Return how many were.
 
     Each of those is replaced by the seat that made it.
     """
-    _begin(rules, seating, episodes, batch, i, origin)
+    _begin(rules, episodes, batch, i, origin)
     for made in range(len(moves)):
-        if not at.legal(rules, batch.positions[i])[moves[made]]:
+        if not at.is_legal(rules, batch.positions[i], moves[made]):
             return made
         seat = batch.positions[i, TURN]
         _move(rules, batch, i, moves[made])
@@ -135,190 +76,276 @@ def replay(
     return len(moves)
 
 
-@section
+@inline
 def _carry_out(
     rules: Struct, seating: Struct, episodes: Episodes, batch: Batch, i: int, command: int
 ) -> None:
     """Carry out a command, then play on until the caller or an outside opponent has to move."""
-    progress, position = batch.progress[i], batch.positions[i]
-    action, deal = NO_MOVE, False
-    if progress.waiting:
-        action, progress.waiting = command, False
-    elif command == RESUME:
-        progress.deals = 0
-        progress.seat = position[TURN] if seating.seat == RANDOM_SEAT else seating.seat
-    elif command == RESTART or episode.is_over(episodes, i):
-        progress.deals, progress.seat, deal = 0, seating.seat, True
-        batch.sides[i] ^= 1
-        if seating.seat == RANDOM_SEAT:
-            progress.seat = below(draw(batch.streams, i), rules.players)
-    elif at.legal(rules, position)[command]:
-        action = command
-        episode.accept(seating, episodes, i, True)
-        clear_words(batch.earned[i].ctypes.data, rules.players)
-    else:
-        episode.refuse(seating, episodes, i, seating.least_pay)
-        if seating.illegal_ends and rules.players == 2:
-            progress.winner = 1 - progress.seat
-    if deal or not episodes.illegal[i]:
-        _play_on(rules, seating, episodes, batch, i, action, deal)
-    if not progress.waiting:
-        _hand_back(rules, seating, episodes, batch, i)
-
-
-@section
-def _play_on(
-    rules: Struct,
-    seating: Struct,
-    episodes: Episodes,
-    batch: Batch,
-    i: int,
-    action: int,
-    deal: bool,
-) -> None:
-    """Deal a new game or play `action`, if either is given, and then the kernel's own moves."""
-    progress, position = batch.progress[i], batch.positions[i]
-    for _ in range(_MOST_REPLIES):
-        is_sound = True
-        if deal:
-            is_sound = _deal(rules, seating, episodes, batch, i)
-        elif action != NO_MOVE:
-            _move(rules, batch, i, action)
-        ended = (position[PHASE] == ENDED) | (not is_sound)
-        deal = ended and _is_dealing(progress)  # A start that decides the game is drawn again.
-        action = NO_MOVE if ended else _automatic_move(rules, seating, batch, i)
-        if action == NO_MOVE and not deal:
-            progress.winner = position[at.WINNER]
-            episode.finish_if(episodes, i, ended)
-            return
-    raise RulesError("play made a million moves without ending or giving the caller a turn")
-
-
-@section
-def _deal(rules: Struct, seating: Struct, episodes: Episodes, batch: Batch, i: int) -> bool:
-    """Begin a new game. Say False if chance has made a move of its start illegal."""
     progress = batch.progress[i]
-    progress.deals, progress.from_board = abs(progress.deals) + 1, False
-    if progress.deals > _DEALS_PER_LENGTH * seating.opening + _SPARE_DEALS:
-        raise RulesError(
-            "play ends every game before the caller's first turn: change seat, opponent or starts"
-        )
-    if rules.outcomes:
-        progress.chance = draw(batch.streams, i)
-    if len(batch.starts):
-        number = below(draw(batch.streams, i), len(batch.starts))
-        if batch.starts[number].is_given:
-            progress.deals = -progress.deals
-            return _begin_at_start(rules, seating, episodes, batch, i, number)
-    _begin(rules, seating, episodes, batch, i, batch.first)
-    return True
+    is_move = False
+    if seating.has_outside and progress.waiting:
+        progress.waiting = False
+        is_move = True
+    elif command == RESUME:
+        _resume(seating, batch, i)
+    elif (command == RESTART) | episode.is_over(episodes, i):
+        _restart(rules, seating, episodes, batch, i)
+    elif at.is_legal(rules, batch.positions[i], command):
+        episode.accept(seating, episodes, i, True)
+        clear_words(batch.earned[i], 0, rules.players)
+        is_move = True
+    else:
+        _refuse(rules, seating, episodes, batch, i)
 
-
-@kernel
-def _begin_at_start(
-    rules: Struct, seating: Struct, episodes: Episodes, batch: Batch, i: int, number: int
-) -> bool:
-    progress, start, origin = batch.progress[i], batch.starts[number], batch.start_positions[number]
-    _begin(rules, seating, episodes, batch, i, origin)
-    if start.from_board:
-        copy_bytes(batch.origins[i].ctypes.data, origin.ctypes.data, batch.origins.shape[1])
-    moves = batch.start_moves[start.moves_at : start.moves_at + start.length]
-    kept = min(start.made, batch.log.shape[2])
-    copy_bytes(batch.log[batch.sides[i], i].ctypes.data, moves.ctypes.data, kept * moves.itemsize)
-    progress.moves, progress.from_board = start.made, start.from_board
-    for action in moves[start.made :]:
-        if not at.legal(rules, batch.positions[i])[action]:
-            return False
-        _move(rules, batch, i, int64(action))
-    if seating.seat == RANDOM_SEAT:
-        progress.seat = batch.positions[i, TURN]
-    return True
+    if is_move:
+        _move(rules, batch, i, command)
+    if seating.plays_on:
+        if not episodes.illegal[i]:
+            _play_on(rules, seating, episodes, batch, i)
+        if seating.has_outside and progress.waiting:
+            return
+    _hand_back(rules, seating, episodes, batch, i)
 
 
 @inline
-def _begin(
-    rules: Struct, seating: Struct, episodes: Episodes, batch: Batch, i: int, origin: Bytes
-) -> None:
-    """Begin an episode from a position, with chance's first outcomes if it has any."""
-    progress, position = batch.progress[i], batch.positions[i]
-    episode.begin(episodes, i)
-    copy_bytes(position.ctypes.data, origin.ctypes.data, len(origin))
-    progress.moves, progress.start, batch.chances[i] = 0, NOT_STARTED, progress.chance
-    if position[PHASE] == TO_RESOLVE:
-        for _ in range(seating.start_chances):
-            if position[PHASE] != ENDED:
-                _draw_chance(rules, position, batch.chances[i:], batch.odds[i], batch.rewards[i])
+def _refuse(rules: Struct, seating: Struct, episodes: Episodes, batch: Batch, i: int) -> None:
+    episode.refuse(seating, episodes, i, seating.least_pay)
+    if seating.illegal_ends and rules.players == 2:
+        batch.progress[i].winner = 1 - batch.progress[i].seat
+
+
+# Moves.
 
 
 @inline
 def _move(rules: Struct, batch: Batch, i: int, action: int) -> None:
     """Make a legal move for the seat to move, and chance's if that follows."""
-    progress, position, rewards = batch.progress[i], batch.positions[i], batch.rewards[i]
+    position = batch.positions[i]
+    rewards = stack_array(MAX_PLAYERS, np.float64)
     if at.play(rules, position, action, rewards):
-        _add(batch.earned[i], rewards)
-    if progress.moves < batch.log.shape[2]:
-        batch.log[unsigned(batch.sides[i]), i, unsigned(progress.moves)] = action
-    progress.moves += 1
-    if position[PHASE] == TO_RESOLVE:
-        _draw_chance(rules, position, batch.chances[i:], batch.odds[i], rewards)
-        _add(batch.earned[i], rewards)
+        _add(rules, batch.earned[i], rewards)
+    note_move(batch, i, action)
+    if rules.has_chance and position[PHASE] == TO_RESOLVE:
+        _draw_chance(rules, batch, i, rewards)
+        _add(rules, batch.earned[i], rewards)
 
 
-@kernel
-def _draw_chance(
-    rules: Struct, position: Bytes, stream: Words, odds: Floats, rewards: Floats
-) -> None:
-    at.fill_odds(rules, position, odds)
-    at.resolve(rules, position, at.draw_outcome(odds, draw(stream, 0)), rewards)
+@subroutine
+def _draw_chance(rules: Struct, batch: Batch, i: int, rewards: Floats) -> None:
+    at.fill_odds(rules, batch.positions[i], batch.odds[i])
+    outcome = at.draw_outcome(batch.odds[i], draw(batch.chances, i))
+    at.resolve(rules, batch.positions[i], outcome, rewards)
 
 
 @inline
-def _add(totals: Floats, amounts: Floats) -> None:
-    for seat in span(0, len(totals)):
+def _add(rules: Struct, totals: Floats, amounts: Floats) -> None:
+    for seat in span(0, rules.players):
         totals[seat] += amounts[seat]
 
 
 @inline
-def _is_dealing(progress: Struct) -> bool:
-    """Whether a reset that was given no position has yet to reach the caller's first turn."""
-    return bool((progress.start == NOT_STARTED) & (progress.deals != 0))
+def _play_on(rules: Struct, seating: Struct, episodes: Episodes, batch: Batch, i: int) -> None:
+    """Make the kernel's own moves. A new game that ends before the caller's turn is dealt again."""
+    progress = batch.progress[i]
+    for _ in range(_MOST_REPLIES):
+        if batch.positions[i, PHASE] == ENDED:
+            if progress.start != NOT_STARTED or not batch.resets[i].may_repeat:
+                return
+            _deal(rules, seating, episodes, batch, i)
+            continue
+        player = _player_due(rules, seating, batch, i)
+        if player < RANDOM:
+            progress.waiting = player == OUTSIDE
+            return
+        _move(rules, batch, i, _reply(rules, seating, batch, i, player))
+    raise RulesError("play made a million moves without ending or giving the caller a turn")
 
 
-@section
-def _automatic_move(rules: Struct, seating: Struct, batch: Batch, i: int) -> int:
-    """The next move if the kernel makes it. Else `NO_MOVE`, and `waiting` says who has to."""
-    progress, position = batch.progress[i], batch.positions[i]
-    turns = int64(position[TURN] - progress.seat)
-    player = seating.players_after[turns + rules.players * (turns < 0)]
-    if _is_dealing(progress) & (progress.deals > 0):
-        length = seating.opening - progress.deals // _DEALS_PER_LENGTH
-        player = seating.opener if progress.moves < length else player
-    if player < RANDOM:
-        progress.waiting = player == OUTSIDE
-        return NO_MOVE
+@inline
+def _player_due(rules: Struct, seating: Struct, batch: Batch, i: int) -> int:
+    progress = batch.progress[i]
+    if seating.opening and progress.start == NOT_STARTED:  # noqa: SIM102 (the first is a constant)
+        if progress.moves < batch.resets[i].opening:
+            return int64(seating.opener)
+    turns = int64(batch.positions[i, TURN] - progress.seat)
+    if turns == 0:
+        return CALLER
+    return int64(seating.players_after[unsigned(turns + rules.players * (turns < 0))])
+
+
+@inline
+def _reply(rules: Struct, seating: Struct, batch: Batch, i: int, player: int) -> int:
+    """The move of an opponent that plays in the kernel."""
+    position = batch.positions[i]
     word = draw(batch.streams, i)
-    action = NO_MOVE if player == RANDOM else at.suggest(rules, player, position, word)
-    return pick(at.legal(rules, position), word) if action == NO_MOVE else action
+    if seating.has_methods and player >= METHODS:
+        action = at.suggest(rules, seating.methods[player - METHODS], position, word)
+        if action != NO_MOVE:
+            return action
+    return pick(view_at(position, rules.legal_at, rules.actions, np.int8), word)
 
 
-@section
-def _hand_back(rules: Struct, seating: Struct, episodes: Episodes, batch: Batch, i: int) -> None:
-    """Finish a reset, which pays nothing, or a step."""
-    progress, position, ended = batch.progress[i], batch.positions[i], episodes.terminated[i]
-    caller, stepped = int64(progress.seat), progress.start != NOT_STARTED
-    plays_all = seating.players_after[1] == CALLER
-    for seat in range(0 if plays_all else caller, rules.players if plays_all else caller + 1):
-        if episodes.illegal[i]:
-            pay = episodes.rewards[i] if seat == caller else rules.forfeit_share * ended
+# New games.
+
+
+@inline
+def _resume(seating: Struct, batch: Batch, i: int) -> None:
+    """Go on from a position that the engine has loaded."""
+    progress = batch.progress[i]
+    progress.deals = 0
+    progress.seat = batch.positions[i, TURN] if seating.seat == RANDOM_SEAT else seating.seat
+    batch.resets[i].opening = 0
+    batch.resets[i].may_repeat = False
+
+
+@inline
+def _restart(rules: Struct, seating: Struct, episodes: Episodes, batch: Batch, i: int) -> None:
+    progress = batch.progress[i]
+    progress.deals = 0
+    progress.seat = seating.seat
+    if seating.seat == RANDOM_SEAT:
+        progress.seat = below(draw(batch.streams, i), rules.players)
+    batch.sides[i] ^= 1
+    batch.resets[i].may_repeat = True
+    _deal(rules, seating, episodes, batch, i)
+
+
+@inline
+def _deal(rules: Struct, seating: Struct, episodes: Episodes, batch: Batch, i: int) -> None:
+    """Begin a new game, from the game's own start or one of the `starts`."""
+    progress = batch.progress[i]
+    progress.deals += 1
+    progress.from_board = False
+    if progress.deals > _DEALS_PER_LENGTH * seating.opening + _SPARE_DEALS:
+        raise RulesError(
+            "play ends every game before the caller's first turn: change seat, opponent or starts"
+        )
+    if rules.has_chance:
+        progress.chance = draw(batch.streams, i)
+    if seating.has_starts:
+        number = below(draw(batch.streams, i), len(batch.starts))
+        if batch.starts[number].is_given:
+            _begin_at_start(rules, seating, episodes, batch, i, number)
+            return
+    batch.resets[i].opening = seating.opening - progress.deals // _DEALS_PER_LENGTH
+    _begin(rules, episodes, batch, i, batch.first)
+
+
+@subroutine
+def _begin_at_start(
+    rules: Struct, seating: Struct, episodes: Episodes, batch: Batch, i: int, number: int
+) -> None:
+    start = batch.starts[number]
+    origin = batch.start_positions[number]
+    _begin(rules, episodes, batch, i, origin)
+    batch.resets[i].opening = 0
+    batch.progress[i].from_board = start.from_board
+    if start.from_board:
+        copy_row(batch.origins[i], origin, batch.origins.shape[1])
+    for made in range(start.length):
+        action = int64(batch.start_moves[start.moves_at + made])
+        if not rules.has_chance:
+            note_move(batch, i, action)  # The position holds it already.
+        elif at.is_legal(rules, batch.positions[i], action):
+            _move(rules, batch, i, action)
         else:
-            pay = at.named_pay(rules, position, seat, batch.earned[i, seat], seat == caller)
-        if rules.shaping_count:
-            worth = at.potential(rules, position, seat)
-            pay += episode.shaping(seating.gamma, batch.potentials[i, seat], worth, ended)
-            batch.potentials[i, seat] = worth
-        batch.paid[i, seat] = pay if stepped else 0.0
-    episodes.rewards[i] = batch.paid[i, caller]
-    if not stepped:
+            batch.positions[i, PHASE] = ENDED  # Chance has spoilt this start, so deal again.
+            return
+    if seating.seat == RANDOM_SEAT:
+        batch.progress[i].seat = batch.positions[i, TURN]
+
+
+@inline
+def _begin(rules: Struct, episodes: Episodes, batch: Batch, i: int, origin: Bytes) -> None:
+    """Begin an episode from a position, with chance's first outcomes if it has any."""
+    progress = batch.progress[i]
+    position = batch.positions[i]
+    episode.begin(episodes, i)
+    copy_row(position, origin, rules.width)
+    progress.moves = 0
+    progress.start = NOT_STARTED
+    progress.winner = at.NOBODY
+    if rules.has_chance:
+        batch.chances[i] = progress.chance
+        rewards = stack_array(MAX_PLAYERS, np.float64)
+        for _ in range(rules.start_chances if position[PHASE] == TO_RESOLVE else 0):
+            if position[PHASE] != ENDED:
+                _draw_chance(rules, batch, i, rewards)
+
+
+# What the caller gets.
+
+
+@inline
+def _hand_back(rules: Struct, seating: Struct, episodes: Episodes, batch: Batch, i: int) -> None:
+    """Finish a step, or a reset, which pays nothing."""
+    progress = batch.progress[i]
+    position = batch.positions[i]
+    if not episodes.illegal[i]:
+        progress.winner = position[at.WINNER]
+        episode.finish_if(episodes, i, position[PHASE] == ENDED)
+
+    caller = int64(progress.seat)
+    is_reset = progress.start == NOT_STARTED
+    for n in range(rules.players if seating.plays_all else 1):
+        seat = n if seating.plays_all else caller
+        reward = _reward(rules, seating, episodes, batch, i, seat)
+        batch.paid[i, unsigned(seat)] = 0.0 if is_reset else reward
+    episodes.rewards[i] = batch.paid[i, unsigned(caller)]
+
+    if is_reset:
         progress.start = progress.moves
-    if plays_all:
+    if seating.plays_all:
         progress.seat = position[TURN]
+
+
+@inline
+def _reward(
+    rules: Struct, seating: Struct, episodes: Episodes, batch: Batch, i: int, seat: int
+) -> float:
+    """What the step pays a seat. This also brings the seat's potential up to date."""
+    position = batch.positions[i]
+    is_caller = seat == batch.progress[i].seat
+    ended = episodes.terminated[i]
+    reward: float
+    if episodes.illegal[i]:
+        reward = episodes.rewards[i] if is_caller else rules.forfeit_share * ended
+    else:
+        reward = at.named_pay(rules, position, seat, batch.earned[i, unsigned(seat)], is_caller)
+    if rules.is_shaped:
+        potential = at.potential(rules, position, seat)
+        reward += episode.shaping(seating.gamma, batch.potentials[i, seat], potential, ended)
+        batch.potentials[i, seat] = potential
+    return reward
+
+
+@inline
+def _show(
+    rules: Struct,
+    seating: Struct,
+    episodes: Episodes,
+    batch: Batch,
+    i: int,
+    observation: Bytes,
+    mask: Bytes,
+) -> None:
+    """Write the caller's observation and mask. A game that has terminated allows everything."""
+    position = batch.positions[i]
+    at.observe(rules, position, int64(batch.progress[i].seat), observation)
+    legal = view_at(position, rules.legal_at, rules.actions, np.int8)
+    copy_row(mask, seating.every_action if episodes.terminated[i] else legal, rules.actions)
+
+
+@inline
+def _report_numbers(
+    rules: Struct, seating: Struct, batch: Batch, numbers: Ints, first: int, last: int
+) -> None:
+    """Fill in those rows of `Report.numbers` that the env's `info` names."""
+    for i in span(first, last):
+        numbers[SEAT, i] = batch.progress[i].seat
+        numbers[WINNER, i] = batch.progress[i].winner
+        if rules.players == 1:
+            numbers[SCORE, i] = load_word(batch.positions[i], at.HEADER // 8)
+        elif seating.plays_all:
+            for seat in range(rules.players):
+                numbers[PAID + seat, i] = load_word(batch.paid[i], seat)

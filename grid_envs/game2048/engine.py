@@ -6,6 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from grid_envs.compiled.layouts import Scope
 from grid_envs.core import episode
 from grid_envs.core.engine import Engine
 from grid_envs.core.episode import ILLEGAL
@@ -21,7 +22,7 @@ from grid_envs.game2048.rules import DIRECTIONS, UNDO, slide
 from grid_envs.game2048.scene import Scene
 from grid_envs.game2048.step import MAX_TILE, NO_ACTION, SCORE, WON
 from grid_envs.registry import family_of
-from grid_envs.support.arrays import Array, Bytes, Floats, Ints, Struct, struct
+from grid_envs.support.arrays import Array, Bytes, Floats, Ints, struct
 
 
 class Engine2048(Engine[Game2048]):
@@ -40,7 +41,7 @@ class Engine2048(Engine[Game2048]):
         self.batch = step.new_batch(self.streams, self.game.cells)
         bits = np.arange(2**self.action_count)[:, None] >> np.arange(self.action_count)
         self._masks_by_bits = (bits & 1).astype(np.int8)
-        self._observers: dict[str, tuple[Struct, Array]] = {}  # Rules and a sample, by observation.
+        self._observers: dict[str, tuple[Game2048, Array]] = {}  # With a sample, by observation.
         self._equip(options)
 
     @classmethod
@@ -74,10 +75,10 @@ class Engine2048(Engine[Game2048]):
         observation = observation or self.options.observation
         if observation not in self._observers:
             game = dataclasses.replace(self.options, observation=observation).game
-            self._observers[observation] = game.rules, game.observation_space().low
-        rules, like = self._observers[observation]
+            self._observers[observation] = game, game.observation_space().low
+        game, like = self._observers[observation]
         rows = np.empty((len(games), like.size), like.dtype)
-        observations.observe_all(rules, self.game.table, self.batch.boards[games], rows)
+        observations.observe_all(game.rules, game.table, self.batch.boards[games], rows)
         return rows.reshape(len(games), *like.shape), self.masks(games)
 
     def afterstate(self, game: int, direction: int) -> tuple[Ints, int]:
@@ -137,18 +138,26 @@ class Engine2048(Engine[Game2048]):
         starts = np.zeros((len(options.starts or ()), self.game.cells), np.int8)
         for number, probe in self._each_start(options):
             starts[number] = probe.batch.boards[0]
-        self.batch = self.batch._replace(starts=starts)
-        self._limits = struct(**episode.limits(options))
-        self._pin(options)
+        game = options.game
+        batch = self.batch._replace(starts=starts)
+        uses = {
+            "undo": game.undo,
+            "starts": len(starts) > 0,
+            "shaping": bool(game.use.shaping),
+            "logarithm": "log_score" in game.use.reward,
+            **{name: name == options.observation for name in game.OBSERVATIONS},
+        }
+        limits = struct(**episode.limits(options))
+        fixed = Scope("uses", uses), game.rules, limits, game.table, self.episodes, batch
+        kernel = self._new_kernel(self.every_game, self.new_report(), fixed)
+        self.batch = batch
+        self._pin(options, kernel)
         self._find_potentials()
 
     def _find_potentials(self) -> None:
         game, batch = self.game, self.batch
         if game.use.shaping:
             fill_potentials(game.rules, game.table, batch.boards, batch.tops, batch.potentials)
-
-    def _fixed(self) -> tuple[object, ...]:
-        return self.game.rules, self._limits, self.game.table, self.episodes, self.batch
 
     def _saved(self) -> list[Array]:
         return [*self.episodes[:-1], *self.batch[: step.SAVED], self.lengths]

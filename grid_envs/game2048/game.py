@@ -121,7 +121,6 @@ class Game2048(Game):
             observation=self.OBSERVATIONS.index(use.observation) if use.observation else 0,
             reward_weights=np.array([use.reward.get(name, 0) for name in self.REWARDS], float),
             shaping_weights=np.array([use.shaping.get(name, 0) for name in self.SHAPING], float),
-            shaped=bool(use.shaping),
             fixed=self.blocker_mode == "fixed",
             spawn_on_noop=self.spawn_on_noop,
             end_when_full=self.end_when_full,
@@ -131,7 +130,14 @@ class Game2048(Game):
 
     @functools.cached_property
     def table(self) -> Table:
-        return lines.table_for(self.rules)
+        """The table for all that this use asks for."""
+        surveys = bool(self.use.shaping) or self.use.observation == "features"
+        return lines.table_for(self.rules, surveys)
+
+    @property
+    def surveys(self) -> Table:
+        """The table for the shaping terms, whether or not this use has any."""
+        return lines.table_for(self.rules, with_surveys=True)
 
     # The rules.
 
@@ -184,16 +190,16 @@ class Game2048(Game):
         single.observe(self.rules, self.table, board, out)
 
     def empty(self, board: Bytes, seat: int) -> float:
-        return single.shaping_terms(self.rules, self.table, board)[0]
+        return single.shaping_terms(self.rules, self.surveys, board)[0]
 
     def monotonic(self, board: Bytes, seat: int) -> float:
-        return single.shaping_terms(self.rules, self.table, board)[1]
+        return single.shaping_terms(self.rules, self.surveys, board)[1]
 
     def corner(self, board: Bytes, seat: int) -> float:
-        return single.shaping_terms(self.rules, self.table, board)[2]
+        return single.shaping_terms(self.rules, self.surveys, board)[2]
 
     def smooth(self, board: Bytes, seat: int) -> float:
-        return single.shaping_terms(self.rules, self.table, board)[3]
+        return single.shaping_terms(self.rules, self.surveys, board)[3]
 
     def symmetries(self) -> list[tuple[Ints, Ints]]:
         return [(cells, self._turned_actions(cells)) for cells in cell_orders(*self.size)]

@@ -135,14 +135,19 @@ def _disorder(variation: int, start: int, end: int) -> int:
     return (variation - abs(end - start)) >> 1
 
 
-def table_for(rules: Struct) -> Table:
-    """The table that kernels take with these rules. Only a 4×4 board has one."""
-    is_packed = rules["rows"] == rules["cols"] == packed.SIDE
-    return _row_table(int(rules["merge"]), bool(rules["fixed"])) if is_packed else None
+def table_for(rules: Struct, with_surveys: bool = False) -> Table:
+    """The table that kernels take with these rules. Only a 4×4 board has one.
+
+    :param with_surveys: Whether it must serve `survey` too.
+    """
+    if not rules["rows"] == rules["cols"] == packed.SIDE:
+        return None
+    build = _table_with_surveys if with_surveys else packed.row_table
+    return build(int(rules["merge"]), bool(rules["fixed"]))
 
 
 @functools.cache
-def _row_table(merge: int, fixed: bool) -> Words:
+def _table_with_surveys(merge: int, fixed: bool) -> Words:
     """`packed.row_table`, then every row's survey as an inner line, then as one on the edge."""
     surveys = np.zeros((2, ROWS), np.int64)
     _fill_table(surveys, packed.every_row())

@@ -4,7 +4,7 @@ import numpy as np
 from gymnasium import spaces
 
 from grid_envs.compiled.jit import inline, int64, kernel, span, unsigned
-from grid_envs.compiled.memory import if_dtype
+from grid_envs.compiled.memory import clear_bytes, copy_row, if_dtype
 from grid_envs.game2048 import features, moves
 from grid_envs.game2048.moves import Table
 from grid_envs.game2048.rules import BLOCKER, DIRECTIONS
@@ -25,41 +25,49 @@ def box(observation: int, size: tuple[int, int], lowest: int, top: int) -> space
     return spaces.Box(lowest, top, size if observation == EXPONENTS else (_BOARDS, *size), np.int8)
 
 
-@inline
-def observe(rules: Struct, table: Table, boards: Bytes, out: Array, first: int, last: int) -> None:
-    """Write each board's observation to its row of `out`, which has the dtype of its `box`."""
-    # One of the two gets None for its array, and compiles to nothing.
-    _encode(rules, table, boards, if_dtype(out, np.int8), first, last)
-    features.describe(rules, table, boards, if_dtype(out, np.float32), first, last)
-
-
 @kernel
 def observe_all(rules: Struct, table: Table, boards: Bytes, out: Array) -> None:
-    observe(rules, table, boards, out, 0, len(boards))
+    """Write each board's observation to its row of `out`, which has the dtype of its `box`."""
+    # One of the two gets None for its array, and compiles to nothing.
+    _encode(rules, table, boards, if_dtype(out, np.int8))
+    features.describe(rules, table, boards, if_dtype(out, np.float32), 0, len(boards))
 
 
 @inline
-def _encode(
-    rules: Struct, table: Table, boards: Bytes, out: Bytes | None, first: int, last: int
-) -> None:
+def _encode(rules: Struct, table: Table, boards: Bytes, out: Bytes | None) -> None:
     if out is None:
         return
-    cells = moves.cell_count(table, boards)
     if rules.observation == PLANES:
-        for entry in span(first * out.shape[1], last * out.shape[1]):
-            out.flat[entry] = 0
-        for i in span(first, last):
-            for cell in range(cells):
-                # Read as unsigned, a blocker is above every tile: it gets the last plane.
-                plane = min(int64(np.uint8(boards[i, cell])), cells + 2)
-                out[i, unsigned(plane * cells + cell)] = 1
+        planes(table, boards, out, 0, len(boards))
     elif rules.observation == EXPONENTS:
-        for entry in span(first * cells, last * cells):
-            out.flat[entry] = boards.flat[entry]
+        exponents(table, boards, out, 0, len(boards))
     else:
-        for i in span(first, last):
-            place = int64(i) * _BOARDS
-            for direction in range(DIRECTIONS):
-                after = unsigned(place + 1 + direction)
-                moves.afterstate(rules, table, boards, i, direction, out, after)
-            moves.copy(table, boards, i, out, unsigned(place))
+        afterstates(rules, table, boards, out, 0, len(boards))
+
+
+@inline
+def planes(table: Table, boards: Bytes, out: Bytes, first: int, last: int) -> None:
+    cells = moves.cell_count(table, boards)
+    clear_bytes(out[first], (last - first) * out.shape[1])
+    for i in span(first, last):
+        for cell in range(cells):
+            # Read as unsigned, a blocker is above every tile: it gets the last plane.
+            plane = min(int64(np.uint8(boards[i, cell])), cells + 2)
+            out[i, unsigned(plane * cells + cell)] = 1
+
+
+@inline
+def exponents(table: Table, boards: Bytes, out: Bytes, first: int, last: int) -> None:
+    copy_row(out[first], boards[first], (last - first) * moves.cell_count(table, boards))
+
+
+@inline
+def afterstates(
+    rules: Struct, table: Table, boards: Bytes, out: Bytes, first: int, last: int
+) -> None:
+    for i in span(first, last):
+        place = int64(i) * _BOARDS
+        for direction in range(DIRECTIONS):
+            after = unsigned(place + 1 + direction)
+            moves.afterstate(rules, table, boards, i, direction, out, after)
+        moves.copy(table, boards, i, out, unsigned(place))

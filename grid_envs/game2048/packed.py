@@ -7,6 +7,8 @@ The table is built by the general rule. It covers blockers and every tile that t
 hold, so this path never has to hand over.
 """
 
+import functools
+
 import numpy as np
 
 from grid_envs.compiled.jit import inline, int64, kernel
@@ -33,6 +35,7 @@ _TOP_BITS = Word(0x8080808080808080)
 _SCORE_SHIFT, _SCORE_BITS, _TOP_SHIFT = Word(32), Word(0xFFFFFF), Word(56)
 
 
+@functools.cache
 def row_table(merge: int, fixed: bool) -> Words:
     """Every row's move toward its first cell, then every row's move toward its last."""
     table = np.zeros(MOVES, np.uint64)

@@ -8,14 +8,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from grid_envs.compiled.jit import inline, int64, section, span, vectorised
+from grid_envs.compiled.jit import inline, int64, section, span, vectorised_part
 from grid_envs.core import episode
 from grid_envs.core.episode import COMMON_FLAGS, LOOK, RESUME, Episodes, Report
 from grid_envs.core.streams import below, draw, draw_if
-from grid_envs.game2048 import moves, observations, rewards
+from grid_envs.game2048 import features, moves, observations, rewards
 from grid_envs.game2048.moves import Table
 from grid_envs.game2048.rules import BLOCKER, DIRECTIONS, EMPTY, UNDO, top_exponent
-from grid_envs.support.arrays import Bools, Bytes, Floats, Ints, Struct, Words
+from grid_envs.support.arrays import Array, Bools, Bytes, Floats, Ints, Struct, Words
 
 WON = COMMON_FLAGS  # A row of `Report.flags`.
 SCORE, MAX_TILE = range(2)  # Rows of `Report.numbers`.
@@ -73,10 +73,11 @@ def new_batch(streams: Words, cells: int) -> Batch:
     )
 
 
-@vectorised
+@vectorised_part
 def run(
     commands: Ints,
     report: Report,
+    uses: Struct,
     rules: Struct,
     limits: Struct,
     table: Table,
@@ -85,26 +86,29 @@ def run(
     first: int,
     last: int,
 ) -> None:
-    """Carry out one command in each game from `first` up to `last`."""
+    """Carry out one command in each game from `first` up to `last`.
+
+    `uses` is a scope of flags, and what stands under one that is off is not compiled.
+    """
     for start in range(first, last, _BLOCK):
         stop = min(start + _BLOCK, last)
         _sort_commands(episodes, batch, commands, start, stop)
         for i in span(start, stop):
             if (not batch.moving[i]) & (commands[i] > LOOK):
-                _obey(rules, limits, table, episodes, batch, i, commands[i])
-        if rules.undo:
+                _obey(uses, rules, limits, table, episodes, batch, i, commands[i])
+        if uses.undo:
             for i in span(start, stop):
                 if batch.moving[i]:
                     moves.copy(table, batch.boards, i, batch.previous, i)
 
         _move(rules, table, batch, commands, start, stop)
         _judge(rules, limits, table, episodes, batch, commands, start, stop)
-        _pay(rules, episodes, batch, start, stop)
+        _pay(uses, rules, episodes, batch, start, stop)
 
-        observations.observe(rules, table, batch.boards, report.observations, start, stop)
-        _report(rules, episodes, batch, report, start, stop)
+        _observe(uses, rules, table, batch.boards, report.observations, start, stop)
+        _report(uses, rules, episodes, batch, report, start, stop)
         episode.report_outcomes(episodes, report, start, stop)
-        if rules.shaped:  # It is no part of what an undo takes back.
+        if uses.shaping:  # It is no part of what an undo takes back.
             for i in span(start, stop):
                 worth = rewards.potential(rules, table, batch.boards, i, batch.tops[i])
                 pay = episode.shaping(
@@ -143,6 +147,7 @@ def _sort_commands(episodes: Episodes, batch: Batch, commands: Ints, first: int,
 
 @section
 def _obey(
+    uses: Struct,
     rules: Struct,
     limits: Struct,
     table: Table,
@@ -154,7 +159,7 @@ def _obey(
     """Carry out a command that is no move: a start, an undo or an illegal action."""
     if not batch.playing[i]:
         is_given = command == RESUME
-        if len(batch.starts) and not is_given:
+        if uses.starts and not is_given:
             number = below(draw(batch.streams, i), len(batch.starts))
             moves.copy(table, batch.starts, number, batch.boards, i)
             is_given = top_exponent(batch.boards[i]) > 0
@@ -163,7 +168,7 @@ def _obey(
         episode.begin(episodes, i)
         batch.scores[i] = 0
         batch.last_actions[i] = NO_ACTION
-    elif (batch.legal[i] >> command) & 1:  # The only legal action that is no move is undo.
+    elif uses.undo and (batch.legal[i] >> command) & 1:  # No other legal action comes here.
         episode.accept(limits, episodes, i, False)
         moves.copy(table, batch.previous, i, batch.boards, i)
         episodes.rewards[i] = 0.0 - batch.last_rewards[i]  # Never -0.0.
@@ -222,48 +227,56 @@ def _judge(
 
 
 @section
-def _pay(rules: Struct, episodes: Episodes, batch: Batch, first: int, last: int) -> None:
+def _pay(
+    uses: Struct, rules: Struct, episodes: Episodes, batch: Batch, first: int, last: int
+) -> None:
     """Set the reward of each game that moved."""
     for i in span(first, last):
         events = rewards.for_events(rules, batch.old_tops[i], batch.tops[i], episodes.terminated[i])
         batch.pay[i] = rewards.for_slide(rules, batch.last_gains[i], batch.merges[i]) + events
-    if rules.reward_weights[rewards.LOG_SCORE]:
+    if uses.logarithm:
         for i in span(first, last):
             if batch.moving[i]:
                 batch.pay[i] += rewards.for_logarithm(rules, batch.last_gains[i])
     for i in span(first, last):
         if batch.moving[i]:
             episodes.rewards[i] = batch.last_rewards[i] = batch.pay[i]
-    if rules.undo:  # A loop of undos is the one way to stall by legal actions.
+    if uses.undo:  # A loop of undos is the one way to stall by legal actions.
         for i in span(first, last):
             if batch.playing[i] & episodes.truncated[i] & (not episodes.illegal[i]):
                 episodes.rewards[i] += rewards.for_giving_up(rules, batch.tops[i])
 
 
+@inline
+def _observe(
+    uses: Struct, rules: Struct, table: Table, boards: Bytes, out: Array, first: int, last: int
+) -> None:
+    if uses.planes:
+        observations.planes(table, boards, out, first, last)
+    elif uses.exponents:
+        observations.exponents(table, boards, out, first, last)
+    elif uses.afterstates:
+        observations.afterstates(rules, table, boards, out, first, last)
+    else:
+        features.describe(rules, table, boards, out, first, last)
+
+
 @section
 def _report(
-    rules: Struct, episodes: Episodes, batch: Batch, report: Report, first: int, last: int
+    uses: Struct,
+    rules: Struct,
+    episodes: Episodes,
+    batch: Batch,
+    report: Report,
+    first: int,
+    last: int,
 ) -> None:
-    if rules.undo:
-        _report_masks(episodes, batch.legal, report.masks, DIRECTIONS + 1, first, last)
-    else:
-        _report_masks(episodes, batch.legal, report.masks, DIRECTIONS, first, last)
+    actions = DIRECTIONS + uses.undo
+    for i in span(first, last):  # Spread bits over bytes. A game that has terminated allows all.
+        for action in range(actions):
+            is_allowed = (batch.legal[i] >> action) & 1 | episodes.terminated[i]
+            report.masks.flat[int64(i) * actions + action] = is_allowed
     for i in span(first, last):
         report.flags[WON, i] = batch.tops[i] >= rules.goal
         report.numbers[SCORE, i] = batch.scores[i]
         report.numbers[MAX_TILE, i] = 1 << batch.tops[i]
-
-
-@inline
-def _report_masks(
-    episodes: Episodes, legal: Ints, masks: Bytes, actions: int, first: int, last: int
-) -> None:
-    """Spread bits over bytes. A game that has terminated allows everything.
-
-    Only with `actions` a constant does this use SIMD across games.
-    """
-    for i in span(first, last):
-        for action in range(actions):
-            masks.flat[int64(i) * actions + action] = (
-                legal[i] >> action
-            ) & 1 | episodes.terminated[i]

@@ -104,9 +104,13 @@ class InARow(Game):
         return np.ascontiguousarray(window_table(self.lines)[:, 1:-1])
 
     @property
+    def is_renju(self) -> bool:
+        return self.rule == "renju"
+
+    @property
     def shapes(self) -> Ints | None:
         """Renju's table. Under other rules, None keeps Renju's code from being compiled."""
-        return renju.shape_table() if self.rule == "renju" else None
+        return renju.shape_table() if self.is_renju else None
 
     @property
     def closeness(self) -> Array:
@@ -117,6 +121,14 @@ class InARow(Game):
         return observations.NAMES.index(self.use.observation or "planes")
 
     @property
+    def sees_threats(self) -> bool:
+        return self.encoding == observations.THREATS
+
+    @property
+    def sees_board(self) -> bool:
+        return self.encoding == observations.BOARD
+
+    @property
     def opening_reach(self) -> int:
         """Openings fall in a central square: at least 5×5, with room for twice their stones."""
         return max(2, math.ceil((math.sqrt(2 * self.use.opening) - 1) / 2))
@@ -125,8 +137,8 @@ class InARow(Game):
     def reads_threats(self) -> bool:
         """Whether this use needs the counts of open windows, which take time to keep."""
         return (
-            self.use.observation == "threats"
-            or self.rule == "renju"
+            self.sees_threats
+            or self.is_renju
             or "threats" in self.use.shaping
             or "greedy" in self.use.opponents
         )
@@ -146,10 +158,12 @@ class InARow(Game):
         free = np.int8(EMPTY if board[STONES, WINNER] == EMPTY else WALL)  # No cell, after a win.
         for cell in span(0, len(mask)):
             mask[cell] = board[STONES, cell] == free
-        if seat + 1 == BLACK:
+        if self.is_renju and seat + 1 == BLACK:
             renju.strike_fouls(self.lines, self.shapes, board[STONES], board[COUNTS:], mask)
 
     def play(self, board: Bytes, seat: int, action: int, rewards: Floats) -> int:
+        if self.reads_threats:
+            moves.count_in(self.rules, self.lines, board, action, seat + 1)
         if moves.place(self.rules, self.lines, board, action, seat + 1):
             rewards[:] = -1 / (self.players - 1)
             rewards[seat] = 1
@@ -176,7 +190,12 @@ class InARow(Game):
         return observations.box(self.rules, self.encoding)
 
     def observe(self, board: Bytes, seat: int, out: Bytes) -> None:
-        observations.write(self.rules, self.encoding, board, seat, out)
+        if self.sees_threats:
+            observations.write_threats(self.rules, board[COUNTS:], seat, out)
+        elif self.sees_board:
+            observations.write_board(self.rules, board[STONES], seat, out)
+        else:
+            observations.write_planes(self.rules, board[STONES], seat, out)
 
     def threats(self, board: Bytes, seat: int) -> float:
         return shaping.lead_in_threats(self.rules, board[COUNTS:], seat)

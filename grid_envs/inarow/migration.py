@@ -8,8 +8,8 @@ from grid_envs.core.agent import RulesAgent
 from grid_envs.core.options import Options
 from grid_envs.core.rulebook import Rulebook
 from grid_envs.core.state import State
+from grid_envs.core.turn_batch import PROGRESS
 from grid_envs.core.turn_engine import TurnEngine
-from grid_envs.core.turns import PROGRESS
 from grid_envs.inarow.env import InARowEnv
 from grid_envs.inarow.game import InARow
 from grid_envs.inarow.moves import STONES, WINNER

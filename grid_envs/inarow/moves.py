@@ -23,16 +23,15 @@ WINNER = -1
 def place(rules: Rules, lines: Lines, board: Bytes, cell: int, mark: int) -> bool:
     """Put a stone on an empty cell, and say whether it wins."""
     won = wins(rules, lines, board[STONES], cell, mark)
-    _put(rules, lines, board, cell, mark)
+    board[STONES, cell] = mark
     board[STONES, WINNER] = mark if won else EMPTY
     return won
 
 
 @inline
-def _put(rules: Rules, lines: Lines, board: Bytes, cell: int, mark: int) -> None:
-    if len(board) > COUNTS:
-        threats.update(rules, lines, board[STONES], board[COUNTS:], cell, mark, threats.IN)
-    board[STONES, cell] = mark
+def count_in(rules: Rules, lines: Lines, board: Bytes, cell: int, mark: int) -> None:
+    """Bring the threat counts up to date, for a stone that is about to be placed."""
+    threats.update(rules, lines, board[STONES], board[COUNTS:], cell, mark, threats.IN)
 
 
 @kernel
@@ -42,7 +41,9 @@ def set_up(rules: Rules, lines: Lines, marks: Bytes, boards: Bytes) -> None:
         board = boards[i]
         for cell in range(len(lines)):
             if marks[i, cell] != EMPTY:
-                _put(rules, lines, board, cell, int64(marks[i, cell]))
+                if len(board) > COUNTS:
+                    count_in(rules, lines, board, cell, int64(marks[i, cell]))
+                board[STONES, cell] = marks[i, cell]
         for cell in range(len(lines)):  # Only the whole board tells a row of k from a longer one.
             mark = int64(marks[i, cell])
             if mark != EMPTY and wins(rules, lines, board[STONES], cell, mark):

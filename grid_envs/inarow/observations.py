@@ -4,7 +4,6 @@ import numpy as np
 from gymnasium import spaces
 
 from grid_envs.compiled.jit import inline, span, unsigned
-from grid_envs.inarow.moves import COUNTS, STONES
 from grid_envs.inarow.rules import AXES, EMPTY, Rules, seats_after
 from grid_envs.inarow.threats import EMPTY_PLANE, plane, plane_count
 from grid_envs.support.arrays import Bytes
@@ -22,21 +21,11 @@ def box(rules: Rules, encoding: int) -> spaces.Box:
     return spaces.Box(0, AXES * rules.k, (plane_count(rules.players, rules.k), *size), np.int8)
 
 
-@inline
-def write(rules: Rules, encoding: int, board: Bytes, viewer: int, out: Bytes) -> None:
-    if encoding == PLANES:
-        _write_planes(rules, board[STONES], viewer, out)
-    elif encoding == BOARD:
-        _write_board(rules, board[STONES], viewer, out)
-    else:
-        _write_threats(rules, board[COUNTS:], viewer, out)
-
-
 # Below, marks are cast to int8: comparing bytes with bytes fits far more cells into a register.
 
 
 @inline
-def _write_planes(rules: Rules, stones: Bytes, viewer: int, out: Bytes) -> None:
+def write_planes(rules: Rules, stones: Bytes, viewer: int, out: Bytes) -> None:
     cells = rules.rows * rules.cols
     for mark in range(rules.players + 1):
         index = rules.players if mark == EMPTY else seats_after(rules, viewer, mark - 1)
@@ -45,7 +34,7 @@ def _write_planes(rules: Rules, stones: Bytes, viewer: int, out: Bytes) -> None:
 
 
 @inline
-def _write_board(rules: Rules, stones: Bytes, viewer: int, out: Bytes) -> None:
+def write_board(rules: Rules, stones: Bytes, viewer: int, out: Bytes) -> None:
     shift, players = np.int8(viewer), np.int8(rules.players)
     for cell in span(0, out.size):
         shown = np.int8(stones[cell] - shift)  # The viewer's mark becomes 1.
@@ -54,7 +43,7 @@ def _write_board(rules: Rules, stones: Bytes, viewer: int, out: Bytes) -> None:
 
 
 @inline
-def _write_threats(rules: Rules, threats: Bytes, viewer: int, out: Bytes) -> None:
+def write_threats(rules: Rules, threats: Bytes, viewer: int, out: Bytes) -> None:
     """Plane 0, then the planes of the seats from the viewer on, then those of the seats before."""
     cells, source = rules.rows * rules.cols, EMPTY_PLANE
     for index in range(len(threats)):

@@ -1,15 +1,14 @@
 import errno
-import itertools
 import os
 import shutil
 from collections import namedtuple
-from pathlib import Path
 
 import numba
 import numpy as np
 import pytest
 from numba.core.codegen import CPUCodegen
 
+from grid_envs.compiled import cache as store
 from grid_envs.compiled import digest
 from tests.compiled.modules import fresh, was_cached, write
 from tests.driving import python
@@ -27,24 +26,17 @@ def test_a_second_start_compiles_nothing(cache, double):
     first, second = double(), double()
     assert first(4) == second(4) == 8
     assert was_cached(second) and not was_cached(first)
-    assert sorted(path.suffix for path in cache.rglob("*.*")) == [".nbc", ".nbi"]
+    assert len(list(cache.rglob("*.*"))) == 1
 
 
-def test_no_order_of_two_processes_writes_gives_a_wrong_result(cache, double, monkeypatch):
-    writes = []
-    with monkeypatch.context() as patch:  # Each reads the index before the other has written.
-        patch.setattr(Path, "replace", lambda new, path: writes.append((path, new.read_bytes())))
-        for argument in (4, 0.25, 4):
-            double()(argument)
-    assert len(writes) == 6
-    for racers in (writes[:4], writes[:2] + writes[4:]):
-        for order in list(itertools.permutations(racers))[::3]:
-            for path, _ in writes:
-                path.unlink(missing_ok=True)
-            for path, content in order:
-                path.write_bytes(content)
-            later = double()
-            assert (later(4), later(0.25)) == (8, 0.5)
+def test_a_full_cache_drops_what_was_unused_for_longest(cache, monkeypatch):
+    monkeypatch.setattr(store, "MOST_BYTES", 3500)
+    for age, key in enumerate("abc"):
+        store.write(key, key, bytes(1000))
+        os.utime(next(cache.rglob(f"{key}-*")), (age, age))
+    assert store.read("a", "a") == bytes(1000)
+    store.write("d", "d", bytes(1000))
+    assert [key for key in "abcd" if store.read(key, key)] == ["a", "c", "d"]
 
 
 def _flip_a_bit(content):
@@ -52,15 +44,14 @@ def _flip_a_bit(content):
     return content[:middle] + bytes([content[middle] ^ 1]) + content[middle + 1 :]
 
 
-@pytest.mark.parametrize("suffix", ["nbi", "nbc"])
 @pytest.mark.parametrize(
     "damage",
     [lambda old: old[: len(old) // 2], lambda old: b"", lambda old: b"[1]", _flip_a_bit],
     ids=["cut short", "emptied", "replaced", "one bit"],
 )
-def test_a_damaged_file_is_compiled_again_and_mended(cache, double, suffix, damage):
+def test_a_damaged_file_is_compiled_again_and_mended(cache, double, damage):
     double()(4)
-    (path,) = cache.rglob(f"*.{suffix}")
+    (path,) = cache.rglob("*.code")
     path.write_bytes(damage(path.read_bytes()))
     second, third = double(), double()
     assert second(4) == third(4) == 8
@@ -70,7 +61,7 @@ def test_a_damaged_file_is_compiled_again_and_mended(cache, double, suffix, dama
 def test_code_under_another_variants_name_is_not_run(cache, double):
     first = double()
     first(4), first(0.25)
-    one, other = cache.rglob("*.nbc")
+    one, other = cache.rglob("*.code")
     shutil.copy(one, other)
     later = double()
     assert (later(4), later(0.25)) == (8, 0.5)
@@ -85,14 +76,14 @@ def test_a_full_disk_only_costs_the_caching(cache, double, monkeypatch):
     assert not list(cache.rglob("*.*"))
 
 
-def test_kernels_run_with_nothing_writable(cache, double, tmp_path, monkeypatch):
-    """A file in place of each cache folder blocks root too, which permissions would not."""
-    for blocked in (cache, tmp_path / "__pycache__"):
-        blocked.touch()
-    for name in ("HOME", "XDG_CACHE_HOME"):
-        monkeypatch.setenv(name, str(cache))
-    assert double()(4) == 8
-    assert not list(tmp_path.rglob("*.nbi"))
+def test_kernels_run_with_nothing_writable(cache, double, monkeypatch):
+    def refused(*_, **__):
+        raise PermissionError
+
+    monkeypatch.setattr(os, "makedirs", refused)
+    first, second = double(), double()
+    assert first(4) == second(4) == 8
+    assert not was_cached(second)
 
 
 def test_another_processor_or_version_gets_its_own_code(double, monkeypatch):
@@ -117,15 +108,17 @@ def test_tuples_of_one_name_with_their_fields_in_another_order_are_told_apart(ca
 
 def test_variants_from_two_processes_never_share_a_symbol(cache):
     """Numba numbers functions and struct types as it meets them, so both would get one name."""
-    write("outside.py", "@kernel\ndef a(structs, first, last):\n    print(structs[0].a)\n")
+    source = "@kernel\ndef a(structs):\n    return structs[0].a\n"
+    write("outside.py", source + "@kernel\ndef b(structs):\n    return a(structs)\n")
     script = (
-        "import sys, numpy as np, outside; from grid_envs.compiled.pinning import Pinned\n"
-        "given = [np.array([(1, 2)], [(name, 'i8') for name in order]) for order in sys.argv[1:]]\n"
-        "for array in given: Pinned(outside.a, (array,), ()).on_span(0, 1)"
+        "import sys, numpy as np, outside\n"
+        "call, *orders = sys.argv[1:]\n"
+        "given = [np.array([(1, 2)], [(name, 'i8') for name in order]) for order in orders]\n"
+        "for array in given: print(getattr(outside, call)(array))"
     )
-    assert python("-c", script, "ab").stdout == "1\n"
-    assert python("-c", script, "ba").stdout == "2\n"
-    assert python("-c", script, "ab", "ba").stdout == "1\n2\n"
+    assert python("-c", script, "a", "ab").stdout == "1\n"
+    assert python("-c", script, "a", "ba").stdout == "2\n"
+    assert python("-c", script, "b", "ab", "ba").stdout == "1\n2\n"
 
 
 def test_a_new_process_loads_kernels_that_need_the_rest_of_numba(cache):

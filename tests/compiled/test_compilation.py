@@ -1,16 +1,16 @@
+import math
+import multiprocessing
 import os
 import pickle
-import sys
 import types
 
 import numba
 import numpy as np
-import pexpect
 
-from grid_envs.compiled import jit
+from grid_envs.compiled import notice
 from grid_envs.compiled.jit import inline, int64, kernel
 from tests.compiled.modules import fresh, write
-from tests.driving import python, unix_only
+from tests.driving import python
 
 
 @inline
@@ -62,35 +62,35 @@ def test_a_kernel_may_call_itself(cache):
     assert [module.depth(3) for module in (fresh(), fresh())] == [3, 3]
 
 
-def test_compiling_needs_nothing_of_stdout_but_write(cache, monkeypatch):
+def test_each_long_wait_for_the_compiler_is_announced_once(monkeypatch, capsys):
+    now = [0.0]
+    monkeypatch.setattr(notice, "time", types.SimpleNamespace(monotonic=lambda: now[0]))
+    monkeypatch.setattr(notice, "PATIENCE", 1.0)
+    watcher = notice.Notice()
+
+    def lines_after(pause, *passes):
+        now[0] += pause
+        for seconds in passes:
+            watcher.on_start()
+            now[0] += seconds
+            watcher.on_end()
+        return capsys.readouterr().err.splitlines()
+
+    assert lines_after(0, 0.4, 0.4) == []
+    assert lines_after(0.1, 0.4, 5, 0.4) == [notice.MESSAGE]
+    assert lines_after(60, 0.4) == []
+    assert lines_after(60, 3) == [notice.MESSAGE]
+
+
+def test_compiling_is_announced_but_not_loading_nor_in_a_worker(cache, monkeypatch, capsys):
     write("outside.py", "@kernel\ndef same(x):\n    return x")
-    monkeypatch.setattr(sys, "stdout", types.SimpleNamespace(write=len))
-    jit._announce.cache_clear()
-    assert fresh().same(1) == 1
+    monkeypatch.setattr(notice, "PATIENCE", 0)
+    monkeypatch.setattr(notice.NOTICE, "_last_seen", -math.inf)
+    fresh().same(1)
+    assert capsys.readouterr() == ("", f"{notice.MESSAGE}\n")
 
-
-@unix_only
-def test_compiling_is_announced_once_and_only_on_a_terminal(cache):
-    write(
-        "start.py",
-        """
-        import multiprocessing, sys
-
-        @kernel
-        def same(x):
-            return x
-
-        same(0)  # This is all that the first run does.
-        print("cached", flush=True)
-        if sys.argv[1:]:
-            worker = multiprocessing.get_context("fork").Process(target=same, args=(1.5,))
-            worker.start()
-            worker.join()
-            print("worker", flush=True)
-            same(True), same(1j)
-        """,
-    )
-    piped = python("start.py")
-    assert (piped.stdout, piped.stderr) == ("cached\n", "")
-    *before, notice = pexpect.run(f"{sys.executable} start.py more", 600).decode().splitlines()
-    assert before == ["cached", "worker"] and "compiling" in notice
+    monkeypatch.setattr(notice.NOTICE, "_last_seen", -math.inf)
+    fresh().same(1)
+    monkeypatch.setattr(multiprocessing, "parent_process", object)
+    fresh().same(1.5)
+    assert capsys.readouterr() == ("", "")

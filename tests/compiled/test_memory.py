@@ -22,7 +22,7 @@ def _total_of_floats(numbers):
 @kernel
 def _move_words(source, target):
     memory.copy_bytes(target.ctypes.data, source.ctypes.data + 3, 7)
-    memory.fill_bytes(target.ctypes.data + 16, 9, 1)
+    memory.copy_row(memory.view_at(target, 16, 1, np.int8), source[9:], 1)
     memory.store_word(target, 1, memory.load_word(source, 1))
 
 

@@ -6,15 +6,15 @@ import gymnasium as gym
 import numpy as np
 import pytest
 
-from grid_envs.compiled.jit import kernel
-from grid_envs.compiled.pinning import Pinned
+from grid_envs.compiled.jit import inline
+from grid_envs.compiled.step_kernel import StepKernel
 from grid_envs.compiled.threads import run_in_slices, usable_cores
 from grid_envs.core import engine
 from tests.compiled.modules import fresh, write
 from tests.driving import UNIX, assert_same, python
 
 
-@kernel
+@inline
 def _step(visits, failing, first, last):
     for game in range(first, last):
         if failing[game]:
@@ -31,14 +31,18 @@ def _in_a_fork(action):
 
 def test_threads_share_a_large_step_and_change_no_result(monkeypatch):
     slices = []
-    monkeypatch.setattr(os, "cpu_count", lambda: 2)
-    monkeypatch.setattr(engine, "run_in_slices", lambda *job: slices.append(run_in_slices(*job)))
+    monkeypatch.setattr(engine, "usable_cores", lambda: 2)
+    monkeypatch.setattr(
+        engine, "run_in_slices", lambda *job: (slices.append(job[-1]), run_in_slices(*job))
+    )
     results = []
-    for threads in (1, 2):
-        envs = gym.make_vec("TicTacToe-v0", 9000, threads=threads)
+    for threads in (1, 2, 8):
+        slices.clear()
+        envs = gym.make_vec("TicTacToe-v0", 13_000, threads=threads)
         results.append(envs.step(envs.reset(seed=0)[1]["action_mask"].argmax(1)))
-        assert len(slices) == 2 * (threads - 1)
-    assert_same(*results)
+        assert slices == [2, 2] * (threads > 1)
+    assert_same(results[0], results[1])
+    assert_same(results[0], results[2])
 
 
 def test_threads_work_after_the_main_thread_has_returned():
@@ -54,7 +58,7 @@ def test_threads_work_after_the_main_thread_has_returned():
 
 def test_pinned_calls_step_the_right_games_and_raise_the_kernels_error():
     visits, other = np.zeros((2, 5), np.int64)
-    pinned = Pinned(_step, (visits,), (np.arange(5) == 4,))
+    pinned = StepKernel(_step, (visits,), (np.arange(5) == 4,))
     pinned.on_span(0, 2)
     pinned.aim((other,))
     pinned.on_each(np.array([3, 1, 3], np.int64))
@@ -65,12 +69,12 @@ def test_pinned_calls_step_the_right_games_and_raise_the_kernels_error():
 
 
 def test_bounds_checking_raises_index_error_even_after_an_unchecked_start(cache):
-    write("outside.py", "@kernel\ndef step(a, first, last):\n    a[last] = 7\n")
-    Pinned(fresh().step, (numbers := np.arange(2),), ()).on_span(0, 1)
+    write("outside.py", "@inline\ndef step(a, first, last):\n    a[last] = 7\n")
+    StepKernel(fresh().step, (numbers := np.arange(2),), ()).on_span(0, 1)
     assert numbers[1] == 7
     script = (
-        "import numpy, outside; from grid_envs.compiled.pinning import Pinned\n"
-        "Pinned(outside.step, (numpy.arange(2)[:1],), ()).on_span(0, 1)"
+        "import numpy, outside; from grid_envs.compiled.step_kernel import StepKernel\n"
+        "StepKernel(outside.step, (numpy.arange(2)[:1],), ()).on_span(0, 1)"
     )
     result = python("-c", script, env=os.environ | {"NUMBA_BOUNDSCHECK": "1"})
     assert result.stderr.splitlines()[-1].startswith("IndexError"), result.stderr

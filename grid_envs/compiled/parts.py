@@ -1,0 +1,105 @@
+"""Parts: functions that are compiled only as far as LLVM bitcode, to be merged into kernels.
+
+Numba would optimize each small function and make machine code of it, though nothing calls that
+code. It would also vectorize the function's loops before their bounds are known.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from types import SimpleNamespace
+from weakref import WeakValueDictionary
+
+from llvmlite import binding as llvm
+from numba import types
+from numba.core import untyped_passes
+from numba.core.codegen import JITCodeLibrary, RuntimeLinker
+from numba.core.compiler import Compiler, DefaultPassBuilder
+from numba.core.compiler_machinery import PassManager
+from numba.core.errors import TypingError
+from numba.core.registry import CPUDispatcher
+
+from grid_envs.compiled.folding import FoldTests
+from grid_envs.compiled.intrinsics import Module, NumbaType
+
+ENVIRONMENT = "_ZN08NumbaEnv"
+"""How the name of a variable begins that points to a function's Python constants."""
+
+_BY_SYMBOL: WeakValueDictionary[str, "_Library"] = WeakValueDictionary()
+
+
+class _Library(JITCodeLibrary):  # type: ignore[misc]
+    """Holds a part's bitcode with that of its callees, and never reaches the JIT engine."""
+
+    codegen = SimpleNamespace(set_env=lambda name, environment: None)
+
+    def finalize(self) -> None:
+        module = self._final_module
+        for function in module.functions:
+            if not function.is_declaration:
+                _BY_SYMBOL[function.name] = self
+        for variable in module.global_variables:
+            if variable.name.startswith(ENVIRONMENT):
+                variable.linkage = "linkonce_odr"  # So it goes wherever no code reads it.
+        for callee in dict.fromkeys(self._linking_libraries):
+            module.link_in(callee._get_module_for_linking(), preserve=True)
+        self._finalized = True
+
+    def get_pointer_to_function(self, name: str) -> int:
+        self._ensure_finalized()
+        return 0
+
+
+class PartCompiler(Compiler):  # type: ignore[misc]
+    """Numba's pipeline, which here leaves out the branches that the arguments' types rule out."""
+
+    def define_pipelines(self) -> list[PassManager]:
+        state = self.state
+        state.library = _Library(state.targetctx.codegen(), state.func_id.func_qualname)
+        passes = DefaultPassBuilder.define_nopython_pipeline(state)
+        passes.add_pass_after(FoldTests, untyped_passes.RewriteSemanticConstants)
+        passes.add_pass_after(FoldTests, untyped_passes.InlineInlinables)
+        passes.finalize()
+        return [passes]
+
+
+class Part(CPUDispatcher):  # type: ignore[misc]
+    """Compiled code can call it, and Python can't."""
+
+    def __init__(
+        self,
+        function: Callable[..., object],
+        options: Mapping[str, object],
+        pipeline: type[PartCompiler] = PartCompiler,
+        local_types: Mapping[str, NumbaType] | None = None,
+    ) -> None:
+        options = {**options, "nopython": True, "no_cpython_wrapper": True}
+        super().__init__(function, dict(local_types or {}), options, pipeline)
+
+    def get_call_template(
+        self, arguments: Sequence[NumbaType], keywords: Mapping[str, NumbaType]
+    ) -> object:
+        """One variant serves every literal argument, unless the function needs the value."""
+        plain = tuple(map(types.unliteral, arguments))
+        try:
+            return super().get_call_template(plain, keywords)
+        except TypingError:
+            if plain == tuple(arguments):
+                raise
+        return super().get_call_template(arguments, keywords)
+
+
+def resolve_recursion(module: Module) -> None:
+    """Link functions that call each other. Numba leaves a pointer for the JIT engine to fill."""
+    while pointers := [
+        variable.name
+        for variable in module.global_variables
+        if variable.is_declaration and variable.name.startswith(RuntimeLinker.PREFIX)
+    ]:
+        callee = pointers[0].removeprefix(RuntimeLinker.PREFIX)
+        pointer = llvm.parse_assembly(
+            f'declare void @"{callee}"()\n'
+            f'@"{pointers[0]}" = linkonce_odr constant i8* bitcast (void ()* @"{callee}" to i8*)'
+        )
+        pointer.triple = module.triple
+        pointer.data_layout = module.data_layout
+        module.link_in(pointer)
+        module.link_in(_BY_SYMBOL[callee]._get_module_for_linking(), preserve=True)

@@ -1,0 +1,57 @@
+"""Who plays each seat of an env, in the form that the turn machine reads."""
+
+import numpy as np
+
+from grid_envs.compiled.layouts import Scope
+from grid_envs.compiled.methods import Choice
+from grid_envs.core import episode
+from grid_envs.core.game import defines
+from grid_envs.core.options import MAX_PLAYERS, GameT, Options
+from grid_envs.core.rulebook import Rulebook
+from grid_envs.core.turns import CALLER, METHODS, OUTSIDE, RANDOM, RANDOM_SEAT
+
+
+def plays_outside(options: Options[GameT], opponent: object) -> bool:
+    """Whether an entry of the `opponent` option is an agent that Python has to ask."""
+    is_compiled = isinstance(opponent, str) and opponent in ("random", *options.game.OPPONENTS)
+    return opponent is not None and not is_compiled
+
+
+def seating_of(book: Rulebook[GameT]) -> Scope:
+    """Tells the turn machine who plays, what an episode means, and which of its parts to hold."""
+    options = book.options
+    methods: list[str] = []
+
+    def player(entry: object) -> int:
+        if entry is None:
+            return CALLER
+        if entry == "random":
+            return RANDOM
+        if entry not in methods:
+            methods.append(str(entry))
+        return METHODS + methods.index(str(entry))
+
+    rivals = [
+        OUTSIDE if plays_outside(options, each) else player(each) for each in options.opponents
+    ]
+    has_opener = options.opening and defines(book.game, "opening_move")
+    opener = player("opening_move" if has_opener else "random")
+    plays_all = options.opponent is None
+    has_starts = options.starts is not None
+    values = {
+        **episode.limits(options),
+        "least_pay": book.pay["loss_pay"] + min(book.pay["survival_pay"], 0.0),
+        "seat": RANDOM_SEAT if options.seat == "random" else options.seat,
+        # By how many turns after the caller each one moves.
+        "players_after": (CALLER, *rivals, *[CALLER] * (MAX_PLAYERS - options.players)),
+        "opening": options.opening,
+        "opener": opener,
+        "methods": Choice("opponents", [book.bound(name) for name in methods]),
+        "every_action": np.ones(book.actions, np.int8),
+        "plays_all": plays_all,
+        "plays_on": not plays_all or has_starts or options.opening > 0 or book.outcomes > 0,
+        "has_methods": bool(methods),
+        "has_outside": OUTSIDE in rivals,
+        "has_starts": has_starts,
+    }
+    return Scope("seating", values)
