@@ -10,6 +10,7 @@ import pytest
 from sb3_contrib import MaskablePPO
 from stable_baselines3.common.vec_env import SubprocVecEnv
 
+import tests.games.hiding
 import tests.games.samples  # noqa: F401 (registers them)
 from grid_envs import agents, records, runs
 from grid_envs.evaluation import evaluate, tournament
@@ -18,6 +19,7 @@ from grid_envs.ui import watch
 from tests import driving
 from tests.cli.test_commands import command, output, played
 from tests.driving import assert_refused
+from tests.games.test_edited_rules import MISERE, run_cell
 
 pytestmark = pytest.mark.filterwarnings("ignore:only .* distinct")
 every_kind = pytest.mark.parametrize("env_id", ["Kalah-v0", "Pig-v0", "Catch-v0"])
@@ -129,3 +131,21 @@ def test_a_file_can_be_imported_and_timed_in_a_new_process():
     assert_refused(driving.command("watch", "Kalah-v0"), "--import")
     result = driving.command("--import", samples, "bench", "Kalah-v0", "--seconds", 0.01, "--json")
     assert [row["envs"] for row in json.loads(result.stdout)["results"]] == [1, 1024]
+
+
+def test_a_hidden_game_trains_by_self_play_and_only_fair_agents_are_evaluated():
+    envs = make_vec_env("Secretive-v0", 8, seed=0, unseen="card 0", deals=2)
+    model = MaskablePPO("MlpPolicy", envs, n_steps=8, n_epochs=1, seed=0)
+    model.learn(64, [RunCallback("run"), SelfPlay()])
+    (figures,) = json.loads(output("evaluate", "run", "--episodes", 4, "--json"))
+    assert figures["episodes"] == 4
+    assert_refused(command("evaluate", "run", "--opponent", "greedy"), "hidden information")
+
+
+def test_the_commands_open_a_model_of_edited_rules_only_if_those_may_differ():
+    run_cell()
+    envs = make_vec_env("Take-v0", 8, seed=0)
+    MaskablePPO("MlpPolicy", envs, n_steps=8, n_epochs=1).learn(64, RunCallback("run"))
+    run_cell(*MISERE)
+    assert_refused(command("evaluate", "run"), "--may-differ rules")
+    assert "Take-v0" in output("evaluate", "run", "--episodes", 4, "--may-differ", "rules")
