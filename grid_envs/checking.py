@@ -9,19 +9,19 @@ import numpy as np
 from gymnasium import spaces
 
 from grid_envs.compiled import digest
-from grid_envs.compiled.jit import kernel
 from grid_envs.core import position as at
 from grid_envs.core.assumptions import forced_move_fault, require_repeatable
 from grid_envs.core.game import BITS, CHANCE, NO_MOVE, OVER, Game, defines
 from grid_envs.core.hidden import why_hidden
 from grid_envs.core.making import make_options
 from grid_envs.core.plain_play import functions_reached, helpers_uncompiled
+from grid_envs.core.random_games import advanced, weights_of
 from grid_envs.core.rulebook import Rulebook, action_counts, first_board, observation_box
 from grid_envs.core.symmetry import declared_symmetries, symmetries_of
 from grid_envs.core.symmetry_trial import as_typed
 from grid_envs.errors import RulesError
 from grid_envs.support import checks
-from grid_envs.support.arrays import Array, Bools, Bytes, Floats, Struct
+from grid_envs.support.arrays import Array, Bools, Floats
 
 _MOST_MOVES = 10_000  # In a game that doesn't say how long it can be.
 _LONGEST_ROUTE = 6  # Testing `moves_to` takes a replay for each position.
@@ -54,8 +54,7 @@ def check(id: str, episodes: int = 20, /, **options: object) -> None:
     with _failing_only_compiled():
         book = Rulebook(chosen)
         for steps in played:
-            with book.naming_faults():
-                trial.compare(book, steps)
+            trial.compare(book, steps)
         findings = _findings(game)
     worst = min(step.after[:-1].min() for steps in played for step in steps)
     if (chosen.illegal, chosen.reward) == ("end", "score") and worst < chosen.illegal_reward:
@@ -113,8 +112,10 @@ class _Trial:
     """Asks a game's methods, and checks each answer."""
 
     def __init__(self, game: Game) -> None:
-        self.game, self.moves = game, list[int]()
-        self.first, self.box = first_board(game), observation_box(game)
+        self.game = game
+        self.moves: list[int] = []
+        self.first = first_board(game)
+        self.box = observation_box(game)
         self.actions, self.outcomes = action_counts(game)
         declared_symmetries(game)
         if (longest := game.longest()) is not None:
@@ -183,16 +184,21 @@ class _Trial:
                 )
 
     def episode(self, rng: np.random.Generator) -> Iterator[_Step]:
-        board, seat, chances, self.moves = self.first, 0, self.game.START_CHANCES, []
+        board = self.first
+        seat = 0
+        chances = self.game.START_CHANCES
+        self.moves = []
         while seat != OVER:
             if chances:
                 odds = self.filled("odds", board, seat, np.zeros(self.outcomes))
                 is_sound = odds.min() >= 0 and 0 < odds.sum() < np.inf
                 self.require(is_sound, "odds", "must be finite, none below 0 and one above")
-                method, before = "resolve", {"odds": odds / odds.sum()}
+                method = "resolve"
+                before = {"odds": odds / odds.sum()}
                 choice = int(rng.choice(self.outcomes, p=before["odds"]))
             else:
-                method, before = "play", self.position(board, seat)
+                method = "play"
+                before = self.position(board, seat)
                 choice = int(rng.choice(np.flatnonzero(before["legal"])))
                 self.moves.append(choice)
                 self.loading(board, seat, choice, before["legal"])
@@ -242,7 +248,8 @@ class _Trial:
 
     def views(self, board: Array) -> dict[str, Any]:
         """Every seat's observation and potentials."""
-        seats, blank = range(self.game.players), np.zeros(self.box.shape, self.box.dtype)
+        seats = range(self.game.players)
+        blank = np.zeros(self.box.shape, self.box.dtype)
         views = {"observe": [self.filled("observe", board, seat, blank.copy()) for seat in seats]}
         for seen in views["observe"]:
             self.require_within("observe", seen, self.box, "observation_space")
@@ -312,21 +319,23 @@ class _Trial:
 
     def compare(self, book: Rulebook[Game], steps: list[_Step]) -> None:
         """Play an episode again with the compiled rules."""
-        rows, players, self.moves = book.first[None].copy(), self.game.players, []
-        fields, rewards, odds = book.fields(rows)[0], np.zeros(players), np.zeros(self.outcomes)
+        players = self.game.players
+        position = book.first[None]
+        self.moves = []
         for step in steps:
-            if step.method == "resolve":
-                at.fill_odds(book.rules, rows[0], odds)
-                self.require_alike("odds", odds, step.before["odds"])
+            is_chance = step.method == "resolve"
+            weights = weights_of(book, position, is_chance)[0]
+            if is_chance:
+                self.require_alike("odds", weights, step.before["odds"])
             else:
-                self.require_alike("legal", fields["legal"], step.before["legal"])
-                seen = book.observe(rows.repeat(players, 0), np.arange(players))
+                self.require_alike("legal", weights, step.before["legal"])
+                seen = book.observe(position.repeat(players, 0), np.arange(players))
                 self.require_alike("observe", seen, step.before["observe"])
                 terms = sum(np.array(step.before[name]) for name in self.game.SHAPING)
-                self.require_alike("SHAPING", book.potentials(rows), terms)
+                self.require_alike("SHAPING", book.potentials(position), terms)
                 self.moves.append(step.choice)
-            move = at.resolve if step.method == "resolve" else _play
-            move(book.rules, rows[0], step.choice, rewards)
+            position, rewards = advanced(book, position, np.array([step.choice]), is_chance)
+            fields = book.fields(position)[0]
             turn = {at.ENDED: OVER, at.TO_RESOLVE: CHANCE}.get(fields["phase"], fields["turn"])
             self.require_alike(step.method, fields["board"], step.board)
             self.require_alike(step.method, np.append(rewards, turn), step.after)
@@ -341,11 +350,6 @@ class _Trial:
             "gives another answer when compiled. Either it depends on more than its arguments, "
             "such as random numbers, or a sum overflows: NumPy keeps int8 narrow, unlike Numba",
         )
-
-
-@kernel
-def _play(rules: Struct, position: Bytes, action: int, rewards: Floats) -> None:
-    at.play(rules, position, action, rewards)
 
 
 def _is_narrow(array: Array) -> bool:

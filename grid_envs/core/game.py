@@ -108,7 +108,7 @@ class Game(ABC):
         """
 
     def longest(self) -> int | None:
-        """The most moves that a game can have, if there is a limit. It saves memory."""
+        """The most moves that a game can have, if there is a limit."""
         return None
 
     # Chance.

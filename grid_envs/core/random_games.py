@@ -24,7 +24,7 @@ _SPECIMEN = "_grid_envs_specimen"  # The attribute in which a game keeps its own
 
 @dataclass(frozen=True)
 class Specimen:
-    """A game's rules and observation, compiled as its code stood when this was first asked for.
+    """A game's rules and observation, as its code stood when this was first asked for.
 
     Two are equal if they surely play alike, so one serves as the key of a cache.
     """
@@ -40,7 +40,7 @@ def specimen_of(game: Game) -> Specimen:
         given["observation"] = game.use.observation or game.OBSERVATIONS[0]
         unused = {"opponent": None, "starts": None, "shaping": None}
         book = Rulebook(Options[Game].parse(registry.family_of(type(game)), given | unused))
-        vars(game)[_SPECIMEN] = Specimen(book, (type(game), repr(given)))
+        vars(game)[_SPECIMEN] = Specimen(book, (type(game), repr(given), book.key))
     specimen: Specimen = vars(game)[_SPECIMEN]
     return specimen
 

@@ -34,7 +34,9 @@ class Steps(Generic[GameT]):
 
     def __init__(self, options: Options[GameT], guide: str | None = None) -> None:
         self.options = options.changed(**{**self.CANT_CARRY, "opponent": guide})
-        self.book, self.payer = Rulebook(self.options), Payer(self.options)
+        self.book = Rulebook(self.options)
+        self.book.rules  # noqa: B018 (rules that don't compile are refused now, not in a search)
+        self.payer = Payer(self.options)
         require_repeatable(self.options.game)
         self.guide = self.book.method(guide) if guide else 0
         # Whether only the outcome pays, so that nothing beats a win.

@@ -1,3 +1,4 @@
+import copy
 import pickle
 from functools import partial
 
@@ -174,3 +175,33 @@ def test_mistakes_are_named(name, words, tictactoe_file):
 def test_a_run_folder_cannot_name_it_as_an_opponent():
     with pytest.raises(ValueError, match="built-in"):
         checked_game("TicTacToe-v0", {"opponent": "mcts:model=other.zip"})
+
+
+def boards_to_the_end(env):
+    boards, is_over = [], False
+    while not is_over:
+        is_over = env.step(env.action_masks().argmax())[2]
+        boards.append(env.board.tolist())
+    return boards
+
+
+@pytest.mark.parametrize("is_object", [False, True])
+def test_copies_and_states_of_an_env_carry_its_opponents_tree(is_object):
+    opponent = agents.MCTS(None, 60, reuse=True) if is_object else "mcts:simulations=60,reuse=true"
+    env = started("Othello-v0", size=6, opponent=opponent)
+    for _ in range(2):
+        env.step(env.action_masks().argmax())
+    twins, state = [copy.deepcopy(env), pickle.loads(pickle.dumps(env))], env.get_state()
+    expected = boards_to_the_end(env)
+    env.set_state(state)
+    assert [boards_to_the_end(each) for each in (*twins, env)] == [expected] * 3
+
+
+def test_a_seeded_episode_does_not_reuse_the_tree_of_the_one_before():
+    options = {"size": 6, "opponent": "mcts:simulations=300,reuse=true", "seat": 0}
+    env = started("Othello-v0", **options)
+    for _ in range(2):
+        env.step(env.action_masks().argmax())
+    moves = env.moves
+    env.reset(seed=0, options={"moves": moves})
+    assert env.get_state().memories == {1: None}

@@ -1,12 +1,23 @@
 """Games that hide something, and the same games with nothing hidden."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from gymnasium import spaces
 
 import grid_envs
 from grid_envs import CHANCE, OVER, Game
+
+UNSEEN = (
+    "nothing, but it needs the whole deal",
+    "an ended board",
+    "the rival's marks",
+    "the cards",
+    "card 0",
+    "what waits for chance",
+)
+NEEDS_DEAL, ENDED, MARKS, CARDS, CARD_0, AFTERSTATE = range(len(UNSEEN))
 
 
 @dataclass(frozen=True)
@@ -27,6 +38,14 @@ class Secretive(Game):
     def START_CHANCES(self):
         return self.deals
 
+    @cached_property
+    def hides(self):  # As arrays, the options are data, and no value needs compiling.
+        return np.array(UNSEEN) == self.unseen
+
+    @cached_property
+    def counts(self):
+        return np.array([self.deals, self.draws])
+
     def start(self):
         return np.zeros(14, np.int8)
 
@@ -43,7 +62,7 @@ class Secretive(Game):
         if marks == 6:
             rewards[0] = board[board[6]] - 1.5
             return OVER
-        if marks >= self.draws and board[12] < 6:
+        if marks >= self.counts[1] and board[12] < 6:
             board[13] = action
             return CHANCE
         return 1 - seat
@@ -66,18 +85,18 @@ class Secretive(Game):
         return spaces.Box(0, 6, (13,), np.int8)
 
     def observe(self, board, seat, out):
-        if self.unseen == "nothing, but it needs the whole deal" and board[12] < self.deals:
+        if self.hides[NEEDS_DEAL] and board[12] < self.counts[0]:
             raise IndexError("the deal is not over")
-        if self.unseen == "an ended board" and board[:6].all():
+        if self.hides[ENDED] and board[:6].all():
             return
         for place in range(13):
             out[place] = board[place]
         for place in range(6):
-            if self.unseen == "the rival's marks" and board[place] != seat + 1:
+            if self.hides[MARKS] and board[place] != seat + 1:
                 out[place] = 0
-            if self.unseen == "the cards" or (self.unseen == "card 0" and (place, seat) == (0, 1)):
+            if self.hides[CARDS] or (self.hides[CARD_0] and (place, seat) == (0, 1)):
                 out[6 + place] = 0
-        if self.unseen == "what waits for chance" and board[13]:
+        if self.hides[AFTERSTATE] and board[13]:
             out[:] = 0
 
 

@@ -27,6 +27,8 @@ LAYOUTS = {  # The observation's shape, and the entry that stands for each value
     "shuffled": ((3, 3, 3), np.random.default_rng(0).permutation(27).reshape(9, 3)),
     "lopsided": ((3, 3, 3), np.where(_CELL == 0, 0, 3 * _CELL + _VALUE)),
 }
+FLAWS = ("legal", "board", "rewards", "odds")
+LEGAL, BOARD, REWARDS, ODDS = range(len(FLAWS))
 
 
 @dataclass(frozen=True)
@@ -41,6 +43,10 @@ class Cells(Game):
     def entries(self):
         return LAYOUTS[self.layout][1]
 
+    @cached_property
+    def flaws(self):  # As an array it is data, and no value needs compiling.
+        return np.array(FLAWS) == self.flaw
+
     def start(self):
         return np.zeros((3, 3), np.int8)
 
@@ -50,15 +56,15 @@ class Cells(Game):
     def legal(self, board, seat, mask):
         for cell in range(9):
             mask[cell] = board.flat[cell] == 0
-        if self.flaw == "legal" and np.count_nonzero(board) == 6:
+        if self.flaws[LEGAL] and np.count_nonzero(board) == 6:
             mask[0] = False
 
     def play(self, board, seat, action, rewards):
         board.flat[action] = seat + 1
-        if self.flaw == "board" and action == 0:
+        if self.flaws[BOARD] and action == 0:
             board[0, 0] = 2 - seat
         if board.all():
-            owner = board[0, 0] if self.flaw == "rewards" else board[1, 1]
+            owner = board[0, 0] if self.flaws[REWARDS] else board[1, 1]
             rewards[owner - 1] = 1
             return OVER
         return CHANCE if self.has_chance and np.count_nonzero(board) == 3 else 1 - seat
@@ -68,7 +74,7 @@ class Cells(Game):
 
     def odds(self, board, seat, odds):
         for cell in range(9):
-            odds[cell] = (board.flat[cell] == 0) * (1 + (self.flaw == "odds" and cell == 0))
+            odds[cell] = (board.flat[cell] == 0) * (1 + (self.flaws[ODDS] and cell == 0))
 
     def resolve(self, board, seat, outcome, rewards):
         board.flat[outcome] = 1
@@ -142,6 +148,12 @@ def test_the_test_agrees_with_a_built_in_games_own_symmetries(env_id):
     found = verified_symmetries(specimen_of(make_options(env_id).game))
     for ours, tested in zip(sim.symmetries, found, strict=True):
         assert np.array_equal(ours.observations(seen), tested.observations(seen))
+
+
+def test_a_users_game_gets_cleared_arrays_whatever_it_promises():
+    grid_envs.register("Sloppy-v0", type("Sloppy", (Nim,), {"FILLS_ALL": True}), opponent=None)
+    observation, *_, info = started("Sloppy-v0").step(0)
+    assert observation.tolist() == [0, 5, 5, 0, 1] and not info["action_mask"][:5].any()
 
 
 class Stubborn(Nim):

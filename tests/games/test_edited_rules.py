@@ -27,7 +27,7 @@ CELL = textwrap.dedent("""
     @dataclass(frozen=True)
     class Take(Game):
         sticks: int = 5
-        PRIZE, MOST, LUCK, SCALE = 1, 2, 3, 1
+        PRIZE, MOST, LUCK, SCALE = map(float, (1, 2, 3, 1))  # Floats need no compiling.
 
         def start(self):
             return np.array([self.sticks], np.int8)
@@ -39,7 +39,7 @@ CELL = textwrap.dedent("""
             return 2
 
         def legal(self, board, seat, mask):
-            mask[: min(board[0], self.MOST)] = True
+            mask[: min(board[0], int(self.MOST))] = True
 
         def play(self, board, seat, action, rewards):
             board[0] -= action + 1
@@ -84,6 +84,15 @@ def test_an_edit_is_refused_unless_the_rules_may_differ(edit):
         require_same_rules(kept, edited, ["sticks"], "the run")
     require_same_rules(kept, edited, ["rules"], "the run")
     require_same_rules(None, edited, [], "the run")
+
+
+def test_an_edit_to_what_a_class_reads_is_noticed_without_a_new_class():
+    options = run_cell()
+    kept = kept_rules(options)
+    type(options.game).PRIZE = 2.0
+    with pytest.raises(ValueError, match="other rules"):
+        require_same_rules(kept, make_options("Take-v0"), [], "the run")
+    require_same_rules(kept, options, [], "the run")
 
 
 def test_an_edited_default_is_refused_by_its_name():

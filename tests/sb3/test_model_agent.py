@@ -85,6 +85,16 @@ def recurrent():
     return model
 
 
+def test_a_state_holds_a_recurrent_opponents_memory(recurrent):
+    envs = gym.make_vec("TicTacToe-v0", 32, opponent=recurrent, opening=1)
+    envs.reset(seed=0)
+    envs.step(envs.action_masks().argmax(1))
+    state = envs.get_state()
+    expected = envs.step(envs.action_masks().argmax(1))[0]
+    envs.set_state(state)
+    np.testing.assert_array_equal(envs.step(envs.action_masks().argmax(1))[0], expected)
+
+
 def test_a_recurrent_opponent_remembers_each_game_and_seat_and_forgets_at_a_restart(recurrent):
     states = {}
 
