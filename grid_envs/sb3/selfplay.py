@@ -148,6 +148,12 @@ class OpponentPool(Agent):
             actions[share] = players[index].choose(engine, games[share], seeds[share])
         return actions
 
+    def memory(self, engine: Engine[Any]) -> object:
+        return self._lots.stored(engine)
+
+    def set_memory(self, engine: Engine[Any], memory: object) -> None:
+        self._lots.restore(engine, memory)
+
     def close(self) -> None:
         for member in self._built:
             member.close()

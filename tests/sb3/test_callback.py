@@ -471,3 +471,19 @@ def test_self_play_in_a_hidden_game_needs_no_agent_that_reads_the_board():
     env = make_vec_env("Secretive-v0", 4, unseen="card 0", deals=2)
     resuming(new_model(env=env), 32, SelfPlay())
     assert runs.read_run("run").measure.endswith("against random")
+
+
+def test_a_state_keeps_the_players_that_its_games_drew_from_the_pool():
+    def boards_after(moves):
+        for _ in range(moves):
+            boards, *_ = env.step(env.action_masks().argmax(1))
+        return boards
+
+    env = make_vec_env("ConnectFour-v0", 32, seed=0, seat=0)
+    env.configure(opponent=SelfPlay({"greedy": 1, "random": 1}).pool)
+    env.reset()
+    boards_after(1)
+    state = env.games.get_state()
+    first = boards_after(12)
+    env.games.set_state(state)
+    np.testing.assert_array_equal(boards_after(12), first)
