@@ -34,7 +34,7 @@ class ModuleEvaluator(Evaluator):
         with in_eval_mode(self.module), torch.no_grad():
             answer = outputs(self.module, as_input(self.module, observations))
         logits, values = (each.cpu().double().numpy() for each in answer)
-        # A network that version 0.3 pickled has its unit in its origin.
+        # A network that an earlier release pickled has its unit in its origin.
         unit = getattr(self.module, VALUE_UNIT, self.origin.value_unit if self.origin else 1.0)
         return logits, float(unit) * values
 

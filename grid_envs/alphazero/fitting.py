@@ -55,7 +55,7 @@ class Fitter:
         steps: Steps[Any],
         settings: Settings,
     ) -> None:
-        self._network = network
+        self.network = network
         self._optimizer = optimizer
         self._steps = steps
         self._settings = settings
@@ -79,9 +79,7 @@ class Fitter:
         positions = replay.positions.take(places, 0)
         players = self._steps.options.players
         seats = (positions[:, TURN, None] + np.arange(players)) % players
-        values = replay.values[places[:, None], seats] / float(
-            getattr(self._network, VALUE_UNIT, 1)
-        )
+        values = replay.values[places[:, None], seats] / float(getattr(self.network, VALUE_UNIT, 1))
         observations = self._steps.observe(positions)
         masks = self._steps.masks(positions)
         policies = replay.policies.take(places, 0)
@@ -93,7 +91,7 @@ class Fitter:
         return observations, masks, policies, values
 
     def _loss(self, observations: Array, *targets: Array) -> Tensor:
-        logits, guesses = outputs(self._network, as_input(self._network, observations))
+        logits, guesses = outputs(self.network, as_input(self.network, observations))
         masks, policies, values = (torch.as_tensor(each).to(logits) for each in targets)
         log_odds = logits.masked_fill(masks == 0, _ILLEGAL).log_softmax(1)
         values = values[:, 0] if guesses.ndim == 1 else values

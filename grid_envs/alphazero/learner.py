@@ -15,10 +15,16 @@ from torch import nn
 
 from grid_envs.agents import MCTS
 from grid_envs.agents.module_evaluator import ModuleEvaluator
-from grid_envs.alphazero.fitting import new_optimizer, resumed_optimizer
+from grid_envs.alphazero.fitting import Fitter, new_optimizer, resumed_optimizer
 from grid_envs.alphazero.learner_file import LearnerState, read_state, write_state
 from grid_envs.alphazero.network_file import NetworkFile
-from grid_envs.alphazero.network_state import NetworkState, loose_attributes, set_value_unit
+from grid_envs.alphazero.network_state import (
+    Attributes,
+    NetworkState,
+    learnt_attributes,
+    loose_attributes,
+    set_value_unit,
+)
 from grid_envs.alphazero.networks import BoardNetwork, LineNetwork, default_network
 from grid_envs.alphazero.positions_file import read_positions, write_positions
 from grid_envs.alphazero.replay import Experience
@@ -178,7 +184,8 @@ class AlphaZero:
 
     def _train(self, run: Run, most_steps: float, is_stored: bool) -> None:
         seed = sitting_seed(self.seed, self.steps)
-        rounds = Rounds(self.network, self._optimizer, self._steps, self.settings, seed, most_steps)
+        fitter = Fitter(self.network, self._optimizer, self._steps, self.settings)
+        rounds = Rounds(fitter, self._steps, self.settings, seed, most_steps)
         if self._experience is not None:
             rounds.replay.restore(self._experience)
         simulations = _curve_simulations(run.info)
@@ -303,13 +310,14 @@ class AlphaZero:
 
     def _state(self) -> LearnerState:
         network = self.network
-        return LearnerState(
-            NetworkState.of(network, self._attributes_at_first, self._sample.observations),
-            self._optimizer.state_dict(),
-            network.settings if isinstance(network, BoardNetwork | LineNetwork) else None,
-            self.steps,
-            self._saves,
-        )
+        sizes = None
+        attributes: Attributes = {}
+        if isinstance(network, BoardNetwork | LineNetwork):  # All else follows from its sizes.
+            sizes = network.settings
+        else:
+            attributes = learnt_attributes(network, self._attributes_at_first)
+        state = NetworkState.of(network, attributes, self._sample.observations)
+        return LearnerState(state, self._optimizer.state_dict(), sizes, self.steps, self._saves)
 
     def _restore(self, run: Run) -> None:
         """Take on a run's weights and positions, unless this learner has gone on from them."""

@@ -31,13 +31,8 @@ class NetworkState(NamedTuple):
     probe: list[Tensor] | None
 
     @classmethod
-    def of(cls, network: nn.Module, numbers_at_first: Attributes, sample: Array) -> "NetworkState":
-        """Call in training mode. A number that still has its first value is a mere setting."""
-        attributes = {
-            name: value
-            for name, value in loose_attributes(network).items()
-            if isinstance(value, Tensor) or value != numbers_at_first.get(name)
-        }
+    def of(cls, network: nn.Module, attributes: Attributes, sample: Array) -> "NetworkState":
+        """Call in training mode."""
         observations = torch.tensor(sample[:_PROBE_POSITIONS], dtype=torch.float32)
         probe = [observations, *_answers(network, observations)]
         return cls(network.state_dict(), float(getattr(network, VALUE_UNIT, 1)), attributes, probe)
@@ -93,6 +88,15 @@ def loose_attributes(network: nn.Module) -> Attributes:
         elif isinstance(value, int | float) and type(value) in (bool, int, float):  # No enum.
             found[name] = value
     return found
+
+
+def learnt_attributes(network: nn.Module, at_first: Attributes) -> Attributes:
+    """The loose ones to store. A number that still has its first value is a mere setting."""
+    return {
+        name: value
+        for name, value in loose_attributes(network).items()
+        if isinstance(value, Tensor) or value != at_first.get(name)
+    }
 
 
 def _device(network: nn.Module) -> torch.device:

@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 import torch
-from torch import nn
 
 from grid_envs.agents.module_evaluator import ModuleEvaluator
 from grid_envs.alphazero.fitting import Fitter
@@ -40,17 +39,16 @@ class Rounds:
 
     def __init__(
         self,
-        network: nn.Module,
-        optimizer: torch.optim.Optimizer,
+        fitter: Fitter,
         steps: Steps[Any],
         settings: Settings,
         seed: int,
         most_steps: float,
     ) -> None:
-        self._network = network
+        self._network = fitter.network
         self._seed = seed
         self._rng = np.random.default_rng(seed)
-        self._fitter = Fitter(network, optimizer, steps, settings)
+        self._fitter = fitter
         self._stop = threading.Event()
         self.moves = TURNS * settings.games
         self._updates = math.ceil(settings.reuse * self.moves / settings.batch_size)

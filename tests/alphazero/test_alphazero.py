@@ -1,4 +1,5 @@
 import itertools
+import tracemalloc
 from pathlib import Path
 
 import numpy as np
@@ -13,9 +14,11 @@ from grid_envs.agents import MCTS
 from grid_envs.agents.evaluators import as_evaluator
 from grid_envs.alphazero import AlphaZero
 from grid_envs.alphazero.cache import Cache
-from grid_envs.alphazero.sample import _refuse_lost_bits
+from grid_envs.alphazero.sample import Sample, _refuse_lost_bits
+from grid_envs.core.making import make_options
 from grid_envs.evaluation import evaluate
 from grid_envs.planning import Simulator
+from grid_envs.planning.steps import Steps
 from grid_envs.runs import onnx_file
 from grid_envs.sb3 import export_onnx
 from tests.agents.test_evaluators import Merging
@@ -237,6 +240,17 @@ def test_observations_that_float32_would_confuse_are_refused():
     _refuse_lost_bits(np.array([[2**40 + 1], [2**41 + 1]]))
     with pytest.raises(ValueError, match="24 bits"):
         _refuse_lost_bits(np.array([[2**40], [2**40 + 1]]))
+
+
+def test_a_sample_keeps_only_the_positions_that_it_chooses(monkeypatch):
+    monkeypatch.setattr("grid_envs.alphazero.sample._BYTES", 2**18)
+    steps = Steps(make_options("Gomoku-v0"))
+    Sample.of(steps)  # This compiles.
+    tracemalloc.start()
+    sample = Sample.of(steps)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 128 * sample.mean_length * steps.book.width / 3
 
 
 def test_memory_follows_the_budget_and_is_checked_before_any_work(monkeypatch):

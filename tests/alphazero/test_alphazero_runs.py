@@ -1,4 +1,4 @@
-"""Stopping, saving and resuming. The ONNX file is faked, since tracing takes seconds."""
+"""Stopping, saving and resuming. The ONNX file and the picture are faked, since they are slow."""
 
 import itertools
 import os
@@ -32,6 +32,7 @@ ROUND = 32
 def _quick(monkeypatch):
     file = mock.Mock(write=lambda folder: (folder / "network.onnx").write_bytes(b"graph"))
     monkeypatch.setattr("grid_envs.alphazero.learner.NetworkFile", lambda *_: file)
+    monkeypatch.setattr("grid_envs.runs.curve.save_picture", lambda *_: None)
     monkeypatch.setattr("grid_envs.alphazero.learner.CURVE_SIMULATIONS", 1)
     monkeypatch.setattr("grid_envs.alphazero.sample._MOST_POSITIONS", 64)
 
