@@ -61,12 +61,8 @@ def write(program: torch.onnx.ONNXProgram, origin: Origin | None, file: BinaryIO
 
 def _squeeze(tensor: Any) -> Any:
     """`squeeze()` with its axes named, so that a batch of one keeps its own."""
-    axes = [axis for axis, length in enumerate(tensor.shape) if length == 1]
-    return (
-        opset18.Squeeze(tensor, opset18.Constant(value_ints=axes))
-        if axes
-        else opset18.Identity(tensor)
-    )
+    axes: Any = [axis for axis, length in enumerate(tensor.shape) if length == 1]  # A constant.
+    return opset18.Squeeze(tensor, axes) if axes else opset18.Identity(tensor)
 
 
 def _drop_notes(message: Any) -> None:
