@@ -103,6 +103,11 @@ def _read(context: Context, builder: Builder, scope: ScopeType, table: Value, na
     return table
 
 
+@imputils.lower_setattr_generic(ScopeType)  # type: ignore[untyped-decorator]
+def _refuse_to_set(*_: object) -> None:
+    raise TypingError("can't resolve setattr")
+
+
 def _call_method(
     context: Context, builder: Builder, signature: Signature, values: list[Value]
 ) -> Value:
