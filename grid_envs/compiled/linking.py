@@ -173,11 +173,15 @@ class Linked:
 
 
 def _hide_all_but(module: Module, name: str) -> None:
-    """Make functions private. Another module has other constants in those of the same name."""
+    """Make functions private, since other code has functions of the same names.
+
+    Internal ones would not do: the JIT engine lets later code call those, whose parameters the
+    optimizer has changed.
+    """
     for function in module.functions:
         # Numba's pass that removes reference counting knows its own functions by name.
         if not (function.is_declaration or function.name.startswith("NRT_")):
-            function.linkage = "external" if function.name == name else "internal"
+            function.linkage = "external" if function.name == name else "private"
 
 
 def _suits_any_process(module: Module) -> bool:

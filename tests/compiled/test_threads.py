@@ -104,3 +104,14 @@ def test_usable_cores_follow_affinity():
         assert usable_cores() == 1
     finally:
         os.sched_setaffinity(0, allowed)
+
+
+def test_a_kernel_is_not_given_the_copy_that_a_step_kernel_has_specialised():
+    """Both hold the general rule of 2048, which is too long to be inlined."""
+    script = (
+        "import gymnasium as gym, grid_envs\n"
+        "from grid_envs.game2048.agents.td import Learner, Network\n"
+        "gym.make('Grid2048-v0', size=3)\n"
+        "print(Learner(Network(3, [[0, 1, 2]]), 'Grid2048-v0', size=3).learn(500).min() > 0)"
+    )
+    assert python("-c", script).stdout == "True\n"
