@@ -6,12 +6,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from grid_envs.core.game import defines
 from grid_envs.core.making import make_engine
 from grid_envs.core.options import Options
 from grid_envs.core.position import ENDED, PHASE
 from grid_envs.planning.steps import Steps
 from grid_envs.support import memory
-from grid_envs.support.arrays import Array, Bytes
+from grid_envs.support.arrays import Array, Bytes, Ints
 
 _GAMES = 128
 _LONGEST_GAME = 1000
@@ -63,12 +64,34 @@ def allowed_opening(options: Options[Any], wanted: int) -> int:
 
 
 def openings(steps: Steps[Any], longest: int, rng: np.random.Generator) -> Bytes:
-    """Positions to begin games from: the game's own starts, after up to so many random moves."""
-    lengths = range(longest + 1) if longest else [steps.options.opening]
-    count = _fitting(len(lengths) * steps.book.width)
-    return np.concatenate(
-        [_new_games(steps, length, count, int(rng.integers(2**32))) for length in lengths]
-    )
+    """Positions to begin games from: the game's own starts, after up to so many random moves.
+
+    The moves are made here, since an engine would compile a kernel for each length of `opening`.
+    """
+    steps.options.changed(opening=longest)  # This refuses one that is too long for the game.
+    count = _fitting((longest + 1) * steps.book.width)
+    own_opening = 0 if longest else steps.options.opening
+    positions = _new_games(steps, own_opening, (longest + 1) * count, int(rng.integers(2**32)))
+    for length in range(1, longest + 1):
+        due = length * count + np.flatnonzero(positions[length * count :, PHASE] != ENDED)
+        before = positions[due]
+        positions[due] = steps.sample(
+            steps.step(before, _opening_moves(steps, before, rng))[0], rng
+        )
+    return positions.compress(positions[:, PHASE] != ENDED, 0)
+
+
+def _opening_moves(steps: Steps[Any], positions: Bytes, rng: np.random.Generator) -> Ints:
+    if not defines(steps.book.game, "opening_move"):
+        return _random_moves(steps, positions, rng)
+    streams = rng.integers(2**64, size=len(positions), dtype=np.uint64)
+    return steps.book.suggestions("opening_move", positions, streams)
+
+
+def _random_moves(steps: Steps[Any], positions: Bytes, rng: np.random.Generator) -> Ints:
+    masks = steps.masks(positions)
+    moves: Ints = (masks * (1 + rng.random(masks.shape))).argmax(1)
+    return moves
 
 
 def _refuse_lost_bits(observations: Array) -> None:
@@ -98,8 +121,7 @@ def _random_turns(steps: Steps[Any], rng: np.random.Generator) -> Iterator[tuple
     positions = _new_games(steps, steps.options.opening, _GAMES, seed=0)
     returns = np.zeros((_GAMES, steps.options.players))
     for _ in range(_LONGEST_GAME):
-        masks = steps.masks(positions)
-        after, rewards = steps.step(positions, (masks * (1 + rng.random(masks.shape))).argmax(1))
+        after, rewards = steps.step(positions, _random_moves(steps, positions, rng))
         after = steps.sample(after, rng)
         returns = returns + rewards
         yield positions, returns

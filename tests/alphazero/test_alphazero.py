@@ -14,7 +14,7 @@ from grid_envs.agents import MCTS
 from grid_envs.agents.evaluators import as_evaluator
 from grid_envs.alphazero import AlphaZero
 from grid_envs.alphazero.cache import Cache
-from grid_envs.alphazero.sample import Sample, _refuse_lost_bits
+from grid_envs.alphazero.sample import Sample, _refuse_lost_bits, openings
 from grid_envs.core.making import make_options
 from grid_envs.evaluation import evaluate
 from grid_envs.planning import Simulator
@@ -251,6 +251,15 @@ def test_a_sample_keeps_only_the_positions_that_it_chooses(monkeypatch):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 128 * sample.mean_length * steps.book.width / 3
+
+
+def test_openings_of_every_length_are_as_the_game_deals_them():
+    steps = Steps(make_options("Gomoku-v0"))
+    stones = steps.book.shown(openings(steps, 4, np.random.default_rng(0))) > 0
+    lengths = np.bincount(stones.sum((1, 2)))
+    assert len(lengths) == 5 and len(set(lengths)) == 1
+    sim = Simulator("Gomoku-v0", opening=4)
+    assert np.array_equal(stones.any(0), sim.boards(sim.initial(4000, seed=0)).any(0))
 
 
 def test_memory_follows_the_budget_and_is_checked_before_any_work(monkeypatch):
