@@ -2,7 +2,8 @@
 
 Everyone plays uniformly random legal moves and produces an observation and a mask at every step.
 Both sides of a contest have the same number of games, the same kind of observation and the same
-way of restarting a game. Choosing the moves is timed; compiling is not. Peers may use every core,
+way of restarting a game, but for "real moves", which is our default mode beside Pgx's only one.
+Choosing the moves is timed; compiling is not. Peers may use every core,
 while grid_envs uses one thread. The searches count simulations, each with one playout, from the
 empty board. Peers pin their own libraries, so give them a separate virtual environment:
 
@@ -62,6 +63,23 @@ def many_envs(env_id: str, **options: Any) -> Work:
         for _ in range(100):
             _, _, _, _, info = envs.step(sample(info["action_mask"]))
         return 100 * BATCH
+
+    return play
+
+
+def real_moves(env_id: str) -> Work:
+    """The default mode. A step that only restarts a finished game is timed, but not counted."""
+    envs = gym.make_vec(env_id, BATCH, opponent=None)
+    sample = LegalSampler(seed=0)
+    _, info = envs.reset(seed=0)
+
+    def play() -> int:
+        nonlocal info
+        restarts = 0
+        for _ in range(100):
+            _, _, terminated, _, info = envs.step(sample(info["action_mask"]))
+            restarts += int(np.count_nonzero(terminated))
+        return 100 * BATCH - restarts
 
     return play
 
@@ -259,6 +277,10 @@ CONTESTS: dict[str, dict[str, Callable[[], Work]]] = {
         OURS: lambda: many_envs("TicTacToe-v0", **SOLO, **SAME_STEP),
         "Pgx": lambda: pgx("tic_tac_toe"),
     },
+    "tic-tac-toe, 1,024 envs, real moves": {
+        OURS: lambda: real_moves("TicTacToe-v0"),
+        "Pgx": lambda: pgx("tic_tac_toe"),
+    },
     "tic-tac-toe, 1,024 envs, next-step": {
         OURS: lambda: many_envs("TicTacToe-v0", **SOLO),
         "EnvPool": lambda: envpool("TicTacToe-v1"),
@@ -275,12 +297,20 @@ CONTESTS: dict[str, dict[str, Callable[[], Work]]] = {
         OURS: lambda: many_envs("Othello-v0", **SOLO, **SAME_STEP),
         "Pgx": lambda: pgx("othello"),
     },
+    "Othello, 1,024 envs, real moves": {
+        OURS: lambda: real_moves("Othello-v0"),
+        "Pgx": lambda: pgx("othello"),
+    },
     "Connect Four, one env": {
         OURS: lambda: one_env("ConnectFour-v0", **SOLO),
         "OpenSpiel": lambda: open_spiel("connect_four"),
     },
     "Connect Four, 1,024 envs, same-step": {
         OURS: lambda: many_envs("ConnectFour-v0", **SOLO, **SAME_STEP),
+        "Pgx": lambda: pgx("connect_four"),
+    },
+    "Connect Four, 1,024 envs, real moves": {
+        OURS: lambda: real_moves("ConnectFour-v0"),
         "Pgx": lambda: pgx("connect_four"),
     },
     "Connect Four, simulations of mcts": {OURS: our_search, "OpenSpiel": spiel_search},

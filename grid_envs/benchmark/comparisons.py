@@ -31,18 +31,23 @@ _ONE_2048 = Play("Grid2048-v0", 1)
 _PLANES = Play("Grid2048-v0")
 _EXPONENTS = _PLANES.given(observation="exponents")
 _TIC_TAC_TOE = Play("TicTacToe-v0").given(opponent=None)
-_ONE_TIC_TAC_TOE = _TIC_TAC_TOE._replace(envs=1)
-_GOMOKU = Play("Gomoku-v0").given(opponent=None)
-_ONE_GOMOKU = _GOMOKU._replace(envs=1)
+_ONE_GOMOKU = Play("Gomoku-v0", 1).given(opponent=None)
 _SB3 = _PLANES._replace(form="sb3")
 _FOUR_TERMS = {"empty": 1, "monotonic": 1, "corner": 1, "smooth": 1}
 _WEIGHTS = {"score": 0.01, "new_max_tile": 5, "loss": -10}
+_SHAPED = _EXPONENTS.given(shaping=_FOUR_TERMS)
+_TWO_PLAYERS = {
+    "tic-tac-toe": "TicTacToe-v0",
+    "Gomoku": "Gomoku-v0",
+    "Connect Four": "ConnectFour-v0",
+    "Othello": "Othello-v0",
+}
 
 # What is timed, and what it is compared with.
 OPTION_COSTS = {
     "one env, four shaping terms": (_ONE_2048.given(shaping=_FOUR_TERMS), _ONE_2048),
     "one env, threats shaping": (_ONE_GOMOKU.given(shaping={"threats": 1}), _ONE_GOMOKU),
-    "exponents, four shaping terms": (_EXPONENTS.given(shaping=_FOUR_TERMS), _EXPONENTS),
+    "exponents, four shaping terms": (_SHAPED, _EXPONENTS),
     "exponents, weighted reward": (_EXPONENTS.given(reward=_WEIGHTS), _EXPONENTS),
     "exponents, reward function": (_EXPONENTS.given(reward=trivial_reward), _EXPONENTS),
     "exponents, SameStep": (_EXPONENTS.given(autoreset_mode="SameStep"), _EXPONENTS),
@@ -64,9 +69,17 @@ VERSION_GAINS = {
     "exponents": (_EXPONENTS, _EXPONENTS),
     "exponents, copy=False only here": (_EXPONENTS.given(copy=False), _EXPONENTS),
     "SB3 step and masks": (_SB3, _SB3),
-    "one tic-tac-toe env": (_ONE_TIC_TAC_TOE, _ONE_TIC_TAC_TOE),
-    "tic-tac-toe": (_TIC_TAC_TOE, _TIC_TAC_TOE),
-    "Gomoku": (_GOMOKU, _GOMOKU),
+    "exponents, four shaping terms": (_SHAPED, _SHAPED),
+    **{
+        f"{name}, {work}": (play, play)
+        for name, env_id in _TWO_PLAYERS.items()
+        for work, play in {
+            "no opponent": Play(env_id).given(opponent=None),
+            "against random": Play(env_id),
+            "one env": Play(env_id, 1).given(opponent=None),
+            "SB3 step and masks": Play(env_id, form="sb3"),
+        }.items()
+    },
 }
 
 

@@ -14,7 +14,6 @@ from numba.core.compiler import CompileResult
 from numba.core.compiler_machinery import FunctionPass, PassManager, register_pass
 from numba.core.dispatcher import Dispatcher
 from numba.core.errors import TypingError
-from numba.experimental.jitclass.base import JitClassType
 from numba.extending import overload_attribute
 from numpy.lib.stride_tricks import as_strided
 
@@ -76,7 +75,7 @@ class Cloner:
             return module
         if type(value) is np.ndarray:
             return value.copy(order="K")
-        if isinstance(value, JitClassType):
+        if isinstance(getattr(value, "class_type", None), types.ClassType):
             return failures.JitClass()
         return value
 

@@ -13,7 +13,7 @@ import sys
 import sysconfig
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from types import BuiltinFunctionType, CodeType, FunctionType, ModuleType
+from types import BuiltinFunctionType, CodeType, FunctionType, MethodType, ModuleType
 from typing import Any, NamedTuple, TypeVar
 
 import llvmlite
@@ -22,6 +22,7 @@ import numpy as np
 from numba import types
 from numba.core.dispatcher import Dispatcher
 from numba.core.extending import _Intrinsic
+from numba.core.typing import templates
 
 from grid_envs.compiled.intrinsics import NumbaType, Signature
 
@@ -33,6 +34,7 @@ _SETTINGS = (
     *("LOOP_VECTORIZE", "OPT", "SLP_VECTORIZE", "USING_SVML"),
 )
 _PLAIN = (type(None), int, float, complex, str, bytes, range, slice, np.dtype, enum.Enum)
+_NAMED = (FunctionType, BuiltinFunctionType, MethodType, np.ufunc, type(np.sum))
 
 Function = Callable[..., Any]
 F = TypeVar("F", bound=Function)
@@ -113,9 +115,15 @@ def of_type(kind: NumbaType) -> str:
 @functools.cache
 def names(code: CodeType, *operations: str) -> list[str]:
     """What some code names in operations such as `LOAD_GLOBAL`, its inner functions included."""
-    found = {step.argval for step in dis.get_instructions(code) if step.opname in operations}
-    inner = (names(each, *operations) for each in code.co_consts if isinstance(each, CodeType))
-    return sorted(found.union(*inner))
+    return sorted({name for operation, name in _uses_of_names(code) if operation in operations})
+
+
+@functools.cache
+def _uses_of_names(code: CodeType) -> list[tuple[str, str]]:
+    steps = dis.get_instructions(code) if code.co_names else ()
+    uses = [(step.opname, step.argval) for step in steps if step.opcode in dis.hasname]
+    inner = (each for each in code.co_consts if isinstance(each, CodeType))
+    return uses + [use for each in inner for use in _uses_of_names(each)]
 
 
 def attributes(code: CodeType) -> list[str]:
@@ -204,12 +212,14 @@ def _describe(value: object, attributes: list[str], callees: list[Function]) -> 
         return _of_class(value)
     if isinstance(value, types.Type):
         return of_type(value)
+    if isinstance(value, templates.Signature):
+        return [of_type(kind) for kind in (value.return_type, *value.args)]
     if callable(value) and python_function(value):
         callees.append(value)
         return "callee", len(callees)
-    if isinstance(value, FunctionType | BuiltinFunctionType | np.ufunc | type(np.sum)):
-        return getattr(value, "__module__", ""), value.__name__
-    if isinstance(value, list | set | dict):  # No kernel can read one.
+    if isinstance(value, _NAMED):
+        return getattr(value, "__module__", ""), getattr(value, "__name__", "")
+    if not (callable(value) or hasattr(value, "_numba_type_")):  # No kernel can use it.
         return type(value).__name__
     _OPAQUE[id(value)] = value  # Its code can't be seen, so only the object itself is like it.
     return _PROCESS, id(value)

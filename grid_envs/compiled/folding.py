@@ -1,18 +1,33 @@
-"""Deciding tests by the types of a part's arguments, so that dead branches are not compiled."""
+"""Deciding tests by the types of a function's arguments, so that dead branches are not compiled."""
 
 import operator
 
 from numba import types
-from numba.core import ir, ir_utils
-from numba.core.compiler_machinery import FunctionPass, register_pass
+from numba.core import ir, ir_utils, untyped_passes
+from numba.core.compiler import Compiler, DefaultPassBuilder
+from numba.core.compiler_machinery import FunctionPass, PassManager, register_pass
 
 from grid_envs.compiled.intrinsics import NumbaType, State
 from grid_envs.compiled.scopes import ScopeType
 
 
+class FoldingCompiler(Compiler):  # type: ignore[misc]
+    """Numba's pipeline, with `FoldTests` before each pruning of branches."""
+
+    def define_pipelines(self) -> list[PassManager]:
+        passes = DefaultPassBuilder.define_nopython_pipeline(self.state)
+        passes.add_pass_after(FoldTests, untyped_passes.RewriteSemanticConstants)
+        passes.add_pass_after(FoldTests, untyped_passes.InlineInlinables)
+        passes.finalize()
+        return [passes]
+
+
 @register_pass(mutates_CFG=False, analysis_only=False)
 class FoldTests(FunctionPass):  # type: ignore[misc]
-    """Puts True or False in place of `scope.flag` and of `array is None`. Numba then prunes."""
+    """Puts constants in place of what the types decide. Numba then prunes the branches by them.
+
+    That is a scope's flag, a named tuple's field that is None, and `array is None`.
+    """
 
     _name = "grid_envs_fold_tests"
 
@@ -23,26 +38,29 @@ class FoldTests(FunctionPass):  # type: ignore[misc]
         changed = False
         for block in state.func_ir.blocks.values():
             for assignment in block.find_insts(ir.Assign):
-                value = _known_value(state, assignment.value)
-                if value is not None:
-                    assignment.value = ir.Const(value, assignment.loc)
+                if constant := _constant_for(state, assignment.value):
+                    assignment.value = constant
                     changed = True
         if changed:
             state.func_ir._definitions = ir_utils.build_definitions(state.func_ir.blocks)
         return changed
 
 
-def _known_value(state: State, expression: object) -> bool | None:
+def _constant_for(state: State, expression: object) -> ir.Const | None:
     if not isinstance(expression, ir.Expr):
         return None
     if expression.op == "getattr":
         owner = _argument_type(state, expression.value)
-        return owner.flags.get(expression.attr) if isinstance(owner, ScopeType) else None
+        if isinstance(owner, ScopeType) and expression.attr in owner.flags:
+            return ir.Const(owner.flags[expression.attr], expression.loc)
+        is_field = isinstance(owner, types.BaseNamedTuple) and expression.attr in owner.fields
+        if is_field and owner[owner.fields.index(expression.attr)] == types.none:
+            return ir.Const(None, expression.loc)
     if expression.op == "binop" and expression.fn in (operator.is_, operator.is_not):
         right = _definition(state, expression.rhs)
         is_test_for_none = isinstance(right, ir.Const) and right.value is None
         if is_test_for_none and isinstance(_argument_type(state, expression.lhs), types.Array):
-            return expression.fn is operator.is_not
+            return ir.Const(expression.fn is operator.is_not, expression.loc)
     return None
 
 

@@ -4,6 +4,7 @@ Kernels check no bounds and count no references, so they can't allocate: callers
 input and pass in every array, scratch space included. `NUMBA_BOUNDSCHECK=1` turns checks on.
 """
 
+import gc
 import secrets
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
@@ -11,7 +12,7 @@ from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
-from numba.core.compiler import Compiler
+from numba.core import typed_passes, untyped_passes
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.compiler_machinery import PassManager
 from numba.core.registry import CPUDispatcher
@@ -19,6 +20,7 @@ from numba.core.typing.templates import infer_global
 
 from grid_envs.compiled import digest
 from grid_envs.compiled.cache import KernelCache
+from grid_envs.compiled.folding import FoldingCompiler
 from grid_envs.compiled.interrupts import signals_between_passes
 from grid_envs.compiled.intrinsics import NumbaType
 from grid_envs.compiled.notice import NOTICE
@@ -54,8 +56,20 @@ _PARTS: dict[Callable[..., object], Part] = {}
 @contextmanager
 def compiling() -> Iterator[None]:
     """Around code that may compile: one thread at a time, safe to interrupt, and announced."""
-    with global_compiler_lock, signals_between_passes(), NOTICE.watching():
+    with global_compiler_lock, signals_between_passes(), NOTICE.watching(), _no_collection():
         yield
+
+
+@contextmanager
+def _no_collection() -> Iterator[None]:
+    """Numba keeps most of what it makes, and searching that for garbage takes a sixth longer."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 class Kernel(CPUDispatcher):  # type: ignore[misc]
@@ -71,16 +85,34 @@ class Kernel(CPUDispatcher):  # type: ignore[misc]
         return entry_point
 
 
-class _NoAlias(Compiler):  # type: ignore[misc]
-    """Numba's own pipeline, with a flag that its decorators have no option for."""
+class _NoAlias(FoldingCompiler):
+    """A pipeline with a flag that Numba's decorators have no option for."""
 
     def define_pipelines(self) -> list[PassManager]:
         self.state.flags.noalias = True
-        pipelines: list[PassManager] = super().define_pipelines()
-        return pipelines
+        return super().define_pipelines()
 
 
-class _NoAliasPart(_NoAlias, PartCompiler):
+class _OwnPart(PartCompiler):
+    """Leaves out the passes for what our own parts never use, such as closures."""
+
+    _UNUSED = (
+        untyped_passes.WithLifting,
+        untyped_passes.InlineClosureLikes,
+        untyped_passes.MakeFunctionToJitFunction,
+        untyped_passes.FindLiterallyCalls,
+        untyped_passes.LiteralUnroll,
+        untyped_passes.LiteralPropagationSubPipelinePass,
+        typed_passes.NopythonRewrites,
+    )
+
+    def define_pipelines(self) -> list[PassManager]:
+        (pipeline,) = super().define_pipelines()
+        pipeline.passes[:] = [each for each in pipeline.passes if each[0] not in self._UNUSED]
+        return [pipeline]
+
+
+class _NoAliasPart(_NoAlias, _OwnPart):
     """The same flag, on the pipeline of parts."""
 
 
@@ -141,12 +173,12 @@ def with_unique_symbol(function: F) -> F:
     return function
 
 
-def _kernel(function: F, nogil: bool, pipeline: type[Compiler] = Compiler) -> F:
+def _kernel(function: F, nogil: bool, pipeline: type[FoldingCompiler] = FoldingCompiler) -> F:
     options = OPTIONS | {"nopython": True, "nogil": nogil}
     return cast(F, digest.ours(Kernel(with_unique_symbol(function), {}, options, pipeline)))
 
 
-def _part(function: F, forceinline: bool, pipeline: type[PartCompiler] = PartCompiler) -> F:
+def _part(function: F, forceinline: bool, pipeline: type[_OwnPart] = _OwnPart) -> F:
     options = OPTIONS | {"forceinline": forceinline}
     _PARTS[function] = Part(with_unique_symbol(function), options, pipeline)
     infer_global(function, numba.types.Dispatcher(_PARTS[function]))

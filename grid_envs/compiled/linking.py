@@ -20,7 +20,10 @@ from numba.core.registry import cpu_target
 from grid_envs.compiled import cache, digest, frames, jit, layouts
 from grid_envs.compiled.intrinsics import Builder, Context, Module, NumbaType, Signature, Value
 from grid_envs.compiled.notice import NOTICE
-from grid_envs.compiled.parts import ENVIRONMENT, resolve_recursion
+from grid_envs.compiled.parts import resolve_recursion
+
+_LINKED = "linked_"
+_ENVIRONMENT = "_ZN08NumbaEnv"  # The prefix of a variable that points to a function's constants.
 
 _BITCODE: dict[str, bytes] = {}  # By the name of the part's variant.
 _LOADED: dict[str, int] = {}  # The address of machine code, by its name.
@@ -51,7 +54,7 @@ class Linked:
         self._signature = passed.return_type(*changing, *self._fixed.kind, *passed.args)
         kinds = list(map(digest.of_type, self._signature.args))
         self._variant = f"part_{digest.digest(digest.of_function(function), kinds)}"
-        self.name = f"linked_{digest.digest(self._variant, self._table.constants())}"
+        self.name = f"{_LINKED}{digest.digest(self._variant, self._table.constants())}"
         """It is the same for two of them only if their machine code is."""
 
         context = cpu_target.target_context
@@ -91,7 +94,6 @@ class Linked:
         result = self._passed.return_type
         kinds = (types.voidptr, *self._passed.args)
         function = ir.Function(module, convention.get_function_type(result, kinds), self.name)
-        function.attributes.add("alwaysinline")
         convention.decorate_function(function, [str(n) for n in range(len(kinds))], kinds, True)
         builder = ir.IRBuilder(function.append_basic_block())
         frame, *passed = convention.decode_arguments(builder, kinds, function)
@@ -124,7 +126,7 @@ class Linked:
         module = compiled.library._final_module.clone()
         resolve_recursion(module)
         module.get_function(compiled.fndesc.llvm_func_name).name = self._variant
-        _hide_all_but(module, self._variant)
+        module = _only(module, self._variant)
         bitcode: bytes = module.as_bitcode()
         if _suits_any_process(module):
             cache.write(self._function.__name__, self._variant, bitcode)
@@ -160,11 +162,11 @@ class Linked:
         module.link_in(llvm.parse_assembly(cgutils.normalize_ir_text(str(definitions))))
         for callee in library._linking_libraries:
             module.link_in(callee._get_module_for_linking(), preserve=True)
-        _hide_all_but(module, self.name)
+        module = _only(module, self.name)
         module.verify()
-        library._optimize_final_module()
+        _optimize(module)
         names = [variable.name for variable in module.global_variables]
-        environments = [name for name in names if name.startswith(ENVIRONMENT)]
+        environments = [name for name in names if name.startswith(_ENVIRONMENT)]
         linked = cache.outside_symbols(module), environments, codegen._tm.emit_object(module)
         NOTICE.on_end()
         if _suits_any_process(module):
@@ -172,19 +174,41 @@ class Linked:
         return linked
 
 
-def _hide_all_but(module: Module, name: str) -> None:
-    """Make functions private, since other code has functions of the same names.
+def _only(module: Module, name: str) -> Module:
+    """A module with one public function, and what that uses. The given module is used up.
 
-    Internal ones would not do: the JIT engine lets later code call those, whose parameters the
-    optimizer has changed.
+    The other functions are private, since other code has functions of the same names. Internal
+    would not do: the JIT engine lets later code call those, whose parameters the optimizer changes.
     """
     for function in module.functions:
         # Numba's pass that removes reference counting knows its own functions by name.
         if not (function.is_declaration or function.name.startswith("NRT_")):
             function.linkage = "external" if function.name == name else "private"
+    for variable in module.global_variables:
+        if variable.name.startswith(_ENVIRONMENT):
+            variable.linkage = "linkonce_odr"
+    used = cpu_target.target_context.codegen().create_library(name)._final_module
+    used.link_in(module)  # This leaves out whatever nothing refers to.
+    return used
+
+
+def _optimize(module: Module) -> None:
+    """Numba's two rounds of passes, with the vectorizer for unrolled loops switched on.
+
+    Each part has been simplified already, so a level above 1 takes longer and gains nothing.
+    """
+    codegen = cpu_target.target_context.codegen()
+    passes, builder = codegen._module_pass_manager(opt=0, loop_vectorize=False, cost="cheap")
+    passes.run(module, builder)
+    # Only once a method is whole does inlining keep the promise that its arrays don't overlap.
+    for function in module.functions:
+        if function.name.startswith(_LINKED):
+            function.add_function_attribute("alwaysinline")
+    passes, builder = codegen._module_pass_manager(opt=1, slp_vectorize=True)
+    passes.run(module, builder)
 
 
 def _suits_any_process(module: Module) -> bool:
     """An environment holds Python objects, which code needs for such things as `print`."""
-    has_environment = any(each.name.startswith(ENVIRONMENT) for each in module.global_variables)
+    has_environment = any(each.name.startswith(_ENVIRONMENT) for each in module.global_variables)
     return not (has_environment or cache.holds_addresses(module))

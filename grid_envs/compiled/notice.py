@@ -8,8 +8,6 @@ from contextlib import contextmanager
 
 from numba.core import event
 
-from grid_envs.support.console import tell
-
 MESSAGE = "grid_envs: compiling, which takes some seconds the first time"
 PATIENCE = 1.0  # Seconds of compiling that pass in silence.
 _PAUSE = 2.0  # After so many seconds with no compiling, any more is a new wait.
@@ -42,6 +40,8 @@ class Notice(event.Listener):  # type: ignore[misc]
         if self._last_seen - self._began > PATIENCE and not self._is_told:
             self._is_told = True
             if multiprocessing.parent_process() is None:
+                from grid_envs.support.console import tell  # It loads Rich, which is slow.
+
                 tell(MESSAGE)
 
 

@@ -10,18 +10,13 @@ from weakref import WeakValueDictionary
 
 from llvmlite import binding as llvm
 from numba import types
-from numba.core import untyped_passes
 from numba.core.codegen import JITCodeLibrary, RuntimeLinker
-from numba.core.compiler import Compiler, DefaultPassBuilder
 from numba.core.compiler_machinery import PassManager
 from numba.core.errors import TypingError
 from numba.core.registry import CPUDispatcher
 
-from grid_envs.compiled.folding import FoldTests
+from grid_envs.compiled.folding import FoldingCompiler
 from grid_envs.compiled.intrinsics import Module, NumbaType
-
-ENVIRONMENT = "_ZN08NumbaEnv"
-"""How the name of a variable begins that points to a function's Python constants."""
 
 _BY_SYMBOL: WeakValueDictionary[str, "_Library"] = WeakValueDictionary()
 
@@ -31,14 +26,19 @@ class _Library(JITCodeLibrary):  # type: ignore[misc]
 
     codegen = SimpleNamespace(set_env=lambda name, environment: None)
 
+    def _optimize_functions(self, module: Module) -> None:
+        """As Numba's, which also sets its passes up for each function that is only declared."""
+        module.data_layout = self._codegen._data_layout
+        for function in module.functions:
+            if not function.is_declaration:
+                passes, builder = self._codegen._function_pass_manager()
+                passes.run(function, builder)
+
     def finalize(self) -> None:
         module = self._final_module
         for function in module.functions:
             if not function.is_declaration:
                 _BY_SYMBOL[function.name] = self
-        for variable in module.global_variables:
-            if variable.name.startswith(ENVIRONMENT):
-                variable.linkage = "linkonce_odr"  # So it goes wherever no code reads it.
         for callee in dict.fromkeys(self._linking_libraries):
             module.link_in(callee._get_module_for_linking(), preserve=True)
         self._finalized = True
@@ -48,17 +48,12 @@ class _Library(JITCodeLibrary):  # type: ignore[misc]
         return 0
 
 
-class PartCompiler(Compiler):  # type: ignore[misc]
-    """Numba's pipeline, which here leaves out the branches that the arguments' types rule out."""
+class PartCompiler(FoldingCompiler):
+    """The pipeline that ends in bitcode."""
 
     def define_pipelines(self) -> list[PassManager]:
-        state = self.state
-        state.library = _Library(state.targetctx.codegen(), state.func_id.func_qualname)
-        passes = DefaultPassBuilder.define_nopython_pipeline(state)
-        passes.add_pass_after(FoldTests, untyped_passes.RewriteSemanticConstants)
-        passes.add_pass_after(FoldTests, untyped_passes.InlineInlinables)
-        passes.finalize()
-        return [passes]
+        self.state.library = _Library(self.state.targetctx.codegen(), self.state.func_id.func_name)
+        return super().define_pipelines()
 
 
 class Part(CPUDispatcher):  # type: ignore[misc]

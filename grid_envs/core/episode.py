@@ -56,7 +56,7 @@ def limits(options: Options[Any]) -> dict[str, object]:
     return {
         "max_stall": options.max_stall,
         "illegal_reward": float(options.illegal_reward),
-        "illegal_ends": np.bool_(options.illegal == "end"),
+        "illegal_ends": options.illegal == "end",
         "gamma": float(options.discount),
     }
 

@@ -4,21 +4,24 @@ import bisect
 
 import numpy as np
 
-from grid_envs.compiled.jit import inline, unsigned
+from grid_envs.compiled.jit import inline, int64, unsigned
 from grid_envs.core.game import NO_MOVE
 from grid_envs.core.turn_batch import Batch
 from grid_envs.support.arrays import Array, Bytes, Ints
 
+Counts = Ints  # In a kernel, one integer.
+
 _MOST_MOVES = 2**18  # Of a game that names no `longest`.
 _MOST_IN_ALL = 2**26  # A large batch shares so many out,
 _LEAST_SHARE = 2**10  # but gives each game these.
+_CHUNK = 32  # Moves of one game that lie together, in one line of the processor's cache.
 
 
 class MoveLog:
     """The first `capacity` moves of each game. Any that it was not given are `NO_MOVE`.
 
-    Every game's first move comes before any game's second. The system provides memory only where
-    it is written to, so the log costs what the longest game so far needs, whatever its capacity.
+    Every game's first moves come before any game's later ones. The system provides memory only
+    where it is written to, so the log costs what the longest game needs, whatever its capacity.
 
     Each episode takes the other of two sides, so the last one's moves outlast a start that fails.
 
@@ -28,7 +31,7 @@ class MoveLog:
     def __init__(self, counts: Ints, longest: int | None) -> None:
         games = len(counts)
         self.capacity = min(longest or _MOST_MOVES, max(_MOST_IN_ALL // games, _LEAST_SHARE))
-        self.entries = np.zeros((self.capacity, 2, games), np.int16)
+        self.entries = np.zeros(-(-self.capacity // _CHUNK) * 2 * games * _CHUNK, np.int16)
         self.sides: Bytes = np.zeros(games, np.int8)
         self._counts = counts
         self._is_limited_by_batch = self.capacity < (longest or _MOST_MOVES)
@@ -51,13 +54,13 @@ class MoveLog:
 
     def table(self) -> Array:
         """A row of each game's kept moves, filled up with `NO_MOVE`."""
-        rows = self.entries[: self._counts.max(), self.sides, np.arange(len(self.sides))].T
-        return np.where(np.arange(rows.shape[1]) < self._counts[:, None], rows, NO_MOVE)
+        times = np.arange(min(self._counts.max(), self.capacity))
+        rows = self.entries[self._at(times, np.arange(len(self.sides))[:, None])]
+        return np.where(times < self._counts[:, None], rows, NO_MOVE)
 
     def export(self, games: Ints) -> bytes:
         """The kept moves of `games`, one game after another."""
-        times, owners = self._places(games, self.capacity)
-        return self.entries[times, self.sides[owners], owners].tobytes()
+        return self.entries[self._at(*self._places(games, self.capacity))].tobytes()
 
     def restore(self, games: Ints, exported: bytes) -> None:
         """The opposite of `export`, by a log of any capacity. The counts must be restored first."""
@@ -68,16 +71,18 @@ class MoveLog:
             their_capacity = bisect.bisect_left(
                 range(their_capacity), len(moves), key=lambda most: np.minimum(counts, most).sum()
             )
-            times, owners = self._places(games, self.capacity)
-            self.entries[times, self.sides[owners], owners] = NO_MOVE
+            self.entries[self._at(*self._places(games, self.capacity))] = NO_MOVE
         times, owners = self._places(games, their_capacity)
         fits = times < self.capacity
-        self.entries[times[fits], self.sides[owners[fits]], owners[fits]] = moves[fits]
+        self.entries[self._at(times[fits], owners[fits])] = moves[fits]
 
     def _kept(self, game: int) -> Array:
-        moves = self.entries[: self._counts[game], self.sides[game], game]
+        moves = self.entries[self._at(np.arange(min(self._counts[game], self.capacity)), game)]
         missing = np.flatnonzero(moves == NO_MOVE)
         return moves[: missing[0]] if len(missing) else moves
+
+    def _at(self, times: Ints, games: Ints | int) -> Ints:
+        return _place(times, self.sides[games], games, len(self.sides))
 
     def _places(self, games: Ints, most: int) -> tuple[Ints, Ints]:
         """The number and the game of the first `most` moves of `games`, one game after another."""
@@ -87,10 +92,17 @@ class MoveLog:
 
 
 @inline
+def _place(time: Counts, side: Bytes, game: Counts | int, games: int) -> Counts:
+    """Where a game's move number `time` lies among the entries."""
+    place: Counts = ((2 * (time // _CHUNK) + side) * games + game) * _CHUNK + time % _CHUNK
+    return place
+
+
+@inline
 def note_move(batch: Batch, i: int, action: int) -> None:
     """Count a move of game `i`, and keep it if there is room."""
     progress = batch.progress[i]
-    place = unsigned((2 * progress.moves + batch.sides[i]) * len(batch.sides)) + unsigned(i)
+    place = unsigned(_place(progress.moves, batch.sides[i], int64(i), len(batch.sides)))
     if place < unsigned(len(batch.log)):
         batch.log[place] = action
     progress.moves += 1

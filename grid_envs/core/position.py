@@ -21,6 +21,7 @@ TURN, PHASE, WINNER = range(3)
 HEADER = 8
 TO_MOVE, TO_RESOLVE, ENDED = range(3)  # The phases.
 NOBODY = -1  # In place of a winner.
+_FEW_WORDS = 16
 
 
 @section
@@ -138,7 +139,7 @@ def observe(rules: Struct, position: Bytes, seat: int, out: Bytes) -> None:
 
 
 @inline
-def suggest(rules: Struct, method: int, position: Bytes, word: np.uint64) -> int:
+def suggest(rules: Struct, method: Struct, position: Bytes, word: np.uint64) -> int:
     """The legal move that a method such as an opponent chooses, or `NO_MOVE`."""
     mask = view_at(position, rules.legal_at, rules.actions, np.int8)
     action: int = invoke(method, position, rules.board_at, position[TURN], int64(word), mask)
@@ -181,10 +182,12 @@ def _is_seat_or_over(rules: Struct, after: int) -> bool:
 @inline
 def _any_word(array: Bytes | Floats, first: int, count: int) -> bool:
     """Whether any of so many words of eight bytes is not zero."""
-    for word in range(first, first + count):  # noqa: SIM110 (no generators here)
-        if load_word(array, word):
-            return True
-    return False
+    if count > _FEW_WORDS and load_word(array, first):
+        return True
+    bits = np.uint64(0)
+    for word in range(first, first + count):  # Among few, an early exit is often mispredicted.
+        bits |= load_word(array, word)
+    return bool(bits)
 
 
 @inline

@@ -9,6 +9,7 @@ from grid_envs.core.game import defines
 from grid_envs.core.options import MAX_PLAYERS, GameT, Options
 from grid_envs.core.rulebook import Rulebook
 from grid_envs.core.turns import CALLER, METHODS, OUTSIDE, RANDOM, RANDOM_SEAT
+from grid_envs.support.arrays import struct
 
 
 def plays_outside(options: Options[GameT], opponent: object) -> bool:
@@ -38,13 +39,16 @@ def seating_of(book: Rulebook[GameT]) -> Scope:
     opener = player("opening_move" if has_opener else "random")
     plays_all = options.opponent is None
     has_starts = options.starts is not None
-    values = {
+    settings = struct(  # A struct is data, so another value needs no other code.
         **episode.limits(options),
-        "least_pay": book.pay["loss_pay"] + min(book.pay["survival_pay"], 0.0),
-        "seat": RANDOM_SEAT if options.seat == "random" else options.seat,
+        least_pay=book.pay["loss_pay"] + min(book.pay["survival_pay"], 0.0),
+        seat=RANDOM_SEAT if options.seat == "random" else options.seat,
+        opening=options.opening,
+    )
+    values = {
+        "settings": settings,
         # By how many turns after the caller each one moves.
         "players_after": (CALLER, *rivals, *[CALLER] * (MAX_PLAYERS - options.players)),
-        "opening": options.opening,
         "opener": opener,
         "methods": Choice("opponents", [book.bound(name) for name in methods]),
         "every_action": np.ones(book.actions, np.int8),

@@ -5,13 +5,15 @@ from typing import TypeVar
 
 import numpy as np
 
-from grid_envs.compiled.jit import inline, int64, section, vectorised
+from grid_envs.compiled.jit import inline, int64, section, span, vectorised
+from grid_envs.compiled.memory import load_word
 from grid_envs.support.arrays import Bytes, Ints, Words
 
 Bits = TypeVar("Bits", np.uint64, Words)
 
 _STEP = np.uint64(0x9E3779B97F4A7C15)
 _HALF = np.uint64(32)
+_EACH_BYTE = np.uint64(0x0101010101010101)
 _SHORT_MASK = 16  # In a longer mask, `pick` first tries a few entries at random.
 _GUESSES = 6
 
@@ -82,7 +84,38 @@ def pick(mask: Bytes, word: np.uint64) -> int:
             if mask[guess]:
                 return guess
             word = _scramble(word + _STEP)
+        return _count_by_words(mask, word)
     return _count_to(mask, 0, len(mask), word)
+
+
+@inline
+def _count_by_words(mask: Bytes, word: np.uint64) -> int:
+    """What `_count_to` picks, found eight entries at a time."""
+    words = len(mask) // 8
+    ones = 0
+    for n in range(words):
+        ones += _ones_in(load_word(mask, n))
+    for entry in span(8 * words, len(mask)):
+        ones += int64(mask[entry])
+
+    left = below(word, ones)
+    chosen = 0
+    for n in range(words):
+        # Each byte of the product counts the ones up to it, and gets its top bit if they fit.
+        running = load_word(mask, n) * _EACH_BYTE
+        fit = (np.uint64(0x80 + min(left, 8)) * _EACH_BYTE - running) >> np.uint64(7)
+        chosen += _ones_in(fit & _EACH_BYTE) * (left >= 0)
+        left -= int64(running >> np.uint64(56))
+    for entry in span(8 * words, len(mask)):
+        left -= int64(mask[entry])
+        chosen += left >= 0
+    return chosen
+
+
+@inline
+def _ones_in(entries: np.uint64) -> int:
+    """The sum of a word's bytes."""
+    return int64((entries * _EACH_BYTE) >> np.uint64(56))
 
 
 @section

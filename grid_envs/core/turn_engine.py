@@ -56,7 +56,7 @@ class TurnEngine(Engine[GameT]):
             progress=progress,
             resets=np.zeros(count, RESET),
             positions=np.zeros((count, book.width), np.int8),
-            log=self._log.entries.ravel(),
+            log=self._log.entries,
             sides=self._log.sides,
             potentials=np.zeros_like(self.paid),
             paid=self.paid,

@@ -10,7 +10,15 @@ or `seating`, such as `has_chance`, is compiled only for the envs that use it.
 
 import numpy as np
 
-from grid_envs.compiled.jit import inline, int64, kernel, span, subroutine, unsigned
+from grid_envs.compiled.jit import (
+    inline,
+    int64,
+    kernel,
+    span,
+    subroutine,
+    unsigned,
+    vectorised_part,
+)
 from grid_envs.compiled.memory import clear_words, copy_row, load_word, stack_array, view_at
 from grid_envs.core import episode
 from grid_envs.core import position as at
@@ -29,14 +37,15 @@ SEAT, WINNER, SCORE, PAID = range(4)
 
 # Who plays a seat. From `METHODS` on, it is one of `seating.methods`.
 CALLER, OUTSIDE, RANDOM, METHODS = range(4)
-RANDOM_SEAT = -1  # In `seating.seat`: each reset draws the caller's seat.
+RANDOM_SEAT = -1  # In `seating.settings.seat`: each reset draws the caller's seat.
 
+_BLOCK = 16  # Few enough games that they stay in the first-level cache between two passes.
 _DEALS_PER_LENGTH = 32  # After this many openings that ended the game, try one a move shorter.
 _SPARE_DEALS = 1000
 _MOST_REPLIES = 1_000_000
 
 
-@inline
+@vectorised_part
 def run(
     commands: Ints,
     report: Report,
@@ -48,12 +57,14 @@ def run(
     last: int,
 ) -> None:
     """Carry out one command in each game from `first` up to `last`."""
-    for i in span(first, last):
-        if commands[i] > LOOK:
-            _carry_out(rules, seating, episodes, batch, i, commands[i])
-    for i in span(first, last):  # Apart, these many writes don't hold up the moves' reads.
-        if commands[i] != IDLE and not batch.progress[i].waiting:
-            _show(rules, seating, episodes, batch, i, report.observations[i], report.masks[i])
+    for start in range(first, last, _BLOCK):
+        stop = start + _BLOCK if start + _BLOCK < last else last
+        for i in span(start, stop):
+            if commands[i] > LOOK:
+                _carry_out(rules, seating, episodes, batch, i, commands[i])
+        for i in span(start, stop):  # Apart, these many writes don't hold up the moves' reads.
+            if commands[i] != IDLE and not batch.progress[i].waiting:
+                _show(rules, seating, episodes, batch, i, report.observations[i], report.masks[i])
     _report_numbers(rules, seating, batch, report.numbers, first, last)
     episode.report_outcomes(episodes, report, first, last)
 
@@ -91,7 +102,7 @@ def _carry_out(
     elif (command == RESTART) | episode.is_over(episodes, i):
         _restart(rules, seating, episodes, batch, i)
     elif at.is_legal(rules, batch.positions[i], command):
-        episode.accept(seating, episodes, i, True)
+        episode.accept(seating.settings, episodes, i, True)
         clear_words(batch.earned[i], 0, rules.players)
         is_move = True
     else:
@@ -109,8 +120,8 @@ def _carry_out(
 
 @inline
 def _refuse(rules: Struct, seating: Struct, episodes: Episodes, batch: Batch, i: int) -> None:
-    episode.refuse(seating, episodes, i, seating.least_pay)
-    if seating.illegal_ends and rules.players == 2:
+    episode.refuse(seating.settings, episodes, i, seating.settings.least_pay)
+    if seating.settings.illegal_ends and rules.players == 2:
         batch.progress[i].winner = 1 - batch.progress[i].seat
 
 
@@ -164,9 +175,8 @@ def _play_on(rules: Struct, seating: Struct, episodes: Episodes, batch: Batch, i
 @inline
 def _player_due(rules: Struct, seating: Struct, batch: Batch, i: int) -> int:
     progress = batch.progress[i]
-    if seating.opening and progress.start == NOT_STARTED:  # noqa: SIM102 (the first is a constant)
-        if progress.moves < batch.resets[i].opening:
-            return int64(seating.opener)
+    if (progress.start == NOT_STARTED) & (progress.moves < batch.resets[i].opening):
+        return int64(seating.opener)
     turns = int64(batch.positions[i, TURN] - progress.seat)
     if turns == 0:
         return CALLER
@@ -193,7 +203,9 @@ def _resume(seating: Struct, batch: Batch, i: int) -> None:
     """Go on from a position that the engine has loaded."""
     progress = batch.progress[i]
     progress.deals = 0
-    progress.seat = batch.positions[i, TURN] if seating.seat == RANDOM_SEAT else seating.seat
+    progress.seat = seating.settings.seat
+    if progress.seat == RANDOM_SEAT:
+        progress.seat = batch.positions[i, TURN]
     batch.resets[i].opening = 0
     batch.resets[i].may_repeat = False
 
@@ -202,8 +214,8 @@ def _resume(seating: Struct, batch: Batch, i: int) -> None:
 def _restart(rules: Struct, seating: Struct, episodes: Episodes, batch: Batch, i: int) -> None:
     progress = batch.progress[i]
     progress.deals = 0
-    progress.seat = seating.seat
-    if seating.seat == RANDOM_SEAT:
+    progress.seat = seating.settings.seat
+    if seating.settings.seat == RANDOM_SEAT:
         progress.seat = below(draw(batch.streams, i), rules.players)
     batch.sides[i] ^= 1
     batch.resets[i].may_repeat = True
@@ -216,7 +228,7 @@ def _deal(rules: Struct, seating: Struct, episodes: Episodes, batch: Batch, i: i
     progress = batch.progress[i]
     progress.deals += 1
     progress.from_board = False
-    if progress.deals > _DEALS_PER_LENGTH * seating.opening + _SPARE_DEALS:
+    if progress.deals > _DEALS_PER_LENGTH * seating.settings.opening + _SPARE_DEALS:
         raise RulesError(
             "play ends every game before the caller's first turn: change seat, opponent or starts"
         )
@@ -227,7 +239,7 @@ def _deal(rules: Struct, seating: Struct, episodes: Episodes, batch: Batch, i: i
         if batch.starts[number].is_given:
             _begin_at_start(rules, seating, episodes, batch, i, number)
             return
-    batch.resets[i].opening = seating.opening - progress.deals // _DEALS_PER_LENGTH
+    batch.resets[i].opening = seating.settings.opening - progress.deals // _DEALS_PER_LENGTH
     _begin(rules, episodes, batch, i, batch.first)
 
 
@@ -251,7 +263,7 @@ def _begin_at_start(
         else:
             batch.positions[i, PHASE] = ENDED  # Chance has spoilt this start, so deal again.
             return
-    if seating.seat == RANDOM_SEAT:
+    if seating.settings.seat == RANDOM_SEAT:
         batch.progress[i].seat = batch.positions[i, TURN]
 
 
@@ -314,7 +326,9 @@ def _reward(
         reward = at.named_pay(rules, position, seat, batch.earned[i, unsigned(seat)], is_caller)
     if rules.is_shaped:
         potential = at.potential(rules, position, seat)
-        reward += episode.shaping(seating.gamma, batch.potentials[i, seat], potential, ended)
+        reward += episode.shaping(
+            seating.settings.gamma, batch.potentials[i, seat], potential, ended
+        )
         batch.potentials[i, seat] = potential
     return reward
 

@@ -63,6 +63,8 @@ def describe(
             gain, _ = moves.afterstate(rules, table, boards, i, direction, after, 0)
             legal, survey = Single((allowed >> direction) & 1), lines.survey(rules, table, after, 0)
             _note(legal, Single(gain), survey, cells, measures[direction:])
+    for i in span(first, last):  # Apart, since a wide read of narrow writes waits for them.
+        measures = out[i][cells:]
         _rate(measures[LEGAL * DIRECTIONS :], measures[RATING * DIRECTIONS :])
 
 

@@ -13,7 +13,7 @@ import numpy as np
 
 from grid_envs.compiled.jit import inline, int64, kernel
 from grid_envs.compiled.memory import load_word, store_word
-from grid_envs.game2048.rules import BLOCKER, DOWN, LEFT, RIGHT, UP, slide_line, top_exponent
+from grid_envs.game2048.rules import BLOCKER, DOWN, LEFT, RIGHT, UP, slide_line
 from grid_envs.support.arrays import Bytes, Words
 
 Word = np.uint64
@@ -38,8 +38,13 @@ _SCORE_SHIFT, _SCORE_BITS, _TOP_SHIFT = Word(32), Word(0xFFFFFF), Word(56)
 @functools.cache
 def row_table(merge: int, fixed: bool) -> Words:
     """Every row's move toward its first cell, then every row's move toward its last."""
-    table = np.zeros(MOVES, np.uint64)
-    _fill_table(table, every_row(), np.zeros(2 * SIDE, np.int8), merge, fixed)
+    before = every_row()
+    rows = np.concatenate([before, before[:, ::-1]])
+    gains = np.empty(MOVES, np.uint64)
+    _slide_rows(rows, gains, merge, fixed)
+    rows[ROWS:] = rows[ROWS:, ::-1]
+    tops = functools.reduce(np.maximum, rows.T).clip(min=0).astype(np.uint64)
+    table: Words = rows.view(np.uint32)[:, 0] | gains << _SCORE_SHIFT | tops << _TOP_SHIFT
     return table
 
 
@@ -50,15 +55,9 @@ def every_row() -> Bytes:
 
 
 @kernel
-def _fill_table(table: Words, rows: Bytes, line: Bytes, merge: int, fixed: bool) -> None:
-    """`line` is scratch: a word's worth of zeros."""
-    for entry in range(MOVES):
-        toward_last, key = divmod(entry, ROWS)
-        for cell in range(SIDE):
-            line[cell] = rows[key, cell]
-        wall, step = (SIDE - 1, -1) if toward_last else (0, 1)
-        gain, top = slide_line(line, wall, step, SIDE, merge, fixed), top_exponent(line)
-        table[entry] = load_word(line, 0) | Word(gain) << _SCORE_SHIFT | Word(top) << _TOP_SHIFT
+def _slide_rows(rows: Bytes, gains: Words, merge: int, fixed: bool) -> None:
+    for row in range(len(rows)):
+        gains[row] = slide_line(rows[row], 0, 1, rows.shape[1], merge, fixed)
 
 
 @inline

@@ -1,6 +1,7 @@
 """Connect Four."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -58,8 +59,9 @@ class ConnectFour(Game):
 
     def play(self, board: Array, seat: int, action: int, rewards: Array) -> int:
         row = self.landing(board, action)
+        wins = self.makes_line(board, seat, row, action)
         board[row, action] = seat + 1
-        if self.makes_line(board, seat, row, action):
+        if wins:
             rewards[seat], rewards[1 - seat] = 1, -1
             return OVER
         return OVER if row == 0 and board[0].all() else 1 - seat
@@ -82,16 +84,33 @@ class ConnectFour(Game):
         return empty - 1
 
     def makes_line(self, board: Array, seat: int, row: int, col: int) -> bool:
-        """Whether a seat's disc in this cell would be one of `k` in a line."""
-        for down, across in AXES:
+        """Whether a seat's disc in this empty cell would be one of `k` in a line."""
+        rays = self.rays[row, col]
+        longest = 0
+        for axis in range(len(AXES)):
             length = 1
-            for way in (1, -1):
-                r, c = row + way * down, col + way * across
-                while 0 <= r < self.rows and 0 <= c < self.cols and board[r, c] == seat + 1:
-                    length, r, c = length + 1, r + way * down, c + way * across
-            if length >= self.k:
-                return True
-        return False
+            for way in range(2):
+                unbroken = True
+                for step in range(self.k - 1):  # Leaving early would be slower than going on.
+                    unbroken &= board.flat[rays[axis, way, step]] == seat + 1
+                    length += unbroken
+            longest = max(longest, length)
+        return longest >= self.k
+
+    @cached_property
+    def rays(self) -> Array:
+        """`[row, col, axis, way]` lists the next `k - 1` cells. Off the board, it has this one."""
+        rays = np.empty((self.rows, self.cols, len(AXES), 2, self.k - 1), np.uint16)
+        for row, col, axis, way, step in np.ndindex(rays.shape):
+            down, across = AXES[axis]
+            distance = (step + 1) * (1 - 2 * way)
+            r = row + distance * down
+            c = col + distance * across
+            is_inside = 0 <= r < self.rows and 0 <= c < self.cols
+            rays[row, col, axis, way, step] = (
+                r * self.cols + c if is_inside else row * self.cols + col
+            )
+        return rays
 
     # What a learner sees.
 
@@ -148,8 +167,11 @@ class ConnectFour(Game):
             raise ValueError("a disc is above an empty cell: row 0 is the top of the board")
         if self.mover(shown) not in (0, 1):
             raise ValueError("a board must have as many 1s as 2s, or one more: seat 0 moves first")
-        if any(self.makes_line(shown, shown[r, c] - 1, r, c) for r, c in np.argwhere(shown)):
-            raise ValueError(f"the game is already decided: the board has {self.k} in a line")
+        for row, col in np.argwhere(shown):
+            others = shown.copy()
+            others[row, col] = 0
+            if self.makes_line(others, shown[row, col] - 1, row, col):
+                raise ValueError(f"the game is already decided: the board has {self.k} in a line")
         return shown.astype(np.int8)
 
     def mover(self, board: Array) -> int:

@@ -31,10 +31,13 @@ def count(cells: int) -> int:
 def runs(starts: int, through: int, step: int) -> tuple[int, int]:
     """The cells of `through` in an unbroken line from one of `starts`: forwards, and backwards."""
     # A shift to the right copies the sign bit, which is the last cell: the copies are masked out.
-    ahead, behind = starts << step & through, starts >> step & ~(-1 << 64 - step) & through
-    for _ in range(5):
-        ahead |= ahead << step & through
-        behind |= behind >> step & through
+    ahead = starts << step & through
+    behind = starts >> step & ~(-1 << 64 - step) & through
+    ahead |= ahead << step & through
+    behind |= behind >> step & through
+    for _ in range(2):  # Two cells at a time, since a line has at most six to pass through.
+        ahead |= ahead << 2 * step & through & through << step
+        behind |= behind >> 2 * step & through & through >> step
     return ahead, behind
 
 
@@ -55,6 +58,7 @@ class Othello(Game):
     OPPONENTS = ("greedy",)
     DEFAULTS = {"reward": "outcome"}  # noqa: RUF012 (it is a ClassVar)
     CHECKED = False
+    FILLS_ALL = True
 
     def __post_init__(self) -> None:
         if type(self.size) is not int or self.size not in (4, 6, 8):
@@ -100,7 +104,7 @@ class Othello(Game):
     def legal(self, board: Array, seat: int, mask: Array) -> None:
         moves = self.moves(board, seat)
         for cell in range(self.cells):
-            mask.flat[cell] = moves >> cell & 1
+            mask.flat[cell] = moves & ONE << cell != 0
         mask[self.cells] = moves == 0 and self.moves(board, 1 - seat) != 0
 
     def turned(self, board: Array, seat: int, cell: int) -> int:
@@ -151,7 +155,7 @@ class Othello(Game):
         if self.as_planes:
             for plane, members in enumerate((own, other, ~(own | other))):
                 for cell in range(self.cells):
-                    out.flat[plane * self.cells + cell] = members >> cell & 1
+                    out.flat[plane * self.cells + cell] = members & ONE << cell != 0
         else:
             for cell in range(self.cells):
                 out.flat[cell] = (own >> cell & 1) + 2 * (other >> cell & 1)

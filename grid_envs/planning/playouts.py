@@ -44,7 +44,7 @@ def _simulate(forest: Forest, tree: int, goal: int, positions: int) -> int:
     allow_interrupt()
     root, visited = forest.nodes[tree * forest.capacity], 0
     while visited < positions and root.visits < goal and not root.solved:
-        at = descend(forest, tree, 0)
+        at = descend(forest, tree, None)
         visited += _WALK + play_out(forest, at)
         take_in(forest, at)
     return visited

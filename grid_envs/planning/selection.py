@@ -13,7 +13,7 @@ import math
 
 import numpy as np
 
-from grid_envs.compiled.jit import inline, int64, kernel
+from grid_envs.compiled.jit import inline, int64, kernel, subroutine
 from grid_envs.core.position import ENDED, PHASE, TO_MOVE, suggest
 from grid_envs.core.streams import below, draw
 from grid_envs.planning.tree import CHANCE, NONE, Forest, grow, mean_value
@@ -116,15 +116,15 @@ def halving_quotas(moves: int, simulations: int) -> Ints:
     return np.array(quotas[:simulations], np.int64)
 
 
-@kernel
-def descend(forest: Forest, tree: int, quota: int) -> int:
-    """Walk down to a new leaf, a waiting one or an end. With a `quota` of 0, the root uses PUCT."""
+@subroutine
+def descend(forest: Forest, tree: int, quota: int | None) -> int:
+    """Walk down to a new leaf, a waiting one or an end. With no `quota`, the root uses PUCT."""
     at = root_at = tree * forest.capacity
     while forest.positions[at, PHASE] != ENDED:
         if forest.positions[at, PHASE] == TO_MOVE and not forest.nodes[at].visits:
             break
         is_rival = forest.nodes[at].seat not in (CHANCE, int64(forest.nodes[root_at].seat))
-        if at == root_at and quota:
+        if quota is not None and at == root_at and quota:
             chosen = _by_halving(forest, at, quota)
         elif forest.guide and is_rival and below(draw(forest.streams, tree), 100) < _GUIDED_PERCENT:
             chosen = _by_guide(forest, tree, at)

@@ -6,7 +6,7 @@ from typing import Any, ClassVar, Generic
 
 import numpy as np
 
-from grid_envs.compiled.jit import inline, kernel
+from grid_envs.compiled.jit import inline, kernel, subroutine
 from grid_envs.compiled.memory import copy_bytes, stack_array
 from grid_envs.core import position as at
 from grid_envs.core.assumptions import forced_move_fault, require_repeatable
@@ -38,7 +38,7 @@ class Steps(Generic[GameT]):
         self.book.rules  # noqa: B018 (rules that don't compile are refused now, not in a search)
         self.payer = Payer(self.options)
         require_repeatable(self.options.game)
-        self.guide = self.book.method(guide) if guide else 0
+        self.guide = self.book.method(guide) if guide else None
         # Whether only the outcome pays, so that nothing beats a win.
         self.is_decisive = options.reward_terms == ({"outcome": 1}, []) and not options.shaping
 
@@ -163,7 +163,7 @@ class Steps(Generic[GameT]):
         return Rulebook(self.options.changed(observation="board"))
 
 
-@kernel
+@subroutine
 def advance(rules: Struct, gamma: float, position: Bytes, choice: int, paid: Floats) -> None:
     """Make a move in place, or an outcome if chance is due, and say what the named terms pay.
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from grid_envs.compiled.jit import inline, int64, kernel
+from grid_envs.compiled.jit import inline, int64, kernel, subroutine
 from grid_envs.core.game import NO_MOVE
 from grid_envs.core.position import (
     ENDED,
@@ -73,7 +73,7 @@ class Forest(NamedTuple):
     caution: float
     decisive: bool  # Whether only the outcome pays, so that nothing beats a win.
     forced: int  # The game's `forced_move`, or `ANY_WIN`, or 0.
-    guide: int  # One of the game's `OPPONENTS`, which rivals are expected to resemble, or 0.
+    guide: int | None  # One of the game's `OPPONENTS`, which rivals are expected to resemble.
     sizes: Ints  # (trees,): nodes in use
     streams: Words  # (trees,)
     nodes: Array  # (nodes,) of NODE
@@ -220,13 +220,13 @@ def _soften(priors: Array, mask: Bytes) -> None:
         priors[action] /= total
 
 
-@kernel
+@subroutine
 def take_in(forest: Forest, at: int) -> None:
     """Back up a leaf. If its game goes on, `priors` holds its logits and `totals` its values."""
     node, position = forest.nodes[at], forest.positions[at]
     node.seat, node.weight = position[TURN], 1.0
     # A proof takes rivals to be flawless, so a search with a guide makes none.
-    node.solved = position[PHASE] == ENDED and not forest.guide
+    node.solved = position[PHASE] == ENDED and forest.guide is None
     node.winner = position[WINNER] if forest.decisive and node.solved else NONE
     if position[PHASE] != ENDED:
         _soften(forest.priors[at], legal(forest.rules, position))

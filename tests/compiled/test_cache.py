@@ -11,7 +11,7 @@ from numba.core.codegen import CPUCodegen
 from grid_envs.compiled import cache as store
 from grid_envs.compiled import digest
 from tests.compiled.modules import fresh, was_cached, write
-from tests.driving import python
+from tests.driving import ROOT, python
 
 DOUBLE = "@kernel\ndef double(x):\n    return x * 2\n"
 
@@ -146,3 +146,18 @@ def test_a_change_of_settings_within_a_process_stores_nothing(cache, double, mon
     assert double()(4) == 8
     monkeypatch.delenv("NUMBA_LOOP_VECTORIZE")
     assert not list(cache.rglob("*.*"))
+
+
+def test_a_second_process_compiles_and_links_nothing_for_any_kind_of_game():
+    script = (
+        "import sys, gymnasium as gym, tests.games.samples\n"
+        "from grid_envs.compiled import notice\n"
+        "from grid_envs.evaluation import evaluate\n"
+        "if sys.argv[1] == 'second':\n"
+        "    notice.Notice.on_start = lambda *_: sys.exit('it compiles')\n"
+        "for env_id in ('Grid2048-v0', 'Gomoku-v0', 'ConnectFour-v0', 'Pig-v0'):\n"
+        "    evaluate(env_id, 'mcts:simulations=2', 1, max_steps=1)"
+    )
+    for turn in ("first", "second"):
+        result = python("-c", script, turn, env=os.environ | {"PYTHONPATH": str(ROOT)})
+        assert result.returncode == 0, result.stderr

@@ -13,17 +13,17 @@ from grid_envs.core import move_log
 from grid_envs.core.move_log import MoveLog
 from tests.driving import assert_same, legal_actions
 
-GAMES = st.lists(st.lists(st.integers(0, 9), max_size=8), min_size=1, max_size=4)
+GAMES = st.lists(st.lists(st.integers(0, 9), max_size=80), min_size=1, max_size=4)
 
 
 def log_of(games, capacity):
     log = MoveLog(np.array([len(moves) for moves in games]), capacity)
-    for game, moves in enumerate(games):
-        log.entries[: len(moves), 0, game] = moves[:capacity]
+    moves = np.array([move for moves in games for move in moves], np.int16)
+    log.restore(np.arange(len(games)), moves.tobytes())
     return log
 
 
-@given(GAMES, st.integers(1, 9), st.integers(1, 9))
+@given(GAMES, st.integers(1, 90), st.integers(1, 90))
 def test_moves_pass_between_logs_of_any_capacity(games, theirs, ours):
     every = np.arange(len(games))
     log = log_of([[7] * len(moves) for moves in games], ours)
