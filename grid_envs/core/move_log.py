@@ -1,6 +1,7 @@
 """The moves that a batch of games has made."""
 
 import bisect
+from typing import Any
 
 import numpy as np
 
@@ -8,8 +9,6 @@ from grid_envs.compiled.jit import inline, int64, unsigned
 from grid_envs.core.game import NO_MOVE
 from grid_envs.core.turn_batch import Batch
 from grid_envs.support.arrays import Array, Bytes, Ints
-
-Counts = Ints  # In a kernel, one integer.
 
 _MOST_MOVES = 2**18  # Of a game that names no `longest`.
 _MOST_IN_ALL = 2**26  # A large batch shares so many out,
@@ -82,7 +81,8 @@ class MoveLog:
         return moves[: missing[0]] if len(missing) else moves
 
     def _at(self, times: Ints, games: Ints | int) -> Ints:
-        return _place(times, self.sides[games], games, len(self.sides))
+        places: Ints = _place(times, self.sides[games], games, len(self.sides))
+        return places
 
     def _places(self, games: Ints, most: int) -> tuple[Ints, Ints]:
         """The number and the game of the first `most` moves of `games`, one game after another."""
@@ -92,10 +92,9 @@ class MoveLog:
 
 
 @inline
-def _place(time: Counts, side: Bytes, game: Counts | int, games: int) -> Counts:
-    """Where a game's move number `time` lies among the entries."""
-    place: Counts = ((2 * (time // _CHUNK) + side) * games + game) * _CHUNK + time % _CHUNK
-    return place
+def _place(time: Any, side: Any, game: Any, games: int) -> Any:
+    """Where a game's move number `time` lies among the entries. It takes numbers or arrays."""
+    return ((2 * (time // _CHUNK) + side) * games + game) * _CHUNK + time % _CHUNK
 
 
 @inline

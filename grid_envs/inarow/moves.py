@@ -7,7 +7,7 @@ planes of `threats.py`. They are there only if something reads them.
 
 import numpy as np
 
-from grid_envs.compiled.jit import inline, int64, kernel
+from grid_envs.compiled.jit import inline, int64, kernel, span
 from grid_envs.compiled.memory import stack_array
 from grid_envs.core.game import NO_MOVE
 from grid_envs.core.streams import below
@@ -53,10 +53,15 @@ def set_up(rules: Rules, lines: Lines, marks: Bytes, boards: Bytes) -> None:
 @inline
 def has_move(lines: Lines, shapes: Ints | None, board: Bytes, seat: int) -> bool:
     """Whether an empty cell is left that `seat` may play."""
-    stones, counts = board[STONES], board[COUNTS:]
+    stones = board[STONES]
+    if shapes is None or seat + 1 != BLACK:
+        has_room = False
+        for cell in span(0, len(lines)):  # Going on to the end is quicker than a mispredicted exit.
+            has_room |= stones[cell] == EMPTY
+        return has_room
     for cell in range(len(lines)):
-        if stones[cell] == EMPTY and (
-            seat + 1 != BLACK or not renju.forbidden(lines, shapes, stones, counts, cell)
+        if stones[cell] == EMPTY and not renju.forbidden(
+            lines, shapes, stones, board[COUNTS:], cell
         ):
             return True
     return False

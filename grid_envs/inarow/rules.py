@@ -94,7 +94,7 @@ def wins(rules: Rules, lines: Lines, board: Bytes, cell: int, mark: int) -> bool
     won = False
     for axis in range(AXES):
         line = lines[cell, axis]
-        if _may_win_along(rules, board, line, mark):
+        if rules.k == 3 or _may_win_along(rules, board, line, mark):  # With 3 it saves nothing.
             won |= wins_along(rules, board, line, mark)
     return won
 
