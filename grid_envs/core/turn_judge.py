@@ -26,7 +26,8 @@ class TurnJudge(Judge[TurnEngine[Any]]):
 
     @property
     def measure(self) -> str:
-        return "mean_return" if has_stakes(self.random_games.returns) else "points_rate"
+        by_seat = self.random_games.returns.reshape(-1, self.options.players)
+        return "points_rate" if _points_tell_all(by_seat) else "mean_return"
 
     def returns(self, engine: TurnEngine[Any]) -> Array:
         return engine.scores()
@@ -107,9 +108,14 @@ class TurnJudge(Judge[TurnEngine[Any]]):
         figure.legend(loc="outside right center")
 
 
-def has_stakes(returns: Array) -> bool:
-    """Whether any game paid another amount than 1, 0 or -1."""
-    return not np.isin(returns.round(9), (WIN, DRAW, LOSS)).all()
+def _points_tell_all(returns: Array) -> bool:
+    """Whether games pay only 1, 0 or -1, and those with no single winner all pay the same.
+
+    A win that partners share is a draw for every seat, so their points would never move.
+    """
+    paid = returns.round(9)
+    is_drawn = (paid == paid.max(1, keepdims=True)).sum(1) > 1
+    return bool(np.isin(paid, (WIN, DRAW, LOSS)).all()) and len(np.unique(paid[is_drawn])) <= 1
 
 
 def _rate_cell(figures: Figures, key: str) -> str:
