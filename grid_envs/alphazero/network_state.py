@@ -1,6 +1,5 @@
 """All that a network has learnt, and putting that into a new network of the same class."""
 
-import copy
 from typing import Any, NamedTuple
 
 import torch
@@ -8,7 +7,7 @@ from torch import Tensor, nn
 
 from grid_envs.agents.module_evaluator import VALUE_UNIT, as_input, outputs
 from grid_envs.support.arrays import Array
-from grid_envs.support.torch_modules import copy_of, eval_copy, in_mode
+from grid_envs.support.torch_modules import copy_of, eval_copy, in_mode, named_as_in
 
 Attributes = dict[str, Tensor | float]
 
@@ -55,7 +54,7 @@ class NetworkState(NamedTuple):
 
     def _set(self, network: nn.Module) -> None:
         set_value_unit(network, self.value_unit)
-        weights = copy.copy(self.weights)
+        weights = named_as_in(network, self.weights)
         weights.pop(VALUE_UNIT, None)
         if hasattr(network, VALUE_UNIT):
             weights[VALUE_UNIT] = network.get_buffer(VALUE_UNIT)

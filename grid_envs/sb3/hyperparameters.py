@@ -10,7 +10,7 @@ from stable_baselines3.common.base_class import BaseAlgorithm
 
 from grid_envs.sb3.learner import wrappers
 from grid_envs.support.plain import plain
-from grid_envs.support.torch_modules import uncompiled
+from grid_envs.support.torch_modules import uncompiled, weight_shapes
 
 _NO_PART_OF_LEARNING = {"self", "policy", "env", "seed", "verbose", "tensorboard_log", "device"}
 _SCHEDULE_SAMPLES = np.linspace(1, 0, 5)  # Of the progress that remains.
@@ -23,11 +23,10 @@ def hyperparameters(model: BaseAlgorithm) -> dict[str, Any]:
         name: _value(getattr(model, name)) for name in sorted(names) if name in vars(model)
     }
     policy = uncompiled(model.policy)
-    layers = policy.named_parameters() if isinstance(policy, torch.nn.Module) else ()
     found = {
         "algorithm": type(model).__name__,
         "policy": type(policy).__name__,
-        "network": {name: list(weights.shape) for name, weights in layers},
+        "network": weight_shapes(policy) if isinstance(policy, torch.nn.Module) else {},
         "n_envs": model.n_envs,
         "wrappers": [type(each).__name__ for each in wrappers(model.env)],
     }

@@ -23,7 +23,7 @@ from grid_envs.sb3.model_file import ModelFile, read_statistics
 from grid_envs.sb3.origins import own_origin, own_statistics
 from grid_envs.support import checks
 from grid_envs.support.arrays import Array
-from grid_envs.support.torch_modules import uncompiled
+from grid_envs.support.torch_modules import named_as_in, uncompiled
 
 FilePath = str | os.PathLike[str]
 Attributes = Mapping[str, Any]
@@ -99,7 +99,7 @@ def _load(path: Path, statistics: VecNormalize | None) -> Trained:
     attributes = {name: file.get(name) for name in needed}
     try:
         policy = new_policy(attributes)
-        policy.load_state_dict(state)
+        policy.load_state_dict(named_as_in(policy, state))
     except (AttributeError, LookupError, RuntimeError, TypeError, ValueError) as error:
         raise ValueError(f"the network in {path} can't be built here: {error}") from error
     marked = Origin.marked_on(policy.action_space)

@@ -24,7 +24,7 @@ from grid_envs.sb3.seat_memory import SeatMemory
 from grid_envs.sb3.vec_env import GridVecEnv
 from grid_envs.support import checks
 from grid_envs.support.arrays import Floats, Ints, Words
-from grid_envs.support.torch_modules import uncompiled
+from grid_envs.support.torch_modules import named_as_in, uncompiled
 
 SELF = "self"
 _POOL = {SELF: 2, "greedy": 1, "random": 1}
@@ -89,7 +89,7 @@ class SelfPlay(BaseCallback):
         policy = uncompiled(self.model.policy)
         with torch.random.fork_rng(devices=[]):  # Drawing first weights must not affect training.
             frozen = new_policy(vars(self.model))
-        frozen.load_state_dict(policy.state_dict())
+        frozen.load_state_dict(named_as_in(frozen, policy.state_dict()))
         statistics = copy.deepcopy(self.model.get_vec_normalize_env())
         # Q-values are no odds: sampling by them would be close to playing at random.
         samples = isinstance(policy, ActorCritic)

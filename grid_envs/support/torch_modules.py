@@ -9,13 +9,33 @@ from torch import Tensor, nn
 
 T = TypeVar("T")
 
+_WRAPPED = "_orig_mod"
+
 
 def uncompiled(module: T) -> T:
     """The module that `torch.compile` wraps, which has the class and the names of the weights.
 
     Anything else is returned as it is. PyTorch has no public name for this, and SB3 does the same.
     """
-    return getattr(module, "_orig_mod", module)
+    return getattr(module, _WRAPPED, module)
+
+
+def named_as_in(module: nn.Module, state: dict[str, Tensor]) -> dict[str, Tensor]:
+    """A `state_dict` under the module's own names. `torch.compile` adds to those of a part."""
+    own = {_uncompiled_name(name): name for name in module.state_dict()}
+    renamed = copy.copy(state)  # It keeps the layers' versions, which are an attribute.
+    renamed.clear()
+    renamed.update({own.get(_uncompiled_name(name), name): each for name, each in state.items()})
+    return renamed
+
+
+def weight_shapes(module: nn.Module) -> dict[str, list[int]]:
+    """By names that are the same whether or not a part is compiled."""
+    return {_uncompiled_name(name): list(each.shape) for name, each in module.named_parameters()}
+
+
+def _uncompiled_name(name: str) -> str:
+    return name.replace(f"{_WRAPPED}.", "")
 
 
 @contextmanager
