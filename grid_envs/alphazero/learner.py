@@ -32,7 +32,6 @@ from grid_envs.alphazero.rounds import Rounds
 from grid_envs.alphazero.sample import Sample, allowed_opening
 from grid_envs.alphazero.self_play import Turn
 from grid_envs.alphazero.settings import Settings
-from grid_envs.core.agent import name_of
 from grid_envs.core.evaluator import checked
 from grid_envs.core.fingerprint import kept_rules
 from grid_envs.core.hidden import refuse_if_hidden
@@ -44,9 +43,13 @@ from grid_envs.runs import Player, Run, RunInfo
 from grid_envs.runs.run import sitting_seed
 from grid_envs.sb3.devices import checked_device
 from grid_envs.support import checks
-from grid_envs.support.torch_modules import eval_copy, uncompiled
+from grid_envs.support.torch_modules import eval_copy, uncompiled, weight_shapes
 
 CURVE_SIMULATIONS = 16  # The same in all runs, so that their curves can be compared.
+_EVALUATED = ("observation", "starts", "opening", "seat")  # The curve's options, beside the rules.
+_ORDINARY_LENGTH = 80  # Of random games, in moves. Up to here the curve's `mcts` is the usual one.
+_RIVAL_SIMULATIONS = 200
+_FEWEST_RIVAL_SIMULATIONS = 10
 _LONGEST_OPENING = 14
 _OPENING_SHARE = 0.7  # Of a random game's length.
 _LAST_RATE = 0.03  # The share of the learning rate that is left at the end of the budget.
@@ -137,8 +140,8 @@ class AlphaZero:
             budget, as a script's does.
         :param resume: If the folder holds a run, go on with it. Without this it is refused.
         :param opponent: Who it is evaluated against as it learns. A resumed run keeps its own. The
-            default is the `opponent` among the options, or else `"mcts"`, but `"greedy"` in the
-            in-a-row games.
+            default is the `opponent` among the options, or else `"mcts"`, which gets fewer
+            simulations in long games. In the in-a-row games it is `"greedy"`.
         :param evaluate_every: This and the others are as for `RunCallback`.
         """
         limit = math.inf if steps is None else checks.integer("steps", steps, 1)
@@ -163,7 +166,8 @@ class AlphaZero:
                     tensorboard=tensorboard,
                     also_resumes="alphazero",
                 )
-            rival = "greedy" if self._origin.family == "in-a-row" else "mcts"
+            is_in_a_row = self._origin.family == "in-a-row"
+            rival = "greedy" if is_in_a_row else _affordable_rival(self._sample.mean_length)
             if self._game.players == 1:
                 run.track(evaluate_every, keep)
             else:
@@ -277,14 +281,15 @@ class AlphaZero:
 
     def _unstored_run(self, folder: str, opponent: object) -> Run:
         """A run that only follows the learner. Against the same opponent, its curve goes on."""
-        run = Run(folder, self.env_id, self._game.rules(), seed=self.seed)
+        evaluated = {name: each for name, each in self._options.items() if name in _EVALUATED}
+        run = Run(folder, self.env_id, self._game.rules() | evaluated, seed=self.seed)
         run.how_to_resume = "Stopped."
         if self._last_run is not None:
             last = self._last_run.info
-            if opponent is None or name_of(opponent) == name_of(last.measured.get("opponent")):
+            if opponent in (None, self._last_run.opponent, last.measured.get("opponent")):
                 run.info.evaluations = list(last.evaluations)
                 run.info.measure = last.measure
-                run.info.measured = dict(last.measured)
+                run.info.measured = last.measured | {"opponent_fingerprint": None}
         return run
 
     def _join(self, run: Run) -> None:
@@ -301,7 +306,7 @@ class AlphaZero:
         facts = {
             "algorithm": "AlphaZero",
             "policy": type(self.network).__name__,
-            "network": {name: list(each.shape) for name, each in self.network.named_parameters()},
+            "network": weight_shapes(self.network),
         }
         own = dataclasses.asdict(self.settings)
         settled = run.settle(facts | self._given_settings, own)
@@ -341,6 +346,15 @@ class AlphaZero:
         self._saves = state.saves
         self.steps = state.steps
         self.seed = self.seed if self._is_seeded else run.info.seed
+
+
+def _affordable_rival(game_length: float) -> str:
+    """Each move of `mcts` plays games out, so its work grows with the square of their length."""
+    if game_length <= _ORDINARY_LENGTH:
+        return "mcts"
+    simulations = int(_RIVAL_SIMULATIONS * (_ORDINARY_LENGTH / game_length) ** 2)
+    is_useful = simulations >= _FEWEST_RIVAL_SIMULATIONS
+    return f"mcts:simulations={simulations}" if is_useful else "random"
 
 
 def _curve_simulations(info: RunInfo) -> int | None:

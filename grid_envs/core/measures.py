@@ -20,6 +20,8 @@ class Curve(Protocol):
 
     def point(self, agent: object, should_stop: Callable[[], bool]) -> dict[str, Any] | None: ...
 
+    def opponent_fingerprint(self) -> str | None: ...
+
 
 def measure_name(key: str, opponent: str | None) -> str:
     """What a figure such as `"points_rate"` is called in a run."""

@@ -1,5 +1,6 @@
 """Measuring the points of a learning curve."""
 
+import hashlib
 import math
 import time
 from collections.abc import Callable, Mapping, Sequence
@@ -12,7 +13,7 @@ from grid_envs.core.consent import consenting
 from grid_envs.core.judge import MOST_QUICK_STEPS, Judge, judge_class
 from grid_envs.core.making import make_options
 from grid_envs.core.measures import measure_name
-from grid_envs.evaluation.batches import Batches, first_seed
+from grid_envs.evaluation.batches import Batches, first_seed, step_limit
 from grid_envs.evaluation.matches import play_match
 from grid_envs.evaluation.openings import Openings
 from grid_envs.evaluation.seating import Seating, for_judging
@@ -29,6 +30,10 @@ _TIMES_THE_SHORTEST = 3  # It gets at least so many times the steps of the short
 _SHARE_OF_STEPS = 1 / 100  # Of the run's budget.
 _SHARE_OF_SECONDS = 1 / 50
 _MOST_SECONDS = 10.0
+
+# Stored fingerprints of opponents depend on these.
+_TRIAL_GAMES = 12
+_TRIAL_STEPS = 10
 
 
 class _StoppedError(Exception):
@@ -123,6 +128,20 @@ class Curve:
         if unfinished := int((results["unfinished"] & (results["steps"] >= self.max_steps)).sum()):
             point |= {"unfinished": unfinished, "max_steps": self.max_steps}
         return point
+
+    def opponent_fingerprint(self) -> str | None:
+        """A digest of how the opponent answers random moves, or None if that doesn't repeat."""
+        first = self._trial()
+        return first if first == self._trial() else None
+
+    def _trial(self) -> str:
+        with (
+            consenting(self._trust, self._options),
+            Batches(self._env_id, _TRIAL_GAMES, step_limit(_TRIAL_STEPS)) as batches,
+            Seating(self._env_id, "random", self._options) as seating,
+        ):
+            results, _ = play_match(batches, seating, self._judge, _TRIAL_GAMES, 0)
+        return hashlib.sha256(repr(results["key"].tolist()).encode()).hexdigest()[:16]
 
 
 def _games_for(judge: Judge[Any], budget: Mapping[str, float]) -> int:

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from grid_envs.runs import transaction
+from grid_envs.runs.checksums import checksums
 from grid_envs.runs.folder import (
     AGENT_FILES,
     MODEL_FILE,
@@ -71,25 +72,28 @@ class Saver:
                 if is_kept:
                     copies += self._make_room(draft)
                 saved = self._write_model(draft, copies)
-                write_run(draft.path, dataclasses.replace(self.info, files=saved))
+                write_run(draft.path, saved)
                 with warning_on_failure("the curve's picture was not saved"):
                     writable_target(self.folder / CURVE_FILE)
                     self.draw(draft.path)
         except ValueError:
             self.is_unfit = True
             raise
-        self.info.files = saved
+        self.info.files = saved.files
+        self.info.checksums = saved.checksums
         self.steps = self.info.steps
         self.commits += 1
 
     def finish(self) -> None:
         transaction.finish(self.folder)
 
-    def _write_model(self, draft: Draft, copies: list[str]) -> list[str]:
-        """Have the learner write its files, and return their names."""
+    def _write_model(self, draft: Draft, copies: list[str]) -> RunInfo:
+        """Have the learner write its files, and return the run's figures with those listed."""
         if self.player is not None and self.save_in_place is None:
             self.player.save(draft.path)  # Once, however many copies there are.
         played = transaction.model_files(draft.path)
+        sums = checksums(draft.path, played)
+        of_copy = dataclasses.replace(self.info, left={}, evaluation=None, checksums=sums)
         for name in copies:
             copy = draft.path / name
             copy.mkdir(parents=True)
@@ -97,18 +101,20 @@ class Saver:
                 self.player.save(copy)
             transaction.copy_files(played, draft.path, copy)
             names = transaction.model_files(copy)
-            write_run(copy, dataclasses.replace(self.info, left={}, evaluation=None, files=names))
+            write_run(copy, dataclasses.replace(of_copy, files=names))
             draft.removals += [f"{name}/{each}" for each in _outdated(self.folder / name, names)]
         if self.save_state is not None:
             self.save_state(draft.path)
-        drafted = transaction.model_files(draft.path)
+        saved = transaction.model_files(draft.path)
+        sums = sums | checksums(draft.path, (name for name in saved if name not in played))
         if self.save_in_place is None:
-            draft.removals += _outdated(self.folder, drafted)
-            return drafted
-        at_risk = saved_files(self.folder, self.info)
-        return drafted + transaction.write_in_place(
-            self.folder, self.save_in_place, at_risk, AGENT_FILES
-        )
+            draft.removals += _outdated(self.folder, saved)
+        else:
+            at_risk = saved_files(self.folder, self.info)
+            saved += transaction.write_in_place(
+                self.folder, self.save_in_place, at_risk, AGENT_FILES
+            )
+        return dataclasses.replace(self.info, files=saved, checksums=sums)
 
     def _make_room(self, draft: Draft) -> list[str]:
         """Drop the checkpoints that leave the smallest gaps. Return the new one, if it stays."""

@@ -144,6 +144,7 @@ def _setup(path: Path, run: RunInfo) -> dict[str, Any]:
         options |= run.rules["values"]  # As they were trained, whatever the defaults are now.
     if run.hyperparameters.get("gamma") is not None:
         del options["gamma"]  # Shaping follows the learner's.
+    measure = _final(path, run)[0]
     return {
         "env_id": run.env_id,
         **options,
@@ -154,7 +155,11 @@ def _setup(path: Path, run: RunInfo) -> dict[str, Any]:
         "stages": [{k: v for k, v in stage.items() if k != "steps"} for stage in run.stages],
         "budget": run.budget or {"steps": float(f"{run.steps:.2g}")},
         "finished": not run.left,
-        "measure": _final(path, run)[0],
+        "measure": measure,
+        # Curves are averaged, so those of a group must be measured alike.
+        "curve": None if run.measure == measure else run.measure,
+        "curve's simulations": run.measured.get("simulations"),
+        "opponent's fingerprint": run.measured.get("opponent_fingerprint"),
     }
 
 

@@ -2,8 +2,7 @@
 
 import dataclasses
 import os
-import zipfile
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -24,7 +23,6 @@ NETWORK_FILE = "network.onnx"  # Of AlphaZero.
 AGENT_FILES = (WEIGHTS_FILE, MODEL_FILE, NETWORK_FILE)  # The first that a folder has plays for it.
 STATISTICS_FILE = "vecnormalize.pkl"  # Of a model that was trained under SB3's `VecNormalize`.
 MAX_RUN_BYTES = 8 * MAX_OPTIONS_BYTES  # Stages and the final evaluation repeat the options.
-_ARCHIVES = (".zip", ".npz", ".pt", ".pth")
 
 
 @dataclasses.dataclass
@@ -52,10 +50,12 @@ class RunInfo:
         has what they began as.
     :param rules: The `values` of all rules, defaults included, and for a user's game a
         `fingerprint` of how it plays.
-    :param measured: How `evaluations` are measured: the figure's `key`, the `opponent`, and the
-        steps `since` which the game has been the same.
+    :param measured: How `evaluations` are measured: the figure's `key`, the `opponent`, the
+        steps `since` which the game has been the same, and AlphaZero's `simulations`. An opponent
+        that is no built-in one also leaves an `opponent_fingerprint`.
     :param tracking: The `evaluate_every` and `keep` that the run was given.
     :param files: Those that the learner wrote in the last save, if the run says so.
+    :param checksums: The CRC-32 of those among them that nothing but a save writes.
     """
 
     env_id: str
@@ -79,6 +79,7 @@ class RunInfo:
     measured: dict[str, Any] = dataclasses.field(default_factory=dict)
     tracking: dict[str, int] = dataclasses.field(default_factory=dict)
     files: list[str] | None = None
+    checksums: dict[str, int] = dataclasses.field(default_factory=dict)
 
 
 def holds_model(folder: Path) -> bool:
@@ -139,22 +140,6 @@ def _naming_faults(path: Path) -> Iterator[None]:
         raise ValueError(f"{path}: {error}") from None
 
 
-def check_archives(folder: Path, names: Iterable[str]) -> None:
-    """Verify the checksums in saved files, which `torch.load`, for one, never looks at."""
-    for path in (folder / name for name in names if name.endswith(_ARCHIVES)):
-        if not (path.is_file() and zipfile.is_zipfile(path)):
-            continue  # Its own loader says what is wrong with it.
-        try:
-            with zipfile.ZipFile(path) as archive:
-                if sum(part.file_size for part in archive.infolist()) > files.MAX_ARRAY_BYTES:
-                    continue  # Unpacking it could take for ever.
-                is_sound = archive.testzip() is None
-        except Exception:  # Damage surfaces as almost any kind of error.
-            is_sound = False
-        if not is_sound:
-            raise ValueError(f"{path} is damaged: its content doesn't match its checksums")
-
-
 def _checked(content: dict[str, Any]) -> RunInfo:
     left = checks.mapping("left", content.get("left", {}))
     curve = content.get("curve", [])
@@ -193,6 +178,7 @@ def _checked(content: dict[str, Any]) -> RunInfo:
         measured=mapping("measured"),
         tracking={name: checks.integer(name, n, 0) for name, n in mapping("tracking").items()},
         files=None if saved is None else transaction.checked_names("files", saved),
+        checksums=mapping("checksums"),
     )
 
 

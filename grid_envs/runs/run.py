@@ -22,15 +22,9 @@ from grid_envs.registry import Family
 from grid_envs.runs import flags, history, transaction
 from grid_envs.runs.budget import Meter, unspent
 from grid_envs.runs.checkpoints import Player, Saver, saved_files, warning_on_failure
+from grid_envs.runs.checksums import check_files
 from grid_envs.runs.claiming import Claim
-from grid_envs.runs.folder import (
-    RUN_FILE,
-    RunInfo,
-    check_archives,
-    holds_model,
-    read_figures,
-    write_run,
-)
+from grid_envs.runs.folder import RUN_FILE, RunInfo, holds_model, read_figures, write_run
 from grid_envs.runs.stopping import StopRequests
 from grid_envs.runs.stored_options import storable_options
 from grid_envs.runs.tracking import EVALUATION_SEED, Tracker, stored_best
@@ -375,7 +369,7 @@ class Run:
             self.rules_changed = history.resume_game(
                 self.path, stored, wanted.env_options, self.may_differ, curriculum
             )
-        check_archives(self.path, saved_files(self.path, stored))
+        check_files(self.path, stored, saved_files(self.path, stored))
         stored.settings = wanted.settings
         self.info = stored
 

@@ -8,7 +8,8 @@ from typing import Literal
 
 from grid_envs.core.making import make_options
 from grid_envs.core.origin import Origin
-from grid_envs.runs.folder import AGENT_FILES, RunInfo, read_figures, read_run
+from grid_envs.runs.checksums import check_played_file
+from grid_envs.runs.folder import AGENT_FILES, NETWORK_FILE, RunInfo, read_figures, read_run
 from grid_envs.runs.transaction import await_whole
 from grid_envs.support.files import RUN_FILE
 
@@ -23,13 +24,19 @@ def stored_file(path: Path) -> Path:
     await_whole(path if path.is_dir() else path.parent)
     if not path.exists():
         raise FileNotFoundError(f"{path} is missing")
-    if not path.is_dir():
-        return path
+    file = _agent_file(path) if path.is_dir() else path
+    # The other kinds are archives, whose own checksums are verified as they are read.
+    if file.name == NETWORK_FILE and file.with_name(RUN_FILE).is_file():
+        check_played_file(file)
+    return file
+
+
+def _agent_file(folder: Path) -> Path:
     for name in AGENT_FILES:
-        if (path / name).exists():
-            return path / name
-    read_figures(path)  # This explains a folder that is no run at all.
-    raise FileNotFoundError(f"{path} holds neither {' nor '.join(AGENT_FILES)}")
+        if (folder / name).exists():
+            return folder / name
+    read_figures(folder)  # This explains a folder that is no run at all.
+    raise FileNotFoundError(f"{folder} holds neither {' nor '.join(AGENT_FILES)}")
 
 
 def kind_of(file: Path) -> Kind:

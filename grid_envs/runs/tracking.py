@@ -107,6 +107,7 @@ class Tracker:
             info.measured = _measured_by_name(info, own) | info.measured
             checks.integer("the curve's since", info.measured["since"], 0)
             self._opponent = self._kept_opponent(opponent)
+            self._require_same_play()
             return
         choices = (opponent, info.env_options.get("opponent"), default_opponent, own)
         self._opponent = next((each for each in choices if each is not None), None)
@@ -124,6 +125,8 @@ class Tracker:
         if self._curve is None or self._curve_options is not info.env_options:
             self._curve = self._new_curve()
             self._curve_options = info.env_options
+            if self._opponent is not None and not _is_storable(info, self._opponent):
+                info.measured["opponent_fingerprint"] = self._opponent_fingerprint(self._curve)
         with consenting(*self._consent):
             point = self._curve.point(agent, should_stop)
         if point is not None:
@@ -165,15 +168,38 @@ class Tracker:
                     f"{self._info.measure}. Leave the opponent out, or choose another folder"
                 )
             return given
-        try:
-            with consenting(*self._consent):
-                checked_game(self._info.env_id, self._info.env_options | {"opponent": kept})
-        except (TypeError, ValueError):
+        if not _is_storable(self._info, kept, self._consent.trust):
             raise ValueError(
                 f"the run's curve is against {checks.brief(kept)}, which is no built-in agent: "
                 "give that opponent again"
-            ) from None
+            )
         return kept
+
+    def _require_same_play(self) -> None:
+        """Many functions, networks or files go by one name, so they are known by their moves."""
+        kept = self._info.measured.get("opponent_fingerprint")
+        if kept is None or self._consent.named:  # Under other options it plays other games.
+            return
+        if self._opponent_fingerprint(self._new_curve()) != kept:
+            raise ValueError(
+                f"can't resume with this {name_of(self._opponent)} as the opponent: it plays other "
+                "moves than the one of that name in the run's curve. Give that one, or choose "
+                "another folder. To go on all the same, give may_differ=['opponent']"
+            )
+
+    def _opponent_fingerprint(self, curve: Curve) -> str | None:
+        with consenting(*self._consent):
+            return curve.opponent_fingerprint()
+
+
+def _is_storable(info: RunInfo, opponent: object, trust: bool = False) -> bool:
+    """Whether a `run.json` may name the opponent: with no trust, only a built-in agent."""
+    try:
+        with consenting(trust):
+            checked_game(info.env_id, info.env_options | {"opponent": opponent})
+    except (TypeError, ValueError):
+        return False
+    return True
 
 
 def stored_best(folder: Path) -> RunInfo | None:

@@ -32,7 +32,7 @@ from grid_envs.sb3.origins import env_origin, keep_origin, own_origin, own_stati
 from grid_envs.support import checks
 from grid_envs.support.console import tell
 from grid_envs.support.files import replacing
-from grid_envs.support.torch_modules import uncompiled
+from grid_envs.support.torch_modules import named_as_in, uncompiled
 
 _HISTORY = "grid_envs_run"
 _COMPILED = "OptimizedModule"  # What `torch.compile` wraps a policy in. It is no layer.
@@ -87,6 +87,13 @@ def _go_on(model: BaseAlgorithm, file: ModelFile, run: Run) -> None:
     assert env is not None
     saved = file.get(_HISTORY, {})
     descends = saved.get("checkpoints", [None])[-1] in history.get("checkpoints", [])
+    # A run that lists its files saved them and its figures as one.
+    if run.info.files is not None and file["num_timesteps"] < run.info.steps:
+        raise ValueError(
+            f"{file.path} is not the file that the run saved: it has {file['num_timesteps']:,} "
+            f"steps, and the run has {run.info.steps:,}. Put that file back, or load this one and "
+            "train it into another folder"
+        )
     if not descends or model not in _going:
         check_for_correct_spaces(env, file["observation_space"], file["action_space"])
         _check_wrappers(own_origin(file), env_origin(env))
@@ -144,7 +151,8 @@ def _set_parameters(model: BaseAlgorithm, parameters: dict[str, Any]) -> None:
     policy = model.policy
     model.policy = uncompiled(policy)
     try:
-        model.set_parameters(parameters, device=model.device)
+        weights = named_as_in(model.policy, parameters["policy"])
+        model.set_parameters(parameters | {"policy": weights}, device=model.device)
     finally:
         model.policy = policy
 
