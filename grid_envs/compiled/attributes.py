@@ -86,7 +86,11 @@ def _shared(name: str, value: object, checked: bool) -> object:
     try:
         type_of(value)
     except TypeError as error:
-        cure = "remove its decorator" if callable(value) else "make it a tuple or an array"
+        cure = "make it a tuple or an array"
+        if callable(value):
+            cure = "make it a plain method, and remove its decorator if it has one"
+        if isinstance(value, tuple) and hasattr(value, "_fields"):
+            cure = "make it a tuple or an array, or read the part that you need in a property"
         verb = "holds" if isinstance(value, tuple) else "is"
         raise _Refusal(f"self.{name} {verb} {error}: {cure}") from None
     return _read_only(value) if checked else value

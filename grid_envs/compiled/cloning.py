@@ -11,7 +11,7 @@ import numpy as np
 from numba import types
 from numba.core import ir, typed_passes, untyped_passes
 from numba.core.compiler import CompileResult
-from numba.core.compiler_machinery import FunctionPass, PassManager, register_pass
+from numba.core.compiler_machinery import AnalysisPass, FunctionPass, PassManager, register_pass
 from numba.core.dispatcher import Dispatcher
 from numba.core.errors import TypingError
 from numba.extending import overload_attribute
@@ -22,6 +22,7 @@ from grid_envs.compiled.digest import Function
 from grid_envs.compiled.intrinsics import NumbaType, Signature, State
 from grid_envs.compiled.jit import OPTIONS, with_unique_symbol
 from grid_envs.compiled.parts import Part, PartCompiler
+from grid_envs.compiled.recursion import AllowRecursion
 
 _UNCHECKED = OPTIONS | {"forceinline": True}
 _CHECKED = _UNCHECKED | {"_nrt": True, "boundscheck": True, "error_model": "python"}
@@ -48,19 +49,21 @@ class Cloner:
 
         names: dict[str, object] = {"__name__": __name__}
         cells = tuple(CellType() for _ in plain.__closure__ or ())
-        copy = FunctionType(plain.__code__, names, None, plain.__defaults__, cells)
-        copy.__kwdefaults__ = plain.__kwdefaults__
+        copy = FunctionType(plain.__code__, names, None, None, cells)
+        attributes = digest.attributes(plain.__code__)
+        copy.__defaults__ = tuple(self._copy(each, attributes) for each in plain.__defaults__ or ())
+        keywords = (plain.__kwdefaults__ or {}).items()
+        copy.__kwdefaults__ = {name: self._copy(value, attributes) for name, value in keywords}
         self._clones[function] = _Clone(  # Before its names are filled in, as it may call itself.
             with_unique_symbol(copy),
             self._options,
             getattr(function, "locals", {}),
             digest.declared_signatures(function),
         )
-        attributes = digest.attributes(plain.__code__)
         for name, value in digest.globals_of(plain).items():
             names[name] = self._copy(value, attributes)
-        for cell, original in zip(cells, plain.__closure__ or (), strict=True):
-            cell.cell_contents = self._copy(original.cell_contents, attributes)
+        for cell, value in zip(cells, digest.closure_of(plain), strict=True):
+            cell.cell_contents = self._copy(value, attributes)
         return self._clones[function]
 
     def _copy(self, value: object, attributes: list[str]) -> object:
@@ -73,6 +76,8 @@ class Cloner:
                 others = [each for each in attributes if each != name]  # Modules may form a ring.
                 setattr(module, name, self._copy(vars(value)[name], others))
             return module
+        if isinstance(value, tuple):
+            return getattr(value, "_make", tuple)(self._copy(item, attributes) for item in value)
         if type(value) is np.ndarray:
             return value.copy(order="K")
         if isinstance(getattr(value, "class_type", None), types.ClassType):
@@ -105,14 +110,37 @@ class _Clone(Part):
 class _CloneCompiler(PartCompiler):
     def define_pipelines(self) -> list[PassManager]:
         (passes,) = super().define_pipelines()
+        passes.add_pass_after(AllowRecursion, untyped_passes.InlineInlinables)
+        passes.add_pass_after(_RefuseOverrides, typed_passes.NopythonTypeInference)
         if self.state.flags.boundscheck:
             passes.add_pass_after(_CheckFlat, untyped_passes.LiteralPropagationSubPipelinePass)
-            passes.finalize()
+        passes.finalize()
         return [passes]
 
     def compile_extra(self, function: FunctionType) -> CompileResult:
         with failures.noting(function):
             return super().compile_extra(function)
+
+
+@register_pass(mutates_CFG=False, analysis_only=True)
+class _RefuseOverrides(AnalysisPass):  # type: ignore[misc]
+    """Numba treats all named tuples and enums alike, whatever special methods their class has."""
+
+    _name = "grid_envs_refuse_overrides"
+
+    def __init__(self) -> None:
+        super().__init__()
+
+    def run_pass(self, state: State) -> bool:
+        for kind in state.typemap.values():
+            is_made = isinstance(kind, types.NamedTupleClass)
+            if not (is_made or isinstance(kind, types.BaseNamedTuple | types.EnumMember)):
+                continue
+            for name in digest.special_methods(kind.instance_class):
+                if is_made or name != "__new__":
+                    method = f"{kind.instance_class.__name__}.{name}"
+                    raise TypingError(f"compiled code would ignore {method}: use a plain function")
+        return False
 
 
 @register_pass(mutates_CFG=False, analysis_only=False)

@@ -33,8 +33,12 @@ _SETTINGS = (
     *("BOUNDSCHECK", "DEBUG_JIT", "DEBUGINFO_DEFAULT", "ENABLE_AVX"),
     *("LOOP_VECTORIZE", "OPT", "SLP_VECTORIZE", "USING_SVML"),
 )
-_PLAIN = (type(None), int, float, complex, str, bytes, range, slice, np.dtype, enum.Enum)
+_PLAIN = (type(None), int, float, complex, str, bytes, range, slice, np.dtype)
 _NAMED = (FunctionType, BuiltinFunctionType, MethodType, np.ufunc, type(np.sum))
+_SPECIAL_METHODS = (
+    *("__new__", "__eq__", "__ne__", "__lt__", "__le__", "__gt__", "__ge__"),
+    *("__bool__", "__len__", "__getitem__", "__iter__", "__contains__"),
+)
 
 Function = Callable[..., Any]
 F = TypeVar("F", bound=Function)
@@ -45,6 +49,10 @@ class Survey(NamedTuple):
 
     digest: str
     callees: list[Function]
+
+
+class Unassigned:
+    """Stands in for an outer variable that has no value yet."""
 
 
 _OURS: dict[Function, Survey | None] = {}
@@ -107,6 +115,8 @@ def of_type(kind: NumbaType) -> str:
     if isinstance(kind, types.BaseTuple):
         named = _of_class(kind.instance_class) if isinstance(kind, types.BaseNamedTuple) else None
         return digest(named, [of_type(member) for member in kind])
+    if isinstance(kind, types.EnumMember | types.EnumClass | types.NamedTupleClass):
+        return digest(str(kind), _of_class(kind.instance_class))
     if isinstance(kind, types.TypeRef):
         return digest("the type", of_type(kind.instance_type))
     return str(kind)
@@ -134,6 +144,28 @@ def globals_of(plain: FunctionType) -> dict[str, object]:
     """The values of the global names that a function reads."""
     read = names(plain.__code__, "LOAD_GLOBAL")
     return {name: plain.__globals__[name] for name in read if name in plain.__globals__}
+
+
+def closure_of(plain: FunctionType) -> list[object]:
+    """The values of the outer variables that a function reads."""
+    values = []
+    for cell in plain.__closure__ or ():
+        try:
+            values.append(cell.cell_contents)
+        except ValueError:
+            values.append(Unassigned())
+    return values
+
+
+def special_methods(cls: type) -> list[str]:
+    """Those of a named tuple or enum that a user wrote, and that Numba has its own version of."""
+    methods = {name: python_function(getattr(cls, name, None)) for name in _SPECIAL_METHODS}
+    # `namedtuple` writes a `__new__` too, under the name of a module that it makes up.
+    return [
+        name
+        for name, method in methods.items()
+        if method and not str(method.__module__).startswith("namedtuple_")
+    ]
 
 
 def python_function(value: object) -> FunctionType | None:
@@ -175,12 +207,11 @@ def _survey(function: Function) -> Survey:
         manner = function.targetoptions, function.locals, declared_signatures(function)
     code = plain.__code__
     callees: list[Function] = []
-    closure = [cell.cell_contents for cell in plain.__closure__ or ()]
     inputs = (
         code,
         plain.__defaults__,
         tuple((plain.__kwdefaults__ or {}).items()),
-        *closure,
+        *closure_of(plain),
         *globals_of(plain).items(),
     )
     described = _describe(inputs, attributes(code), callees)
@@ -189,6 +220,8 @@ def _survey(function: Function) -> Survey:
 
 def _describe(value: object, attributes: list[str], callees: list[Function]) -> object:
     """Plain data that tells a value from any other. Functions in it are added to `callees`."""
+    if isinstance(value, enum.Enum):
+        return _of_class(type(value)), value.name
     if isinstance(value, _PLAIN):
         return value
     if isinstance(value, tuple):
@@ -199,7 +232,8 @@ def _describe(value: object, attributes: list[str], callees: list[Function]) -> 
         return value.dtype, value.shape, hashlib.sha256(value.tobytes()).digest()
     if isinstance(value, CodeType):
         shape = (value.co_code, value.co_exceptiontable, value.co_names, value.co_varnames)
-        return shape, _describe(value.co_consts, attributes, callees)
+        parameters = (value.co_argcount, value.co_kwonlyargcount, value.co_flags)
+        return shape, parameters, _describe(value.co_consts, attributes, callees)
     if isinstance(value, ModuleType):
         if is_toolchain(value):
             return value.__name__
@@ -226,6 +260,8 @@ def _describe(value: object, attributes: list[str], callees: list[Function]) -> 
 
 
 def _of_class(cls: type) -> object:
-    members = list(cls) if issubclass(cls, enum.Enum) else None
+    members = None
+    if issubclass(cls, enum.Enum):
+        members = [(name, member.value) for name, member in cls.__members__.items()]
     fields = getattr(cls, "_fields", None), getattr(cls, "_field_defaults", None)
-    return cls.__module__, cls.__qualname__, fields, members
+    return cls.__module__, cls.__qualname__, fields, members, special_methods(cls)

@@ -8,34 +8,52 @@ import linecache
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from types import FunctionType
+from types import CodeType, FunctionType
 from typing import NamedTuple
+
+from numba.core.errors import TypingError
 
 from grid_envs.errors import RulesError, is_out_of_memory
 
 _GUIDE = "The guide 'Adding a game' lists what compiles."
 _COLOUR = re.compile(r"\x1b\[[\d;]*m")
+_QUOTED_SOURCE = re.compile(r'File ".*", line \d+:\n(?:.*\n){1,5}?\s*\^')
 _LONGEST_CAUSE = 200
 
 # A pattern in Numba's message, and the cause with its cure. The first one that matches is used.
 _CAUSES = {
     r"'(\w+)'.*failures\.JitClass": r"\1 is a jitclass, whose indexes can't be checked: "
     "use a NamedTuple and plain functions",
+    r"'(\w+)'.*digest\.Unassigned": r"\1 has no value yet",
     r"(reading self\.\w+ raised|self\.\w+ (is|holds)|self has no|flat needs) .*": r"\g<0>",
+    r"compiled code would ignore .*": r"\g<0>",
     r"global name 'super'|LOAD_SUPER_ATTR|'__class__'": "super() doesn't compile: give the "
     "parent's method a second name in your class, as in `plain_play = Parent.play`",
     r"global name '(\w+)'.*<class '(list|dict|set)'>": r"the global \1 is a \2: make it a tuple "
     "or an array",
     r"reflected (list|set).*variable '(\w+)' in globals": r"the global \2 is a \1: make it a "
     "tuple or an array",
+    r"OverloadSelector.*\((List|Set)\(": "it reads a global list or set: make that a tuple or an "
+    "array",
+    r"global name '(\w+)'.*<class 'tuple'>": r"the tuple \1 holds something other than numbers, "
+    "strings, tuples and arrays",
     r"global name '(\w+)'.*<class 'type'>|Unknown attribute '\w+' of type typeref": "classes "
-    "don't compile, but for NamedTuple and Enum: use numbers, tuples and arrays",
+    "don't compile, but for NamedTuple and Enum: use numbers, tuples and arrays, and read a "
+    "game's constants through self",
     r"global name '(\w+)'.*<class '([\w.]+)'>": r"\1 is a \2, which compiled code can't use: "
     "use plain functions, numbers, tuples and arrays",
     r"name '(\w+)' is not defined": r"the name \1 is not defined",
     r">>> (setitem|i\w+)\(readonly|Cannot modify readonly": "an array of self or a global is "
     "readonly here: keep all that changes in the board",
     r"resolve setattr": "attributes can't be set here: keep all that changes in the board",
+    r"opcode \(STORE_(GLOBAL|DEREF)\)": "globals can't be set here: keep all that changes in the "
+    "board",
+    r"opcode \(IMPORT_NAME\)": "import doesn't compile: move it to the top of the file",
+    r"opcode \(UNPACK_EX\)": "unpacking with * doesn't compile: index or slice it",
+    r"Cannot bind .* to signature '(.*)' due to \"TypeError: (.*)\"": r"a call doesn't fit the "
+    r"parameters \1: \2",
+    r"runaway recursion": "the type of a recursive call's result is unknown: return a plain value "
+    "in the case that ends the recursion",
     r"yield in a closure": "a generator expression doesn't compile: write a list comprehension "
     "or a loop",
     r"Cannot unify (.*) and (.*) for '([A-Za-z_]\w*)": r"\3 is both \1 and \2: give each "
@@ -51,6 +69,10 @@ _CAUSES = {
     r"unsupported NumPy function '([\w.]+)'": r"\1 doesn't compile: write it with loops",
     r"Only accept returning of array|NRT required": "with CHECKED = False nothing may allocate or "
     "return an array: fill one that is passed in",
+    r">>> ([gs]etitem)\(array\(.*?\), (\w*Tuple\(.*)?float\d+": r"\1 doesn't compile for "
+    "these types, since an index is a float: divide with //, or wrap it in int()",
+    r">>> getitem\(Tuple\(": "a tuple whose items differ in type or length needs a constant index: "
+    "use an array, or if and elif",
     r">>> (\w+)\((.*)\)": r"\1 doesn't compile for these types: \2",
 }
 
@@ -60,7 +82,7 @@ class JitClass:
 
 
 class _Failure(NamedTuple):
-    function: FunctionType
+    code: CodeType
     error: Exception
 
 
@@ -73,12 +95,12 @@ def noting(function: FunctionType) -> Iterator[None]:
     try:
         yield
     except Exception as error:
-        _FAILURES.append(_Failure(function, error))
+        _FAILURES.append(_Failure(function.__code__, error))
         raise
 
 
 @contextmanager
-def explaining(title: str, usage: str) -> Iterator[None]:
+def explaining(title: str, method: CodeType, usage: str) -> Iterator[None]:
     """Around the compiling of a method: turn a failure into a short `RulesError`.
 
     :param usage: What the method must take and return.
@@ -91,8 +113,11 @@ def explaining(title: str, usage: str) -> Iterator[None]:
         cause = _cause(error)
         # Each caller fails for the same cause. Other failures were tries that Numba got round.
         failure = next((each for each in _FAILURES if _cause(each.error) == cause), None)
-        if failure is None:
-            raise RulesError(f"{title} can't be compiled: it must take {usage}") from error
+        if failure is None and not isinstance(error, TypingError):
+            raise RulesError(f"{title} can't be compiled: {cause}") from error
+        if failure is None:  # It doesn't fit the code that calls it.
+            cause = f"it must take {usage}"
+            failure = _Failure(method, error)
         lines = [f"{title} can't be compiled: {cause}", *_place(failure), _GUIDE]
         raise RulesError("\n".join(lines)) from None
     finally:
@@ -108,7 +133,7 @@ def not_a_method(title: str, value: object) -> RulesError:
 
 def _place(failure: _Failure) -> list[str]:
     """The line that failed, as a traceback shows it."""
-    code = failure.function.__code__
+    code = failure.code
     location = getattr(failure.error, "loc", None)
     if location is not None and location.filename == code.co_filename:
         line = location.line
@@ -122,7 +147,7 @@ def _place(failure: _Failure) -> list[str]:
 
 
 def _cause(error: Exception) -> str:
-    message = _COLOUR.sub("", str(error))
+    message = _QUOTED_SOURCE.sub("", _COLOUR.sub("", str(error)))
     for pattern, cause in _CAUSES.items():
         if found := re.search(pattern, message):
             return found.expand(cause)[:_LONGEST_CAUSE]

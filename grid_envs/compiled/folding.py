@@ -26,7 +26,7 @@ class FoldingCompiler(Compiler):  # type: ignore[misc]
 class FoldTests(FunctionPass):  # type: ignore[misc]
     """Puts constants in place of what the types decide. Numba then prunes the branches by them.
 
-    That is a scope's flag, a named tuple's field that is None, and `array is None`.
+    That is a scope's flag, a scope's or named tuple's field that is None, and `array is None`.
     """
 
     _name = "grid_envs_fold_tests"
@@ -50,25 +50,28 @@ def _constant_for(state: State, expression: object) -> ir.Const | None:
     if not isinstance(expression, ir.Expr):
         return None
     if expression.op == "getattr":
-        owner = _argument_type(state, expression.value)
+        owner = argument_type(state, expression.value)
         if isinstance(owner, ScopeType) and expression.attr in owner.flags:
             return ir.Const(owner.flags[expression.attr], expression.loc)
+        if isinstance(owner, ScopeType) and owner.fields.get(expression.attr) == types.none:
+            return ir.Const(None, expression.loc)
         is_field = isinstance(owner, types.BaseNamedTuple) and expression.attr in owner.fields
         if is_field and owner[owner.fields.index(expression.attr)] == types.none:
             return ir.Const(None, expression.loc)
     if expression.op == "binop" and expression.fn in (operator.is_, operator.is_not):
-        right = _definition(state, expression.rhs)
+        right = definition(state, expression.rhs)
         is_test_for_none = isinstance(right, ir.Const) and right.value is None
-        if is_test_for_none and isinstance(_argument_type(state, expression.lhs), types.Array):
+        if is_test_for_none and isinstance(argument_type(state, expression.lhs), types.Array):
             return ir.Const(expression.fn is operator.is_not, expression.loc)
     return None
 
 
-def _argument_type(state: State, variable: ir.Var) -> NumbaType:
+def argument_type(state: State, variable: ir.Var) -> NumbaType:
     """The type of the argument that a variable holds throughout, or else None."""
-    definition = _definition(state, variable)
-    return state.args[definition.index] if isinstance(definition, ir.Arg) else None
+    source = definition(state, variable)
+    return state.args[source.index] if isinstance(source, ir.Arg) else None
 
 
-def _definition(state: State, variable: ir.Var) -> object:
+def definition(state: State, variable: ir.Var) -> object:
+    """What is assigned to a variable, or None if more than one thing is."""
     return ir_utils.guard(ir_utils.get_definition, state.func_ir, variable)

@@ -23,6 +23,7 @@ from grid_envs.compiled.scopes import BoundMethodType, ScopeType
 _HELD = (
     *(types.Number, types.Boolean, types.NoneType, types.UnicodeType, types.Bytes),
     *(types.EnumMember, types.NumberClass, types.DType, types.Array, types.Record),
+    *(types.EnumClass, types.NamedTupleClass),
 )
 
 
@@ -173,6 +174,8 @@ def type_of(value: object) -> NumbaType:
             kind = None
         if isinstance(kind, _HELD):
             return kind
+    if isinstance(value, int):
+        raise TypeError("a number of over 64 bits")
     raise TypeError(f"a {type(value).__name__}")
 
 

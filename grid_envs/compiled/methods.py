@@ -114,6 +114,7 @@ class Method(Linked):
         self._scope = scope_for(owner, name, checked)
         if name not in self._scope.kind.methods:
             raise failures.not_a_method(self.title, getattr(owner, name))
+        self._code = getattr(owner, name).__code__
         super().__init__(caller, _CALL, (BoundMethod(self._scope, name), board, out))
 
     def fingerprint(self) -> str:
@@ -125,7 +126,7 @@ class Method(Linked):
         _invoke_once(self.address, board.ravel().view(np.int8), seat, out.ravel().view(np.int8))
 
     def bitcode(self) -> bytes:
-        with failures.explaining(self.title, self._usage):
+        with failures.explaining(self.title, self._code, self._usage):
             return super().bitcode()
 
 

@@ -3,7 +3,7 @@
 import math
 import multiprocessing
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from numba.core import event
@@ -20,6 +20,21 @@ class Notice(event.Listener):  # type: ignore[misc]
         self._began = -math.inf
         self._last_seen = -math.inf
         self._is_told = False
+        self._show: Callable[[str], None] = _tell
+
+    @contextmanager
+    def shown_by(self, show: Callable[[str], None]) -> Iterator[None]:
+        """Around code that has taken over the terminal, where a line would spoil the screen."""
+        before = self._show
+        self._show = show
+        try:
+            yield
+        finally:
+            self._show = before
+
+    def forget(self) -> None:
+        """The line is no longer in view, so any more compiling is a new wait."""
+        self._last_seen = -math.inf
 
     @contextmanager
     def watching(self) -> Iterator[None]:
@@ -40,9 +55,13 @@ class Notice(event.Listener):  # type: ignore[misc]
         if self._last_seen - self._began > PATIENCE and not self._is_told:
             self._is_told = True
             if multiprocessing.parent_process() is None:
-                from grid_envs.support.console import tell  # It loads Rich, which is slow.
+                self._show(MESSAGE)
 
-                tell(MESSAGE)
+
+def _tell(message: str) -> None:
+    from grid_envs.support.console import tell  # It loads Rich, which is slow.
+
+    tell(message)
 
 
 NOTICE = Notice()

@@ -2,7 +2,7 @@
 
 A part is compiled for the types of the values alone, and reads each through a function that it
 only declares. `linking.py` defines those functions, so one part serves every board size. Booleans
-are the exception: they are known from the start, and a branch that one rules out is not compiled.
+and None are known from the start, and a branch that one of them rules out is not compiled.
 """
 
 from collections.abc import Mapping, Sequence

@@ -19,6 +19,7 @@ from prompt_toolkit.keys import Keys
 from prompt_toolkit.output import Output, create_output
 from prompt_toolkit.renderer import CPR_Support
 
+from grid_envs.compiled.notice import NOTICE
 from grid_envs.support import files, signals
 from grid_envs.support.console import is_terminal
 from grid_envs.ui import notebook
@@ -54,15 +55,25 @@ class Screen:
     def __init__(self, output: Output) -> None:
         self.output = output
         self.frame = ""
+        self._focus = 0
 
     def draw(self, frame: str, focus: int = 0, prompt: str | None = None) -> None:
         """Show a frame. With a `prompt`, the line below it is kept for that, and for typing."""
         self.frame = frame
+        self._focus = focus
+        self._write(prompt)
+        NOTICE.forget()
+
+    def note(self, line: str) -> None:
+        """Show a line in the prompt's place, until the next frame."""
+        self._write(line)
+
+    def _write(self, prompt: str | None) -> None:
         height = shutil.get_terminal_size().lines
         self.output.hide_cursor()
         self.output.disable_autowrap()
         below = "" if prompt is None else f"\r\n{prompt}"
-        self.output.write_raw(redrawing(frame, height - bool(below), focus) + below)
+        self.output.write_raw(redrawing(self.frame, height - bool(below), self._focus) + below)
         self.output.flush()
 
 
@@ -148,7 +159,10 @@ def full_screen() -> Iterator[Screen]:
     output = create_output(sys.stdout)
     screen = Screen(output)
     try:  # Being killed should unwind this block too.
-        with signals.handling([signal.SIGTERM], lambda number, _: sys.exit(128 + number)):
+        with (
+            signals.handling([signal.SIGTERM], lambda number, _: sys.exit(128 + number)),
+            NOTICE.shown_by(screen.note),
+        ):
             output.enter_alternate_screen()
             yield screen
     finally:
