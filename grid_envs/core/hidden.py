@@ -54,7 +54,9 @@ def why_hidden(game: Game) -> str | None:
         return "it sets HIDDEN = True" if declared else None
     if is_built_in(game) or not defines(game, "observe"):
         return None
-    return trial(specimen_of(game))
+    # The other observations of a built-in game sum up its first, and keep no secret by that.
+    is_inherited = type(game).observe.__module__.startswith("grid_envs.")
+    return trial(specimen_of(game, game.OBSERVATIONS[0] if is_inherited else ""))
 
 
 @functools.lru_cache(maxsize=64)

@@ -19,7 +19,7 @@ from grid_envs.core.rulebook import Rulebook
 from grid_envs.core.streams import draw_each, seeded_streams
 from grid_envs.support.arrays import Bools, Bytes, Floats, Ints, Struct, Words
 
-_SPECIMEN = "_grid_envs_specimen"  # The attribute in which a game keeps its own.
+_SPECIMENS = "_grid_envs_specimens"  # The attribute in which a game keeps its own.
 
 
 @dataclass(frozen=True)
@@ -33,16 +33,20 @@ class Specimen:
     key: object
 
 
-def specimen_of(game: Game) -> Specimen:
-    """The specimen of a game. What else an env asks of the game, such as rewards, is left out."""
-    if _SPECIMEN not in vars(game):
+def specimen_of(game: Game, observation: str = "") -> Specimen:
+    """The specimen of a game. What else an env asks of the game, such as rewards, is left out.
+
+    :param observation: One of the game's `OBSERVATIONS`, in place of the one that the env uses.
+    """
+    kept: dict[str, Specimen] = vars(game).setdefault(_SPECIMENS, {})
+    observation = observation or game.use.observation or game.OBSERVATIONS[0]
+    if observation not in kept:
         given = {name: getattr(game, name) for name in field_names(type(game))}
-        given["observation"] = game.use.observation or game.OBSERVATIONS[0]
+        given["observation"] = observation
         unused = {"opponent": None, "starts": None, "shaping": None}
         book = Rulebook(Options[Game].parse(registry.family_of(type(game)), given | unused))
-        vars(game)[_SPECIMEN] = Specimen(book, (type(game), repr(given), book.key))
-    specimen: Specimen = vars(game)[_SPECIMEN]
-    return specimen
+        kept[observation] = Specimen(book, (type(game), repr(given), book.key))
+    return kept[observation]
 
 
 def is_built_in(game: Game) -> bool:
