@@ -7,11 +7,12 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from grid_envs.cli.flags import Json, MayDiffer, Trust
+from grid_envs.cli.flags import Json, MayDiffer, Options, Trust
 from grid_envs.cli.record_flags import Env, RecordSource, Rule
 from grid_envs.support import checks
 from grid_envs.support.console import show
 from grid_envs.support.files import check_output, replacing
+from grid_envs.support.key_values import parse_key_values
 from grid_envs.support.tables import print_table
 
 if TYPE_CHECKING:
@@ -32,6 +33,7 @@ def analyse(
     ] = None,
     seed: Annotated[int, typer.Option(min=0, help="Fixes the search.")] = 0,
     env: Env = None,
+    option: Options = None,
     rule: Rule = None,
     trust: Trust = False,
     may_differ: MayDiffer = None,
@@ -42,7 +44,7 @@ def analyse(
     from grid_envs.ui.reviewing import analyses
     from grid_envs.ui.terminal import color_allowed
 
-    record = records.load(file, rule, env_id=env)
+    record = records.load(file, rule, env_id=env, options=parse_key_values(option))
     if move is not None:
         checks.integer("--move", move, 0, len(record.actions))
     if picture is not None:

@@ -125,6 +125,7 @@ def replay(
     ] = None,
     fps: Fps = None,
     env: Env = None,
+    option: Options = None,
     rule: Rule = None,
     analyse: Analyse = None,
     trust: Trust = False,
@@ -136,7 +137,7 @@ def replay(
     from grid_envs.records.result import describe_result
     from grid_envs.ui import animation, reviewing, terminal
 
-    record = formats.load(file, rule, env_id=env)
+    record = formats.load(file, rule, env_id=env, options=parse_key_values(option))
     fps = fps or preset(record.env_id).family.fps
     if gif is not None:
         animation.check_gif(gif, file)

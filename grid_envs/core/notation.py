@@ -36,6 +36,8 @@ _WORD = re.compile(f"[^{re.escape(_PUNCTUATION)}]+")
 _SHOWN_WORD = re.compile(r"[^ \n,;]{1,40}")
 _MOVE_NUMBER = re.compile(r"(?<![0-9])(?P<number>[0-9]{1,3})(?P<mark>\.+|[):])")
 _SIGNED_NUMBER = re.compile(rf"(?<!\w)[{_DASHES}][0-9]")
+# Moves run together, then a short number: the form of solvers' test positions, with their scores.
+_SCORED = re.compile(r"\W*+(?:[0-9]{3,}+\W++[0-9]{1,2}|[0-9]{2}\W++[0-9])\W*+\Z")
 _LONGEST_SPELLING = 40  # Of what is offered to `parse_action`.
 _MOST_PASSES = 100  # That may be left out in a row.
 
@@ -100,7 +102,8 @@ class Notation:
         self._lengths = sorted({len(name) for name in self._actions}, reverse=True)
         self._pass = self._actions.get("pass")
         self._has_numbers = any(name.isdecimal() for name in names)
-        self._has_long_numbers = any(name.isdecimal() and len(name) > 1 for name in names)
+        has_long_numbers = any(name.isdecimal() and len(name) > 1 for name in names)
+        self._joins_numbers = self._has_numbers and not has_long_numbers  # As in 4453.
         clashes = any("#" in name or "//" in name for name in names)
         self._comment = _COMMENT_APART if clashes else _COMMENT
         # Punctuation that begins a name can only be skipped where no name is found.
@@ -112,12 +115,19 @@ class Notation:
     def read(self, text: str) -> list[int]:
         """The actions that a text names, legal or not."""
         text = self._comment.sub("", self._plain(text))
-        reading = _Reading(text, self._after_titles(text), len(text.rstrip(self._never_initial)))
+        start = self._after_titles(text)
+        reading = _Reading(text, start, len(text.rstrip(self._never_initial)))
         while reading.place < reading.end:
             if separators := self._separators.match(text, reading.place):
                 reading.skip_to(separators.end())
             else:
                 self._read_part(reading)
+        if self._joins_numbers and reading.number is None and _SCORED.match(text, start):
+            raise UnreadableMoveError(
+                "its last number may be a score or a move: put # before a score, and no space "
+                "before a move",
+                len(reading.moves),
+            )
         return reading.moves
 
     def with_passes(self, moves: list[int]) -> list[int]:
@@ -230,7 +240,7 @@ class Notation:
             if action is None or end > len(text):
                 continue
             splits_digits = name[-1].isdecimal() and text[end : end + 1].isdecimal()
-            if not splits_digits or (name.isdecimal() and not self._has_long_numbers):
+            if not splits_digits or (name.isdecimal() and self._joins_numbers):
                 found.append(_Found(action, end))
         return found
 

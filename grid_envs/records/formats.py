@@ -3,12 +3,14 @@
 import dataclasses
 import os
 import re
+from collections.abc import Mapping
 from pathlib import Path
 
+from grid_envs.core.making import make_options
 from grid_envs.core.notation import UnreadableMoveError
 from grid_envs.inarow.rules import RULES
 from grid_envs.records import gomoku, move_list, native, psq, sgf
-from grid_envs.records.naming import NamedGame
+from grid_envs.records.naming import NAME_THE_GAME, NamedGame
 from grid_envs.records.record import Record, outcome
 from grid_envs.support import checks, files
 from grid_envs.support.console import printable
@@ -19,7 +21,11 @@ _FILE_NAME = re.compile(r"[/\\]|\.[a-z]{2}", re.IGNORECASE)
 
 
 def load(
-    source: str | os.PathLike[str], rule: str | None = None, *, env_id: str | None = None
+    source: str | os.PathLike[str],
+    rule: str | None = None,
+    *,
+    env_id: str | None = None,
+    options: Mapping[str, object] | None = None,
 ) -> Record:
     """Read a JSON record, `.psq` file, SGF file or move list, and check every move.
 
@@ -30,8 +36,16 @@ def load(
     :param rule: `"freestyle"`, `"exact"` or `"renju"`, in place of what a five-in-a-row file
         says. One that says nothing is read as freestyle. A JSON record always keeps its own.
     :param env_id: The game of a file that doesn't name it. A file of another game is refused.
+    :param options: The rules of that game, such as `{"size": 6}`. A file that states other values
+        is refused.
     """
-    return read_strictly(source, NamedGame(env_id, rule))
+    given = checks.mapping("options", {} if options is None else options)
+    if given and env_id is None:
+        raise ValueError(f"options are those of one game: {NAME_THE_GAME}")
+    record = read_strictly(source, NamedGame(env_id, rule, given))
+    if given:
+        _require_rules(record, given, printable(str(source)))
+    return record
 
 
 def read_strictly(source: str | os.PathLike[str], named: NamedGame) -> Record:
@@ -85,6 +99,19 @@ def check_saving(record: Record, path: str | os.PathLike[str], *inputs: object) 
     """Refuse, before a game is played, a file that it can't be saved in or that is an input."""
     files.check_output(path, *inputs, endings=list(_WRITERS))
     _dumps(record, path)
+
+
+def _require_rules(record: Record, given: Mapping[str, object], source: str) -> None:
+    held = make_options(record.env_id, **record.options).rules()
+    if unused := [name for name in given if name not in held]:
+        raise ValueError(f"{unused[0]} is no rule of {record.env_id}, so it has no bearing here")
+    wanted = make_options(record.env_id, **record.options | dict(given)).rules()
+    if differing := [name for name in given if wanted[name] != held[name]]:
+        name = differing[0]
+        raise ValueError(
+            f"{source} holds a game with {name}={checks.brief(held[name])}, "
+            f"not {checks.brief(given[name])}"
+        )
 
 
 def _dumps(record: Record, path: str | os.PathLike[str]) -> str:
