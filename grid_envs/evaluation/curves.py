@@ -13,6 +13,7 @@ from grid_envs.core.consent import consenting
 from grid_envs.core.judge import MOST_QUICK_STEPS, Judge, judge_class
 from grid_envs.core.making import make_options
 from grid_envs.core.measures import measure_name
+from grid_envs.core.turn_judge import DRAW, UNFINISHED
 from grid_envs.evaluation.batches import Batches, first_seed, step_limit
 from grid_envs.evaluation.matches import play_match
 from grid_envs.evaluation.openings import Openings
@@ -123,6 +124,8 @@ class Curve:
             return None
         # No later point is cut shorter than this one's games were.
         self._least_steps = max(self._least_steps, int(results["steps"].max()))
+        if self.key == "points_rate":  # Else holding a game would count as losing it.
+            results["merit"][results["merit"] == UNFINISHED] = DRAW
         figures = self._judge.figures(results, sampling)
         point = {"value": figures[self.key], "interval": figures[f"{self.key}_interval"]}
         if unfinished := int((results["unfinished"] & (results["steps"] >= self.max_steps)).sum()):

@@ -151,8 +151,9 @@ def _set_parameters(model: BaseAlgorithm, parameters: dict[str, Any]) -> None:
     policy = model.policy
     model.policy = uncompiled(policy)
     try:
-        weights = named_as_in(model.policy, parameters["policy"])
-        model.set_parameters(parameters | {"policy": weights}, device=model.device)
+        renamed = dict(parameters)
+        renamed["policy"] = named_as_in(model.policy, parameters["policy"])
+        model.set_parameters(renamed, device=model.device)
     finally:
         model.policy = policy
 

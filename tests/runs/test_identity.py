@@ -13,6 +13,7 @@ from grid_envs.alphazero import AlphaZero
 from grid_envs.alphazero.learner import _affordable_rival
 from grid_envs.core.turn_judge import _points_tell_all
 from grid_envs.evaluation import evaluate
+from grid_envs.evaluation.curves import Curve
 from grid_envs.runs import RunInfo, comparing, curve
 from grid_envs.runs.stored import stored_file
 from grid_envs.sb3 import RunCallback, SelfPlay, make_vec_env
@@ -138,3 +139,9 @@ def test_curves_that_were_measured_differently_are_not_pooled(unlike, monkeypatc
 )
 def test_points_measure_no_game_whose_wins_are_shared(returns, expected):
     assert _points_tell_all(np.array(returns, float)) == expected
+
+
+def test_a_game_that_a_curve_has_to_stop_counts_as_a_draw():
+    stopping = Curve(GAME, {"opening": 0}, seed=0, budget={}, earlier=[{"max_steps": 1}])
+    point = stopping.point("random", lambda: False)
+    assert (point["value"], point["unfinished"]) == (0.5, 100)
