@@ -10,6 +10,7 @@ from grid_envs.compiled.digest import Function
 from grid_envs.compiled.layouts import Scope, type_of
 
 _CLONERS: dict[str, Cloner] = {}  # By the digest of the code that each has copied.
+_FAILED: set[str] = set()  # Such digests.
 
 
 def scope_for(owner: object, method: str, checked: bool) -> Scope:
@@ -40,6 +41,8 @@ def scope_for(owner: object, method: str, checked: bool) -> Scope:
 
     code = digest.of_function(*methods.values(), *functions.values())
     key = digest.digest(code, list(methods), list(functions), checked)
+    while key in _FAILED:
+        key = digest.digest(key)
     if key not in _CLONERS:
         _CLONERS[key] = Cloner(checked)
     cloner = _CLONERS[key]
@@ -51,6 +54,14 @@ def scope_for(owner: object, method: str, checked: bool) -> Scope:
         refusals=refusals,
         code=key,
     )
+
+
+def discard(scope: Scope) -> None:
+    """After a failure to compile, let the next scope for the same code begin afresh.
+
+    Numba would only repeat its error, though the lines may have moved or be in another cell.
+    """
+    _FAILED.add(scope.kind.code)
 
 
 class _Refusal(Exception):

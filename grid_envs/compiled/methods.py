@@ -17,7 +17,7 @@ from numba.core.datamodel import models
 from numba.extending import lower_builtin, register_model, type_callable
 
 from grid_envs.compiled import digest, failures, frames
-from grid_envs.compiled.attributes import scope_for
+from grid_envs.compiled.attributes import discard, scope_for
 from grid_envs.compiled.digest import Function
 from grid_envs.compiled.intrinsics import (
     Builder,
@@ -32,6 +32,7 @@ from grid_envs.compiled.jit import brief_kernel, inline, int64
 from grid_envs.compiled.layouts import BoundMethod, Linkable, Table, load_word
 from grid_envs.compiled.linking import Linked
 from grid_envs.compiled.memory import array_at, data_of
+from grid_envs.errors import RulesError
 from grid_envs.support.arrays import Array, Bytes, Floats
 
 NO_INTEGER = np.iinfo(np.int64).min
@@ -115,6 +116,7 @@ class Method(Linked):
         if name not in self._scope.kind.methods:
             raise failures.not_a_method(self.title, getattr(owner, name))
         self._code = getattr(owner, name).__code__
+        self._failure: str | None = None
         super().__init__(caller, _CALL, (BoundMethod(self._scope, name), board, out))
 
     def fingerprint(self) -> str:
@@ -126,8 +128,15 @@ class Method(Linked):
         _invoke_once(self.address, board.ravel().view(np.int8), seat, out.ravel().view(np.int8))
 
     def bitcode(self) -> bytes:
-        with failures.explaining(self.title, self._code, self._usage):
-            return super().bitcode()
+        if self._failure is not None:
+            raise RulesError(self._failure)
+        try:
+            with failures.explaining(self.title, self._code, self._usage):
+                return super().bitcode()
+        except RulesError as error:
+            self._failure = str(error)
+            discard(self._scope)
+            raise
 
 
 class _ChoiceType(types.Type):  # type: ignore[misc]

@@ -48,6 +48,7 @@ class ScopeType(types.Type):  # type: ignore[misc]
         self.methods = methods
         self.functions = functions
         self.refusals = refusals
+        self.code = code
         kinds = {name: digest.of_type(kind) for name, kind in fields.items()}
         super().__init__(f"{label}_{digest.digest(kinds, flags, refusals, code)}")
 

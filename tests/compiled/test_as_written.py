@@ -105,6 +105,7 @@ class Misleading:
     ("owner", "cause"),
     [(Overriding, r"would ignore Wrapped\.__new__"), (Misleading, "an index is a float")],
 )
-def test_a_refusal_gives_the_true_cause(owner, cause):
-    with pytest.raises(RulesError, match=rf"^.*{cause}"):
-        answer(owner())
+def test_a_refusal_gives_the_true_cause_each_time(owner, cause):
+    for _ in range(2):
+        with pytest.raises(RulesError, match=rf"^.*{cause}"):
+            answer(owner())
