@@ -38,6 +38,7 @@ _MOVE_NUMBER = re.compile(r"(?<![0-9])(?P<number>[0-9]{1,3})(?P<mark>\.+|[):])")
 _SIGNED_NUMBER = re.compile(rf"(?<!\w)[{_DASHES}][0-9]")
 # Moves run together, then a short number: the form of solvers' test positions, with their scores.
 _SCORED = re.compile(r"\W*+(?:[0-9]{3,}+\W++[0-9]{1,2}|[0-9]{2}\W++[0-9])\W*+\Z")
+_RESULT = re.compile(rf"[^{_DASHES}]* (?P<last>[0-9]++[{_DASHES}][0-9]++)\W*+\Z")  # 4 4 1-0
 _LONGEST_SPELLING = 40  # Of what is offered to `parse_action`.
 _MOST_PASSES = 100  # That may be left out in a row.
 
@@ -122,10 +123,9 @@ class Notation:
                 reading.skip_to(separators.end())
             else:
                 self._read_part(reading)
-        if self._joins_numbers and reading.number is None and _SCORED.match(text, start):
+        if self._may_end_in_a_score(reading, start):
             raise UnreadableMoveError(
-                "its last number may be a score or a move: put # before a score, and no space "
-                "before a move",
+                "its end may be a score or moves: put # before a score, and space all moves alike",
                 len(reading.moves),
             )
         return reading.moves
@@ -203,6 +203,15 @@ class Notation:
                 break
             place = title.end()
         return place
+
+    def _may_end_in_a_score(self, reading: _Reading, start: int) -> bool:
+        """Whether the last numbers are set apart from the others, where moves are numbers."""
+        text = reading.text[start:].replace("\n", " ").lstrip()
+        if self._joins_numbers and reading.number is None and _SCORED.match(text):
+            return True
+        if not (self._has_numbers and (result := _RESULT.match(text))):
+            return False
+        return not self._is_move(result["last"])
 
     def _is_move(self, word: str) -> bool:
         return word.lower() in self._actions or self._parsed(word) is not None

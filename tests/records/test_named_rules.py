@@ -16,12 +16,12 @@ def test_options_set_the_rules_of_a_list_and_must_agree_with_a_file(tmp_path):
         records.load("4489", options={"cols": 9})
 
 
-@pytest.mark.parametrize("text", ["4453 2", "4453,12", "44\t5\n"])
-def test_a_number_after_moves_that_run_together_may_be_a_score(text):
+@pytest.mark.parametrize("text", ["4453 2", "4453,12", "44\t5\n", "4 4 5\n3-1"])
+def test_last_numbers_that_are_set_apart_may_be_a_score(text):
     with pytest.raises(ValueError, match="may be a score"):
         records.load(text, env_id="ConnectFour-v0")
 
 
-@pytest.mark.parametrize("text", ["44 53", "4 4 5 3", "1. 44 2. 53", "4453 # 2"])
+@pytest.mark.parametrize("text", ["44 53", "4 4 5 3", "4-4-5-3", "1. 44 2. 53", "4453 # 2"])
 def test_other_groups_of_numbers_are_moves(text):
     assert records.load(text, env_id="ConnectFour-v0").actions == [3, 3, 4, 2]
