@@ -11,6 +11,7 @@ from pathlib import Path
 from unittest import mock
 
 import gymnasium as gym
+import hypothesis
 import numpy as np
 import pytest
 
@@ -26,8 +27,15 @@ IDS_IN_A_ROW = [
 UNIX = os.name == "posix"
 unix_only = pytest.mark.skipif(not UNIX, reason="needs a Unix terminal, signal, fork or file mode")
 START_METHOD = "fork" if UNIX else "spawn"  # Forking saves importing PyTorch again.
+# Each example is another game, whose step kernel has to be linked.
+few_games = hypothesis.settings(max_examples=max(hypothesis.settings().max_examples // 8, 1))
 every_id = pytest.mark.parametrize("env_id", ENV_IDS)
 every_id_and_nim = pytest.mark.parametrize("env_id", [*ENV_IDS, "Nim-v0"])
+
+
+def quick_or_slow(quick, every):
+    """Parameters for a test: all of `every`, of which only the `quick` ones run by default."""
+    return [pytest.param(*each, marks=() if each in quick else pytest.mark.slow) for each in every]
 
 
 def started(env_id, seed=0, start=None, **options):

@@ -248,6 +248,8 @@ def _describe(value: object, attributes: list[str], callees: list[Function]) -> 
         return of_type(value)
     if isinstance(value, templates.Signature):
         return [of_type(kind) for kind in (value.return_type, *value.args)]
+    if isinstance(value, _Intrinsic) and value.__module__.startswith(f"{__package__}."):
+        return value.__module__, value.__name__  # The `toolchain` covers this folder.
     if callable(value) and python_function(value):
         callees.append(value)
         return "callee", len(callees)

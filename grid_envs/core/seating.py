@@ -40,13 +40,13 @@ def seating_of(book: Rulebook[GameT]) -> Scope:
     plays_all = options.opponent is None
     has_starts = options.starts is not None
     settings = struct(  # A struct is data, so another value needs no other code.
-        **episode.limits(options),
         least_pay=book.pay["loss_pay"] + min(book.pay["survival_pay"], 0.0),
         seat=RANDOM_SEAT if options.seat == "random" else options.seat,
         opening=options.opening,
     )
     values = {
         "settings": settings,
+        "limits": struct(**episode.limits(options)),
         # By how many turns after the caller each one moves.
         "players_after": (CALLER, *rivals, *[CALLER] * (MAX_PLAYERS - options.players)),
         "opener": opener,

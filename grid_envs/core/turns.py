@@ -102,7 +102,7 @@ def _carry_out(
     elif (command == RESTART) | episode.is_over(episodes, i):
         _restart(rules, seating, episodes, batch, i)
     elif at.is_legal(rules, batch.positions[i], command):
-        episode.accept(seating.settings, episodes, i, True)
+        episode.accept(seating.limits, episodes, i, True)
         clear_words(batch.earned[i], 0, rules.players)
         is_move = True
     else:
@@ -120,8 +120,8 @@ def _carry_out(
 
 @inline
 def _refuse(rules: Struct, seating: Struct, episodes: Episodes, batch: Batch, i: int) -> None:
-    episode.refuse(seating.settings, episodes, i, seating.settings.least_pay)
-    if seating.settings.illegal_ends and rules.players == 2:
+    episode.refuse(seating.limits, episodes, i, seating.settings.least_pay)
+    if seating.limits.illegal_ends and rules.players == 2:
         batch.progress[i].winner = 1 - batch.progress[i].seat
 
 
@@ -326,9 +326,7 @@ def _reward(
         reward = at.named_pay(rules, position, seat, batch.earned[i, unsigned(seat)], is_caller)
     if rules.is_shaped:
         potential = at.potential(rules, position, seat)
-        reward += episode.shaping(
-            seating.settings.gamma, batch.potentials[i, seat], potential, ended
-        )
+        reward += episode.shaping(seating.limits.gamma, batch.potentials[i, seat], potential, ended)
         batch.potentials[i, seat] = potential
     return reward
 

@@ -81,7 +81,7 @@ def test_the_other_checkout_is_what_the_baseline_runs(monkeypatch):
     Path("other/grid_envs/benchmark.py").write_text(
         "import time\ndef random_play(*_, **__):\n    return lambda: time.sleep(0.02) or 1"
     )
-    one_row = {"tic-tac-toe": comparisons.VERSION_GAINS["tic-tac-toe"]}
+    one_row = {"tic-tac-toe": comparisons.VERSION_GAINS["tic-tac-toe, no opponent"]}
     monkeypatch.setattr(comparisons, "VERSION_GAINS", one_row)
     (row,) = bench("--against", "other")
     assert row["baseline"] <= 50 < row["steps_per_second"]

@@ -371,7 +371,8 @@ def test_kernels_get_64_bit_integers_where_numpys_default_has_32(env_id, monkeyp
         engine = make_engine(make_options(env_id, illegal="raise"), 2)
         engine.reset(report := engine.new_report(), np.arange(2), [0, 1])
         engine.look(report)
-        return results, report, engine.observe(np.arange(2))
+        info = engine.info(report.masks, report.flags, report.numbers)
+        return results, report[:-1], info, engine.observe(np.arange(2))
 
     expected = play()
     for name in ("full", "arange", "array", "asarray"):

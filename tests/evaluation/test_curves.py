@@ -89,7 +89,8 @@ def test_the_budget_bounds_a_game_that_never_ends(players, steps, limit):
     rival = first_legal if players == 2 else None
     curve = curve_of(CORRIDOR, {"players": players}, opponent=rival, budget={"steps": steps})
     point = point_of(curve, stays)
-    assert (point["value"], point["unfinished"], point["max_steps"]) == (0, 100, limit)
+    value = 0.5 if players == 2 else 0  # A stopped game counts as a draw.
+    assert (point["value"], point["unfinished"], point["max_steps"]) == (value, 100, limit)
     assert next(calls) == players * limit
 
 

@@ -4,6 +4,7 @@ import re
 
 import pytest
 
+from grid_envs.evaluation import evaluate
 from tests.driving import ROOT, python
 
 PAGE = (ROOT / "docs/integrations.md").read_text("utf-8")
@@ -19,4 +20,5 @@ def test_masked_training_beats_the_random_opponent(heading, library):
     result = python("-c", program)
     assert result.returncode == 0, result.stderr
     wins = float(re.search(r"^wins +([\d.]+)%", result.stdout, re.M)[1])
-    assert wins > 65, result.stdout  # A random player wins about 44%.
+    untrained = 100 * evaluate("TicTacToe-v0", "random", 1000)["win_rate"]
+    assert untrained < 50 and wins > untrained + 20, result.stdout

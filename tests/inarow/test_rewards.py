@@ -1,12 +1,14 @@
 """Named rewards and potentials, which the step kernel pays, against the plain reference."""
 
+import itertools
+
 import gymnasium as gym
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tests.driving import episode, legal_actions, started
+from tests.driving import episode, few_games, legal_actions, quick_or_slow, started
 from tests.inarow import reference
 
 REWARD = {"outcome": 2, "win": 3, "loss": -7, "draw": 11, "survival": 0.125}
@@ -46,14 +48,20 @@ def check_single_game(env, seed):
             over, info = False, env.undo()[1]
 
 
-@pytest.mark.parametrize("players", range(2, 11))
-@pytest.mark.parametrize("opponent", [None, "random", "greedy", last_legal])
+@pytest.mark.parametrize(
+    ("players", "opponent"),
+    quick_or_slow(
+        [(2, None), (2, "random"), (3, "greedy"), (4, last_legal), (10, None)],
+        itertools.product(range(2, 11), [None, "random", "greedy", last_legal]),
+    ),
+)
 def test_every_step_pays_what_the_reference_does(players, opponent):
     for seed, illegal in enumerate(["end", "ignore"] * 2):
         options = {"players": players, "opponent": opponent, "illegal": illegal, "max_stall": 2}
         check_single_game(started("MultiTicTacToe-v0", opening=seed, **options, **PAID), seed)
 
 
+@few_games
 @given(
     st.integers(3, 7),
     st.integers(3, 7),

@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from renju.check_forbid import get_foul_type
 
-from tests.driving import episode, started
+from tests.driving import episode, few_games, quick_or_slow, started
 from tests.inarow import reference
 
 
@@ -69,12 +69,22 @@ def check_game(size, k, players, rule, seed):
         assert np.array_equal(planes, [env.board == mark for mark in marks])
 
 
-@pytest.mark.parametrize("players", range(2, 11))
-def test_every_player_count_and_k_matches_the_reference(players):
-    for k, rule in itertools.product(range(3, players + 2), ("freestyle", "exact")):
-        check_game((players + 1,) * 2, k, players, rule, seed=k)
+@pytest.mark.parametrize(
+    ("players", "k", "rule"),
+    quick_or_slow(
+        [(n, 3 + n // 4, ("freestyle", "exact")[n % 2]) for n in range(2, 11)],
+        [
+            (players, k, rule)
+            for players in range(2, 11)
+            for k, rule in itertools.product(range(3, players + 2), ("freestyle", "exact"))
+        ],
+    ),
+)
+def test_every_player_count_and_k_matches_the_reference(players, k, rule):
+    check_game((players + 1,) * 2, k, players, rule, seed=k)
 
 
+@few_games
 @given(
     st.integers(3, 9), st.integers(3, 9), st.integers(3, 9), st.integers(2, 5), st.integers(0, 999)
 )
@@ -84,6 +94,7 @@ def test_any_board_matches_the_reference(rows, cols, k, players, seed):
     )
 
 
+@few_games
 @given(
     st.integers(3, 7), st.integers(3, 7), st.integers(3, 5), st.integers(2, 4), st.integers(0, 999)
 )
@@ -133,10 +144,9 @@ def crowded_renju_positions():
     return found
 
 
-@pytest.mark.parametrize("stride", [5, pytest.param(1, marks=pytest.mark.slow)])
-def test_renju_masks_match_the_renju_package(stride):
+def test_renju_masks_match_the_renju_package():
     fouls = Counter()
-    for board, mask in crowded_renju_positions()[::stride]:
+    for board, mask in crowded_renju_positions():
         black = np.pad(board == 1, 2)
         nearby = sum(black[r : r + 15, c : c + 15] for r in range(5) for c in range(5))
         assert mask[((board == 0) & (nearby < 2)).ravel()].all()
@@ -144,7 +154,7 @@ def test_renju_masks_match_the_renju_package(stride):
             foul = get_foul_type(board.tolist(), int(row), int(col))
             assert mask[row * 15 + col] == (foul == 0), (board, row, col)
             fouls[foul] += 1
-    assert min(fouls[kind] for kind in (1, 2, 3)) > 100 // (2 * stride - 1)
+    assert min(fouls[kind] for kind in (1, 2, 3)) > 100
 
 
 def renju(black, white=()):

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from grid_envs import IllegalMoveError
-from tests.driving import assert_same, episode, started
+from tests.driving import assert_same, episode, few_games, started
 from tests.inarow import reference
 
 
@@ -16,6 +16,7 @@ def drawn(*rows):
     return [[".XOZ".index(letter) for letter in row] for row in rows]
 
 
+@few_games
 @given(
     st.integers(3, 8),
     st.integers(3, 8),

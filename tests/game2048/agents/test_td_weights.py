@@ -11,6 +11,8 @@ TUPLES = [[0, 1, 2, 3], [4, 5, 6, 7], [0, 1, 4, 5], [1, 2, 5, 6]]
 
 def test_td_weights_go_for_the_target():
     network = Network(4, TUPLES)
+    network.save("untrained.npz")
+    assert evaluate("Grid2048-v0", "untrained.npz", options={"target": 256})["win_rate"] < 0.8
     Learner(network, "Grid2048-v0", target=256).learn(300_000, 1, 0.5, True)
     network.save("weights.npz")
     result = evaluate("Grid2048-v0", "weights.npz", options={"target": 256})
@@ -31,6 +33,8 @@ def test_td_learns_repeats_and_survives_its_file(coherence):
     assert np.array_equal(loaded.weights, learned().weights)
     assert np.array_equal(loaded.coherence, network.coherence)
     alone = evaluate("Grid2048-v0", "weights.npz", 50)["mean_score"]
+    Network(4, TUPLES).save("untrained.npz")
+    assert evaluate("Grid2048-v0", "untrained.npz", 50)["mean_score"] < alone / 2
     assert 8000 < alone < evaluate("Grid2048-v0", "search:weights=weights.npz", 50)["mean_score"]
 
 
