@@ -22,7 +22,8 @@ def program(page):
 
 @pytest.mark.parametrize("page", [page for page in PAGES if program(page)])
 def test_snippets_run(page):
-    result = python("-c", program(page).replace("learn(1_000_000", "learn(5_000"))
+    brief = re.sub(r"(\blearn\((steps=)?)[\d_]{5,}", r"\g<1>1_000", program(page))  # Train less.
+    result = python("-c", brief)
     assert result.returncode == 0, result.stderr
 
 

@@ -11,6 +11,8 @@ from grid_envs.core.engine import Engine
 from grid_envs.core.episode import TERMINATED, TRUNCATED, Report
 from grid_envs.support.arrays import Bools, Bytes, Ints
 
+_LARGEST_BLOCK = 30 * 2**20  # glibc takes no notice of one over 32 MB.
+
 
 class Endings(NamedTuple):
     """The games that a step ended, as they were before they restarted.
@@ -42,6 +44,9 @@ class Stepper:
         report = engine.new_report()
         self._layouts = [(array.shape, array.dtype) for array in report]
         self.kept = None if copy else report
+        # glibc hands each step's arrays back to the system, which is slow, unless it has once freed
+        # a larger block. This one is never written to, so it costs no memory.
+        np.empty(min(8 * sum(array.nbytes for array in report), _LARGEST_BLOCK), np.int8)
         self._unwanted_rewards = np.empty(engine.count, np.float64)
 
     def step(self, actions: Ints) -> Report:

@@ -84,8 +84,7 @@ def pick(mask: Bytes, word: np.uint64) -> int:
             if mask[guess]:
                 return guess
             word = _scramble(word + _STEP)
-        return _count_by_words(mask, word)
-    return _count_to(mask, 0, len(mask), word)
+    return _count_by_words(mask, word)
 
 
 @inline
