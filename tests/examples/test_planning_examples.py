@@ -4,17 +4,18 @@ from pathlib import Path
 import pytest
 
 from grid_envs import runs
+from grid_envs.alphazero import AlphaZero
 from grid_envs.evaluation import evaluate
 from tests.driving import script
 
 TIC_TAC_TOE = ("--env", "TicTacToe-v0", "--episodes", 4, "--out", "run")
 
 
-@pytest.mark.filterwarnings("ignore:only .* games were distinct")
 @pytest.mark.slow
 def test_alphazero_learns_tic_tac_toe_and_resumes():
+    untrained = AlphaZero("TicTacToe-v0").network
+    assert evaluate("TicTacToe-v0", untrained, 200, opponent="perfect")["loss_rate"] > 0.3
     script("train_alphazero", *TIC_TAC_TOE, "--steps", 1)
-    assert evaluate("TicTacToe-v0", "run", 200, opponent="perfect")["loss_rate"] > 0.3
     output = script("train_alphazero", *TIC_TAC_TOE, "--steps", 30_000, "--resume")
     run = runs.read_run("run")
     assert run.steps == 9 * 4096 and run.evaluation["loss_rate"] == 0
