@@ -12,10 +12,14 @@ from grid_envs.core.turns import CALLER, METHODS, OUTSIDE, RANDOM, RANDOM_SEAT
 from grid_envs.support.arrays import struct
 
 
+def plays_in_kernel(options: Options[GameT], opponent: object) -> bool:
+    """Whether an entry of the `opponent` option moves inside the compiled step."""
+    return isinstance(opponent, str) and opponent in ("random", *options.game.OPPONENTS)
+
+
 def plays_outside(options: Options[GameT], opponent: object) -> bool:
     """Whether an entry of the `opponent` option is an agent that Python has to ask."""
-    is_compiled = isinstance(opponent, str) and opponent in ("random", *options.game.OPPONENTS)
-    return opponent is not None and not is_compiled
+    return opponent is not None and not plays_in_kernel(options, opponent)
 
 
 def seating_of(book: Rulebook[GameT]) -> Scope:

@@ -32,8 +32,7 @@ RESET = np.dtype(  # It matters only until the caller's first turn, so no state 
 START = np.dtype(
     [
         ("moves_at", "i8"),  # Where its moves begin in `Batch.start_moves`,
-        ("length", "i8"),  # how many there are,
-        ("made", "i8"),  # and how many of them its position holds. With chance that is none.
+        ("length", "i8"),  # and how many. With no chance, its position holds them already.
         ("is_given", "?"),  # Else it stands for an ordinary deal.
         ("from_board", "?"),
     ]

@@ -276,10 +276,10 @@ class TurnEngine(Engine[GameT]):
         positions, moves = np.zeros((len(starts), book.width), np.int8), list[int]()
         for number, probe in self._each_start(book.options):
             own, from_board = probe.moves(0), probe.batch.progress["from_board"][0]
-            made = 0 if book.outcomes else len(own)
-            starts[number] = len(moves), len(own), made, True, from_board
+            holds_moves = bool(own) and not book.outcomes
+            starts[number] = len(moves), len(own), True, from_board
             origin = probe.batch.origins if from_board else probe.batch.first[None]
-            positions[number] = book.adopt(probe.batch.positions if made else origin)[0]
+            positions[number] = book.adopt(probe.batch.positions if holds_moves else origin)[0]
             moves += own
         return dict(zip(_NO_STARTS, (starts, positions, np.array(moves, np.int16)), strict=True))
 
@@ -394,11 +394,6 @@ class TurnEngine(Engine[GameT]):
         super()._import(games, [*others, positions.tobytes()])
         self._log.restore(games, log)
         self.batch.potentials[games] = self.rulebook.potentials(positions)
-
-
-def plays_in_kernel(options: Options[Any], opponent: object) -> bool:
-    """Whether an entry of the `opponent` option moves inside the compiled step."""
-    return opponent is not None and not plays_outside(options, opponent)
 
 
 def _info_with_score(mask: Bytes, flags: Any, numbers: Any) -> dict[str, Any]:

@@ -10,7 +10,7 @@ from grid_envs.agents.catalogue import is_unfinished, make
 from grid_envs.core.agent import Agent, as_opponent, name_of, owned
 from grid_envs.core.making import make_engine, make_options
 from grid_envs.core.options import Options
-from grid_envs.core.turn_engine import plays_in_kernel
+from grid_envs.core.seating import plays_in_kernel
 from grid_envs.evaluation.batches import in_batches
 from grid_envs.evaluation.games import Games
 from grid_envs.evaluation.openings import Openings
