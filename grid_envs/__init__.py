@@ -4,8 +4,8 @@ import pkgutil
 from typing import TYPE_CHECKING
 
 from grid_envs import moved, registry
-from grid_envs.core.game import CHANCE, NO_MOVE, OVER, Game
-from grid_envs.core.registering import register
+from grid_envs.core.envs.registration import register
+from grid_envs.core.rules.game import CHANCE, NO_MOVE, OVER, Game
 from grid_envs.display.grid import Look
 from grid_envs.errors import (
     EngineError,
@@ -52,14 +52,14 @@ _game2048.register_ids()
 _inarow.register_ids()
 _games.register_ids()
 registry.COMMON_AGENTS.update(
-    random="grid_envs.core.agent:RandomAgent",
+    random="grid_envs.core.players.agent:RandomAgent",
     greedy="grid_envs.agents.greedy:GreedyAgent",
     mcts="grid_envs.agents.mcts:MCTS",
 )
 registry.SERVICES.update(
     agent="grid_envs.agents:make",
     evaluator="grid_envs.agents.evaluators:as_evaluator",
-    curve="grid_envs.evaluation.curves:Curve",
+    curve="grid_envs.evaluation.curve_points:Curve",
 )
 
 ENV_IDS = tuple(registry.PRESETS)

@@ -9,16 +9,16 @@ import numpy as np
 from gymnasium import spaces
 
 from grid_envs.compiled import digest
-from grid_envs.core import position as at
-from grid_envs.core.assumptions import forced_move_fault, require_repeatable
-from grid_envs.core.game import BITS, CHANCE, NO_MOVE, OVER, Game, defines
-from grid_envs.core.hidden import why_hidden
-from grid_envs.core.making import make_options
-from grid_envs.core.plain_play import functions_reached, helpers_uncompiled
-from grid_envs.core.random_games import advanced, weights_of
-from grid_envs.core.rulebook import Rulebook, action_counts, first_board, observation_box
-from grid_envs.core.symmetry import declared_symmetries, symmetries_of
-from grid_envs.core.symmetry_trial import as_typed
+from grid_envs.core.envs.factory import make_options
+from grid_envs.core.rules import position as at
+from grid_envs.core.rules.dry_run import functions_reached, helpers_uncompiled
+from grid_envs.core.rules.game import BITS, CHANCE, NO_MOVE, OVER, Game, defines
+from grid_envs.core.rules.rulebook import Rulebook, action_counts, first_board, observation_box
+from grid_envs.core.rules.symmetry import declared_symmetries, symmetries_of
+from grid_envs.core.validation.assumptions import forced_move_fault, require_repeatable
+from grid_envs.core.validation.hidden import why_hidden
+from grid_envs.core.validation.random_games import advanced, weights_of
+from grid_envs.core.validation.symmetry_check import as_typed
 from grid_envs.errors import RulesError
 from grid_envs.support import checks
 from grid_envs.support.arrays import Array, Bools, Floats
@@ -52,9 +52,9 @@ def check(id: str, episodes: int = 20, /, **options: object) -> None:
         trial = _Trial(game)
         played = [list(trial.episode(np.random.default_rng(seed))) for seed in range(count)]
     with _failing_only_compiled():
-        book = Rulebook(chosen)
+        rulebook = Rulebook(chosen)
         for steps in played:
-            trial.compare(book, steps)
+            trial.compare(rulebook, steps)
         findings = _findings(game)
     worst = min(step.after[:-1].min() for steps in played for step in steps)
     if (chosen.illegal, chosen.reward) == ("end", "score") and worst < chosen.illegal_reward:
@@ -317,25 +317,25 @@ class _Trial:
             seat = int(after[-1])
         self.require(np.array_equal(self.game.shown(reached), shown), "moves_to", fault)
 
-    def compare(self, book: Rulebook[Game], steps: list[_Step]) -> None:
+    def compare(self, rulebook: Rulebook[Game], steps: list[_Step]) -> None:
         """Play an episode again with the compiled rules."""
         players = self.game.players
-        position = book.first[None]
+        position = rulebook.first[None]
         self.moves = []
         for step in steps:
             is_chance = step.method == "resolve"
-            weights = weights_of(book, position, is_chance)[0]
+            weights = weights_of(rulebook, position, is_chance)[0]
             if is_chance:
                 self.require_alike("odds", weights, step.before["odds"])
             else:
                 self.require_alike("legal", weights, step.before["legal"])
-                seen = book.observe(position.repeat(players, 0), np.arange(players))
+                seen = rulebook.observe(position.repeat(players, 0), np.arange(players))
                 self.require_alike("observe", seen, step.before["observe"])
                 terms = sum(np.array(step.before[name]) for name in self.game.SHAPING)
-                self.require_alike("SHAPING", book.potentials(position), terms)
+                self.require_alike("SHAPING", rulebook.potentials(position), terms)
                 self.moves.append(step.choice)
-            position, rewards = advanced(book, position, np.array([step.choice]), is_chance)
-            fields = book.fields(position)[0]
+            position, rewards = advanced(rulebook, position, np.array([step.choice]), is_chance)
+            fields = rulebook.fields(position)[0]
             turn = {at.ENDED: OVER, at.TO_RESOLVE: CHANCE}.get(fields["phase"], fields["turn"])
             self.require_alike(step.method, fields["board"], step.board)
             self.require_alike(step.method, np.append(rewards, turn), step.after)

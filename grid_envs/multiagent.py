@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-from grid_envs.core.making import make_env
+from grid_envs.core.envs.factory import make_env
 from grid_envs.errors import needs_extra
 from grid_envs.support import checks
 from grid_envs.support.arrays import Array

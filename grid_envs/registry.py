@@ -19,11 +19,11 @@ Part = Literal[
     "engine",
     "env",
     "vector_env",
-    "judge",
-    "score_judge",
+    "metrics",
+    "score_metrics",
     "match",
     "recording",
-    "steps",
+    "dynamics",
     "solver",
     "weights",
     "learning",
@@ -53,16 +53,16 @@ class Family:
     name: str
     game: str | type
     _: dataclasses.KW_ONLY
-    engine: str = "grid_envs.core.turn_engine:TurnEngine"
-    env: str = "grid_envs.core.turn_envs:TurnEnv"
-    vector_env: str = "grid_envs.core.turn_envs:TurnVectorEnv"
+    engine: str = "grid_envs.core.turn_machine.turn_engine:TurnEngine"
+    env: str = "grid_envs.core.turn_machine.turn_envs:TurnEnv"
+    vector_env: str = "grid_envs.core.turn_machine.turn_envs:TurnVectorEnv"
     fps: float = 3
     agents: Mapping[str, str] = dataclasses.field(default_factory=dict)
-    judge: str = "grid_envs.core.turn_judge:TurnJudge"
-    score_judge: str = "grid_envs.core.score_judge:ScoreJudge"
-    match: str = "grid_envs.core.match:Match"
-    recording: str = "grid_envs.core.recording:TurnRecording"
-    steps: str = "grid_envs.planning.steps:Steps"
+    metrics: str = "grid_envs.core.defaults.outcome_metrics:OutcomeMetrics"
+    score_metrics: str = "grid_envs.core.defaults.score_metrics:ScoreMetrics"
+    match: str = "grid_envs.core.defaults.match:Match"
+    recording: str = "grid_envs.core.defaults.recording:TurnRecording"
+    dynamics: str = "grid_envs.planning.dynamics:Dynamics"
     solver: str | None = None
     weights: str | None = None
     learning: str | None = None
@@ -179,7 +179,7 @@ def restore(family: Family, part: Part, *arguments: object) -> Any:
 
 def agent_entry_points(family: Family) -> dict[str, str]:
     """The named agents of a family."""
-    own = dict.fromkeys(family.load("game").OPPONENTS, "grid_envs.core.agent:RulesAgent")
+    own = dict.fromkeys(family.load("game").OPPONENTS, "grid_envs.core.players.agent:RulesAgent")
     return {**COMMON_AGENTS, **own, **family.agents}
 
 

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from grid_envs.compiled.jit import vectorised
-from grid_envs.core.streams import pick_each
+from grid_envs.core.rules.prng import pick_each
 from grid_envs.support import checks
 from grid_envs.support.arrays import Bytes, Ints, Words
 
@@ -24,7 +24,7 @@ class LegalSampler:
 
     def __init__(self, seed: int | None = None) -> None:
         self._rng = np.random.default_rng(None if seed is None else checks.integer("seed", seed, 0))
-        self._streams = np.empty(0, np.uint64)
+        self._rng_states = np.empty(0, np.uint64)
 
     def __call__(self, masks: ArrayLike) -> Ints:
         """Take `(n, actions)` zeros and ones, or bools, and return `n` actions as int64."""
@@ -32,10 +32,10 @@ class LegalSampler:
         if rows.ndim != 2:
             raise ValueError(f"masks must have the shape (n, actions), not {rows.shape}")
         count = len(rows)
-        if count > len(self._streams):
-            self._streams = self._rng.integers(2**64, size=count, dtype=np.uint64)
+        if count > len(self._rng_states):
+            self._rng_states = self._rng.integers(2**64, size=count, dtype=np.uint64)
         actions = np.empty(count, np.int64)
-        row = _sample(rows, self._streams, actions)
+        row = _sample(rows, self._rng_states, actions)
         if row != _ALL_LEGAL:
             raise ValueError(
                 f"mask {row} must be zeros and at least one 1, not {checks.brief(rows[row])}"
@@ -44,9 +44,9 @@ class LegalSampler:
 
 
 @vectorised
-def _sample(masks: Bytes, streams: Words, actions: Ints) -> int:
+def _sample(masks: Bytes, rng_states: Words, actions: Ints) -> int:
     """Fill `actions`, and return the first row for which no legal one was found."""
-    pick_each(masks, streams, actions)
+    pick_each(masks, rng_states, actions)
     for row in range(len(masks)):
         if actions[row] >= masks.shape[1] or masks[row, actions[row]] != 1:
             return row

@@ -36,7 +36,7 @@ def test_no_file_is_in_an_import_cycle():
     loaded = imported("grid_envs.registry", entry_points=False)
     graph = IMPORTS | {"grid_envs.registry": loaded}
     order = list(graphlib.TopologicalSorter(graph).static_order())
-    assert order.index("grid_envs.core.engine") < order.index("grid_envs.inarow.family")
+    assert order.index("grid_envs.core.batch.engine") < order.index("grid_envs.inarow.family")
 
 
 def test_only_compiled_touches_numba_or_llvm():

@@ -6,7 +6,7 @@ import gymnasium as gym
 import numpy as np
 import pytest
 
-from grid_envs.core.streams import pick_each, seeded_streams
+from grid_envs.core.rules.prng import pick_each, seeded_rng_states
 from tests.driving import IDS_2048, IDS_IN_A_ROW
 
 STEPS = int(os.environ.get("GRID_ENVS_SOAK", "30000"))
@@ -64,14 +64,14 @@ def check_in_a_row(game, before, after, actions, info, going):
 
 @pytest.mark.parametrize("env_id", IDS_2048 + IDS_IN_A_ROW)
 def test_invariants_hold(env_id):
-    rng, streams = np.random.default_rng(0), seeded_streams(list(range(GAMES)))
+    rng, rng_states = np.random.default_rng(0), seeded_rng_states(list(range(GAMES)))
     check = check_2048 if env_id in IDS_2048 else check_in_a_row
     for round_number in range(STEPS // (GAMES * ROUNDS)):
         envs = gym.make_vec(env_id, GAMES, **random_options(env_id, rng))
         info, space = envs.reset(seed=round_number * GAMES)[1], envs.single_observation_space
         actions, over, before = np.empty(GAMES, np.int64), np.zeros(GAMES, bool), envs.board
         for _ in range(ROUNDS):
-            pick_each(info["action_mask"], streams, actions)
+            pick_each(info["action_mask"], rng_states, actions)
             actions[:5] = rng.integers(envs.single_action_space.n, size=5)
             masked = info["action_mask"][np.arange(GAMES), actions] == 0
             observations, rewards, terminated, truncated, info = envs.step(actions)

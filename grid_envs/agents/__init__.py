@@ -2,6 +2,6 @@
 
 from grid_envs.agents.catalogue import make
 from grid_envs.agents.mcts import MCTS
-from grid_envs.core.agent import Agent
+from grid_envs.core.players.agent import Agent
 
 __all__ = ["MCTS", "Agent", "make"]

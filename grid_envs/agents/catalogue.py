@@ -10,15 +10,15 @@ from weakref import WeakSet
 
 from grid_envs.agents.evaluators import as_evaluator
 from grid_envs.agents.mcts import MCTS
-from grid_envs.core.agent import Agent, CallableAgent, RulesAgent, agent_class
-from grid_envs.core.consent import consenting, names_of
-from grid_envs.core.engine import Engine
-from grid_envs.core.env import engine_of
-from grid_envs.core.options import Options, is_model, is_network
-from grid_envs.core.origin import named_in
+from grid_envs.core.batch.engine import Engine
+from grid_envs.core.envs.env import engine_of
+from grid_envs.core.players.agent import Agent, CallableAgent, RulesAgent, agent_class
+from grid_envs.core.provenance.permissions import names_of, permitting
+from grid_envs.core.provenance.training_setup import named_in
+from grid_envs.core.rules.options import Options, is_model, is_network
 from grid_envs.planning.evaluator_agent import EvaluatorAgent
 from grid_envs.registry import agent_entry_points
-from grid_envs.runs.stored import kind_of, run_of, run_origin, stored_file
+from grid_envs.runs.storage.stored_model import kind_of, run_of, run_provenance, stored_file
 from grid_envs.support import checks
 from grid_envs.support.files import RUN_FILE, WEIGHTS_FILE
 from grid_envs.support.key_values import parse_key_values, split_at_commas
@@ -49,9 +49,9 @@ def make(
     """
     engine: Engine[Any] = engine_of(env)
     allowed = names_of(may_differ) | _named_defaults(env, engine.options)
-    with consenting(trust, allowed):
+    with permitting(trust, allowed):
         agent = _build(name_or_path, engine.options, settings)
-        with consenting(named=agent.may_differ):
+        with permitting(named=agent.may_differ):
             agent.check(engine)
     agent.may_differ |= allowed
     if seed is not None:
@@ -122,8 +122,10 @@ def _named_agent(source: str, game: Options[Any], settings: dict[str, Any]) -> A
 def _from_run(agent: Agent, path: Path, game: Options[Any]) -> Agent:
     """Take in what the run at `path`, if there is one, says about an agent's file."""
     file = stored_file(path)
-    if file.name == WEIGHTS_FILE and (origin := run_origin(file)):  # Old weights don't hold it.
-        origin.check(game)
+    if file.name == WEIGHTS_FILE and (
+        provenance := run_provenance(file)
+    ):  # Old weights don't hold it.
+        provenance.check(game)
     if (run := run_of(file)) and run.left:
         _unfinished.add(agent)
     return agent
@@ -137,7 +139,9 @@ def _stored_agent(path: Path, game: Options[Any], settings: dict[str, Any]) -> A
 
 
 def _model_agent(model: object, settings: dict[str, Any]) -> Agent:
-    from grid_envs.sb3.model_agent import ModelAgent  # PyTorch is optional, and slow to import.
+    from grid_envs.sb3.models.model_agent import (
+        ModelAgent,  # PyTorch is optional, and slow to import.
+    )
 
     return _call("a model", functools.partial(ModelAgent, model), settings)
 

@@ -4,10 +4,10 @@ import os
 from pathlib import Path
 from typing import Any
 
-from grid_envs.core.evaluator import Evaluator
-from grid_envs.core.options import is_model, is_network
+from grid_envs.core.players.evaluator import Evaluator
+from grid_envs.core.rules.options import is_model, is_network
 from grid_envs.planning.evaluator_agent import EvaluatorAgent
-from grid_envs.runs.stored import kind_of, stored_file
+from grid_envs.runs.storage.stored_model import kind_of, stored_file
 from grid_envs.support import checks
 
 
@@ -20,8 +20,8 @@ def as_evaluator(source: Any, statistics: Any = None) -> Evaluator:
         source = stored_file(Path(source).expanduser())
         kind = kind_of(source)
     if kind == "SB3 model" or is_model(source):
-        from grid_envs.sb3.evaluator import ModelEvaluator
-        from grid_envs.sb3.loading import trained
+        from grid_envs.sb3.models.loading import trained
+        from grid_envs.sb3.models.model_evaluator import ModelEvaluator
 
         return ModelEvaluator(trained(source, statistics))
     if statistics is not None:

@@ -6,11 +6,11 @@ import numpy as np
 
 from grid_envs.compiled.jit import inline, kernel
 from grid_envs.compiled.memory import copy_bytes
-from grid_envs.core import position as at
-from grid_envs.core.agent import Agent
-from grid_envs.core.hidden import refuse_if_hidden
-from grid_envs.core.streams import below, draw
-from grid_envs.core.turn_engine import TurnEngine
+from grid_envs.core.players.agent import Agent
+from grid_envs.core.rules import position as at
+from grid_envs.core.rules.prng import below, random_bits
+from grid_envs.core.turn_machine.turn_engine import TurnEngine
+from grid_envs.core.validation.hidden import refuse_if_hidden
 from grid_envs.support.arrays import Bytes, Floats, Ints, Struct, Words
 
 _WIN = 1e12  # More than any game's scores differ by.
@@ -23,11 +23,13 @@ class GreedyAgent(Agent):
         refuse_if_hidden(engine.game, "greedy")
 
     def choose(self, engine: TurnEngine[Any], games: Ints, seeds: Words) -> Ints:
-        book, actions = engine.rulebook, np.empty(len(games), np.int64)
-        trials = np.empty((2, book.width), np.int8)
-        scratch = np.empty(book.game.players), np.empty(book.outcomes)
-        with book.naming_faults():
-            _choose(book.rules, engine.positions(games, book), seeds, trials, *scratch, actions)
+        rulebook, actions = engine.rulebook, np.empty(len(games), np.int64)
+        trials = np.empty((2, rulebook.width), np.int8)
+        scratch = np.empty(rulebook.game.players), np.empty(rulebook.outcomes)
+        with rulebook.naming_faults():
+            _choose(
+                rulebook.rules, engine.positions(games, rulebook), seeds, trials, *scratch, actions
+            )
         return actions
 
 
@@ -47,7 +49,7 @@ def _choose(
             if at.legal(rules, positions[i])[action]:
                 worth = _worth_of(rules, positions[i], action, trials, rewards, odds)
                 best, ties = max(best, worth), 1 if worth > best else ties + (worth == best)
-                if worth == best and below(draw(seeds, i), ties) == 0:
+                if worth == best and below(random_bits(seeds, i), ties) == 0:
                     actions[i] = action
 
 

@@ -10,20 +10,20 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from grid_envs.agents.evaluators import as_evaluator
-from grid_envs.core import consent
-from grid_envs.core.agent import Agent, Finding, name_of
-from grid_envs.core.engine import Engine
-from grid_envs.core.evaluator import Evaluator
-from grid_envs.core.fingerprint import kept_rules, storable
-from grid_envs.core.game import Game
-from grid_envs.core.hidden import refuse_if_hidden
-from grid_envs.core.options import Options
-from grid_envs.core.terms import Reward, Shaping
-from grid_envs.planning.plans import Plan, plan_for
-from grid_envs.planning.searching import Search, Settings
-from grid_envs.planning.subtrees import Subtree
-from grid_envs.planning.tree import NODE
-from grid_envs.runs.stored import stored_file
+from grid_envs.core.batch.engine import Engine
+from grid_envs.core.players.agent import Agent, Finding, name_of
+from grid_envs.core.players.evaluator import Evaluator
+from grid_envs.core.provenance import permissions
+from grid_envs.core.provenance.fingerprint import kept_rules, storable
+from grid_envs.core.rules.game import Game
+from grid_envs.core.rules.options import Options
+from grid_envs.core.rules.reward_terms import Reward, Shaping
+from grid_envs.core.validation.hidden import refuse_if_hidden
+from grid_envs.planning.tree_search.search import Search, Settings
+from grid_envs.planning.tree_search.search_setup import Plan, plan_for
+from grid_envs.planning.tree_search.subtrees import Subtree
+from grid_envs.planning.tree_search.tree import NODE
+from grid_envs.runs.storage.stored_model import stored_file
 from grid_envs.support import checks
 from grid_envs.support.arrays import Ints, Words
 
@@ -79,7 +79,7 @@ class MCTS(Agent):
     _evaluator: Evaluator | None = None  # It is opened for the first game.
     # The defaults of what one lacks that an earlier release pickled.
     seconds: float | None = None
-    _statistics, _consent = None, consent.Consent()
+    _statistics, _permissions = None, permissions.Permissions()
     _leaves: int | None = 1
     _reuse: bool | None = None
     _constants: tuple[int, float, float] = Settings.width, Settings.curiosity, Settings.caution
@@ -116,8 +116,8 @@ class MCTS(Agent):
         self._given = {name: value for name, value in given.items() if value is not None}
         named = isinstance(model, str | os.PathLike) or checks.is_integer(model)
         self._model = stored_file(Path(str(model)).expanduser()) if named else model
-        with consent.consenting(trust):
-            self._statistics, self._consent = statistics, consent.current()
+        with permissions.permitting(trust):
+            self._statistics, self._permissions = statistics, permissions.current()
         self._tables: WeakKeyDictionary[Engine[Any], _Table] = WeakKeyDictionary()
         self._settings()
 
@@ -144,7 +144,7 @@ class MCTS(Agent):
 
     def choose(self, engine: Engine[Any], games: Ints, seeds: Words) -> Ints:
         search = self._search(engine)
-        roots = engine.positions(games, search.steps.book)
+        roots = engine.positions(games, search.dynamics.rulebook)
         if not self._reuses:
             return search.choose(roots, seeds)
         subtrees = self._table(engine).subtrees
@@ -160,7 +160,7 @@ class MCTS(Agent):
 
     def assess(self, engine: Engine[Any], seeds: Words, also: int | None = None) -> list[Finding]:
         search = self._search(engine, exact=True)
-        root = engine.positions(engine.every_game, search.steps.book)[0]
+        root = engine.positions(engine.every_game, search.dynamics.rulebook)[0]
         return search.assess(root, seeds, None if also == engine.undo_action else also)
 
     def memory(self, engine: Engine[Any]) -> object:
@@ -217,8 +217,8 @@ class MCTS(Agent):
 
     def _plan(self, engine: Engine[Any]) -> Plan:
         refuse_if_hidden(engine.game, "mcts")
-        named = self._consent.named | self.may_differ | engine.allowed.named
-        with consent.consenting(self._consent.trust, named):
+        named = self._permissions.named | self.may_differ | engine.allowed.named
+        with permissions.permitting(self._permissions.trust, named):
             if self._model is not None and self._evaluator is None:
                 self._evaluator = as_evaluator(self._model, self._statistics)
             return plan_for(engine, self._evaluator, self._given, self._discount)
@@ -232,9 +232,9 @@ class MCTS(Agent):
     def _description(self, engine: Engine[Any]) -> str:
         """All that another agent must share with this one to go on from its trees."""
         plan = self._table(engine).plan
-        searched = plan.steps.options
+        searched = plan.dynamics.options
         rewards = storable([searched.reward, searched.shaping, searched.gamma, plan.discount])
-        layout = (NODE.descr, plan.steps.book.width)
+        layout = (NODE.descr, plan.dynamics.rulebook.width)
         return repr((self.__name__, kept_rules(searched), rewards, layout))
 
 

@@ -6,8 +6,8 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from grid_envs.core.evaluator import Evaluator
-from grid_envs.core.origin import Origin
+from grid_envs.core.players.evaluator import Evaluator
+from grid_envs.core.provenance.training_setup import Provenance
 from grid_envs.errors import is_out_of_memory
 from grid_envs.support import checks
 from grid_envs.support.arrays import Array
@@ -23,9 +23,9 @@ class ModuleEvaluator(Evaluator):
 
     def __init__(self, module: nn.Module) -> None:
         self.module = module
-        self.origin = Origin.marked_on(module)
-        self.is_bare = self.origin is None
-        self.gamma = self.origin.discount if self.origin else None
+        self.provenance = Provenance.marked_on(module)
+        self.is_bare = self.provenance is None
+        self.gamma = self.provenance.discount if self.provenance else None
 
     def __call__(self, observations: Array, masks: Array) -> tuple[Array, Array]:
         if len(observations) == 1:  # A `squeeze()` in the module would drop the batch's axis.
@@ -35,7 +35,9 @@ class ModuleEvaluator(Evaluator):
             answer = outputs(self.module, as_input(self.module, observations))
         logits, values = (each.cpu().double().numpy() for each in answer)
         # A network that an earlier release pickled has its unit in its origin.
-        unit = getattr(self.module, VALUE_UNIT, self.origin.value_unit if self.origin else 1.0)
+        unit = getattr(
+            self.module, VALUE_UNIT, self.provenance.value_unit if self.provenance else 1.0
+        )
         return logits, float(unit) * values
 
 

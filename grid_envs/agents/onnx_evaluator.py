@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-from grid_envs.core.evaluator import Evaluator
-from grid_envs.core.origin import MARK, Origin
+from grid_envs.core.players.evaluator import Evaluator
+from grid_envs.core.provenance.training_setup import MARK, Provenance
 from grid_envs.errors import needs_extra
-from grid_envs.runs.onnx_weights import self_contained
+from grid_envs.networks.onnx_weights import self_contained
 from grid_envs.support.arrays import Array
 
 with needs_extra("onnx"):
@@ -48,11 +48,11 @@ class OnnxEvaluator(Evaluator):
         # A Squeeze that names no axes would drop that of a batch of one.
         self._least_batch = 2 if b"Squeeze" in content else 1
         note = self._session.get_modelmeta().custom_metadata_map.get(MARK)
-        self.origin = Origin.parse(note) if note else None
-        self.gamma = self.origin.discount if self.origin else None
+        self.provenance = Provenance.parse(note) if note else None
+        self.gamma = self.provenance.discount if self.provenance else None
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self._content, self._name), {"origin": self.origin}
+        return type(self), (self._content, self._name), {"origin": self.provenance}
 
     def __call__(self, observations: Array, masks: Array) -> tuple[Array, Array]:
         given, count = {"observation": observations, "action_mask": masks}, len(masks)

@@ -10,9 +10,9 @@ from grid_envs.agents.module_evaluator import VALUE_UNIT, as_input, outputs
 from grid_envs.alphazero.network_state import another_network
 from grid_envs.alphazero.replay import Replay
 from grid_envs.alphazero.settings import Settings
-from grid_envs.core.making import make_engine
-from grid_envs.core.position import TURN
-from grid_envs.planning.steps import Steps
+from grid_envs.core.envs.factory import make_engine
+from grid_envs.core.rules.position import TURN
+from grid_envs.planning.dynamics import Dynamics
 from grid_envs.support.arrays import Array
 
 DIVERGED = "the training diverged: lower the learning_rate"
@@ -52,14 +52,14 @@ class Fitter:
         self,
         network: nn.Module,
         optimizer: torch.optim.Optimizer,
-        steps: Steps[Any],
+        dynamics: Dynamics[Any],
         settings: Settings,
     ) -> None:
         self.network = network
         self._optimizer = optimizer
-        self._steps = steps
+        self._dynamics = dynamics
         self._settings = settings
-        symmetries = make_engine(steps.options).symmetries()
+        symmetries = make_engine(dynamics.options).symmetries()
         self._symmetries = [each for each in symmetries if each.refusal is None]
 
     def update(self, replay: Replay, rate: float, rng: np.random.Generator) -> None:
@@ -77,11 +77,11 @@ class Fitter:
     def _batch(self, replay: Replay, rng: np.random.Generator) -> tuple[Array, ...]:
         places = replay.draw(self._settings.batch_size, rng)
         positions = replay.positions.take(places, 0)
-        players = self._steps.options.players
+        players = self._dynamics.options.players
         seats = (positions[:, TURN, None] + np.arange(players)) % players
         values = replay.values[places[:, None], seats] / float(getattr(self.network, VALUE_UNIT, 1))
-        observations = self._steps.observe(positions)
-        masks = self._steps.masks(positions)
+        observations = self._dynamics.observe(positions)
+        masks = self._dynamics.masks(positions)
         policies = replay.policies.take(places, 0)
         if len(self._symmetries) > 1:
             symmetry = self._symmetries[rng.integers(len(self._symmetries))]

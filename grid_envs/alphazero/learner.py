@@ -32,16 +32,16 @@ from grid_envs.alphazero.rounds import Rounds
 from grid_envs.alphazero.sample import Sample, allowed_opening
 from grid_envs.alphazero.self_play import Turn
 from grid_envs.alphazero.settings import Settings
-from grid_envs.core.evaluator import checked
-from grid_envs.core.fingerprint import kept_rules
-from grid_envs.core.hidden import refuse_if_hidden
-from grid_envs.core.making import make_options
-from grid_envs.core.origin import MARK, Origin
-from grid_envs.planning.plans import reward_to_learn
-from grid_envs.planning.steps import Steps
+from grid_envs.core.envs.factory import make_options
+from grid_envs.core.players.evaluator import checked
+from grid_envs.core.provenance.fingerprint import kept_rules
+from grid_envs.core.provenance.training_setup import MARK, Provenance
+from grid_envs.core.validation.hidden import refuse_if_hidden
+from grid_envs.networks.devices import checked_device
+from grid_envs.planning.dynamics import Dynamics
+from grid_envs.planning.tree_search.search_setup import reward_to_learn
 from grid_envs.runs import Player, Run, RunInfo
-from grid_envs.runs.run import sitting_seed
-from grid_envs.sb3.devices import checked_device
+from grid_envs.runs.run import resume_seed
 from grid_envs.support import checks
 from grid_envs.support.torch_modules import eval_copy, uncompiled, weight_shapes
 
@@ -76,8 +76,8 @@ class AlphaZero:
 
     network: nn.Module
     settings: Settings
-    _steps: Steps[Any]
-    _origin: Origin
+    _dynamics: Dynamics[Any]
+    _provenance: Provenance
 
     def __init__(
         self,
@@ -110,7 +110,7 @@ class AlphaZero:
             raise ValueError("AlphaZero searches positions, which can't be undone: leave out undo")
         defaults: dict[str, Any] = {"opening": 0, "discount": 0.99 if game.players > 1 else 0.998}
         self._use(Settings(**defaults | settings))
-        self._sample = Sample.of(self._steps)
+        self._sample = Sample.of(self._dynamics)
         if "opening" not in settings and game.players > 1 and game.starts is None:
             wanted = min(int(_OPENING_SHARE * self._sample.mean_length), _LONGEST_OPENING)
             opening = allowed_opening(game, wanted)
@@ -119,7 +119,7 @@ class AlphaZero:
         self._take(self._default_network({}) if network is None else uncompiled(network))
         self._optimizer = new_optimizer(self.network)
         set_value_unit(self.network, self._sample.largest_return or 1)
-        setattr(self.network, MARK, self._origin.text())
+        setattr(self.network, MARK, self._provenance.text())
 
     def learn(
         self,
@@ -166,7 +166,7 @@ class AlphaZero:
                     tensorboard=tensorboard,
                     also_resumes="alphazero",
                 )
-            is_in_a_row = self._origin.family == "in-a-row"
+            is_in_a_row = self._provenance.family == "in-a-row"
             rival = "greedy" if is_in_a_row else _affordable_rival(self._sample.mean_length)
             if self._game.players == 1:
                 run.track(evaluate_every, keep)
@@ -187,23 +187,23 @@ class AlphaZero:
     # Training.
 
     def _train(self, run: Run, most_steps: float, is_stored: bool) -> None:
-        seed = sitting_seed(self.seed, self.steps)
-        fitter = Fitter(self.network, self._optimizer, self._steps, self.settings)
-        rounds = Rounds(fitter, self._steps, self.settings, seed, most_steps)
+        seed = resume_seed(self.seed, self.steps)
+        fitter = Fitter(self.network, self._optimizer, self._dynamics, self.settings)
+        rounds = Rounds(fitter, self._dynamics, self.settings, seed, most_steps)
         if self._experience is not None:
             rounds.replay.restore(self._experience)
         simulations = _curve_simulations(run.info)
         player = Player(lambda: self._agent(simulations), lambda folder: None)
         if is_stored:
-            actions = self._steps.book.actions
-            file = NetworkFile(self.network, self._origin, self._sample.observations, actions)
+            actions = self._dynamics.rulebook.actions
+            file = NetworkFile(self.network, self._provenance, self._sample.observations, actions)
             player = Player(player.agent, file.write)
 
         def save_state(folder: Path) -> None:
             if is_stored:
                 self._saves.append(secrets.token_hex(8))
                 write_state(folder, self._state())
-                write_positions(folder, self._steps.book, rounds.replay.experience())
+                write_positions(folder, self._dynamics.rulebook, rounds.replay.experience())
 
         self._experience = None  # The replay buffer has it for now.
         try:
@@ -239,7 +239,7 @@ class AlphaZero:
         network = eval_copy(self.network)
         if simulations is None:
             return network
-        paid = self._steps.options
+        paid = self._dynamics.options
         return MCTS(network, simulations, reward=paid.reward, shaping=paid.shaping)
 
     # The settings and the network.
@@ -253,21 +253,21 @@ class AlphaZero:
             )
         reward = game.reward if "reward" in self._options else reward_to_learn(game)
         game = game.changed(reward=reward, gamma=settings.discount)
-        steps: type[Steps[Any]] = game.family.load("steps")
+        steps: type[Dynamics[Any]] = game.family.load("dynamics")
         self.settings = settings
-        self._steps = steps(game.changed(mask_in_observation=False, **steps.for_playing(game)))
-        self._origin = Origin.of(self.env_id, [game])
-        self._origin.discount = -settings.discount  # It counts for each move.
+        self._dynamics = steps(game.changed(mask_in_observation=False, **steps.for_playing(game)))
+        self._provenance = Provenance.of(self.env_id, [game])
+        self._provenance.discount = -settings.discount  # It counts for each move.
 
     def _default_network(self, sizes: dict[str, int]) -> nn.Module:
         with torch.random.fork_rng([]):
             torch.manual_seed(self.seed)
-            return default_network(self._steps, self._sample.observations, **sizes)
+            return default_network(self._dynamics, self._sample.observations, **sizes)
 
     def _take(self, network: nn.Module) -> None:
         """Check a network on the game, and make it the one that learns."""
         observations = self._sample.observations[:3]
-        masks = np.ones((len(observations), self._steps.book.actions), np.bool_)
+        masks = np.ones((len(observations), self._dynamics.rulebook.actions), np.bool_)
         answer = ModuleEvaluator(network.to(self._device))(observations, masks)
         checked(answer, masks.shape, self._game.players)
         self.network = network
@@ -311,7 +311,7 @@ class AlphaZero:
         own = dataclasses.asdict(self.settings)
         settled = run.settle(facts | self._given_settings, own)
         self._use(Settings(**{name: settled[name] for name in own}))
-        setattr(self.network, MARK, self._origin.text())
+        setattr(self.network, MARK, self._provenance.text())
 
     def _state(self) -> LearnerState:
         network = self.network
@@ -335,7 +335,9 @@ class AlphaZero:
                 "one of the two would be lost: resume with a new one, or choose another folder"
             )
         # What the search found in another game would mislead.
-        experience = None if run.rules_changed else read_positions(run.path, self._steps.book)
+        experience = (
+            None if run.rules_changed else read_positions(run.path, self._dynamics.rulebook)
+        )
         if self._is_default and state.sizes not in (None, self.network.settings):
             self._take(self._default_network(state.sizes or {}))
             self._optimizer = new_optimizer(self.network)

@@ -8,9 +8,9 @@ import torch
 
 from grid_envs.alphazero.network_state import NetworkState
 from grid_envs.errors import is_out_of_memory
-from grid_envs.runs.folder import MODEL_FILE
-from grid_envs.sb3.line_policy import LinePolicy
-from grid_envs.sb3.loading import trained
+from grid_envs.runs.storage.folder import MODEL_FILE
+from grid_envs.sb3.models.loading import trained
+from grid_envs.sb3.policies.line_policy import LinePolicy
 from grid_envs.support import checks
 from grid_envs.support.files import check_format
 

@@ -11,9 +11,9 @@ from torch import Tensor, nn
 from grid_envs.agents.module_evaluator import VALUE_UNIT, ModuleEvaluator, as_input, outputs
 from grid_envs.agents.onnx_evaluator import OnnxEvaluator
 from grid_envs.alphazero.fitting import DIVERGED
-from grid_envs.core.origin import Origin
-from grid_envs.runs import onnx_file
-from grid_envs.runs.folder import NETWORK_FILE
+from grid_envs.core.provenance.training_setup import Provenance
+from grid_envs.networks import onnx_file
+from grid_envs.runs.storage.folder import NETWORK_FILE
 from grid_envs.support.arrays import Array
 from grid_envs.support.torch_modules import copy_of
 
@@ -34,14 +34,16 @@ class _Exported(nn.Module):
 class NetworkFile:
     """Writes a network as ONNX. A network whose file wouldn't play is refused before it learns."""
 
-    def __init__(self, network: nn.Module, origin: Origin, sample: Array, actions: int) -> None:
+    def __init__(
+        self, network: nn.Module, provenance: Provenance, sample: Array, actions: int
+    ) -> None:
         self._network = network
-        self._origin = origin
+        self._provenance = provenance
         self._observations = sample[: onnx_file.EXAMPLE_BATCH]
         self._masks = np.ones((len(self._observations), actions), np.bool_)
         try:
             self._trace(_Exported(network))
-            onnx_file.write(self._program, origin, trial := io.BytesIO())
+            onnx_file.write(self._program, provenance, trial := io.BytesIO())
             played = OnnxEvaluator(trial.getvalue(), NETWORK_FILE)
             for count in (1, 3):  # Other lengths than it was traced with.
                 played(self._observations[:count], self._masks[:count])
@@ -66,7 +68,7 @@ class NetworkFile:
         with warnings.catch_warnings(action="ignore"):  # It warns of weights that the graph lacks.
             self._program.apply_weights(dict(self._traced.state_dict()))
         with (folder / NETWORK_FILE).open("wb") as file:
-            onnx_file.write(self._program, self._origin, file)
+            onnx_file.write(self._program, self._provenance, file)
 
     def _answers(self, exported: _Exported) -> Array:
         return np.column_stack(ModuleEvaluator(exported)(self._observations, self._masks))

@@ -8,8 +8,8 @@ from gymnasium import spaces
 from stable_baselines3.common.utils import ConstantSchedule
 from torch import Tensor, nn
 
-from grid_envs.planning.steps import Steps
-from grid_envs.sb3.line_policy import LinePolicy
+from grid_envs.planning.dynamics import Dynamics
+from grid_envs.sb3.policies.line_policy import LinePolicy
 from grid_envs.support.arrays import Array
 
 _LEVELS = 16  # Of an input that is read as one-hot.
@@ -80,10 +80,10 @@ class BoardNetwork(nn.Module):
 class LineNetwork(nn.Module):
     """`LinePolicy`'s network, for the in-a-row games."""
 
-    def __init__(self, steps: Steps[Any], values: int, **settings: Any) -> None:
+    def __init__(self, dynamics: Dynamics[Any], values: int, **settings: Any) -> None:
         super().__init__()
-        actions = spaces.Discrete(steps.book.actions)
-        self.lines = LinePolicy(steps.book.box, actions, ConstantSchedule(0), **settings)
+        actions = spaces.Discrete(dynamics.rulebook.actions)
+        self.lines = LinePolicy(dynamics.rulebook.box, actions, ConstantSchedule(0), **settings)
         self.settings = {name: getattr(self.lines, name) for name in LinePolicy.SETTINGS}
         self.values = values
 
@@ -93,13 +93,15 @@ class LineNetwork(nn.Module):
 
 
 def default_network(
-    steps: Steps[Any], sample: Array, **settings: int
+    dynamics: Dynamics[Any], sample: Array, **settings: int
 ) -> BoardNetwork | LineNetwork:
     """The one that suits a game. The `settings` are those that it had in a stored run."""
-    players = steps.options.players
-    values = 1 if steps.is_decisive and players == 2 else players
-    has_lines = steps.options.family.name == "in-a-row" and steps.options.observation == "planes"
-    if "focus" in settings or (has_lines and steps.is_decisive and not settings):
-        return LineNetwork(steps, values, **settings)
+    players = dynamics.options.players
+    values = 1 if dynamics.is_decisive and players == 2 else players
+    has_lines = (
+        dynamics.options.family.name == "in-a-row" and dynamics.options.observation == "planes"
+    )
+    if "focus" in settings or (has_lines and dynamics.is_decisive and not settings):
+        return LineNetwork(dynamics, values, **settings)
     sizes = {"channels": 32, "width": 192, "blocks": 2} | settings
-    return BoardNetwork(sample, steps.book.actions, values, **sizes)
+    return BoardNetwork(sample, dynamics.rulebook.actions, values, **sizes)

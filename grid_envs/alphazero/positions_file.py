@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from grid_envs.alphazero.replay import Experience
-from grid_envs.core.game import Game, defines
-from grid_envs.core.position import PHASE, TO_MOVE
-from grid_envs.core.rulebook import Rulebook
+from grid_envs.core.rules.game import Game, defines
+from grid_envs.core.rules.position import PHASE, TO_MOVE
+from grid_envs.core.rules.rulebook import Rulebook
 from grid_envs.support import checks
 from grid_envs.support.arrays import Array, Bytes
 from grid_envs.support.files import MAX_ARRAY_BYTES, read_arrays, write_arrays
@@ -21,17 +21,17 @@ POSITIONS_FORMAT = 1
 _AT_ONCE = 4096  # Boards, whose loading takes several times their size.
 
 
-def write_positions(folder: Path, book: Rulebook[Any], experience: Experience) -> None:
+def write_positions(folder: Path, rulebook: Rulebook[Any], experience: Experience) -> None:
     """If they are more than a file may hold, the oldest are left out."""
-    row_bytes = book.width + 2 * book.actions + 4 * book.game.players
+    row_bytes = rulebook.width + 2 * rulebook.actions + 4 * rulebook.game.players
     latest = slice(-(MAX_ARRAY_BYTES // 2 // row_bytes), None)
     positions = np.concatenate([experience.positions[latest], experience.games])
-    fields = book.fields(positions)
+    fields = rulebook.fields(positions)
     write_arrays(
         folder / POSITIONS_FILE,
         format=POSITIONS_FORMAT,
         seen=experience.seen,
-        boards=_stored_boards(book, positions),  # Those of the games in progress come last.
+        boards=_stored_boards(rulebook, positions),  # Those of the games in progress come last.
         seats=fields["turn"],
         scores=fields["scores"],
         policies=experience.policies[latest],
@@ -43,21 +43,21 @@ def write_positions(folder: Path, book: Rulebook[Any], experience: Experience) -
     )
 
 
-def read_positions(folder: Path, book: Rulebook[Any]) -> Experience | None:
+def read_positions(folder: Path, rulebook: Rulebook[Any]) -> Experience | None:
     """None if the folder has none, as those of earlier releases don't."""
     path = folder / POSITIONS_FILE
     if not path.exists():
         return None
     arrays = read_arrays(path, "file of positions", POSITIONS_FORMAT)
     try:
-        _check_forms(arrays, book)
-        positions = _positions(book, arrays["boards"], arrays["seats"])
+        _check_forms(arrays, rulebook)
+        positions = _positions(rulebook, arrays["boards"], arrays["seats"])
     except (KeyError, TypeError, ValueError) as error:
         raise ValueError(
             f"{path} is damaged, or of another game ({error}). Delete it to go on without the "
             "stored positions"
         ) from None
-    book.fields(positions)["scores"] = arrays["scores"]
+    rulebook.fields(positions)["scores"] = arrays["scores"]
     count = len(arrays["policies"])
     return Experience(
         int(arrays["seen"]),
@@ -77,22 +77,22 @@ def _stores_shown(game: Game) -> bool:
     return not game.CHECKED and defines(game, "load_each")
 
 
-def _stored_boards(book: Rulebook[Any], positions: Bytes) -> Array:
-    boards: Array = book.fields(positions)["board"]
-    return book.shown(positions) if _stores_shown(book.game) else boards
+def _stored_boards(rulebook: Rulebook[Any], positions: Bytes) -> Array:
+    boards: Array = rulebook.fields(positions)["board"]
+    return rulebook.shown(positions) if _stores_shown(rulebook.game) else boards
 
 
-def _check_forms(arrays: dict[str, Array], book: Rulebook[Any]) -> None:
+def _check_forms(arrays: dict[str, Array], rulebook: Rulebook[Any]) -> None:
     count = len(arrays["policies"])
     games = len(arrays["lengths"])
     turns = len(arrays["latest_ended"])
-    players = book.game.players
-    board = _stored_boards(book, book.first[None])[0]
+    players = rulebook.game.players
+    board = _stored_boards(rulebook, rulebook.first[None])[0]
     forms = {
         "boards": ((count + games, *board.shape), board.dtype),
         "seats": ((count + games,), np.int8),
         "scores": ((count + games, players), np.float64),
-        "policies": ((count, book.actions), np.float16),
+        "policies": ((count, rulebook.actions), np.float16),
         "values": ((count, players), np.float32),
         "latest_values": ((turns, games, players), np.float64),
         "latest_rewards": ((turns, games, players), np.float64),
@@ -108,20 +108,20 @@ def _check_forms(arrays: dict[str, Array], book: Rulebook[Any]) -> None:
         raise ValueError(f"seats must be from 0 to {players - 1}")
 
 
-def _positions(book: Rulebook[Any], boards: Array, seats: Array) -> Bytes:
-    game = book.game
-    positions = np.empty((len(boards), book.width), np.int8)
+def _positions(rulebook: Rulebook[Any], boards: Array, seats: Array) -> Bytes:
+    game = rulebook.game
+    positions = np.empty((len(boards), rulebook.width), np.int8)
     for first in range(0, len(boards), _AT_ONCE):
         part = slice(first, first + _AT_ONCE)
         if _stores_shown(game):
-            positions[part] = book.from_shown(boards[part], seats[part])
+            positions[part] = rulebook.from_shown(boards[part], seats[part])
             continue
         if not game.CHECKED:
             shown = game.shown_each(boards[part])
             space = game.shown_space()
             if (shown < space.low).any() or (shown > space.high).any():
                 raise ValueError("a board has a value that the game doesn't use")
-        positions[part] = book.positions(boards[part], seats[part])
+        positions[part] = rulebook.positions(boards[part], seats[part])
     if (positions[:, PHASE] != TO_MOVE).any():
         raise ValueError("a position has no legal move")
     return positions

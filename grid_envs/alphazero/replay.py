@@ -7,7 +7,7 @@ import numpy as np
 
 from grid_envs.alphazero.self_play import TURNS, Turn
 from grid_envs.alphazero.settings import Settings
-from grid_envs.planning.steps import Steps
+from grid_envs.planning.dynamics import Dynamics
 from grid_envs.support.arrays import Array, Bools, Bytes, Floats, Ints
 
 _LOOKAHEAD = 24  # Moves for which a position's value goes on being corrected by its game.
@@ -43,11 +43,13 @@ class Replay:
     :param games: The first positions of the games in progress.
     """
 
-    def __init__(self, steps: Steps[Any], settings: Settings, size: int, games: Bytes) -> None:
+    def __init__(
+        self, dynamics: Dynamics[Any], settings: Settings, size: int, games: Bytes
+    ) -> None:
         self._settings = settings
-        self.positions = np.zeros((size, steps.book.width), np.int8)
-        self.policies = np.zeros((size, steps.book.actions), np.float16)
-        self.values = np.zeros((size, steps.options.players), np.float32)  # From seat 0 on.
+        self.positions = np.zeros((size, dynamics.rulebook.width), np.int8)
+        self.policies = np.zeros((size, dynamics.rulebook.actions), np.float16)
+        self.values = np.zeros((size, dynamics.options.players), np.float32)  # From seat 0 on.
         self.games = games
         self.held = 0
         self._seen = 0
@@ -136,9 +138,9 @@ def ring_size(settings: Settings, most_steps: float) -> int:
     return max(needed, _LOOKAHEAD * settings.games)
 
 
-def row_bytes(steps: Steps[Any]) -> int:
+def row_bytes(dynamics: Dynamics[Any]) -> int:
     """The memory that one position of the ring takes."""
-    return steps.book.width + 2 * steps.book.actions + 4 * steps.options.players
+    return dynamics.rulebook.width + 2 * dynamics.rulebook.actions + 4 * dynamics.options.players
 
 
 def _window(seen: float, settings: Settings) -> int:

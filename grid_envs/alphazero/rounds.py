@@ -18,8 +18,8 @@ from grid_envs.alphazero.self_play import TURNS, SelfPlay, Turn, cache_bytes
 from grid_envs.alphazero.settings import Settings
 from grid_envs.compiled.interrupts import stopped_by
 from grid_envs.compiled.threads import usable_cores
-from grid_envs.planning.steps import Steps
-from grid_envs.support import memory
+from grid_envs.planning.dynamics import Dynamics
+from grid_envs.support import memory_limit
 from grid_envs.support.arrays import Array, Bools, Bytes
 from grid_envs.support.torch_modules import eval_copy, in_mode
 
@@ -40,7 +40,7 @@ class Rounds:
     def __init__(
         self,
         fitter: Fitter,
-        steps: Steps[Any],
+        dynamics: Dynamics[Any],
         settings: Settings,
         seed: int,
         most_steps: float,
@@ -55,12 +55,12 @@ class Rounds:
 
         group_sizes = [len(group) for group in _in_groups(np.arange(settings.games))]
         size = ring_size(settings, most_steps)
-        _require_memory(steps, settings, size, min(len(group_sizes), usable_cores()))
-        firsts = openings(steps, settings.opening, self._rng)
+        _require_memory(dynamics, settings, size, min(len(group_sizes), usable_cores()))
+        firsts = openings(dynamics, settings.opening, self._rng)
         rngs = self._rng.spawn(len(group_sizes))
-        self._groups = [SelfPlay(steps, settings, firsts, rng) for rng in rngs]
+        self._groups = [SelfPlay(dynamics, settings, firsts, rng) for rng in rngs]
         games = np.concatenate([*map(SelfPlay.new_games, self._groups, group_sizes)])
-        self.replay = Replay(steps, settings, size, games)
+        self.replay = Replay(dynamics, settings, size, games)
 
     @contextmanager
     def torch_for_training(self) -> Iterator[None]:
@@ -136,9 +136,9 @@ def _finish(futures: list[Future[Any]], should_stop: Callable[[], bool]) -> bool
     return False
 
 
-def _require_memory(steps: Steps[Any], settings: Settings, size: int, threads: int) -> None:
-    stored = 2 * size * row_bytes(steps)  # A save copies them.
-    caches = threads * cache_bytes(steps, settings, min(settings.games, _GROUP))
-    batch = 4 * settings.batch_size * steps.book.box.low.size
+def _require_memory(dynamics: Dynamics[Any], settings: Settings, size: int, threads: int) -> None:
+    stored = 2 * size * row_bytes(dynamics)  # A save copies them.
+    caches = threads * cache_bytes(dynamics, settings, min(settings.games, _GROUP))
+    batch = 4 * settings.batch_size * dynamics.rulebook.box.low.size
     what = f"{size:,} stored positions, their batches and the search's caches"
-    memory.require(stored + caches + batch, what, "the setting memory, games or batch_size")
+    memory_limit.require(stored + caches + batch, what, "the setting memory, games or batch_size")

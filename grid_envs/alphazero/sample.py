@@ -6,12 +6,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from grid_envs.core.game import defines
-from grid_envs.core.making import make_engine
-from grid_envs.core.options import Options
-from grid_envs.core.position import ENDED, PHASE
-from grid_envs.planning.steps import Steps
-from grid_envs.support import memory
+from grid_envs.core.envs.factory import make_engine
+from grid_envs.core.rules.game import defines
+from grid_envs.core.rules.options import Options
+from grid_envs.core.rules.position import ENDED, PHASE
+from grid_envs.planning.dynamics import Dynamics
+from grid_envs.support import memory_limit
 from grid_envs.support.arrays import Array, Bytes, Ints
 
 _GAMES = 128
@@ -29,28 +29,30 @@ class Sample(NamedTuple):
     largest_return: float
 
     @classmethod
-    def of(cls, steps: Steps[Any]) -> "Sample":
+    def of(cls, dynamics: Dynamics[Any]) -> "Sample":
         """The games are played twice, so that only the chosen positions are ever kept."""
-        book = steps.book
-        position_bytes = book.width + 4 * book.box.low.size  # A network reads it as float32.
+        rulebook = dynamics.rulebook
+        position_bytes = (
+            rulebook.width + 4 * rulebook.box.low.size
+        )  # A network reads it as float32.
         count = _fitting(position_bytes)
-        needed = 4 * (count * position_bytes + _GAMES * book.width)
-        memory.require(needed, "the positions of some random games", "the size of the board")
+        needed = 4 * (count * position_bytes + _GAMES * rulebook.width)
+        memory_limit.require(needed, "the positions of some random games", "the size of the board")
 
         rng = np.random.default_rng(0)
         total = 0
         largest_return = 0.0
-        for positions, returns in _random_turns(steps, rng):
+        for positions, returns in _random_turns(dynamics, rng):
             total += len(positions)
             largest_return = max(largest_return, float(np.abs(returns).max()))
 
         rows = rng.integers(total, size=count)
-        chosen = np.empty((count, book.width), np.int8)
-        for positions, _ in _random_turns(steps, np.random.default_rng(0)):
+        chosen = np.empty((count, rulebook.width), np.int8)
+        for positions, _ in _random_turns(dynamics, np.random.default_rng(0)):
             is_here = (rows >= 0) & (rows < len(positions))
             chosen[is_here] = positions[rows[is_here]]
             rows -= len(positions)
-        observations = steps.observe(chosen)
+        observations = dynamics.observe(chosen)
         _refuse_lost_bits(observations)
         return cls(observations, total / _GAMES, largest_return)
 
@@ -63,33 +65,33 @@ def allowed_opening(options: Options[Any], wanted: int) -> int:
     return 0
 
 
-def openings(steps: Steps[Any], longest: int, rng: np.random.Generator) -> Bytes:
+def openings(dynamics: Dynamics[Any], longest: int, rng: np.random.Generator) -> Bytes:
     """Positions to begin games from: the game's own starts, after up to so many random moves.
 
     The moves are made here, since an engine would compile a kernel for each length of `opening`.
     """
-    steps.options.changed(opening=longest)  # This refuses one that is too long for the game.
-    count = _fitting((longest + 1) * steps.book.width)
-    own_opening = 0 if longest else steps.options.opening
-    positions = _new_games(steps, own_opening, (longest + 1) * count, int(rng.integers(2**32)))
+    dynamics.options.changed(opening=longest)  # This refuses one that is too long for the game.
+    count = _fitting((longest + 1) * dynamics.rulebook.width)
+    own_opening = 0 if longest else dynamics.options.opening
+    positions = _new_games(dynamics, own_opening, (longest + 1) * count, int(rng.integers(2**32)))
     for length in range(1, longest + 1):
         due = length * count + np.flatnonzero(positions[length * count :, PHASE] != ENDED)
         before = positions[due]
-        positions[due] = steps.sample(
-            steps.step(before, _opening_moves(steps, before, rng))[0], rng
+        positions[due] = dynamics.sample(
+            dynamics.step(before, _opening_moves(dynamics, before, rng))[0], rng
         )
     return positions.compress(positions[:, PHASE] != ENDED, 0)
 
 
-def _opening_moves(steps: Steps[Any], positions: Bytes, rng: np.random.Generator) -> Ints:
-    if not defines(steps.book.game, "opening_move"):
-        return _random_moves(steps, positions, rng)
-    streams = rng.integers(2**64, size=len(positions), dtype=np.uint64)
-    return steps.book.suggestions("opening_move", positions, streams)
+def _opening_moves(dynamics: Dynamics[Any], positions: Bytes, rng: np.random.Generator) -> Ints:
+    if not defines(dynamics.rulebook.game, "opening_move"):
+        return _random_moves(dynamics, positions, rng)
+    rng_states = rng.integers(2**64, size=len(positions), dtype=np.uint64)
+    return dynamics.rulebook.suggestions("opening_move", positions, rng_states)
 
 
-def _random_moves(steps: Steps[Any], positions: Bytes, rng: np.random.Generator) -> Ints:
-    masks = steps.masks(positions)
+def _random_moves(dynamics: Dynamics[Any], positions: Bytes, rng: np.random.Generator) -> Ints:
+    masks = dynamics.masks(positions)
     moves: Ints = (masks * (1 + rng.random(masks.shape))).argmax(1)
     return moves
 
@@ -110,19 +112,21 @@ def _fitting(bytes_each: int) -> int:
     return int(np.clip(_BYTES // bytes_each, _FEWEST_POSITIONS, _MOST_POSITIONS))
 
 
-def _new_games(steps: Steps[Any], opening: int, count: int, seed: int) -> Bytes:
-    engine = make_engine(steps.options.changed(opening=opening), count)
+def _new_games(dynamics: Dynamics[Any], opening: int, count: int, seed: int) -> Bytes:
+    engine = make_engine(dynamics.options.changed(opening=opening), count)
     engine.reset(engine.new_report(), engine.every_game, range(seed, seed + count))
-    return engine.positions(engine.every_game, steps.book)
+    return engine.positions(engine.every_game, dynamics.rulebook)
 
 
-def _random_turns(steps: Steps[Any], rng: np.random.Generator) -> Iterator[tuple[Bytes, Array]]:
+def _random_turns(
+    dynamics: Dynamics[Any], rng: np.random.Generator
+) -> Iterator[tuple[Bytes, Array]]:
     """Turn by turn: the positions of the games that go on, and their returns after the move."""
-    positions = _new_games(steps, steps.options.opening, _GAMES, seed=0)
-    returns = np.zeros((_GAMES, steps.options.players))
+    positions = _new_games(dynamics, dynamics.options.opening, _GAMES, seed=0)
+    returns = np.zeros((_GAMES, dynamics.options.players))
     for _ in range(_LONGEST_GAME):
-        after, rewards = steps.step(positions, _random_moves(steps, positions, rng))
-        after = steps.sample(after, rng)
+        after, rewards = dynamics.step(positions, _random_moves(dynamics, positions, rng))
+        after = dynamics.sample(after, rng)
         returns = returns + rewards
         yield positions, returns
         is_going = after[:, PHASE] != ENDED

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from grid_envs.benchmark.checkouts import THIS_CHECKOUT, playing_in, start_seconds
-from grid_envs.benchmark.stepping import random_play
+from grid_envs.benchmark.step_speed import random_play
 from grid_envs.benchmark.timing import Row, Work, rates
 from grid_envs.support.arrays import Array, Floats, Ints
 

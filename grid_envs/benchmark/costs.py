@@ -8,8 +8,8 @@ from typing import Any
 
 from grid_envs.agents import make
 from grid_envs.benchmark.checkouts import THIS_CHECKOUT, start_seconds
-from grid_envs.benchmark.stepping import random_play
-from grid_envs.core.making import make_env, make_options
+from grid_envs.benchmark.step_speed import random_play
+from grid_envs.core.envs.factory import make_env, make_options
 from grid_envs.registry import preset
 from grid_envs.ui.terminal import redrawing
 

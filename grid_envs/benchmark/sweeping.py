@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from grid_envs.benchmark.comparisons import trivial_reward
-from grid_envs.benchmark.stepping import random_play
+from grid_envs.benchmark.step_speed import random_play
 from grid_envs.benchmark.timing import Row, rates
-from grid_envs.core.making import make_options
-from grid_envs.core.options import ILLEGAL_MODES, Options, reward_names
+from grid_envs.core.envs.factory import make_options
+from grid_envs.core.rules.options import ILLEGAL_MODES, Options, reward_names
 from grid_envs.support.arrays import Array, Floats
 
 SLOW = 1 / 3

@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from grid_envs.cli import analysing, bench, export, figures, viewing
+from grid_envs.cli import analysing, bench, export, reports, viewing
 from grid_envs.cli.brain import serve
 from grid_envs.support.console import INTERRUPTED, import_games, printable, reporting_mistakes, tell
 from grid_envs.version import __version__
@@ -16,10 +16,10 @@ from grid_envs.version import __version__
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
 brain = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
 
-app.command("list")(figures.list_games)
+app.command("list")(reports.list_games)
 for command in (viewing.play, viewing.watch, viewing.replay, analysing.analyse):
     app.command()(command)
-for report in (figures.evaluate, figures.tournament, figures.compare, figures.solve):
+for report in (reports.evaluate, reports.tournament, reports.compare, reports.solve):
     app.command()(report)
 for tool in (bench.bench, export.export):
     app.command()(tool)

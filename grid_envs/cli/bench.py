@@ -42,7 +42,7 @@ def bench(
     ] = None,
 ) -> None:
     """Time the environments on this machine, with random legal moves."""
-    from grid_envs.benchmark import checkouts, comparisons, costs, stepping, sweeping, timing
+    from grid_envs.benchmark import checkouts, comparisons, costs, step_speed, sweeping, timing
 
     options, counts = parse_key_values(option), envs or (1, 1024)
     chosen = [env_id.removeprefix("grid_envs:") for env_id in env_ids or PRESETS]
@@ -73,7 +73,7 @@ def bench(
             figures = {k: v for measure in measures for k, v in measure(env_id, options).items()}
             rows.append({"id": env_id, **figures})
     else:
-        measure_speed = sweeping.sweep if sweep else stepping.speed
+        measure_speed = sweeping.sweep if sweep else step_speed.speed
         for env_id in chosen:
             for count in counts:
                 rows += measure_speed(env_id, count, threads, options, seconds)

@@ -21,7 +21,7 @@ def export(
 ) -> None:
     """Write a trained model as an ONNX file."""
     with needs_extra("export"):
-        from grid_envs.sb3.exporting import export_onnx
+        from grid_envs.sb3.models.exporting import export_onnx
 
     export_onnx(run, file, statistics, opset=opset, trust=trust)
     print(f"Wrote {printable(str(file))}")

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
-from grid_envs.core.consent import consenting
+from grid_envs.core.provenance.permissions import permitting
 from grid_envs.registry import PRESETS, agent_entry_points, preset
 from grid_envs.support.key_values import parse_key_values, split_at_commas
 
@@ -27,7 +27,7 @@ Trust = Annotated[
 
 def _allow(context: typer.Context, names: list[str] | None) -> list[str] | None:
     """Let the names hold for every model that the command opens."""
-    context.with_resource(consenting(named=names))
+    context.with_resource(permitting(named=names))
     return names
 
 
@@ -59,10 +59,10 @@ def resolve(
     excuse a difference from a model's training.
     """
     from grid_envs import agents as catalogue
-    from grid_envs.core.making import make_engine, make_options
+    from grid_envs.core.envs.factory import make_engine, make_options
 
     typed, others = parse_key_values(pairs), split_players(opponent) if opponent else []
-    with consenting(trust, typed):
+    with permitting(trust, typed):
         env_id, own, options = _meant_by(target)
         options |= typed
         game = make_options(env_id, **options | {"opponent": None})
@@ -78,7 +78,7 @@ def _meant_by(target: str) -> tuple[str, list[str], dict[str, Any]]:
     if target in PRESETS or not Path(target).is_dir():
         preset(target)
         return target.removeprefix("grid_envs:"), [], {}
-    from grid_envs.runs.folder import read_run
+    from grid_envs.runs.storage.folder import read_run
 
     run = read_run(target)
     if target in agent_entry_points(preset(run.env_id).family):

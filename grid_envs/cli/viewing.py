@@ -54,8 +54,8 @@ def play(
 ) -> None:
     """Play a game yourself. With no ID, choose from a menu."""
     from grid_envs import records
-    from grid_envs.core.consent import consenting
-    from grid_envs.core.making import make_engine, make_options
+    from grid_envs.core.envs.factory import make_engine, make_options
+    from grid_envs.core.provenance.permissions import permitting
     from grid_envs.ui import playing, terminal
 
     if start is None and (move, env, rule) != (None, None, None):
@@ -67,7 +67,7 @@ def play(
     if target is None:
         return
     named = [*parse_key_values(option), *(["rule"] if rule else [])]
-    with consenting(trust, named):
+    with permitting(trust, named):
         env_id, trained, options = flags.resolve(target, [], option)
         if "opening" not in named:  # A run's openings only vary its training games.
             options.pop("opening", None)
@@ -98,8 +98,8 @@ def watch(
 ) -> None:
     """Watch an agent play one episode. By default it is the strongest that needs no training."""
     from grid_envs import ui
-    from grid_envs.core.making import make_options
-    from grid_envs.core.match import strongest_agent
+    from grid_envs.core.defaults.match import strongest_agent
+    from grid_envs.core.envs.factory import make_options
 
     agents = [] if agent is None else [agent]
     env_id, names, options = flags.resolve(target, agents, option, trust, opponent)
@@ -167,7 +167,7 @@ def _start_record(
 ) -> "Record":
     """Read `--start`. Unless it or `--env` names another game, it is the one to be played."""
     from grid_envs.records import formats
-    from grid_envs.records.naming import NamedGame
+    from grid_envs.records.game_hint import NamedGame
 
     if env is None:
         return formats.read(start, NamedGame(env_id, rule, options))
@@ -196,8 +196,8 @@ def _seating(
 
     If the game is `resizable`, the length of `seats` decides how many play.
     """
-    from grid_envs.core.making import make_options
-    from grid_envs.core.match import HUMAN, strongest_agent
+    from grid_envs.core.defaults.match import HUMAN, strongest_agent
+    from grid_envs.core.envs.factory import make_options
 
     game, options = make_options(env_id, **options | {"opponent": None}), dict(options)
     if game.players == 1 and (seats is not None or first != 1):

@@ -82,7 +82,7 @@ def settings() -> list[str]:
 @functools.cache
 def toolchain() -> str:
     """The versions of everything that compiles, this folder included."""
-    sources = [path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py"))]
+    sources = [path.read_bytes() for path in sorted(Path(__file__).parent.rglob("*.py"))]
     return digest(sys.version, numba.__version__, llvmlite.__version__, np.__version__, sources)
 
 

@@ -2,7 +2,7 @@
 
 from grid_envs.evaluation.collecting import collect
 from grid_envs.evaluation.evaluating import evaluate
+from grid_envs.evaluation.ranking.tournaments import Tournament, tournament
 from grid_envs.evaluation.results import Evaluation
-from grid_envs.evaluation.tournaments import Tournament, tournament
 
 __all__ = ["Evaluation", "Tournament", "collect", "evaluate", "tournament"]

@@ -9,9 +9,9 @@ from pathlib import Path
 
 import numpy as np
 
-from grid_envs.core.judge import Columns
+from grid_envs.core.defaults.metrics import Columns
 from grid_envs.evaluation.games import Games
-from grid_envs.records.episodes import save_episode
+from grid_envs.records.record_folder import save_episode
 from grid_envs.support import checks, files
 from grid_envs.support.arrays import Ints
 from grid_envs.support.console import progress_bar

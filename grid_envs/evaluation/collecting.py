@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from grid_envs.core.consent import consenting
+from grid_envs.core.provenance.permissions import permitting
 from grid_envs.evaluation.batches import SEEDS_APART, first_seed
 from grid_envs.evaluation.games import Games
 from grid_envs.evaluation.seating import AS_IN_OPTIONS, Seating
 from grid_envs.records.rows import Rows, empty_rows
-from grid_envs.support import checks, memory
+from grid_envs.support import checks, memory_limit
 from grid_envs.support.arrays import Array, Ints
 
 
@@ -45,8 +45,8 @@ def collect(
     ends: list[tuple[Array, ...]] = []
     lengths, begun, held, checked = np.zeros(episodes, np.int64), 0, 0, 0.0
     with (
-        consenting(trust, given),
-        consenting(named=may_differ),
+        permitting(trust, given),
+        permitting(named=may_differ),
         Seating(env_id, agent, given, opponent, as_given=True) as seating,
     ):
         for numbers, games in seating.deal(episodes, first_seed(seed)):
@@ -58,7 +58,7 @@ def collect(
                 held += sum(column.nbytes for column in steps[-1][1].values())
                 if (expected := held * episodes / begun) > 1.1 * checked:
                     # They are held twice while they are put in order.
-                    memory.require(
+                    memory_limit.require(
                         2 * expected - held, f"the moves of {episodes:,} games", "episodes"
                     )
                     checked = expected

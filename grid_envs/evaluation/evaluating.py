@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from grid_envs.core.agent import name_of
-from grid_envs.core.consent import consenting
-from grid_envs.core.judge import judge_class
+from grid_envs.core.defaults.metrics import metrics_class
+from grid_envs.core.players.agent import name_of
+from grid_envs.core.provenance.permissions import permitting
 from grid_envs.evaluation.batches import SEEDS_APART, Batches, first_seed, step_limit
 from grid_envs.evaluation.matches import play_match
 from grid_envs.evaluation.results import Evaluation
@@ -58,14 +58,14 @@ def evaluate(
     began = time.perf_counter()
     label = printable(f"evaluating {name_of(agent)}") if progress else None
     with (
-        consenting(trust, given),
-        consenting(named=may_differ),
+        permitting(trust, given),
+        permitting(named=may_differ),
         Batches(env_id, episodes, step_limit(max_steps), label, record) as batches,
         Seating(env_id, agent, given, opponent) as seating,
     ):
         by_seat = seating.by_seat()
-        judge = judge_class(env_id, by_seat[0].players == 1)(by_seat[0], optimum)
-        results, sampling = play_match(batches, seating, judge, episodes, first)
+        metrics = metrics_class(env_id, by_seat[0].players == 1)(by_seat[0], optimum)
+        results, sampling = play_match(batches, seating, metrics, episodes, first)
 
     figures: dict[str, Any] = {
         "env_id": env_id,
@@ -85,9 +85,9 @@ def evaluate(
         "unfinished": int(results["unfinished"].sum()),
         "mean_steps": float(results["steps"].mean()),
         "seconds": round(time.perf_counter() - began, 3),
-        **judge.figures(results, sampling),
+        **metrics.figures(results, sampling),
     }
-    if judge.solved:
+    if metrics.solved:
         figures["share_of_moves_losing_value"] = float(
             results["mistakes"].sum() / max(results["steps"].sum(), 1)
         )

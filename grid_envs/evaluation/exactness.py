@@ -14,8 +14,8 @@ from typing import Any
 
 import numpy as np
 
-from grid_envs.core.agent import CallableAgent
-from grid_envs.core.options import Options
+from grid_envs.core.players.agent import CallableAgent
+from grid_envs.core.rules.options import Options
 from grid_envs.planning.evaluator_agent import EvaluatorAgent
 from grid_envs.support.arrays import Ints, Words
 

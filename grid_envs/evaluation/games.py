@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from grid_envs.core.agent import Agent, agent_streams, checked_reply
-from grid_envs.core.episode import IDLE
-from grid_envs.core.making import make_engine
-from grid_envs.core.options import Options
-from grid_envs.core.streams import draw_each
+from grid_envs.core.batch.episode import IDLE
+from grid_envs.core.envs.factory import make_engine
+from grid_envs.core.players.agent import Agent, agent_rng_states, checked_reply
+from grid_envs.core.rules.options import Options
+from grid_envs.core.rules.prng import random_bits_each
 from grid_envs.errors import OpponentError
 from grid_envs.records.record import GameRecorder, Record
 from grid_envs.support import checks
@@ -36,7 +36,7 @@ class Games:
         self.last_movers = np.zeros(engine.count, np.int64)  # The seat that last had to answer.
         self.recorders: list[GameRecorder] = []
         self.report = engine.new_report()
-        self._streams = agent_streams(seeds)
+        self._rng_states = agent_rng_states(seeds)
         self._keys = np.zeros(engine.count, np.uint64)
         self.starts = rounds % len(game.starts or [None])
         given = [game.starts[number] for number in self.starts.tolist()] if game.starts else []
@@ -58,7 +58,7 @@ class Games:
     def ask(self, agent: Agent, forfeits: bool) -> Ints:
         """The agent's action in each game that is going on. With `forfeits`, it may be illegal."""
         engine, games = self.engine, self.playing
-        seeds = draw_each(self._streams, games)
+        seeds = random_bits_each(self._rng_states, games)
         if forfeits:
             return actions_in(agent.answer(engine, games, seeds), len(games), engine.action_count)
         return checked_reply("the agent", agent.choose(engine, games, seeds), engine, games)

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from grid_envs.core.judge import Columns, Judge
+from grid_envs.core.defaults.metrics import Columns, Metrics
 from grid_envs.evaluation.batches import Batches, in_order
 from grid_envs.evaluation.exactness import ChanceWatch
 from grid_envs.evaluation.games import NO_ACTION, Games
@@ -17,7 +17,7 @@ from grid_envs.support.intervals import Sampling
 def play_match(
     batches: Batches,
     seating: Seating,
-    judge: Judge[Any],
+    metrics: Metrics[Any],
     episodes: int,
     first_seed: int,
     openings: Openings | None = None,
@@ -29,7 +29,9 @@ def play_match(
         episodes += -episodes % seats
     watch = None if openings else ChanceWatch(by_seat[0], seating.players)
     dealt = seating.deal(episodes, first_seed, openings)
-    results = in_order([_play(batches, games, numbers, seating, judge) for numbers, games in dealt])
+    results = in_order(
+        [_play(batches, games, numbers, seating, metrics) for numbers, games in dealt]
+    )
 
     numbers = results["number"]
     if watch is None:
@@ -40,7 +42,7 @@ def play_match(
 
 
 def _play(
-    batches: Batches, games: Games, numbers: Ints, seating: Seating, judge: Judge[Any]
+    batches: Batches, games: Games, numbers: Ints, seating: Seating, metrics: Metrics[Any]
 ) -> Columns:
     """Play every game to its end, and return how each went."""
     engine = games.engine
@@ -49,15 +51,15 @@ def _play(
     def ask() -> Ints:
         playing = games.playing
         actions = games.ask(seating.agent, seating.forfeits)
-        if judge.solved:
-            best = judge.best_moves(engine, playing)[np.arange(len(playing)), actions.clip(min=0)]
+        if metrics.solved:
+            best = metrics.best_moves(engine, playing)[np.arange(len(playing)), actions.clip(min=0)]
             mistakes[playing] += (actions == NO_ACTION) | ~best
         return actions
 
-    judge.begin(engine)
+    metrics.begin(engine)
     return {
         **batches.play(games, numbers, [seating.names(engine.options.seat)] * len(numbers), ask),
-        **judge.results(engine, games.forfeited),
+        **metrics.results(engine, games.forfeited),
         "mistakes": mistakes,
-        "key": games.keys(judge.trace(engine)),
+        "key": games.keys(metrics.trace(engine)),
     }

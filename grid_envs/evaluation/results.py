@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from grid_envs.core.judge import Figures, Judge, judge_class
-from grid_envs.evaluation.naming import title_of
+from grid_envs.core.defaults.metrics import Figures, Metrics, metrics_class
+from grid_envs.evaluation.titles import title_of
 from grid_envs.support.figures import Tabulated
 from grid_envs.support.tables import Rows
 
@@ -29,7 +29,7 @@ class Evaluation(Tabulated):
         """
         results = self._kept_results()
         # A result that an earlier release pickled has no returns.
-        names = ["steps", *(name for name in judge_of(self).LISTED if name in results)]
+        names = ["steps", *(name for name in metrics_of(self).LISTED if name in results)]
         if "illegal_rate" in self:
             names.append("forfeit")
         if self["env_options"].get("starts"):
@@ -63,8 +63,8 @@ class SideBySide(Tabulated):
         return side_by_side(self["evaluations"])
 
 
-def judge_of(figures: Figures) -> type[Judge[Any]]:
-    return judge_class(figures["env_id"], alone="mean_score" in figures)
+def metrics_of(figures: Figures) -> type[Metrics[Any]]:
+    return metrics_class(figures["env_id"], alone="mean_score" in figures)
 
 
 def caveats(figures: Figures, games: int, setups: int) -> list[str]:
@@ -96,7 +96,7 @@ def side_by_side(evaluations: Sequence[Evaluation]) -> Rows:
 
 def _cells(figures: Figures, beside: Sequence[Figures]) -> dict[str, str]:
     cells = {"games (distinct)": f"{figures['episodes']:,} ({figures['distinct_games']:,})"}
-    cells |= judge_of(figures).cells(figures, beside)
+    cells |= metrics_of(figures).cells(figures, beside)
     if "illegal_rate" in figures:
         cells["forfeited by an illegal move"] = f"{figures['illegal_rate']:.1%}"
     if "share_of_optimum" in figures:

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from grid_envs.agents.catalogue import is_unfinished, make
-from grid_envs.core.agent import Agent, as_opponent, name_of, owned
-from grid_envs.core.making import make_engine, make_options
-from grid_envs.core.options import Options
-from grid_envs.core.seating import plays_in_kernel
+from grid_envs.core.envs.factory import make_engine, make_options
+from grid_envs.core.players.agent import Agent, as_opponent, name_of, owned
+from grid_envs.core.rules.options import Options
+from grid_envs.core.turn_machine.seats import plays_in_kernel
 from grid_envs.evaluation.batches import in_batches
 from grid_envs.evaluation.games import Games
 from grid_envs.evaluation.openings import Openings
@@ -37,7 +37,7 @@ class Seating(ExitStack):
         self.forfeits = options.get("illegal") == "end"  # Else an illegal answer is an error.
         given = options if opponent is AS_IN_OPTIONS else {**options, "opponent": opponent}
         game = make_options(env_id, **given)
-        game = game.changed(illegal="end") if as_given else for_judging(game)
+        game = game.changed(illegal="end") if as_given else for_evaluation(game)
         if None in game.opponents and not as_given:
             raise ValueError("evaluation needs an opponent, not None")
         self.opponent, self._names = game.opponent, [*map(name_of, (agent, *game.opponents))]
@@ -89,6 +89,6 @@ class Seating(ExitStack):
         return self._names[-int(seat) :] + self._names[: -int(seat)]
 
 
-def for_judging(game: Options[Any]) -> Options[Any]:
+def for_evaluation(game: Options[Any]) -> Options[Any]:
     """The same game without shaping, which changes no result, and with room for forfeits."""
     return game.changed(shaping=None, illegal="end")

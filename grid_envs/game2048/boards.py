@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from grid_envs.game2048.rules import BLOCKER, EMPTY
+from grid_envs.game2048.kernels.rules import BLOCKER, EMPTY
 from grid_envs.support.arrays import Array, Bytes, Ints
 
 MAX_EXPONENT = 56

@@ -6,21 +6,21 @@ from typing import Any, Self
 
 import numpy as np
 
-from grid_envs.compiled.layouts import Scope
-from grid_envs.core import episode
-from grid_envs.core.engine import Engine
-from grid_envs.core.episode import ILLEGAL
-from grid_envs.core.options import Options
-from grid_envs.core.rulebook import Rulebook
-from grid_envs.core.starts import Start, checked_board
-from grid_envs.core.symmetry import Symmetry
+from grid_envs.compiled.per_game.layouts import Scope
+from grid_envs.core.batch import episode
+from grid_envs.core.batch.engine import Engine
+from grid_envs.core.batch.episode import ILLEGAL
+from grid_envs.core.batch.reset_options import Start, checked_board
+from grid_envs.core.rules.options import Options
+from grid_envs.core.rules.rulebook import Rulebook
+from grid_envs.core.rules.symmetry import Symmetry
 from grid_envs.display.scene import Snapshot
-from grid_envs.game2048 import features, observations, step
+from grid_envs.game2048.drawing.scene import Scene
 from grid_envs.game2048.game import Game2048, with_scores
-from grid_envs.game2048.rewards import fill_potentials
-from grid_envs.game2048.rules import DIRECTIONS, UNDO, slide
-from grid_envs.game2048.scene import Scene
-from grid_envs.game2048.step import MAX_TILE, NO_ACTION, SCORE, WON
+from grid_envs.game2048.kernels import batch_step, features, observations
+from grid_envs.game2048.kernels.batch_step import MAX_TILE, NO_ACTION, SCORE, WON
+from grid_envs.game2048.kernels.rewards import fill_potentials
+from grid_envs.game2048.kernels.rules import DIRECTIONS, UNDO, slide
 from grid_envs.registry import family_of
 from grid_envs.support.arrays import Array, Bytes, Floats, Ints, struct
 
@@ -28,17 +28,17 @@ from grid_envs.support.arrays import Array, Bytes, Floats, Ints, struct
 class Engine2048(Engine[Game2048]):
     """Games of 2048 under one set of options, as the envs and the agents drive them."""
 
-    KERNEL = step.run
+    KERNEL = batch_step.run
     FLAGS, NUMBERS = WON + 1, 2
     FORMAT = 1
     STARTS = ("board",)
-    DEALING = ("blockers", "start_tiles")
+    RESET_ONLY_RULES = ("blockers", "start_tiles")
     ENDED_START = "it is already over, with no legal move or with the target reached"
 
     def __init__(self, options: Options[Game2048], count: int = 1, threads: int = 1) -> None:
         super().__init__(options, count, threads)
         self.undo_action = UNDO if self.game.undo else None
-        self.batch = step.new_batch(self.streams, self.game.cells)
+        self.batch = batch_step.new_batch(self.rng_states, self.game.cells)
         bits = np.arange(2**self.action_count)[:, None] >> np.arange(self.action_count)
         self._masks_by_bits = (bits & 1).astype(np.int8)
         self._observers: dict[str, tuple[Game2048, Array]] = {}  # With a sample, by observation.
@@ -160,7 +160,7 @@ class Engine2048(Engine[Game2048]):
             fill_potentials(game.rules, game.table, batch.boards, batch.tops, batch.potentials)
 
     def _saved(self) -> list[Array]:
-        return [*self.episodes[:-1], *self.batch[: step.SAVED], self.lengths]
+        return [*self.episodes[:-1], *self.batch[: batch_step.SAVED], self.lengths]
 
     def _derived(self) -> list[Array]:
         return [self.batch.potentials]
@@ -172,5 +172,5 @@ class Engine2048(Engine[Game2048]):
     def _seen_by(self, games: Ints, seats: Ints) -> Ints:
         return self.game.shown_each(self.batch.boards.take(games, 0))
 
-    def _remember_pay(self, games: Ints, amounts: Floats) -> None:
+    def _remember_rewards(self, games: Ints, amounts: Floats) -> None:
         self.batch.last_rewards[games] += amounts

@@ -1,10 +1,10 @@
 """The 2048 family's Gymnasium environments."""
 
-from grid_envs.core.actions import checked_action
-from grid_envs.core.env import GridEnv
-from grid_envs.core.vector import GridVectorEnv
+from grid_envs.core.batch.action_checks import checked_action
+from grid_envs.core.envs.env import GridEnv
+from grid_envs.core.envs.vector import GridVectorEnv
 from grid_envs.game2048.engine import Engine2048
-from grid_envs.game2048.rules import DIRECTIONS
+from grid_envs.game2048.kernels.rules import DIRECTIONS
 from grid_envs.registry import family_of
 from grid_envs.support.arrays import Ints
 

@@ -6,14 +6,15 @@ import functools
 import numpy as np
 from gymnasium import spaces
 
-from grid_envs.core.game import CHANCE, OVER, Game
-from grid_envs.core.symmetry import cell_orders
+from grid_envs.core.rules.game import CHANCE, OVER, Game
+from grid_envs.core.rules.symmetry import cell_orders
 from grid_envs.display.scene import Snapshot
-from grid_envs.game2048 import lines, observations, single
 from grid_envs.game2048.boards import MAX_EXPONENT, to_exponents, to_tiles
-from grid_envs.game2048.moves import Table
-from grid_envs.game2048.rewards import REWARDS, SHAPING
-from grid_envs.game2048.rules import (
+from grid_envs.game2048.drawing.scene import Scene
+from grid_envs.game2048.kernels import lines, observations, one_board
+from grid_envs.game2048.kernels.moves import Table
+from grid_envs.game2048.kernels.rewards import REWARDS, SHAPING
+from grid_envs.game2048.kernels.rules import (
     ACTION_NAMES,
     BLOCKER,
     DIRECTIONS,
@@ -26,7 +27,6 @@ from grid_envs.game2048.rules import (
     UNDO,
     UP,
 )
-from grid_envs.game2048.scene import Scene
 from grid_envs.support import checks
 from grid_envs.support.arrays import Array, Bools, Bytes, Floats, Ints, Struct, struct
 
@@ -142,7 +142,7 @@ class Game2048(Game):
     # The rules.
 
     def start(self) -> Bytes:
-        return np.zeros(self.cells + single.SCORE_BYTES, np.int8)
+        return np.zeros(self.cells + one_board.SCORE_BYTES, np.int8)
 
     @property
     def START_CHANCES(self) -> int:  # type: ignore[override]
@@ -153,12 +153,12 @@ class Game2048(Game):
         return DIRECTIONS + self.undo
 
     def legal(self, board: Bytes, seat: int, mask: Bools) -> None:
-        bits = single.playable(self.rules, self.table, board)
+        bits = one_board.playable(self.rules, self.table, board)
         for direction in range(DIRECTIONS):
             mask[direction] = (bits >> direction) & 1
 
     def play(self, board: Bytes, seat: int, action: int, rewards: Floats) -> int:
-        rewards[0] += single.slide(self.rules, self.table, board, action)
+        rewards[0] += one_board.slide(self.rules, self.table, board, action)
         return CHANCE
 
     def chance_count(self) -> int:
@@ -170,7 +170,7 @@ class Game2048(Game):
             odds[2 * cell + 1] = (board[cell] == EMPTY) * self.four_probability
 
     def resolve(self, board: Bytes, seat: int, outcome: int, rewards: Floats) -> int:
-        ended, pay = single.place(self.rules, self.table, board, outcome)
+        ended, pay = one_board.place(self.rules, self.table, board, outcome)
         rewards[0] += pay
         return OVER if ended else 0
 
@@ -187,19 +187,19 @@ class Game2048(Game):
         return observations.box(self.rules["observation"], self.size, lowest, self.top_exponent)
 
     def observe(self, board: Bytes, seat: int, out: Array) -> None:
-        single.observe(self.rules, self.table, board, out)
+        one_board.observe(self.rules, self.table, board, out)
 
     def empty(self, board: Bytes, seat: int) -> float:
-        return single.shaping_terms(self.rules, self.surveys, board)[0]
+        return one_board.shaping_terms(self.rules, self.surveys, board)[0]
 
     def monotonic(self, board: Bytes, seat: int) -> float:
-        return single.shaping_terms(self.rules, self.surveys, board)[1]
+        return one_board.shaping_terms(self.rules, self.surveys, board)[1]
 
     def corner(self, board: Bytes, seat: int) -> float:
-        return single.shaping_terms(self.rules, self.surveys, board)[2]
+        return one_board.shaping_terms(self.rules, self.surveys, board)[2]
 
     def smooth(self, board: Bytes, seat: int) -> float:
-        return single.shaping_terms(self.rules, self.surveys, board)[3]
+        return one_board.shaping_terms(self.rules, self.surveys, board)[3]
 
     def symmetries(self) -> list[tuple[Ints, Ints]]:
         return [(cells, self._turned_actions(cells)) for cells in cell_orders(*self.size)]

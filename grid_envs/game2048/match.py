@@ -3,9 +3,9 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from grid_envs.core.match import HUMAN, NO, YES, Match
+from grid_envs.core.defaults.match import HUMAN, NO, YES, Match
 from grid_envs.game2048.env import Grid2048Env
-from grid_envs.game2048.rules import UNDO
+from grid_envs.game2048.kernels.rules import UNDO
 
 _GO_ON = (*YES, "c", "continue", "")
 

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from grid_envs.core.options import Options
-from grid_envs.core.rulebook import Rulebook
+from grid_envs.core.rules.options import Options
+from grid_envs.core.rules.rulebook import Rulebook
 from grid_envs.game2048.game import Game2048
 from grid_envs.registry import family_of
 from grid_envs.support.arrays import Bytes

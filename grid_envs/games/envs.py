@@ -1,6 +1,6 @@
 """The classes that Gymnasium makes for these games. Its specs name them, so they are plain JSON."""
 
-from grid_envs.core.turn_envs import TurnEnv, TurnVectorEnv
+from grid_envs.core.turn_machine.turn_envs import TurnEnv, TurnVectorEnv
 from grid_envs.games.family import CONNECT_FOUR, OTHELLO
 
 

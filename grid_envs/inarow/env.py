@@ -1,6 +1,6 @@
 """The in-a-row family's Gymnasium environments."""
 
-from grid_envs.core.turn_envs import TurnEnv, TurnVectorEnv
+from grid_envs.core.turn_machine.turn_envs import TurnEnv, TurnVectorEnv
 from grid_envs.registry import family_of
 
 

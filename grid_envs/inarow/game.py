@@ -10,15 +10,17 @@ import numpy as np
 from gymnasium import spaces
 
 from grid_envs.compiled.jit import span
-from grid_envs.core.game import OVER, Game
-from grid_envs.core.options import MAX_PLAYERS
-from grid_envs.core.symmetry import cell_orders
+from grid_envs.core.rules.game import OVER, Game
+from grid_envs.core.rules.options import MAX_PLAYERS
+from grid_envs.core.rules.symmetry import cell_orders
 from grid_envs.display.grid import Look
 from grid_envs.display.scene import Snapshot
-from grid_envs.inarow import moves, notation, observations, renju, shaping, starts
+from grid_envs.inarow import given_boards, notation
 from grid_envs.inarow.agents.heuristic import greedy_move
-from grid_envs.inarow.moves import COUNTS, STONES, WINNER
-from grid_envs.inarow.rules import (
+from grid_envs.inarow.drawing.scene import Scene
+from grid_envs.inarow.kernels import moves, observations, renju, shaping
+from grid_envs.inarow.kernels.moves import COUNTS, STONES, WINNER
+from grid_envs.inarow.kernels.rules import (
     BLACK,
     EMPTY,
     MAX_SIDE,
@@ -32,8 +34,7 @@ from grid_envs.inarow.rules import (
     window_table,
     winning_row,
 )
-from grid_envs.inarow.scene import Scene
-from grid_envs.inarow.threats import EMPTY_PLANE, plane_count
+from grid_envs.inarow.kernels.threats import EMPTY_PLANE, plane_count
 from grid_envs.support import checks
 from grid_envs.support.arrays import Array, Bools, Bytes, Floats, Ints
 
@@ -234,10 +235,10 @@ class InARow(Game):
         return boards
 
     def mover(self, board: Bytes) -> int:
-        return starts.seat_to_move(self.shown(board), self.players)
+        return given_boards.seat_to_move(self.shown(board), self.players)
 
     def moves_to(self, shown: Array) -> list[int]:
-        return starts.moves_to(self.rules, self.lines, self.shapes, self.load(shown)[STONES])
+        return given_boards.moves_to(self.rules, self.lines, self.shapes, self.load(shown)[STONES])
 
     # Text and pictures.
 

@@ -3,10 +3,10 @@
 import string
 from typing import cast
 
-from grid_envs.core.match import NO, YES, Match
+from grid_envs.core.defaults.match import NO, YES, Match
+from grid_envs.inarow.drawing.scene import Scene
 from grid_envs.inarow.env import InARowEnv
 from grid_envs.inarow.notation import cell_name
-from grid_envs.inarow.scene import Scene
 from grid_envs.support.console import printable
 
 # The letters of `"ansi"` frames would look like columns to someone who types cells.
@@ -40,7 +40,7 @@ class InARowMatch(Match[InARowEnv]):
         return True
 
     def click(self, x: int, y: int) -> None:
-        from grid_envs.inarow.picture import Layout  # Pillow is optional.
+        from grid_envs.inarow.drawing.picture import Layout  # Pillow is optional.
 
         cell = Layout.of(self._scene).cell_at(x, y)
         if cell is not None:

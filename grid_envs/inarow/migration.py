@@ -4,21 +4,21 @@ from typing import Any
 
 import numpy as np
 
-from grid_envs.core.agent import RulesAgent
-from grid_envs.core.options import Options
-from grid_envs.core.rulebook import Rulebook
-from grid_envs.core.state import State
-from grid_envs.core.turn_batch import PROGRESS
-from grid_envs.core.turn_engine import TurnEngine
+from grid_envs.core.batch.state import State
+from grid_envs.core.players.agent import RulesAgent
+from grid_envs.core.rules.options import Options
+from grid_envs.core.rules.rulebook import Rulebook
+from grid_envs.core.turn_machine.turn_batch import PROGRESS
+from grid_envs.core.turn_machine.turn_engine import TurnEngine
 from grid_envs.inarow.env import InARowEnv
 from grid_envs.inarow.game import InARow
-from grid_envs.inarow.moves import STONES, WINNER
+from grid_envs.inarow.kernels.moves import STONES, WINNER
 from grid_envs.support.arrays import Bytes, Ints
 
 
 def state(engine: TurnEngine[InARow], old: State) -> list[bytes]:
     """The parts of a state of format 2."""
-    *episodes, streams, boards, _, moves = old.data[:9]
+    *episodes, rng_states, boards, _, moves = old.data[:9]
     counts, turns, seats, winners, starts, deals = (
         np.frombuffer(part, np.int64) for part in old.data[9:15]
     )
@@ -32,9 +32,9 @@ def state(engine: TurnEngine[InARow], old: State) -> list[bytes]:
     times = np.arange(engine.game.cells)
     actions = np.frombuffer(moves, np.int16).reshape(engine.count, -1)
     log = actions[times < counts[:, None]]
-    lengths, chances, origins = old.data[-1], bytes(8 * engine.count), b""
+    lengths, chances, initial_positions = old.data[-1], bytes(8 * engine.count), b""
     arrays = (array.tobytes() for array in (rows, log))
-    return [*episodes, streams, lengths, chances, progress.tobytes(), origins, *arrays]
+    return [*episodes, rng_states, lengths, chances, progress.tobytes(), initial_positions, *arrays]
 
 
 def positions(rulebook: Rulebook[InARow], rows: Bytes) -> Bytes:

@@ -9,11 +9,11 @@ from gymnasium.error import ResetNeeded
 from rich.text import Text
 
 from grid_envs import registry
-from grid_envs.core.agent import Agent, CallableAgent, Finding
-from grid_envs.core.engine import Engine
-from grid_envs.core.env import innermost
-from grid_envs.core.evaluator import Evaluator, is_pair
-from grid_envs.core.hidden import refuse_if_hidden
+from grid_envs.core.batch.engine import Engine
+from grid_envs.core.envs.env import innermost
+from grid_envs.core.players.agent import Agent, CallableAgent, Finding
+from grid_envs.core.players.evaluator import Evaluator, is_pair
+from grid_envs.core.validation.hidden import refuse_if_hidden
 from grid_envs.display.grid import GridScene
 from grid_envs.planning.evaluator_agent import EvaluatorAgent
 from grid_envs.support.arrays import Array
@@ -134,7 +134,7 @@ def analysis_of(engine: Engine[Any], agent: Agent, also: int | None = None) -> A
     refuse_if_hidden(engine.game, "analyse")
     if engine.over()[0]:
         return Analysis(engine, [])
-    seeds = agent.draw_seeds(1)
+    seeds = agent.sample_seeds(1)
     if isinstance(agent, CallableAgent) and is_pair(agent.call(engine, engine.every_game)):
         agent = EvaluatorAgent(Evaluator(agent.policy))
     return Analysis(engine, agent.assess(engine, seeds, also))

@@ -7,14 +7,14 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from grid_envs.core.agent import Agent, Finding
-from grid_envs.core.consent import consenting
-from grid_envs.core.engine import Engine
-from grid_envs.core.evaluator import Evaluator, legal_logits
-from grid_envs.core.game import Game
-from grid_envs.core.options import Options
-from grid_envs.planning.plans import plan_for
-from grid_envs.planning.searching import Settings
+from grid_envs.core.batch.engine import Engine
+from grid_envs.core.players.agent import Agent, Finding
+from grid_envs.core.players.evaluator import Evaluator, legal_logits
+from grid_envs.core.provenance.permissions import permitting
+from grid_envs.core.rules.game import Game
+from grid_envs.core.rules.options import Options
+from grid_envs.planning.tree_search.search import Settings
+from grid_envs.planning.tree_search.search_setup import plan_for
 from grid_envs.support import checks
 from grid_envs.support.arrays import Array, Floats, Ints, Words
 
@@ -62,10 +62,10 @@ class EvaluatorAgent(Agent):
         ]
         findings = [Finding(int(action), float(odds[action] / odds.sum())) for action in legal]
         # It may have no values, or none in a known unit.
-        with suppress(ValueError), consenting(named=self.may_differ | engine.allowed.named):
+        with suppress(ValueError), permitting(named=self.may_differ | engine.allowed.named):
             plan = plan_for(engine, self.evaluator, self._given)
-            search = plan.search(Settings(max(plan.steps.book.outcomes, 1)), exact=True)
-            roots = engine.positions(0 * legal, plan.steps.book)
+            search = plan.search(Settings(max(plan.dynamics.rulebook.outcomes, 1)), exact=True)
+            roots = engine.positions(0 * legal, plan.dynamics.rulebook)
             found = search.run(roots, seeds.repeat(len(legal)), legal)
             values, proven = found.action_values[:, legal], found.proven[:, legal]
             findings = [
@@ -102,7 +102,7 @@ class EvaluatorAgent(Agent):
     def _kind(self, engine: Engine[Any]) -> str:
         """Which of the game's observations fits the model."""
         if engine.options not in self._kinds:
-            with consenting(named=self.may_differ | engine.allowed.named):
+            with permitting(named=self.may_differ | engine.allowed.named):
                 kind = self.evaluator.observation(engine, self._given.get("observation"))
             self._kinds[engine.options] = kind
         return self._kinds[engine.options]

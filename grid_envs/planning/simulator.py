@@ -9,18 +9,18 @@ import numpy as np
 from gymnasium.error import ResetNeeded
 from numpy.typing import ArrayLike
 
-from grid_envs.core.actions import checked_actions
-from grid_envs.core.env import engine_of
-from grid_envs.core.making import make_engine, make_options
-from grid_envs.core.options import Options
-from grid_envs.core.position import ENDED, PHASE, TURN
-from grid_envs.core.rulebook import Rulebook
-from grid_envs.core.starts import as_array
-from grid_envs.core.symmetry import Symmetry
+from grid_envs.core.batch.action_checks import checked_actions
+from grid_envs.core.batch.reset_options import as_array
+from grid_envs.core.envs.env import engine_of
+from grid_envs.core.envs.factory import make_engine, make_options
+from grid_envs.core.rules.options import Options
+from grid_envs.core.rules.position import ENDED, PHASE, TURN
+from grid_envs.core.rules.rulebook import Rulebook
+from grid_envs.core.rules.symmetry import Symmetry
 from grid_envs.errors import IllegalMoveError
-from grid_envs.planning.keys import fill_keys
+from grid_envs.planning.dynamics import Dynamics
+from grid_envs.planning.hashing import fill_keys
 from grid_envs.planning.states import States, positions_of, require_same_rules, rules_of
-from grid_envs.planning.steps import Steps
 from grid_envs.support import checks
 from grid_envs.support.arrays import Array, Bools, Bytes, Floats, Ints, Words
 
@@ -54,9 +54,9 @@ class Simulator:
         return simulator
 
     def _set_up(self, game: Options[Any]) -> None:
-        self._steps: Steps[Any] = game.family.load("steps")(game)
-        self._book: Rulebook[Any] = self._steps.book
-        self._engine = engine = make_engine(self._steps.options)
+        self._dynamics: Dynamics[Any] = game.family.load("dynamics")(game)
+        self._rulebook: Rulebook[Any] = self._dynamics.rulebook
+        self._engine = engine = make_engine(self._dynamics.options)
         self._rules = rules_of(engine.options)
         self.players: int = game.players
         self.action_count: int = engine.action_count
@@ -68,13 +68,13 @@ class Simulator:
         return self._engine.symmetries()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return self._of, (self._steps.options,)
+        return self._of, (self._dynamics.options,)
 
     # Making states.
 
     def initial(self, n: int, seed: int | None = None) -> States:
         """`n` new games: those that a vector env with no opponent deals from the same seed."""
-        engine = make_engine(self._steps.options, checks.integer("n", n, 1))
+        engine = make_engine(self._dynamics.options, checks.integer("n", n, 1))
         engine.reset(engine.new_report(), engine.every_game, checked_seeds(seed, n))
         return self.from_env(engine)
 
@@ -87,7 +87,7 @@ class Simulator:
         if not engine.episodes.numbers.all():
             raise ResetNeeded("call reset() before from_env")
         require_same_rules("the env is", rules_of(engine.options), self._rules)
-        return self._states(engine.positions(engine.every_game, self._book))
+        return self._states(engine.positions(engine.every_game, self._rulebook))
 
     def from_boards(self, boards: ArrayLike, seats: ArrayLike | None = None) -> States:
         """Any positions, finished ones too.
@@ -96,7 +96,7 @@ class Simulator:
         :param seats: Who moves, as one seat or `n`. Without it, the boards must tell whose turn
             it is; with it, any stone counts will do.
         """
-        shape, given = self._book.shown(self._book.first[None]).shape[1:], as_array(boards)
+        shape, given = self._rulebook.shown(self._rulebook.first[None]).shape[1:], as_array(boards)
         if given.dtype.kind not in "iu" or shape not in (given.shape, given.shape[1:]):
             raise ValueError(
                 f"boards must be integers of shape (n, {', '.join(map(str, shape))}), "
@@ -105,7 +105,7 @@ class Simulator:
         given = given.reshape(-1, *shape)
         movers = None if seats is None else self._checked_seats(seats, len(given))
         try:
-            return self._states(self._book.from_shown(given, movers))
+            return self._states(self._rulebook.from_shown(given, movers))
         except ValueError as error:
             number = next(j for j, board in enumerate(given) if not self._takes(board, movers))
             cure = ". With seats=, any will do" if self._takes(given[number], np.zeros(1)) else ""
@@ -128,12 +128,12 @@ class Simulator:
         """
         before = self._positions(states)
         moves = checked_actions(actions, len(before), self.action_count)
-        legal = self._book.fields(before)["legal"][np.arange(len(moves)), moves]
+        legal = self._rulebook.fields(before)["legal"][np.arange(len(moves)), moves]
         if not legal.all():
             state = legal.argmin()
-            self._steps.require_moves(before[: state + 1])
+            self._dynamics.require_moves(before[: state + 1])
             raise IllegalMoveError(f"action {moves[state]} is illegal in state {state}")
-        after, rewards = self._steps.step(before, moves)
+        after, rewards = self._dynamics.step(before, moves)
         return self._states(after), rewards
 
     def outcomes(self, afterstates: States) -> tuple[States, Ints, Floats]:
@@ -142,24 +142,24 @@ class Simulator:
         `states[j]` follows `afterstates[parents[j]]` with a probability above 0, and `parents` is
         in rising order. A position in which chance is not due is its own only outcome.
         """
-        positions, parents, odds, _ = self._steps.outcomes(self._positions(afterstates))
+        positions, parents, odds, _ = self._dynamics.outcomes(self._positions(afterstates))
         return self._states(positions), parents, odds
 
     def sample(self, afterstates: States, rng: np.random.Generator) -> States:
         """One outcome of each afterstate, drawn from a NumPy `Generator`."""
         if not isinstance(rng, np.random.Generator):
             raise TypeError(f"rng must come from np.random.default_rng, not be {checks.brief(rng)}")
-        return self._states(self._steps.sample(self._positions(afterstates), rng))
+        return self._states(self._dynamics.sample(self._positions(afterstates), rng))
 
     # Reading states.
 
     def observe(self, states: States) -> Any:
         """The observation of the seat to move: an array `(n, ...)`, or a dict as in the env."""
-        return self._steps.observe(self._positions(states))
+        return self._dynamics.observe(self._positions(states))
 
     def masks(self, states: States) -> Bools:
         """Which actions are legal, `(n, actions)`. As in an env, all are once a game is over."""
-        return self._steps.masks(self._positions(states))
+        return self._dynamics.masks(self._positions(states))
 
     def terminated(self, states: States) -> Bools:
         """Which games are over, `(n,)`."""
@@ -171,7 +171,7 @@ class Simulator:
 
     def boards(self, states: States) -> Array:
         """The boards, `(n, ...)`, in the form of `env.unwrapped.board`."""
-        return self._book.shown(self._positions(states))
+        return self._rulebook.shown(self._positions(states))
 
     def keys(self, states: States, symmetric: bool = False) -> Words:
         """A uint64 hash of each board and its seat to move, the same in every process.
@@ -179,7 +179,7 @@ class Simulator:
         With `symmetric`, a position has the same key as all its rotations and reflections.
         """
         positions = self._positions(states)
-        shown = self._book.shown(positions)
+        shown = self._rulebook.shown(positions)
         cells = math.prod(shown.shape[1:])
         orders = np.arange(cells, dtype=np.int64)[None]
         if checks.flag("symmetric", symmetric):
@@ -194,11 +194,11 @@ class Simulator:
         return States(self._rules, positions)
 
     def _positions(self, states: States) -> Bytes:
-        return self._book.adopt(positions_of(states, self._rules))
+        return self._rulebook.adopt(positions_of(states, self._rules))
 
     def _takes(self, board: Array, movers: Array | None) -> bool:
         try:
-            self._book.from_shown(board[None], movers if movers is None else movers[:1])
+            self._rulebook.from_shown(board[None], movers if movers is None else movers[:1])
         except ValueError:
             return False
         return True
@@ -226,7 +226,7 @@ def _refuse_episode_options(
     game: Options[Any], given: Mapping[str, object], defaults: Options[Any]
 ) -> None:
     values = game.as_dict()
-    for name, off in game.family.load("steps").CANT_CARRY.items():
+    for name, off in game.family.load("dynamics").CANT_CARRY.items():
         # An ID's own opponent is merely left out, but a rule such as its undo can't be.
         if (name in given or name in game.rules()) and values[name] != off:
             raise ValueError(

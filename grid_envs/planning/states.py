@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from grid_envs.core.options import Options
-from grid_envs.core.rulebook import Rulebook
+from grid_envs.core.rules.options import Options
+from grid_envs.core.rules.rulebook import Rulebook
 from grid_envs.registry import PRESETS
 from grid_envs.support.arrays import Array, Ints
 from grid_envs.support.checks import brief
@@ -55,9 +55,9 @@ class States:
         """Only the pickles of version 0.2 come this way. Their positions had another form."""
         rules = dict(stored["_rules"])
         family = {each.family.name: each.family for each in PRESETS.values()}[rules.pop("family")]
-        book = Rulebook(Options[Any].parse(family, rules))
-        self._rules = rules_of(book.options)
-        self._positions = family.load("migration").positions(book, stored["_positions"])
+        rulebook = Rulebook(Options[Any].parse(family, rules))
+        self._rules = rules_of(rulebook.options)
+        self._positions = family.load("migration").positions(rulebook, stored["_positions"])
 
     def __repr__(self) -> str:
         rules = ", ".join(f"{name}={value!r}" for name, value in self._rules.items())

@@ -6,11 +6,11 @@ import re
 from collections.abc import Mapping
 from pathlib import Path
 
-from grid_envs.core.making import make_options
-from grid_envs.core.notation import UnreadableMoveError
-from grid_envs.inarow.rules import RULES
+from grid_envs.core.envs.factory import make_options
+from grid_envs.core.rules.notation import UnreadableMoveError
+from grid_envs.inarow.kernels.rules import RULES
 from grid_envs.records import gomoku, move_list, native, psq, sgf
-from grid_envs.records.naming import NAME_THE_GAME, NamedGame
+from grid_envs.records.game_hint import NAME_THE_GAME, NamedGame
 from grid_envs.records.record import Record, outcome
 from grid_envs.support import checks, files
 from grid_envs.support.console import printable

@@ -5,12 +5,12 @@ import re
 import warnings
 from typing import NamedTuple
 
-from grid_envs.core.game import Game
-from grid_envs.core.recording import DRAW
+from grid_envs.core.defaults.recording import NO_WINNER
+from grid_envs.core.rules.game import Game
 from grid_envs.inarow.game import InARow
 from grid_envs.inarow.gomocup.protocol import rule_of_bits
-from grid_envs.inarow.rules import MAX_SIDE, MIN_SIDE
-from grid_envs.records.naming import NamedGame, game_of
+from grid_envs.inarow.kernels.rules import MAX_SIDE, MIN_SIDE
+from grid_envs.records.game_hint import NamedGame, game_of
 from grid_envs.records.record import Record, outcome
 from grid_envs.support import checks
 from grid_envs.support.console import printable
@@ -19,7 +19,7 @@ BLACK, WHITE = range(2)
 ENV_IDS = ("Gomoku-v0", "Renju-v0")
 RULE_NAMES = {"freestyle": "Freestyle", "exact": "Standard", "renju": "Renju"}
 
-_RESULTS = {BLACK: "a win for Black", WHITE: "a win for White", DRAW: "a draw"}
+_RESULTS = {BLACK: "a win for Black", WHITE: "a win for White", NO_WINNER: "a draw"}
 _RULE_WORDS = {  # The first that matches counts, so "Renju standard" is Renju.
     "renju": r"\b(renju|rif\b|sakata|yamaguchi|tarannikov|soos[yõ]rv|taraguchi)",
     "freestyle": r"\b(free|fastgame)",

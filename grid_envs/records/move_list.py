@@ -9,10 +9,10 @@ import json
 import re
 import warnings
 
-from grid_envs.core.making import make_options
-from grid_envs.core.notation import Notation, UnreadableMoveError
+from grid_envs.core.envs.factory import make_options
+from grid_envs.core.rules.notation import Notation, UnreadableMoveError
 from grid_envs.records import gomoku, native
-from grid_envs.records.naming import NAME_THE_GAME, NamedGame, game_of
+from grid_envs.records.game_hint import NAME_THE_GAME, NamedGame, game_of
 from grid_envs.records.record import Record, outcome
 from grid_envs.registry import PRESETS
 

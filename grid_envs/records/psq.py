@@ -16,11 +16,11 @@ import re
 import warnings
 from typing import NamedTuple
 
-from grid_envs.core.recording import DRAW
-from grid_envs.inarow.rules import MAX_SIDE
+from grid_envs.core.defaults.recording import NO_WINNER
+from grid_envs.inarow.kernels.rules import MAX_SIDE
 from grid_envs.records import gomoku
+from grid_envs.records.game_hint import NamedGame
 from grid_envs.records.gomoku import BLACK, WHITE, Point, Size
-from grid_envs.records.naming import NamedGame
 from grid_envs.records.record import Record, outcome
 from grid_envs.support.checks import brief
 
@@ -92,7 +92,7 @@ def dumps(record: Record) -> str:
     milliseconds = 0 if game.shown_by_points else 1
     place = game.winner + 1 if game.winner in (BLACK, WHITE) else _NO_WINNER
     tournament = game.rule_name
-    if game.winner == DRAW and not game.points:  # With no move to give a time to.
+    if game.winner == NO_WINNER and not game.points:  # With no move to give a time to.
         tournament += " draw"
     lines = [
         f"Piskvorky {cols}x{rows}, 11:11, 0",
@@ -178,7 +178,7 @@ def _stated_winner(place: int | None, white_is_first: bool, ours: bool) -> int |
     if place is None:
         return None
     if place == _NO_WINNER:
-        return None if ours else DRAW
+        return None if ours else NO_WINNER
     seats = (WHITE, BLACK) if white_is_first else (BLACK, WHITE)
     return seats[place - 1]
 

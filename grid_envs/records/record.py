@@ -6,11 +6,11 @@ from collections import deque
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple, SupportsInt
 
-from grid_envs.core.engine import Engine
-from grid_envs.core.env import GridEnv, engine_of
-from grid_envs.core.making import make_env, make_options
-from grid_envs.core.notation import MAX_MOVES
-from grid_envs.core.recording import DRAW, Board, Recording
+from grid_envs.core.batch.engine import Engine
+from grid_envs.core.defaults.recording import NO_WINNER, Board, Recording
+from grid_envs.core.envs.env import GridEnv, engine_of
+from grid_envs.core.envs.factory import make_env, make_options
+from grid_envs.core.rules.notation import MAX_MOVES
 from grid_envs.display.scene import Scene
 from grid_envs.records.rows import Rows, empty_rows
 from grid_envs.registry import preset
@@ -118,7 +118,7 @@ class Record:
         fixed = recording.FIXED_OPTIONS | {"illegal": "end", "max_stall": MAX_ACTIONS + 1}
         env = make_env(self.env_id, **self.options, **fixed, **options, starts=None, opening=0)
         if self.winner is not None:
-            checks.integer("winner", self.winner, DRAW, env.engine.options.players - 1)
+            checks.integer("winner", self.winner, NO_WINNER, env.engine.options.players - 1)
         recording.set_up(env, self.board, self.turn, self.stream)
         return env
 

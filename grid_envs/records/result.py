@@ -1,7 +1,7 @@
 """A record's result in words."""
 
-from grid_envs.core.making import make_options
-from grid_envs.core.recording import DRAW
+from grid_envs.core.defaults.recording import NO_WINNER
+from grid_envs.core.envs.factory import make_options
 from grid_envs.records.record import Record, outcome, recording_class
 
 
@@ -12,7 +12,7 @@ def describe_result(record: Record) -> str | None:
     if winner is None:
         return None
     stated = "" if played.winner is not None else ", though the moves don't decide the game"
-    if winner == DRAW:
+    if winner == NO_WINNER:
         return f"Result: a draw{stated}"
     name = f" ({record.players[winner]})" if winner < len(record.players) else ""
     players = make_options(record.env_id, **record.options).players

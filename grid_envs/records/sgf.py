@@ -9,9 +9,9 @@ from types import SimpleNamespace
 
 import webencodings
 
-from grid_envs.core.recording import DRAW
+from grid_envs.core.defaults.recording import NO_WINNER
 from grid_envs.records import gomoku
-from grid_envs.records.naming import NAME_THE_GAME, NamedGame
+from grid_envs.records.game_hint import NAME_THE_GAME, NamedGame
 from grid_envs.records.record import Record
 from grid_envs.support.checks import brief
 from grid_envs.support.console import printable
@@ -63,7 +63,7 @@ def dumps(record: Record) -> str:
     root = {"FF": "4", "GM": _GOMOKU, "CA": "UTF-8", "RU": game.rule_name}
     root["SZ"] = str(cols) if rows == cols else f"{cols}:{rows}"
     root |= dict(zip(("PB", "PW"), game.names, strict=False))
-    if game.winner == DRAW:
+    if game.winner == NO_WINNER:
         root["RE"] = "0"
     elif game.winner is not None:
         root["RE"] = _COLOURS[game.winner] + ("+F" if record.forfeit else "+")
@@ -134,7 +134,7 @@ def _winner(result: str) -> int | None:
     if win := _WIN.fullmatch(result.upper()):
         return _COLOURS.index(win["colour"][0])
     if result.lower() in ("0", "draw", "jigo"):
-        return DRAW
+        return NO_WINNER
     if result.lower() not in ("", "?", "void"):
         warnings.warn(f"the result {brief(result)} can't be read, so it is left out", stacklevel=1)
     return None

@@ -6,9 +6,9 @@ from typing import Any
 
 import gymnasium as gym
 
-from grid_envs.core.env import GridEnv
-from grid_envs.records.episodes import episode_number, save_episode
+from grid_envs.core.envs.env import GridEnv
 from grid_envs.records.record import Recorder
+from grid_envs.records.record_folder import episode_number, save_episode
 from grid_envs.support.files import check_folder
 
 

@@ -5,7 +5,7 @@ import math
 import sys
 import time
 
-from grid_envs.runs.folder import RunInfo
+from grid_envs.runs.storage.folder import RunInfo
 
 
 def unspent(unit: str, total: float, spent: float = 0, share: float = 1) -> dict[str, float]:

@@ -10,10 +10,10 @@ from typing import Any
 
 import numpy as np
 
-from grid_envs.core.judge import chart_label
-from grid_envs.core.making import make_options
-from grid_envs.core.measures import headline, is_rate, shown
-from grid_envs.runs.folder import RunInfo, read_run
+from grid_envs.core.defaults.curve_measures import headline, is_rate, shown
+from grid_envs.core.defaults.metrics import chart_label
+from grid_envs.core.envs.factory import make_options
+from grid_envs.runs.storage.folder import RunInfo, read_run
 from grid_envs.support import checks
 from grid_envs.support.arrays import Floats
 from grid_envs.support.figures import Tabulated

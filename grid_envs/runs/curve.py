@@ -4,11 +4,11 @@ import math
 import statistics
 from pathlib import Path
 
-from grid_envs.core.judge import chart_label
-from grid_envs.core.measures import shown
+from grid_envs.core.defaults.curve_measures import shown
+from grid_envs.core.defaults.metrics import chart_label
 from grid_envs.errors import needs_extra
-from grid_envs.runs.folder import RunInfo
-from grid_envs.runs.transaction import CURVE_FILE
+from grid_envs.runs.storage.folder import RunInfo
+from grid_envs.runs.storage.transaction import CURVE_FILE
 from grid_envs.support.files import replacing
 
 with needs_extra("train"):

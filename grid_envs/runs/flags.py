@@ -8,12 +8,13 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple, NoReturn
 
-from grid_envs.core.consent import consenting
+from grid_envs.core.provenance.permissions import permitting
 from grid_envs.registry import Family, preset
-from grid_envs.runs import claiming, history
+from grid_envs.runs import history
 from grid_envs.runs.budget import unspent
-from grid_envs.runs.folder import RunInfo, read_figures, stored_game
-from grid_envs.runs.stored_options import storable_options
+from grid_envs.runs.storage import locking
+from grid_envs.runs.storage.folder import RunInfo, read_figures, stored_game
+from grid_envs.runs.storage.stored_options import storable_options
 from grid_envs.support import checks
 from grid_envs.support.console import import_games, tell
 from grid_envs.support.key_values import parse_key_values
@@ -34,7 +35,7 @@ OptionsFor = Callable[[dict[str, Any]], dict[str, Any]]
 class Described(NamedTuple):
     """What a script's flags, and the run that they resume, say is to be trained."""
 
-    claim: claiming.Claim
+    claim: locking.Claim
     env_id: str
     options: dict[str, Any]
     settings: dict[str, Any]
@@ -128,7 +129,7 @@ def described_run(
     """Choose the folder, and fill in what the flags leave out. Only an accepted run takes one."""
     _check_numbers(args)
     import_games(args.modules)
-    with consenting(args.trust):
+    with permitting(args.trust):
         if args.resume:
             return _resumed_run(args, family, defaults)
         env_id = _env_id(args.env or args.default_env)
@@ -136,7 +137,7 @@ def described_run(
             raise ValueError(f"this script trains on the {family.name} games, not on {env_id}")
         settings = defaults | _given_settings(args, defaults)
         options = storable_options(env_id, options_for(settings) | parse_key_values(args.option))
-    return Described(claiming.claim_new(args.out, args.run_name), env_id, options, settings)
+    return Described(locking.claim_new(args.out, args.run_name), env_id, options, settings)
 
 
 def add_budget(args: argparse.Namespace, info: RunInfo, is_resumed: bool) -> None:
@@ -154,7 +155,7 @@ def add_budget(args: argparse.Namespace, info: RunInfo, is_resumed: bool) -> Non
 def _resumed_run(
     args: argparse.Namespace, family: Family | None, defaults: dict[str, Any]
 ) -> Described:
-    claim = claiming.Claim(args.out or claiming.latest(args.run_name))
+    claim = locking.Claim(args.out or locking.latest(args.run_name))
     stored = read_figures(claim.folder)
     given = parse_key_values(args.option)
     stored_game(claim.folder, stored, given)

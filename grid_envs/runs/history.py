@@ -4,11 +4,17 @@ from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any, Literal
 
-from grid_envs.core.fingerprint import RULES, fingerprint, kept_rules, require_same_play, storable
-from grid_envs.core.game import Game
-from grid_envs.core.making import make_options
-from grid_envs.core.options import Options
-from grid_envs.runs.folder import RunInfo, stored_game
+from grid_envs.core.envs.factory import make_options
+from grid_envs.core.provenance.fingerprint import (
+    RULES,
+    fingerprint,
+    kept_rules,
+    require_same_play,
+    storable,
+)
+from grid_envs.core.rules.game import Game
+from grid_envs.core.rules.options import Options
+from grid_envs.runs.storage.folder import RunInfo, stored_game
 from grid_envs.support import checks
 from grid_envs.support.console import tell
 from grid_envs.support.plain import plain

@@ -13,20 +13,21 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from grid_envs.core.consent import Consent, consenting
-from grid_envs.core.fingerprint import RULES, kept_rules
-from grid_envs.core.hidden import is_hidden
-from grid_envs.core.judge import judge_class
-from grid_envs.core.making import make_options
+from grid_envs.core.defaults.metrics import metrics_class
+from grid_envs.core.envs.factory import make_options
+from grid_envs.core.provenance.fingerprint import RULES, kept_rules
+from grid_envs.core.provenance.permissions import Permissions, permitting
+from grid_envs.core.validation.hidden import is_hidden
 from grid_envs.registry import Family
-from grid_envs.runs import flags, history, transaction
+from grid_envs.runs import flags, history
 from grid_envs.runs.budget import Meter, unspent
-from grid_envs.runs.checkpoints import Player, Saver, saved_files, warning_on_failure
-from grid_envs.runs.checksums import check_files
-from grid_envs.runs.claiming import Claim
-from grid_envs.runs.folder import RUN_FILE, RunInfo, holds_model, read_figures, write_run
 from grid_envs.runs.stopping import StopRequests
-from grid_envs.runs.stored_options import storable_options
+from grid_envs.runs.storage import transaction
+from grid_envs.runs.storage.checkpoints import Player, Saver, saved_files, warning_on_failure
+from grid_envs.runs.storage.checksums import check_files
+from grid_envs.runs.storage.folder import RUN_FILE, RunInfo, holds_model, read_figures, write_run
+from grid_envs.runs.storage.locking import Claim
+from grid_envs.runs.storage.stored_options import storable_options
 from grid_envs.runs.tracking import EVALUATION_SEED, Tracker, stored_best
 from grid_envs.support import checks
 from grid_envs.support.console import progress_bar, tell
@@ -99,7 +100,7 @@ class Run:
     ) -> None:
         env_id = env_id.removeprefix("grid_envs:")
         self.trust = checks.flag("trust", trust)
-        with consenting(trust):
+        with permitting(trust):
             options = storable_options(env_id, checks.mapping("options", options or {}))
         settings = checks.mapping("settings", settings or {})
         seed = None if seed is None else checks.integer("seed", seed, 0)
@@ -123,7 +124,7 @@ class Run:
 
         self.game = make_options(env_id, **self.info.env_options).game
         self.resumed = holds_model(self.path) or self.info.steps > 0
-        self.seed = sitting_seed(self.info.seed, self.info.steps)
+        self.seed = resume_seed(self.info.seed, self.info.steps)
         self.device = device
         self.tensorboard = None
         if checks.flag("tensorboard", tensorboard):
@@ -272,7 +273,7 @@ class Run:
         :param save_state: Writes what else it takes to resume into the folder that it is given.
         """
         from grid_envs.runs import curve  # Matplotlib is optional.
-        from grid_envs.runs.sitting import Sitting
+        from grid_envs.runs.training_loop import TrainingLoop
 
         info = self.info
         if not (info.left or self._has_budget):
@@ -285,8 +286,10 @@ class Run:
             info.evaluations = [each for each in info.evaluations if each["steps"] <= info.steps]
             tracker = None
             if player is not None:
-                consent = Consent(self.trust, frozenset(self.may_differ))
-                tracker = Tracker(info, self.path, self.opponent, self._default_opponent, consent)
+                permissions = Permissions(self.trust, frozenset(self.may_differ))
+                tracker = Tracker(
+                    info, self.path, self.opponent, self._default_opponent, permissions
+                )
             held.enter_context(self._claim)
             held.enter_context(requests.listening())
             held.enter_context(self._logging())
@@ -296,7 +299,9 @@ class Run:
             draw = functools.partial(curve.save_picture, info, measure)
             saver = Saver(self.path, info, save, player, save_state, draw, self._saved_steps)
             held.callback(self._end_sitting, saver)
-            sitting = Sitting(measure, self.results, meter, saver, tracker, requests, bar, self.log)
+            sitting = TrainingLoop(
+                measure, self.results, meter, saver, tracker, requests, bar, self.log
+            )
             sitting.begin()
             try:
                 yield sitting.go_on
@@ -326,10 +331,10 @@ class Run:
     def evaluation_settings(self) -> dict[str, Any]:
         """Arguments for `evaluate` that play unseen games and end in reasonable time."""
         info = self.info
-        judge = judge_class(info.env_id, self.game.players == 1)
+        metrics = metrics_class(info.env_id, self.game.players == 1)
         settings: dict[str, Any] = {"episodes": 1000, "seed": EVALUATION_SEED}
         settings["options"] = info.env_options
-        settings |= judge.quick_settings(make_options(info.env_id, **info.env_options))
+        settings |= metrics.quick_settings(make_options(info.env_id, **info.env_options))
         if cut_at := [point["max_steps"] for point in info.evaluations if "max_steps" in point]:
             bound = _FINAL_GAME_LENGTHS * cut_at[-1]
             settings["max_steps"] = min(settings.get("max_steps", bound), bound)
@@ -365,7 +370,7 @@ class Run:
         if self.script is None:  # A script's flags are laid over the latest options.
             staged = (name for stage in stored.stages for name in stage["options"])
             curriculum = {*curriculum, *staged}
-        with consenting(self.trust):
+        with permitting(self.trust):
             self.rules_changed = history.resume_game(
                 self.path, stored, wanted.env_options, self.may_differ, curriculum
             )
@@ -413,7 +418,7 @@ def checked_tracking(evaluate_every: object, keep: object) -> dict[str, int]:
     return given
 
 
-def sitting_seed(seed: int, steps: int) -> int:
+def resume_seed(seed: int, steps: int) -> int:
     """The seed to go on with after so many steps. No two runs or sittings share their games."""
     return int(np.random.SeedSequence([seed, steps]).generate_state(1)[0]) if steps else seed
 

@@ -5,7 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from grid_envs.errors import needs_extra
-from grid_envs.runs.checkpoints import warning_on_failure
+from grid_envs.runs.storage.checkpoints import warning_on_failure
 
 with needs_extra("train"):
     from tensorboard.compat.proto.event_pb2 import Event

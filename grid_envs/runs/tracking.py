@@ -7,13 +7,13 @@ from pathlib import Path
 from typing import Any
 
 from grid_envs import registry
-from grid_envs.core.agent import name_of
-from grid_envs.core.consent import Consent, consenting
-from grid_envs.core.making import make_options
-from grid_envs.core.measures import Curve
-from grid_envs.runs.folder import RunInfo, checked_point, read_figures
-from grid_envs.runs.stored_options import checked_game
-from grid_envs.runs.transaction import BEST_FOLDER
+from grid_envs.core.defaults.curve_measures import Curve
+from grid_envs.core.envs.factory import make_options
+from grid_envs.core.players.agent import name_of
+from grid_envs.core.provenance.permissions import Permissions, permitting
+from grid_envs.runs.storage.folder import RunInfo, checked_point, read_figures
+from grid_envs.runs.storage.stored_options import checked_game
+from grid_envs.runs.storage.transaction import BEST_FOLDER
 from grid_envs.support import checks
 from grid_envs.support.plain import plain
 
@@ -90,10 +90,10 @@ class Tracker:
         folder: Path,
         opponent: object,
         default_opponent: object,
-        consent: Consent,
+        permissions: Permissions,
     ) -> None:
         self._info = info
-        self._consent = consent
+        self._permissions = permissions
         self._curve: Curve | None = None
         self._curve_options = info.env_options
         # A kill could leave an earlier release's best model ahead of its run's figures.
@@ -127,7 +127,7 @@ class Tracker:
             self._curve_options = info.env_options
             if self._opponent is not None and not _is_storable(info, self._opponent):
                 info.measured["opponent_fingerprint"] = self._opponent_fingerprint(self._curve)
-        with consenting(*self._consent):
+        with permitting(*self._permissions):
             point = self._curve.point(agent, should_stop)
         if point is not None:
             point = checked_point({"steps": info.steps, "seconds": info.seconds} | point)
@@ -155,7 +155,7 @@ class Tracker:
             opponent=self._opponent,
             key=info.measured["key"],
             earlier=info.evaluations,
-            trust=self._consent.trust,
+            trust=self._permissions.trust,
         )
         return curve
 
@@ -168,7 +168,7 @@ class Tracker:
                     f"{self._info.measure}. Leave the opponent out, or choose another folder"
                 )
             return given
-        if not _is_storable(self._info, kept, self._consent.trust):
+        if not _is_storable(self._info, kept, self._permissions.trust):
             raise ValueError(
                 f"the run's curve is against {checks.brief(kept)}, which is no built-in agent: "
                 "give that opponent again"
@@ -178,7 +178,7 @@ class Tracker:
     def _require_same_play(self) -> None:
         """Many functions, networks or files go by one name, so they are known by their moves."""
         kept = self._info.measured.get("opponent_fingerprint")
-        if kept is None or self._consent.named:  # Under other options it plays other games.
+        if kept is None or self._permissions.named:  # Under other options it plays other games.
             return
         if self._opponent_fingerprint(self._new_curve()) != kept:
             raise ValueError(
@@ -188,14 +188,14 @@ class Tracker:
             )
 
     def _opponent_fingerprint(self, curve: Curve) -> str | None:
-        with consenting(*self._consent):
+        with permitting(*self._permissions):
             return curve.opponent_fingerprint()
 
 
 def _is_storable(info: RunInfo, opponent: object, trust: bool = False) -> bool:
     """Whether a `run.json` may name the opponent: with no trust, only a built-in agent."""
     try:
-        with consenting(trust):
+        with permitting(trust):
             checked_game(info.env_id, info.env_options | {"opponent": opponent})
     except (TypeError, ValueError):
         return False

@@ -3,18 +3,18 @@
 from grid_envs.errors import needs_extra
 
 with needs_extra("train"):
-    from grid_envs.sb3.afterstate_policy import AfterstatePolicy
-    from grid_envs.sb3.callback import RunCallback
-    from grid_envs.sb3.cell_policy import PerCellPolicy
-    from grid_envs.sb3.cnn import BoardCNN
-    from grid_envs.sb3.devices import checked_device
-    from grid_envs.sb3.exporting import export_onnx
-    from grid_envs.sb3.late_starts import LateStarts
-    from grid_envs.sb3.line_policy import LinePolicy
-    from grid_envs.sb3.ntuple_policy import NTuplePolicy
-    from grid_envs.sb3.resuming import resume_model, save_model
-    from grid_envs.sb3.selfplay import SelfPlay
-    from grid_envs.sb3.vec_env import make_vec_env
+    from grid_envs.networks.devices import checked_device
+    from grid_envs.sb3.envs.vec_env import make_vec_env
+    from grid_envs.sb3.models.exporting import export_onnx
+    from grid_envs.sb3.policies.afterstate_policy import AfterstatePolicy
+    from grid_envs.sb3.policies.cell_policy import PerCellPolicy
+    from grid_envs.sb3.policies.cnn import BoardCNN
+    from grid_envs.sb3.policies.line_policy import LinePolicy
+    from grid_envs.sb3.policies.ntuple_policy import NTuplePolicy
+    from grid_envs.sb3.training.callback import RunCallback
+    from grid_envs.sb3.training.late_starts import LateStarts
+    from grid_envs.sb3.training.resuming import resume_model, save_model
+    from grid_envs.sb3.training.self_play_pool import SelfPlay
 
 __all__ = [
     "AfterstatePolicy",

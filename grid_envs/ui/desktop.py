@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from grid_envs.core.match import Match
+from grid_envs.core.defaults.match import Match
 from grid_envs.display.canvas import Image, ImageDraw, write
 from grid_envs.display.window import Window, pygame
 from grid_envs.support.arrays import Array

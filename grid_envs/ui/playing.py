@@ -7,10 +7,10 @@ from contextlib import closing
 from typing import Any
 
 from grid_envs import records
-from grid_envs.core.consent import consenting
-from grid_envs.core.hidden import refuse_if_hidden
-from grid_envs.core.making import make_options
-from grid_envs.core.match import HUMAN, Match, strongest_agent
+from grid_envs.core.defaults.match import HUMAN, Match, strongest_agent
+from grid_envs.core.envs.factory import make_options
+from grid_envs.core.provenance.permissions import permitting
+from grid_envs.core.validation.hidden import refuse_if_hidden
 from grid_envs.planning.analysis import analysis_of
 from grid_envs.registry import PRESETS, preset
 from grid_envs.support import checks
@@ -74,7 +74,7 @@ def play(
         seats = [HUMAN] + [strongest_agent(game)] * (game.players - 1)
     if not isinstance(seats, list | tuple):
         raise TypeError(f"seats must be a list, not {checks.brief(seats)}")
-    with consenting(trust, given), consenting(named=may_differ):
+    with permitting(trust, given), permitting(named=may_differ):
         match = new_match(env_id, given, seed, start, seats, analyse)
     sit(match, terminal.typed_lines(), window, record, *seats)
     return record_of(match)

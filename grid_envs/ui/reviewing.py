@@ -3,7 +3,7 @@
 from contextlib import ExitStack
 
 from grid_envs import agents
-from grid_envs.core.agent import owned
+from grid_envs.core.players.agent import owned
 from grid_envs.planning.analysis import Analysis, analysis_of
 from grid_envs.records import Record
 from grid_envs.support.console import progress_bar

@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from grid_envs.core.consent import consenting
-from grid_envs.core.making import make_options
+from grid_envs.core.envs.factory import make_options
+from grid_envs.core.provenance.permissions import permitting
 from grid_envs.display.scene import Scene
 from grid_envs.evaluation.batches import SEEDS_APART
 from grid_envs.evaluation.games import Games
@@ -71,8 +71,8 @@ def watch(
     if gif is not None:
         animation.check_gif(gif, agent, opponent)
     with (
-        consenting(trust, given),
-        consenting(named=may_differ),
+        permitting(trust, given),
+        permitting(named=may_differ),
         Seating(env_id, agent, given, opponent) as seating,
     ):
         game = seating.by_seat()[0]

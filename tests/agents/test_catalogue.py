@@ -6,7 +6,7 @@ from gymnasium.error import ResetNeeded
 
 from grid_envs import agents
 from grid_envs.agents.catalogue import is_unfinished
-from grid_envs.runs.folder import read_run, write_run
+from grid_envs.runs.storage.folder import read_run, write_run
 from tests.driving import IDS_2048, ROOT, every_id, started
 
 
@@ -21,7 +21,7 @@ def test_agents_play_legally_and_never_read_the_stream(env_id, name):
     agent, twin = (agents.make(name, env, seed=1) for _ in range(2))
     for _ in range(30):
         other, state = copy.deepcopy(env), env.get_state()
-        other.engine.streams[0] = 12345
+        other.engine.rng_states[0] = 12345
         action = agent.act(env)
         assert action == twin.act(other) and env.get_state() == state
         if env.step(action)[2]:

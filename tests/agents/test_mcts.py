@@ -14,9 +14,9 @@ from grid_envs import agents
 from grid_envs.evaluation import evaluate
 from grid_envs.game2048.agents.td import Learner, Network
 from grid_envs.runs import RunInfo
-from grid_envs.runs.folder import checked_game, write_run
+from grid_envs.runs.storage.folder import checked_game, write_run
 from grid_envs.sb3 import make_vec_env
-from grid_envs.sb3.origins import keep_origin
+from grid_envs.sb3.models.model_provenance import keep_provenance
 from tests.driving import started
 
 
@@ -45,7 +45,7 @@ def test_search_makes_a_blank_model_unbeatable_as_agent_and_as_opponent(tictacto
 def test_a_game_does_not_depend_on_its_batch(tictactoe_file, monkeypatch):
     name = f"mcts:model={tictactoe_file},simulations=2"
     games = evaluate("TicTacToe-v0", name, 12, opponent="random").games
-    monkeypatch.setattr("grid_envs.planning.searching._BYTES_AT_ONCE", 2)
+    monkeypatch.setattr("grid_envs.planning.tree_search.search._BYTES_AT_ONCE", 2)
     assert evaluate("TicTacToe-v0", name, 12, opponent="random").games == games
     assert len({(game["steps"], game["winner"]) for game in games}) > 2
 
@@ -90,7 +90,7 @@ def test_a_reward_in_doubt_must_be_named():
     unmarked, paid = blank_model("TicTacToe-v0"), blank_model("TicTacToe-v0", reward=by_function)
     vars(unmarked.action_space).pop("learnt_from", None)
     unmarked.save("old.zip")
-    keep_origin(paid)
+    keep_provenance(paid)
     paid.save("function.zip")
     mixed = DummyVecEnv([partial(gym.make, "TicTacToe-v0", reward=r) for r in ("win", "loss")])
     agents.make("mcts", env, model=paid)
@@ -122,7 +122,7 @@ def test_a_rounds_discount_is_spread_over_its_moves(gamma, each_move):
     env = started("TicTacToe-v0", start={"moves": [0, 1, 4, 8]})  # A fork wins in three moves.
     agent = agents.make("mcts", env, model=blank_model("TicTacToe-v0", gamma))
     search, only = agent._search(env.engine), np.zeros(1, np.int64)
-    found = search.run(env.engine.positions(only, search.steps.book), np.zeros(1, np.uint64))
+    found = search.run(env.engine.positions(only, search.dynamics.rulebook), np.zeros(1, np.uint64))
     assert found.values == pytest.approx(each_move**2)
 
 

@@ -5,7 +5,7 @@ from torch import nn
 
 from grid_envs.agents.evaluators import as_evaluator
 from grid_envs.planning import Simulator
-from tests.planning.test_search import late_states
+from tests.planning.tree_search.test_search import late_states
 
 
 class Net(nn.Module):

@@ -13,18 +13,18 @@ from grid_envs import runs
 from grid_envs.agents import MCTS
 from grid_envs.agents.evaluators import as_evaluator
 from grid_envs.alphazero import AlphaZero
-from grid_envs.alphazero.cache import Cache
+from grid_envs.alphazero.evaluation_cache import Cache
 from grid_envs.alphazero.sample import Sample, _refuse_lost_bits, openings
-from grid_envs.core.making import make_options
+from grid_envs.core.envs.factory import make_options
 from grid_envs.evaluation import evaluate
+from grid_envs.networks import onnx_file
 from grid_envs.planning import Simulator
-from grid_envs.planning.steps import Steps
-from grid_envs.runs import onnx_file
+from grid_envs.planning.dynamics import Dynamics
 from grid_envs.sb3 import export_onnx
 from tests.agents.test_evaluators import Merging
 from tests.alphazero.nets import Centred, Net, assert_same_answers, weights
 from tests.games import hiding, samples  # noqa: F401
-from tests.planning.test_search import arbitrary, late_states
+from tests.planning.tree_search.test_search import arbitrary, late_states
 
 SMALL = {"games": 64, "simulations": 16, "batch_size": 64}
 
@@ -244,18 +244,18 @@ def test_observations_that_float32_would_confuse_are_refused():
 
 def test_a_sample_keeps_only_the_positions_that_it_chooses(monkeypatch):
     monkeypatch.setattr("grid_envs.alphazero.sample._BYTES", 2**18)
-    steps = Steps(make_options("Gomoku-v0"))
+    steps = Dynamics(make_options("Gomoku-v0"))
     Sample.of(steps)  # This compiles.
     tracemalloc.start()
     sample = Sample.of(steps)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert peak < 128 * sample.mean_length * steps.book.width / 3
+    assert peak < 128 * sample.mean_length * steps.rulebook.width / 3
 
 
 def test_openings_of_every_length_are_as_the_game_deals_them():
-    steps = Steps(make_options("Gomoku-v0"))
-    stones = steps.book.shown(openings(steps, 4, np.random.default_rng(0))) > 0
+    steps = Dynamics(make_options("Gomoku-v0"))
+    stones = steps.rulebook.shown(openings(steps, 4, np.random.default_rng(0))) > 0
     lengths = np.bincount(stones.sum((1, 2)))
     assert len(lengths) == 5 and len(set(lengths)) == 1
     sim = Simulator("Gomoku-v0", opening=4)
@@ -264,7 +264,7 @@ def test_openings_of_every_length_are_as_the_game_deals_them():
 
 def test_memory_follows_the_budget_and_is_checked_before_any_work(monkeypatch):
     learner = AlphaZero("Nim-v0", games=8, simulations=2, memory=10**9)
-    monkeypatch.setattr("grid_envs.support.memory.available", lambda: 2**26)
+    monkeypatch.setattr("grid_envs.support.memory_limit.available", lambda: 2**26)
     assert learner.learn(32, opponent="random").steps == 32
     with pytest.raises(MemoryError, match="lower the setting memory"):
         learner.learn(minutes=1)

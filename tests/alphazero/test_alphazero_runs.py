@@ -17,7 +17,7 @@ import grid_envs
 from grid_envs import runs
 from grid_envs.agents import MCTS
 from grid_envs.alphazero import AlphaZero
-from grid_envs.core.origin import Origin
+from grid_envs.core.provenance.training_setup import Provenance
 from grid_envs.runs import stopping
 from tests.alphazero.nets import Centred, Net, assert_same_answers, weights
 from tests.driving import ROOT, unix_only
@@ -76,7 +76,7 @@ def test_a_setting_that_is_left_out_is_kept_and_a_changed_one_is_recorded():
     train(AlphaZero(GAME, seed=3, discount=0.9, **TINY), 1, keep=2)
     learner = train(AlphaZero(GAME, games=16), 3, opponent=None)
     assert (learner.seed, learner.settings.simulations, learner.settings.games) == (3, 2, 16)
-    assert Origin.marked_on(learner.network).discount == -0.9
+    assert Provenance.marked_on(learner.network).discount == -0.9
     info = runs.read_run("run")
     stages = [(stage["steps"], stage["settings"]) for stage in info.stages]
     assert stages == [(0, {"games": 8}), (ROUND, {"games": 16})]

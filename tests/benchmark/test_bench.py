@@ -6,7 +6,7 @@ from typer.testing import CliRunner
 
 from grid_envs.benchmark import comparisons, random_play, rates, sweeping, timing
 from grid_envs.cli.app import app
-from grid_envs.core.making import make_options
+from grid_envs.core.envs.factory import make_options
 from tests.driving import every_id_and_nim
 
 

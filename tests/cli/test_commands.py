@@ -13,7 +13,7 @@ from PIL import Image
 
 from grid_envs import ENV_IDS, records
 from grid_envs.cli import main
-from grid_envs.core import consent
+from grid_envs.core.provenance import permissions
 from grid_envs.evaluation import evaluate
 from grid_envs.inarow.agents.search import SearchAgent
 from grid_envs.registry import PRESETS
@@ -139,7 +139,7 @@ def test_the_opponent_option_takes_any_agent(name, monkeypatch):
 @pytest.mark.parametrize("trust", [[], ["--trust"]])
 def test_agents_are_built_with_what_the_caller_allowed(name, trust, monkeypatch):
     seen = set()
-    monkeypatch.setattr(SearchAgent, "check", lambda *_: seen.add(consent.current()))
+    monkeypatch.setattr(SearchAgent, "check", lambda *_: seen.add(permissions.current()))
     output(name, "TicTacToe-v0", "--option", "k=3", *trust)
     assert {(each.trust, *each.named) for each in seen} == {(bool(trust), "k")}
 

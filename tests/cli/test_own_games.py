@@ -18,8 +18,8 @@ from grid_envs.sb3 import RunCallback, SelfPlay, make_vec_env
 from grid_envs.ui import watch
 from tests import driving
 from tests.cli.test_commands import command, output, played
+from tests.core.provenance.test_edited_rules import MISERE, run_cell
 from tests.driving import assert_refused
-from tests.games.test_edited_rules import MISERE, run_cell
 
 pytestmark = pytest.mark.filterwarnings("ignore:only .* distinct")
 every_kind = pytest.mark.parametrize("env_id", ["Kalah-v0", "Pig-v0", "Catch-v0"])

@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 
 from grid_envs.compiled.jit import inline
-from grid_envs.compiled.step_kernel import StepKernel
+from grid_envs.compiled.per_game.step_kernel import StepKernel
 from grid_envs.compiled.threads import run_in_slices, usable_cores
-from grid_envs.core import engine
+from grid_envs.core.batch import engine
 from tests.compiled.modules import fresh, write
 from tests.driving import UNIX, assert_same, python
 
@@ -73,7 +73,7 @@ def test_bounds_checking_raises_index_error_even_after_an_unchecked_start(cache)
     StepKernel(fresh().step, (numbers := np.arange(2),), ()).on_span(0, 1)
     assert numbers[1] == 7
     script = (
-        "import numpy, outside; from grid_envs.compiled.step_kernel import StepKernel\n"
+        "import numpy, outside; from grid_envs.compiled.per_game.step_kernel import StepKernel\n"
         "StepKernel(outside.step, (numpy.arange(2)[:1],), ()).on_span(0, 1)"
     )
     result = python("-c", script, env=os.environ | {"NUMBA_BOUNDSCHECK": "1"})

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from grid_envs import Look, RulesError
-from grid_envs.core.match import Match
+from grid_envs.core.defaults.match import Match
 from grid_envs.display.grid import GridScene
 from grid_envs.display.scene import Snapshot
 from tests.driving import episode, started

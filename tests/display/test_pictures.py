@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from grid_envs.display.window import pygame
-from grid_envs.inarow.picture import Layout
+from grid_envs.inarow.drawing.picture import Layout
 from tests.driving import episode, every_id, started
 
 

@@ -75,6 +75,6 @@ def test_the_finals_are_where_each_game_ended(monkeypatch):
 def test_a_stopped_game_is_truncated_and_a_size_that_cannot_fit_is_refused(monkeypatch):
     rows = collect("Grid2048-v0", "random", 2, max_steps=3)
     assert rows["truncated"].tolist() == [False, False, True] * 2
-    monkeypatch.setattr("grid_envs.support.memory.available", lambda: 2**30)
+    monkeypatch.setattr("grid_envs.support.memory_limit.available", lambda: 2**30)
     with pytest.raises(MemoryError, match="lower episodes"):
         collect("Gomoku-v0", "random", 10**7)

@@ -4,8 +4,8 @@ import json
 import pytest
 
 from grid_envs import registry
-from grid_envs.core.measures import is_rate
-from grid_envs.evaluation import curves, evaluate
+from grid_envs.core.defaults.curve_measures import is_rate
+from grid_envs.evaluation import curve_points, evaluate
 from tests.evaluation.samples import (
     CORRIDOR,
     POKER,
@@ -100,7 +100,7 @@ def test_a_small_budget_cuts_no_game_that_is_only_long():
 
 
 def test_the_clock_sets_the_bound_once_and_a_resumed_curve_keeps_it(monkeypatch):
-    monkeypatch.setattr(curves.time, "monotonic", itertools.count().__next__)
+    monkeypatch.setattr(curve_points.time, "monotonic", itertools.count().__next__)
     curve = curve_of(CORRIDOR, budget={"seconds": 250})
     first = point_of(curve, first_legal)
     assert 200 < first["max_steps"] < 210 and point_of(curve, first_legal) == first

@@ -9,7 +9,7 @@ import torch
 
 from grid_envs import agents
 from grid_envs.evaluation import evaluate, tournament
-from grid_envs.evaluation.curves import Curve
+from grid_envs.evaluation.curve_points import Curve
 from tests.driving import started
 from tests.evaluation.samples import CORRIDOR, POKER, first_legal, folds_the_lowest, last_legal
 

@@ -8,8 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from grid_envs import CHANCE, OVER
-from grid_envs.core.making import make_options
-from grid_envs.core.turn_envs import TurnVectorEnv
+from grid_envs.core.envs.factory import make_options
+from grid_envs.core.turn_machine.turn_envs import TurnVectorEnv
 from grid_envs.game2048.game import Game2048
 from grid_envs.registry import Family
 from tests.driving import episode, started

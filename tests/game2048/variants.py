@@ -3,7 +3,7 @@
 from hypothesis import strategies as st
 
 from grid_envs.game2048.game import BLOCKER_MODES
-from grid_envs.game2048.rules import MERGES
+from grid_envs.game2048.kernels.rules import MERGES
 
 variants = st.fixed_dictionaries(
     {

@@ -9,7 +9,7 @@ import pytest
 
 import grid_envs
 from grid_envs import agents
-from grid_envs.core.making import make_options
+from grid_envs.core.envs.factory import make_options
 from grid_envs.planning import Simulator
 from tests.driving import episode, legal_actions, started
 

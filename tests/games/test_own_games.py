@@ -15,7 +15,7 @@ from sb3_contrib import MaskablePPO
 
 import grid_envs
 from grid_envs import agents, multiagent, records
-from grid_envs.core.making import make_options
+from grid_envs.core.envs.factory import make_options
 from grid_envs.evaluation import evaluate, tournament
 from grid_envs.planning import Simulator
 from grid_envs.sb3 import make_vec_env

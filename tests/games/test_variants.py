@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from grid_envs.core.hidden import is_hidden
-from grid_envs.core.options import Options
+from grid_envs.core.rules.options import Options
+from grid_envs.core.validation.hidden import is_hidden
 from grid_envs.inarow.game import InARow
 from grid_envs.registry import family_of
 

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from grid_envs import NO_MOVE, OVER, RulesError
-from grid_envs.core.making import make_options
+from grid_envs.core.envs.factory import make_options
 from tests.driving import IDS_IN_A_ROW, episode, started
 from tests.inarow import reference
 
@@ -31,7 +31,7 @@ def test_threats_are_counted_only_for_what_reads_them(options, rows):
 def test_greedy_refuses_a_board_without_counts():
     engine = started("Gomoku-v0").engine
     with pytest.raises(RulesError, match="threat counts"):
-        engine.rulebook.suggestions("greedy", engine.batch.positions, engine.streams)
+        engine.rulebook.suggestions("greedy", engine.batch.positions, engine.rng_states)
 
 
 def test_a_state_serves_an_env_that_counts_threats_and_one_that_does_not():

@@ -6,7 +6,7 @@ import gymnasium as gym
 import numpy as np
 import pytest
 
-from grid_envs.core.state import State
+from grid_envs.core.batch.state import State
 from tests.driving import ROOT, legal_actions, started
 
 STORED = ROOT / "tests/stored"
@@ -22,7 +22,7 @@ def in_format_1(engine):
     counts, seats, winners, starts, deals = (
         progress[name].astype(np.int64) for name in ("moves", "seat", "winner", "start", "deals")
     )
-    arrays = [*engine.episodes[:5], engine.streams, boards, np.ones((n, cells), np.int8), moves]
+    arrays = [*engine.episodes[:5], engine.rng_states, boards, np.ones((n, cells), np.int8), moves]
     arrays += [counts, counts % engine.game.players, seats, winners, starts, deals]
     arrays += [np.zeros(n, bool), engine.lengths]
     return State.of(1, engine.options.rules(), [array.tobytes() for array in arrays])

@@ -14,7 +14,7 @@ from tests.inarow import reference
 REWARD = {"outcome": 2, "win": 3, "loss": -7, "draw": 11, "survival": 0.125}
 SHAPING = {"threats": 0.5, "center": -0.3}
 GAMMA, ILLEGAL_REWARD = 0.9, -13
-PAID = {"reward": REWARD, "shaping": SHAPING, "gamma": GAMMA, "illegal_reward": ILLEGAL_REWARD}
+REWARDS = {"reward": REWARD, "shaping": SHAPING, "gamma": GAMMA, "illegal_reward": ILLEGAL_REWARD}
 
 
 def last_legal(observations, masks):
@@ -58,7 +58,7 @@ def check_single_game(env, seed):
 def test_every_step_pays_what_the_reference_does(players, opponent):
     for seed, illegal in enumerate(["end", "ignore"] * 2):
         options = {"players": players, "opponent": opponent, "illegal": illegal, "max_stall": 2}
-        check_single_game(started("MultiTicTacToe-v0", opening=seed, **options, **PAID), seed)
+        check_single_game(started("MultiTicTacToe-v0", opening=seed, **options, **REWARDS), seed)
 
 
 @few_games
@@ -71,14 +71,14 @@ def test_every_step_pays_what_the_reference_does(players, opponent):
     st.integers(0, 999),
 )
 def test_any_board_and_any_weights(rows, cols, k, reward, shaping, seed):
-    options = PAID | {"reward": reward, "shaping": shaping, "illegal": "ignore"}
+    options = REWARDS | {"reward": reward, "shaping": shaping, "illegal": "ignore"}
     game = {"size": (rows, cols), "k": min(k, max(rows, cols)), "rule": "exact"}
     check_single_game(started("Gomoku-v0", **game, **options), seed)
 
 
 def test_the_largest_board_and_renju():
-    check_single_game(started("Renju-v0", opponent="greedy", illegal="ignore", **PAID), 0)
-    env = started("Gomoku-v0", size=26, k=13, opening=60, opponent=None, **PAID)
+    check_single_game(started("Renju-v0", opponent="greedy", illegal="ignore", **REWARDS), 0)
+    env = started("Gomoku-v0", size=26, k=13, opening=60, opponent=None, **REWARDS)
     worth = reference.potential(env.board.tolist(), 13, 2, 0, SHAPING)
     assert env.engine.batch.potentials[0] == pytest.approx([worth, -worth])
 
@@ -94,7 +94,7 @@ def test_the_largest_board_and_renju():
 )
 def test_every_autoreset_mode_pays_the_same_and_a_reset_nothing(mode, options):
     games, rng, endings = 6, np.random.default_rng(0), 0
-    options = options | PAID | {"observation": "board"}
+    options = options | REWARDS | {"observation": "board"}
     envs = gym.make_vec("MultiTicTacToe-v0", games, autoreset_mode=mode, **options)
     info, restarting = envs.reset(seed=0)[1], np.zeros(games, bool)
     for _ in range(30):

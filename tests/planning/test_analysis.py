@@ -10,7 +10,7 @@ from grid_envs.agents import MCTS
 from grid_envs.planning import Simulator, analyse, search
 from tests.driving import command, episode, started
 from tests.games.samples import SAMPLE_IDS
-from tests.planning.test_search import arbitrary, exact_worths, late_states
+from tests.planning.tree_search.test_search import arbitrary, exact_worths, late_states
 
 LINES = [(0, 1, 2), (3, 4, 5), (6, 7, 8), (0, 3, 6), (1, 4, 7), (2, 5, 8), (0, 4, 8), (2, 4, 6)]
 

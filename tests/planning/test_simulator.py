@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from grid_envs import IllegalMoveError, multiagent
-from grid_envs.core.making import make_options
+from grid_envs.core.envs.factory import make_options
 from grid_envs.planning import Simulator
 from tests.driving import IDS_2048, assert_same, legal_actions, started
 from tests.game2048 import reference as reference_2048

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from grid_envs import records
 from grid_envs.records import Record, formats, psq, sgf
-from grid_envs.records.naming import NamedGame
+from grid_envs.records.game_hint import NamedGame
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 

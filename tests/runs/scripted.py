@@ -21,7 +21,7 @@ class ScriptedCurve:
 
 
 def scripted_curve():
-    return mock.patch("grid_envs.evaluation.curves.Curve", ScriptedCurve)
+    return mock.patch("grid_envs.evaluation.curve_points.Curve", ScriptedCurve)
 
 
 def write(path, steps):

@@ -9,7 +9,7 @@ import pytest
 
 from grid_envs import runs
 from grid_envs.evaluation import evaluate
-from grid_envs.runs import curve, sitting
+from grid_envs.runs import curve, training_loop
 from grid_envs.runs.tracking import EVALUATION_SEED
 from tests.runs.scripted import scripted_curve, train
 
@@ -69,7 +69,7 @@ def test_the_last_line_gives_the_last_point_and_earlier_ones_say_when_theirs_was
 
 
 def test_an_evaluation_says_that_it_is_going_and_hears_ctrl_c(monkeypatch, capsys):
-    monkeypatch.setattr(sitting, "QUIET_SECONDS", 0)
+    monkeypatch.setattr(training_loop, "QUIET_SECONDS", 0)
     agent = mock.Mock(side_effect=lambda _, masks: signal.raise_signal(2) or masks.argmax(1))
     with pytest.raises(KeyboardInterrupt):
         follow(lambda *seen: agent(*seen), 10)

@@ -17,10 +17,10 @@ from stable_baselines3.common.logger import configure
 
 from grid_envs import runs
 from grid_envs.evaluation import evaluate, tournament
-from grid_envs.evaluation.curves import Curve
+from grid_envs.evaluation.curve_points import Curve
 from grid_envs.runs import RunInfo
-from grid_envs.runs.checkpoints import kept_checkpoints
-from grid_envs.runs.folder import write_run
+from grid_envs.runs.storage.checkpoints import kept_checkpoints
+from grid_envs.runs.storage.folder import write_run
 from grid_envs.sb3 import RunCallback, make_vec_env
 from tests.driving import ROOT, assert_refused, command
 
@@ -54,7 +54,7 @@ def test_evaluating_and_keeping_change_nothing_in_the_training(algorithm):
 def test_an_endless_run_gets_points_and_even_checkpoints_for_a_twentieth_of_its_time(monkeypatch):
     now = [0.0]
     monkeypatch.setattr("time.monotonic", lambda: now[0])
-    monkeypatch.setattr("grid_envs.runs.checkpoints.CHECKPOINT_SECONDS", 1e9)
+    monkeypatch.setattr("grid_envs.runs.storage.checkpoints.CHECKPOINT_SECONDS", 1e9)
 
     def slow_agent():
         now[0] += 1

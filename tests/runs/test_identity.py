@@ -11,11 +11,11 @@ from sb3_contrib import MaskablePPO
 from grid_envs import runs
 from grid_envs.alphazero import AlphaZero
 from grid_envs.alphazero.learner import _affordable_rival
-from grid_envs.core.turn_judge import _points_tell_all
+from grid_envs.core.defaults.outcome_metrics import _points_tell_all
 from grid_envs.evaluation import evaluate
-from grid_envs.evaluation.curves import Curve
+from grid_envs.evaluation.curve_points import Curve
 from grid_envs.runs import RunInfo, comparing, curve
-from grid_envs.runs.stored import stored_file
+from grid_envs.runs.storage.stored_model import stored_file
 from grid_envs.sb3 import RunCallback, SelfPlay, make_vec_env
 from tests.alphazero.nets import Net
 

@@ -9,8 +9,9 @@ import pytest
 
 import grid_envs
 from grid_envs import OVER, Game, runs
-from grid_envs.runs import curve, stored_options
-from grid_envs.runs.folder import write_run
+from grid_envs.runs import curve
+from grid_envs.runs.storage import stored_options
+from grid_envs.runs.storage.folder import write_run
 
 
 @pytest.fixture(autouse=True)

@@ -16,8 +16,9 @@ import pytest
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from grid_envs import runs
-from grid_envs.runs import checkpoints, curve, stopping
+from grid_envs.runs import curve, stopping
 from grid_envs.runs.flags import command_line
+from grid_envs.runs.storage import checkpoints
 from tests.driving import python, unix_only
 
 DISK_FULL = OSError(errno.ENOSPC, "No space left on device")

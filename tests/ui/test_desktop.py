@@ -2,8 +2,8 @@ import pytest
 
 from grid_envs.display.window import pygame
 from grid_envs.game2048.match import Match2048
+from grid_envs.inarow.drawing.picture import Layout
 from grid_envs.inarow.match import InARowMatch
-from grid_envs.inarow.picture import Layout
 from grid_envs.ui.desktop import Desktop
 from grid_envs.ui.playing import record_of
 

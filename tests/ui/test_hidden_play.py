@@ -9,7 +9,7 @@ from gymnasium import spaces
 
 import grid_envs
 from grid_envs import OVER, Game, Look, records
-from grid_envs.core.match import Match
+from grid_envs.core.defaults.match import Match
 from grid_envs.display.window import pygame
 from grid_envs.ui.desktop import Desktop
 from tests.cli.test_commands import command, output, played

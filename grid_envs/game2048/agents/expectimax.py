@@ -9,14 +9,14 @@ import numpy as np
 
 from grid_envs.compiled.interrupts import allow_interrupt
 from grid_envs.compiled.jit import inline, kernel
-from grid_envs.core.agent import Agent, Finding
-from grid_envs.game2048 import moves, packed
+from grid_envs.core.players.agent import Agent, Finding
 from grid_envs.game2048.agents import heuristic, ntuples
 from grid_envs.game2048.agents.network import Network
 from grid_envs.game2048.engine import Engine2048
 from grid_envs.game2048.game import Game2048
-from grid_envs.game2048.moves import Table
-from grid_envs.game2048.rules import DIRECTIONS, EMPTY
+from grid_envs.game2048.kernels import moves, packed
+from grid_envs.game2048.kernels.moves import Table
+from grid_envs.game2048.kernels.rules import DIRECTIONS, EMPTY
 from grid_envs.support import checks
 from grid_envs.support.arrays import Array, Bytes, Floats, Ints, Struct, Words
 

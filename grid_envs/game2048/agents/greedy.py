@@ -3,13 +3,13 @@
 import numpy as np
 
 from grid_envs.compiled.jit import kernel
-from grid_envs.core.agent import Agent
-from grid_envs.core.streams import pick_each
-from grid_envs.game2048 import moves
+from grid_envs.core.players.agent import Agent
+from grid_envs.core.rules.prng import pick_each
 from grid_envs.game2048.engine import Engine2048
 from grid_envs.game2048.game import Game2048
-from grid_envs.game2048.moves import Table
-from grid_envs.game2048.rules import DIRECTIONS
+from grid_envs.game2048.kernels import moves
+from grid_envs.game2048.kernels.moves import Table
+from grid_envs.game2048.kernels.rules import DIRECTIONS
 from grid_envs.support.arrays import Bytes, Ints, Struct, Words
 
 

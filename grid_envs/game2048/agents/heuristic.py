@@ -9,8 +9,8 @@ import functools
 import numpy as np
 
 from grid_envs.compiled.jit import inline, int64, kernel
-from grid_envs.game2048 import packed
-from grid_envs.game2048.rules import BLOCKER, EMPTY
+from grid_envs.game2048.kernels import packed
+from grid_envs.game2048.kernels.rules import BLOCKER, EMPTY
 from grid_envs.support.arrays import Array, Bytes, Struct
 
 DECISIVE = 1.6e6

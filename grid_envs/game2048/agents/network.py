@@ -6,13 +6,13 @@ from typing import Self
 
 import numpy as np
 
-from grid_envs.core.options import Options
-from grid_envs.core.origin import Origin
+from grid_envs.core.provenance.training_setup import Provenance
+from grid_envs.core.rules.options import Options
 from grid_envs.errors import needs_memory
 from grid_envs.game2048.agents import ntuples
 from grid_envs.game2048.agents.ntuples import MAX_CELLS
 from grid_envs.game2048.game import Game2048
-from grid_envs.game2048.rules import MAX_SIDE
+from grid_envs.game2048.kernels.rules import MAX_SIDE
 from grid_envs.support import checks, files
 from grid_envs.support.arrays import Array
 from grid_envs.support.files import WEIGHTS_FILE
@@ -31,7 +31,7 @@ class Network:
     :ivar origin: The game that it has learnt from, if that is known.
     """
 
-    origin: Origin | None = None
+    provenance: Provenance | None = None
 
     def __init__(
         self, size: int | tuple[int, int], tuples: object = None, optimism: float = 0.0
@@ -51,8 +51,8 @@ class Network:
         """Refuse another size, and other rules than it learnt unless the caller named them."""
         if self.size != options.game.size:
             raise ValueError(f"the weights are for size {self.size}, not {options.game.size}")
-        if self.origin is not None:
-            self.origin.check(options)
+        if self.provenance is not None:
+            self.provenance.check(options)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the entries that learning has changed to an `.npz` file."""
@@ -61,7 +61,7 @@ class Network:
             raise ValueError("the weights are not finite: the learning diverged, so lower its rate")
         padded = [[*cells, *[_PADDING] * (MAX_CELLS - len(cells))] for cells in self.tuples]
         learning = {} if self.coherence is None else {"coherence": self.coherence[entries]}
-        known = {} if self.origin is None else {"origin": self.origin.text()}
+        known = {} if self.provenance is None else {"origin": self.provenance.text()}
         files.write_arrays(
             path,
             format=WEIGHTS_FORMAT,
@@ -92,7 +92,7 @@ class Network:
                 raise ValueError("it must hold one finite weight for each entry")
             network.weights[entries, 0] = weights
             if "origin" in stored:
-                network.origin = Origin.parse(stored["origin"].tolist())
+                network.provenance = Provenance.parse(stored["origin"].tolist())
             if for_learning and "coherence" in stored:
                 network.coherence = np.zeros((len(network.weights), 2), np.float32)
                 network.coherence[entries] = stored["coherence"]

@@ -11,7 +11,7 @@ import numpy as np
 
 from grid_envs.compiled.jit import inline
 from grid_envs.compiled.memory import prefetch_item
-from grid_envs.core.symmetry import cell_orders
+from grid_envs.core.rules.symmetry import cell_orders
 from grid_envs.support import checks
 from grid_envs.support.arrays import Array, Bytes
 

@@ -10,14 +10,14 @@ from typing import Any
 import numpy as np
 from platformdirs import user_cache_path
 
-from grid_envs.core.agent import Agent, Finding
-from grid_envs.core.options import Options
-from grid_envs.core.streams import pick_each
+from grid_envs.core.players.agent import Agent, Finding
+from grid_envs.core.rules.options import Options
+from grid_envs.core.rules.prng import pick_each
 from grid_envs.game2048.agents.expectimax import ranked_directions
 from grid_envs.game2048.agents.solver import Solution, Solver, require_solvable
 from grid_envs.game2048.engine import Engine2048
 from grid_envs.game2048.game import Game2048
-from grid_envs.game2048.rules import DIRECTIONS
+from grid_envs.game2048.kernels.rules import DIRECTIONS
 from grid_envs.support import files
 from grid_envs.support.arrays import Bools, Floats, Ints, Words
 

@@ -12,11 +12,11 @@ from collections.abc import Iterator
 import numpy as np
 
 from grid_envs.compiled.jit import inline, kernel
-from grid_envs.core.symmetry import cell_orders
-from grid_envs.game2048 import moves
+from grid_envs.core.rules.symmetry import cell_orders
 from grid_envs.game2048.boards import to_tiles
 from grid_envs.game2048.game import Game2048
-from grid_envs.game2048.rules import BLOCKER, DIRECTIONS, EMPTY
+from grid_envs.game2048.kernels import moves
+from grid_envs.game2048.kernels.rules import BLOCKER, DIRECTIONS, EMPTY
 from grid_envs.support.arrays import Array, Bytes, Floats, Ints, Struct
 from grid_envs.support.console import progress_bar
 

@@ -7,18 +7,18 @@ import numpy as np
 from grid_envs.compiled.interrupts import allow_interrupt
 from grid_envs.compiled.jit import inline, kernel
 from grid_envs.compiled.threads import MAX_THREADS, run_in_slices
-from grid_envs.core.making import make_options
-from grid_envs.core.origin import Origin
-from grid_envs.core.streams import below, draw, seeded_streams
+from grid_envs.core.envs.factory import make_options
+from grid_envs.core.provenance.training_setup import Provenance
+from grid_envs.core.rules.prng import below, random_bits, seeded_rng_states
 from grid_envs.errors import needs_memory
-from grid_envs.game2048 import lines, moves
 from grid_envs.game2048.agents import ntuples
 from grid_envs.game2048.agents.network import NET, TOTAL, Network
 from grid_envs.game2048.agents.ntuples import Features
 from grid_envs.game2048.game import Game2048
-from grid_envs.game2048.moves import Table
-from grid_envs.game2048.rules import DIRECTIONS
-from grid_envs.game2048.step import deal
+from grid_envs.game2048.kernels import lines, moves
+from grid_envs.game2048.kernels.batch_step import deal
+from grid_envs.game2048.kernels.moves import Table
+from grid_envs.game2048.kernels.rules import DIRECTIONS
 from grid_envs.support import checks
 from grid_envs.support.arrays import Array, Bytes, Floats, Ints, Struct, Words
 
@@ -82,7 +82,7 @@ class Learner:
                 "TD learning deals its own games: leave out starts, or use late_starts"
             )
         self.network = network
-        network.origin = Origin.of(env_id, [checked])
+        network.provenance = Provenance.of(env_id, [checked])
         self._rules = game.rules
         threads = checks.integer("threads", threads, 1, MAX_THREADS)
         first_seed, features = checks.integer("seed", seed, 0), len(network.features.offsets)
@@ -130,7 +130,7 @@ class Learner:
 
 def _new_player(seed: int, cells: int, features: int) -> Player:
     return Player(
-        stream=seeded_streams([seed]),
+        stream=seeded_rng_states([seed]),
         boards=np.zeros((1 + DIRECTIONS, cells), np.int8),
         candidates=np.zeros((DIRECTIONS, features), np.int32),
         offers=np.zeros(DIRECTIONS, np.int64),
@@ -155,9 +155,11 @@ def _start(rules: Struct, table: Table, player: Player, late_starts: float) -> N
     """Begin a new game, or go on from the later of two recent positions."""
     tally, stream = player.tally, player.stream
     kept = min(tally[_MOVES] // _RECENT_EVERY, _RECENT)
-    late = late_starts > 0 and kept > 0 and below(draw(stream, 0), _ODDS) < late_starts * _ODDS
+    late = (
+        late_starts > 0 and kept > 0 and below(random_bits(stream, 0), _ODDS) < late_starts * _ODDS
+    )
     if late:
-        one, other = below(draw(stream, 0), kept), below(draw(stream, 0), kept)
+        one, other = below(random_bits(stream, 0), kept), below(random_bits(stream, 0), kept)
         later = one if _tile_sum(player.recent[one]) > _tile_sum(player.recent[other]) else other
         moves.copy(table, player.recent, later, player.boards, 0)
     else:
@@ -199,7 +201,7 @@ def _play(rules: Struct, table: Table, player: Player, direction: int) -> None:
     tally[_LENGTH] += 1
     tally[_MOVES] += 1
     moves.copy(table, boards, 1 + direction, boards, 0)
-    moves.spawn(rules, table, boards, 0, draw(player.stream, 0))
+    moves.spawn(rules, table, boards, 0, random_bits(player.stream, 0))
 
 
 @inline

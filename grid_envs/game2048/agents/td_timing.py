@@ -4,7 +4,7 @@ import statistics
 import time
 from typing import Any
 
-from grid_envs.core.making import make_options
+from grid_envs.core.envs.factory import make_options
 from grid_envs.game2048.agents.network import Network
 from grid_envs.game2048.agents.td import Learner
 

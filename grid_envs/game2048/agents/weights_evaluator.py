@@ -6,15 +6,15 @@ from typing import Any
 import numpy as np
 
 from grid_envs.compiled.jit import kernel
-from grid_envs.core.engine import Engine
-from grid_envs.core.evaluator import Evaluator
-from grid_envs.core.origin import Origin
-from grid_envs.game2048 import lines, moves
+from grid_envs.core.batch.engine import Engine
+from grid_envs.core.players.evaluator import Evaluator
+from grid_envs.core.provenance.training_setup import Provenance
 from grid_envs.game2048.agents import ntuples
 from grid_envs.game2048.agents.network import Network
 from grid_envs.game2048.engine import Engine2048
-from grid_envs.game2048.moves import Table
-from grid_envs.game2048.rules import DIRECTIONS
+from grid_envs.game2048.kernels import lines, moves
+from grid_envs.game2048.kernels.moves import Table
+from grid_envs.game2048.kernels.rules import DIRECTIONS
 from grid_envs.support.arrays import Array, Bools, Bytes, Floats, Struct
 
 _LOGITS_PER_VALUE = 300.0  # A move that gives up 1% of the score to come loses 3 logits.
@@ -27,7 +27,7 @@ class WeightsEvaluator(Evaluator):
 
     def __init__(self, path: Path) -> None:
         self._path = path
-        self.origin = Origin(None, None, [{"reward": "score", "shaping": None}])
+        self.provenance = Provenance(None, None, [{"reward": "score", "shaping": None}])
 
     def observation(self, engine: Engine[Any], named: str | None = None) -> str:
         if not isinstance(engine, Engine2048):

@@ -12,14 +12,14 @@ import numpy as np
 
 from grid_envs.compiled.interrupts import allow_interrupt
 from grid_envs.compiled.jit import inline, kernel, section
-from grid_envs.core.agent import Finding
-from grid_envs.core.game import NO_MOVE
-from grid_envs.core.streams import below, draw
+from grid_envs.core.players.agent import Finding
+from grid_envs.core.rules.game import NO_MOVE
+from grid_envs.core.rules.prng import below, random_bits
 from grid_envs.inarow.agents import tactics
 from grid_envs.inarow.agents.tactics import ANY_MOVE, BLOCK, DEFENCES, FOURS, Position
 from grid_envs.inarow.game import InARow
-from grid_envs.inarow.moves import COUNTS, STONES
-from grid_envs.inarow.rules import EMPTY, Lines, Rules
+from grid_envs.inarow.kernels.moves import COUNTS, STONES
+from grid_envs.inarow.kernels.rules import EMPTY, Lines, Rules
 from grid_envs.support.arrays import Array, Bytes, Ints, Struct, Words
 
 _WIN = 1 << 40  # Less the ply at which it comes, so that a sooner win is a better one.
@@ -110,9 +110,9 @@ def _nodes_until(deadline: float, started: float, spent: int) -> int:
 @kernel
 def _draw_keys_and_noise(stream: Words, stone_keys: Words, noise: Array) -> None:
     for cell in range(len(noise)):
-        stone_keys[0, cell] = draw(stream, 0)
-        stone_keys[1, cell] = draw(stream, 0)
-        noise[cell] = 1 + below(draw(stream, 0), 1000) * 1e-5
+        stone_keys[0, cell] = random_bits(stream, 0)
+        stone_keys[1, cell] = random_bits(stream, 0)
+        noise[cell] = 1 + below(random_bits(stream, 0), 1000) * 1e-5
 
 
 @kernel

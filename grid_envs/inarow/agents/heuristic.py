@@ -4,10 +4,10 @@ import numpy as np
 
 from grid_envs.compiled.jit import inline, kernel, section
 from grid_envs.compiled.memory import stack_array
-from grid_envs.core.game import NO_MOVE
-from grid_envs.core.streams import below
-from grid_envs.inarow.rules import MAX_CELLS, Lines, Rules, next_seat, seats_after
-from grid_envs.inarow.threats import EMPTY_PLANE, completes, plane
+from grid_envs.core.rules.game import NO_MOVE
+from grid_envs.core.rules.prng import below
+from grid_envs.inarow.kernels.rules import MAX_CELLS, Lines, Rules, next_seat, seats_after
+from grid_envs.inarow.kernels.threats import EMPTY_PLANE, completes, plane
 from grid_envs.support.arrays import Array, Bools, Bytes
 
 _GROWTH = 4.5  # Each stone multiplies a window's worth by this.

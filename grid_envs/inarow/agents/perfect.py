@@ -4,11 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from grid_envs.core.agent import Agent, Finding
-from grid_envs.core.engine import Engine
-from grid_envs.core.game import OVER
-from grid_envs.core.options import Options
-from grid_envs.core.streams import pick_each
+from grid_envs.core.batch.engine import Engine
+from grid_envs.core.players.agent import Agent, Finding
+from grid_envs.core.rules.game import OVER
+from grid_envs.core.rules.options import Options
+from grid_envs.core.rules.prng import pick_each
 from grid_envs.inarow.agents import solver
 from grid_envs.inarow.game import InARow
 from grid_envs.support.arrays import Bytes, Ints, Words

@@ -7,13 +7,13 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from grid_envs.core.agent import Agent, Finding
-from grid_envs.core.engine import Engine
-from grid_envs.core.options import Options
+from grid_envs.core.batch.engine import Engine
+from grid_envs.core.players.agent import Agent, Finding
+from grid_envs.core.rules.options import Options
 from grid_envs.inarow.agents.alphabeta import best_line
 from grid_envs.inarow.game import InARow
-from grid_envs.planning.searching import Search, Settings
-from grid_envs.planning.steps import Steps
+from grid_envs.planning.dynamics import Dynamics
+from grid_envs.planning.tree_search.search import Search, Settings
 from grid_envs.registry import family_of
 from grid_envs.support import checks
 from grid_envs.support.arrays import Ints, Words
@@ -44,7 +44,7 @@ class SearchAgent(Agent):
     def choose(self, engine: Engine[InARow], games: Ints, seeds: Words) -> Ints:
         if engine.game.players > 2:
             search = self._tree_search(engine)
-            return search.choose(engine.positions(games, search.steps.book), seeds)
+            return search.choose(engine.positions(games, search.dynamics.rulebook), seeds)
         return np.array(
             [found.action for found in self._alpha_beta(engine, games, seeds)], np.int64
         )
@@ -54,7 +54,7 @@ class SearchAgent(Agent):
     ) -> list[Finding]:
         if engine.game.players > 2:
             search = self._tree_search(engine)
-            root = engine.positions(engine.every_game, search.steps.book)[0]
+            root = engine.positions(engine.every_game, search.dynamics.rulebook)[0]
             return search.assess(root, seeds, also)
         return list(self._alpha_beta(engine, engine.every_game, seeds))
 
@@ -76,6 +76,6 @@ class SearchAgent(Agent):
 
 
 @functools.lru_cache(maxsize=8)
-def _greedy_steps(**rules: object) -> Steps[InARow]:
+def _greedy_steps(**rules: object) -> Dynamics[InARow]:
     """A search that took every rival to be flawless would settle for a draw in most games."""
-    return Steps(Options[InARow].parse(family_of(InARow), rules), guide="greedy")
+    return Dynamics(Options[InARow].parse(family_of(InARow), rules), guide="greedy")

@@ -10,9 +10,9 @@ import numpy as np
 
 from grid_envs.compiled.interrupts import allow_interrupt
 from grid_envs.compiled.jit import inline, kernel
-from grid_envs.core.game import NO_MOVE
+from grid_envs.core.rules.game import NO_MOVE
 from grid_envs.inarow.game import MAX_PERFECT_CELLS, InARow
-from grid_envs.inarow.rules import EMPTY, window_table
+from grid_envs.inarow.kernels.rules import EMPTY, window_table
 from grid_envs.support.arrays import Bools, Bytes, Ints
 
 LOSS, DRAW, WIN = -1, 0, 1

@@ -9,12 +9,12 @@ from typing import NamedTuple
 import numpy as np
 
 from grid_envs.compiled.jit import inline, int64, kernel
-from grid_envs.core.game import NO_MOVE
-from grid_envs.inarow import threats
+from grid_envs.core.rules.game import NO_MOVE
 from grid_envs.inarow.agents.heuristic import score_cells
-from grid_envs.inarow.renju import forbidden
-from grid_envs.inarow.rules import EMPTY, Lines, Rules
-from grid_envs.inarow.threats import completes, plane
+from grid_envs.inarow.kernels import threats
+from grid_envs.inarow.kernels.renju import forbidden
+from grid_envs.inarow.kernels.rules import EMPTY, Lines, Rules
+from grid_envs.inarow.kernels.threats import completes, plane
 from grid_envs.support.arrays import Array, Bytes, Ints
 
 # Which moves are worth trying in a position.

@@ -5,12 +5,12 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import NamedTuple, TextIO
 
-from grid_envs.core.consent import consenting
+from grid_envs.core.provenance.permissions import permitting
 from grid_envs.inarow.family import IN_A_ROW
 from grid_envs.inarow.gomocup import protocol
 from grid_envs.inarow.gomocup.player import Player
 from grid_envs.inarow.gomocup.protocol import MAX_LINE, OTHER, OWN
-from grid_envs.inarow.rules import MAX_CELLS, RULES
+from grid_envs.inarow.kernels.rules import MAX_CELLS, RULES
 from grid_envs.registry import agent_entry_points
 from grid_envs.support import checks
 from grid_envs.support.console import printable
@@ -78,7 +78,7 @@ class Brain:
         players: dict[str, Player | ValueError] = {}
         for rule in RULES:
             try:
-                with consenting(self._trust):
+                with permitting(self._trust):
                     players[rule] = Player(self._agent, size, rule, self._seed)
             except ValueError as refusal:
                 players[rule] = refusal

@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from grid_envs.core.agent import Agent, checked_reply
-from grid_envs.core.engine import Engine
-from grid_envs.core.turn_engine import TurnEngine
+from grid_envs.core.batch.engine import Engine
+from grid_envs.core.players.agent import Agent, checked_reply
+from grid_envs.core.turn_machine.turn_engine import TurnEngine
 from grid_envs.errors import EngineError, OpponentError
 from grid_envs.inarow.game import InARow
 from grid_envs.inarow.gomocup import protocol

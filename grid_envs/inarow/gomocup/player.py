@@ -4,8 +4,8 @@ from typing import Any, cast
 
 import numpy as np
 
-from grid_envs.core.agent import Agent
-from grid_envs.core.making import make_env
+from grid_envs.core.envs.factory import make_env
+from grid_envs.core.players.agent import Agent
 from grid_envs.inarow.env import InARowEnv
 from grid_envs.registry import make_agent
 from grid_envs.support.arrays import Bytes

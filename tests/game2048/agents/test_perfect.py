@@ -4,8 +4,8 @@ import itertools
 import pytest
 
 from grid_envs import agents
-from grid_envs.core.making import make_options
-from grid_envs.core.making import solve_game as solve
+from grid_envs.core.envs.factory import make_options
+from grid_envs.core.envs.factory import solve_game as solve
 from grid_envs.evaluation import evaluate
 from grid_envs.game2048.agents import perfect
 from tests.driving import started

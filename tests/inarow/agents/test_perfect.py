@@ -5,7 +5,7 @@ import threading
 import numpy as np
 import pytest
 
-from grid_envs.core.making import solve_game
+from grid_envs.core.envs.factory import solve_game
 from grid_envs.inarow.agents import solver
 from grid_envs.inarow.agents.perfect import move_values
 from grid_envs.inarow.game import InARow

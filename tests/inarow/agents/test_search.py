@@ -81,7 +81,7 @@ def test_three_player_search_wins_more_than_greedy():
 
 @pytest.mark.parametrize("budget", ["nodes=1", "seconds=0", "seconds=1000"])
 def test_any_budget_finds_the_win_and_a_full_tree_ends_the_search(budget, monkeypatch):
-    monkeypatch.setattr("grid_envs.planning.searching._BYTES_AT_ONCE", 2000)
+    monkeypatch.setattr("grid_envs.planning.tree_search.search._BYTES_AT_ONCE", 2000)
     env = started("MultiTicTacToe-v0", start={"moves": [0, 15, 12, 1, 7, 9]}, opponent=None)
     assert agents.make(f"search:{budget}", env, seed=0).act(env) == 2
 

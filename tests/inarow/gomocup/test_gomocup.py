@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 
 from grid_envs import EngineError, agents
 from grid_envs.cli import brain_main
-from grid_envs.core.agent import RulesAgent
+from grid_envs.core.players.agent import RulesAgent
 from grid_envs.evaluation import evaluate
 from grid_envs.inarow.gomocup.brain import Brain
 from tests.driving import python, started

@@ -1,0 +1,1 @@
+"""Building machine code for one game, from its methods and its options."""

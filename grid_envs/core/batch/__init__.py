@@ -1,0 +1,1 @@
+"""A batch of games in flat arrays, which every kind of env drives."""

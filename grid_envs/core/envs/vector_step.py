@@ -1,0 +1,117 @@
+"""One step of a vector env, in the engine's own arrays: buffers, the step limit and restarts."""
+
+from collections.abc import Iterable
+from itertools import starmap
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from grid_envs.compiled.jit import brief_kernel, unsigned
+from grid_envs.core.batch.engine import Engine
+from grid_envs.core.batch.episode import TERMINATED, TRUNCATED, Report
+from grid_envs.support.arrays import Bools, Bytes, Ints
+
+_LARGEST_BLOCK = 30 * 2**20  # glibc takes no notice of one over 32 MB.
+
+
+class Endings(NamedTuple):
+    """The games that a step ended, as they were before they restarted.
+
+    The report's observations have a row for each of `games`. Its masks, flags and numbers have an
+    entry for every game of the batch, which is 0 unless that game `ended`.
+    """
+
+    games: Ints
+    report: Report
+    ended: Bools
+
+    def observations(self, engine: Engine[Any]) -> Iterable[Any]:
+        """The last observation of each of `games`, as a single env gives it."""
+        boards = self.report.observations.reshape(-1, *engine.observation_shape)
+        if not engine.options.mask_in_observation:
+            return boards
+        masks = self.report.masks.take(self.games, 0)
+        pairs = zip(boards, masks, strict=True)
+        return [{"observation": board, "action_mask": mask} for board, mask in pairs]
+
+
+class Stepper:
+    """Steps an engine into a new report each time, or with `copy=False` into the one it `kept`."""
+
+    def __init__(self, engine: Engine[Any], step_limit: int | None, copy: bool) -> None:
+        self._engine = engine
+        self._step_limit = step_limit
+        report = engine.new_report()
+        self._layouts = [(array.shape, array.dtype) for array in report]
+        self.kept = None if copy else report
+        # glibc hands each step's arrays back to the system, which is slow, unless it has once freed
+        # a larger block. This one is never written to, so it costs no memory.
+        np.empty(min(8 * sum(array.nbytes for array in report), _LARGEST_BLOCK), np.int8)
+        self._unwanted_rewards = np.empty(engine.count, np.float64)
+
+    def step(self, actions: Ints) -> Report:
+        """Play checked actions. A game that was over restarts instead."""
+        engine = self._engine
+        report = self.kept or Report._make(starmap(np.empty, self._layouts))
+        if self._step_limit is None:
+            engine.step(actions, report)
+        else:
+            going_on = ~engine.over()
+            engine.step(actions, report)
+            engine.lengths[:] = (engine.lengths + 1) * going_on
+            engine.episodes.truncated[engine.lengths >= self._step_limit] = True
+            report.flags[TRUNCATED] = engine.episodes.truncated
+        return report
+
+    def cut_short(self, games: Bools) -> Report:
+        """In place of a step: truncate some games, and report the others as they stand."""
+        report = self.kept or self._engine.new_report()
+        self._engine.episodes.truncated[games] = True
+        self._engine.look(report)
+        return report
+
+    def restart_ended(self, report: Report) -> Endings | None:
+        """Deal new games where a step ended any. Their rows change, but for the rewards."""
+        observations, masks, rewards, flags, numbers = report
+        ended = flags[TERMINATED] | flags[TRUNCATED]
+        games = ended.nonzero()[0]
+        if not len(games):
+            return None
+        last_masks, last_flags, last_numbers = info_rows(report, games)
+        last = Report(observations.take(games, 0), last_masks, rewards, last_flags, last_numbers)
+        first = Report(observations, masks, self._unwanted_rewards, flags, numbers)
+        self._engine.restart_ended(first, games)
+        if self._step_limit is not None:
+            self._engine.lengths[games] = 0
+        return Endings(games, last, ended)
+
+
+def info_rows(report: Report, games: Ints) -> tuple[Bytes, Bools, Ints]:
+    """New masks, flags and numbers, which are the report's for `games` and 0 for the others."""
+    masks = np.zeros(report.masks.shape, np.int8)
+    flags, numbers = (
+        np.zeros(report.flags.shape, np.bool_),
+        np.zeros(report.numbers.shape, np.int64),
+    )
+    _copy_games(games, report.masks, report.flags, report.numbers, masks, flags, numbers)
+    return masks, flags, numbers
+
+
+@brief_kernel
+def _copy_games(
+    games: Ints,
+    masks: Bytes,
+    flags: Bools,
+    numbers: Ints,
+    new_masks: Bytes,
+    new_flags: Bools,
+    new_numbers: Ints,
+) -> None:
+    for j in range(len(games)):
+        game = unsigned(games[j])
+        for action in range(masks.shape[1]):
+            new_masks[game, action] = masks[game, action]
+        for row in range(len(flags)):
+            new_flags[row, game] = flags[row, game]
+        for row in range(len(numbers)):
+            new_numbers[row, game] = numbers[row, game]

@@ -1,0 +1,1 @@
+"""The two interfaces of what plays: `Agent` chooses moves, and `Evaluator` wraps a model."""

@@ -1,0 +1,235 @@
+"""The one interface of everything that chooses moves: agents, and an env's opponents."""
+
+import math
+import os
+import pkgutil
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+from typing import Any, ClassVar, NamedTuple, Self
+
+import numpy as np
+from gymnasium.error import ResetNeeded
+
+from grid_envs.core.batch.action_checks import checked_actions
+from grid_envs.core.batch.engine import Engine
+from grid_envs.core.envs.env import GridEnv, innermost
+from grid_envs.core.players.evaluator import checked, is_pair, legal_logits
+from grid_envs.core.provenance.permissions import permitting
+from grid_envs.core.rules.game import NO_MOVE, Game
+from grid_envs.core.rules.options import Options, is_network
+from grid_envs.core.rules.prng import (
+    fresh_rng_states,
+    pick_each,
+    random_bits_many,
+    seeded_rng_states,
+)
+from grid_envs.errors import OpponentError
+from grid_envs.registry import agent_entry_points, make_agent
+from grid_envs.support import checks
+from grid_envs.support.arrays import Bools, Ints, Words
+
+Policy = Callable[[Any, Bools], Any]
+"""`policy(observations, masks) -> actions`, over a batch."""
+
+
+class Finding(NamedTuple):
+    """What an agent knows about one move. `planning.Analysis` says what the fields mean."""
+
+    action: int
+    prior: float = math.nan
+    visits: int = 0
+    value: float = math.nan
+    proven: bool = False
+    line: Sequence[int] = ()
+
+
+def agent_rng_states(seeds: list[int]) -> Words:
+    """Streams for agents. An env with the same seed has another, so no spawn is foretold."""
+    rng_states = seeded_rng_states([checks.integer("seed", seed, 0) for seed in seeds])
+    return rng_states ^ np.uint64(0xA5A5A5A5A5A5A5A5)
+
+
+class Agent(ABC):
+    """Chooses legal moves. In a game for several players, it also serves as an `opponent=`."""
+
+    PLAYS: ClassVar[type] = Game  # The class of the games that it plays.
+    RUNS_CODE: ClassVar[bool] = False  # Whether its settings can name a program or model file.
+    TEXT_SETTING: ClassVar[str | None] = None  # The setting that takes all after `name:` as it is.
+
+    may_differ: frozenset[str] = frozenset()  # All that `agents.make` has allowed its model.
+
+    def __init__(self, seed: int | None = None) -> None:
+        self.seed(seed)
+
+    def seed(self, seed: int | None) -> None:
+        """Restart the agent's own random stream, which `act` draws from."""
+        self._stream = fresh_rng_states(1) if seed is None else agent_rng_states([seed])
+
+    def act(self, env: object) -> Any:
+        """Return a legal action, and leave the env as it is. It may be wrapped, and of any form.
+
+        A vector or SB3 env gets an array, with 0 for a game that is over and waits for its reset.
+        """
+        inner = innermost(env)
+        engine, is_single = inner.engine, isinstance(inner, GridEnv)
+        inner.require_reset("an agent")
+        games = engine.every_game[~engine.over()]
+        if is_single and not len(games):
+            raise ResetNeeded("the episode is over: there is no move to choose")
+        with permitting(named=self.may_differ):
+            self.check(engine)
+        actions = np.zeros(engine.count, np.int64)
+        if len(games):
+            actions[games] = self.choose(engine, games, self.sample_seeds(engine.count)[games])
+        return int(actions[0]) if is_single else actions
+
+    def sample_seeds(self, count: int) -> Words:
+        """A word for each of so many games, from the agent's own stream."""
+        seeds: Words = random_bits_many(self._stream, count)[0]
+        return seeds
+
+    @abstractmethod
+    def choose(self, engine: Any, games: Ints, seeds: Words) -> Ints:
+        """Return a legal action for each of the engine's `games`, none of which is over.
+
+        All chance comes from `seeds`, one word per game, which the agent may overwrite.
+        It never reads `engine.streams`.
+        """
+
+    def answer(self, engine: Any, games: Ints, seeds: Words) -> object:
+        """Like `choose`, for a caller that deals with an illegal answer by itself."""
+        return self.choose(engine, games, seeds)
+
+    def assess(self, engine: Any, seeds: Words, also: int | None = None) -> list[Finding]:
+        """What it knows of the moves in an engine's only game, best first.
+
+        :param also: A move that needs a value, even if the agent would not look into it.
+        """
+        return [Finding(int(self.choose(engine, engine.every_game, seeds)[0]))]
+
+    def check(self, engine: Any) -> None:
+        """Raise `ValueError` if the agent can't play this engine's game."""
+        if not isinstance(engine.game, self.PLAYS):
+            raise ValueError(f"this {type(self).__name__} is for another family of games")
+
+    def memory(self, engine: Any) -> object:
+        """What it carries from move to move in an engine's games, as plain data and arrays.
+
+        An env's state holds that of each opponent, so that a copy goes on alike.
+        """
+        return None
+
+    def set_memory(self, engine: Any, memory: object) -> None:  # noqa: B027 (most keep nothing)
+        """Go on from a `memory`. One of another agent or game, or None, leaves it with none."""
+
+    def follows_clock(self) -> bool:
+        """Whether it has no budget of its own, so that a clock may set its `seconds`."""
+        return False
+
+    def close(self) -> None:  # noqa: B027 (most agents hold nothing)
+        """Release what the agent holds, such as a process."""
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+
+class RandomAgent(Agent):
+    """Plays uniformly among the legal actions."""
+
+    def choose(self, engine: Engine[Any], games: Ints, seeds: Words) -> Ints:
+        actions = np.empty(len(games), np.int64)
+        pick_each(engine.masks(games), seeds, actions)
+        return actions
+
+
+class RulesAgent(Agent):
+    """Plays by one of the methods that a game's `OPPONENTS` names."""
+
+    def __init__(self, method: str) -> None:
+        super().__init__()
+        self.method = method
+
+    def choose(self, engine: Any, games: Ints, seeds: Words) -> Ints:
+        is_ready = self.method in engine.game.use.opponents
+        rulebook = engine.rulebook if is_ready else engine.rulebook_for(opponent=self.method)
+        actions = rulebook.suggestions(self.method, engine.positions(games, rulebook), seeds)
+        return np.where(actions == NO_MOVE, RandomAgent().choose(engine, games, seeds), actions)
+
+    def check(self, engine: Any) -> None:
+        if self.method not in engine.game.OPPONENTS:
+            raise ValueError(f"this {self.method!r} agent is for another family of games")
+
+
+class CallableAgent(Agent):
+    """A user's function from observations and masks to actions, or to logits and values."""
+
+    def __init__(self, policy: Policy, role: str = "the agent") -> None:
+        super().__init__()
+        self.policy = policy
+        self.role = role
+
+    def choose(self, engine: Engine[Any], games: Ints, seeds: Words) -> Ints:
+        return checked_reply(self.role, self.answer(engine, games, seeds), engine, games)
+
+    def answer(self, engine: Engine[Any], games: Ints, seeds: Words) -> object:
+        if not is_pair(answer := self.call(engine, games)):
+            return answer
+        masks = engine.masks(games)
+        logits, _ = checked(answer, masks.shape, engine.options.players)
+        return legal_logits(logits, masks).argmax(1)
+
+    def call(self, engine: Engine[Any], games: Ints) -> object:
+        planes, masks = engine.observe(games)
+        observations = engine.observations(planes.reshape(len(games), -1), masks)
+        return self.policy(observations, masks.astype(np.bool_))
+
+
+def agent_class(options: Options[Any], name: str) -> type[Agent]:
+    """One of the named agents of a game."""
+    found: type[Agent] = pkgutil.resolve_name(agent_entry_points(options.family)[name])
+    return found
+
+
+def as_opponent(entry: object, engine: Engine[Any]) -> Agent:
+    """The agent for one entry of the `opponent` option."""
+    if callable(entry) and not (is_network(entry) or isinstance(entry, Agent)):
+        return CallableAgent(entry, "the opponent")
+    with permitting(*engine.allowed):
+        agent: Agent = make_agent(entry, engine)
+    return agent
+
+
+def owned(agent: Agent, source: object, built: ExitStack) -> Agent:
+    """Have `built` close an agent, unless the caller gave it ready-made as the `source`."""
+    return agent if agent is source else built.enter_context(agent)
+
+
+def checked_reply(role: str, answer: object, engine: Engine[Any], games: Ints) -> Ints:
+    """Return someone's answer as legal actions, or raise `OpponentError`."""
+    try:
+        actions = checked_actions(answer, len(games), engine.action_count)
+    except (TypeError, ValueError) as error:
+        raise OpponentError(f"{role} gave no valid move: {error}") from error
+    legal = engine.masks(games)[np.arange(len(games)), actions]
+    if not legal.all():
+        game, action = int(games[legal.argmin()]), int(actions[legal.argmin()])
+        reason = engine.why_illegal(game, action)
+        raise OpponentError(f"{role} chose illegal action {action}: {reason}")
+    return actions
+
+
+def name_of(source: object) -> str:
+    """An agent's name or path, or else the name of its function or class."""
+    if isinstance(source, list | tuple):
+        return ",".join(map(name_of, source))
+    if isinstance(source, str | os.PathLike):
+        return str(source)
+    if is_network(source):
+        from grid_envs.support.torch_modules import uncompiled  # It needs PyTorch, as this does.
+
+        source = uncompiled(source)
+    return str(getattr(source, "__name__", type(source).__name__))

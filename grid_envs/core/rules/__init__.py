@@ -1,0 +1,1 @@
+"""What a game is: its rules, positions, options and notation."""

@@ -1,0 +1,1 @@
+"""The engine that runs any `Game`: turns, chance, opponents and undo."""

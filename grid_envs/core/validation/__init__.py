@@ -1,0 +1,1 @@
+"""Checking a user's rules by playing seeded random games."""

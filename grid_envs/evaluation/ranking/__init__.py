@@ -1,0 +1,1 @@
+"""Tournaments and the ratings that come from them."""

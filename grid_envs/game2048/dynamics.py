@@ -1,0 +1,43 @@
+"""How 2048's simulator differs from that of any game."""
+
+from collections.abc import Mapping
+from typing import ClassVar
+
+import numpy as np
+
+from grid_envs.core.rules.options import Options
+from grid_envs.core.rules.position import PHASE, TO_RESOLVE
+from grid_envs.game2048.game import Game2048
+from grid_envs.planning.dynamics import Dynamics
+from grid_envs.support.arrays import Array, Bytes, Floats, Ints
+
+
+class Steps2048(Dynamics[Game2048]):
+    """A tile spawns after every move, so any board serves as a position and as an afterstate."""
+
+    CANT_CARRY: ClassVar = {**Dynamics.CANT_CARRY, "undo": False}
+
+    @staticmethod
+    def for_playing(trained: Options[Game2048]) -> Mapping[str, object]:
+        # A target cuts off the rewards to come, so a search would dodge it unless it pays.
+        return {} if "win" in trained.reward_terms.named else {"target": None}
+
+    def step(self, before: Bytes, actions: Ints) -> tuple[Bytes, Floats]:
+        after, rewards = super().step(before, actions)
+        return self.rulebook.positions(self.rulebook.fields(after)["board"], 0 * actions), rewards
+
+    @property
+    def _chance_gives_rewards(self) -> bool:
+        by_spawn = self.options.reward_terms.named.keys() & {"new_max_tile", "loss"}
+        return bool(by_spawn or self.options.shaping)
+
+    def _facts(self, fields: Array) -> dict[str, Array]:
+        return self.options.game.info(fields["board"])
+
+    def _odds(self, afterstates: Bytes) -> tuple[Bytes, Floats]:
+        tiles = self.rulebook.fields(afterstates)["board"][:, : self.rulebook.outcomes // 2]
+        if len(full := np.flatnonzero(tiles.all(1))):
+            raise ValueError(f"state {full[0]} is no afterstate: chance can do nothing in it")
+        due = afterstates.copy()
+        due[:, PHASE] = TO_RESOLVE
+        return super()._odds(due)

@@ -1,0 +1,89 @@
+"""Checking a board that a user starts from, and finding moves that lead to it."""
+
+import numpy as np
+
+from grid_envs.compiled.jit import inline, int64, kernel
+from grid_envs.inarow.kernels import renju
+from grid_envs.inarow.kernels.moves import WINNER
+from grid_envs.inarow.kernels.rules import AXES, BLACK, EMPTY, RULES, Lines, Rules, wins
+from grid_envs.inarow.notation import marks
+from grid_envs.support.arrays import Bytes, Ints
+
+_ATTEMPTS = 300  # How many orders are tried before a board is taken to be out of reach.
+
+
+def seat_to_move(cells: Bytes, players: int) -> int:
+    """Whose turn the numbers of stones make it."""
+    counts = np.bincount(cells.ravel(), minlength=players + 1)[1:].tolist()
+    made: int = sum(counts)
+    expected = [len(range(seat, made, players)) for seat in range(players)]
+    if counts != expected:
+        raise ValueError(
+            f"board: the seats have {counts} stones, which doesn't fit the turn order: "
+            f"after {made} moves they have {expected}"
+        )
+    return made % players
+
+
+def moves_to(rules: Rules, lines: Lines, shapes: Ints | None, board: Bytes) -> list[int]:
+    """Legal moves that lead to a board's row of stones: always the same ones.
+
+    It works backwards, taking stones off in one order of preference after another. Under the
+    freestyle rule the first will do. Under the others, a careless order may pass through a winning
+    row on its way to a longer one, or place a black stone where it is forbidden.
+    """
+    seat_to_move(board[: len(lines)], rules.players)
+    if board[WINNER] != EMPTY:
+        winner = marks(rules.players)[board[WINNER] - 1]
+        raise ValueError(f"board: the game is already decided: {winner} has won")
+    stones = np.flatnonzero(board[: len(lines)]).astype(np.int64)
+    moves, order = np.empty_like(stones), stones[::-1].copy()
+    urgency, rng = np.zeros(len(stones)), np.random.default_rng(0)
+    for _ in range(1 + _ATTEMPTS):
+        left = board.copy()
+        if _take_back_all(rules, lines, shapes, left, order, moves):
+            return list(moves.tolist())
+        # Stones that were left stuck get an earlier chance, and chance breaks the ties.
+        urgency = urgency / 2 + (left[stones] != EMPTY) + rng.random(len(stones))
+        order = stones[np.argsort(-urgency)]
+    raise ValueError(
+        f"board: found no order of legal moves that leads to it under rule={RULES[rules.rule]!r}"
+    )
+
+
+@kernel
+def _take_back_all(
+    rules: Rules, lines: Lines, shapes: Ints | None, board: Bytes, stones: Ints, moves: Ints
+) -> bool:
+    """Empty the board from the last move to the first, and list the moves. Say if that worked.
+
+    Each time it takes the first of `stones` that can have been the move.
+    """
+    for made in range(len(moves) - 1, -1, -1):
+        mark = made % rules.players + 1
+        for cell in stones:
+            if board[cell] == mark and _take_back(rules, lines, shapes, board, cell, mark):
+                moves[made] = cell
+                break
+        else:
+            return False
+    return True
+
+
+@inline
+def _take_back(
+    rules: Rules, lines: Lines, shapes: Ints | None, board: Bytes, cell: int, mark: int
+) -> bool:
+    """Take a stone off if the game was still on without it, and it was a legal move."""
+    board[cell] = EMPTY
+    possible = True
+    for axis in range(AXES):
+        for place in (rules.k - 1, rules.k + 1):
+            beside = int64(lines[cell, axis, place])
+            if board[beside] == mark and wins(rules, lines, board, beside, mark):
+                possible = False
+    if shapes is not None and mark == BLACK and renju.is_foul(lines, shapes, board, cell):
+        possible = False
+    if not possible:
+        board[cell] = mark
+    return possible

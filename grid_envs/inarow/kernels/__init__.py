@@ -1,0 +1,1 @@
+"""The compiled parts of the in-a-row games: moves, wins, threats and observations."""

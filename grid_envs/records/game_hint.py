@@ -1,0 +1,34 @@
+"""What a caller says of the game in a file that doesn't say it."""
+
+import dataclasses
+from collections.abc import Mapping
+
+from grid_envs.core.envs.factory import make_options
+from grid_envs.core.rules.game import Game
+from grid_envs.registry import preset
+
+NAME_THE_GAME = "name the game with --env, or with env_id in Python"
+
+
+@dataclasses.dataclass
+class NamedGame:
+    """Any part of it may be left out.
+
+    :param rule: A five-in-a-row rule. Unlike the others, it outranks a `.psq` or SGF file's own.
+    :param options: The options that a move list is read under, in place of the ID's.
+    """
+
+    env_id: str | None = None
+    rule: str | None = None
+    options: Mapping[str, object] = dataclasses.field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        if self.env_id is not None:
+            preset(self.env_id)
+            self.env_id = self.env_id.removeprefix("grid_envs:")
+
+
+def game_of(env_id: str, options: Mapping[str, object]) -> Game:
+    """The rules of an ID under some options. It opens none of the files that those may name."""
+    game: Game = make_options(env_id, **{**options, "opponent": None, "starts": None}).game
+    return game

@@ -1,0 +1,1 @@
+"""The native `VecEnv`, and SB3's own `VecEnv`s over our envs."""

@@ -1,0 +1,1 @@
+"""Callbacks and wrappers for training: run folders, self-play and late starts."""
