@@ -1,0 +1,1 @@
+"""Reading what earlier releases stored, as functions from old data to today's."""
