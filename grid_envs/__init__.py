@@ -3,7 +3,7 @@
 import pkgutil
 from typing import TYPE_CHECKING
 
-from grid_envs import moved, registry
+from grid_envs import moved, pickling, registry
 from grid_envs.core.envs.registration import register
 from grid_envs.core.rules.game import CHANCE, NO_MOVE, OVER, Game
 from grid_envs.display.grid import Look
@@ -47,6 +47,7 @@ else:
         return pkgutil.resolve_name("grid_envs.checking:check")
 
 
+pickling.publish(__name__)
 moved.install()
 _game2048.register_ids()
 _inarow.register_ids()

@@ -28,6 +28,7 @@ Part = Literal[
     "weights",
     "learning",
     "migration",
+    "network",
 ]
 
 
@@ -48,6 +49,9 @@ class Family:
     :param weights: A function from the path of a weights file, and settings, to an agent.
     :param learning: A function of an ID and options that times its learner, for `bench --td`.
     :param migration: The module that reads its states of an earlier format.
+    :param network: The function that builds AlphaZero's default network for the family's games.
+    :param curve_opponent: The agent that AlphaZero's learning curve is measured against, if that
+        is not `mcts`.
     """
 
     name: str
@@ -67,6 +71,13 @@ class Family:
     weights: str | None = None
     learning: str | None = None
     migration: str | None = None
+    network: str = "grid_envs.alphazero.networks:board_network"
+    curve_opponent: str | None = None
+
+    @property
+    def is_built_in(self) -> bool:
+        """Whether the game comes with the package. A user's subclass of such a game does not."""
+        return isinstance(self.game, str)
 
     def load(self, part: Part, purpose: str = "this") -> Any:
         """Import one of the family's parts, or say that `purpose` needs a part that it lacks."""

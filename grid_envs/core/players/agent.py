@@ -25,6 +25,7 @@ from grid_envs.core.rules.prng import (
     seeded_rng_states,
 )
 from grid_envs.errors import OpponentError
+from grid_envs.pickling import Stored
 from grid_envs.registry import agent_entry_points, make_agent
 from grid_envs.support import checks
 from grid_envs.support.arrays import Bools, Ints, Words
@@ -50,7 +51,7 @@ def agent_rng_states(seeds: list[int]) -> Words:
     return rng_states ^ np.uint64(0xA5A5A5A5A5A5A5A5)
 
 
-class Agent(ABC):
+class Agent(Stored, ABC):
     """Chooses legal moves. In a game for several players, it also serves as an `opponent=`."""
 
     PLAYS: ClassVar[type] = Game  # The class of the games that it plays.
@@ -64,7 +65,7 @@ class Agent(ABC):
 
     def seed(self, seed: int | None) -> None:
         """Restart the agent's own random stream, which `act` draws from."""
-        self._stream = fresh_rng_states(1) if seed is None else agent_rng_states([seed])
+        self.rng_state = fresh_rng_states(1) if seed is None else agent_rng_states([seed])
 
     def act(self, env: object) -> Any:
         """Return a legal action, and leave the env as it is. It may be wrapped, and of any form.
@@ -86,7 +87,7 @@ class Agent(ABC):
 
     def sample_seeds(self, count: int) -> Words:
         """A word for each of so many games, from the agent's own stream."""
-        seeds: Words = random_bits_many(self._stream, count)[0]
+        seeds: Words = random_bits_many(self.rng_state, count)[0]
         return seeds
 
     @abstractmethod
@@ -120,14 +121,14 @@ class Agent(ABC):
         """
         return None
 
-    def set_memory(self, engine: Any, memory: object) -> None:  # noqa: B027 (most keep nothing)
+    def set_memory(self, engine: Any, memory: object) -> None:
         """Go on from a `memory`. One of another agent or game, or None, leaves it with none."""
 
     def follows_clock(self) -> bool:
         """Whether it has no budget of its own, so that a clock may set its `seconds`."""
         return False
 
-    def close(self) -> None:  # noqa: B027 (most agents hold nothing)
+    def close(self) -> None:
         """Release what the agent holds, such as a process."""
 
     def __enter__(self) -> Self:
@@ -149,6 +150,8 @@ class RandomAgent(Agent):
 class RulesAgent(Agent):
     """Plays by one of the methods that a game's `OPPONENTS` names."""
 
+    STORED: ClassVar = {"method": "method"}
+
     def __init__(self, method: str) -> None:
         super().__init__()
         self.method = method
@@ -166,6 +169,8 @@ class RulesAgent(Agent):
 
 class CallableAgent(Agent):
     """A user's function from observations and masks to actions, or to logits and values."""
+
+    STORED: ClassVar = {"policy": "policy", "role": "role"}
 
     def __init__(self, policy: Policy, role: str = "the agent") -> None:
         super().__init__()

@@ -1,0 +1,165 @@
+"""How the package's objects are pickled: under stable names, with a format version.
+
+A pickle names an object by its kind, and holds its fields under public names. So a module can
+move, and a private attribute can be renamed, without any change to what is stored. Pickles call
+`grid_envs.pickling.restore`, which therefore keeps its name and its parameter.
+"""
+
+import pkgutil
+import sys
+from collections.abc import Mapping
+from typing import Any, ClassVar, SupportsIndex
+
+FORMAT = 1
+"""The version of every kind's fields. Releases up to 0.3 stored bare attributes, and no version."""
+
+FIELDS_KEY = "grid_envs"
+"""The key of the format and the fields in a pickled state. Other keys are plain attributes."""
+
+KINDS = {
+    # Envs.
+    "state": "grid_envs.core.batch.state:State",
+    "options": "grid_envs.core.rules.options:Options",
+    "env": "grid_envs.core.turn_machine.turn_envs:TurnEnv",
+    "vector env": "grid_envs.core.turn_machine.turn_envs:TurnVectorEnv",
+    "2048 env": "grid_envs.game2048.env:Grid2048Env",
+    "2048 vector env": "grid_envs.game2048.env:Grid2048VectorEnv",
+    "in-a-row env": "grid_envs.inarow.env:InARowEnv",
+    "in-a-row vector env": "grid_envs.inarow.env:InARowVectorEnv",
+    "connect four env": "grid_envs.games.envs:ConnectFourEnv",
+    "connect four vector env": "grid_envs.games.envs:ConnectFourVectorEnv",
+    "othello env": "grid_envs.games.envs:OthelloEnv",
+    "othello vector env": "grid_envs.games.envs:OthelloVectorEnv",
+    "sub-env": "grid_envs.core.envs.sub_envs:SubEnv",
+    "pettingzoo env": "grid_envs.multiagent:TurnEnv",
+    "legal sampler": "grid_envs.sampling:LegalSampler",
+    # Agents that play by the rules alone.
+    "random agent": "grid_envs.core.players.agent:RandomAgent",
+    "rules agent": "grid_envs.core.players.agent:RulesAgent",
+    "callable agent": "grid_envs.core.players.agent:CallableAgent",
+    # Search and planning.
+    "greedy agent": "grid_envs.agents.greedy:GreedyAgent",
+    "mcts agent": "grid_envs.agents:MCTS",
+    "2048 greedy agent": "grid_envs.game2048.agents.greedy:Greedy2048Agent",
+    "2048 search agent": "grid_envs.game2048.agents.expectimax:ExpectimaxAgent",
+    "2048 perfect agent": "grid_envs.game2048.agents.perfect:Perfect2048Agent",
+    "in-a-row search agent": "grid_envs.inarow.agents.search:SearchAgent",
+    "in-a-row perfect agent": "grid_envs.inarow.agents.perfect:PerfectAgent",
+    "simulator": "grid_envs.planning:Simulator",
+    "states": "grid_envs.planning:States",
+    # Models and evaluators.
+    "evaluator agent": "grid_envs.planning.evaluator_agent:EvaluatorAgent",
+    "model agent": "grid_envs.sb3.models.model_agent:ModelAgent",
+    "provenance": "grid_envs.core.provenance.training_setup:Provenance",
+    # Records and outside engines.
+    "record": "grid_envs.records:Record",
+    "recording wrapper": "grid_envs.records:RecordEpisodes",
+    "gomocup agent": "grid_envs.inarow.gomocup.manager:GomocupAgent",
+    # SB3's envs, callbacks and policies.
+    "sb3 env": "grid_envs.sb3.envs.vec_env:GridVecEnv",
+    "opponent pool": "grid_envs.sb3.training.self_play_pool:OpponentPool",
+}
+"""Where each kind's class is now. A kind keeps its name for ever, and its class may move."""
+
+_KINDS_BY_PATH = {path: kind for kind, path in KINDS.items()}
+_UPGRADE = "grid_envs.migrations.pickles:upgrade"
+
+
+class Stored:
+    """A base class for objects that are pickled and copied as a kind and named fields.
+
+    A subclass lists each attribute that it sets, in `STORED` or in `NOT_STORED`. The lists of its
+    bases count too. An attribute that no class lists, such as one of a user's subclass, is pickled
+    as it is.
+    """
+
+    STORED: ClassVar[Mapping[str, str]] = {}
+    """The name of each field in a pickle, and the attribute that holds the field."""
+
+    NOT_STORED: ClassVar[tuple[str, ...]] = ()
+    """The attributes that `from_stored` builds again, or that a copy does without."""
+
+    def to_stored(self) -> dict[str, Any]:
+        """Return the fields. Override this to add fields that are not plain attributes."""
+        attributes = vars(self)
+        stored = _stored_attributes(type(self))
+        return {field: attributes[name] for field, name in stored.items() if name in attributes}
+
+    def from_stored(self, fields: Mapping[str, Any]) -> None:
+        """Fill a blank object from its fields. Override this to build what is not stored."""
+        for field, name in _stored_attributes(type(self)).items():
+            if field in fields:
+                object.__setattr__(self, name, fields[field])
+
+    def __reduce_ex__(self, protocol: SupportsIndex) -> str | tuple[Any, ...]:
+        kind = kind_of(type(self))
+        if kind is None or type(self).__reduce__ is not object.__reduce__:
+            # A user's subclass is stored under its own name. Protocols below 2 would add a base.
+            return super().__reduce_ex__(max(int(protocol), 2))
+        return restore, (kind,), self.__getstate__()
+
+    def __getstate__(self) -> dict[str, Any]:
+        listed = self.listed_attributes()
+        attributes = _attributes_in(object.__getstate__(self))
+        others = {name: value for name, value in attributes.items() if name not in listed}
+        return others | {FIELDS_KEY: {"format": FORMAT, "fields": self.to_stored()}}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if FIELDS_KEY not in state:
+            state = pkgutil.resolve_name(_UPGRADE)(type(self), _attributes_in(state))
+        others = dict(state)
+        stored = others.pop(FIELDS_KEY)
+        if stored["format"] > FORMAT:
+            raise ValueError(
+                f"this {type(self).__name__} was pickled in format {stored['format']}, and this "
+                f"release reads up to format {FORMAT}: upgrade grid_envs"
+            )
+        for name, value in others.items():
+            object.__setattr__(self, name, value)
+        self.from_stored(stored["fields"])
+
+    def listed_attributes(self) -> set[str]:
+        """Return the attributes that the fields stand for, which are not pickled themselves."""
+        names = set(_stored_attributes(type(self)).values())
+        for base in type(self).__mro__:
+            names.update(vars(base).get("NOT_STORED", ()))
+        return names
+
+
+def restore(kind: str) -> object:
+    """Return a blank object of a kind, which the pickle then fills."""
+    if kind not in KINDS:
+        raise ValueError(f"this release has no {kind!r}, which a pickle holds: upgrade grid_envs")
+    return object.__new__(pkgutil.resolve_name(KINDS[kind]))
+
+
+def kind_of(cls: type) -> str | None:
+    """Return the kind of one of the package's classes, or None for any other class."""
+    return _KINDS_BY_PATH.get(f"{cls.__module__}:{cls.__qualname__}")
+
+
+def publish(package: str) -> None:
+    """Have pickles name the classes in a package's `__all__` by that package, as users do.
+
+    A pickle names a class itself when the class is a value, such as the policy in a `model.zip`,
+    or the base of a class from a script or notebook.
+    """
+    members = vars(sys.modules[package])
+    for name in members["__all__"]:
+        if isinstance(members.get(name), type):
+            members[name].__module__ = package
+
+
+def _attributes_in(state: object) -> dict[str, Any]:
+    """Return the attributes in Python's default state, which is a pair if there are slots."""
+    attributes: dict[str, Any] = {}
+    for part in state if isinstance(state, tuple) else (state,):
+        attributes |= part or {}
+    return attributes
+
+
+def _stored_attributes(cls: type) -> dict[str, str]:
+    attributes: dict[str, str] = {}
+    for base in reversed(cls.__mro__):
+        attributes |= vars(base).get("STORED", {})
+    return attributes
