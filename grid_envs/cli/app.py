@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from grid_envs.cli import analysing, bench, export, reports, viewing
+from grid_envs.cli import analysing, bench, export, reports, train, viewing
 from grid_envs.cli.brain import serve
 from grid_envs.support.console import INTERRUPTED, import_games, printable, reporting_mistakes, tell
 from grid_envs.version import __version__
@@ -17,6 +17,7 @@ app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
 brain = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
 
 app.command("list")(reports.list_games)
+app.command(context_settings=train.CONTEXT_SETTINGS)(train.train)
 for command in (viewing.play, viewing.watch, viewing.replay, analysing.analyse):
     app.command()(command)
 for report in (reports.evaluate, reports.tournament, reports.compare, reports.solve):
@@ -35,7 +36,7 @@ def _top(
         typer.Option("--import", metavar="MODULE", help="Import a module that registers games."),
     ] = None,
 ) -> None:
-    """Play, watch, evaluate and solve board games, your own included."""
+    """Train, play, watch, evaluate and solve board games, your own included."""
     if version or context.invoked_subcommand is None:
         print(f"grid-envs {__version__}" if version else context.get_help())
         raise typer.Exit

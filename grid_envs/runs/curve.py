@@ -29,7 +29,26 @@ def add_point(info: RunInfo, results: list[float]) -> float | None:
     return mean
 
 
+def add_losses(info: RunInfo, updates: list[dict[str, float]]) -> dict[str, float]:
+    """Store and return the mean losses of the latest updates, and empty their list."""
+    means = {}
+    for name in dict.fromkeys(name for update in updates for name in update):
+        mean = statistics.fmean(update[name] for update in updates if name in update)
+        if math.isfinite(mean):
+            means[name] = float(f"{mean:.5g}")
+    updates.clear()
+    if means:
+        info.losses.append({"steps": info.steps} | means)
+    return means
+
+
 def describe(info: RunInfo, in_training: str) -> str:
+    latest = info.losses[-1] if info.losses else {}
+    losses = [f"{name} loss {loss:.3g}" for name, loss in latest.items() if name != "steps"]
+    return ", ".join([_describe_strength(info, in_training), *losses])
+
+
+def _describe_strength(info: RunInfo, in_training: str) -> str:
     """The steps so far, and the latest evaluation or else the latest training games."""
     steps = f"{info.steps:,} steps"
     if info.evaluations:

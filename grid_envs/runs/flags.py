@@ -1,84 +1,140 @@
-"""The flags of a training script, and the new or resumed run that they describe."""
+"""The command-line flags that every training script takes."""
 
 import argparse
+import os
 import shlex
 import subprocess
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, NamedTuple, NoReturn
+from typing import Any, NoReturn
 
-from grid_envs.core.provenance.permissions import permitting
-from grid_envs.registry import Family, preset
-from grid_envs.runs import history
-from grid_envs.runs.budget import unspent
-from grid_envs.runs.storage import locking
-from grid_envs.runs.storage.folder import RunInfo, read_figures, stored_game
-from grid_envs.runs.storage.stored_options import storable_options
-from grid_envs.support import checks
-from grid_envs.support.console import import_games, tell
-from grid_envs.support.key_values import parse_key_values
+from grid_envs.registry import preset
+from grid_envs.runs.hyperparameters import describe_defaults
+from grid_envs.support.console import import_games
 
-_MAX_SEED = 2**32 - 1  # SB3 seeds NumPy's legacy generator, which takes no more.
-_LIMITS = {
-    "steps": (1, 2**53),
-    "seed": (0, _MAX_SEED),
-    "episodes": (1, 10**7),
-    "evaluate_every": (1, None),
-    "keep": (0, None),
-}
-
-OptionsFor = Callable[[dict[str, Any]], dict[str, Any]]
-"""From a script's settings to the env options that it trains with by default."""
+DefaultsFor = Callable[[str, dict[str, Any]], Mapping[str, object]]
+"""A function from the env's ID and a script's settings to its hyperparameters' defaults."""
 
 
-class Described(NamedTuple):
-    """What a script's flags, and the run that they resume, say is to be trained."""
+@dataclass
+class Script:
+    """What a training script has declared about itself. Its parsed flags carry it as `script`.
 
-    claim: locking.Claim
-    env_id: str
-    options: dict[str, Any]
-    settings: dict[str, Any]
+    `argument_parser` explains the fields, and `ScriptParser.add_setting` fills in `settings`.
+    """
+
+    name: str
+    env: str
+    minutes: float
+    hyperparameters: Mapping[str, object] | DefaultsFor
+    fixed: Collection[str]
+    settings: dict[str, object] = field(default_factory=dict)
+
+    def defaults(self, env_id: str, settings: dict[str, Any]) -> Mapping[str, object]:
+        """Return the hyperparameters' defaults for an ID under these settings."""
+        if callable(self.hyperparameters):
+            return self.hyperparameters(env_id, settings)
+        return self.hyperparameters
 
 
-class _Parser(argparse.ArgumentParser):
-    """Its help has the defaults as they are once the script has called `set_defaults`."""
+class ScriptParser(argparse.ArgumentParser):
+    """An `ArgumentParser` whose `--help` gives the defaults for the ID and settings typed with it.
 
-    def __init__(self, *arguments: Any, **keywords: Any) -> None:
-        super().__init__(*arguments, **keywords)
-        self._explained: list[tuple[argparse.Action, str, object]] = []
+    A mistake in the flags raises `ValueError`, which `reporting_mistakes` prints as one line.
+    """
 
-    def explain(self, flag: argparse.Action, otherwise: object = None) -> None:
-        """Have a flag's help end in its default, or in what happens if that is None."""
-        self._explained.append((flag, flag.help or "", otherwise))
+    def __init__(self, description: str | None, script: Script) -> None:
+        super().__init__(
+            prog=Path(sys.argv[0]).name,
+            description=description,
+            formatter_class=argparse.RawDescriptionHelpFormatter,
+            add_help=False,
+        )
+        self._script = script
+        self._help_texts: list[tuple[argparse.Action, str, object]] = []
+        self.set_defaults(script=script)
+        self.add_argument("-h", "--help", action="store_true", help="show this help and exit")
+
+    def add_setting(self, flag: str, default: object, **keywords: Any) -> None:
+        """Add a flag, such as `--policy`, whose value a resumed run keeps and can't change.
+
+        The value is in `run.info.settings`. The keywords are those of `add_argument`.
+        """
+        action = self.add_argument(flag, **keywords)
+        self._script.settings[action.dest] = default
+        self.show_default(action, default)
+
+    def show_default(self, flag: argparse.Action, otherwise: object = None) -> None:
+        """End a flag's help with its default, or with `otherwise` while the default is None."""
+        self._help_texts.append((flag, flag.help or "", otherwise))
 
     def format_help(self) -> str:
-        for flag, text, otherwise in self._explained:
+        # A script may call `set_defaults` after the flags were added, so the texts are made last.
+        for flag, text, otherwise in self._help_texts:
             default = otherwise if flag.default is None else flag.default
             flag.help = f"{text} (default: {default})".replace("%", "%%").strip()
         return super().format_help()
 
+    def parse_known_args(  # type: ignore[override]  # Only the overload for a Namespace is needed.
+        self, args: Sequence[str] | None = None, namespace: argparse.Namespace | None = None
+    ) -> tuple[argparse.Namespace, list[str]]:
+        parsed, unknown = super().parse_known_args(args, namespace or argparse.Namespace())
+        if parsed.help:
+            print(self.format_help() + self._hyperparameter_help(parsed), end="")
+            self.exit()
+        return parsed, unknown
+
     def error(self, message: str) -> NoReturn:
         raise ValueError(message)
 
+    def _hyperparameter_help(self, args: argparse.Namespace) -> str:
+        script = self._script
+        if not script.hyperparameters:
+            return ""
+        import_games(args.modules)
+        env_id = bare_id(args.env or script.env)
+        preset(env_id)  # This refuses an unknown ID.
+        settings = script.settings | given_settings(args, script.settings)
+        case = "".join(f" --{name.replace('_', '-')} {value}" for name, value in settings.items())
+        defaults = describe_defaults(script.defaults(env_id, settings))
+        return f"\nhyperparameters for --set, with their defaults for {env_id}{case}:\n{defaults}\n"
+
 
 def argument_parser(
-    description: str | None, *, name: str, env: str, minutes: float, episodes: int | None = None
-) -> argparse.ArgumentParser:
-    """A parser with the flags that every training script takes. A script may add its own.
+    description: str | None,
+    *,
+    name: str,
+    env: str,
+    minutes: float,
+    episodes: int | None = None,
+    hyperparameters: Mapping[str, object] | DefaultsFor | None = None,
+    fixed: Collection[str] = (),
+) -> ScriptParser:
+    """Make a parser with the flags that every training script takes. A script may add its own.
 
     :param description: Shown by `--help`.
     :param name: Runs go to `runs/NAME` unless `--out` is given.
     :param env: The default of `--env`.
     :param minutes: The default budget.
     :param episodes: The default number of games in the final evaluation.
+    :param hyperparameters: The keys that `--set` takes, with their defaults, or a function from the
+        env's ID and the script's settings to such a dict. A value must have the type of its
+        default, and a default of None takes any number. `Run.hyperparameters` has the values.
+    :param fixed: The keys that can't change when a run is resumed, such as a network's sizes.
     """
-    parser = _Parser(description=description, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.set_defaults(run_name=name, default_env=env, default_minutes=minutes)
-    add = parser.add_argument
-    explain = parser.explain
-    explain(add("--env", metavar="ID"), env)
-    add(
+    parser = ScriptParser(description, Script(name, env, minutes, hyperparameters or {}, fixed))
+    _add_game_flags(parser, env)
+    _add_training_flags(parser, minutes)
+    _add_folder_flags(parser, name)
+    _add_evaluation_flags(parser, episodes)
+    return parser
+
+
+def _add_game_flags(parser: ScriptParser, env: str) -> None:
+    parser.show_default(parser.add_argument("--env", metavar="ID"), env)
+    parser.add_argument(
         "--import",
         action="append",
         default=[],
@@ -86,98 +142,79 @@ def argument_parser(
         metavar="MODULE",
         help="a module that registers a game of your own",
     )
-    add("--option", action="append", metavar="KEY=VALUE", help="an env option; may be repeated")
-    add_limit = parser.add_mutually_exclusive_group().add_argument
-    explain(add_limit("--minutes", type=float, help="time to train for"), f"{minutes:g}")
-    explain(add_limit("--steps", type=int, help="steps to train for"), "go by the time")
-    explain(add("--seed", type=int), 0)
-    explain(add("--device", default="cpu", help="a PyTorch device, such as cuda"))
-    explain(add("--out", type=Path, metavar="DIR", help="the run folder"), f"runs/{name}")
-    add("--resume", action="store_true", help="continue the run in --out, or the latest one")
-    add(
+    parser.add_argument(
+        "--option", action="append", metavar="KEY=VALUE", help="an env option; may be repeated"
+    )
+
+
+def _add_training_flags(parser: ScriptParser, minutes: float) -> None:
+    parser.add_argument(
+        "--set", action="append", metavar="KEY=VALUE", help="a hyperparameter; may be repeated"
+    )
+    budget = parser.add_mutually_exclusive_group()
+    flag = budget.add_argument("--minutes", type=float, help="time to train for")
+    parser.show_default(flag, f"{minutes:g}")
+    flag = budget.add_argument("--steps", type=int, help="steps to train for")
+    parser.show_default(flag, "go by the time")
+    flag = parser.add_argument("--seed", type=int)
+    parser.show_default(flag, 0)
+    flag = parser.add_argument("--device", default="cpu", help="a PyTorch device, such as cuda")
+    parser.show_default(flag)
+
+
+def _add_folder_flags(parser: ScriptParser, name: str) -> None:
+    flag = parser.add_argument("--out", type=Path, metavar="DIR", help="the run folder")
+    parser.show_default(flag, f"runs/{name}")
+    parser.add_argument(
+        "--resume", action="store_true", help="continue the run in --out, or the latest one"
+    )
+    parser.add_argument(
         "--may-differ",
         action="append",
         default=[],
         metavar="OPTION",
         help="resume although this option has changed, or with 'rules' although the game has",
     )
-    add("--trust", action="store_true", help="resume a run even if opening it could run its code")
-    add("--tensorboard", action="store_true", help="log to DIR/tensorboard")
-    explain(
-        add("--episodes", type=int, default=episodes, help="games in the final evaluation"),
-        "1,000, or 100 where games hardly ever end",
+    parser.add_argument(
+        "--trust", action="store_true", help="resume a run even if opening it could run its code"
     )
-    explain(
-        add("--evaluate-every", type=int, metavar="STEPS", help="steps between evaluations"),
-        "at each tenth of the budget, and more often if that is cheap",
+    parser.add_argument("--tensorboard", action="store_true", help="log to DIR/tensorboard")
+
+
+def _add_evaluation_flags(parser: ScriptParser, episodes: int | None) -> None:
+    flag = parser.add_argument(
+        "--episodes", type=int, default=episodes, help="games in the final evaluation"
     )
-    explain(add("--keep", type=int, metavar="N", help="checkpoints to keep, beside the best"), 0)
-    return parser
+    parser.show_default(flag, "1,000, or 100 where games hardly ever end")
+    flag = parser.add_argument(
+        "--evaluate-every", type=int, metavar="STEPS", help="steps between evaluations"
+    )
+    parser.show_default(flag, "at each tenth of the budget, and more often if that is cheap")
+    flag = parser.add_argument(
+        "--keep", type=int, metavar="N", help="checkpoints to keep, beside the best"
+    )
+    parser.show_default(flag, 0)
+
+
+def given_settings(args: argparse.Namespace, names: Collection[str]) -> dict[str, object]:
+    """Return the settings among `names` whose flags were typed."""
+    values = {name: getattr(args, name, None) for name in names}
+    return {name: value for name, value in values.items() if value is not None}
+
+
+def bare_id(env_id: str) -> str:
+    """Return an ID without Gymnasium's optional `grid_envs:` prefix."""
+    return env_id.removeprefix("grid_envs:")
 
 
 def command_line(*words: str) -> str:
-    """The words as this system's shell needs them typed."""
-    return (subprocess.list2cmdline if sys.platform == "win32" else shlex.join)(words)
+    """Join and quote words as this system's shell needs them typed."""
+    if sys.platform == "win32":
+        return subprocess.list2cmdline(words)
+    return shlex.join(words)
 
 
-def described_run(
-    args: argparse.Namespace,
-    family: Family | None,
-    options_for: OptionsFor,
-    defaults: dict[str, Any],
-) -> Described:
-    """Choose the folder, and fill in what the flags leave out. Only an accepted run takes one."""
-    _check_numbers(args)
-    import_games(args.modules)
-    with permitting(args.trust):
-        if args.resume:
-            return _resumed_run(args, family, defaults)
-        env_id = _env_id(args.env or args.default_env)
-        if family and preset(env_id).family != family:
-            raise ValueError(f"this script trains on the {family.name} games, not on {env_id}")
-        settings = defaults | _given_settings(args, defaults)
-        options = storable_options(env_id, options_for(settings) | parse_key_values(args.option))
-    return Described(locking.claim_new(args.out, args.run_name), env_id, options, settings)
-
-
-def add_budget(args: argparse.Namespace, info: RunInfo, is_resumed: bool) -> None:
-    """A budget among the flags is for this sitting. Without one, a run spends what it has left."""
-    if args.steps is not None:
-        info.left = unspent("steps", args.steps)
-    elif args.minutes is not None:
-        info.left = unspent("seconds", 60 * args.minutes)
-    elif is_resumed and not info.left and info.evaluation is None:
-        tell("The training had ended. To train more, add --minutes or --steps.")
-    elif not info.left:
-        info.left = unspent("seconds", 60 * args.default_minutes)
-
-
-def _resumed_run(
-    args: argparse.Namespace, family: Family | None, defaults: dict[str, Any]
-) -> Described:
-    claim = locking.Claim(args.out or locking.latest(args.run_name))
-    stored = read_figures(claim.folder)
-    given = parse_key_values(args.option)
-    stored_game(claim.folder, stored, given)
-    if family not in (None, preset(stored.env_id).family) or stored.settings.keys() - defaults:
-        raise ValueError(f"can't resume a run that another script than {args.run_name} began")
-    history.require_same({"env": stored.env_id}, {"env": _env_id(args.env or stored.env_id)})
-    settings = defaults | stored.settings | _given_settings(args, defaults)
-    with claim:  # Only to learn at once whether the folder is free.
-        return Described(claim, stored.env_id, stored.env_options | given, settings)
-
-
-def _env_id(typed: str) -> str:
-    return typed.removeprefix("grid_envs:")
-
-
-def _check_numbers(args: argparse.Namespace) -> None:
-    if args.minutes is not None:
-        checks.number("--minutes", args.minutes, 0.001)
-    for name, (low, high) in _LIMITS.items():
-        if getattr(args, name) is not None:
-            checks.integer(f"--{name.replace('_', '-')}", getattr(args, name), low, high)
-
-
-def _given_settings(args: argparse.Namespace, defaults: dict[str, Any]) -> dict[str, Any]:
-    return {name: value for name in defaults if (value := getattr(args, name, None)) is not None}
+def typed_path(folder: Path) -> str:
+    """Spell a folder for a command, where a bare name could pass for a flag, an ID or an agent."""
+    is_unmistakable = len(folder.parts) > 1 and not str(folder).startswith("-")
+    return str(folder) if is_unmistakable else f".{os.sep}{folder}"

@@ -31,7 +31,7 @@ def require_same(had: Mapping[str, Any], given: Mapping[str, Any]) -> None:
 
 def record(
     info: RunInfo,
-    kind: Literal["options", "settings", "game"],
+    kind: Literal["options", "settings", "recipe", "game"],
     before: Mapping[str, Any],
     changes: Mapping[str, Any],
 ) -> None:
@@ -58,6 +58,17 @@ def settle(
         tell(f"The run goes on with {name} {_brief(value)} in place of {_brief(had[name])}.")
     record(info, "settings", had, changes)
     info.hyperparameters = plain(defaults, str) | had | values
+
+
+def set_recipe(info: RunInfo, values: Mapping[str, object], has_learnt: bool) -> None:
+    """Store a script's hyperparameters, and record those that differ from the run's."""
+    recipe = plain(values, str)
+    if has_learnt:
+        changes = {
+            key: value for key, value in recipe.items() if info.recipe.get(key, value) != value
+        }
+        record(info, "recipe", info.recipe, changes)
+    info.recipe = recipe
 
 
 def set_options(info: RunInfo, options: dict[str, Any]) -> None:

@@ -19,7 +19,7 @@ from grid_envs.core.provenance.fingerprint import RULES, kept_rules
 from grid_envs.core.provenance.permissions import Permissions, permitting
 from grid_envs.core.validation.hidden import is_hidden
 from grid_envs.registry import Family
-from grid_envs.runs import flags, history
+from grid_envs.runs import flags, history, launch
 from grid_envs.runs.budget import Meter, unspent
 from grid_envs.runs.stopping import StopRequests
 from grid_envs.runs.storage import transaction
@@ -87,6 +87,7 @@ class Run:
         *,
         seed: int | None = None,
         settings: Mapping[str, Any] | None = None,
+        hyperparameters: Mapping[str, object] | None = None,
         resume: bool = False,
         may_differ: Collection[str] = (),
         curriculum: Collection[str] = (),
@@ -124,6 +125,9 @@ class Run:
 
         self.game = make_options(env_id, **self.info.env_options).game
         self.resumed = holds_model(self.path) or self.info.steps > 0
+        if hyperparameters:
+            history.set_recipe(self.info, hyperparameters, self.resumed)
+        self.hyperparameters = self.info.recipe
         self.seed = resume_seed(self.info.seed, self.info.steps)
         self.device = device
         self.tensorboard = None
@@ -142,6 +146,7 @@ class Run:
         self._has_unsaved_steps = False
         self._has_budget = script is not None
         self._step_limit = math.inf
+        self._losses: list[dict[str, float]] = []
         self._meter: Meter | None = None
         self._requests = StopRequests()
         self._log: TensorBoardLog | None = None
@@ -151,7 +156,7 @@ class Run:
         cls,
         args: argparse.Namespace,
         family: Family | None,
-        options_for: flags.OptionsFor,
+        options_for: launch.OptionsFor,
         **settings: object,
     ) -> Self:
         """Begin a run in a folder of its own, or resume one, as a script's flags say.
@@ -161,24 +166,25 @@ class Run:
         :param options_for: Gives, for the settings, the env options that `--option` adds to.
         :param settings: The defaults of the script's own flags, which a resumed run must keep.
         """
-        wanted = flags.described_run(args, family, options_for, settings)
+        wanted = launch.read_flags(args, family, options_for, settings)
         run = cls(
             wanted.claim,
             wanted.env_id,
             wanted.options,
             seed=args.seed,
             settings=wanted.settings,
+            hyperparameters=wanted.hyperparameters,
             resume=args.resume,
             may_differ=args.may_differ,
             trust=args.trust,
             tensorboard=args.tensorboard,
             device=args.device,
-            script=args.run_name,
+            script=args.script.name,
             imports=args.modules,
             episodes=args.episodes,
         )
         run.track(args.evaluate_every, args.keep)
-        flags.add_budget(args, run.info, run.resumed)
+        launch.add_budget(args, run.info, run.resumed)
         return run
 
     @property
@@ -300,7 +306,7 @@ class Run:
             saver = Saver(self.path, info, save, player, save_state, draw, self._saved_steps)
             held.callback(self._end_sitting, saver)
             sitting = TrainingLoop(
-                measure, self.results, meter, saver, tracker, requests, bar, self.log
+                measure, self.results, self._losses, meter, saver, tracker, requests, bar, self.log
             )
             sitting.begin()
             try:
@@ -327,6 +333,14 @@ class Run:
         """Within `training`, add a number to the TensorBoard log, if the run keeps one."""
         if self._log is not None:
             self._log.add(name, value, self.info.steps)
+
+    def log_losses(self, **losses: float) -> None:
+        """Within `training`, report the losses of an update, such as `policy=1.2, value=0.3`.
+
+        At each percent of the budget their means go to the progress line, to `info.losses`, and
+        to TensorBoard as `train/policy_loss` and so on.
+        """
+        self._losses.append({name: float(loss) for name, loss in losses.items()})
 
     def evaluation_settings(self) -> dict[str, Any]:
         """Arguments for `evaluate` that play unseen games and end in reasonable time."""
@@ -357,8 +371,7 @@ class Run:
     @property
     def typed_path(self) -> str:
         """The folder for a command, where a bare name could pass for a flag, an ID or an agent."""
-        is_plain = len(self.path.parts) > 1 and not str(self.path).startswith("-")
-        return str(self.path) if is_plain else f".{os.sep}{self.path}"
+        return flags.typed_path(self.path)
 
     def _go_on_with(self, stored: RunInfo, seed: int | None, curriculum: Collection[str]) -> None:
         """Put the stored run in place of the new one, unless the two contradict each other."""

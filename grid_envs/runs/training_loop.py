@@ -30,6 +30,7 @@ class TrainingLoop:
         self,
         measure: str,
         results: list[float],
+        losses: list[dict[str, float]],
         meter: Meter,
         saver: Saver,
         tracker: Tracker | None,
@@ -40,6 +41,7 @@ class TrainingLoop:
         self._info = saver.info
         self._measure = measure
         self._results = results
+        self._losses = losses
         self._meter = meter
         self._saver = saver
         self._tracker = tracker
@@ -162,6 +164,8 @@ class TrainingLoop:
     def _add_results(self) -> None:
         if (mean := curve.add_point(self._info, self._results)) is not None:
             self._log(self._measure.replace(" ", "_"), mean)
+        for name, loss in curve.add_losses(self._info, self._losses).items():
+            self._log(f"train/{name}_loss", loss)
 
     def _percent_spent(self) -> int:
         return int(100 * (1 - min(self._info.left.get("share", 0), 1)) + 1e-9)

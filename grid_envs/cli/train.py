@@ -1,0 +1,95 @@
+"""The `train` command, which runs the example script that suits a game."""
+
+import enum
+import importlib.util
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import grid_envs
+from grid_envs.registry import preset
+from grid_envs.support.console import import_games
+
+# Flags that the command doesn't know, `--help` among them, are left for the script.
+CONTEXT_SETTINGS = {
+    "allow_extra_args": True,
+    "ignore_unknown_options": True,
+    "help_option_names": [],
+}
+_PACKAGE = Path(grid_envs.__file__).parent
+
+
+class Method(enum.StrEnum):
+    PPO = "ppo"
+    ALPHAZERO = "alphazero"
+    TD = "td"
+
+
+def train(
+    context: typer.Context,
+    env_id: Annotated[str | None, typer.Argument(metavar="ID", help="An environment ID.")] = None,
+    method: Annotated[Method, typer.Option(help="How to learn. td is for 2048.")] = Method.PPO,
+    modules: Annotated[list[str] | None, typer.Option("--import", hidden=True)] = None,
+) -> None:
+    """Train an agent from scratch, into a run folder.
+
+    `grid-envs train ID --help` lists the other flags, and the hyperparameters that --set changes.
+    """
+    if env_id is None or env_id in ("-h", "--help"):
+        print(context.get_help())
+        return
+    if env_id.startswith("-") or any(_is_env_flag(word) for word in context.args):
+        raise ValueError("give the ID first and without --env, as in: grid-envs train Gomoku-v0")
+    import_games(modules or ())
+    script = _script_path(script_name(env_id, method))
+
+    flags = ["--env", env_id, *context.args]
+    for module in [*(context.find_root().params["modules"] or ()), *(modules or ())]:
+        flags += ["--import", module]  # The commands that the script prints need them too.
+    command = f"grid-envs train {env_id}"
+    if method is not Method.PPO:
+        command += f" --method {method}"
+    _run_as_main(script, [command, *flags])
+
+
+def script_name(env_id: str, method: Method) -> str:
+    """Choose the script by the ID's own options, so that `--resume` chooses the same one."""
+    from grid_envs.core.envs.factory import make_options
+
+    family = preset(env_id).family
+    game = make_options(env_id).game
+    if family.name == "2048" and method is not Method.ALPHAZERO:
+        return "train_2048_td" if method is Method.TD else "train_2048"
+    if family.name == "in-a-row" and method is Method.PPO:
+        return "train_tictactoe" if getattr(game, "k", 0) <= 3 else "train_gomoku"
+    if method is Method.ALPHAZERO:
+        return "train_alphazero"
+    if method is Method.PPO:
+        return "train_self_play" if game.players > 1 else "train_one_player"
+    raise ValueError(f"{env_id} has no recipe for --method {method}: choose ppo or alphazero")
+
+
+def _is_env_flag(word: str) -> bool:
+    """Whether the script's parser would read a word as `--env`, which it lets be abbreviated."""
+    return word.partition("=")[0] in ("--en", "--env")
+
+
+def _script_path(name: str) -> Path:
+    """A wheel has the scripts in the package's `recipes`, and a checkout in its `examples`."""
+    in_wheel = _PACKAGE / "recipes"
+    folder = in_wheel if in_wheel.is_dir() else _PACKAGE.parent / "examples"
+    return folder / f"{name}.py"
+
+
+def _run_as_main(script: Path, argv: list[str]) -> None:
+    """Run a script as `python` would. `runpy` would put the file's name in the usage line."""
+    spec = importlib.util.spec_from_file_location("__main__", script)
+    assert spec is not None and spec.loader is not None
+    own_argv = sys.argv
+    sys.argv = argv
+    try:
+        spec.loader.exec_module(importlib.util.module_from_spec(spec))
+    finally:
+        sys.argv = own_argv
