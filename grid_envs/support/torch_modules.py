@@ -1,4 +1,7 @@
-"""Using a user's PyTorch module without changing it. Import this only where PyTorch is needed."""
+"""Using a user's PyTorch module without changing it. Import this only where PyTorch is needed.
+
+Every use of PyTorch's private names is in this module.
+"""
 
 import copy
 from collections.abc import Iterator
@@ -6,41 +9,51 @@ from contextlib import contextmanager
 from typing import TypeVar
 
 from torch import Tensor, nn
+from torch.distributions import Distribution
 
 T = TypeVar("T")
 
-_WRAPPED = "_orig_mod"
+# The attribute in which `torch.compile` keeps the original module. SB3 reads it too.
+_ORIGINAL_MODULE = "_orig_mod"
 
 
 def uncompiled(module: T) -> T:
-    """The module that `torch.compile` wraps, which has the class and the names of the weights.
-
-    Anything else is returned as it is. PyTorch has no public name for this, and SB3 does the same.
-    """
-    return getattr(module, _WRAPPED, module)
+    """The module inside a `torch.compile` wrapper. Any other object is returned as it is."""
+    return getattr(module, _ORIGINAL_MODULE, module)
 
 
 def named_as_in(module: nn.Module, state: dict[str, Tensor]) -> dict[str, Tensor]:
-    """A `state_dict` under the module's own names. `torch.compile` adds to those of a part."""
-    own = {_uncompiled_name(name): name for name in module.state_dict()}
-    renamed = copy.copy(state)  # It keeps the layers' versions, which are an attribute.
+    """A `state_dict` with its keys renamed to those of `module`.
+
+    The keys differ if a submodule is compiled on one side only: `torch.compile` adds a prefix.
+    """
+    module_names = {_uncompiled_name(name): name for name in module.state_dict()}
+    # A `state_dict` has the layers' versions in an attribute, which a copy keeps.
+    renamed = copy.copy(state)
     renamed.clear()
-    renamed.update({own.get(_uncompiled_name(name), name): each for name, each in state.items()})
+    for name, tensor in state.items():
+        renamed[module_names.get(_uncompiled_name(name), name)] = tensor
     return renamed
 
 
 def weight_shapes(module: nn.Module) -> dict[str, list[int]]:
-    """By names that are the same whether or not a part is compiled."""
-    return {_uncompiled_name(name): list(each.shape) for name, each in module.named_parameters()}
+    """Each parameter's shape, under a name that is the same whether or not a part is compiled."""
+    return {
+        _uncompiled_name(name): list(parameter.shape)
+        for name, parameter in module.named_parameters()
+    }
 
 
 def _uncompiled_name(name: str) -> str:
-    return name.replace(f"{_WRAPPED}.", "")
+    return name.replace(f"{_ORIGINAL_MODULE}.", "")
 
 
 @contextmanager
 def in_mode(module: nn.Module, *, training: bool) -> Iterator[None]:
-    """Switch modes for a while. Each part goes back through its own `train`, which may do more."""
+    """Put a module in training or eval mode within the block.
+
+    Each submodule gets its earlier mode back through its own `train`, which a user may override.
+    """
     modes = [(part, part.training) for part in module.modules()]
     try:
         if training:
@@ -56,28 +69,42 @@ def in_mode(module: nn.Module, *, training: bool) -> Iterator[None]:
 
 @contextmanager
 def in_eval_mode(module: nn.Module) -> Iterator[None]:
-    """Afterwards the module is as it was, even if its `train` merges weights and so rounds them."""
+    """Put a module in eval mode within the block, and restore its mode and weights afterwards.
+
+    A module that overrides `train`, as LoRA layers do, may merge weights there and so round them.
+    """
     parts = list(module.modules())
     if not any(part.training for part in parts):
         yield
         return
-    kept = [
-        (weights, weights.detach().clone())
+    backups = [
+        (parameter, parameter.detach().clone())
         for part in parts
         if type(part).train is not nn.Module.train
-        for weights in part.parameters()
+        for parameter in part.parameters()
     ]
     try:
         with in_mode(module, training=False):
             yield
     finally:
-        for weights, before in kept:
-            weights.data.copy_(before)
+        for parameter, backup in backups:
+            parameter.data.copy_(backup)
+
+
+@contextmanager
+def without_distribution_checks() -> Iterator[None]:
+    """Keep PyTorch's distributions from validating their arguments within the block."""
+    was_validating = Distribution._validate_args  # PyTorch has a setter for this, but no getter.
+    Distribution.set_default_validate_args(False)
+    try:
+        yield
+    finally:
+        Distribution.set_default_validate_args(was_validating)
 
 
 def copy_of(module: nn.Module) -> nn.Module:
-    """A copy with all that the module holds, also outside its `state_dict`."""
-    # `deepcopy` refuses a tensor that was computed with gradients, as `weight_norm` keeps one.
+    """A deep copy of a module, with all that it holds outside its `state_dict` too."""
+    # `deepcopy` refuses a tensor that was computed with gradients, and `weight_norm` keeps one.
     detached = {
         id(value): value.detach().clone()
         for part in module.modules()
@@ -88,6 +115,7 @@ def copy_of(module: nn.Module) -> nn.Module:
 
 
 def eval_copy(module: nn.Module) -> nn.Module:
+    """A deep copy of a module, in eval mode."""
     copied = copy_of(module)
     copied.eval()
     return copied
