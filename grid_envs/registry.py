@@ -29,6 +29,8 @@ Part = Literal[
     "learning",
     "migration",
     "network",
+    "recipe",
+    "weights_evaluator",
 ]
 
 
@@ -52,6 +54,9 @@ class Family:
     :param network: The function that builds AlphaZero's default network for the family's games.
     :param curve_opponent: The agent that AlphaZero's learning curve is measured against, if that
         is not `mcts`.
+    :param recipe: A function from a method of `grid-envs train` and the `Game` to the name of the
+        family's own training script, or to None where the script for any game serves.
+    :param weights_evaluator: A function from the path of a weights file to an `Evaluator`.
     """
 
     name: str
@@ -73,6 +78,8 @@ class Family:
     migration: str | None = None
     network: str = "grid_envs.alphazero.networks:board_network"
     curve_opponent: str | None = None
+    recipe: str | None = None
+    weights_evaluator: str | None = None
 
     @property
     def is_built_in(self) -> bool:
