@@ -1,7 +1,7 @@
 """The `train` command, which runs the example script that suits a game."""
 
 import enum
-import importlib.util
+import runpy
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -37,21 +37,25 @@ def train(
 
     `grid-envs train ID --help` lists the other flags, and the hyperparameters that --set changes.
     """
+    from grid_envs.runs.scripts.flags import Invocation, invoked_by
+
     if env_id is None or env_id in ("-h", "--help"):
         print(context.get_help())
         return
-    if env_id.startswith("-") or any(_is_env_flag(word) for word in context.args):
-        raise ValueError("give the ID first and without --env, as in: grid-envs train Gomoku-v0")
+    if env_id.startswith("-"):
+        raise ValueError("give the ID before the flags, as in: grid-envs train Gomoku-v0 --seed 1")
     import_games(modules or ())
-    script = _script_path(script_name(env_id, method))
+    script = str(_script_path(script_name(env_id, method)))
 
-    flags = ["--env", env_id, *context.args]
+    words = ["grid-envs", "train", env_id]
+    if method is not Method.PPO:
+        words += ["--method", method.value]
+    flags = list(context.args)
     for module in [*(context.find_root().params["modules"] or ()), *(modules or ())]:
         flags += ["--import", module]  # The commands that the script prints need them too.
-    command = f"grid-envs train {env_id}"
-    if method is not Method.PPO:
-        command += f" --method {method}"
-    _run_as_main(script, [command, *flags])
+    sys.argv = [script, *flags]
+    with invoked_by(Invocation(words, env_id)):
+        runpy.run_path(script, run_name="__main__")
 
 
 def script_name(env_id: str, method: Method) -> str:
@@ -71,25 +75,8 @@ def script_name(env_id: str, method: Method) -> str:
     raise ValueError(f"{env_id} has no recipe for --method {method}: choose ppo or alphazero")
 
 
-def _is_env_flag(word: str) -> bool:
-    """Whether the script's parser would read a word as `--env`, which it lets be abbreviated."""
-    return word.partition("=")[0] in ("--en", "--env")
-
-
 def _script_path(name: str) -> Path:
     """A wheel has the scripts in the package's `recipes`, and a checkout in its `examples`."""
     in_wheel = _PACKAGE / "recipes"
     folder = in_wheel if in_wheel.is_dir() else _PACKAGE.parent / "examples"
     return folder / f"{name}.py"
-
-
-def _run_as_main(script: Path, argv: list[str]) -> None:
-    """Run a script as `python` would. `runpy` would put the file's name in the usage line."""
-    spec = importlib.util.spec_from_file_location("__main__", script)
-    assert spec is not None and spec.loader is not None
-    own_argv = sys.argv
-    sys.argv = argv
-    try:
-        spec.loader.exec_module(importlib.util.module_from_spec(spec))
-    finally:
-        sys.argv = own_argv

@@ -19,8 +19,9 @@ from grid_envs.core.provenance.fingerprint import RULES, kept_rules
 from grid_envs.core.provenance.permissions import Permissions, permitting
 from grid_envs.core.validation.hidden import is_hidden
 from grid_envs.registry import Family
-from grid_envs.runs import flags, history, launch
+from grid_envs.runs import history
 from grid_envs.runs.budget import Meter, unspent
+from grid_envs.runs.scripts import flags, launch
 from grid_envs.runs.stopping import StopRequests
 from grid_envs.runs.storage import transaction
 from grid_envs.runs.storage.checkpoints import Player, Saver, saved_files, warning_on_failure
@@ -184,6 +185,7 @@ class Run:
             episodes=args.episodes,
         )
         run.track(args.evaluate_every, args.keep)
+        run.info.command = run.info.command if args.resume else args.command_line
         launch.add_budget(args, run.info, run.resumed)
         return run
 

@@ -17,7 +17,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 from grid_envs import runs
 from grid_envs.runs import curve, stopping
-from grid_envs.runs.flags import command_line
+from grid_envs.runs.scripts.flags import command_line
 from grid_envs.runs.storage import checkpoints
 from tests.driving import python, unix_only
 

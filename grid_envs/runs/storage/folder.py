@@ -80,6 +80,7 @@ class RunInfo:
     tracking: dict[str, int] = dataclasses.field(default_factory=dict)
     files: list[str] | None = None
     checksums: dict[str, int] = dataclasses.field(default_factory=dict)
+    command: str | None = None
     recipe: dict[str, Any] = dataclasses.field(default_factory=dict)
     losses: list[dict[str, float]] = dataclasses.field(default_factory=list)
 
@@ -181,6 +182,7 @@ def _checked(content: dict[str, Any]) -> RunInfo:
         tracking={name: checks.integer(name, n, 0) for name, n in mapping("tracking").items()},
         files=None if saved is None else transaction.checked_names("files", saved),
         checksums=mapping("checksums"),
+        command=content.get("command"),
         recipe=mapping("recipe"),
         losses=[checks.mapping("an entry of losses", row) for row in content.get("losses", [])],
     )

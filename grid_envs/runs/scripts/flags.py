@@ -5,17 +5,39 @@ import os
 import shlex
 import subprocess
 import sys
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any, NamedTuple, NoReturn
 
 from grid_envs.registry import preset
-from grid_envs.runs.hyperparameters import describe_defaults
+from grid_envs.runs.scripts.hyperparameters import describe_defaults
 from grid_envs.support.console import import_games
 
 DefaultsFor = Callable[[str, dict[str, Any]], Mapping[str, object]]
 """A function from the env's ID and a script's settings to its hyperparameters' defaults."""
+
+
+class Invocation(NamedTuple):
+    """How `grid-envs train` was called: the words before the script's flags, and the ID in them."""
+
+    words: Sequence[str]
+    env_id: str
+
+
+_invocation: ContextVar[Invocation | None] = ContextVar("invocation", default=None)
+
+
+@contextmanager
+def invoked_by(invocation: Invocation) -> Iterator[None]:
+    """Within the block, a script's parser takes its ID and its program name from a command."""
+    token = _invocation.set(invocation)
+    try:
+        yield
+    finally:
+        _invocation.reset(token)
 
 
 @dataclass
@@ -46,8 +68,10 @@ class ScriptParser(argparse.ArgumentParser):
     """
 
     def __init__(self, description: str | None, script: Script) -> None:
+        invocation = _invocation.get()
+        program = invocation.words if invocation else ["python", sys.argv[0]]
         super().__init__(
-            prog=Path(sys.argv[0]).name,
+            prog=command_line(*program),
             description=description,
             formatter_class=argparse.RawDescriptionHelpFormatter,
             add_help=False,
@@ -84,6 +108,8 @@ class ScriptParser(argparse.ArgumentParser):
         if parsed.help:
             print(self.format_help() + self._hyperparameter_help(parsed), end="")
             self.exit()
+        typed = sys.argv[1:] if args is None else args
+        parsed.command_line = f"{self.prog} {command_line(*typed)}".rstrip()
         return parsed, unknown
 
     def error(self, message: str) -> NoReturn:
@@ -133,7 +159,10 @@ def argument_parser(
 
 
 def _add_game_flags(parser: ScriptParser, env: str) -> None:
-    parser.show_default(parser.add_argument("--env", metavar="ID"), env)
+    if invocation := _invocation.get():
+        parser.set_defaults(env=invocation.env_id)
+    else:
+        parser.show_default(parser.add_argument("--env", metavar="ID"), env)
     parser.add_argument(
         "--import",
         action="append",

@@ -8,8 +8,8 @@ from grid_envs.core.provenance.permissions import permitting
 from grid_envs.registry import Family, preset
 from grid_envs.runs import history
 from grid_envs.runs.budget import unspent
-from grid_envs.runs.flags import Script, bare_id, given_settings
-from grid_envs.runs.hyperparameters import checked_values, fitting_values
+from grid_envs.runs.scripts.flags import Script, bare_id, given_settings
+from grid_envs.runs.scripts.hyperparameters import checked_values, fitting_values
 from grid_envs.runs.storage import locking
 from grid_envs.runs.storage.folder import RunInfo, read_figures, stored_game
 from grid_envs.runs.storage.stored_options import storable_options
