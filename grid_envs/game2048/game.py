@@ -35,7 +35,7 @@ DEFAULT_GOAL = 2048
 
 _MOST_BLOCKER_CHOICES = 64
 _KEYS = "wdsau"  # In the order of the actions.
-_ACTIONS = {word: action for words in (ACTION_NAMES, _KEYS) for action, word in enumerate(words)}
+_ACTIONS = {name: action for names in (ACTION_NAMES, _KEYS) for action, name in enumerate(names)}
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -65,19 +65,22 @@ class Game2048(Game):
     undo: bool = False
 
     def __post_init__(self) -> None:
-        vars(self).update(
-            size=checks.board_size(self.size, 2, MAX_SIDE),
-            start_tiles=checks.integer("start_tiles", self.start_tiles, 1),
-            four_probability=checks.number("four_probability", self.four_probability, 0, 1),
-            merge=checks.choice("merge", self.merge, MERGES),
-            blockers=_checked_blockers(self.blockers),
-            blocker_mode=checks.choice("blocker_mode", self.blocker_mode, BLOCKER_MODES),
-            spawn_on_noop=checks.flag("spawn_on_noop", self.spawn_on_noop),
-            end_when_full=checks.flag("end_when_full", self.end_when_full),
-            target=_checked_target(self.target),
-            undo=checks.flag("undo", self.undo),
-        )
-        if self.start_tiles + (blockers := max(self.blocker_counts)) >= self.cells:
+        checked = {
+            "size": checks.board_size(self.size, 2, MAX_SIDE),
+            "start_tiles": checks.integer("start_tiles", self.start_tiles, 1),
+            "four_probability": checks.number("four_probability", self.four_probability, 0, 1),
+            "merge": checks.choice("merge", self.merge, MERGES),
+            "blockers": _checked_blockers(self.blockers),
+            "blocker_mode": checks.choice("blocker_mode", self.blocker_mode, BLOCKER_MODES),
+            "spawn_on_noop": checks.flag("spawn_on_noop", self.spawn_on_noop),
+            "end_when_full": checks.flag("end_when_full", self.end_when_full),
+            "target": _checked_target(self.target),
+            "undo": checks.flag("undo", self.undo),
+        }
+        for name, value in checked.items():
+            object.__setattr__(self, name, value)  # The dataclass is frozen.
+        blockers = max(self.blocker_counts)
+        if self.start_tiles + blockers >= self.cells:
             raise ValueError(
                 f"start_tiles + blockers must leave a cell empty, so be at most {self.cells - 1} "
                 f"for size {self.size[0]}x{self.size[1]}, not {self.start_tiles} + {blockers}"
@@ -91,7 +94,7 @@ class Game2048(Game):
 
     @property
     def blocker_counts(self) -> tuple[int, ...]:
-        """The numbers of blockers that a new game draws from."""
+        """The numbers of blockers that a reset samples from."""
         return self.blockers if isinstance(self.blockers, tuple) else (self.blockers,)
 
     @property
@@ -106,8 +109,9 @@ class Game2048(Game):
 
     @functools.cached_property
     def rules(self) -> Struct:
-        """The fields and the use, as every kernel of 2048 takes them."""
-        use, counts = self.use, self.blocker_counts
+        """The rules, observation and reward weights, as the struct that 2048's kernels take."""
+        use = self.use
+        counts = self.blocker_counts
         return struct(
             rows=self.size[0],
             cols=self.size[1],
@@ -117,7 +121,7 @@ class Game2048(Game):
             blocker_counts=np.resize(counts, _MOST_BLOCKER_CHOICES),
             start_tiles=self.start_tiles,
             goal=self.goal,
-            four_threshold=round(self.four_probability * 2**32),  # Of 32 random bits.
+            four_threshold=round(self.four_probability * 2**32),  # For 32 random bits.
             observation=self.OBSERVATIONS.index(use.observation) if use.observation else 0,
             reward_weights=np.array([use.reward.get(name, 0) for name in self.REWARDS], float),
             shaping_weights=np.array([use.shaping.get(name, 0) for name in self.SHAPING], float),
@@ -130,14 +134,14 @@ class Game2048(Game):
 
     @functools.cached_property
     def table(self) -> Table:
-        """The table for all that this use asks for."""
-        surveys = bool(self.use.shaping) or self.use.observation == "features"
-        return lines.table_for(self.rules, surveys)
+        """The packed path's table, with line statistics if the observation or shaping needs any."""
+        with_stats = bool(self.use.shaping) or self.use.observation == "features"
+        return lines.table_for(self.rules, with_stats)
 
     @property
-    def surveys(self) -> Table:
-        """The table for the shaping terms, whether or not this use has any."""
-        return lines.table_for(self.rules, with_surveys=True)
+    def stats_table(self) -> Table:
+        """The packed path's table with line statistics, which the shaping terms always need."""
+        return lines.table_for(self.rules, with_stats=True)
 
     # The rules.
 
@@ -146,11 +150,11 @@ class Game2048(Game):
 
     @property
     def START_CHANCES(self) -> int:  # type: ignore[override]
-        """The first tiles, and then the blockers that every game has."""
+        """The chance events of a reset: the first tiles, then the blockers that every game has."""
         return self.start_tiles + min(self.blocker_counts)
 
     def action_count(self) -> int:
-        return DIRECTIONS + self.undo
+        return DIRECTIONS + 1 if self.undo else DIRECTIONS
 
     def legal(self, board: Bytes, seat: int, mask: Bools) -> None:
         bits = one_board.playable(self.rules, self.table, board)
@@ -166,12 +170,13 @@ class Game2048(Game):
 
     def odds(self, board: Bytes, seat: int, odds: Floats) -> None:
         for cell in range(self.cells):
-            odds[2 * cell] = (board[cell] == EMPTY) * (1 - self.four_probability)
-            odds[2 * cell + 1] = (board[cell] == EMPTY) * self.four_probability
+            is_empty = board[cell] == EMPTY  # It is multiplied, so that the loop has no branch.
+            odds[2 * cell] = is_empty * (1 - self.four_probability)
+            odds[2 * cell + 1] = is_empty * self.four_probability
 
     def resolve(self, board: Bytes, seat: int, outcome: int, rewards: Floats) -> int:
-        ended, pay = one_board.place(self.rules, self.table, board, outcome)
-        rewards[0] += pay
+        ended, reward = one_board.place(self.rules, self.table, board, outcome)
+        rewards[0] += reward
         return OVER if ended else 0
 
     def info(self, boards: Bytes) -> dict[str, Array]:
@@ -190,24 +195,30 @@ class Game2048(Game):
         one_board.observe(self.rules, self.table, board, out)
 
     def empty(self, board: Bytes, seat: int) -> float:
-        return one_board.shaping_terms(self.rules, self.surveys, board)[0]
+        return one_board.shaping_terms(self.rules, self.stats_table, board)[0]
 
     def monotonic(self, board: Bytes, seat: int) -> float:
-        return one_board.shaping_terms(self.rules, self.surveys, board)[1]
+        return one_board.shaping_terms(self.rules, self.stats_table, board)[1]
 
     def corner(self, board: Bytes, seat: int) -> float:
-        return one_board.shaping_terms(self.rules, self.surveys, board)[2]
+        return one_board.shaping_terms(self.rules, self.stats_table, board)[2]
 
     def smooth(self, board: Bytes, seat: int) -> float:
-        return one_board.shaping_terms(self.rules, self.surveys, board)[3]
+        return one_board.shaping_terms(self.rules, self.stats_table, board)[3]
 
     def symmetries(self) -> list[tuple[Ints, Ints]]:
         return [(cells, self._turned_actions(cells)) for cells in cell_orders(*self.size)]
 
     def _turned_actions(self, cells: Ints) -> Ints:
-        """Find the old direction behind each new one from the old cells' places in the new grid."""
-        by_offset = {-self.size[1]: UP, 1: RIGHT, self.size[1]: DOWN, -1: LEFT}
-        right, down = int(cells[0, 1] - cells[0, 0]), int(cells[1, 0] - cells[0, 0])
+        """For each action on a transformed board, the same action on the original board.
+
+        `cells` holds the original index of each cell. The step from one of them to its neighbour
+        tells which original direction now points right, and which points down.
+        """
+        cols = self.size[1]
+        by_offset = {-cols: UP, 1: RIGHT, cols: DOWN, -1: LEFT}
+        right = int(cells[0, 1] - cells[0, 0])
+        down = int(cells[1, 0] - cells[0, 0])
         directions = [by_offset[offset] for offset in (-down, right, down, -right)]
         return np.array([*directions, UNDO] if self.undo else directions, np.int64)
 
@@ -265,7 +276,7 @@ def _checked_blockers(blockers: object) -> int | tuple[int, ...]:
     if not isinstance(blockers, list | tuple | range):
         return checks.integer("blockers", blockers, 0)
     checks.integer("the length of a list of blockers", len(blockers), 1, _MOST_BLOCKER_CHOICES)
-    return tuple(checks.integer("each of blockers", each, 0) for each in blockers)
+    return tuple(checks.integer("each of blockers", count, 0) for count in blockers)
 
 
 def _checked_target(target: object) -> int | None:

@@ -45,7 +45,7 @@ MAX_PERFECT_CELLS = 16
 class InARow(Game):
     """Seats take turns to place a stone, and the first with `k` in a row wins.
 
-    `InARowEnv` describes the fields, and `moves.py` what a board holds.
+    `InARowEnv` describes the fields, and `kernels/moves.py` says what a board holds.
     """
 
     size: tuple[int, int] = None  # type: ignore[assignment]  # None gives `players + 1`.
@@ -68,9 +68,12 @@ class InARow(Game):
         if players > cells:
             raise ValueError(f"players must be at most {cells} for size {rows}x{cols}: {players}")
         k = checks.integer(f"k (on a {rows}x{cols} board)", self.k, 3, max(rows, cols))
-        if checks.choice("rule", self.rule, RULES) == "renju" and (players, k) != (2, 5):
+        checks.choice("rule", self.rule, RULES)
+        if self.is_renju and (players, k) != (2, 5):
             raise ValueError(f"rule='renju' needs players=2 and k=5, not players={players}, k={k}")
-        vars(self).update(size=(rows, cols), k=k, players=players)
+        object.__setattr__(self, "size", (rows, cols))  # The dataclass is frozen.
+        object.__setattr__(self, "k", k)
+        object.__setattr__(self, "players", players)
         checks.integer("opening", self.use.opening, 0, min(cells // 2, cells - players))
         if "perfect" in self.use.opponents:
             self.require_solvable("opponent='perfect'")
@@ -82,6 +85,11 @@ class InARow(Game):
     @property
     def is_solvable(self) -> bool:
         return self.players == 2 and self.cells <= MAX_PERFECT_CELLS
+
+    @property
+    def is_five_in_a_row(self) -> bool:
+        """Whether this is the game that Gomocup's protocol, `.psq` and SGF are made for."""
+        return self.players == 2 and self.k == 5
 
     def require_solvable(self, who: str) -> None:
         if not self.is_solvable:
@@ -136,7 +144,7 @@ class InARow(Game):
 
     @property
     def reads_threats(self) -> bool:
-        """Whether this use needs the counts of open windows, which take time to keep."""
+        """Whether the options need the counts of open windows, which take time to keep."""
         return (
             self.sees_threats
             or self.is_renju
@@ -156,7 +164,8 @@ class InARow(Game):
         return self.cells
 
     def legal(self, board: Bytes, seat: int, mask: Bools) -> None:
-        free = np.int8(EMPTY if board[STONES, WINNER] == EMPTY else WALL)  # No cell, after a win.
+        # After a win, the cells are compared with `WALL`, which none holds. That needs no branch.
+        free = np.int8(EMPTY if board[STONES, WINNER] == EMPTY else WALL)
         for cell in span(0, len(mask)):
             mask[cell] = board[STONES, cell] == free
         if self.is_renju and seat + 1 == BLACK:
@@ -180,7 +189,7 @@ class InARow(Game):
         return moves.forced_move(self.rules, self.lines, self.windows, board[STONES], mask, seat)
 
     def greedy(self, board: Bytes, seat: int, word: np.uint64, mask: Bools) -> int:
-        """Wins if it can, else blocks the soonest win, else takes the best-scoring cell."""
+        """Win if possible, or else block the soonest win, or else take the best-scoring cell."""
         if len(board) == COUNTS:
             raise ValueError("it reads threat counts, which only opponent='greedy' asks for")
         return greedy_move(self.rules, self.lines, board[STONES], board[COUNTS:], mask, seat, word)
@@ -223,8 +232,9 @@ class InARow(Game):
         return board
 
     def load_each(self, shown: Array, with_counts: bool = False) -> Bytes:
-        """`with_counts` adds the threat counts, whether or not this use needs them."""
-        if len(wrong := shown[(shown < EMPTY) | (shown > self.players)]):
+        """Boards from a batch of shown ones. `with_counts` adds the threat counts in any case."""
+        wrong = shown[(shown < EMPTY) | (shown > self.players)]
+        if len(wrong):
             raise ValueError(
                 f"board must hold 0 for empty and 1 to {self.players} for the seats' stones, "
                 f"not {wrong[0]}"
@@ -278,10 +288,10 @@ class InARow(Game):
         return Scene(**vars(snapshot), k=self.k, line=tuple(line), forbidden=tuple(forbidden))
 
     def _empty_board(self, with_counts: bool) -> Bytes:
-        planes = plane_count(self.players, self.k) * with_counts
+        planes = plane_count(self.players, self.k) if with_counts else 0
         board = np.zeros((COUNTS + planes, self.cells + 2), np.int8)
         board[STONES, self.cells] = WALL
         if with_counts:
-            through_each = np.bincount(self.windows.ravel(), minlength=self.cells)
-            board[COUNTS + EMPTY_PLANE, : self.cells] = through_each
+            windows_per_cell = np.bincount(self.windows.ravel(), minlength=self.cells)
+            board[COUNTS + EMPTY_PLANE, : self.cells] = windows_per_cell
         return board

@@ -13,7 +13,7 @@ _ATTEMPTS = 300  # How many orders are tried before a board is taken to be out o
 
 
 def seat_to_move(cells: Bytes, players: int) -> int:
-    """Whose turn the numbers of stones make it."""
+    """The seat to move, from the number of stones that each seat has."""
     counts = np.bincount(cells.ravel(), minlength=players + 1)[1:].tolist()
     made: int = sum(counts)
     expected = [len(range(seat, made, players)) for seat in range(players)]
@@ -26,26 +26,30 @@ def seat_to_move(cells: Bytes, players: int) -> int:
 
 
 def moves_to(rules: Rules, lines: Lines, shapes: Ints | None, board: Bytes) -> list[int]:
-    """Legal moves that lead to a board's row of stones: always the same ones.
+    """Legal moves that lead to a flat board of stones. The same board always gives the same moves.
 
-    It works backwards, taking stones off in one order of preference after another. Under the
-    freestyle rule the first will do. Under the others, a careless order may pass through a winning
-    row on its way to a longer one, or place a black stone where it is forbidden.
+    The search works backwards, and takes stones off in one order of preference after another. Under
+    the freestyle rule the first order will do. Under the other rules, an order may pass through a
+    winning row on its way to a longer one, or place a black stone where it is forbidden.
     """
-    seat_to_move(board[: len(lines)], rules.players)
+    cells = board[: len(lines)]
+    seat_to_move(cells, rules.players)  # This checks the numbers of stones.
     if board[WINNER] != EMPTY:
         winner = marks(rules.players)[board[WINNER] - 1]
         raise ValueError(f"board: the game is already decided: {winner} has won")
-    stones = np.flatnonzero(board[: len(lines)]).astype(np.int64)
-    moves, order = np.empty_like(stones), stones[::-1].copy()
-    urgency, rng = np.zeros(len(stones)), np.random.default_rng(0)
+    stones = np.flatnonzero(cells).astype(np.int64)
+    moves = np.empty_like(stones)
+    order = stones[::-1].copy()
+    priority = np.zeros(len(stones))
+    rng = np.random.default_rng(0)
     for _ in range(1 + _ATTEMPTS):
-        left = board.copy()
-        if _take_back_all(rules, lines, shapes, left, order, moves):
+        remaining = board.copy()
+        if _take_back_all(rules, lines, shapes, remaining, order, moves):
             return list(moves.tolist())
-        # Stones that were left stuck get an earlier chance, and chance breaks the ties.
-        urgency = urgency / 2 + (left[stones] != EMPTY) + rng.random(len(stones))
-        order = stones[np.argsort(-urgency)]
+        # Stones that got stuck are tried earlier next time, and random noise breaks the ties.
+        stuck = np.where(remaining[stones] != EMPTY, 1.0, 0.0)
+        priority = priority / 2 + stuck + rng.random(len(stones))
+        order = stones[np.argsort(-priority)]
     raise ValueError(
         f"board: found no order of legal moves that leads to it under rule={RULES[rules.rule]!r}"
     )
@@ -55,9 +59,9 @@ def moves_to(rules: Rules, lines: Lines, shapes: Ints | None, board: Bytes) -> l
 def _take_back_all(
     rules: Rules, lines: Lines, shapes: Ints | None, board: Bytes, stones: Ints, moves: Ints
 ) -> bool:
-    """Empty the board from the last move to the first, and list the moves. Say if that worked.
+    """Empty the board from the last move to the first, list the `moves`, and say if that worked.
 
-    Each time it takes the first of `stones` that can have been the move.
+    Each step takes off the first of `stones` that can have been the last move.
     """
     for made in range(len(moves) - 1, -1, -1):
         mark = made % rules.players + 1
@@ -74,7 +78,7 @@ def _take_back_all(
 def _take_back(
     rules: Rules, lines: Lines, shapes: Ints | None, board: Bytes, cell: int, mark: int
 ) -> bool:
-    """Take a stone off if the game was still on without it, and it was a legal move."""
+    """Take a stone off if it can have been the last move: a legal one, in a game not yet won."""
     board[cell] = EMPTY
     possible = True
     for axis in range(AXES):

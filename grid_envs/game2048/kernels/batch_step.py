@@ -1,7 +1,8 @@
-"""The 2048 step kernel: dealing, moving, undoing, paying and reporting, for a batch.
+"""The step kernel of 2048, which resets, moves, rewards and observes a batch of games.
 
-It makes several short passes over a block of games. The passes that every game needs have no
-branches, so on 4×4 boards the compiler steps several games per instruction.
+The kernel makes several short passes over a block of games. The passes that every game needs have
+no branches, so on 4×4 boards the compiler steps several games per instruction. That is why they
+join conditions with `&` and `|`, and multiply by a condition instead of testing it.
 """
 
 from typing import NamedTuple
@@ -18,37 +19,37 @@ from grid_envs.game2048.kernels.rules import BLOCKER, DIRECTIONS, EMPTY, UNDO, t
 from grid_envs.support.arrays import Array, Bools, Bytes, Floats, Ints, Struct, Words
 
 WON = COMMON_FLAGS  # A row of `Report.flags`.
-SCORE, MAX_TILE = range(2)  # Rows of `Report.numbers`.
+SCORE, MAX_TILE = range(2)  # The rows of `Report.numbers`.
 NO_ACTION = -1
 _BLOCK = 256  # Few enough games that they stay in the first-level cache between passes.
 
 
 class Batch(NamedTuple):
-    """A row or entry for each of `n` games."""
+    """The arrays of a batch. All but `starts` have a row or an entry for each of its `n` games."""
 
     rng_states: Words
     boards: Bytes  # (n, cells)
-    previous: Bytes  # (n, cells): the board before the last move, kept if undo is on
-    legal: Ints  # A bit per action.
+    previous: Bytes  # (n, cells): the board before the last move, if undo is on.
+    legal: Ints  # A bit for each action.
     scores: Ints
     tops: Ints  # The largest tile's exponent.
     last_actions: Ints
-    last_gains: Ints  # The last move's score and reward, for undo.
-    last_rewards: Floats
-    potentials: Floats  # Of the named shaping terms. They are not saved, but rebuilt.
+    last_gains: Ints  # The last move's score, which an undo takes back.
+    last_rewards: Floats  # The last move's reward, which an undo takes back.
+    potentials: Floats  # The named shaping terms' potential. It is not saved, but recomputed.
 
-    # Scratch, for the passes of one step.
-    playing: Bools  # The command is an action in a game that isn't over.
-    moving: Bools  # That action is a legal direction.
-    old_tops: Ints  # From before the move.
-    merges: Ints  # The move's merges and reward. They mean nothing unless it is `moving`.
-    pay: Floats
+    # Scratch space, which the passes of one step share.
+    playing: Bools  # The command is an action, and the game isn't over.
+    moving: Bools  # The game is `playing`, and the action is a legal direction.
+    old_tops: Ints  # `tops` before the move.
+    merges: Ints  # How many merges the move made. Valid only where `moving`.
+    move_rewards: Floats  # The move's reward. Valid only where `moving`.
 
-    starts: Bytes  # Boards that a new game draws from, if any. An empty one is an ordinary deal.
+    starts: Bytes  # The boards that a reset samples from. An empty board means the usual start.
 
 
 SAVED = Batch._fields.index("potentials")
-"""A state holds the arrays before that one, in their order."""
+"""A saved state holds this many of a `Batch`'s first arrays, in their order."""
 
 
 def new_batch(rng_states: Words, cells: int) -> Batch:
@@ -68,7 +69,7 @@ def new_batch(rng_states: Words, cells: int) -> Batch:
         moving=np.zeros(n, np.bool_),
         old_tops=np.zeros(n, np.int64),
         merges=np.zeros(n, np.int64),
-        pay=np.zeros(n, np.float64),
+        move_rewards=np.zeros(n, np.float64),
         starts=np.zeros((0, cells), np.int8),
     )
 
@@ -88,39 +89,39 @@ def run(
 ) -> None:
     """Carry out one command in each game from `first` up to `last`.
 
-    `uses` is a scope of flags, and what stands under one that is off is not compiled.
+    `uses` holds flags that are constants while compiling, so code under a false one is left out.
     """
     for start in range(first, last, _BLOCK):
         stop = min(start + _BLOCK, last)
         _sort_commands(episodes, batch, commands, start, stop)
         for i in span(start, stop):
             if (not batch.moving[i]) & (commands[i] > LOOK):
-                _obey(uses, rules, limits, table, episodes, batch, i, commands[i])
+                _reset_undo_or_refuse(uses, rules, limits, table, episodes, batch, i, commands[i])
         if uses.undo:
             for i in span(start, stop):
                 if batch.moving[i]:
                     moves.copy(table, batch.boards, i, batch.previous, i)
 
         _move(rules, table, batch, commands, start, stop)
-        _metrics(rules, limits, table, episodes, batch, commands, start, stop)
-        _pay(uses, rules, episodes, batch, start, stop)
+        _update_status(rules, limits, table, episodes, batch, commands, start, stop)
+        _set_rewards(uses, rules, episodes, batch, start, stop)
 
         _observe(uses, rules, table, batch.boards, report.observations, start, stop)
         _report(uses, rules, episodes, batch, report, start, stop)
         episode.report_outcomes(episodes, report, start, stop)
-        if uses.shaping:  # It is no part of what an undo takes back.
+        if uses.shaping:  # This comes last, since an undo must not take shaping rewards back.
             for i in span(start, stop):
-                worth = rewards.potential(rules, table, batch.boards, i, batch.tops[i])
-                pay = episode.shaping(
-                    limits.gamma, batch.potentials[i], worth, episodes.terminated[i]
+                potential = rewards.potential(rules, table, batch.boards, i, batch.tops[i])
+                shaping_reward = episode.shaping(
+                    limits.gamma, batch.potentials[i], potential, episodes.terminated[i]
                 )
-                report.rewards[i] += pay * batch.playing[i]
-                batch.potentials[i] = worth
+                report.rewards[i] += shaping_reward * batch.playing[i]
+                batch.potentials[i] = potential
 
 
 @inline
-def deal(rules: Struct, table: Table, boards: Bytes, rng_states: Words, i: int) -> None:
-    """Set up a new board, again if walls leave it without a move."""
+def reset_board(rules: Struct, table: Table, boards: Bytes, rng_states: Words, i: int) -> None:
+    """Set up a new board in row `i`. Try again if the blockers leave it without a legal move."""
     blockers = rules.blockers
     if rules.blocker_choices > 1:
         blockers = rules.blocker_counts[below(random_bits(rng_states, i), rules.blocker_choices)]
@@ -135,9 +136,12 @@ def deal(rules: Struct, table: Table, boards: Bytes, rng_states: Words, i: int) 
             return
 
 
+deal = reset_board
+
+
 @section
 def _sort_commands(episodes: Episodes, batch: Batch, commands: Ints, first: int, last: int) -> None:
-    """Find the games that `_move` plays. `_obey` takes the others."""
+    """Flag the games that `_move` plays. `_reset_undo_or_refuse` handles the others."""
     for i in span(first, last):
         playing = (commands[i] >= 0) & (not episode.is_over(episodes, i))
         legal = (batch.legal[i] >> (commands[i] % DIRECTIONS)) & 1 == 1
@@ -146,7 +150,7 @@ def _sort_commands(episodes: Episodes, batch: Batch, commands: Ints, first: int,
 
 
 @section
-def _obey(
+def _reset_undo_or_refuse(
     uses: Struct,
     rules: Struct,
     limits: Struct,
@@ -156,22 +160,22 @@ def _obey(
     i: int,
     command: int,
 ) -> None:
-    """Carry out a command that is no move: a start, an undo or an illegal action."""
+    """Carry out a command that is no move: a reset, an undo or an illegal action."""
     if not batch.playing[i]:
         is_given = command == RESUME
         if uses.starts and not is_given:
-            number = below(random_bits(batch.rng_states, i), len(batch.starts))
-            moves.copy(table, batch.starts, number, batch.boards, i)
+            sampled = below(random_bits(batch.rng_states, i), len(batch.starts))
+            moves.copy(table, batch.starts, sampled, batch.boards, i)
             is_given = top_exponent(batch.boards[i]) > 0
         if not is_given:
-            deal(rules, table, batch.boards, batch.rng_states, i)
+            reset_board(rules, table, batch.boards, batch.rng_states, i)
         episode.begin(episodes, i)
         batch.scores[i] = 0
         batch.last_actions[i] = NO_ACTION
-    elif uses.undo and (batch.legal[i] >> command) & 1:  # No other legal action comes here.
+    elif uses.undo and (batch.legal[i] >> command) & 1:  # The only legal action here is undo.
         episode.accept(limits, episodes, i, False)
         moves.copy(table, batch.previous, i, batch.boards, i)
-        episodes.rewards[i] = 0.0 - batch.last_rewards[i]  # Never -0.0.
+        episodes.rewards[i] = 0.0 - batch.last_rewards[i]  # Unlike `-x`, this never gives -0.0.
         batch.scores[i] -= batch.last_gains[i]
         batch.last_actions[i] = UNDO
     else:
@@ -190,10 +194,9 @@ def _move(rules: Struct, table: Table, batch: Batch, commands: Ints, first: int,
     """Slide, spawn and score."""
     for i in span(first, last):
         moving = batch.moving[i]
-        word = random_bits_if(batch.rng_states, i, moving)
-        gain, batch.merges[i], top = moves.play_if(
-            rules, table, batch.boards, i, commands[i], word, moving
-        )
+        bits = random_bits_if(batch.rng_states, i, moving)
+        gain, merges, top = moves.play_if(rules, table, batch.boards, i, commands[i], bits, moving)
+        batch.merges[i] = merges
         batch.old_tops[i] = batch.tops[i]
         _set_if(batch.tops, i, top, moving)
         _set_if(batch.last_gains, i, gain, moving)
@@ -201,7 +204,7 @@ def _move(rules: Struct, table: Table, batch: Batch, commands: Ints, first: int,
 
 
 @section
-def _metrics(
+def _update_status(
     rules: Struct,
     limits: Struct,
     table: Table,
@@ -221,26 +224,29 @@ def _metrics(
         directions = moves.legal_directions(rules, table, batch.boards, i)
         action = batch.last_actions[i]
         can_undo = rules.undo & (action != NO_ACTION) & (action != UNDO)
-        batch.legal[i] = directions | can_undo << UNDO
+        batch.legal[i] = directions | (can_undo << UNDO)
         reached_target = rules.goal_ends & (batch.tops[i] >= rules.goal)
         episode.finish_if(episodes, i, (directions == 0) | reached_target)
 
 
 @section
-def _pay(
+def _set_rewards(
     uses: Struct, rules: Struct, episodes: Episodes, batch: Batch, first: int, last: int
 ) -> None:
     """Set the reward of each game that moved."""
     for i in span(first, last):
         events = rewards.for_events(rules, batch.old_tops[i], batch.tops[i], episodes.terminated[i])
-        batch.pay[i] = rewards.for_slide(rules, batch.last_gains[i], batch.merges[i]) + events
+        slide = rewards.for_slide(rules, batch.last_gains[i], batch.merges[i])
+        batch.move_rewards[i] = slide + events
     if uses.logarithm:
         for i in span(first, last):
             if batch.moving[i]:
-                batch.pay[i] += rewards.for_logarithm(rules, batch.last_gains[i])
+                batch.move_rewards[i] += rewards.for_logarithm(rules, batch.last_gains[i])
     for i in span(first, last):
         if batch.moving[i]:
-            episodes.rewards[i] = batch.last_rewards[i] = batch.pay[i]
+            reward = batch.move_rewards[i]
+            episodes.rewards[i] = reward
+            batch.last_rewards[i] = reward
     if uses.undo:  # A loop of undos is the one way to stall by legal actions.
         for i in span(first, last):
             if batch.playing[i] & episodes.truncated[i] & (not episodes.illegal[i]):
@@ -271,10 +277,12 @@ def _report(
     first: int,
     last: int,
 ) -> None:
-    actions = DIRECTIONS + uses.undo
-    for i in span(first, last):  # Spread bits over bytes. A game that has terminated allows all.
+    """Write each game's action mask and `info` values."""
+    actions = DIRECTIONS + uses.undo  # The sum is a constant, so the inner loop unrolls.
+    for i in span(first, last):
         for action in range(actions):
-            is_allowed = (batch.legal[i] >> action) & 1 | episodes.terminated[i]
+            is_legal = (batch.legal[i] >> action) & 1
+            is_allowed = is_legal | episodes.terminated[i]  # After the end, a mask allows all.
             report.masks.flat[int64(i) * actions + action] = is_allowed
     for i in span(first, last):
         report.flags[WON, i] = batch.tops[i] >= rules.goal

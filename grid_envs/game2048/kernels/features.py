@@ -1,7 +1,7 @@
-"""The `"features"` observation: the board, and what each direction would leave, as floats.
+"""The `"features"` observation: the board, and measures of each direction's afterstate, as floats.
 
-A row holds each cell's exponent over 10, and then four entries, one for each direction, of each
-measure in turn. The measures are of the afterstate, and all are 0 for an illegal direction.
+A row begins with each cell's exponent divided by 10. Then each measure has four entries, one for
+each direction. All the measures of an illegal direction are 0.
 """
 
 import numpy as np
@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from grid_envs.compiled.jit import inline, span
 from grid_envs.compiled.memory import array_at, stack_array
 from grid_envs.game2048.kernels import lines, moves
-from grid_envs.game2048.kernels.lines import Survey
+from grid_envs.game2048.kernels.lines import LineStats
 from grid_envs.game2048.kernels.moves import Table
 from grid_envs.game2048.kernels.rules import DIRECTIONS, MAX_SIDE
 from grid_envs.support.arrays import Bytes, Ints, Struct
@@ -24,16 +24,19 @@ MEASURES = 8
 
 _PER_EXPONENT = Single(0.1)
 _HALF_POINTS = Single(64)  # The score at which `POINTS` is a half.
-_HALF_RATING = Single(2_500)  # How far behind the best promise `RATING` is a half.
-_DANGER_COST = Single(85_000)  # In promise.
-_HOPELESS = Single(-1e30)  # The promise of an illegal direction.
+# These three are in the units of `LineStats.heuristic`.
+_HALF_RATING = Single(2_500)  # `RATING` is a half for a direction this far behind the best.
+_DANGER_COST = Single(85_000)  # What a `DANGER` of 1 takes off a direction's heuristic.
+_ILLEGAL_HEURISTIC = Single(-1e30)
 
 _MOST_CELLS = MAX_SIDE * MAX_SIDE
 
 
 def box(cells: int, lowest: int, top: int) -> spaces.Box:
+    """The space of the features, for boards whose exponents go from `lowest` to `top`."""
     length = cells + MEASURES * DIRECTIONS
-    low, high = np.zeros(length, Single), np.ones(length, Single)
+    low = np.zeros(length, Single)
+    high = np.ones(length, Single)
     low[:cells] = _PER_EXPONENT * Single(lowest)
     high[:cells] = _PER_EXPONENT * Single(top)
     high[cells:].reshape(MEASURES, DIRECTIONS)[[DISORDER, ROUGHNESS]] = 2 * top
@@ -41,7 +44,7 @@ def box(cells: int, lowest: int, top: int) -> spaces.Box:
 
 
 def order(cells: Ints, directions: Ints) -> Ints:
-    """The old entry that each new one shows, once the cells and directions are in this order."""
+    """The permutation of the features that goes with a permutation of the cells and directions."""
     measures = cells.size + np.arange(MEASURES * DIRECTIONS).reshape(MEASURES, DIRECTIONS)
     return np.concatenate([cells.ravel(), measures[:, directions].ravel()], dtype=np.int64)
 
@@ -50,48 +53,58 @@ def order(cells: Ints, directions: Ints) -> Ints:
 def describe(
     rules: Struct, table: Table, boards: Bytes, out: Singles | None, first: int, last: int
 ) -> None:
-    """Write each board's features to its row of `out`, if there is one."""
+    """Write each board's features to its row of `out`. With None for `out`, do nothing."""
     if out is None:
         return
     cells = moves.cell_count(table, boards)
-    after = array_at(stack_array(_MOST_CELLS, np.int8).ctypes.data, boards[:1])  # For one board.
+    after = array_at(stack_array(_MOST_CELLS, np.int8).ctypes.data, boards[:1])  # One board.
     for i in span(first, last):
         for cell in range(cells):
             out[i, cell] = _PER_EXPONENT * Single(boards[i, cell])
-        measures, allowed = out[i][cells:], moves.legal_directions(rules, table, boards, i)
+        measures = out[i][cells:]
+        legal_bits = moves.legal_directions(rules, table, boards, i)
         for direction in range(DIRECTIONS):
             gain, _ = moves.afterstate(rules, table, boards, i, direction, after, 0)
-            legal, survey = Single((allowed >> direction) & 1), lines.survey(rules, table, after, 0)
-            _note(legal, Single(gain), survey, cells, measures[direction:])
-    for i in span(first, last):  # Apart, since a wide read of narrow writes waits for them.
+            legal = Single((legal_bits >> direction) & 1)
+            stats = lines.board_stats(rules, table, after, 0)
+            _write_measures(legal, Single(gain), stats, cells, measures[direction:])
+    # Rating is a pass of its own, since a wide read stalls on the narrow writes just before it.
+    for i in span(first, last):
         measures = out[i][cells:]
         _rate(measures[LEGAL * DIRECTIONS :], measures[RATING * DIRECTIONS :])
 
 
 @inline
-def _note(legal: Single, gain: Single, after: Survey, cells: int, measures: Singles) -> None:
-    """Write one direction's measures, but with its promise in the place of its rating."""
-    points, share = legal * gain, legal * (Single(1) / Single(cells))
-    # With one empty cell, no pair, and no 2 beside it, the game is as good as lost.
-    room = Single(max(after.empty + after.pairs + (after.openings > 0), 1))
+def _write_measures(
+    legal: Single, gain: Single, after: LineStats, cells: int, measures: Singles
+) -> None:
+    """Write one direction's measures, with its heuristic where `_rate` will put its rating.
+
+    `legal` is 1 or 0, and multiplying by it blanks an illegal direction without a branch.
+    """
+    points = legal * gain
+    per_cell = legal * (Single(1) / Single(cells))
+    # With one empty cell, no pair, and no 2 beside that cell, the game is as good as lost.
+    has_opening = after.openings > 0
+    room = Single(max(after.empty + after.pairs + has_opening, 1))
     danger = legal / (room * room)
-    promise = Single(after.promise) - _DANGER_COST * danger
+    heuristic = Single(after.heuristic) - _DANGER_COST * danger
     measures[LEGAL * DIRECTIONS] = legal
     measures[POINTS * DIRECTIONS] = points / (points + _HALF_POINTS)
-    measures[EMPTY_CELLS * DIRECTIONS] = share * Single(after.empty)
-    measures[PAIRS * DIRECTIONS] = share * Single(after.pairs)
-    measures[DISORDER * DIRECTIONS] = share * Single(after.disorder)
-    measures[ROUGHNESS * DIRECTIONS] = share * Single(after.roughness)
+    measures[EMPTY_CELLS * DIRECTIONS] = per_cell * Single(after.empty)
+    measures[PAIRS * DIRECTIONS] = per_cell * Single(after.pairs)
+    measures[DISORDER * DIRECTIONS] = per_cell * Single(after.disorder)
+    measures[ROUGHNESS * DIRECTIONS] = per_cell * Single(after.roughness)
     measures[DANGER * DIRECTIONS] = danger
-    measures[RATING * DIRECTIONS] = promise + _HOPELESS * (Single(1) - legal)
+    measures[RATING * DIRECTIONS] = heuristic + _ILLEGAL_HEURISTIC * (Single(1) - legal)
 
 
 @inline
-def _rate(legal: Singles, promises: Singles) -> None:
-    """Turn promises into ratings: 1 for the best direction, and toward 0 for worse ones."""
-    best = _HOPELESS
+def _rate(legal: Singles, heuristics: Singles) -> None:
+    """Turn heuristics into ratings: 1 for the best direction, and toward 0 for worse ones."""
+    best = _ILLEGAL_HEURISTIC
     for direction in range(DIRECTIONS):
-        best = max(best, promises[direction])
+        best = max(best, heuristics[direction])
     for direction in range(DIRECTIONS):
-        behind = best - promises[direction]
-        promises[direction] = legal[direction] * _HALF_RATING / (_HALF_RATING + behind)
+        behind = best - heuristics[direction]
+        heuristics[direction] = legal[direction] * _HALF_RATING / (_HALF_RATING + behind)

@@ -1,8 +1,7 @@
-"""Moves and spawns on row `i` of an array of boards, of any size.
+"""Moves and spawns on row `i` of a contiguous array of boards, of any size.
 
-`table` is the packed path's row table if the boards are 4×4, and None if not. That is
-settled while compiling, so each kernel runs only the path that it needs. The arrays must be
-contiguous.
+`table` is the row table of `packed.py` if the boards are 4×4, and None otherwise. Numba settles
+`table is None` while compiling, so each kernel holds only the path that it needs.
 """
 
 from typing import TypeAlias
@@ -12,7 +11,7 @@ import numpy as np
 from grid_envs.compiled.jit import inline, int64, span
 from grid_envs.core.rules.prng import below
 from grid_envs.game2048.kernels import packed
-from grid_envs.game2048.kernels import rules as general
+from grid_envs.game2048.kernels import rules as any_size
 from grid_envs.game2048.kernels.rules import ALL_DIRECTIONS, EMPTY, top_exponent
 from grid_envs.support.arrays import Bytes, Struct, Words
 
@@ -21,7 +20,7 @@ Table: TypeAlias = Words | None
 
 @inline
 def cell_count(table: Table, boards: Bytes) -> int:
-    """The cells of a board. It is a constant on the packed path, so loops over it unroll."""
+    """How many cells a board has. On the packed path it is a constant, so loops over it unroll."""
     if table is None:
         return int64(boards.shape[1])
     return packed.CELLS
@@ -29,7 +28,7 @@ def cell_count(table: Table, boards: Bytes) -> int:
 
 @inline
 def copy(table: Table, boards: Bytes, i: int, out: Bytes, j: int) -> None:
-    """Copy board `i` to place `j` of `out`, whose rows hold one or more boards."""
+    """Copy board `i` to the `j`th board of `out`, each of whose rows holds one or more boards."""
     if table is None:
         cells = boards.shape[1]
         for cell in range(cells):
@@ -49,7 +48,7 @@ def afterstate(
         cells = boards.shape[1]
         row, start = divmod(int64(j) * cells, out.shape[1])
         after = out[row][start : start + cells]
-        gain = general.slide(rules, after, direction)
+        gain = any_size.slide(rules, after, direction)
         top = top_exponent(after)
     else:
         upper, lower = packed.load(boards, i)
@@ -72,7 +71,7 @@ def empty_cells(table: Table, boards: Bytes, i: int) -> int:
 
 @inline
 def _nth_empty_cell(board: Bytes, nth: int) -> int:
-    """Count the cells before it, which needs no branch."""
+    """The `nth` empty cell, counting from 0. Counting all the cells before it needs no branch."""
     cell = 0
     for place in span(0, len(board)):
         nth -= board[place] == EMPTY
@@ -81,9 +80,9 @@ def _nth_empty_cell(board: Bytes, nth: int) -> int:
 
 
 @inline
-def scatter(table: Table, boards: Bytes, i: int, word: np.uint64, piece: int) -> None:
+def scatter(table: Table, boards: Bytes, i: int, bits: np.uint64, piece: int) -> None:
     """Put a piece on a uniformly chosen empty cell."""
-    nth = below(word, empty_cells(table, boards, i))
+    nth = below(bits, empty_cells(table, boards, i))
     if table is None:
         boards[i, _nth_empty_cell(boards[i], nth)] = piece
     else:
@@ -93,11 +92,14 @@ def scatter(table: Table, boards: Bytes, i: int, word: np.uint64, piece: int) ->
 
 
 @inline
-def spawn(rules: Struct, table: Table, boards: Bytes, i: int, word: np.uint64) -> int:
-    """Add a 2 or a 4, and return its exponent. The word's two halves pick the tile and cell."""
-    is_four = int64(word & packed.LOW_HALF) < rules.four_threshold
+def spawn(rules: Struct, table: Table, boards: Bytes, i: int, bits: np.uint64) -> int:
+    """Add a 2 or a 4, and return its exponent.
+
+    The low half of the 64 random `bits` picks the tile, and the high half picks the cell.
+    """
+    is_four = int64(bits & packed.LOW_HALF) < rules.four_threshold
     exponent = 1 + int64(is_four)
-    scatter(table, boards, i, word, exponent)
+    scatter(table, boards, i, bits, exponent)
     return exponent
 
 
@@ -113,19 +115,30 @@ def move(
 
 @inline
 def play_if(
-    rules: Struct, table: Table, boards: Bytes, i: int, direction: int, word: np.uint64, go: bool
+    rules: Struct,
+    table: Table,
+    boards: Bytes,
+    i: int,
+    direction: int,
+    bits: np.uint64,
+    is_moving: bool,
 ) -> tuple[int, int, int]:
-    """If `go`, `move` and then spawn. The top exponent counts the new tile."""
-    if table is None and not go:
+    """If `is_moving`, slide and then spawn. Return what `move` does, but counting the new tile.
+
+    Unless `is_moving`, the board stays as it was and the returned values mean nothing.
+    """
+    if table is None and not is_moving:
         return 0, 0, 0
     if table is not None:
         old_upper, old_lower = packed.load(boards, i)
     gain, merges, top = move(rules, table, boards, i, direction)
-    top = max(top, spawn(rules, table, boards, i, word))
+    top = max(top, spawn(rules, table, boards, i, bits))
     if table is not None:
         # Playing regardless and then choosing has no branch, so a loop over games vectorises.
-        upper, lower = packed.load(boards, i)
-        packed.store(boards, i, upper if go else old_upper, lower if go else old_lower)
+        new_upper, new_lower = packed.load(boards, i)
+        upper = new_upper if is_moving else old_upper
+        lower = new_lower if is_moving else old_lower
+        packed.store(boards, i, upper, lower)
     return gain, merges, top
 
 
@@ -139,7 +152,7 @@ def has_won(rules: Struct, boards: Bytes, i: int) -> bool:
 def legal_directions(rules: Struct, table: Table, boards: Bytes, i: int) -> int:
     """A bit for each legal direction. With none, the game is lost."""
     if table is None:
-        bits = general.shifts(rules, boards[i])
+        bits = any_size.shifts(rules, boards[i])
     else:
         upper, lower = packed.load(boards, i)
         bits = packed.shifts(upper, lower, rules.fixed)
@@ -154,5 +167,5 @@ def legal_directions(rules: Struct, table: Table, boards: Bytes, i: int) -> int:
 
 @inline
 def playable(rules: Struct, table: Table, boards: Bytes, i: int) -> int:
-    """Like `legal_directions`, but with none once a target has ended the game."""
+    """Like `legal_directions`, but with no direction once a target has ended the game."""
     return 0 if has_won(rules, boards, i) else legal_directions(rules, table, boards, i)

@@ -1,4 +1,4 @@
-"""The encodings of a 2048 board."""
+"""The observations of a 2048 board: planes, exponents and afterstates."""
 
 import numpy as np
 from gymnasium import spaces
@@ -7,13 +7,13 @@ from grid_envs.compiled.jit import inline, int64, kernel, span, unsigned
 from grid_envs.compiled.memory import clear_bytes, copy_row, if_dtype
 from grid_envs.game2048.kernels import features, moves
 from grid_envs.game2048.kernels.moves import Table
-from grid_envs.game2048.kernels.rules import BLOCKER, DIRECTIONS
+from grid_envs.game2048.kernels.rules import DIRECTIONS
 from grid_envs.support.arrays import Array, Bytes, Struct
 
 NAMES = ("planes", "exponents", "afterstates", "features")
 PLANES, EXPONENTS, AFTERSTATES, FEATURES = range(len(NAMES))
 
-_BOARDS = 1 + DIRECTIONS  # In an `afterstates` observation.
+_BOARDS = 1 + DIRECTIONS  # An `afterstates` observation holds this many boards.
 
 
 def box(observation: int, size: tuple[int, int], lowest: int, top: int) -> spaces.Box:
@@ -21,14 +21,16 @@ def box(observation: int, size: tuple[int, int], lowest: int, top: int) -> space
     if observation == FEATURES:
         return features.box(size[0] * size[1], lowest, top)
     if observation == PLANES:
-        return spaces.Box(0, 1, (top + 1 + (lowest == BLOCKER), *size), np.int8)
-    return spaces.Box(lowest, top, size if observation == EXPONENTS else (_BOARDS, *size), np.int8)
+        plane_count = top - lowest + 1
+        return spaces.Box(0, 1, (plane_count, *size), np.int8)
+    shape = size if observation == EXPONENTS else (_BOARDS, *size)
+    return spaces.Box(lowest, top, shape, np.int8)
 
 
 @kernel
 def observe_all(rules: Struct, table: Table, boards: Bytes, out: Array) -> None:
     """Write each board's observation to its row of `out`, which has the dtype of its `box`."""
-    # One of the two gets None for its array, and compiles to nothing.
+    # The call that doesn't suit the dtype gets None for its array, and compiles to nothing.
     _encode(rules, table, boards, if_dtype(out, np.int8))
     features.describe(rules, table, boards, if_dtype(out, np.float32), 0, len(boards))
 
@@ -47,6 +49,7 @@ def _encode(rules: Struct, table: Table, boards: Bytes, out: Bytes | None) -> No
 
 @inline
 def planes(table: Table, boards: Bytes, out: Bytes, first: int, last: int) -> None:
+    """Write a one-hot plane for each exponent, for the games from `first` up to `last`."""
     cells = moves.cell_count(table, boards)
     clear_bytes(out[first], (last - first) * out.shape[1])
     for i in span(first, last):
@@ -65,6 +68,7 @@ def exponents(table: Table, boards: Bytes, out: Bytes, first: int, last: int) ->
 def afterstates(
     rules: Struct, table: Table, boards: Bytes, out: Bytes, first: int, last: int
 ) -> None:
+    """Write each board, followed by its afterstate in each direction."""
     for i in span(first, last):
         place = int64(i) * _BOARDS
         for direction in range(DIRECTIONS):

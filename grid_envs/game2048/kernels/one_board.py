@@ -1,6 +1,6 @@
-"""The compiled parts of `Game2048`'s methods. As kernels, they can be called from Python too.
+"""The compiled parts of `Game2048`'s methods. They are kernels, so Python can call them too.
 
-Each takes one of that class's boards: the cells' exponents, then the eight bytes of the score.
+Each takes one board of `Game2048`: the cells' exponents, then the eight bytes of the score.
 """
 
 import numpy as np
@@ -16,6 +16,7 @@ SCORE_BYTES = 8
 
 @section
 def _as_batch(board: Bytes) -> Bytes:
+    """The board's cells as a batch of one game, which is what the other kernels take."""
     return board[:-SCORE_BYTES].reshape(1, len(board) - SCORE_BYTES)
 
 
@@ -31,19 +32,24 @@ def slide(rules: Struct, table: Table, board: Bytes, direction: int) -> float:
     old_top = top_exponent(boards[0])
     gain, merges, top = moves.move(rules, table, boards, 0, direction)
     board[-SCORE_BYTES:].view(np.int64)[0] += gain
-    pay = rewards.for_slide(rules, gain, merges) + rewards.for_events(rules, old_top, top, False)
-    return pay + rewards.for_logarithm(rules, gain)
+    reward = rewards.for_slide(rules, gain, merges) + rewards.for_events(rules, old_top, top, False)
+    return reward + rewards.for_logarithm(rules, gain)
 
 
 @kernel
 def place(rules: Struct, table: Table, board: Bytes, outcome: int) -> tuple[bool, float]:
     """Put down a tile, or a new game's blocker. Return whether the game ends, and the reward."""
-    boards, tiles, blockers = _as_batch(board), 0, 0
-    for piece in boards[0]:
-        tiles, blockers = tiles + (piece > 0), blockers + (piece == BLOCKER)
+    boards = _as_batch(board)
+    tiles = 0
+    blockers = 0
+    for piece in boards[0]:  # Adding the conditions keeps the loop free of branches.
+        tiles += piece > 0
+        blockers += piece == BLOCKER
     is_blocker = tiles >= rules.start_tiles and blockers < rules.blockers
     old_top = top_exponent(boards[0])
-    board[outcome >> 1] = BLOCKER if is_blocker else 1 + (outcome & 1)
+    cell = outcome >> 1
+    exponent = 1 + (outcome & 1)  # An even outcome is a 2, and an odd one is a 4.
+    board[cell] = BLOCKER if is_blocker else exponent
     ended = playable(rules, table, board) == 0
     return ended, rewards.for_events(rules, old_top, top_exponent(boards[0]), ended)
 

@@ -1,4 +1,7 @@
-"""What a move pays, and the named shaping potentials."""
+"""The named reward terms and shaping potentials of 2048.
+
+Conditions are multiplied as 0 or 1, so that the step kernel's loop over games has no branch.
+"""
 
 import math
 
@@ -7,7 +10,7 @@ from grid_envs.game2048.kernels import lines
 from grid_envs.game2048.kernels.moves import Table
 from grid_envs.support.arrays import Bytes, Floats, Ints, Struct
 
-# In the order of `rules.reward_weights` and of `rules.shaping_weights`.
+# The terms' names, in the order of `rules.reward_weights` and of `rules.shaping_weights`.
 REWARDS = ("score", "log_score", "survival", "win", "new_max_tile", "loss", "merges")
 SHAPING = ("empty", "monotonic", "corner", "smooth")
 SCORE, LOG_SCORE, SURVIVAL, WIN, NEW_MAX_TILE, LOSS, MERGES = range(len(REWARDS))
@@ -15,29 +18,33 @@ SCORE, LOG_SCORE, SURVIVAL, WIN, NEW_MAX_TILE, LOSS, MERGES = range(len(REWARDS)
 
 @inline
 def for_slide(rules: Struct, gain: int, merges: int) -> float:
-    """What a legal move pays for itself, its score and its merges."""
+    """The reward for making a legal move, for the move's score and for its merges."""
     weights = rules.reward_weights
     return float(weights[SURVIVAL] + weights[SCORE] * gain + weights[MERGES] * merges)
 
 
 @inline
 def for_logarithm(rules: Struct, gain: int) -> float:
-    """`log_score`, which stands apart because it would keep a loop over games from using SIMD."""
+    """The `log_score` reward. It stands apart because a logarithm keeps a loop from using SIMD."""
     return float(rules.reward_weights[LOG_SCORE] * math.log2(1.0 + gain))
 
 
 @inline
 def for_events(rules: Struct, old_top: int, top: int, ended: bool) -> float:
-    """What a win, a new largest tile and a loss pay, from the top exponents before and after."""
-    weights, won = rules.reward_weights, top >= rules.goal
-    reward = weights[WIN] * (won & (old_top < rules.goal)) + weights[NEW_MAX_TILE] * (top > old_top)
-    return float(reward + weights[LOSS] * (ended & (not won)))
+    """The reward for a win, a new largest tile and a loss, from the old and new top exponents."""
+    weights = rules.reward_weights
+    won = top >= rules.goal
+    just_won = won & (old_top < rules.goal)
+    lost = ended & (not won)
+    reward = weights[WIN] * just_won + weights[NEW_MAX_TILE] * (top > old_top)
+    return float(reward + weights[LOSS] * lost)
 
 
 @inline
 def for_giving_up(rules: Struct, top: int) -> float:
-    """The most that a forfeit or a stall may pay: no more than a move that loses, nor than 0."""
-    return float(min(for_events(rules, top, top, True) + min(for_slide(rules, 0, 0), 0.0), 0.0))
+    """The highest reward for a forfeit or a stall: no more than a losing move's, nor than 0."""
+    losing_move = for_events(rules, top, top, True) + min(for_slide(rules, 0, 0), 0.0)
+    return float(min(losing_move, 0.0))
 
 
 @inline
@@ -45,10 +52,17 @@ def shaping_terms(
     rules: Struct, table: Table, boards: Bytes, i: int, top: int
 ) -> tuple[float, float, float, float]:
     """The named potentials of board `i`, whose top exponent is `top`."""
-    survey, share = lines.survey(rules, table, boards, i), 1 / (rules.rows * rules.cols)
-    board, right, last = boards[i], unsigned(rules.cols - 1), unsigned(boards.shape[1] - 1)
-    in_corner = 1.0 * (max(board[0], board[right], board[last - right], board[last]) == top)
-    return share * survey.empty, -share * survey.disorder, in_corner, -share * survey.roughness
+    stats = lines.board_stats(rules, table, boards, i)
+    per_cell = 1 / (rules.rows * rules.cols)
+    board = boards[i]
+    right = unsigned(rules.cols - 1)
+    last = unsigned(boards.shape[1] - 1)
+    largest_corner = max(board[0], board[right], board[last - right], board[last])
+    empty = per_cell * stats.empty
+    monotonic = -per_cell * stats.disorder
+    corner = 1.0 * (largest_corner == top)
+    smooth = -per_cell * stats.roughness
+    return empty, monotonic, corner, smooth
 
 
 @inline

@@ -1,8 +1,8 @@
-"""Making moves on a game's board, and the moves that an opening or a search makes by itself.
+"""Placing stones, and choosing the moves that an opening or a search makes without an agent.
 
-The board is an int8 array of rows with `cells + 2` entries. Row `STONES` is the flat board of
-`rules.py`, and then the mark of the `WINNER`, if there is one. The rows from `COUNTS` on are the
-planes of `threats.py`. They are there only if something reads them.
+A game's board is an int8 array whose rows have `cells + 2` entries. Row `STONES` is the flat board
+of `rules.py`, followed by the mark of the `WINNER`, or `EMPTY` if nobody has won. The rows from
+`COUNTS` on are the planes of `threats.py`, which a board has only if something reads them.
 """
 
 import numpy as np
@@ -16,7 +16,7 @@ from grid_envs.inarow.kernels.rules import BLACK, EMPTY, MAX_CELLS, Lines, Rules
 from grid_envs.support.arrays import Bools, Bytes, Ints
 
 STONES, COUNTS = range(2)
-WINNER = -1
+WINNER = -1  # The index of the last entry of row `STONES`.
 
 
 @inline
@@ -60,18 +60,18 @@ def has_move(lines: Lines, shapes: Ints | None, board: Bytes, seat: int) -> bool
             has_room |= stones[cell] == EMPTY
         return has_room
     for cell in range(len(lines)):
-        if stones[cell] == EMPTY and not renju.forbidden(
-            lines, shapes, stones, board[COUNTS:], cell
-        ):
+        if stones[cell] != EMPTY:
+            continue
+        if not renju.forbidden(lines, shapes, stones, board[COUNTS:], cell):
             return True
     return False
 
 
 @kernel
 def central_move(
-    rules: Rules, lines: Lines, reach: int, stones: Bytes, legal: Bools, seat: int, word: np.uint64
+    rules: Rules, lines: Lines, reach: int, stones: Bytes, legal: Bools, seat: int, bits: np.uint64
 ) -> int:
-    """A random move that doesn't win, within `reach` of the centre if there is one there."""
+    """A random move that doesn't win, within `reach` of the centre or else as near as possible."""
     candidates = stack_array(MAX_CELLS, np.int16)
     for distance in range(reach, max(rules.rows, rules.cols) + 1):
         top = max((rules.rows - 1) // 2 - distance, 0)
@@ -84,7 +84,7 @@ def central_move(
                     candidates[found] = cell
                     found += 1
         if found:
-            return int64(candidates[below(word, found)])
+            return int64(candidates[below(bits, found)])
     return NO_MOVE
 
 
@@ -92,21 +92,26 @@ def central_move(
 def forced_move(
     rules: Rules, lines: Lines, windows: Lines, stones: Bytes, legal: Bools, seat: int
 ) -> int:
-    """A move that wins or, between two players, one that stops the other's win.
+    """A move that wins or, between two players, one that stops the opponent's win.
 
-    Among more, a block may only decide which rival wins, or be better left to another seat.
+    With more players no block is forced: it may only decide which opponent wins, or be better left
+    to another seat.
     """
-    own, other, block = seat + 1, next_seat(rules, seat) + 1, NO_MOVE
+    own = seat + 1
+    other = next_seat(rules, seat) + 1
+    block = NO_MOVE
     for window in range(len(windows)):
         lead = 0  # The mover's stones in the window, less the next seat's.
         for step in range(rules.k):
             piece = stones[windows[window, step]]
             lead += int64(piece == own) - int64(piece == other)
-        if abs(lead) == rules.k - 1:
-            for step in range(rules.k):
-                cell = int64(windows[window, step])
-                if legal[cell] and wins(rules, lines, stones, cell, own if lead > 0 else other):
-                    if lead > 0:
-                        return cell
-                    block = cell
+        if abs(lead) != rules.k - 1:  # Neither seat is one stone short of filling the window.
+            continue
+        leader = own if lead > 0 else other
+        for step in range(rules.k):
+            cell = int64(windows[window, step])
+            if legal[cell] and wins(rules, lines, stones, cell, leader):
+                if leader == own:
+                    return cell
+                block = cell
     return block if rules.players == 2 else NO_MOVE

@@ -1,4 +1,4 @@
-"""The three encodings of an in-a-row position, each from one seat's view."""
+"""The three observations of an in-a-row position, each from the view of the seat `viewer`."""
 
 import numpy as np
 from gymnasium import spaces
@@ -13,7 +13,7 @@ PLANES, BOARD, THREATS = range(3)
 
 
 def box(rules: Rules, encoding: int) -> spaces.Box:
-    size = rules.rows, rules.cols
+    size = (rules.rows, rules.cols)
     if encoding == PLANES:
         return spaces.Box(0, 1, (rules.players + 1, *size), np.int8)
     if encoding == BOARD:
@@ -26,6 +26,7 @@ def box(rules: Rules, encoding: int) -> spaces.Box:
 
 @inline
 def write_planes(rules: Rules, stones: Bytes, viewer: int, out: Bytes) -> None:
+    """Write a 0/1 plane for each seat, in turn order from the viewer, then one for empty cells."""
     cells = rules.rows * rules.cols
     for mark in range(rules.players + 1):
         index = rules.players if mark == EMPTY else seats_after(rules, viewer, mark - 1)
@@ -35,19 +36,24 @@ def write_planes(rules: Rules, stones: Bytes, viewer: int, out: Bytes) -> None:
 
 @inline
 def write_board(rules: Rules, stones: Bytes, viewer: int, out: Bytes) -> None:
-    shift, players = np.int8(viewer), np.int8(rules.players)
+    """Write the board with its marks rotated, so that the viewer's mark is 1."""
+    shift = np.int8(viewer)
+    players = np.int8(rules.players)
     for cell in span(0, out.size):
-        shown = np.int8(stones[cell] - shift)  # The viewer's mark becomes 1.
+        shown = np.int8(stones[cell] - shift)
         shown = np.int8(shown + players) if shown < 1 else shown
         out.flat[cell] = np.int8(EMPTY) if stones[cell] == EMPTY else shown
 
 
 @inline
 def write_threats(rules: Rules, threats: Bytes, viewer: int, out: Bytes) -> None:
-    """Plane 0, then the planes of the seats from the viewer on, then those of the seats before."""
-    cells, source = rules.rows * rules.cols, EMPTY_PLANE
+    """Write the plane of empty windows, then each seat's planes, in turn order from the viewer."""
+    cells = rules.rows * rules.cols
+    last_plane = len(threats) - 1
+    source = EMPTY_PLANE
     for index in range(len(threats)):
         counts = threats[source]
         for cell in span(0, cells):
             out.flat[unsigned(index * cells) + cell] = counts[cell]
-        source = plane(rules, viewer, 1) if index == 0 else source % (len(threats) - 1) + 1
+        # After the last seat's last plane comes plane 1, which is seat 0's first.
+        source = plane(rules, viewer, 1) if index == 0 else source % last_plane + 1

@@ -24,12 +24,17 @@ from grid_envs.support.arrays import Bools, Bytes, Ints
 
 __all__ = ["FOUL_NAMES", "forbidden", "foul", "is_foul", "shape_table", "strike_fouls"]
 
-# What a black stone would make. A five wins, whatever else it makes, and all after it are fouls.
+# What a black stone would make. A five wins, whatever else the stone makes. The values above
+# `FIVE` are the fouls.
 ALLOWED, FIVE, DOUBLE_THREE, DOUBLE_FOUR, OVERLINE = range(5)
 FOUL_NAMES = {DOUBLE_THREE: "a double three", DOUBLE_FOUR: "a double four", OVERLINE: "an overline"}
 
-_TWO_STONES, _THREE_STONES, _FOUR_STONES = 2, 3, 4  # Black's planes of the threat counts.
-_ROOM = MAX_CELLS + 8  # For an entry per cell that is read in whole words.
+# The planes of the threat counts for Black's windows with two, three and four stones.
+_TWO_STONES = 2
+_THREE_STONES = 3
+_FOUR_STONES = 4
+_WORD_BYTES = 8
+_PADDED_CELLS = MAX_CELLS + _WORD_BYTES  # Room to read a byte for each cell in whole words.
 
 
 @kernel
@@ -47,6 +52,7 @@ def foul(lines: Lines, shapes: Ints, board: Bytes, cell: int) -> int:
     if field(made, THREES) < 2:
         return ALLOWED
 
+    # Count the threes that an allowed stone can make into a straight four.
     board[cell] = BLACK
     real_threes = 0
     for axis in range(AXES):
@@ -78,7 +84,7 @@ def forbidden(lines: Lines, shapes: Ints | None, board: Bytes, threats: Bytes, c
 
 @inline
 def _may_be_foul(threats: Bytes, cell: int) -> bool:
-    """Whether Black's open windows through a cell are enough for a foul."""
+    """A quick test that most cells fail: whether Black has enough open windows there for a foul."""
     two_threes: bool = threats[_TWO_STONES, cell] >= 4
     two_fours: bool = threats[_THREE_STONES, cell] >= 2
     overline: bool = threats[_FOUR_STONES, cell] >= 2
@@ -92,11 +98,11 @@ def strike_fouls(
     """Take the forbidden cells out of Black's mask. `shapes` is None under other rules."""
     if shapes is None:
         return
-    in_doubt = stack_array(_ROOM, np.bool_)
+    in_doubt = stack_array(_PADDED_CELLS, np.bool_)
     for cell in span(0, len(legal)):  # This pass vectorises, and leaves few cells.
         in_doubt[cell] = legal[cell] & _may_be_foul(threats, cell)
-    for start in range(0, len(legal), 8):
-        if load_word(in_doubt, start // 8):
-            for cell in range(start, min(start + 8, len(legal))):
+    for start in range(0, len(legal), _WORD_BYTES):
+        if load_word(in_doubt, start // _WORD_BYTES):  # This tests eight cells at once.
+            for cell in range(start, min(start + _WORD_BYTES, len(legal))):
                 if in_doubt[cell]:
                     legal[cell] = not is_foul(lines, shapes, board, cell)

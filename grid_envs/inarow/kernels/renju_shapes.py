@@ -12,11 +12,12 @@ from grid_envs.compiled.jit import inline
 from grid_envs.inarow.kernels.rules import BLACK, EMPTY, Lines
 from grid_envs.support.arrays import Array, Bools, Bytes, Ints
 
-# Where each byte of a shape begins. The last two hold no count, but the place below and above the
-# stone where one more would make a straight four, or 0.
+# The bit at which each byte of a shape begins. The first four bytes are counts. The last two hold
+# the places below and above the stone where another stone would make a straight four, or 0.
 FIVES, OVERLINES, FOURS, THREES, LOW_PLACE, HIGH_PLACE = range(0, 48, 8)
 
-_CENTRE, _PLACES = 5, 11  # The stone's own place on its lines, and their length.
+_PLACES = 11  # The length of a line.
+_CENTRE = 5  # The stone's own place on its lines.
 _BLOCKED = 2  # The digit for White or the edge, beside EMPTY and BLACK.
 _PATTERNS = 3 ** (_PLACES - 1)
 _PLACE_VALUES = np.insert(3 ** np.arange(_PLACES - 1, dtype=np.int64), _CENTRE, 0)
@@ -40,17 +41,21 @@ def field(shape: int, shift: int) -> int:
 @functools.cache
 def shape_table() -> Ints:
     """Every pattern's shape."""
-    every = _EveryPattern()
+    patterns = _EveryPattern()
     centre = np.full(_PATTERNS, _CENTRE, np.int64)
-    low, high = every.row_end(centre, -1), every.row_end(centre, 1)
+    low = patterns.row_end(centre, -1)
+    high = patterns.row_end(centre, 1)
     length = high - low - 1
-    three_by_low = every.is_empty(low) & every.is_straight_four(every.row_end(low, -1), high)
-    three_by_high = every.is_empty(high) & every.is_straight_four(low, every.row_end(high, 1))
+    # The row is a three if a stone at one of its ends makes it a straight four.
+    beyond_low = patterns.row_end(low, -1)
+    beyond_high = patterns.row_end(high, 1)
+    three_by_low = patterns.is_empty(low) & patterns.is_straight_four(beyond_low, high)
+    three_by_high = patterns.is_empty(high) & patterns.is_straight_four(low, beyond_high)
     fields: dict[int, Array] = {
         FIVES: length == 5,
         OVERLINES: length > 5,
         # A straight four has two ways to five, but is only one four.
-        FOURS: every.ways_to_five(low, high) - every.is_straight_four(low, high),
+        FOURS: patterns.ways_to_five(low, high) - patterns.is_straight_four(low, high),
         THREES: three_by_low | three_by_high,
         LOW_PLACE: np.where(three_by_low, low, 0),
         HIGH_PLACE: np.where(three_by_high, high, 0),
@@ -62,7 +67,7 @@ def shape_table() -> Ints:
 
 
 class _EveryPattern:
-    """All the patterns side by side. Arguments and results have an entry for each.
+    """All the patterns side by side. Every argument and result has an entry for each pattern.
 
     A row of black stones is given by `low` and `high`, the places just beyond its two ends.
     """
@@ -79,9 +84,11 @@ class _EveryPattern:
     def row_end(self, places: Ints, step: int) -> Ints:
         """The first place beyond `places`, going by `step`, that isn't Black's."""
         places = places + step
-        while (black := self._holds(BLACK, places)).any():
-            places = np.where(black, places + step, places)
-        return places
+        while True:
+            is_black = self._holds(BLACK, places)
+            if not is_black.any():
+                return places
+            places = np.where(is_black, places + step, places)
 
     def ways_to_five(self, low: Ints, high: Ints) -> Ints:
         """At how many of a row's two ends a stone would make it exactly five."""

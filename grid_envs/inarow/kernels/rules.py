@@ -1,7 +1,8 @@
-"""The rules as kernels read them, and lines and wins.
+"""The rules of k in a row as kernels read them: the lines through each cell, and what wins.
 
-A board is a flat int8 array: 0 is empty and `seat + 1` is a stone, its mark. One extra cell at
-the end holds `WALL`, and every step off the board leads to it, so no walk needs an edge test.
+A board is a flat int8 array. An empty cell holds 0, and a stone holds its *mark*, which is
+`seat + 1`. One extra cell at the end holds `WALL`, and every step off the board leads to that
+cell, so no walk along a line needs to test for the edge.
 """
 
 import functools
@@ -14,7 +15,8 @@ from grid_envs.compiled.jit import inline, int64, unsigned
 from grid_envs.support.arrays import Bytes
 
 RULES = ("freestyle", "exact", "renju")
-MIN_SIDE, MAX_SIDE = 3, 26
+MIN_SIDE = 3
+MAX_SIDE = 26
 MAX_CELLS = MAX_SIDE**2
 
 EMPTY = 0
@@ -35,11 +37,12 @@ class Rules(NamedTuple):
     cols: int
     k: int
     players: int
-    rule: int  # Its place in `RULES`.
+    rule: int  # An index into `RULES`.
 
 
 @functools.lru_cache(maxsize=32)
 def line_table(rows: int, cols: int, k: int) -> Lines:
+    """The `Lines` of a board."""
     row, col = np.divmod(np.arange(rows * cols)[:, None, None], cols)
     steps = np.arange(-k, k + 1)
     row = row + np.array([0, 1, 1, 1])[:, None] * steps
@@ -49,7 +52,7 @@ def line_table(rows: int, cols: int, k: int) -> Lines:
 
 
 def window_table(lines: Lines) -> Lines:
-    """A row for every k cells in a line, with the cell or wall beyond each end."""
+    """A row for each window of k cells in a line, with the cell or wall beyond each of its ends."""
     k = lines.shape[2] // 2
     onward = lines[:, :, k - 1 :]
     windows: Lines = onward[onward[:, :, k] != len(lines)]
@@ -65,7 +68,8 @@ def piece_at(board: Bytes, line: Lines, place: int) -> int:
 @inline
 def run_length(board: Bytes, line: Lines, start: int, step: int, limit: int, mark: int) -> int:
     """How many of `mark`'s stones follow place `start` on a line, up to `limit`."""
-    length, unbroken = 0, True
+    length = 0
+    unbroken = True
     for j in range(1, limit + 1):  # Never leaving early is faster than a mispredicted exit.
         unbroken &= piece_at(board, line, start + j * step) == mark
         length += unbroken
@@ -81,8 +85,9 @@ def needs_exact(rules: Rules, mark: int) -> bool:
 @inline
 def wins_along(rules: Rules, board: Bytes, line: Lines, mark: int) -> bool:
     """Whether a stone at the line's centre makes a winning row along it."""
-    k, exact = rules.k, needs_exact(rules, mark)
-    limit = k - 1 + exact
+    k = rules.k
+    exact = needs_exact(rules, mark)
+    limit = k - 1 + exact  # One step more shows an overline. Adding the flag avoids a branch.
     length = 1 + run_length(board, line, k, -1, limit, mark)
     length += run_length(board, line, k, 1, limit, mark)
     return (length == k) | ((length > k) & (not exact))
@@ -94,7 +99,8 @@ def wins(rules: Rules, lines: Lines, board: Bytes, cell: int, mark: int) -> bool
     won = False
     for axis in range(AXES):
         line = lines[cell, axis]
-        if rules.k == 3 or _may_win_along(rules, board, line, mark):  # With 3 it saves nothing.
+        # For three in a row, the quick test costs as much as the full one.
+        if rules.k == 3 or _may_win_along(rules, board, line, mark):
             won |= wins_along(rules, board, line, mark)
     return won
 
@@ -102,7 +108,8 @@ def wins(rules: Rules, lines: Lines, board: Bytes, cell: int, mark: int) -> bool
 @inline
 def _may_win_along(rules: Rules, board: Bytes, line: Lines, mark: int) -> bool:
     """A quick test that most lines fail: a row of k reaches k // 2 places to one side."""
-    k, half = rules.k, rules.k // 2
+    k = rules.k
+    half = rules.k // 2
     below = (piece_at(board, line, k - 1) == mark) & (piece_at(board, line, k - half) == mark)
     above = (piece_at(board, line, k + 1) == mark) & (piece_at(board, line, k + half) == mark)
     return below | above
@@ -116,13 +123,15 @@ def next_seat(rules: Rules, seat: int) -> int:
 @inline
 def seats_after(rules: Rules, first: int, seat: int) -> int:
     """How many turns after `first` it is `seat`'s turn."""
-    return seat - first + rules.players * (seat < first)
+    return seat - first + rules.players * (seat < first)  # A modulo, without a slow division.
 
 
 def winning_row(rules: Rules, lines: Lines, board: Bytes, cell: int) -> list[int]:
     """The cells of a row that the stone on `cell` won with."""
-    k, mark = rules.k, int(board[cell])
+    k = rules.k
+    mark = int(board[cell])
     line = next(line for line in lines[cell] if wins_along(rules, board, line, mark))
-    before, after = (run_length(board, line, k, step, k, mark) for step in (-1, 1))
+    before = run_length(board, line, k, -1, k, mark)
+    after = run_length(board, line, k, 1, k, mark)
     row: list[int] = line[k - before : k + after + 1].tolist()
     return row

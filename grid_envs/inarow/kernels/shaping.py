@@ -1,4 +1,7 @@
-"""The named shaping potentials. Each is a seat's worth less the mean of the others'."""
+"""The named shaping potentials. Each is a seat's value less the mean of the other seats' values.
+
+Conditions are multiplied as 0 or 1, so that the loops have no branches and vectorise.
+"""
 
 import numpy as np
 
@@ -10,19 +13,20 @@ from grid_envs.support.arrays import Array, Bytes
 
 @inline
 def lead_in_threats(rules: Rules, threats: Bytes, seat: int) -> float:
-    """Seats own their open windows, and each missing stone divides a window's worth by 4."""
-    own = everyones = 0.0
+    """The `threats` potential. An open window has the value 4 ** -(its missing stones)."""
+    own = 0.0
+    all_seats = 0.0
     for owner in range(rules.players):
-        worth = 0.0
-        for stones in range(1, rules.k):
-            worth = (worth + total(threats, plane(rules, owner, stones))) / 4
-        everyones += worth
-        own += worth * (owner == seat)
-    return _lead(rules, own, everyones) / rules.k
+        value = 0.0
+        for stones in range(1, rules.k):  # Horner's rule, from the emptiest windows on.
+            value = (value + total(threats, plane(rules, owner, stones))) / 4
+        all_seats += value
+        own += value * (owner == seat)
+    return _lead(rules, own, all_seats) / rules.k  # A plane counts each window in k cells.
 
 
 def closeness(rows: int, cols: int) -> Array:
-    """Each cell's to the centre: 0 in a corner, and `2 * (rows - 1) * (cols - 1)` at the centre."""
+    """How central each cell is: 0 in a corner, and `2 * (rows - 1) * (cols - 1)` at the centre."""
     down = np.abs(2 * np.arange(rows) - (rows - 1)) * (cols - 1)
     across = np.abs(2 * np.arange(cols) - (cols - 1)) * (rows - 1)
     return np.array(2 * (rows - 1) * (cols - 1) - down[:, None] - across, np.int16).ravel()
@@ -30,15 +34,16 @@ def closeness(rows: int, cols: int) -> Array:
 
 @inline
 def lead_in_the_centre(rules: Rules, closeness: Array, board: Bytes, seat: int) -> float:
-    """Seats own their stones, each worth from 1 at the centre to 0 in a corner."""
-    own = everyones = np.int32(0)  # Narrow sums vectorise best.
+    """The `center` potential. A stone's value goes from 1 at the centre to 0 in a corner."""
+    own = np.int32(0)  # Narrow sums vectorise best.
+    all_seats = np.int32(0)
     mark = np.int8(seat + 1)
     for cell in span(0, len(closeness)):
         own = np.int32(own + closeness[cell] * (board[cell] == mark))
-        everyones = np.int32(everyones + closeness[cell] * (board[cell] != EMPTY))
-    return _lead(rules, int64(own), int64(everyones)) / (2 * (rules.rows - 1) * (rules.cols - 1))
+        all_seats = np.int32(all_seats + closeness[cell] * (board[cell] != EMPTY))
+    return _lead(rules, int64(own), int64(all_seats)) / (2 * (rules.rows - 1) * (rules.cols - 1))
 
 
 @inline
-def _lead(rules: Rules, own: float, everyones: float) -> float:
-    return own - (everyones - own) / (rules.players - 1)
+def _lead(rules: Rules, own: float, all_seats: float) -> float:
+    return own - (all_seats - own) / (rules.players - 1)
