@@ -153,7 +153,7 @@ class MCTS(Agent):
         for j, game in enumerate(games.tolist()):
             kept = self._subtree(engine, game)
             subtrees.pop(game, None)
-            actions[j], kept = search.choose_on(kept, roots[j], seeds[j : j + 1])
+            actions[j], kept = search.choose_reusing(kept, roots[j], seeds[j : j + 1])
             if kept and sum(array.nbytes for array in kept) <= room:
                 subtrees[game] = (int(engine.episodes.numbers[game]), kept)
         return actions

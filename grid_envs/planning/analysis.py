@@ -2,7 +2,6 @@
 
 import itertools
 import math
-from typing import Any
 
 import numpy as np
 from gymnasium.error import ResetNeeded
@@ -13,19 +12,30 @@ from grid_envs.core.batch.engine import Engine
 from grid_envs.core.envs.env import innermost
 from grid_envs.core.players.agent import Agent, CallableAgent, Finding
 from grid_envs.core.players.evaluator import Evaluator, is_pair
+from grid_envs.core.rules.game import Game
 from grid_envs.core.validation.hidden import refuse_if_hidden
 from grid_envs.display.grid import GridScene
 from grid_envs.planning.evaluator_agent import EvaluatorAgent
 from grid_envs.support.arrays import Array
 from grid_envs.support.tables import table_text
 
-_MOVES_SHOWN, _LINE_SHOWN = 9, 6
+_MOVES_SHOWN = 9
+_LINE_SHOWN = 6  # The moves of a line, its first included.
+_LEAST_PRIOR_SHOWN = 0.005  # A lower one would show as 0% on the heat map.
 
 
-class Move(dict[str, Any]):
+class Move(dict[str, object]):
     """One entry of `Analysis.moves`. Its keys are attributes too."""
 
-    def __getattr__(self, name: str) -> Any:
+    action: int
+    name: str
+    prior: float
+    visits: int
+    value: float
+    proven: bool
+    line: list[int]
+
+    def __getattr__(self, name: str) -> object:
         if name not in self:
             raise AttributeError(f"a move has no {name!r}")
         return self[name]
@@ -35,45 +45,45 @@ class Analysis:
     """What `analyse` returns. Printing it gives a heat map of the board beside a table.
 
     :ivar moves: For each legal move, best first: its `action` and `name`; the `prior` that the
-        model gave it; its `visits`; its `value`, which is the mover's return; whether that is
-        `proven`; and the expected `line` of actions, which begins with its own. A prior or value
-        that the agent doesn't have is NaN.
+        model gave it; its `visits`; its `value`, which is the Q-value for the seat to move; whether
+        the value is `proven`; and the expected `line` of actions (the principal variation), which
+        begins with the move itself. A prior or value that the agent doesn't have is NaN.
     :ivar seat: The seat to move.
     """
 
-    def __init__(self, engine: Engine[Any], findings: list[Finding]) -> None:
-        self.seat, self._name = int(engine.turns()[0]), engine.game.action_name
-        legal = np.flatnonzero(engine.masks(engine.every_game)[0] & ~engine.over()).tolist()
-        known = {finding.action: finding for finding in findings}
-        known |= {action: Finding(action) for action in legal if action not in known}
+    def __init__(self, engine: Engine[Game], findings: list[Finding]) -> None:
+        self.seat = int(engine.turns()[0])
+        self._name = engine.game.action_name
+        is_legal = engine.masks(engine.every_game)[0] & ~engine.over()
+        by_action = {finding.action: finding for finding in findings}
+        for action in np.flatnonzero(is_legal).tolist():
+            by_action.setdefault(action, Finding(action))
         self.moves = [
-            Move(each._asdict(), name=self._name(action), line=list(each.line or [action]))
-            for action, each in known.items()
+            Move(finding._asdict(), name=self._name(action), line=list(finding.line or [action]))
+            for action, finding in by_action.items()
         ]
-        self._scene, self._legend = engine.plain_scene(0), ""
+        self._scene = engine.plain_scene(0)
+        self._legend = ""
         if isinstance(self._scene, GridScene) and self._scene.cell_of:
             self._legend = self._add_heat(self._scene)
 
     def table(self, moves: int = _MOVES_SHOWN) -> str:
         """The best moves as text. A proven value has an = before it."""
-        rows = [["move", "prior", "visits", "value", "line"]]
-        for move in self.moves[:moves]:
-            prior = "" if math.isnan(move.prior) else f"{move.prior:.1%}"
-            value = "=" * move.proven + value_text(move.value)
-            line = " ".join(map(self._name, move.line[1:_LINE_SHOWN]))
-            rows.append([move.name, prior, f"{move.visits:,}" if move.visits else "", value, line])
-        columns = [column for column in zip(*rows, strict=True) if any(column[1:])]
-        return table_text([list(row) for row in zip(*columns, strict=True)]) if columns else ""
+        header = ["move", "prior", "visits", "value", "line"]
+        rows = [self._table_row(move) for move in self.moves[:moves]]
+        filled = [column for column in range(len(header)) if any(row[column] for row in rows)]
+        if not filled:
+            return ""
+        return table_text([[row[column] for column in filled] for row in [header, *rows]])
 
     def text(self, color: bool) -> str:
         """The heat map beside the table, with or without ANSI colours."""
         board = [*self._scene.text(color).splitlines(), self._legend]
-        widths = [Text.from_ansi(line).cell_len for line in board]
-        padded = (
-            line + " " * (max(widths) - width) for line, width in zip(board, widths, strict=True)
-        )
-        pairs = itertools.zip_longest(padded, self.table().splitlines())
-        lines = (f"{left or ' ' * max(widths)}   {right or ''}".rstrip() for left, right in pairs)
+        board_width = max(map(_screen_width, board))
+        lines = []
+        for left, right in itertools.zip_longest(board, self.table().splitlines(), fillvalue=""):
+            padding = " " * (board_width - _screen_width(left))
+            lines.append(f"{left}{padding}   {right}".rstrip())
         return "\n".join(lines).rstrip() + "\n"
 
     def picture(self) -> Array:
@@ -85,23 +95,41 @@ class Analysis:
 
     __repr__ = __str__
 
+    def _table_row(self, move: Move) -> list[str]:
+        prior = "" if math.isnan(move.prior) else f"{move.prior:.1%}"
+        visits = f"{move.visits:,}" if move.visits else ""
+        value = ("=" if move.proven else "") + value_text(move.value)
+        line = " ".join(map(self._name, move.line[1:_LINE_SHOWN]))
+        return [move.name, prior, visits, value, line]
+
     def _add_heat(self, scene: GridScene) -> str:
-        """Draw the most telling figure that the agent has, and say which that is."""
-        total = sum(move.visits for move in self.moves)
-        figures = {
-            "% of visits": {m.action: 100 * m.visits / total for m in self.moves if m.visits},
-            "prior, %": {m.action: 100 * m.prior for m in self.moves if m.prior >= 0.005},
-            "value": {m.action: m.value for m in self.moves if not math.isnan(m.value)},
-        }
-        name = next((name for name, amounts in figures.items() if amounts), "value")
-        scene.add_heat(figures[name], ".3g" if name == "value" else ".0f")
-        return f"On the board: {name}" if figures[name] else ""
+        """Show the most telling figure that the agent has on the board, and return its legend."""
+        moves = self.moves
+        total = sum(move.visits for move in moves)
+        visits = {m.action: 100 * m.visits / total for m in moves if m.visits}
+        priors = {m.action: 100 * m.prior for m in moves if m.prior >= _LEAST_PRIOR_SHOWN}
+        values = {m.action: m.value for m in moves if not math.isnan(m.value)}
+        if visits:
+            scene.add_heat(visits, ".0f")
+            return "On the board: % of visits"
+        if priors:
+            scene.add_heat(priors, ".0f")
+            return "On the board: prior, %"
+        scene.add_heat(values, ".3g")
+        return "On the board: value" if values else ""
+
+
+def _screen_width(line: str) -> int:
+    return Text.from_ansi(line).cell_len
 
 
 def value_text(value: float) -> str:
+    """A value as tables show it. NaN is left blank."""
     if math.isnan(value):
         return ""
-    return f"{value:,.0f}" if abs(value) >= 1000 else f"{value + 0.0:+.3f}"
+    if abs(value) >= 1000:
+        return f"{value:,.0f}"
+    return f"{value + 0.0:+.3f}"  # Adding 0.0 turns -0.0 into 0.0.
 
 
 def analyse(
@@ -110,7 +138,8 @@ def analyse(
     """Say what an agent makes of each legal move in an env's position, which stays as it is.
 
     :param env: An env of one game, in any form.
-    :param agent: Anything that `agents.make` takes. One that can't say more ranks its move first.
+    :param agent: Anything that `agents.make` takes. An agent that has no figures for the moves
+        only ranks its own move first.
     :param seed: As for `agents.make`.
     :param trust: Open a model file that needs more than the allow-list. It can run any code.
     """
@@ -129,12 +158,12 @@ def analyse(
             player.close()
 
 
-def analysis_of(engine: Engine[Any], agent: Agent, also: int | None = None) -> Analysis:
+def analysis_of(engine: Engine[Game], agent: Agent, also: int | None = None) -> Analysis:
     """`analyse`, for a game that may be over. `also` is as for `Agent.assess`."""
     refuse_if_hidden(engine.game, "analyse")
     if engine.over()[0]:
         return Analysis(engine, [])
     seeds = agent.sample_seeds(1)
     if isinstance(agent, CallableAgent) and is_pair(agent.call(engine, engine.every_game)):
-        agent = EvaluatorAgent(Evaluator(agent.policy))
+        agent = EvaluatorAgent(Evaluator(agent.policy))  # The function gives logits and values.
     return Analysis(engine, agent.assess(engine, seeds, also))

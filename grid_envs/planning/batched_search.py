@@ -64,7 +64,7 @@ def search(
         curiosity=curiosity,
         caution=caution,
     )
-    with permitting(trust, sim._named):
+    with permitting(trust, sim._given_options):
         evaluator = (
             None if evaluate is None else _fitted(registry.service("evaluator")(evaluate), sim)
         )

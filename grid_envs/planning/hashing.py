@@ -1,4 +1,4 @@
-"""Hashes of positions, for transposition tables."""
+"""Zobrist hashes of positions, for transposition tables."""
 
 import numpy as np
 
@@ -12,25 +12,28 @@ from grid_envs.support.arrays import Bytes, Ints, Words
 
 @kernel
 def fill_keys(boards: Ints, positions: Bytes, cell_orders: Ints, keys: Words) -> None:
-    """Lower each of `keys` to the least hash of a flat board's turned forms.
+    """Set each of `keys` to the least hash of a flat board under the symmetries in `cell_orders`.
 
-    A hash sums a scrambled word for each occupied cell and one for the seat, as Zobrist hashing
-    does. The words are fixed, so a position has the same key in every process.
+    A hash is the sum of 64 random bits for each occupied cell, and 64 more for the seat to move.
+    The bits are fixed, so a position has the same key in every process.
     """
     for i in range(len(boards)):
-        # An afterstate differs from the same board with a seat to move.
-        turn = positions[i, TURN] + MAX_PLAYERS * (positions[i, PHASE] == TO_RESOLVE)
+        turn = np.int64(positions[i, TURN])
+        if positions[i, PHASE] == TO_RESOLVE:
+            turn += MAX_PLAYERS  # An afterstate differs from the same board with a seat to move.
+        keys[i] = ~np.uint64(0)
         for order in cell_orders:
-            key = _word(len(order), turn)
+            key = _zobrist_bits(len(order), turn)  # The seat counts as one more cell.
             for cell in range(len(order)):
-                if boards[i, order[cell]] != 0:
-                    key += _word(cell, boards[i, order[cell]])
+                piece = boards[i, order[cell]]
+                if piece != 0:
+                    key += _zobrist_bits(cell, piece)
             keys[i] = min(keys[i], key)
 
 
 @inline
-def _word(place: int, value: int) -> np.uint64:
-    stream = stack_array(1, np.uint64)
-    stream[0] = place
-    stream[0] = random_bits(stream, 0) + np.uint64(value)
-    return random_bits(stream, 0)
+def _zobrist_bits(cell: int, piece: np.int64) -> np.uint64:
+    rng_state = stack_array(1, np.uint64)
+    rng_state[0] = cell
+    rng_state[0] = random_bits(rng_state, 0) + np.uint64(piece)
+    return random_bits(rng_state, 0)

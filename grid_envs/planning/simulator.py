@@ -1,9 +1,9 @@
-"""The simulator: any game's `Steps`, behind checks of everything that a user passes in."""
+"""The simulator: any game's `Dynamics`, behind checks of everything that a user passes in."""
 
 import functools
 import math
 from collections.abc import Iterable, Mapping
-from typing import Any, Self
+from typing import Any, ClassVar
 
 import numpy as np
 from gymnasium.error import ResetNeeded
@@ -13,21 +13,22 @@ from grid_envs.core.batch.action_checks import checked_actions
 from grid_envs.core.batch.reset_options import as_array
 from grid_envs.core.envs.env import engine_of
 from grid_envs.core.envs.factory import make_engine, make_options
+from grid_envs.core.rules.game import Game
 from grid_envs.core.rules.options import Options
 from grid_envs.core.rules.position import ENDED, PHASE, TURN
-from grid_envs.core.rules.rulebook import Rulebook
 from grid_envs.core.rules.symmetry import Symmetry
 from grid_envs.errors import IllegalMoveError
+from grid_envs.pickling import Stored
 from grid_envs.planning.dynamics import Dynamics
 from grid_envs.planning.hashing import fill_keys
 from grid_envs.planning.states import States, positions_of, require_same_rules, rules_of
 from grid_envs.support import checks
 from grid_envs.support.arrays import Array, Bools, Bytes, Floats, Ints, Words
 
-_ONLY_IN_EPISODES = ("illegal", "illegal_reward", "max_stall")
+_ILLEGAL_ACTION_OPTIONS = ("illegal", "illegal_reward", "max_stall")
 
 
-class Simulator:
+class Simulator(Stored):
     """The rules of a game, as functions of batches of positions.
 
     No call changes its arguments, and the caller plays every seat. The attributes `players`,
@@ -38,42 +39,49 @@ class Simulator:
         position, such as `undo` and `opponent`, are refused.
     """
 
-    _named: Iterable[str] = ()  # The options that excuse a difference from a model's training.
+    NOT_STORED = (
+        "_dynamics",
+        "_rulebook",
+        "_engine",
+        "_rules",
+        "players",
+        "action_count",
+        "observation_space",
+        "symmetries",
+    )
+    STORED: ClassVar = {"given_options": "_given_options"}
 
     def __init__(self, env_id: str, /, **options: object) -> None:
-        game = make_options(env_id, **options)
-        _refuse_episode_options(game, options, make_options(env_id, **game.rules()))
-        self._set_up(game)
-        self._named = list(options)
+        checked = make_options(env_id, **options)
+        _refuse_episode_options(checked, options, make_options(env_id, **checked.rules()))
+        self._set_up(checked)
+        self._given_options = list(options)  # A model may be searched although these differ.
 
-    @classmethod
-    def _of(cls, game: Options[Any]) -> Self:
-        """Make a pickled simulator again. Stored pickles call this by name."""
-        simulator = cls.__new__(cls)
-        simulator._set_up(game)
-        return simulator
-
-    def _set_up(self, game: Options[Any]) -> None:
-        self._dynamics: Dynamics[Any] = game.family.load("dynamics")(game)
-        self._rulebook: Rulebook[Any] = self._dynamics.rulebook
-        self._engine = engine = make_engine(self._dynamics.options)
-        self._rules = rules_of(engine.options)
-        self.players: int = game.players
-        self.action_count: int = engine.action_count
-        self.observation_space = engine.observation_space()
+    def _set_up(self, options: Options[Game]) -> None:
+        self._dynamics: Dynamics[Game] = options.family.load("dynamics")(options)
+        self._rulebook = self._dynamics.rulebook
+        self._engine = make_engine(self._dynamics.options)
+        self._rules = rules_of(self._engine.options)
+        self.players: int = options.players
+        self.action_count: int = self._engine.action_count
+        self.observation_space = self._engine.observation_space()
 
     @functools.cached_property
     def symmetries(self) -> list[Symmetry]:
-        """The identity first. Those of a user's game are tested, and a false one is refused."""
+        """The game's symmetries, the identity first. A user's game that lacks one is refused."""
         return self._engine.symmetries()
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return self._of, (self._dynamics.options,)
+    def to_stored(self) -> dict[str, Any]:
+        return super().to_stored() | {"options": self._dynamics.options}
+
+    def from_stored(self, fields: Mapping[str, Any]) -> None:
+        super().from_stored(fields)
+        self._set_up(fields["options"])
 
     # Making states.
 
     def initial(self, n: int, seed: int | None = None) -> States:
-        """`n` new games: those that a vector env with no opponent deals from the same seed."""
+        """`n` new games: the same that a vector env with no opponent resets to with this seed."""
         engine = make_engine(self._dynamics.options, checks.integer("n", n, 1))
         engine.reset(engine.new_report(), engine.every_game, checked_seeds(seed, n))
         return self.from_env(engine)
@@ -96,7 +104,8 @@ class Simulator:
         :param seats: Who moves, as one seat or `n`. Without it, the boards must tell whose turn
             it is; with it, any stone counts will do.
         """
-        shape, given = self._rulebook.shown(self._rulebook.first[None]).shape[1:], as_array(boards)
+        shape = self._rulebook.shown(self._rulebook.first[None]).shape[1:]
+        given = as_array(boards)
         if given.dtype.kind not in "iu" or shape not in (given.shape, given.shape[1:]):
             raise ValueError(
                 f"boards must be integers of shape (n, {', '.join(map(str, shape))}), "
@@ -107,23 +116,27 @@ class Simulator:
         try:
             return self._states(self._rulebook.from_shown(given, movers))
         except ValueError as error:
-            number = next(j for j, board in enumerate(given) if not self._takes(board, movers))
-            cure = ". With seats=, any will do" if self._takes(given[number], np.zeros(1)) else ""
-            error.args = (f"board {number}: {error}{cure}",)
+            # Say which board is at fault, and whether naming the seat to move would mend it.
+            bad = next(i for i, board in enumerate(given) if not self._is_valid(board, movers))
+            seat_would_help = self._is_valid(given[bad], np.zeros(1))
+            cure = ". With seats=, any will do" if seat_would_help else ""
+            error.args = (f"board {bad}: {error}{cure}",)
             raise
 
     def concatenate(self, list_of_states: Iterable[States]) -> States:
         """One batch that holds the positions of several, in order."""
         parts = [self._positions(states) for states in list_of_states]
-        return self._states(np.concatenate(parts)) if parts else self.initial(1, 0)[:0]
+        if not parts:
+            return self.initial(1, seed=0)[:0]  # An empty batch.
+        return self._states(np.concatenate(parts))
 
     # Moves and chance.
 
     def step(self, states: States, actions: ArrayLike) -> tuple[States, Floats]:
         """Play one action in each state. Return the afterstates and rewards `(n, players)`.
 
-        No chance is drawn. A reward that depends on what chance does next, such as 2048's `loss`,
-        is given as its exact mean over the outcomes. An illegal action or a finished game raises
+        No outcome of chance is sampled. A reward that depends on what chance does next is given as
+        its exact mean over the outcomes. An illegal action or a finished game raises
         `IllegalMoveError`.
         """
         before = self._positions(states)
@@ -131,7 +144,7 @@ class Simulator:
         legal = self._rulebook.fields(before)["legal"][np.arange(len(moves)), moves]
         if not legal.all():
             state = legal.argmin()
-            self._dynamics.require_moves(before[: state + 1])
+            self._dynamics.require_moves(before[: state + 1])  # It may be a finished game.
             raise IllegalMoveError(f"action {moves[state]} is illegal in state {state}")
         after, rewards = self._dynamics.step(before, moves)
         return self._states(after), rewards
@@ -140,22 +153,22 @@ class Simulator:
         """Everything that chance may do next: `(states, parents, probabilities)`.
 
         `states[j]` follows `afterstates[parents[j]]` with a probability above 0, and `parents` is
-        in rising order. A position in which chance is not due is its own only outcome.
+        in rising order. A position in which chance is not next is its own only outcome.
         """
         positions, parents, odds, _ = self._dynamics.outcomes(self._positions(afterstates))
         return self._states(positions), parents, odds
 
     def sample(self, afterstates: States, rng: np.random.Generator) -> States:
-        """One outcome of each afterstate, drawn from a NumPy `Generator`."""
+        """One outcome of each afterstate, sampled with a NumPy `Generator`."""
         if not isinstance(rng, np.random.Generator):
             raise TypeError(f"rng must come from np.random.default_rng, not be {checks.brief(rng)}")
         return self._states(self._dynamics.sample(self._positions(afterstates), rng))
 
     # Reading states.
 
-    def observe(self, states: States) -> Any:
+    def observe(self, states: States) -> Array | dict[str, Array]:
         """The observation of the seat to move: an array `(n, ...)`, or a dict as in the env."""
-        return self._dynamics.observe(self._positions(states))
+        return self._dynamics.observe_as_env(self._positions(states))
 
     def masks(self, states: States) -> Bools:
         """Which actions are legal, `(n, actions)`. As in an env, all are once a game is over."""
@@ -183,12 +196,14 @@ class Simulator:
         cells = math.prod(shown.shape[1:])
         orders = np.arange(cells, dtype=np.int64)[None]
         if checks.flag("symmetric", symmetric):
-            orders = np.array([each.cell_order.ravel() for each in self.symmetries], np.int64)
-        keys = np.full(len(states), ~np.uint64(0))
+            orders = np.array(
+                [symmetry.cell_order.ravel() for symmetry in self.symmetries], np.int64
+            )
+        keys = np.empty(len(states), np.uint64)
         fill_keys(shown.reshape(-1, cells).astype(np.int64), positions, orders, keys)
         return keys
 
-    # Internals, which the search shares.
+    # Internals. `search` uses `_positions` too.
 
     def _states(self, positions: Bytes) -> States:
         return States(self._rules, positions)
@@ -196,9 +211,10 @@ class Simulator:
     def _positions(self, states: States) -> Bytes:
         return self._rulebook.adopt(positions_of(states, self._rules))
 
-    def _takes(self, board: Array, movers: Array | None) -> bool:
+    def _is_valid(self, board: Array, movers: Array | None) -> bool:
+        """Whether one board is a position, with the first of any `movers` to move."""
         try:
-            self._rulebook.from_shown(board[None], movers if movers is None else movers[:1])
+            self._rulebook.from_shown(board[None], None if movers is None else movers[:1])
         except ValueError:
             return False
         return True
@@ -223,16 +239,18 @@ def checked_seeds(seed: int | None, count: int) -> list[int] | None:
 
 
 def _refuse_episode_options(
-    game: Options[Any], given: Mapping[str, object], defaults: Options[Any]
+    options: Options[Game], given: Mapping[str, object], defaults: Options[Game]
 ) -> None:
-    values = game.as_dict()
-    for name, off in game.family.load("dynamics").CANT_CARRY.items():
-        # An ID's own opponent is merely left out, but a rule such as its undo can't be.
-        if (name in given or name in game.rules()) and values[name] != off:
+    """Refuse the options that need more than a position, or that only an env can follow."""
+    values = options.as_dict()
+    for name, off in options.family.load("dynamics").CANT_CARRY.items():
+        # An ID's default opponent is merely left out, but an ID's rule can't be.
+        is_required = name in given or name in options.rules()
+        if is_required and values[name] != off:
             raise ValueError(
                 f"a Simulator can't have {name}={checks.brief(values[name])}: "
                 "a position doesn't carry it"
             )
-    for name in _ONLY_IN_EPISODES:
+    for name in _ILLEGAL_ACTION_OPTIONS:
         if values[name] not in (getattr(defaults, name), "raise"):
             raise ValueError(f"a Simulator has no use for {name}: an illegal action always raises")

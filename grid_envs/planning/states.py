@@ -1,27 +1,30 @@
-"""A batch of positions."""
+"""`States`: the batches of positions that a simulator works on."""
 
 import functools
 from collections.abc import Iterator, Mapping
-from typing import Any
+from typing import ClassVar
 
 import numpy as np
 
+from grid_envs.core.rules.game import Game
 from grid_envs.core.rules.options import Options
-from grid_envs.core.rules.rulebook import Rulebook
-from grid_envs.registry import PRESETS
+from grid_envs.pickling import Stored
 from grid_envs.support.arrays import Array, Ints
 from grid_envs.support.checks import brief
 
-Index = int | np.integer[Any] | slice | list[int] | list[bool] | Array
+Index = int | np.integer | slice | list[int] | list[bool] | Array
 
 
-class States:
-    """A batch of positions, with no random stream in it. A `Simulator` makes and reads them.
+class States(Stored):
+    """A batch of positions, with no RNG state in it. A `Simulator` makes and reads them.
 
     It has a length, and is indexed like the first axis of a NumPy array, except that an integer
     gives a batch of one and that the result is always a copy. `states[index] = others` replaces
     positions. It can be pickled, and serves any simulator with the same rules.
     """
+
+    STORED: ClassVar = {"rules": "_rules", "positions": "_positions"}
+    NOT_STORED = ("_every_row",)
 
     def __init__(self, rules: Mapping[str, object], positions: Array) -> None:
         self._rules = rules
@@ -34,10 +37,12 @@ class States:
         return States(self._rules, self._positions.take(self._rows(index), axis=0))
 
     def __setitem__(self, index: Index, states: "States") -> None:
-        rows, given = self._rows(index), positions_of(states, self._rules)
+        rows = self._rows(index)
+        given = positions_of(states, self._rules)
         if len(given) not in (1, len(rows)):
             raise ValueError(f"can't put {len(given)} states in {len(rows)} places")
-        # Columns that only one side has can be worked out again: see `Rulebook.adopt`.
+        # Simulators with other observations may give a position extra columns. Those can be
+        # dropped, since `Rulebook.adopt` works them out again.
         width = min(given.shape[1], self._positions.shape[1])
         self._positions = np.ascontiguousarray(self._positions[:, :width])
         self._positions[rows] = given[:, :width]
@@ -47,17 +52,6 @@ class States:
 
     def __copy__(self) -> "States":
         return self[:]
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return States, (self._rules, self._positions)
-
-    def __setstate__(self, stored: dict[str, Any]) -> None:
-        """Only the pickles of version 0.2 come this way. Their positions had another form."""
-        rules = dict(stored["_rules"])
-        family = {each.family.name: each.family for each in PRESETS.values()}[rules.pop("family")]
-        rulebook = Rulebook(Options[Any].parse(family, rules))
-        self._rules = rules_of(rulebook.options)
-        self._positions = family.load("migration").positions(rulebook, stored["_positions"])
 
     def __repr__(self) -> str:
         rules = ", ".join(f"{name}={value!r}" for name, value in self._rules.items())
@@ -74,7 +68,7 @@ class States:
         return rows
 
 
-def rules_of(options: Options[Any]) -> dict[str, object]:
+def rules_of(options: Options[Game]) -> dict[str, object]:
     """What two sets of options must share for the positions of one to serve the other."""
     return {"family": options.family.name, **options.rules()}
 
@@ -88,6 +82,7 @@ def positions_of(states: object, rules: Mapping[str, object]) -> Array:
 
 
 def require_same_rules(what: str, given: Mapping[str, object], rules: Mapping[str, object]) -> None:
+    """Raise `ValueError` at the first rule that differs. `what` begins the message."""
     for name, value in rules.items():
         if given.get(name) != value:
             raise ValueError(f"{what} of a game with {name}={given.get(name)!r}, not {value!r}")

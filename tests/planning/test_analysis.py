@@ -10,7 +10,7 @@ from grid_envs.agents import MCTS
 from grid_envs.planning import Simulator, analyse, search
 from tests.driving import command, episode, started
 from tests.games.samples import SAMPLE_IDS
-from tests.planning.tree_search.test_search import arbitrary, exact_worths, late_states
+from tests.planning.oracles import arbitrary, exact_q_values, late_states
 
 LINES = [(0, 1, 2), (3, 4, 5), (6, 7, 8), (0, 3, 6), (1, 4, 7), (2, 5, 8), (0, 4, 8), (2, 4, 6)]
 
@@ -47,7 +47,7 @@ def test_proven_values_are_those_of_plain_negamax_and_lines_bear_them_out(agent,
 def test_2048s_values_are_the_solvers(agent, board):
     env = started("Grid2048-v0", start={"board": board}, size=2)
     sim = Simulator("Grid2048-v0", size=2)
-    exact = exact_worths(sim, sim.from_env(env), 1)[0]
+    exact = exact_q_values(sim, sim.from_env(env), 1)[0]
     best, other = analyse(env, agent, seed=0).moves
     assert best.proven and other.proven and best.value > 3 * other.value
     assert [best.value, other.value] == pytest.approx(exact[[best.action, other.action]], rel=1e-5)
@@ -63,7 +63,7 @@ def test_proofs_hold_with_several_leaves_at_once(env_id, options, moves, leaves)
     states = late_states(sim, 30, moves)[:8]
     found = search(sim, states, arbitrary, 20_000, seed=0, leaves=leaves)
     assert found.proven.any(1).all() and len(found) == 3
-    exact = exact_worths(sim, states, 1)
+    exact = exact_q_values(sim, states, 1)
     assert found.action_values[found.proven] == pytest.approx(exact[found.proven], abs=1e-5)
 
 

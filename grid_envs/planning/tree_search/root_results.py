@@ -1,4 +1,16 @@
-"""Reading a search's answer off its trees."""
+"""Reading the move, the improved policy and the values off each root, once a search has ended.
+
+As in Gumbel MuZero, and with `sigma` as in `selection`:
+
+    policy = softmax(logit + sigma(completed Q))
+    action = the finalist with the highest gumbel + logit + sigma(Q)
+    value  = the sum of policy * completed Q
+
+A move's completed Q-value is its Q-value if the move was tried, and else the root's mean value.
+That mean weighs the tried moves by their visits, where the paper's v_mix weighs them by their
+priors. The paper has no proofs. Here a move that is proven to lose gets no probability, and a
+solved root shares all of it equally among its best moves.
+"""
 
 from typing import NamedTuple
 
@@ -6,30 +18,33 @@ import numpy as np
 
 from grid_envs.compiled.jit import inline, int64, kernel
 from grid_envs.core.rules.game import NO_MOVE
+from grid_envs.core.rules.position import NOBODY
 from grid_envs.planning.dynamics import copy_position
-from grid_envs.planning.tree_search.selection import root_trust
-from grid_envs.planning.tree_search.tree import CHANCE, NONE, SAME_WORTH, Forest, earn, forced_move
+from grid_envs.planning.tree_search.expansion import forced_move, play_choice
+from grid_envs.planning.tree_search.selection import sigma_slope
+from grid_envs.planning.tree_search.tree import CHANCE_SEAT, NO_NODE, Q_TOLERANCE, Forest
 from grid_envs.support.arrays import Bools, Bytes, Floats, Ints
 
-_LONGEST_LINE = 12
+_MAX_LINE_LENGTH = 12
 
 
-class _Answer(NamedTuple):
+class _Unpacked(NamedTuple):
     actions: Ints
     policy: Floats
     values: Floats
 
 
-class SearchResult(_Answer):
-    """What `search` found for each of `n` states. It unpacks to the first three.
+class SearchResult(_Unpacked):
+    """What `search` found for each of `n` states. It unpacks to `actions, policy, values`.
 
     :param actions: The move to play, `(n,)`.
     :param policy: The evaluator's policy as the search improved it, `(n, actions)`. It is the
-        target to train a network on, and holds none of the noise of `explore`.
+        target to train a network on, and holds none of the noise of `explore`. It comes from the
+        completed Q-values, as mctx's `action_weights` do, and not from the visit counts.
     :param values: The return that the seat to move can expect, `(n,)`.
     :ivar visits: The simulations that went into each move, `(n, actions)`.
-    :ivar action_values: Each move's return, `(n, actions)`, or NaN if it wasn't searched.
-    :ivar proven: Which of those are exact, `(n, actions)`.
+    :ivar action_values: Each move's Q-value, `(n, actions)`, or NaN if it wasn't searched.
+    :ivar proven: Which of the Q-values are exact, `(n, actions)`.
     :ivar seat_values: Every seat's return, `(n, players)`, from seat 0 on.
     """
 
@@ -39,99 +54,171 @@ class SearchResult(_Answer):
     seat_values: Floats
 
 
-class Roots(NamedTuple):
-    """How each tree began. All are `(trees, actions)`."""
+class RootPriors(NamedTuple):
+    """What was known of each root's moves before the search. All are `(trees, actions)`."""
 
-    given: Floats  # The evaluator's logits,
-    logits: Floats  # and those as the search took them.
-    noise: Floats
-    choices: Bools  # The moves that are worth trying.
-
-
-def children_of_roots(forest: Forest) -> tuple[Ints, Floats]:
-    """The node of each root's moves or `NONE`, and how far its values outweigh its logits."""
-    trees = len(forest.sizes)
-    children, trusts = np.full((trees, forest.rules["actions"]), NONE, np.int64), np.empty(trees)
-    _read_roots(forest, children, trusts)
-    return children, trusts
+    raw_logits: Floats  # From the evaluator.
+    logits: Floats  # With wide gaps compressed. The search uses these.
+    gumbel: Floats
+    allowed: Bools  # The moves that may be tried: the forced move if there is one, else all legal.
 
 
-def conclude(forest: Forest, began: Roots) -> SearchResult:
+class _RootMoves(NamedTuple):
+    """What the search found out about each root's moves. The shape is `(trees, actions)`."""
+
+    is_tried: Bools
+    is_solved: Bools
+    is_lost: Bools  # Whether another seat is proven to win after the move.
+    visits: Ints
+    completed_q: Floats  # For the seat to move.
+    completed_q_by_seat: Floats  # (trees, actions, players)
+
+
+def search_result(forest: Forest, priors: RootPriors) -> SearchResult:
     """Turn the roots' statistics into moves, policies and values."""
-    children, trusts = children_of_roots(forest)
-    nodes, tried = forest.nodes, children != NONE
-    roots, rows = nodes[:: forest.capacity, None], np.arange(len(children))
-    visits, solved = nodes["visits"][children] * tried, nodes["solved"][children] & tried
-    means = forest.totals[:: forest.capacity] / roots["weight"]
-    by_seat = np.where(tried[:, :, None], forest.worths[children], means[:, None])
-    worths, winners = by_seat[rows, :, roots["seat"][:, 0]], nodes["winner"][children]
-    lost, proven = solved & (winners != NONE) & (winners != roots["seat"]), roots["solved"]
+    children, slopes = root_children(forest)
+    moves = _root_moves(forest, children)
+    root_is_solved = forest.nodes["solved"][:: forest.capacity, None]
 
-    # A proven root has only its best moves to choose from, and another has all but the lost ones.
-    exact = np.where(solved, worths, -np.inf)
-    best = solved & (exact >= exact.max(1, keepdims=True) - SAME_WORTH)
-    hopeful = began.choices & ~lost
-    open_moves = np.where(proven, best, hopeful | began.choices & ~hopeful.any(1, keepdims=True))
-    scores = np.where(open_moves, began.logits + trusts[:, None] * worths, -np.inf)
-    policy = np.where(proven, best, np.exp(scores - scores.max(1, keepdims=True)))
-    policy /= policy.sum(1, keepdims=True)
+    candidates = np.where(
+        root_is_solved, _best_solved_moves(moves), _moves_not_lost(moves, priors.allowed)
+    )
+    sigma = slopes[:, None] * moves.completed_q
+    scores = np.where(candidates, priors.logits + sigma, -np.inf)
 
-    # Only the moves that lasted to the last stage of halving are known well enough to be played.
-    most = np.where(solved | ~open_moves, 0, visits).max(1, keepdims=True)
-    finalists = open_moves & (solved | (2 * visits >= most))
-    actions = np.where(finalists, scores + began.noise, -np.inf).argmax(1).astype(np.int64)
-    found = SearchResult(actions, policy, (policy * worths).sum(1))
-    found.visits, found.proven = visits, solved
-    found.action_values = np.where(tried, worths, np.nan)
-    found.seat_values = np.einsum("na,nas->ns", policy, by_seat)
-    return found
+    # All the candidates of a solved root are equally good, whatever their priors.
+    policy = _softmax(np.where(root_is_solved & candidates, 0.0, scores))
+    noisy_scores = np.where(_finalists(moves, candidates), scores + priors.gumbel, -np.inf)
+    actions = noisy_scores.argmax(axis=1).astype(np.int64)
+    values = (policy * moves.completed_q).sum(axis=1)
+
+    result = SearchResult(actions, policy, values)
+    result.visits = moves.visits
+    result.proven = moves.is_solved
+    result.action_values = np.where(moves.is_tried, moves.completed_q, np.nan)
+    result.seat_values = np.einsum("na,nas->ns", policy, moves.completed_q_by_seat)
+    return result
 
 
-def line_from(forest: Forest, at: int) -> list[int]:
-    """The move to a node, and the best moves after it, until chance is due."""
-    line, position = np.empty(_LONGEST_LINE, np.int64), forest.spare.copy()
-    moves: list[int] = line[: _read_line(forest, at, position, forest.paid.copy(), line)].tolist()
+def root_children(forest: Forest) -> tuple[Ints, Floats]:
+    """The node of each root's moves or `NO_NODE`, and each root's `sigma_slope`."""
+    trees = len(forest.sizes)
+    children = np.full((trees, forest.rules["actions"]), NO_NODE, np.int64)
+    slopes = np.empty(trees)
+    _read_roots(forest, children, slopes)
+    return children, slopes
+
+
+def principal_variation(forest: Forest, index: int) -> list[int]:
+    """The move to a node and the best moves after it, up to the next chance node."""
+    line = np.empty(_MAX_LINE_LENGTH, np.int64)
+    position = np.empty_like(forest.scratch_position)
+    unused_returns = np.zeros_like(forest.scratch_rewards)
+    length = _read_line(forest, index, position, unused_returns, line)
+    moves: list[int] = line[:length].tolist()
     return moves
 
 
+def _root_moves(forest: Forest, children: Ints) -> _RootMoves:
+    nodes = forest.nodes
+    roots = nodes[:: forest.capacity]
+    # An untried move's `NO_NODE` indexes some other node, so `is_tried` masks every look-up.
+    is_tried = children != NO_NODE
+    is_solved = is_tried & nodes["solved"][children]
+    visits = np.where(is_tried, nodes["visits"][children], 0)
+
+    winners = np.where(is_solved, nodes["winner"][children], NOBODY)
+    is_lost = (winners != NOBODY) & (winners != roots["seat"][:, None])
+
+    root_values = forest.value_sums[:: forest.capacity] / roots["weight"][:, None]
+    by_seat = np.where(is_tried[:, :, None], forest.q_values[children], root_values[:, None])
+    for_mover = by_seat[np.arange(len(roots)), :, roots["seat"]]
+    return _RootMoves(is_tried, is_solved, is_lost, visits, for_mover, by_seat)
+
+
+def _best_solved_moves(moves: _RootMoves) -> Bools:
+    """The solved moves that have the highest exact Q-value."""
+    exact_q = np.where(moves.is_solved, moves.completed_q, -np.inf)
+    best_q = exact_q.max(axis=1, keepdims=True)
+    return np.asarray(moves.is_solved & (exact_q >= best_q - Q_TOLERANCE))
+
+
+def _moves_not_lost(moves: _RootMoves, allowed: Bools) -> Bools:
+    """The allowed moves that are not proven to lose. If all are, a move must still be played."""
+    not_lost = allowed & ~moves.is_lost
+    has_hope = not_lost.any(axis=1, keepdims=True)
+    return np.where(has_hope, not_lost, allowed)
+
+
+def _finalists(moves: _RootMoves, candidates: Bools) -> Bools:
+    """The candidates whose Q-values are known well enough for the move to be played.
+
+    A finalist is solved, or has at least half the visits of the most visited unsolved candidate,
+    as the moves of the last phase of sequential halving do.
+    """
+    unsolved = candidates & ~moves.is_solved
+    most_visits = np.where(unsolved, moves.visits, 0).max(axis=1, keepdims=True)
+    is_well_visited = moves.visits >= most_visits / 2
+    return np.asarray(candidates & (moves.is_solved | is_well_visited))
+
+
+def _softmax(logits: Floats) -> Floats:
+    weights = np.exp(logits - logits.max(axis=1, keepdims=True))
+    return np.asarray(weights / weights.sum(axis=1, keepdims=True))
+
+
 @kernel
-def _read_roots(forest: Forest, children: Ints, trusts: Floats) -> None:
+def _read_roots(forest: Forest, children: Ints, slopes: Floats) -> None:
     for tree in range(len(children)):
-        at = tree * forest.capacity
-        most, child_at = 0, forest.nodes[at].child
-        while child_at != NONE:
-            child = forest.nodes[child_at]
-            children[tree, child.action] = child_at
-            most, child_at = max(most, child.visits), child.sibling
-        trusts[tree] = root_trust(forest, at, most)
+        root = tree * forest.capacity
+        max_visits = 0
+        child_index = forest.nodes[root].child
+        while child_index != NO_NODE:
+            child = forest.nodes[child_index]
+            children[tree, child.action] = child_index
+            max_visits = max(max_visits, child.visits)
+            child_index = child.sibling
+        slopes[tree] = sigma_slope(forest, root, max_visits)
 
 
 @kernel
-def _read_line(forest: Forest, at: int, position: Bytes, unused: Floats, line: Ints) -> int:
-    """Forced moves have no nodes, so the line is played again. It ends if they differ now."""
-    copy_position(position, forest.positions[forest.nodes[at].parent])
-    action = int64(forest.nodes[at].action)
-    for length in range(len(line)):
-        line[length] = action
-        earn(forest, position, action, 1.0, unused)
-        action = forced_move(forest, at // forest.capacity, position)
-        if action == NO_MOVE:
-            is_same = True
-            for byte in range(len(position)):
-                is_same &= position[byte] == forest.positions[at, byte]
-            node = forest.nodes[at]
-            if not is_same or node.seat == CHANCE or node.child == NONE:
-                return length + 1
-            at = node.surest if node.solved else _most_visited(forest, at)
-            action = int64(forest.nodes[at].action)
+def _read_line(forest: Forest, index: int, position: Bytes, returns: Floats, line: Ints) -> int:
+    """Fill `line` for `principal_variation`, and return its length.
+
+    Forced moves have no nodes, so the line is played again on `position`. A game may choose among
+    its forced moves at random, and the line ends where that leads away from the tree.
+    """
+    copy_position(position, forest.positions[forest.nodes[index].parent])
+    action = int64(forest.nodes[index].action)
+    for ply in range(len(line)):
+        line[ply] = action
+        play_choice(forest, position, action, 1.0, returns)
+        action = forced_move(forest, index // forest.capacity, position)
+        if action != NO_MOVE:
+            continue
+        node = forest.nodes[index]
+        has_moves = node.seat != CHANCE_SEAT and node.child != NO_NODE
+        if not has_moves or _differ(position, forest.positions[index]):
+            return ply + 1
+        index = node.best_solved if node.solved else _most_visited_child(forest, index)
+        action = int64(forest.nodes[index].action)
     return len(line)
 
 
 @inline
-def _most_visited(forest: Forest, at: int) -> int:
-    best = child_at = forest.nodes[at].child
-    while child_at != NONE:
-        if forest.nodes[child_at].visits >= forest.nodes[best].visits:
-            best = child_at
-        child_at = forest.nodes[child_at].sibling
+def _differ(position: Bytes, other: Bytes) -> bool:
+    differ = False
+    for byte in range(len(position)):
+        differ |= position[byte] != other[byte]
+    return differ
+
+
+@inline
+def _most_visited_child(forest: Forest, index: int) -> int:
+    child_index = forest.nodes[index].child
+    best = child_index
+    while child_index != NO_NODE:
+        if forest.nodes[child_index].visits >= forest.nodes[best].visits:
+            best = child_index
+        child_index = forest.nodes[child_index].sibling
     return int(best)

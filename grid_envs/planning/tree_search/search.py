@@ -1,45 +1,59 @@
-"""Monte Carlo tree search over a simulator's steps, guided by an evaluator or by playouts."""
+"""The search's settings, and its main loop: select leaves, evaluate them, and back them up."""
 
 import dataclasses
-import functools
 import math
 import time
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from grid_envs.core.players.agent import Finding
 from grid_envs.core.players.evaluator import Evaluate, checked
-from grid_envs.core.rules.game import NO_MOVE
+from grid_envs.core.rules.game import NO_MOVE, Game
 from grid_envs.core.rules.position import ENDED, PHASE, TURN
 from grid_envs.core.rules.prng import random_bits_many
 from grid_envs.planning.dynamics import Dynamics
-from grid_envs.planning.tree_search import rollouts, selection, tree
+from grid_envs.planning.tree_search import rollouts
+from grid_envs.planning.tree_search.backup import backup_each
+from grid_envs.planning.tree_search.expansion import add_roots
 from grid_envs.planning.tree_search.root_results import (
-    Roots,
+    RootPriors,
     SearchResult,
-    children_of_roots,
-    conclude,
-    line_from,
+    principal_variation,
+    root_children,
+    search_result,
 )
+from grid_envs.planning.tree_search.selection import Schedule, halving_quotas, select_leaves
 from grid_envs.planning.tree_search.subtrees import Subtree
+from grid_envs.planning.tree_search.tree import (
+    CHANCE_SEAT,
+    FORCE_BY_GAME,
+    FORCE_NOTHING,
+    FORCE_WINS,
+    NO_NODE,
+    NODE,
+    Forest,
+)
 from grid_envs.support import checks, memory_limit
 from grid_envs.support.arrays import Array, Bools, Bytes, Floats, Ints, Words
 
-# How far a search's values outweigh the prior. Self-play needs variety and soft targets.
-_TRUST_TO_PLAY, _TRUST_TO_LEARN = 1.0, 0.2
-_WIDE_GAP = 6.0
-_WALKS_PER_LEAF = 4  # A tree whose walks keep reaching the same leaves gives a smaller batch.
-_BYTES_AT_ONCE = 2**28  # An agent searches more games than fit in this in turn.
+PLAYING_C_SCALE = 1.0
+EXPLORING_C_SCALE = 0.2  # Self-play needs varied moves and soft policy targets.
+
+# Sequential halving considers no more moves than get this many simulations each,
+_SIMULATIONS_PER_CONSIDERED_ACTION = 4
+_MIN_CONSIDERED_ACTIONS = 4  # but a small budget never brings their number below this.
+_DESCENTS_PER_LEAF = 4  # A tree whose descents keep reaching the same leaves gives a smaller batch.
+_BYTES_AT_ONCE = 2**28  # An agent whose trees would take more searches its games in turns.
 
 
 @dataclasses.dataclass(frozen=True)
 class Settings:
-    """How to search. `search` describes the last four.
+    """How to search. `planning.search` describes the settings from `explore` on.
 
-    :param simulations: None allows as many as fit in the memory for one tree.
+    :param simulations: The number for each tree. None allows as many as fit in one tree's memory.
     :param seconds: The time for each tree.
-    :param positions: The most that the playouts of one tree may visit.
+    :param positions: The most positions that the playouts of one tree may visit.
     """
 
     simulations: int | None
@@ -47,9 +61,12 @@ class Settings:
     positions: float = math.inf
     explore: bool = False
     leaves: int = 1
-    width: int = 16
-    curiosity: float = 2.5
-    caution: float = 0.2
+    width: int = 16  # max_num_considered_actions
+    curiosity: float = 2.5  # c_puct
+    caution: float = 0.2  # The reduction of first-play urgency.
+    c_visit: float = 50.0
+    c_scale: float | None = None
+    logit_gap: float = 6.0
 
     def __post_init__(self) -> None:
         checks.flag("explore", self.explore)
@@ -57,236 +74,304 @@ class Settings:
         checks.integer("width", self.width, 0)
         checks.number("curiosity", self.curiosity, 1e-3)
         checks.number("caution", self.caution)
+        checks.number("c_visit", self.c_visit, 0, 1e9)
+        checks.number("c_scale", self.effective_c_scale, 0, 1e9)
+        checks.number("logit_gap", self.logit_gap, 0)
+
+    @property
+    def effective_c_scale(self) -> float:
+        """`c_scale`, or its default, which depends on `explore`."""
+        if self.c_scale is not None:
+            return self.c_scale
+        return EXPLORING_C_SCALE if self.explore else PLAYING_C_SCALE
 
 
-class Grown(NamedTuple):
+class _Finished(NamedTuple):
     """The trees of a search that has ended, and what it found."""
 
-    forest: tree.Forest
-    roots: Roots
+    forest: Forest
+    priors: RootPriors
     result: SearchResult
+
+    def child(self, action: int) -> int:
+        """The node that a move leads to from the first tree's root, or `NO_NODE`."""
+        children, _ = root_children(self.forest)
+        return int(children[0, action])
+
+    def finding(self, action: int) -> Finding:
+        """What the first tree knows about a move."""
+        logits = self.priors.raw_logits[0]
+        weights = np.exp(logits - logits.max())
+        child = self.child(action)
+        return Finding(
+            action,
+            prior=float(weights[action] / weights.sum()),
+            visits=int(self.result.visits[0, action]),
+            value=float(self.result.action_values[0, action]),
+            proven=bool(self.result.proven[0, action]),
+            line=() if child == NO_NODE else principal_variation(self.forest, child),
+        )
 
 
 class Search:
-    """A game, an evaluator and settings. The methods take a random stream for each tree."""
+    """A tree search of one game. Its methods take one RNG state for each root, and advance it.
+
+    :param evaluate: Gives the leaves their logits and values. With None, playouts do.
+    :param discount: The discount for each move, whichever seat makes it.
+    """
 
     def __init__(
         self,
-        dynamics: Dynamics[Any],
+        dynamics: Dynamics[Game],
         evaluate: Evaluate | None,
         discount: float,
         settings: Settings,
     ) -> None:
         if evaluate is None and dynamics.custom_rewards.has_functions:
             raise ValueError("playouts can't call a reward or shaping function: give a model")
-        self.dynamics, self.settings, rulebook, options = (
-            dynamics,
-            settings,
-            dynamics.rulebook,
-            dynamics.options,
-        )
-        self._evaluate, self._discount = evaluate, checks.number("discount", discount, 0, 1)
-        self._forced = 0
-        if dynamics.is_decisive and dynamics.has_forced_move:
-            self._forced = rulebook.method("forced_move")
-        elif dynamics.is_decisive and evaluate is not None:
-            # A policy that never plays some kind of win would hide it from the search for good.
-            self._forced = tree.ANY_WIN
-        self._choices = max(rulebook.actions, rulebook.outcomes)
-        self._node_bytes = (
-            tree.NODE.itemsize + rulebook.width + 4 * self._choices + 24 * options.players
-        )
-        new_nodes = 2 if rulebook.outcomes else 1  # A simulation may add an afterstate as well.
-        fitting = max(
-            1, int(min(_BYTES_AT_ONCE / new_nodes / self._node_bytes, settings.positions))
-        )
-        self.simulations = int(settings.simulations or fitting)
-        if settings.seconds < math.inf:
-            self.simulations = min(self.simulations, fitting)
-        self._capacity = (self.simulations + 1) * new_nodes
+        self.dynamics = dynamics
+        self.settings = settings
+        self._evaluate = evaluate
+        self._discount = checks.number("discount", discount, 0, 1)
+        self._forcing = _forcing(dynamics, has_evaluator=evaluate is not None)
+        self._is_timed = settings.seconds < math.inf
+
+        rulebook = dynamics.rulebook
+        self._max_choices = max(rulebook.actions, rulebook.outcomes)
+        prior_bytes = 4 * self._max_choices
+        value_bytes = 3 * 8 * dynamics.options.players  # Rewards, value sums and Q-values.
+        self._node_bytes = NODE.itemsize + rulebook.width + prior_bytes + value_bytes
+        nodes_per_simulation = 2 if rulebook.outcomes else 1  # A leaf, and maybe a chance node.
+        self.simulations = self._simulation_budget(nodes_per_simulation * self._node_bytes)
+        self._capacity = (self.simulations + 1) * nodes_per_simulation
+
+    def run(self, roots: Bytes, rng_states: Words, only: Ints | None = None) -> SearchResult:
+        """Search every position at once. `only` gives the one move to try in each."""
+        return self._search(roots, rng_states, only).result
 
     def choose(self, roots: Bytes, rng_states: Words) -> Ints:
         """The best moves, for any number of positions."""
-        at_once = max(1, _BYTES_AT_ONCE // (self._capacity * self._node_bytes))
-        at_once = at_once if self.settings.seconds == math.inf else 1
+        trees_that_fit = max(1, _BYTES_AT_ONCE // (self._capacity * self._node_bytes))
+        at_once = 1 if self._is_timed else trees_that_fit
         parts = (slice(first, first + at_once) for first in range(0, len(roots), at_once))
         return np.concatenate([self.run(roots[part], rng_states[part]).actions for part in parts])
 
-    def choose_on(
-        self, kept: Subtree | None, root: Bytes, stream: Words
+    def choose_reusing(
+        self, previous: Subtree | None, root: Bytes, rng_state: Words
     ) -> tuple[int, Subtree | None]:
-        """The best move in one position, and the tree below it for the next call to go on from."""
-        kept = kept and kept.leading_from(root)
-        forest, _, found = self._grow(root[None], stream, kept=kept)
-        at = children_of_roots(forest)[0][0, found.actions[0]]
-        return int(found.actions[0]), None if at == tree.NONE else Subtree.of(forest).below(at)
+        """The best move in one position, and the subtree below that move, for the next call."""
+        reused = None if previous is None else previous.from_position(root)
+        finished = self._search(root[None], rng_state, reused=reused)
+        action = int(finished.result.actions[0])
+        child = finished.child(action)
+        if child == NO_NODE:
+            return action, None
+        return action, Subtree.of(finished.forest).below(child)
 
-    def run(self, roots: Bytes, rng_states: Words, only: Ints | None = None) -> SearchResult:
-        """Search every position at once. `only` gives the one move to look into in each."""
-        return self._grow(roots, rng_states, only).result
-
-    def assess(self, root: Bytes, stream: Words, also: int | None) -> list[Finding]:
-        """`Agent.assess`. A move that was passed over gets a search of its own if it is `also`."""
-        grown = self._grow(root[None], stream)
+    def assess(self, root: Bytes, rng_state: Words, also: int | None) -> list[Finding]:
+        """As `Agent.assess`. If the search never tries the move `also`, it gets its own search."""
+        finished = self._search(root[None], rng_state)
         legal = np.flatnonzero(self.dynamics.masks(root[None])).tolist()
-        findings = {action: _finding(grown, action) for action in legal}
-        if also is not None and not findings[also].visits:
-            findings[also] = _finding(self._grow(root[None], stream, np.array([also])), also)
-        chosen = findings.pop(int(grown.result.actions[0]))
-        others = sorted(
-            findings.values(), key=lambda f: (-f.value if f.visits else math.inf, -f.prior)
-        )
-        return [chosen, *others]
+        findings = {action: finished.finding(action) for action in legal}
+        if also is not None and findings[also].visits == 0:
+            findings[also] = self._search(root[None], rng_state, np.array([also])).finding(also)
+        chosen = findings.pop(int(finished.result.actions[0]))
+        return [chosen, *sorted(findings.values(), key=_value_then_prior, reverse=True)]
 
-    def _grow(
-        self, roots: Bytes, rng_states: Words, only: Ints | None = None, kept: Subtree | None = None
-    ) -> Grown:
+    def _simulation_budget(self, bytes_per_simulation: int) -> int:
+        """The number that was asked for. Under a clock, no more than fit in one tree's memory."""
+        asked = self.settings.simulations
+        most = max(1, int(min(_BYTES_AT_ONCE / bytes_per_simulation, self.settings.positions)))
+        if asked is None:
+            return most
+        return min(int(asked), most) if self._is_timed else int(asked)
+
+    def _search(
+        self,
+        roots: Bytes,
+        rng_states: Words,
+        only: Ints | None = None,
+        reused: Subtree | None = None,
+    ) -> _Finished:
         deadline = time.perf_counter() + self.settings.seconds
         self.dynamics.require_moves(roots)
-        forest = self._new_forest(rng_states, len(kept.nodes) if kept else 0)
+        forest = self._new_forest(rng_states, 0 if reused is None else len(reused.nodes))
         with self.dynamics.rulebook.naming_faults():
-            began = self._replant(forest, kept) if kept else self._plant(forest, roots, only)
-            if began.choices.sum() == 1 and only is None and deadline < math.inf:
-                deadline = 0  # The clock is better spent on a move with a choice.
+            if reused is None:
+                priors = self._start_from_roots(forest, roots, only)
+            else:
+                priors = self._start_from_subtree(forest, reused)
+            if self._is_timed and only is None and priors.allowed.sum() == 1:
+                deadline = -math.inf  # The time is better spent on a move with a choice.
             if self._evaluate is None:
-                for each in range(len(roots)):
-                    rollouts.simulate(
-                        forest, each, self.simulations, self.settings.positions, deadline
-                    )
+                positions = self.settings.positions
+                for tree in range(len(roots)):
+                    rollouts.simulate(forest, tree, self.simulations, positions, deadline)
             elif len(roots):
-                self._simulate(forest, began.choices.sum(1), deadline)
-        return Grown(forest, began, conclude(forest, began))
+                self._simulate(forest, priors.allowed, deadline)
+        return _Finished(forest, priors, search_result(forest, priors))
 
-    def _new_forest(self, rng_states: Words, kept_nodes: int) -> tree.Forest:
-        rulebook, players, count = (
-            self.dynamics.rulebook,
-            self.dynamics.options.players,
-            len(rng_states),
-        )
-        capacity = self._capacity + kept_nodes
-        nodes = count * capacity
-        what = f"the trees of {count:,} states with {self.simulations:,} simulations"
+    def _new_forest(self, rng_states: Words, reused_nodes: int) -> Forest:
+        dynamics = self.dynamics
+        settings = self.settings
+        rulebook = dynamics.rulebook
+        players = dynamics.options.players
+        trees = len(rng_states)
+        capacity = self._capacity + reused_nodes
+        nodes = trees * capacity
+        what = f"the trees of {trees:,} states with {self.simulations:,} simulations"
         memory_limit.require(nodes * self._node_bytes, what, "simulations, or search fewer states")
-        return tree.Forest(
-            rulebook.rules,
-            capacity,
-            self.dynamics.options.discount,
-            self._discount,
-            _TRUST_TO_LEARN if self.settings.explore else _TRUST_TO_PLAY,
-            float(self.settings.curiosity),
-            float(self.settings.caution),
-            self.dynamics.is_decisive,
-            self._forced,
-            self.dynamics.guide,
-            sizes=np.zeros(count, np.int64),
+        return Forest(
+            rules=rulebook.rules,
+            capacity=capacity,
+            shaping_gamma=dynamics.options.discount,
+            discount=self._discount,
+            c_puct=float(settings.curiosity),
+            fpu_reduction=float(settings.caution),
+            c_visit=float(settings.c_visit),
+            c_scale=float(settings.effective_c_scale),
+            sequential_halving=bool(self._evaluate is not None and settings.width > 0),
+            is_decisive=dynamics.is_decisive,
+            forcing=self._forcing,
+            forced_move=rulebook.method("forced_move") if self._forcing == FORCE_BY_GAME else 0,
+            guide=dynamics.guide,
+            sizes=np.zeros(trees, np.int64),
             rng_states=rng_states,
-            nodes=np.empty(nodes, tree.NODE),
+            nodes=np.empty(nodes, NODE),
             positions=np.empty((nodes, rulebook.width), np.int8),
-            priors=np.empty((nodes, self._choices), np.float32),
+            priors=np.empty((nodes, self._max_choices), np.float32),
             rewards=np.empty((nodes, players)),
-            totals=np.empty((nodes, players)),
-            worths=np.empty((nodes, players)),
-            spare=np.empty(rulebook.width, np.int8),
-            paid=np.empty(players),
-            odds=np.empty(self._choices),
-            ties=np.empty(self._choices, np.int8),
+            value_sums=np.empty((nodes, players)),
+            q_values=np.empty((nodes, players)),
+            scratch_position=np.empty(rulebook.width, np.int8),
+            scratch_rewards=np.empty(players),
+            scratch_odds=np.empty(self._max_choices),
+            scratch_mask=np.empty(self._max_choices, np.int8),
         )
 
-    def _plant(self, forest: tree.Forest, roots: Bytes, only: Ints | None) -> Roots:
-        forced, actions = np.empty(len(roots), np.int64), self.dynamics.rulebook.actions
-        tree.plant(forest, roots, forced)
-        nodes = np.arange(len(roots), dtype=np.int64) * forest.capacity
-        self._judge(forest, nodes)
-        legal, given = self.dynamics.masks(roots), forest.priors[nodes, :actions]
-        forced = forced if only is None else only
-        choices = legal & ((forced == NO_MOVE)[:, None] | (forced[:, None] == np.arange(actions)))
-        logits, noise = _open_minded(given, choices), np.zeros(given.shape)
+    def _start_from_roots(self, forest: Forest, roots: Bytes, only: Ints | None) -> RootPriors:
+        """Give each tree of an empty forest an evaluated root."""
+        actions = self.dynamics.rulebook.actions
+        forced_moves = np.empty(len(roots), np.int64)
+        add_roots(forest, roots, forced_moves)
+        indices = np.arange(len(roots), dtype=np.int64) * forest.capacity
+        self._evaluate_leaves(forest, indices)
+
+        legal = self.dynamics.masks(roots)
+        raw_logits = np.where(legal, forest.priors[indices, :actions], -np.inf)
+        allowed = _restricted(legal, forced_moves if only is None else only)
+        logits = _compress_gaps(raw_logits, allowed, self.settings.logit_gap)
+        gumbel = np.zeros(logits.shape)
         if self.settings.explore:
-            noise = _gumbel_noise(forest.rng_states, actions)
-        forest.priors[nodes, :actions] = logits + noise
-        tree.take_in_each(forest, nodes)
-        return Roots(np.where(legal, given, -np.inf), logits, noise, choices)
+            gumbel = _gumbel_noise(forest.rng_states, actions)
+        # Children are made likeliest first, so with noise this is the Gumbel-top-k trick.
+        forest.priors[indices, :actions] = logits + gumbel
+        backup_each(forest, indices)
+        return RootPriors(raw_logits, logits, gumbel, allowed)
 
-    def _replant(self, forest: tree.Forest, kept: Subtree) -> Roots:
-        kept.plant(forest)
-        children = children_of_roots(forest)[0]
-        untried = forest.priors[:1, : children.shape[1]]
-        priors = np.where(children == tree.NONE, untried, forest.nodes["prior"][children])
-        logits = _open_minded(np.log(priors.clip(1e-30)), priors > 0)
-        return Roots(logits, logits, np.zeros(logits.shape), priors > 0)
+    def _start_from_subtree(self, forest: Forest, subtree: Subtree) -> RootPriors:
+        """Put an earlier search's subtree in an empty forest."""
+        subtree.copy_into(forest)
+        children, _ = root_children(forest)
+        untried_priors = forest.priors[:1, : children.shape[1]]
+        priors = np.where(children == NO_NODE, untried_priors, forest.nodes["prior"][children])
+        allowed = priors > 0
+        logits = _compress_gaps(np.log(priors.clip(min=1e-30)), allowed, self.settings.logit_gap)
+        return RootPriors(logits, logits, np.zeros(logits.shape), allowed)
 
-    def _simulate(self, forest: tree.Forest, moves: Ints, deadline: float) -> None:
-        """Grow all the trees in step, by one batch of evaluated leaves at a time."""
-        # Halving begins with 4 moves or more, but with no more than can be looked into.
-        widest = min(max(self.simulations // 4, 4), self.settings.width)
-        quotas, plans = np.zeros((1, 1), np.int64), 0 * moves
-        if widest:
-            widths, plans = np.unique(moves.clip(1, widest), return_inverse=True)
-            quotas = np.stack([_quotas(width, self.simulations) for width in widths.tolist()])
-        spent, ends = 0 * moves, np.empty(_WALKS_PER_LEAF * self.settings.leaves, np.int64)
-        found = np.empty(len(moves) * self.settings.leaves, np.int64)
-        while count := selection.select(
-            forest, quotas, plans, spent, self.simulations, ends, found
-        ):
+    def _simulate(self, forest: Forest, allowed: Bools, deadline: float) -> None:
+        """Search all the trees together, with one evaluator call for each batch of leaves."""
+        schedule = self._schedule(forest, allowed.sum(axis=1))
+        path_ends = np.empty(_DESCENTS_PER_LEAF * self.settings.leaves, np.int64)
+        batch = np.empty(len(allowed) * self.settings.leaves, np.int64)
+        while count := select_leaves(forest, schedule, path_ends, batch):
+            leaves = batch[:count]
             if self.dynamics.custom_rewards.has_functions:
-                self._add_custom_rewards(forest, found[:count])
-            self._judge(forest, found[:count])
-            tree.take_in_each(forest, found[:count])
+                self._add_custom_rewards(forest, leaves)
+            self._evaluate_leaves(forest, leaves)
+            backup_each(forest, leaves)
             if time.perf_counter() > deadline:
                 break
 
-    def _add_custom_rewards(self, forest: tree.Forest, leaves: Ints) -> None:
-        nodes, positions = forest.nodes, forest.positions
-        parents = nodes["parent"][leaves]
-        moved = nodes[np.where(nodes["seat"][parents] == tree.CHANCE, parents, leaves)]
-        before, actions = positions[moved["parent"]], moved["action"].astype(np.int64)
-        forest.rewards[leaves] += self.dynamics.custom_reward(before, actions, positions[leaves])
+    def _schedule(self, forest: Forest, move_counts: Ints) -> Schedule:
+        """Plan the simulations of roots that have so many allowed moves."""
+        done = np.zeros(len(move_counts), np.int64)
+        if not forest.sequential_halving:
+            return Schedule(self.simulations, done, np.zeros((1, 1), np.int64), np.zeros_like(done))
+        affordable = self.simulations // _SIMULATIONS_PER_CONSIDERED_ACTION
+        max_considered = min(max(affordable, _MIN_CONSIDERED_ACTIONS), self.settings.width)
+        considered, rows = np.unique(move_counts.clip(1, max_considered), return_inverse=True)
+        quotas = [halving_quotas(moves, self.simulations) for moves in considered.tolist()]
+        return Schedule(self.simulations, done, np.stack(quotas), rows)
 
-    def _judge(self, forest: tree.Forest, leaves: Ints) -> None:
-        """Note the logits and values of those leaves whose games go on."""
-        going = leaves[forest.positions[leaves, PHASE] != ENDED]
+    def _add_custom_rewards(self, forest: Forest, leaves: Ints) -> None:
+        """Add the rewards of users' functions, which see a whole step: a move and its outcome."""
+        parents = forest.nodes["parent"][leaves]
+        follows_chance = forest.nodes["seat"][parents] == CHANCE_SEAT
+        after_move = forest.nodes[np.where(follows_chance, parents, leaves)]
+        forest.rewards[leaves] += self.dynamics.custom_reward(
+            forest.positions[after_move["parent"]],
+            after_move["action"].astype(np.int64),
+            forest.positions[leaves],
+        )
+
+    def _evaluate_leaves(self, forest: Forest, leaves: Ints) -> None:
+        """Store logits in `priors` and values in `value_sums`, for the leaves that aren't ends."""
+        unfinished = leaves[forest.positions[leaves, PHASE] != ENDED]
         if self._evaluate is None:
-            for at in going:
-                rollouts.play_out(forest, at)
-        elif len(going):
-            positions, players = forest.positions.take(going, 0), len(forest.paid)
+            for leaf in unfinished:
+                rollouts.play_out(forest, leaf)
+        elif len(unfinished):
+            players = self.dynamics.options.players
+            positions = forest.positions.take(unfinished, axis=0)
             masks = self.dynamics.rulebook.fields(positions)["legal"].copy()
-            answer = self._evaluate(self.dynamics.observe(positions), masks)
+            answer = self._evaluate(self.dynamics.observe_as_env(positions), masks)
             logits, values = checked(answer, masks.shape, players)
+            forest.priors[unfinished, : masks.shape[1]] = logits
+            # The evaluator lists the values from the seat to move on, and the tree from seat 0 on.
             seats = (positions[:, TURN, None] + np.arange(players)) % players
-            forest.priors[going, : masks.shape[1]] = logits
-            forest.totals[going[:, None], seats] = values
+            forest.value_sums[unfinished[:, None], seats] = values
 
 
-def _finding(grown: Grown, action: int) -> Finding:
-    forest, roots, found = grown
-    odds, at = np.exp(roots.given[0] - roots.given.max()), children_of_roots(forest)[0][0, action]
-    return Finding(
-        action,
-        prior=float(odds[action] / odds.sum()),
-        visits=int(found.visits[0, action]),
-        value=float(found.action_values[0, action]),
-        proven=bool(found.proven[0, action]),
-        line=() if at == tree.NONE else line_from(forest, at),
-    )
+def _forcing(dynamics: Dynamics[Game], has_evaluator: bool) -> int:
+    """The value of `Forest.forcing`. With other rewards than the outcome, no move is forced."""
+    if not dynamics.is_decisive:
+        return FORCE_NOTHING
+    if dynamics.has_forced_move:
+        return FORCE_BY_GAME
+    # A policy that never plays some kind of win would hide it from the search for good.
+    return FORCE_WINS if has_evaluator else FORCE_NOTHING
+
+
+def _restricted(legal: Bools, required_moves: Ints) -> Bools:
+    """Each row of `legal`, cut down to its required move unless that is `NO_MOVE`."""
+    is_free = required_moves[:, None] == NO_MOVE
+    is_required = required_moves[:, None] == np.arange(legal.shape[1])
+    return np.asarray(legal & (is_free | is_required))
+
+
+def _compress_gaps(logits: Array, allowed: Bools, logit_gap: float) -> Floats:
+    """Each root's logits relative to its highest, with wide gaps made small enough to overcome.
+
+    A trained policy may rule a move out by a hundred logits, which no Q-value would make up for.
+    So the part of a gap beyond `logit_gap` shrinks to log(1 + that part), which keeps the order.
+    """
+    masked = np.where(allowed, logits, -np.inf)
+    with np.errstate(invalid="ignore"):  # The backup refuses the NaN that bad logits lead to.
+        gaps = masked.max(axis=1, keepdims=True) - masked
+        finite_gaps = np.minimum(gaps, 1e9, dtype=np.float64)
+    within = np.minimum(finite_gaps, logit_gap)
+    beyond = np.maximum(finite_gaps - logit_gap, 0)
+    return np.asarray(-within - np.log1p(beyond))
 
 
 def _gumbel_noise(rng_states: Words, actions: int) -> Floats:
-    """A row for each tree. Adding it to logits and taking the highest ones samples moves."""
-    words = random_bits_many(rng_states, actions)
-    return -np.log(-np.log(((words >> np.uint64(12)) + 0.5) / 2**52))
+    """Gumbel(0, 1) noise, `(trees, actions)`. The highest noisy logits are a sample of moves."""
+    bits = random_bits_many(rng_states, actions)
+    uniform = ((bits >> np.uint64(12)) + 0.5) / 2**52  # Never 0 or 1.
+    return np.asarray(-np.log(-np.log(uniform)))
 
 
-def _open_minded(logits: Array, choices: Bools) -> Floats:
-    """A root's logits, with each move's gap to the best one kept small enough to be overcome.
-
-    A trained policy may rule a move out by a hundred logits, which no finding would make up for.
-    Wide gaps are squeezed, and keep their order.
-    """
-    allowed = np.where(choices, logits, -np.inf)
-    with np.errstate(invalid="ignore"):  # The tree refuses the NaN that bad logits lead to.
-        gaps = np.minimum(allowed.max(1, keepdims=True) - allowed, 1e9, dtype=np.float64)
-    return np.asarray(-np.minimum(gaps, _WIDE_GAP) - np.log1p(np.maximum(gaps - _WIDE_GAP, 0)))
-
-
-_quotas = functools.lru_cache(maxsize=64)(selection.halving_quotas)
+def _value_then_prior(finding: Finding) -> tuple[float, float]:
+    value = finding.value if finding.visits > 0 else -math.inf
+    return value, finding.prior

@@ -1,4 +1,3 @@
-import functools
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,52 +8,8 @@ import pytest
 import grid_envs
 from grid_envs import NO_MOVE, OVER, Game, IllegalMoveError
 from grid_envs.planning import Simulator, search
-from tests.driving import assert_same, legal_actions
-
-
-def know_nothing(observations, masks):
-    assert len(masks) and masks.any(1).all()
-    return np.zeros(masks.shape), np.zeros(len(masks))
-
-
-def arbitrary(observations, masks):
-    """Varied answers that depend on the position alone."""
-    flat = observations.reshape(len(masks), -1)
-    codes = (flat * np.arange(1, flat.shape[1] + 1) ** 2).sum(1)
-    return np.sin(codes[:, None] * np.arange(1, masks.shape[1] + 1)), np.cos(codes) / 2
-
-
-def late_states(sim, count, moves):
-    rng, states = np.random.default_rng(0), sim.initial(count, seed=0)
-    for _ in range(moves):
-        states = sim.sample(sim.step(states, legal_actions(sim.masks(states), rng))[0], rng)
-        states = states[~sim.terminated(states)]
-    return states
-
-
-def exact_worths(sim, states, discount):
-    """Each move's worth to its mover, by plain expectimax. Equal moves are equally likely."""
-
-    def worths(state):
-        actions = np.flatnonzero(sim.masks(state))
-        after, rewards = sim.step(state[[0] * len(actions)], actions)
-        outcomes, parents, odds = sim.outcomes(after)
-        for board, parent, chance in zip(sim.boards(outcomes), parents, odds, strict=True):
-            rewards[parent] += discount * chance * value(tuple(map(tuple, board.tolist())))
-        return actions, rewards, rewards[:, sim.seats(state)[0]]
-
-    @functools.cache
-    def value(board):
-        state = sim.from_boards(board)
-        if sim.terminated(state):
-            return np.zeros(sim.players)
-        _, rewards, own = worths(state)
-        return rewards[own >= own.max() - 1e-9].mean(0)
-
-    found = np.full(sim.masks(states).shape, -np.inf)
-    for row, state in zip(found, states, strict=True):
-        actions, _, row[actions] = worths(state)
-    return found
+from tests.driving import assert_same
+from tests.planning.oracles import arbitrary, exact_q_values, know_nothing, late_states
 
 
 @pytest.mark.parametrize(
@@ -73,13 +28,13 @@ def test_a_long_search_is_exact_whatever_the_evaluator_says(
 ):
     sim = Simulator(env_id, **options)
     states = late_states(sim, 40, moves)[:12]
-    worths = exact_worths(sim, states, discount)
+    q_values = exact_q_values(sim, states, discount)
     found = search(sim, states, evaluate, 20_000, seed=0, discount=discount)
-    best = worths.max(1)
+    best = q_values.max(1)
     assert len(set(best.round(6))) > 1
-    assert worths[np.arange(len(states)), found.actions] == pytest.approx(best)
+    assert q_values[np.arange(len(states)), found.actions] == pytest.approx(best)
     assert found.values == pytest.approx(best, abs=1e-5)
-    assert (worths >= best[:, None] - 1e-6)[found.policy > 0].all()
+    assert (q_values >= best[:, None] - 1e-6)[found.policy > 0].all()
 
 
 def board_with(black, white, size=15):
