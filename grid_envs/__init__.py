@@ -56,6 +56,7 @@ registry.COMMON_AGENTS.update(
     random="grid_envs.core.players.agent:RandomAgent",
     greedy="grid_envs.agents.greedy:GreedyAgent",
     mcts="grid_envs.agents.mcts:MCTS",
+    pretrained="grid_envs.agents.pretrained:PretrainedAgent",
 )
 registry.SERVICES.update(
     agent="grid_envs.agents:make",

@@ -49,7 +49,13 @@ KINDS = {
     "states": "grid_envs.planning:States",
     # Models and evaluators.
     "evaluator agent": "grid_envs.planning.evaluator_agent:EvaluatorAgent",
-    "model agent": "grid_envs.sb3.models.model_agent:ModelAgent",
+    "pretrained agent": "grid_envs.agents.pretrained:PretrainedAgent",
+    "function evaluator": "grid_envs.core.players.evaluator:Evaluator",
+    "module evaluator": "grid_envs.agents.module_evaluator:ModuleEvaluator",
+    "onnx evaluator": "grid_envs.agents.onnx_evaluator:OnnxEvaluator",
+    "pretrained evaluator": "grid_envs.agents.pretrained:PretrainedEvaluator",
+    "sb3 evaluator": "grid_envs.sb3.models.model_evaluator:ModelEvaluator",
+    "seat memory": "grid_envs.core.players.seat_memory:SeatMemory",
     "provenance": "grid_envs.core.provenance.training_setup:Provenance",
     # Records and outside engines.
     "record": "grid_envs.records:Record",

@@ -3,27 +3,35 @@
 import functools
 import inspect
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
-from typing import Any
 from weakref import WeakSet
 
 from grid_envs.agents.evaluators import as_evaluator
 from grid_envs.agents.mcts import MCTS
-from grid_envs.core.batch.engine import Engine
 from grid_envs.core.envs.env import engine_of
 from grid_envs.core.players.agent import Agent, CallableAgent, RulesAgent, agent_class
-from grid_envs.core.provenance.permissions import names_of, permitting
-from grid_envs.core.provenance.training_setup import named_in
-from grid_envs.core.rules.options import Options, is_model, is_network
+from grid_envs.core.provenance import permissions
+from grid_envs.core.provenance.permissions import names_of, options_passed, permitting
+from grid_envs.core.rules.game import Game
+from grid_envs.core.rules.options import Options, is_network
 from grid_envs.planning.evaluator_agent import EvaluatorAgent
 from grid_envs.registry import agent_entry_points
-from grid_envs.runs.storage.stored_model import kind_of, run_of, run_provenance, stored_file
+from grid_envs.runs.storage.stored_model import (
+    is_pretrained,
+    kind_of,
+    model_source,
+    run_of,
+    run_provenance,
+    stored_file,
+)
 from grid_envs.support import checks
 from grid_envs.support.files import RUN_FILE, WEIGHTS_FILE
 from grid_envs.support.key_values import parse_key_values, split_at_commas
 
-_unfinished: WeakSet[Agent] = WeakSet()
+Settings = Mapping[str, object]
+
+_agents_of_unfinished_runs: WeakSet[Agent] = WeakSet()
 
 
 def make(
@@ -37,122 +45,145 @@ def make(
 ) -> Agent:
     """Build an agent for `env`'s game.
 
-    `name_or_path` is `"random"`, `"greedy"`, `"perfect"`, `"search"`, `"mcts:model=PATH"`,
-    `"gomocup:COMMAND"`, the path of a run folder or of a weights, SB3 or ONNX file, an SB3 model, a
-    PyTorch module, or a function from batches of observations and masks to actions, or to logits
-    and values. A name's settings may follow it, as in `"search:depth=2"`, or be keyword arguments.
+    `name_or_path` is one of these:
+
+    - a name: `"random"`, `"greedy"`, `"perfect"`, `"search"`, `"pretrained"`, `"mcts:model=PATH"`
+      or `"gomocup:COMMAND"`;
+    - the path of a run folder, or of a weights, SB3 or ONNX file;
+    - an SB3 model or a PyTorch module;
+    - a function from batches of observations and masks to actions, or to logits and values.
+
+    Settings may follow a name, as in `"search:depth=2"`, or be keyword arguments.
 
     :param trust: Open a model file that needs more than the allow-list. It can run any code.
-    :param may_differ: Names of options and wrappers in which the game may differ from a model's
-        training. An option that `env` doesn't have at its default needs no mention. `"rules"`
-        allows any rule to differ, and a game's class to have been edited.
+    :param may_differ: The rules and wrappers in which the game may differ from a model's training.
+        For a model of your own, a rule that you passed to `env` as an option needs no mention.
+        `"rules"` allows any rule to differ, and a game's class to have been edited.
     """
-    engine: Engine[Any] = engine_of(env)
-    allowed = names_of(may_differ) | _named_defaults(env, engine.options)
-    with permitting(trust, allowed):
+    engine = engine_of(env)
+    named = names_of(may_differ)
+    passed = _defaults_passed(env, engine.options)
+    with permitting(trust, named, options=passed):
         agent = _build(name_or_path, engine.options, settings)
         with permitting(named=agent.may_differ):
             agent.check(engine)
-    agent.may_differ |= allowed
+    # What was allowed when an agent was made stays allowed when the agent acts.
+    agent.may_differ |= named | passed
+    if agent is not name_or_path:
+        agent.may_differ |= permissions.current().named | permissions.current().options
     if seed is not None:
         agent.seed(seed)
     return agent
 
 
 def is_unfinished(agent: Agent) -> bool:
-    """Whether `make` took the agent's model from a run that hasn't spent its budget."""
-    return agent in _unfinished
+    """Return whether `make` took the agent's model from a run that hasn't spent its budget."""
+    return agent in _agents_of_unfinished_runs
 
 
-def _named_defaults(env: object, game: Options[Any]) -> set[str]:
-    """The rules that an env's maker named, though at their defaults. Only those need naming."""
+def _defaults_passed(env: object, game: Options[Game]) -> set[str]:
+    """Return the rules that the user passed to an env although they have their default values."""
     spec = getattr(getattr(env, "unwrapped", None), "spec", None)
-    named = named_in(spec.kwargs) if spec else []
+    passed = options_passed(spec.kwargs) if spec else []
     return {
         name
         for name, value in game.rules().items()
-        if name in named and value == getattr(type(game.game), name, None)
+        if name in passed and value == getattr(type(game.game), name, None)
     }
 
 
-def _build(source: object, game: Options[Any], settings: dict[str, Any]) -> Agent:
+def _build(source: object, game: Options[Game], settings: Settings) -> Agent:
     if isinstance(source, Agent):
         agent = _call("an agent", lambda: source, settings)
-        return (
-            _from_run(agent, agent.file, game) if isinstance(agent, MCTS) and agent.file else agent
-        )
-    if is_model(source):
-        return _model_agent(source, settings)
+        if isinstance(agent, MCTS) and agent.file:
+            _consult_run(agent, agent.file, game)
+        return agent
     if is_network(source):
-        return _evaluator_agent(source, settings)
+        return _model_agent(source, game, settings)
     if callable(source):
         return _call("a function", lambda: CallableAgent(source), settings)
     if not isinstance(source, str | os.PathLike):
         raise TypeError(f"an agent must be a name, path, model or function: {checks.brief(source)}")
+
     names = agent_entry_points(game.family)
     if isinstance(source, str) and source.partition(":")[0] in names:
-        if source in names and Path(source, RUN_FILE).exists():
-            raise ValueError(
-                f"{source!r} is both a built-in agent and a run folder here: "
-                f"give './{source}' for the folder, or '{source}:' for the agent"
-            )
+        _refuse_ambiguous_name(source)
         return _named_agent(source, game, settings)
     path = Path(source).expanduser()
-    if not (str(source) and path.exists()):
+    if source == "" or not path.exists():
         raise ValueError(
             f"unknown agent {str(source)!r}: give {checks.listing(names)}, "
             "or the path of a run folder, weights or model file"
         )
-    return _from_run(_stored_agent(stored_file(path), game, settings), path, game)
+    return _stored_agent(stored_file(path), game, settings)
 
 
-def _named_agent(source: str, game: Options[Any], settings: dict[str, Any]) -> Agent:
+def _refuse_ambiguous_name(name: str) -> None:
+    if is_pretrained(name):  # This makes a check of its own, which `mcts` needs too.
+        return
+    if ":" not in name and Path(name, RUN_FILE).exists():
+        raise ValueError(
+            f"{name!r} is both a built-in agent and a run folder here: "
+            f"give './{name}' for the folder, or '{name}:' for the agent"
+        )
+
+
+def _named_agent(source: str, game: Options[Game], settings: Settings) -> Agent:
     name, _, text = source.partition(":")
-    build = agent_class(game, name)
-    if build.TEXT_SETTING is not None:
-        return _call(name, build, {build.TEXT_SETTING: text} | settings)
-    settings = parse_key_values(split_at_commas(text)) | settings
-    if build is RulesAgent:
+    cls = agent_class(game, name)
+    if cls.TEXT_SETTING is not None:
+        return _call(name, cls, {cls.TEXT_SETTING: text, **settings})
+    settings = {**parse_key_values(split_at_commas(text)), **settings}
+    if cls is RulesAgent:
         return _call(name, lambda: RulesAgent(name), settings)
-    agent, path = _call(name, build, settings), settings.get("model", settings.get("weights"))
-    is_path = isinstance(path, str | os.PathLike) or checks.is_integer(path)
-    return _from_run(agent, Path(str(path)).expanduser(), game) if is_path else agent
-
-
-def _from_run(agent: Agent, path: Path, game: Options[Any]) -> Agent:
-    """Take in what the run at `path`, if there is one, says about an agent's file."""
-    file = stored_file(path)
-    if file.name == WEIGHTS_FILE and (
-        provenance := run_provenance(file)
-    ):  # Old weights don't hold it.
-        provenance.check(game)
-    if (run := run_of(file)) and run.left:
-        _unfinished.add(agent)
+    agent = _call(name, cls, settings)
+    model = model_source(settings.get("model", settings.get("weights")))
+    if isinstance(model, Path):
+        _consult_run(agent, model, game)
     return agent
 
 
-def _stored_agent(path: Path, game: Options[Any], settings: dict[str, Any]) -> Agent:
-    if (kind := kind_of(path)) != "TD weights":
-        return (_evaluator_agent if kind == "ONNX" else _model_agent)(path, settings)
-    from_weights = game.family.load("weights", f"playing by {path}")
-    return _call("weights", functools.partial(from_weights, path), settings)
+def _stored_agent(file: Path, game: Options[Game], settings: Settings) -> Agent:
+    if kind_of(file) == "TD weights":
+        search_with_weights = game.family.load("weights", f"playing by {file}")
+        agent = _call("weights", functools.partial(search_with_weights, file), settings)
+    else:
+        agent = _model_agent(file, game, settings)
+    _consult_run(agent, file, game)
+    return agent
 
 
-def _model_agent(model: object, settings: dict[str, Any]) -> Agent:
-    from grid_envs.sb3.models.model_agent import (
-        ModelAgent,  # PyTorch is optional, and slow to import.
-    )
+def _model_agent(model: object, game: Options[Game], settings: Settings) -> Agent:
+    """Return the agent for a model of any kind. The parameters of `build` are its settings."""
 
-    return _call("a model", functools.partial(ModelAgent, model), settings)
+    def build(
+        deterministic: bool = True, statistics: object = None, observation: str | None = None
+    ) -> Agent:
+        evaluator = as_evaluator(model, statistics, game.family)
+        return EvaluatorAgent(evaluator, deterministic, observation)
+
+    return _call("a model", build, settings)
 
 
-def _evaluator_agent(model: object, settings: dict[str, Any]) -> Agent:
-    return _call("a model", functools.partial(EvaluatorAgent, as_evaluator(model)), settings)
+def _consult_run(agent: Agent, file: Path, game: Options[Game]) -> None:
+    """If an agent's file is in a run folder, check the run's rules and note if it is unfinished."""
+    run = run_of(file)
+    if run is None:
+        return
+    # A weights file need not say what it was trained on. Other models are checked by themselves.
+    provenance = run_provenance(file) if file.name == WEIGHTS_FILE else None
+    if provenance is not None:
+        provenance.check(game)
+    if run.left:
+        _agents_of_unfinished_runs.add(agent)
 
 
-def _call(name: str, build: Callable[..., Agent], settings: dict[str, Any]) -> Agent:
-    known = [each for each in inspect.signature(build).parameters if each not in ("seed", "trust")]
-    if unknown := settings.keys() - known:
+def _call(name: str, build: Callable[..., Agent], settings: Settings) -> Agent:
+    """Call `build` with the settings, or refuse a setting that is none of its parameters."""
+    parameters = inspect.signature(build).parameters
+    known = [parameter for parameter in parameters if parameter not in ("seed", "trust")]
+    unknown = settings.keys() - known
+    if unknown:
         choices = f"choose from {', '.join(known)}" if known else "it takes none"
         raise TypeError(f"{name} has no setting {min(unknown)!r}: {choices}")
     return build(**settings)

@@ -1,8 +1,9 @@
 """An ONNX file as an evaluator. It needs onnxruntime, and no PyTorch."""
 
 import math
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from gymnasium import spaces
@@ -16,65 +17,100 @@ from grid_envs.support.arrays import Array
 with needs_extra("onnx"):
     import onnxruntime
 
+_LOG_ONLY_FATAL_ERRORS = 4
+
 
 class OnnxEvaluator(Evaluator):
-    """Runs a graph with the inputs and outputs that `export` writes."""
+    """Runs a graph with the inputs and outputs that `export_onnx` writes, on one thread.
 
-    is_bare = ties_exactly = False
+    :param content: The bytes of the file.
+    :param name: The file's path, for messages and for finding weights that lie beside the file.
+    """
+
+    STORED: ClassVar = {"content": "_content", "name": "_name"}
+    NOT_STORED = (
+        "provenance",
+        "discount",
+        "_session",
+        "_input_shapes",
+        "_output_shapes",
+        "_fixed_batch_size",
+        "_min_batch_size",
+    )
+
+    is_bare = False
+    ties_exactly = False
 
     def __init__(self, content: bytes, name: str) -> None:
-        content = self_contained(content, Path(name))
-        self._content = content
+        self._content = self_contained(content, Path(name))
         self._name = name
-        options = onnxruntime.SessionOptions()
-        # More threads gain little on these batches, and stall when a core is busy.
-        options.intra_op_num_threads, options.log_severity_level = 1, 4
-        try:
-            self._session = onnxruntime.InferenceSession(content, options, ["CPUExecutionProvider"])
-        except Exception as error:  # Its errors share no narrower class.
-            raise ValueError(f"{name} is damaged, cut short or no ONNX file: {error}") from error
-        self._inputs = {each.name: each.shape[1:] for each in self._session.get_inputs()}
-        self._outputs = {each.name: each.shape[1:] for each in self._session.get_outputs()}
-        if (
-            self._inputs.keys() - {"action_mask"} != {"observation"}
-            or "logits" not in self._outputs
-        ):
-            raise ValueError(
-                f"{name} must lead from 'observation' to 'logits' and 'value', as the files of "
-                f"export do, not from {list(self._inputs)} to {list(self._outputs)}"
-            )
-        # A network that calls len() on its batch is exported for one length only.
-        self._batch = self._session.get_inputs()[0].shape[0]
-        # A Squeeze that names no axes would drop that of a batch of one.
-        self._least_batch = 2 if b"Squeeze" in content else 1
+        self._session = _open_session(self._content, name)
+
+        # These shapes leave out the batch's axis.
+        inputs = self._session.get_inputs()
+        self._input_shapes = {node.name: tuple(node.shape[1:]) for node in inputs}
+        self._output_shapes = {node.name: node.shape[1:] for node in self._session.get_outputs()}
+        self._require_known_names()
+
+        # A network that calls len() on its batch is exported for one batch size only.
+        batch_axis = inputs[0].shape[0]
+        self._fixed_batch_size = batch_axis if isinstance(batch_axis, int) else None
+        # A Squeeze node that names no axes would drop the axis of a batch of one.
+        self._min_batch_size = 2 if b"Squeeze" in self._content else 1
+
         note = self._session.get_modelmeta().custom_metadata_map.get(MARK)
         self.provenance = Provenance.parse(note) if note else None
-        self.gamma = self.provenance.discount if self.provenance else None
+        self.discount = self.provenance.discount if self.provenance else None
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self._content, self._name), {"origin": self.provenance}
+    def from_stored(self, fields: Mapping[str, Any]) -> None:
+        OnnxEvaluator.__init__(self, fields["content"], fields["name"])
 
     def __call__(self, observations: Array, masks: Array) -> tuple[Array, Array]:
-        given, count = {"observation": observations, "action_mask": masks}, len(masks)
-        size = self._batch if isinstance(self._batch, int) else max(count, self._least_batch)
-        parts = []
-        for first in range(0, count, size):
-            rows = np.arange(first, first + size).clip(max=count - 1)
+        count = len(masks)
+        inputs = {"observation": observations, "action_mask": masks}
+        batch_size = self._fixed_batch_size or max(count, self._min_batch_size)
+        batches = []
+        for first in range(0, count, batch_size):
+            # A short batch is filled up with copies of the last row.
+            rows = np.arange(first, first + batch_size).clip(max=count - 1)
             feed = {
-                name: given[name].take(rows, 0).reshape(-1, *shape).astype(np.float32)
-                for name, shape in self._inputs.items()
+                name: inputs[name].take(rows, 0).reshape(-1, *shape).astype(np.float32)
+                for name, shape in self._input_shapes.items()
             }
-            parts.append(self._session.run(None, feed))
-        found = {
-            name: np.concatenate(column)[:count]
-            for name, column in zip(self._outputs, zip(*parts, strict=True), strict=True)
+            batches.append(self._session.run(None, feed))
+        outputs = {
+            name: np.concatenate([batch[index] for batch in batches])[:count]
+            for index, name in enumerate(self._output_shapes)
         }
-        values = found.get("value", np.zeros(count))
-        return found["logits"], values[:, 0] if values.shape[1:] == (1,) else values
+        values = outputs.get("value", np.zeros(count))
+        if values.shape[1:] == (1,):
+            values = values[:, 0]
+        return outputs["logits"], values
 
     def misfit(self, box: spaces.Box, actions: int) -> str | None:
-        shape, own_actions = tuple(self._inputs["observation"]), self._outputs["logits"][0]
-        fits = shape in (box.shape, (math.prod(box.shape),))
-        if fits and (own_actions == actions or not isinstance(own_actions, int)):
+        shape = self._input_shapes["observation"]
+        takes_observations = shape in (box.shape, (math.prod(box.shape),))
+        logits = self._output_shapes["logits"][0]
+        has_symbolic_width = not isinstance(logits, int)
+        if takes_observations and (logits == actions or has_symbolic_width):
             return None
-        return f"observations of shape {shape} and has {own_actions} actions"
+        return f"observations of shape {shape} and has {logits} actions"
+
+    def _require_known_names(self) -> None:
+        required_inputs = self._input_shapes.keys() - {"action_mask"}
+        if required_inputs != {"observation"} or "logits" not in self._output_shapes:
+            raise ValueError(
+                f"{self._name} must lead from 'observation' to 'logits' and 'value', as the files "
+                f"of export do, not from {list(self._input_shapes)} to {list(self._output_shapes)}"
+            )
+
+
+def _open_session(content: bytes, name: str) -> onnxruntime.InferenceSession:
+    options = onnxruntime.SessionOptions()
+    # More threads gain little on these batches, and stall when a core is busy.
+    options.intra_op_num_threads = 1
+    options.log_severity_level = _LOG_ONLY_FATAL_ERRORS
+    try:
+        return onnxruntime.InferenceSession(content, options, ["CPUExecutionProvider"])
+    except Exception as error:  # The errors of onnxruntime share no narrower class.
+        raise ValueError(f"{name} is damaged, cut short or no ONNX file: {error}") from error

@@ -45,8 +45,7 @@ def collect(
     ends: list[tuple[Array, ...]] = []
     lengths, begun, held, checked = np.zeros(episodes, np.int64), 0, 0, 0.0
     with (
-        permitting(trust, given),
-        permitting(named=may_differ),
+        permitting(trust, may_differ, options=given),
         Seating(env_id, agent, given, opponent, as_given=True) as seating,
     ):
         for numbers, games in seating.deal(episodes, first_seed(seed)):

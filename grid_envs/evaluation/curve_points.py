@@ -113,7 +113,7 @@ class Curve:
 
         try:
             with (
-                permitting(self._trust, self._options),
+                permitting(self._trust, options=self._options),
                 Batches(self._env_id, self._episodes, goes_on) as batches,
                 Seating(self._env_id, agent, self._options) as seating,
             ):
@@ -144,7 +144,7 @@ class Curve:
 
     def _trial(self) -> str:
         with (
-            permitting(self._trust, self._options),
+            permitting(self._trust, options=self._options),
             Batches(self._env_id, _TRIAL_GAMES, step_limit(_TRIAL_STEPS)) as batches,
             Seating(self._env_id, "random", self._options) as seating,
         ):

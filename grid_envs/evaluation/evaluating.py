@@ -58,8 +58,7 @@ def evaluate(
     began = time.perf_counter()
     label = printable(f"evaluating {name_of(agent)}") if progress else None
     with (
-        permitting(trust, given),
-        permitting(named=may_differ),
+        permitting(trust, may_differ, options=given),
         Batches(env_id, episodes, step_limit(max_steps), label, record) as batches,
         Seating(env_id, agent, given, opponent) as seating,
     ):

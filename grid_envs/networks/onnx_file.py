@@ -8,19 +8,20 @@ from typing import Any, BinaryIO
 
 import torch
 from torch import Tensor, nn
-from torch.distributions import Distribution
 
 from grid_envs.core.provenance.training_setup import MARK, Provenance
 from grid_envs.errors import needs_extra
+from grid_envs.support.torch_modules import without_distribution_checks
 
 with needs_extra("train"):
     import onnx
+    from google.protobuf.message import Message
     from onnxscript import opset18
     from onnxscript.optimizer import optimize
 
 LOWEST_OPSET = 18  # The lowest that PyTorch's exporter writes.
 HIGHEST_OPSET = onnx.defs.onnx_opset_version()
-EXAMPLE_BATCH = 16  # The exporter would take a length of 1 for a constant.
+EXAMPLE_BATCH = 16  # The batch size to trace with. The exporter would take 1 for a constant.
 
 
 def trace(
@@ -29,8 +30,8 @@ def trace(
     outputs: list[str],
     opset: int = LOWEST_OPSET,
 ) -> torch.onnx.ONNXProgram:
-    """The graph of a module, for batches of any length. Its weights can still be replaced."""
-    with _exporter_settings(), torch.no_grad():
+    """Return a module's graph, for batches of any size. The weights can still be replaced."""
+    with without_distribution_checks(), _quiet_exporter(), torch.no_grad():
         program = torch.onnx.export(
             module,
             tuple(inputs.values()),
@@ -45,13 +46,16 @@ def trace(
         )
     assert program is not None
     written = program.model.opset_imports[""]
-    if written != opset:  # If it can't convert, it says nothing.
+    if written != opset:  # The exporter doesn't report that a conversion has failed.
         raise ValueError(f"this model can't be written in opset {opset}: try {written}")
     return program
 
 
 def write(program: torch.onnx.ONNXProgram, provenance: Provenance | None, file: BinaryIO) -> None:
-    """Write an optimized copy. Else a runtime would work out constant tables anew at each call."""
+    """Write the graph with its provenance.
+
+    Constants are folded first, or a runtime would work out constant tables anew at each call.
+    """
     content = optimize(program.model_proto)
     _drop_notes(content)
     if provenance is not None:
@@ -60,31 +64,31 @@ def write(program: torch.onnx.ONNXProgram, provenance: Provenance | None, file: 
 
 
 def _squeeze(tensor: Any) -> Any:
-    """`squeeze()` with its axes named, so that a batch of one keeps its own."""
-    axes: Any = [axis for axis, length in enumerate(tensor.shape) if length == 1]  # A constant.
+    """Translate `squeeze()` with its axes named, so that a batch of one keeps the batch's axis."""
+    # onnxscript's annotations don't cover the symbolic tensors and lists that it takes here.
+    axes: Any = [axis for axis, length in enumerate(tensor.shape) if length == 1]
     return opset18.Squeeze(tensor, axes) if axes else opset18.Identity(tensor)
 
 
-def _drop_notes(message: Any) -> None:
-    """The exporter notes where each part came from, with paths on the author's machine."""
+def _drop_notes(message: Message) -> None:
+    """Remove the exporter's notes of where each part came from, which hold the author's paths."""
     for field, value in message.ListFields():
         if field.name in ("metadata_props", "doc_string"):
             message.ClearField(field.name)
         elif field.message_type is not None:
-            for part in [value] if hasattr(value, "ListFields") else value:
+            parts = [value] if isinstance(value, Message) else value
+            for part in parts:
                 _drop_notes(part)
 
 
 @contextmanager
-def _exporter_settings() -> Iterator[None]:
-    """Keep checks of values out of the graph, and the exporter's remarks off the screen."""
-    logger, validating = logging.getLogger("torch.onnx"), Distribution._validate_args
+def _quiet_exporter() -> Iterator[None]:
+    """Keep the exporter's warnings and log off the screen."""
+    logger = logging.getLogger("torch.onnx")
     level = logger.level
-    Distribution.set_default_validate_args(False)
     logger.setLevel(logging.ERROR)
     try:
         with warnings.catch_warnings(action="ignore"):
             yield
     finally:
         logger.setLevel(level)
-        Distribution.set_default_validate_args(validating)

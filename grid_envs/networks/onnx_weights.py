@@ -8,7 +8,7 @@ _LOCATION = b"\x0a\x08location\x12"  # How protobuf writes the key of a tensor's
 
 
 def self_contained(content: bytes, path: Path) -> bytes:
-    """The content of the file at `path`, with its external data inside.
+    """Return the content of the file at `path`, with its external data inside.
 
     Given only the bytes, a runtime would look for that data in the working directory.
     """
@@ -21,7 +21,7 @@ def self_contained(content: bytes, path: Path) -> bytes:
         model = onnx.load_model_from_string(content)
         onnx.load_external_data_for_model(model, str(path.absolute().parent))
         whole: bytes = model.SerializeToString()
-    except Exception as error:  # Those of onnx and of protobuf share no class.
+    except Exception as error:  # The errors of onnx and of protobuf share no class.
         if is_out_of_memory(error):
             raise
         raise ValueError(

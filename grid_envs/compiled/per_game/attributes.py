@@ -1,4 +1,4 @@
-"""Gathering the attributes of `self` that a compiled method may read."""
+"""What `self` holds in a compiled method."""
 
 import inspect
 
@@ -10,16 +10,14 @@ from grid_envs.compiled.per_game.cloning import Cloner
 from grid_envs.compiled.per_game.layouts import Scope, type_of
 
 _CLONERS: dict[str, Cloner] = {}  # By the digest of the code that each has copied.
-_FAILED: set[str] = set()  # The keys of the cloners whose code has failed to compile.
-_MISSING = object()
+_FAILED: set[str] = set()  # Such digests.
 
 
 def scope_for(owner: object, method: str, checked: bool) -> Scope:
     """The attributes of `owner` that a method and its helpers may read.
 
-    Bytecode shows the names of attributes, but not whose they are. So the scope gets every
-    such name that the owner has. An attribute that can't be compiled is refused only if the
-    compiler finds that it is really read.
+    Whose attribute a name in their code is, only the compiler knows. So the scope gets each one
+    that the owner has too, and one that can't be compiled is refused only if it is really read.
     """
     values: dict[str, object] = {}
     methods: dict[str, Function] = {}
@@ -27,7 +25,7 @@ def scope_for(owner: object, method: str, checked: bool) -> Scope:
     refusals: dict[str, str] = {}
     names = [method]
     for name in names:  # The list grows meanwhile.
-        if inspect.getattr_static(owner, name, _MISSING) is _MISSING:
+        if inspect.getattr_static(owner, name, names) is names:
             continue
         try:
             value = getattr(owner, name)
@@ -35,17 +33,11 @@ def scope_for(owner: object, method: str, checked: bool) -> Scope:
             if function is None:
                 values[name] = _shared(name, value, checked)
                 continue
-        except _Refusal as refusal:
-            refusals[name] = str(refusal)
-            continue
         except Exception as error:  # A property may raise anything.
-            refusals[name] = f"reading self.{name} raised {type(error).__name__}: {error}"
+            refusals[name] = str(error) if isinstance(error, _Refusal) else _raised(name, error)
             continue
-        if function is value:
-            functions[name] = function
-        else:
-            methods[name] = function
-        names += [found for found in _attributes_named_by(function) if found not in names]
+        (functions if function is value else methods)[name] = function
+        names += [each for each in _attributes_named_by(function) if each not in names]
 
     code = digest.of_function(*methods.values(), *functions.values())
     key = digest.digest(code, list(methods), list(functions), checked)
@@ -57,8 +49,8 @@ def scope_for(owner: object, method: str, checked: bool) -> Scope:
     return Scope(
         f"self_in_{method}",
         values,
-        methods={name: cloner.clone(function) for name, function in methods.items()},
-        functions={name: cloner.clone(function) for name, function in functions.items()},
+        methods={name: cloner.clone(each) for name, each in methods.items()},
+        functions={name: cloner.clone(each) for name, each in functions.items()},
         refusals=refusals,
         code=key,
     )
@@ -76,6 +68,10 @@ class _Refusal(Exception):
     """Why compiled code can't read an attribute, and what to write."""
 
 
+def _raised(name: str, error: Exception) -> str:
+    return f"reading self.{name} raised {type(error).__name__}: {error}"
+
+
 def _function_of(owner: object, name: str, value: object) -> Function | None:
     """The function that an attribute is, or is a method for."""
     function = value.__func__ if inspect.ismethod(value) else value
@@ -83,22 +79,17 @@ def _function_of(owner: object, name: str, value: object) -> Function | None:
         return None
     if not inspect.ismethod(value) or value.__self__ is owner:
         return function
-    # A class method gets `self` in place of the class. That is right unless it reads an attribute
-    # that the instance has set for itself.
-    overridden = vars(owner).keys() & _attributes_named_by(function)
-    if value.__self__ is type(owner) and not overridden:
+    # A class method gets `self` in place of the class, which is right if they hold the same.
+    own = vars(owner).keys() & _attributes_named_by(function)
+    if value.__self__ is type(owner) and not own:
         return function
     raise _Refusal(f"self.{name} is a method of a class or another object: make it a plain method")
 
 
 def _attributes_named_by(function: Function) -> list[str]:
-    """The attribute names in a user's function and in the user's functions that it calls."""
-    names = []
-    for reached in digest.reach(function):
-        plain = digest.python_function(reached)
-        if plain is not None and not digest.is_internal(reached):
-            names += digest.attributes(plain.__code__)
-    return list(dict.fromkeys(names))
+    reached = (each for each in digest.reach(function) if not digest.is_ours(each))
+    plain = filter(None, map(digest.python_function, reached))
+    return list(dict.fromkeys(name for each in plain for name in digest.attributes(each.__code__)))
 
 
 def _shared(name: str, value: object, checked: bool) -> object:

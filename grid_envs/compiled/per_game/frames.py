@@ -1,6 +1,8 @@
 """Calling machine code by its address, on arguments that are kept in a frame of memory.
 
-A frame is an array of 64-bit words, which the constants below index.
+A frame's first word is the address of the code, and the second is set to 1 when that code raises.
+The third points to a table of the arguments that never change. The changing ones follow in native
+form, so an array is there only as its shape and its address.
 """
 
 from collections.abc import Sequence
@@ -20,10 +22,7 @@ from grid_envs.compiled.intrinsics import (
 from grid_envs.compiled.jit import brief_kernel, kernel
 from grid_envs.support.arrays import Ints
 
-CODE = 0  # The address of the machine code.
-RAISED = 1  # Set to 1 when that code raises.
-TABLE = 2  # The address of a table of the arguments that never change.
-CHANGING = 3  # The other arguments begin here. An array is held as its shape and its address.
+CODE, RAISED, TABLE, CHANGING = range(4)
 
 
 def slot(builder: Builder, frame: Value, word: int, kind: NumbaType) -> Value:

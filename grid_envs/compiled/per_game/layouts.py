@@ -1,8 +1,8 @@
-"""Deciding which of a kernel's values become constants in its machine code, and which stay data.
+"""Which of a kernel's values become constants in its machine code, and which stay data.
 
 Whole numbers, strings and the shapes of arrays are constants, so that the compiler can unroll and
 vectorize by them. Floats and the contents of arrays are data, which the code reads from a table of
-64-bit words. So changing a weight or the contents of an array compiles nothing.
+words. So another weight or another table needs no other code.
 """
 
 import dataclasses
@@ -20,24 +20,15 @@ from grid_envs.compiled.digest import Function
 from grid_envs.compiled.intrinsics import Builder, Context, NumbaType, Value
 from grid_envs.compiled.scopes import BoundMethodType, ScopeType
 
-_SUPPORTED_TYPES = (
-    types.Number,
-    types.Boolean,
-    types.NoneType,
-    types.UnicodeType,
-    types.Bytes,
-    types.EnumMember,
-    types.NumberClass,
-    types.DType,
-    types.Array,
-    types.Record,
-    types.EnumClass,
-    types.NamedTupleClass,
+_HELD = (
+    *(types.Number, types.Boolean, types.NoneType, types.UnicodeType, types.Bytes),
+    *(types.EnumMember, types.NumberClass, types.DType, types.Array, types.Record),
+    *(types.EnumClass, types.NamedTupleClass),
 )
 
 
 class Layout(ABC):
-    """How compiled code loads one value, whose Numba type is `kind`."""
+    """How compiled code comes by one value, which has the type `kind`."""
 
     kind: NumbaType
 
@@ -58,38 +49,38 @@ class Linkable(ABC):
     @property
     @abstractmethod
     def table(self) -> "Table":
-        """The table that the value points to at run time."""
+        """The words that its address points to."""
 
     @abstractmethod
     def constants(self) -> object:
-        """Plain data that is equal for two values only if they generate the same code."""
+        """As for a `Layout`."""
 
     @abstractmethod
     def define(self, context: Context, module: ir.Module) -> list[bytes]:
-        """Add the value's functions to a module, and return the bitcode of the parts they call."""
+        """Add its functions to a module, and return the bitcode of the parts that they call."""
 
 
 class Table:
-    """The data of some values, as 64-bit words. It keeps alive all that the words point to.
+    """The data of some values, as words. It keeps alive all that they point to.
 
-    :param free_axes: How many leading axes of each array have a length that is data, and not a
-        constant. With any, the arrays must be contiguous.
+    :param free_axes: The lengths of so many leading axes of each array are data too. The arrays
+        must then be contiguous.
     """
 
     def __init__(self, values: Mapping[str, object], free_axes: int = 0) -> None:
         self._free_axes = free_axes
-        self._word_list: list[int] = []
+        self._listed: list[int] = []
         self.values = values
         self.linkables: list[Linkable] = []
         self.layouts = {name: self._lay_out(value) for name, value in values.items()}
-        self.words = np.array(self._word_list, np.uint64)
+        self.words = np.array(self._listed, np.uint64)
         self.address: int = self.words.ctypes.data
 
     def constants(self) -> object:
         return {name: layout.constants() for name, layout in self.layouts.items()}
 
     def define(self, context: Context, module: ir.Module) -> list[bytes]:
-        return [code for linkable in self.linkables for code in linkable.define(context, module)]
+        return [code for each in self.linkables for code in each.define(context, module)]
 
     def _lay_out(self, value: object) -> Layout:
         kind = type_of(value)
@@ -104,17 +95,14 @@ class Table:
                 self._add(length)
             return _Array(kind, word, value.shape[self._free_axes :], value.strides)
         if isinstance(value, np.void):
-            address = np.frombuffer(value.data, np.uint8).ctypes.data
-            return _Address(kind, self._add(address), None)
+            return _Address(kind, self._add(np.frombuffer(value.data, np.uint8).ctypes.data), None)
         if isinstance(value, float | np.floating):
-            bits = np.float64(value).view(np.uint64).item()
-            return _Float(kind, self._add(bits))
+            return _Float(kind, self._add(np.float64(value).view(np.uint64).item()))
         return _Constant(kind, value)
 
     def _add(self, word: int) -> int:
-        """Append a word, and return its index."""
-        self._word_list.append(word)
-        return len(self._word_list) - 1
+        self._listed.append(word)
+        return len(self._listed) - 1
 
 
 class Scope(Linkable):
@@ -184,7 +172,7 @@ def type_of(value: object) -> NumbaType:
             kind = numba.typeof(value)
         except (ValueError, numba.NumbaError):
             kind = None
-        if isinstance(kind, _SUPPORTED_TYPES):
+        if isinstance(kind, _HELD):
             return kind
     if isinstance(value, int):
         raise TypeError("a number of over 64 bits")
@@ -228,13 +216,13 @@ class _Float(Layout):
 class _Address(Layout):
     kind: NumbaType
     word: int
-    target_constants: object  # The constants of what the address points to.
+    behind: object  # The constants of what it points to.
 
     def load(self, context: Context, builder: Builder, table: Value) -> Value:
         return load_word(builder, table, self.word, context.get_value_type(self.kind))
 
     def constants(self) -> object:
-        return digest.of_type(self.kind), self.target_constants
+        return digest.of_type(self.kind), self.behind
 
 
 @dataclasses.dataclass
@@ -257,7 +245,7 @@ class _Array(Layout):
     kind: NumbaType
     word: int
     fixed_shape: tuple[int, ...]
-    strides: tuple[int, ...]  # Used only if the array is not contiguous.
+    strides: tuple[int, ...]  # They count only if the array is not contiguous.
 
     def load(self, context: Context, builder: Builder, table: Value) -> Value:
         item = context.get_data_type(self.kind.dtype)

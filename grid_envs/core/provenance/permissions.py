@@ -1,44 +1,78 @@
-"""What a caller has allowed, carried down to wherever its agents are built.
+"""What a caller has allowed, carried down to wherever the caller's agents are built.
 
-A model's path may lie deep in what the caller gave, as in a list of opponents that holds
-`"mcts:model=PATH"`. So each entry point opens a block, and nothing in between passes anything on.
+A model's path may lie deep in an argument, as in a list of opponents that holds
+`"mcts:model=PATH"`. So each entry point opens a `permitting` block, and the functions in between
+need no parameters for it.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import NamedTuple
 
+from grid_envs.registry import PRESETS
 from grid_envs.support import checks
 
 
 class Permissions(NamedTuple):
-    """Whether files may run code, and the names of what may differ from a model's training."""
+    """Whether model files may run code, and how a game may differ from a model's training.
+
+    :param trust: Whether a file may ask for more than the allow-list.
+    :param named: The names that the caller gave in `may_differ`.
+    :param options: The names of the env options that the caller passed.
+    """
 
     trust: bool = False
     named: frozenset[str] = frozenset()
+    options: frozenset[str] = frozenset()
 
 
-_NONE = Permissions()
-_given = ContextVar("consent", default=_NONE)
+_NOTHING_ALLOWED = Permissions()
+_current = ContextVar("permissions", default=_NOTHING_ALLOWED)
 
 
 def current() -> Permissions:
-    return _given.get()
-
-
-def names_of(named: Iterable[str] | None) -> frozenset[str]:
-    """What a `may_differ` argument names. One name may stand by itself."""
-    return frozenset([named] if isinstance(named, str) else named or ())
+    """Return all that the enclosing `permitting` blocks allow."""
+    return _current.get()
 
 
 @contextmanager
-def permitting(trust: bool = False, named: Iterable[str] | None = None) -> Iterator[None]:
-    """Within the block, add to what is allowed. `named` is usually the caller's env options."""
+def permitting(
+    trust: bool = False,
+    named: Iterable[str] | None = None,
+    options: Iterable[str] | None = None,
+) -> Iterator[None]:
+    """Within the block, add to what is allowed. The parameters are the fields of `Permissions`."""
     before = current()
-    trusted = checks.flag("trust", trust) or before.trust
-    token = _given.set(Permissions(trusted, before.named | names_of(named)))
+    within = Permissions(
+        trust=checks.flag("trust", trust) or before.trust,
+        named=before.named | names_of(named),
+        options=before.options | names_of(options),
+    )
+    token = _current.set(within)
     try:
         yield
     finally:
-        _given.reset(token)
+        _current.reset(token)
+
+
+def names_of(named: Iterable[str] | None) -> frozenset[str]:
+    """Return the names in a `may_differ` argument, which may also be a single name."""
+    if isinstance(named, str):
+        return frozenset([named])
+    return frozenset(named or ())
+
+
+def options_passed(arguments: Mapping[str, object]) -> list[str]:
+    """Return the names of those keyword arguments of an env that the user must have passed.
+
+    `gym.make` merges an ID's own options into the user's, and doesn't tell the env its ID. So an
+    option counts as the user's only if no ID sets it to that value.
+    """
+    set_by_ids = {repr(option) for preset in PRESETS.values() for option in preset.options.items()}
+    return [
+        name
+        for name, value in arguments.items()
+        # These two are no rules, and the repr of a list of starts or of a model can be huge.
+        if name not in ("opponent", "starts") and repr((name, value)) not in set_by_ids
+    ]

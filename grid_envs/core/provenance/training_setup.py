@@ -1,9 +1,9 @@
-"""What a model learnt from, and the one check of that against the game that it is to play."""
+"""What a model was trained on, and the check of that against the game that it is to play."""
 
 import dataclasses
 import json
 from collections.abc import Collection, Iterable, Mapping
-from typing import Any, Self
+from typing import Any, ClassVar, Literal, Self
 
 from gymnasium import spaces
 
@@ -18,193 +18,282 @@ from grid_envs.core.provenance.fingerprint import (
 from grid_envs.core.rules.game import Game
 from grid_envs.core.rules.options import Options
 from grid_envs.core.validation.random_games import is_built_in, specimen_of
+from grid_envs.migrations.provenance import upgrade_note
+from grid_envs.pickling import Stored
 from grid_envs.registry import PRESETS
 from grid_envs.support import checks
 
-MARK = "learnt_from"  # The attribute of a space or model that holds an origin.
-_UNSTORED = ("opponent", "starts")
+MARK = "learnt_from"
+"""The attribute of a space or model, and the key in an ONNX file, that holds a provenance."""
+
+_NOTE_KEY = "origin"  # In a mark that is a dict. Model files hold this key.
+_OPTIONS_LEFT_OUT = ("opponent", "starts")
+
+named_in = permissions.options_passed
+
+
+@dataclasses.dataclass(frozen=True)
+class Discount:
+    """The discount factor of a model's values, and how often the factor applies.
+
+    A learner that takes every seat's turn, such as AlphaZero, discounts once per `"move"`. A
+    learner in an env with opponents steps once per `"round"` of all seats' moves.
+    """
+
+    factor: float
+    per: Literal["move", "round"]
+
+    def __post_init__(self) -> None:
+        checks.number("a discount's factor", self.factor, 0)
+        checks.choice("a discount's unit", self.per, ("move", "round"))
+
+    @classmethod
+    def from_signed(cls, discount: float) -> Self:
+        """Read the `discount` setting of `MCTS`, where a negative number applies per move."""
+        return cls(abs(discount), "move" if discount < 0 else "round")
+
+    def moves(self, players: int) -> int:
+        """Return the number of moves over which the factor applies once."""
+        return 1 if self.per == "move" else players
+
+    def per_move(self, players: int) -> float:
+        """Return the factor for one move of any seat."""
+        return float(self.factor ** (1 / self.moves(players)))
 
 
 @dataclasses.dataclass
-class Provenance:
-    """The games that a model was trained on, and what stood between it and them.
+class Provenance(Stored):
+    """The games that a model was trained on, and the wrappers between the model and those games.
 
     :param family: The name of the games' family.
-    :param env_id: Their ID, if it is known.
-    :param variants: The options, but for opponent and starts, of each distinct game of the batch.
-    :param wrappers: The wrappers that may have changed its observations or actions.
-    :param reward_wrappers: Those that may have changed its rewards.
-    :param complete: Whether all of the env was seen. Else it may have had further wrappers.
-    :param discount: What its values discount by, if the model doesn't hold that itself. A negative
-        one counts for each move, and a positive one for a round of all seats' moves.
-    :param value_unit: The reward that its value of 1 stands for.
-    :param rules: The rules and fingerprint of each distinct game, if that is a user's own.
+    :param env_id: The games' ID, if it is known.
+    :param variants: The options of each distinct game in the batch, without opponent and starts.
+    :param wrappers: The wrappers that may have changed the model's observations or actions.
+    :param reward_wrappers: The wrappers that may have changed only its rewards.
+    :param complete: Whether the whole env was inspected. If not, it may have had more wrappers.
+    :param discount: The discount of the model's values, if the model doesn't hold that itself.
+    :param value_unit: The return that the model's value of 1 stands for.
+    :param rules: The rules and fingerprint of each distinct game, if the game is a user's own.
     """
 
     family: str | None
     env_id: str | None
-    variants: list[dict[str, Any]]
+    variants: list[dict[str, Any]]  # Keyword arguments of an env.
     wrappers: list[str] = dataclasses.field(default_factory=list)
     reward_wrappers: list[str] = dataclasses.field(default_factory=list)
     complete: bool = True
-    discount: float | None = None
+    discount: Discount | None = None
     value_unit: float = 1.0
     rules: tuple[KeptRules, ...] = ()
 
-    def __post_init__(self) -> None:
-        self.variants = list({repr(storable(each)): each for each in self.variants}.values())
-        self.rules = tuple({repr(each): each for each in self.rules}.values())
-        # What the caller allowed when the model was opened holds for as long as it is open.
-        self._named = permissions.current().named
+    NOT_STORED: ClassVar = (  # A pickle holds the fields of the note instead.
+        "family",
+        "env_id",
+        "variants",
+        "wrappers",
+        "reward_wrappers",
+        "complete",
+        "discount",
+        "value_unit",
+        "rules",
+    )
 
-    def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"variants": storable(self.variants)}  # A lambda can't be pickled.
+    def __post_init__(self) -> None:
+        distinct_variants = {repr(storable(variant)): variant for variant in self.variants}
+        self.variants = list(distinct_variants.values())
+        distinct_rules = {repr(rules): rules for rules in self.rules}
+        self.rules = tuple(distinct_rules.values())
 
     @classmethod
     def of(cls, env_id: str | None, games: Iterable[Options[Game]]) -> Self:
-        """The origin of a model that learns from these games as they are."""
+        """Return the provenance of a model that learns from these games, with no wrappers."""
         games = list(games)
         variants = [
-            {name: value for name, value in game.as_dict().items() if name not in _UNSTORED}
+            {name: value for name, value in game.as_dict().items() if name not in _OPTIONS_LEFT_OUT}
             for game in games
         ]
         rules = tuple(kept_rules(game) for game in games if not is_built_in(game.game))
         return cls(games[0].family.name, env_id, variants, rules=rules)
 
+    # The check.
+
+    def check(self, game: Options[Game], free: Collection[str] = ()) -> None:
+        """Raise `ValueError` if the game differs from the training in a way that nobody asked for.
+
+        A rule may have another value than in training if the caller passed it as an option, chose
+        it with another ID, or listed it in `may_differ`. So the mistake that is caught is a
+        forgotten option: a model that learnt `k=4` meets the default `k=3`. Another game, a missing
+        wrapper or an edited class passes only by `may_differ`.
+
+        :param free: The rules that this model doesn't depend on, such as the board's size.
+        """
+        allowed = permissions.current()
+        is_same_family = self.family in (None, game.family.name)
+        if not is_same_family and "game" not in allowed.named:
+            raise ValueError(
+                f"the model learnt {checks.brief(self.family)}, and this game is "
+                f"{game.family.name}. To play it all the same, give agents.make may_differ=['game']"
+            )
+        self._refuse_missing_wrappers(allowed.named)
+        if RULES in allowed.named:
+            return
+
+        excused = {*allowed.named, *allowed.options, *free}
+        for name in self.differing_rules(game):
+            if name not in excused and _is_at_default(name, game, self.env_id):
+                raise self._forgotten_option(name, game.rules()[name])
+        if is_same_family:
+            for rules in self.rules:
+                require_same_play(rules, game, "the model")
+
+    def differing_rules(self, game: Options[Game]) -> list[str]:
+        """Return the names of the game's rules that had other values in training.
+
+        A goal that was switched off in training, such as 2048's `target`, is no difference: a
+        model that played on past the goal has learnt to reach it.
+        """
+        goals_off = game.family.load("dynamics").for_playing(game)
+        played_past = [name for name, off in goals_off.items() if not self.differs(name, off)]
+        return [
+            name
+            for name, value in game.rules().items()
+            if self.differs(name, value) and name not in played_past
+        ]
+
+    def _refuse_missing_wrappers(self, may_differ: Collection[str]) -> None:
+        missing = [name for name in self.wrappers if name not in may_differ]
+        if missing:
+            raise ValueError(
+                f"the model learnt behind the wrapper {checks.listing(missing)}, and would be "
+                "played without it. It can play as a function that prepares its observations and "
+                f"actions. If the wrapper changes neither, give agents.make may_differ={missing}"
+                ", or set changes_play = False on its class before training"
+            )
+
+    def _forgotten_option(self, name: str, default: object) -> ValueError:
+        learnt = f"{name}={checks.brief(self.values(name)[0])}"
+        return ValueError(
+            f"the model learnt with {learnt}, and this game has the default {name}={default}. "
+            f"Give the option {learnt}. To play it on other rules, name {name} among the options "
+            f"of evaluate or the command, or give agents.make may_differ={[name]}"
+        )
+
+    # The options of the training.
+
+    def values(self, name: str) -> list[object]:
+        """Return an option's value in each variant that has it, as JSON would give it back."""
+        return [storable(variant[name]) for variant in self.variants if name in variant]
+
+    def differs(self, name: str, value: object) -> bool:
+        """Return whether the training is known never to have had this value of an option.
+
+        A list, such as `blockers=[0, 1]`, also stands for each of the values that it samples from.
+        """
+        trained = self.values(name)
+        if not trained:
+            return False
+        sampled = [choice for option in trained if isinstance(option, list) for choice in option]
+        return storable(value) not in trained + sampled
+
+    def mixed(self) -> list[str]:
+        """Return the names of the options that differ among the variants."""
+        return [name for name in self.variants[0] if len(set(map(repr, self.values(name)))) > 1]
+
+    # The note that models and their files hold.
+
     def text(self) -> str:
-        """As JSON, in which a function has only its name."""
-        fields = {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
-        if not self.rules:
-            del fields["rules"]
-        return json.dumps(storable(fields))
+        """Return the note as JSON, in which a function has only its name."""
+        return json.dumps(self.to_stored())
 
     @classmethod
     def parse(cls, text: str) -> Self:
         """Read what `text` wrote."""
         try:
-            return cls(**json.loads(text))
-        except (TypeError, ValueError) as error:
+            return cls.from_note(json.loads(text))
+        except (AttributeError, TypeError, ValueError) as error:
             raise ValueError(
                 f"the note of what the model learnt from is damaged: {error}"
             ) from None
 
+    @classmethod
+    def from_note(cls, note: Mapping[str, object]) -> Self:
+        """Build a provenance from its fields as plain data, of this release or an earlier one."""
+        provenance = cls.__new__(cls)
+        provenance.from_stored(note)
+        return provenance
+
+    def to_stored(self) -> dict[str, object]:
+        note = {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
+        if isinstance(self.discount, Discount):
+            note["discount"] = dataclasses.asdict(self.discount)
+        if not self.rules:
+            del note["rules"]
+        return {name: storable(value) for name, value in note.items()}
+
+    def from_stored(self, fields: Mapping[str, object]) -> None:
+        arguments: dict[str, Any] = upgrade_note(fields)
+        if arguments.get("discount") is not None:
+            arguments["discount"] = Discount(**arguments["discount"])
+        Provenance.__init__(self, **arguments)
+
     def mark(self, actions: spaces.Space[Any]) -> None:
-        """Note it on an env's action space, which SB3 stores in every policy and model file."""
+        """Put the note on an env's action space, which SB3 stores in every policy and model file.
+
+        The env may be wrapped again later, so the note says that it is not complete.
+        """
         setattr(actions, MARK, dataclasses.replace(self, complete=False).text())
 
     @classmethod
     def marked_on(cls, owner: object) -> Self | None:
-        """The origin on an action space or a network, if there is one."""
+        """Return the provenance on an action space or a network, if there is one."""
         mark = getattr(owner, MARK, None)
-        if isinstance(mark, _PendingMark):
-            mark = mark.stored()
+        if mark is None:
+            return None
+        if isinstance(mark, _LazyMark):
+            mark = mark.as_dict()
         if isinstance(mark, dict):
-            mark = mark.get("origin", "")
-        return None if mark is None else cls.parse(mark)
+            mark = mark.get(_NOTE_KEY, "")
+        return cls.parse(mark)
 
-    def values(self, name: str) -> list[object]:
-        """An option's value in each variant that has it, in plain form."""
-        return [storable(variant[name]) for variant in self.variants if name in variant]
 
-    def differs(self, name: str, value: object) -> bool:
-        """Whether an option is known to have had only other values, or lists to draw them from."""
-        had = self.values(name)
-        drawn = [each for choices in had if isinstance(choices, list) for each in choices]
-        return bool(had) and storable(value) not in had + drawn
+def _is_at_default(name: str, game: Options[Game], trained_id: str | None) -> bool:
+    """Return whether a rule has a value that it would also have if nobody had chosen one.
 
-    def mixed(self) -> list[str]:
-        """The options that differ among the variants."""
-        return [name for name in self.variants[0] if len({*map(repr, self.values(name))}) > 1]
-
-    def check(self, game: Options[Game], free: Collection[str] = ()) -> None:
-        """Refuse a game that differs from the training in a way that the caller hasn't allowed.
-
-        :param free: The options that this model doesn't depend on.
-        """
-        may_differ = self._named | permissions.current().named
-        is_same_game = self.family in (None, game.family.name)
-        if not is_same_game and "game" not in may_differ:
-            raise ValueError(
-                f"the model learnt {checks.brief(self.family)}, and this game is "
-                f"{game.family.name}. To play it all the same, give agents.make may_differ=['game']"
-            )
-        if wrappers := [name for name in self.wrappers if name not in may_differ]:
-            raise ValueError(
-                f"the model learnt behind the wrapper {checks.listing(wrappers)}, and would be "
-                "played without it. It can play as a function that prepares its observations and "
-                f"actions. If the wrapper changes neither, give agents.make may_differ={wrappers}"
-                ", or set changes_play = False on its class before training"
-            )
-        if RULES in may_differ:
-            return
-        self._check_values(game, {*may_differ, *free, *self._played_past(game)})
-        if is_same_game:
-            for kept in self.rules:
-                require_same_play(kept, game, "the model")
-
-    def _check_values(self, game: Options[Game], may_differ: Collection[str]) -> None:
-        """Refuse a rule that the model learnt otherwise, and that was merely left at its default.
-
-        Any other value is one that the env's maker asked for, by an option or by the ID.
-        """
-        for name, value in game.rules().items():
-            if name in may_differ or not self.differs(name, value):
-                continue
-            if value in self._defaults(game, name):
-                learnt = f"{name}={checks.brief(self.values(name)[0])}"
-                raise ValueError(
-                    f"the model learnt with {learnt}, and this game has the default {name}={value}"
-                    f". Give the option {learnt}. To play it on other rules, name {name} among the "
-                    f"options of evaluate or the command, or give agents.make may_differ={[name]}"
-                )
-
-    def _played_past(self, game: Options[Game]) -> list[str]:
-        """The goals that were off in training. A model that played past one learnt to reach it."""
-        endless = game.family.load("dynamics").for_playing(game)
-        return [name for name, value in endless.items() if not self.differs(name, value)]
-
-    def _defaults(self, game: Options[Game], name: str) -> list[object]:
-        """A rule's default in the class, and under the model's own ID, or else under any."""
-        presets = [PRESETS[self.env_id]] if self.env_id in PRESETS else PRESETS.values()
-        under_ids = [
-            game.parse(game.family, preset.options).fields[name]
-            for preset in presets
-            if preset.family is game.family
-        ]
-        return [getattr(type(game.game), name, None), *under_ids]
+    That is the default of the game's class, or the value under the ID that the model was trained
+    on. If that ID is unknown, it may have been any ID of the family.
+    """
+    defaults = [getattr(type(game.game), name, None)]
+    presets = [PRESETS[trained_id]] if trained_id in PRESETS else list(PRESETS.values())
+    for preset in presets:
+        if preset.family is game.family:
+            defaults.append(game.parse(game.family, preset.options).rules()[name])
+    return game.rules()[name] in defaults
 
 
 def mark_env(actions: spaces.Space[Any], game: Options[Game]) -> None:
-    """Like `Origin.mark`, for any new env. A fingerprint is only taken when the mark is read."""
+    """Do as `Provenance.mark` for a new env. A user's game is fingerprinted only on demand."""
     if is_built_in(game.game):
         Provenance.of(None, [game]).mark(actions)
     else:
-        setattr(actions, MARK, _PendingMark(game))
+        setattr(actions, MARK, _LazyMark(game))
 
 
-class _PendingMark:
-    """It pickles as a dict, so a model's file still opens where this package isn't installed."""
+class _LazyMark:
+    """A mark whose fingerprint is taken when it is read or pickled.
+
+    It pickles as a dict, so a model's file still opens where this package isn't installed.
+    """
 
     def __init__(self, game: Options[Game]) -> None:
         self._game = game
         specimen_of(game.game)  # This holds the env's code, even if a notebook then edits a helper.
 
-    def stored(self) -> dict[str, str]:
+    def as_dict(self) -> dict[str, str]:
         provenance = dataclasses.replace(Provenance.of(None, [self._game]), complete=False)
-        return {"origin": provenance.text()}
+        return {_NOTE_KEY: provenance.text()}
 
     def __reduce__(self) -> tuple[type, tuple[dict[str, str]]]:
-        return dict, (self.stored(),)
+        return dict, (self.as_dict(),)
 
     def __deepcopy__(self, memo: object) -> Self:
         return self
-
-
-def named_in(given: Mapping[str, Any]) -> list[str]:
-    """The options that an env's maker surely named. Gymnasium mixes the ID's own into `given`."""
-    of_ids = {repr(option) for each in PRESETS.values() for option in each.options.items()}
-    return [
-        name
-        for name, value in given.items()
-        if name not in _UNSTORED and repr((name, value)) not in of_ids
-    ]

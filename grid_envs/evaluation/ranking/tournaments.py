@@ -176,8 +176,7 @@ def tournament(
     metrics = metrics_class(env_id, game.players == 1)(game, False)
     label = "playing the tournament" if progress else None
     with (
-        permitting(trust, given),
-        permitting(named=may_differ),
+        permitting(trust, may_differ, options=given),
         Batches(env_id, total, step_limit(max_steps), label, record) as batches,
     ):
         sample = make_engine(game)

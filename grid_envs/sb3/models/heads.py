@@ -29,14 +29,17 @@ QLearner = DQNPolicy | QRDQNPolicy
 class Heads(nn.Module):
     """A policy behind its `VecNormalize` statistics, as plain tensor operations.
 
-    Q-values serve as logits, and the best of them as the value. ARS learns no value, so it has 0.
+    For DQN and QR-DQN, the Q-values serve as logits, and the highest legal one as the value. ARS
+    learns no value, so its value is 0.
+
+    :ivar memory_shape: For a recurrent policy, the shape of one game's hidden and cell states.
     """
 
     def __init__(self, model: Trained) -> None:
         super().__init__()
         policy = model.policy
-        known = isinstance(policy, ActorCritic | QLearner | ARSPolicy)
-        if not (known and isinstance(policy.action_space, spaces.Discrete)):
+        is_known = isinstance(policy, ActorCritic | QLearner | ARSPolicy)
+        if not (is_known and isinstance(policy.action_space, spaces.Discrete)):
             raise ValueError(
                 f"a model must be an actor-critic, DQN, QR-DQN or ARS model with discrete actions, "
                 f"and this is a {type(policy).__name__} with actions {policy.action_space}"
@@ -44,55 +47,61 @@ class Heads(nn.Module):
         self.policy: BasePolicy = policy
         self.actions = int(policy.action_space.n)
         self.statistics = model.statistics
-        self.is_recurrent = isinstance(policy, RecurrentActorCriticPolicy)
+        self.memory_shape: tuple[int, ...] | None = None
+        if isinstance(policy, RecurrentActorCriticPolicy):
+            layers, _, units = policy.lstm_hidden_state_shape
+            self.memory_shape = (2, layers, units)
         self.has_value = not isinstance(policy, ARSPolicy)
-        has_parts = isinstance(policy.observation_space, spaces.Dict)  # By `mask_in_observation`.
-        self.takes_masks = has_parts and not isinstance(policy, BoardPolicy)
+        has_mask_in_observation = isinstance(policy.observation_space, spaces.Dict)
+        self.takes_masks = has_mask_in_observation and not isinstance(policy, BoardPolicy)
 
     @contextmanager
     def playing(self) -> Iterator[None]:
-        """Within this the policy is in eval mode, and keeps no gradients."""
+        """Within this block the policy is in eval mode, and records no gradients."""
         with in_eval_mode(self.policy), torch.no_grad():
             yield
 
     def tensors(self, *arrays: Array) -> list[Tensor]:
-        """Put arrays where the policy is."""
+        """Return arrays as tensors on the policy's device."""
         device = self.policy.device
         return [torch.as_tensor(array, device=device) for array in arrays]
 
     def forward(self, boards: Tensor, masks: Tensor | None = None) -> tuple[Tensor, Tensor]:
-        """Logits `(n, actions)`, which are not masked, and values `(n,)` in the env's reward."""
-        policy, given = self.policy, self._inputs(boards, masks)
+        """Return unmasked logits `(n, actions)`, and values `(n,)` in the env's unit of reward."""
+        policy = self.policy
+        observations = self._inputs(boards, masks)
         if isinstance(policy, BoardPolicy):
-            logits, values = policy.score(boards_of(given))
+            logits, values = policy.score(boards_of(observations))
         else:
-            logits = self._logits(given)
+            logits = self._logits(observations)
             if isinstance(policy, ActorCritic):
-                values = policy.predict_values(given)[:, 0]
+                values = policy.predict_values(observations)[:, 0]
             elif self.has_value:
                 values = masked(logits, masks).amax(1)
             else:
                 values = torch.zeros_like(logits[:, 0])
         if self.statistics is not None and self.statistics.norm_reward:
-            values = values * float(np.sqrt(self.statistics.ret_rms.var + self.statistics.epsilon))
+            return_scale = np.sqrt(self.statistics.ret_rms.var + self.statistics.epsilon)
+            values = values * float(return_scale)
         return logits, values
 
     def logits(self, boards: Tensor, masks: Tensor) -> Tensor:
-        """The logits alone, which spares running a critic."""
+        """Return the logits alone, without running the critic."""
         return self._logits(self._inputs(boards, masks))
 
     def recurrent_logits(
         self, boards: Tensor, masks: Tensor, memory: Tensor
     ) -> tuple[Tensor, Tensor]:
-        """A recurrent policy's logits and next states, which are `(n, 2, layers, units)` float64.
+        """Return a recurrent policy's logits, and its next states as `(n, 2, layers, units)`.
 
-        In single precision, rounding that depends on the batch would build up in the memory.
+        The LSTM runs in double precision. In single precision, rounding errors that depend on the
+        batch would build up in its states.
         """
         policy = self.policy
         assert isinstance(policy, RecurrentActorCriticPolicy)
-        given = self._inputs(boards, masks)
-        features = BaseModel.extract_features(policy, given, policy.pi_features_extractor)
-        weights = {name: each.double() for name, each in policy.lstm_actor.named_parameters()}
+        observations = self._inputs(boards, masks)
+        features = BaseModel.extract_features(policy, observations, policy.pi_features_extractor)
+        weights = {name: weight.double() for name, weight in policy.lstm_actor.named_parameters()}
         states = memory.permute(1, 2, 0, 3).contiguous().unbind()
         outputs, states = torch.func.functional_call(
             policy.lstm_actor, weights, (features.double()[None], states)
@@ -100,28 +109,31 @@ class Heads(nn.Module):
         logits = policy.action_net(policy.mlp_extractor.forward_actor(outputs[0].float()))
         return logits, torch.stack(states).permute(2, 0, 1, 3)
 
-    def _logits(self, given: PyTorchObs) -> Tensor:
+    def _logits(self, observations: PyTorchObs) -> Tensor:
         policy = self.policy
         if isinstance(policy, BoardPolicy):
-            logits: Tensor = policy.score(boards_of(given))[0]
+            logits: Tensor = policy.score(boards_of(observations))[0]
         elif isinstance(policy, ActorCritic):
-            logits = policy.get_distribution(given).distribution.logits  # type: ignore[union-attr]
+            logits = policy.get_distribution(observations).distribution.logits  # type: ignore[union-attr]
         elif isinstance(policy, DQNPolicy):
-            logits = policy.q_net(given)
+            logits = policy.q_net(observations)
         elif isinstance(policy, QRDQNPolicy):
-            logits = policy.quantile_net(given).mean(1)
+            logits = policy.quantile_net(observations).mean(1)
         else:
             assert isinstance(policy, ARSPolicy)
-            logits = policy.action_net(policy.extract_features(given, policy.features_extractor))
+            logits = policy.action_net(
+                policy.extract_features(observations, policy.features_extractor)
+            )
         return logits
 
     def _inputs(self, boards: Tensor, masks: Tensor | None) -> PyTorchObs:
-        """What the policy would have got from its training env."""
-        space, statistics = self.policy.observation_space, self.statistics
+        """Return the observations that the policy would have got from its training env."""
+        space = self.policy.observation_space
+        statistics = self.statistics
         if len(board_space(space).shape) == 1:  # As under Gymnasium's FlattenObservation.
             boards = boards.flatten(1)
         moments = statistics.obs_rms if statistics is not None and statistics.norm_obs else {}
-        if not isinstance(moments, dict):
+        if isinstance(moments, RunningMeanStd):
             return self._scaled(boards, moments)
         if not self.takes_masks:
             return self._scaled(boards, moments.get("observation"))
@@ -130,10 +142,10 @@ class Heads(nn.Module):
         return {key: self._scaled(part, moments.get(key)) for key, part in parts.items()}
 
     def _scaled(self, values: Tensor, moments: RunningMeanStd | None) -> Tensor:
-        """`VecNormalize.normalize_obs`, in double precision like it, but fit for export."""
+        """Do as `VecNormalize.normalize_obs`, in double precision, with exportable operations."""
         if moments is None or self.statistics is None:
             return values
         mean = torch.as_tensor(moments.mean, device=values.device)
-        spread = torch.as_tensor(moments.var + self.statistics.epsilon, device=values.device).sqrt()
+        std = torch.as_tensor(moments.var + self.statistics.epsilon, device=values.device).sqrt()
         limit = self.statistics.clip_obs
-        return ((values.double() - mean) / spread).float().clamp(-limit, limit)
+        return ((values.double() - mean) / std).float().clamp(-limit, limit)

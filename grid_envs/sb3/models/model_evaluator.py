@@ -1,6 +1,7 @@
 """An SB3 model or policy as an evaluator."""
 
 import math
+from collections.abc import Mapping
 from typing import Any
 
 from gymnasium import spaces
@@ -11,22 +12,41 @@ from grid_envs.sb3.models.loading import Trained
 from grid_envs.sb3.policies.board_policy import BoardPolicy
 from grid_envs.sb3.policies.inputs import board_space
 from grid_envs.sb3.policies.line_policy import LinePolicy
-from grid_envs.support.arrays import Array
+from grid_envs.support.arrays import Array, Floats
 
 
 class ModelEvaluator(Evaluator):
-    """Its values are in the env's reward, and for every seat if the policy has those."""
+    """Runs an SB3 policy, which may have been trained with or without masks.
+
+    The values are in the unit of the env's reward. They are for every seat if the policy has that.
+    """
+
+    NOT_STORED = (
+        "model",
+        "heads",
+        "provenance",
+        "discount",
+        "ties_exactly",
+        "free",
+        "memory_shape",
+    )
 
     is_bare = False
 
     def __init__(self, model: Trained) -> None:
-        self.model, self.heads = model, Heads(model)
-        self.provenance, self.gamma = model.provenance, model.gamma
+        self.model = model
+        self.heads = Heads(model)
+        self.provenance = model.provenance
+        self.discount = model.discount()
         self.ties_exactly = isinstance(model.policy, BoardPolicy)
-        self.free = ["size"] if getattr(model.policy, "ANY_SIZE", False) else []
+        self.free = ["size"] if self._takes_any_size else []
+        self.memory_shape = self.heads.memory_shape
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self.model,)
+    def to_stored(self) -> dict[str, object]:
+        return self.model._asdict()
+
+    def from_stored(self, fields: Mapping[str, Any]) -> None:
+        ModelEvaluator.__init__(self, Trained(**fields))
 
     def __call__(self, observations: Array, masks: Array) -> tuple[Array, Array]:
         policy = self.model.policy
@@ -40,22 +60,49 @@ class ModelEvaluator(Evaluator):
 
     def logits(self, observations: Array, masks: Array, players: int) -> Array:
         with self.heads.playing():
-            return self.heads.logits(*self.heads.tensors(observations, masks)).cpu().numpy()
+            logits = self.heads.logits(*self.heads.tensors(observations, masks))
+        return logits.cpu().numpy()
+
+    def recurrent_logits(
+        self, observations: Array, masks: Array, memory: Floats
+    ) -> tuple[Array, Floats]:
+        with self.heads.playing():
+            inputs = self.heads.tensors(observations, masks, memory)
+            logits, next_memory = self.heads.recurrent_logits(*inputs)
+        return logits.cpu().numpy(), next_memory.cpu().numpy()
 
     def require_values(self) -> None:
-        if self.heads.is_recurrent:
+        if self.memory_shape is not None:
             raise ValueError("a recurrent model can't guide a search: it needs a game's history")
         self.model.check_values()
 
     def misfit(self, box: spaces.Box, actions: int) -> str | None:
-        space, own_actions = self.model.policy.observation_space, self.model.policy.action_space
-        wanted = board_space(space)
-        if self.free:
-            fits = box.shape[:-2] == wanted.shape[:-2] and box.high[0].size == actions
-        else:
-            same_shape = wanted.shape in (box.shape, (math.prod(box.shape),))
-            fits = same_shape and own_actions == spaces.Discrete(actions)
-        has_more = isinstance(space, spaces.Dict) and space.keys() != {"observation", "action_mask"}
-        if fits and not has_more and box.high.max() == wanted.high.max():
+        if self._has_only_our_parts() and self._takes_shapes(box, actions) and self._in_range(box):
             return None
-        return f"observations of {describe(wanted)} and has actions {own_actions}"
+        policy = self.model.policy
+        boards = board_space(policy.observation_space)
+        return f"observations of {describe(boards)} and has actions {policy.action_space}"
+
+    @property
+    def _takes_any_size(self) -> bool:
+        return bool(getattr(self.model.policy, "ANY_SIZE", False))
+
+    def _has_only_our_parts(self) -> bool:
+        """Return whether a dict observation has just the parts that `mask_in_observation` gives."""
+        space = self.model.policy.observation_space
+        if isinstance(space, spaces.Dict):
+            return space.keys() == {"observation", "action_mask"}
+        return True
+
+    def _takes_shapes(self, box: spaces.Box, actions: int) -> bool:
+        policy = self.model.policy
+        shape = board_space(policy.observation_space).shape
+        if self._takes_any_size:  # Such a policy needs its planes, and one action for each cell.
+            return box.shape[:-2] == shape[:-2] and box.high[0].size == actions
+        flattened = (math.prod(box.shape),)
+        return shape in (box.shape, flattened) and policy.action_space == spaces.Discrete(actions)
+
+    def _in_range(self, box: spaces.Box) -> bool:
+        """Two kinds of observation may have one shape, and differ only in their highest value."""
+        boards = board_space(self.model.policy.observation_space)
+        return bool(box.high.max() == boards.high.max())

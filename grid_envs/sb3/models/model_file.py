@@ -1,4 +1,4 @@
-"""Reading SB3's model and statistics files, in place of its own loaders, which run their code."""
+"""Reading SB3's model and statistics files safely. SB3's own loaders run any code in them."""
 
 import base64
 import json
@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 from stable_baselines3.common.vec_env import VecNormalize
 
@@ -15,14 +16,14 @@ from grid_envs.errors import is_out_of_memory
 from grid_envs.sb3.models.unpickling import RefusedError, unpickle, unpickle_tensors
 from grid_envs.support import checks, files
 
-_PICKLED = ":serialized:"
+_PICKLED = ":serialized:"  # SB3 stores an attribute that is no JSON under this key, in base64.
 
 
 class ModelFile(Mapping[str, Any]):
     """A saved algorithm's attributes by name.
 
-    Each is opened only when it is asked for, so one that playing doesn't need, such as a
-    schedule's function, needs no trust.
+    An attribute is unpickled only when it is asked for. So one that playing doesn't need, such as
+    a schedule's function, needs no trust.
 
     :ivar written: The attributes as JSON, in which a pickled one is a dict that describes it.
     """
@@ -53,30 +54,35 @@ class ModelFile(Mapping[str, Any]):
     def __len__(self) -> int:
         return len(self.written)
 
-    def state(self, name: str, device: torch.device | str = "cpu") -> Any:
-        """The state dict of `"policy"` or `"policy.optimizer"`."""
+    def state(self, name: str, device: torch.device | str = "cpu") -> dict[str, Any]:
+        """Return the state dict of `"policy"` or `"policy.optimizer"`."""
         if f"{name}.pth" not in self._parts:
             raise ValueError(
                 f"{self.path} holds no PyTorch {name}. A model of SBX, or of another library, can "
                 "play as a function that calls it"
             )
         with _explaining_damage(self.path), zipfile.ZipFile(self.path) as archive:
-            return unpickle_tensors(archive.read(f"{name}.pth"), device)
+            state = unpickle_tensors(archive.read(f"{name}.pth"), device)
+            if not isinstance(state, dict):
+                raise TypeError(f"its {name} is no state dict")
+            return state
 
-    def parameters(self, device: torch.device | str = "cpu") -> dict[str, Any]:
-        """Every state dict, as an algorithm's `set_parameters` takes them."""
+    def parameters(self, device: torch.device | str = "cpu") -> dict[str, dict[str, Any]]:
+        """Return every state dict, as an algorithm's `set_parameters` takes them."""
         names = [part.removesuffix(".pth") for part in self._parts if part.endswith(".pth")]
         return {name: self.state(name, device) for name in names if name != "pytorch_variables"}
 
 
 def read_statistics(path: Path, data: bytes | None = None) -> VecNormalize:
-    """The `VecNormalize` in a file, or in `data` that came out of that file."""
+    """Return the `VecNormalize` in a file, or in `data` that came out of that file."""
     data = path.read_bytes() if data is None else data
     with _explaining_damage(path, "statistics file"):
         statistics = unpickle(data)
     if not isinstance(statistics, VecNormalize):
         raise ValueError(f"{path} holds no VecNormalize statistics")
-    vars(statistics).update(class_attributes={}, returns=None)  # Or it couldn't be pickled again.
+    # Pickling a `VecNormalize` deletes these two attributes, and fails if they are missing.
+    statistics.class_attributes = {}
+    statistics.returns = np.zeros(0)
     return statistics
 
 

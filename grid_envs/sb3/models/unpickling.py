@@ -7,7 +7,7 @@ import pickle
 import pickletools
 import sys
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import sb3_contrib  # noqa: F401 (a file may name only classes that are already imported)
@@ -24,13 +24,14 @@ from grid_envs.support.arrays import Array
 
 
 class RefusedError(ValueError):
-    """A sound file asks for something that it can't have. Its message goes after the path."""
+    """An intact file asks for something that it may not have. The message follows its path."""
 
 
-def _number_type(name: str, align: bool = False, copy: bool = True) -> np.dtype[Any]:
-    """Always a copy, since a pickle goes on to set its state. NumPy's own is shared by all arrays.
+def _number_type(name: str, align: bool = False, copy: bool = True) -> np.dtype[np.generic]:
+    """Stand in for `numpy.dtype`, and make only the dtypes of numbers.
 
-    An array of objects could be made to point anywhere in memory.
+    An array of objects could be made to point anywhere in memory. The result is always a copy,
+    because a pickle goes on to set its state, and NumPy's own dtype is shared by all arrays.
     """
     if np.dtype(name).kind not in "biuf":
         raise _untrusted(f"an array of {np.dtype(name)}")
@@ -38,6 +39,7 @@ def _number_type(name: str, align: bool = False, copy: bool = True) -> np.dtype[
 
 
 def _empty_array(*_: object) -> Array:
+    """Stand in for the makers of an array. The pickle then fills the array from its own bytes."""
     return np.empty(0)
 
 
@@ -47,7 +49,7 @@ _STAND_INS: dict[str, Callable[..., object]] = {
     "numpy.core.multiarray._reconstruct": _empty_array,
     "numpy._core.multiarray._reconstruct": _empty_array,
 }
-_NAMES = {
+_ALLOWED_NAMES = {
     "builtins.dict",
     "collections.OrderedDict",
     "numpy.core.multiarray.scalar",
@@ -61,9 +63,10 @@ _NAMES = {
     "numpy.random.bit_generator.SeedSequence",
     "numpy.random.bit_generator.__pyx_unpickle_SeedSequence",
 }
-_DATA = (spaces.Space, RunningMeanStd, VecNormalize)
-_NETWORKS = (nn.Module, torch.optim.Optimizer)
-_LIBRARIES = (  # A subclass of those must be defined in one of these.
+# A file may make instances of the data classes, and may only name the network classes.
+_DATA_CLASSES = (spaces.Space, RunningMeanStd, VecNormalize)
+_NETWORK_CLASSES = (nn.Module, torch.optim.Optimizer)
+_LIBRARIES = (  # A subclass of a data or network class must be defined in one of these packages.
     "gymnasium.spaces.",
     "torch.nn.modules.",
     "torch.optim.",
@@ -72,7 +75,7 @@ _LIBRARIES = (  # A subclass of those must be defined in one of these.
     "grid_envs.sb3.",
 )
 # A learning rate that a NumPy schedule worked out stays in the optimizer's state.
-_BESIDE_TENSORS = {
+_ALLOWED_BESIDE_TENSORS = {
     np.float64(0).__reduce__()[0],
     np.dtypes.Float64DType,
     (_number_type, "numpy.dtype"),
@@ -80,22 +83,23 @@ _BESIDE_TENSORS = {
 _IMMUTABLE_TYPE = 1 << 8  # CPython's Py_TPFLAGS_IMMUTABLETYPE.
 
 
-def unpickle(data: bytes) -> Any:
-    """The object in a pickle. Unless the caller trusts it, nothing is imported or run for it."""
+def unpickle(data: bytes) -> object:
+    """Return the object in a pickle. Without the caller's trust, nothing is imported or run."""
     return _unsealed(_Unpickler(data).load())
 
 
-def unpickle_tensors(data: bytes, device: torch.device | str) -> Any:
-    """The same for what `torch.save` wrote, for which PyTorch keeps the list."""
+def unpickle_tensors(data: bytes, device: torch.device | str) -> object:
+    """Do as `unpickle` for what `torch.save` wrote. PyTorch has its own allow-list for that."""
     trusted = permissions.current().trust
-    # PyTorch drops these from its list afterwards, also any that the user had put there.
-    added = _BESIDE_TENSORS - set(torch.serialization.get_safe_globals())
+    # On leaving the block PyTorch drops what was added, even if the user had allowed it before.
+    added = _ALLOWED_BESIDE_TENSORS - set(torch.serialization.get_safe_globals())
     with torch.serialization.safe_globals(list(added)):  # type: ignore[arg-type]
         try:
             return torch.load(io.BytesIO(data), device, weights_only=not trusted)
         except pickle.UnpicklingError:
-            if asked := torch.serialization.get_unsafe_globals_in_checkpoint(io.BytesIO(data)):
-                raise _untrusted(checks.listing(sorted(asked))) from None
+            unsafe = torch.serialization.get_unsafe_globals_in_checkpoint(io.BytesIO(data))
+            if unsafe:
+                raise _untrusted(checks.listing(sorted(unsafe))) from None
             raise
 
 
@@ -105,18 +109,23 @@ class _Sealed(NamedTuple):
     network: type
 
 
-def _unsealed(value: Any) -> Any:
+def _unsealed(value: object) -> object:
+    """Put the real classes in place of the sealed ones, once the pickle has been read."""
+    if isinstance(value, _Sealed):
+        return value.network
     if isinstance(value, dict):
-        return {key: _unsealed(each) for key, each in value.items()}
-    if type(value) in (list, tuple):
-        return type(value)(map(_unsealed, value))
-    return value.network if isinstance(value, _Sealed) else value
+        return {key: _unsealed(item) for key, item in value.items()}
+    if type(value) is list:
+        return [_unsealed(item) for item in value]
+    if type(value) is tuple:
+        return tuple(_unsealed(item) for item in value)
+    return value
 
 
 def _disposable(found: Callable[..., object]) -> Callable[..., object]:
-    """What a pickle gets in place of a class or function, since it can set attributes on either.
+    """Return a throwaway proxy for a class or function, since a pickle can set their attributes.
 
-    That of a class makes blank instances of it, which is all that a sound file asks for.
+    The proxy of a class makes blank instances of the class, which is all that an honest file needs.
     """
     if not isinstance(found, type):
         return functools.partial(found)
@@ -130,33 +139,36 @@ class _Unpickler(pickle.Unpickler):
         super().__init__(io.BytesIO(data))
         self._data = data
 
-    def find_class(self, module: str, name: str) -> Any:
+    def find_class(self, module: str, name: str) -> object:
         path = f"{module}.{name}"
         if permissions.current().trust:
             return self._imported(module, name)
-        if path in _NAMES:
+        if path in _ALLOWED_NAMES:
             return _disposable(self._imported(module, name))
         if path in _STAND_INS:
             return _disposable(_STAND_INS[path])
         found = getattr(sys.modules.get(module), "__dict__", {}).get(name)
-        if isinstance(found, type) and found.__module__.startswith(_LIBRARIES):
-            if issubclass(found, _DATA):
+        if isinstance(found, type) and f"{found.__module__}.".startswith(_LIBRARIES):
+            if issubclass(found, _DATA_CLASSES):
                 return _disposable(found)
-            if issubclass(found, _NETWORKS):
+            if issubclass(found, _NETWORK_CLASSES):
                 return _Sealed(found)
-        raise _untrusted(self._own_code(path) if module.startswith("cloudpickle") else repr(path))
+        if module.startswith("cloudpickle"):
+            raise _untrusted(self._describe_embedded_code(path))
+        raise _untrusted(repr(path))
 
-    def _imported(self, module: str, name: str) -> Any:
+    def _imported(self, module: str, name: str) -> Callable[..., object]:
         try:
-            return super().find_class(module, name)
+            found: Callable[..., object] = super().find_class(module, name)
         except (ImportError, AttributeError) as error:
             raise RefusedError(
                 f"needs {f'{module}.{name}'!r}, which can't be imported here ({error}): install "
                 "its package, or put its folder on PYTHONPATH"
             ) from error
+        return found
 
-    def _own_code(self, maker: str) -> str:
-        """A class of a script or notebook is stored whole, with its name after its metaclass."""
+    def _describe_embedded_code(self, maker: str) -> str:
+        """cloudpickle embeds a script's or notebook's class, with its name after its metaclass."""
         words = [word for _, word, _ in pickletools.genops(self._data) if isinstance(word, str)]
         classes = [name for kind, name in itertools.pairwise(words) if kind in ("type", "ABCMeta")]
         what = f"the class {classes[0]!r}" if classes else "a function"

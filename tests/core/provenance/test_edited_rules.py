@@ -14,7 +14,9 @@ from stable_baselines3 import A2C
 import grid_envs
 from grid_envs import agents
 from grid_envs.core.envs.factory import make_options
-from grid_envs.core.provenance.fingerprint import fingerprint, kept_rules, require_same_rules
+from grid_envs.core.provenance.fingerprint import fingerprint, kept_rules, require_same_play
+from grid_envs.core.provenance.permissions import permitting
+from grid_envs.core.provenance.training_setup import Provenance
 from grid_envs.games.connect_four import ConnectFour
 from tests.driving import started
 from tests.games.samples import Nim, Pig
@@ -76,14 +78,12 @@ def run_cell(old="", new=""):
 
 
 @pytest.mark.parametrize("edit", EDITS)
-def test_an_edit_is_refused_unless_the_rules_may_differ(edit):
+def test_an_edit_changes_the_fingerprint(edit):
     kept = json.loads(json.dumps(kept_rules(run_cell())))
-    require_same_rules(kept, run_cell(), [], "the run")
+    require_same_play(kept, run_cell(), "the run")
     edited = run_cell(*EDITS[edit])
     with pytest.raises(ValueError, match=r"^the run learnt other rules.*--may-differ rules"):
-        require_same_rules(kept, edited, ["sticks"], "the run")
-    require_same_rules(kept, edited, ["rules"], "the run")
-    require_same_rules(None, edited, [], "the run")
+        require_same_play(kept, edited, "the run")
 
 
 def test_an_edit_to_what_a_class_reads_is_noticed_without_a_new_class():
@@ -91,24 +91,26 @@ def test_an_edit_to_what_a_class_reads_is_noticed_without_a_new_class():
     kept = kept_rules(options)
     type(options.game).PRIZE = 2.0
     with pytest.raises(ValueError, match="other rules"):
-        require_same_rules(kept, make_options("Take-v0"), [], "the run")
-    require_same_rules(kept, options, [], "the run")
+        require_same_play(kept, make_options("Take-v0"), "the run")
+    require_same_play(kept, options, "the run")
 
 
 def test_an_edited_default_is_refused_by_its_name():
-    kept, edited = kept_rules(run_cell()), run_cell("int = 5", "int = 6")
-    with pytest.raises(ValueError, match="learnt with sticks=5, and this game has sticks=6"):
-        require_same_rules(kept, edited, [], "the run")
-    require_same_rules(kept, edited, ["sticks"], "the run")
-    require_same_rules(kept, edited.changed(sticks=5), [], "the run")
+    provenance = Provenance.of("Take-v0", [run_cell()])
+    edited = run_cell("int = 5", "int = 6")
+    with pytest.raises(ValueError, match=r"learnt with sticks=5, .* the default sticks=6"):
+        provenance.check(edited)
+    with permitting(named=["sticks"]):
+        provenance.check(edited)
+    provenance.check(edited.changed(sticks=5))
 
 
 def test_a_files_text_never_reaches_the_class():
     options = run_cell()
     kept = kept_rules(options) | {"values": {"sticks": "a/path"}}
-    require_same_rules(kept, options, ["sticks"], "the run")  # `start` would fail on that text.
+    require_same_play(kept, options, "the run")  # `start` would fail on that text.
     with pytest.raises(ValueError, match="damaged"):
-        require_same_rules({"values": 3}, options, [], "the run")
+        require_same_play({"values": 3}, options, "the run")
 
 
 def test_tidying_the_class_keeps_its_fingerprint():

@@ -91,6 +91,7 @@ def test_what_playing_does_not_need_is_neither_opened_nor_refused():
         b"\x80\x04cgymnasium.spaces.box\nBox.__init__.__globals__\n.",
         b"ctorch.serialization\nload\n.",
         b"cstable_baselines3.common.vec_env\nSubprocVecEnv\n.",
+        b"cgrid_envs.sb3\nSelfPlay\n.",
         b"cgrid_envs.sb3.model_agent\nModelAgent\n.",
         pickle.dumps(np.array([None])),
     ],
@@ -167,7 +168,7 @@ def test_a_sound_file_of_another_kind_is_called_what_it_is():
 
 
 ALLOWED = [
-    *sorted(unpickling._NAMES | unpickling._STAND_INS.keys()),
+    *sorted(unpickling._ALLOWED_NAMES | unpickling._STAND_INS.keys()),
     "stable_baselines3.common.running_mean_std.RunningMeanStd",
     "stable_baselines3.common.vec_env.VecNormalize",
     "gymnasium.spaces.Discrete",

@@ -14,9 +14,9 @@ from stable_baselines3.common.vec_env import VecFrameStack, VecNormalize
 from grid_envs import agents
 from grid_envs.agents.evaluators import as_evaluator
 from grid_envs.core.envs.factory import make_engine, make_options
+from grid_envs.core.provenance.training_setup import Discount
 from grid_envs.evaluation import evaluate
 from grid_envs.sb3 import PerCellPolicy, SelfPlay, make_vec_env
-from grid_envs.sb3.models.model_agent import ModelAgent
 from tests.driving import episode, legal_actions, started
 
 TINY = {"net_arch": [16]}
@@ -132,8 +132,8 @@ def test_one_recurrent_agent_keeps_two_seats_apart(recurrent):
             env.step(moves[-1])
         return moves
 
-    shared = ModelAgent(recurrent)
-    assert game([shared, shared]) == game([ModelAgent(recurrent), ModelAgent(recurrent)])
+    shared, first, second = (agents.make(recurrent, gym.make("TicTacToe-v0")) for _ in range(3))
+    assert game([shared, shared]) == game([first, second])
 
 
 @pytest.mark.parametrize(
@@ -153,11 +153,14 @@ def test_a_model_trained_under_vec_normalize_gets_its_statistics_or_is_refused(a
             agents.make(source, game)
 
     env.save("elsewhere.pkl")
-    named = ModelAgent("run/model.zip", statistics="elsewhere.pkl")
+    named = agents.make("run/model.zip", game, statistics="elsewhere.pkl")
     shutil.copy("elsewhere.pkl", "run/vecnormalize.pkl")
     for agent in (agents.make(model, game), named, agents.make("run/model.zip", game)):
         assert compare_with_predict(agent, model, game, env.normalize_obs) > 1
-    assert agents.make("checkpoints/rl_model_32_steps.zip", game).model.statistics is not None
+    assert (
+        agents.make("checkpoints/rl_model_32_steps.zip", game).evaluator.model.statistics
+        is not None
+    )
     with pytest.raises(AssertionError):  # The statistics matter.
         compare_with_predict(agents.make(model.policy, game), model, game, env.normalize_obs)
 
@@ -170,7 +173,7 @@ def test_statistics_that_are_not_the_models_are_not_used():
     agents.make("rewards.zip", game)
     VecNormalize(make_vec_env("TicTacToe-v0", 1, size=4)).save("vecnormalize.pkl")
     for name in ("rewards.zip", "plain.zip"):
-        assert agents.make(name, game).model.statistics is None
+        assert agents.make(name, game).evaluator.model.statistics is None
     with pytest.raises(ValueError, match="scaled observations"):
         agents.make("scaled.zip", game)
     with pytest.raises(ValueError, match="statistics are for"):
@@ -211,7 +214,9 @@ def test_a_close_call_is_decided_as_in_a_batch_of_one():
     with torch.no_grad():  # Every cell's logit is nearly the same, so rounding decides.
         weights = model.policy.action_net.weight
         weights.copy_(100 * weights[0] + 1e-5 * weights)
-    agent, games, seeds = ModelAgent(model), np.arange(200), np.zeros(200, np.uint64)
+    agent = agents.make(model, envs)
+    games = np.arange(200)
+    seeds = np.zeros(200, np.uint64)
     alone = [agent.choose(envs.engine, games[[game]], seeds[:1])[0] for game in games]
     assert agent.choose(envs.engine, games, seeds).tolist() == alone
     assert len(set(alone)) > 3
@@ -221,7 +226,9 @@ def test_per_cell_choices_do_not_depend_on_the_batch():
     model = MaskablePPO(PerCellPolicy, make_vec_env("Gomoku-v0", 1, observation="threats"), seed=0)
     envs = gym.make_vec("Gomoku-v0", 100, opening=2, opponent=None)
     envs.reset(seed=0)
-    agent, games, seeds = ModelAgent(model), np.arange(100), np.zeros(100, np.uint64)
+    agent = agents.make(model, envs)
+    games = np.arange(100)
+    seeds = np.zeros(100, np.uint64)
     alone = [agent.choose(envs.engine, games[[game]], seeds[:1])[0] for game in games]
     assert agent.choose(envs.engine, games, seeds).tolist() == alone
 
@@ -236,19 +243,20 @@ def test_the_evaluator_gives_each_kind_of_models_own_numbers(recurrent):
     masks, given = env.action_masks(), torch.as_tensor(boards)
 
     evaluator = as_evaluator(critic)
-    assert (evaluator.observation(engine), evaluator.gamma) == ("board", 0.9)
+    assert evaluator.check_fit(engine) == "board"
+    assert evaluator.discount == Discount(0.9, per="round")
     logits, values = evaluator(boards, masks)
     with torch.no_grad():
         expected = critic.policy.get_distribution(given).distribution.logits
-        worth = scaled.unnormalize_reward(critic.policy.predict_values(given)[:, 0].numpy())
+        unscaled = scaled.unnormalize_reward(critic.policy.predict_values(given)[:, 0].numpy())
         q_values = learner.q_net(given).numpy()
     np.testing.assert_allclose(logits, expected, rtol=1e-5)
-    np.testing.assert_allclose(values, worth, rtol=1e-5)
+    np.testing.assert_allclose(values, unscaled, rtol=1e-5)
 
     masks[np.arange(2), q_values.argmax(1)] = False
     evaluator = as_evaluator("model.zip")
     logits, values = evaluator(boards, masks)
-    assert evaluator.gamma == 0.99
+    assert evaluator.discount == Discount(0.99, per="round")
     np.testing.assert_array_equal(logits, q_values)
     np.testing.assert_array_equal(values, np.where(masks, q_values, -np.inf).max(1))
     with pytest.raises(ValueError, match="recurrent"):
