@@ -14,11 +14,11 @@ from grid_envs.core.rules import position as at
 from grid_envs.core.rules.dry_run import functions_reached, helpers_uncompiled
 from grid_envs.core.rules.game import BITS, CHANCE, NO_MOVE, OVER, Game, defines
 from grid_envs.core.rules.rulebook import Rulebook, action_counts, first_board, observation_box
-from grid_envs.core.rules.symmetry import declared_symmetries, symmetries_of
+from grid_envs.core.rules.symmetry import declared_symmetries
 from grid_envs.core.validation.assumptions import forced_move_fault, require_repeatable
 from grid_envs.core.validation.hidden import why_hidden
-from grid_envs.core.validation.random_games import advanced, weights_of
-from grid_envs.core.validation.symmetry_check import as_typed
+from grid_envs.core.validation.random_games import apply_choices, choice_weights
+from grid_envs.core.validation.symmetry_check import as_typed, symmetries_of
 from grid_envs.errors import RulesError
 from grid_envs.support import checks
 from grid_envs.support.arrays import Array, Bools, Floats
@@ -122,7 +122,7 @@ class _Trial:
             is_count = checks.is_integer(longest) and longest > 0
             self.require(is_count, "longest", f"must give None or a count, not {longest!r}")
         # Our kernels read a board's bytes by address, so they must never get a wider one.
-        self.calls_kernels = any(map(digest.is_ours, functions_reached(game)))
+        self.calls_kernels = any(map(digest.is_internal, functions_reached(game)))
         self.loads = defines(game, "load") or not defines(game, "shown")
         is_fixed = all(np.array_equal(game.start(), self.first) for _ in range(20))
         self.require(is_fixed, "start", "gives different boards: use START_CHANCES for that")
@@ -324,7 +324,7 @@ class _Trial:
         self.moves = []
         for step in steps:
             is_chance = step.method == "resolve"
-            weights = weights_of(rulebook, position, is_chance)[0]
+            weights = choice_weights(rulebook, position, is_chance)[0]
             if is_chance:
                 self.require_alike("odds", weights, step.before["odds"])
             else:
@@ -334,7 +334,9 @@ class _Trial:
                 terms = sum(np.array(step.before[name]) for name in self.game.SHAPING)
                 self.require_alike("SHAPING", rulebook.potentials(position), terms)
                 self.moves.append(step.choice)
-            position, rewards = advanced(rulebook, position, np.array([step.choice]), is_chance)
+            position, rewards = apply_choices(
+                rulebook, position, np.array([step.choice]), is_chance
+            )
             fields = rulebook.fields(position)[0]
             turn = {at.ENDED: OVER, at.TO_RESOLVE: CHANCE}.get(fields["phase"], fields["turn"])
             self.require_alike(step.method, fields["board"], step.board)

@@ -1,8 +1,8 @@
-"""Compiled code kept on disk. Whatever is wrong with it, the worst result is compiling again.
+"""The disk cache of compiled code. A damaged or missing file only causes another compilation.
 
-It lies where Numba's would: in `NUMBA_CACHE_DIR`, `__pycache__` or the user's cache folder. A file
-is named after all that decides its contents, so no two processes write different code under one
-name, and it begins with a checksum. When the folder is full, the files unused for longest go.
+The cache lies where Numba's would: in `NUMBA_CACHE_DIR`, `__pycache__` or the user's cache folder.
+A file is named after all that decides its contents, so no two processes write different code under
+one name, and each file begins with a checksum. A full cache evicts its least recently used files.
 """
 
 import hashlib
@@ -33,7 +33,7 @@ _SETTINGS = digest.settings()
 
 
 def read(label: str, key: str) -> bytes | None:
-    """What was written under this label and key, by the same compiler for the same processor."""
+    """The code that the same compiler cached for the same processor under this label and key."""
     path = _path(label, key)
     if path is None:
         return None
@@ -50,6 +50,7 @@ def read(label: str, key: str) -> bytes | None:
 
 
 def write(label: str, key: str, content: bytes) -> None:
+    """Cache some code, if the disk allows it."""
     path = _path(label, key)
     if path is not None:
         with suppress(OSError):  # A full disk, say.
@@ -59,19 +60,20 @@ def write(label: str, key: str, content: bytes) -> None:
 
 
 def outside_symbols(module: Module) -> list[str]:
-    """What a module's machine code expects the process to provide."""
+    """The symbols that a module's machine code expects the process to provide."""
     symbols = (*module.functions, *module.global_variables)
-    return [s.name for s in symbols if s.is_declaration and not s.name.startswith("llvm.")]
+    declared = [symbol.name for symbol in symbols if symbol.is_declaration]
+    return [name for name in declared if not name.startswith("llvm.")]
 
 
 def provide(symbols: Iterable[str]) -> None:
     """Make `outside_symbols` ready, before their machine code is loaded."""
     if not all(map(llvm.address_of_symbol, symbols)):
-        cpu_target.target_context.refresh()  # It sets up the rest of Numba, which is slow.
+        cpu_target.target_context.refresh()  # This sets up the rest of Numba, which is slow.
 
 
 class KernelCache(NullCache):  # type: ignore[misc]
-    """Numba asks it for a variant before compiling that, and hands it the result afterwards."""
+    """The cache of one kernel. Numba looks here before it compiles an overload, and saves after."""
 
     def __init__(self, kernel: Dispatcher) -> None:
         self._kernel = kernel
@@ -123,10 +125,11 @@ def _checksum(path: Path, content: bytes) -> bytes:
 
 
 def _make_room(folder: Path) -> None:
-    files = {path: path.stat() for path in folder.glob(f"*{_SUFFIX}")}
-    excess = sum(facts.st_size for facts in files.values()) - MOST_BYTES
-    for path in sorted(files, key=lambda path: files[path].st_mtime_ns):
+    """Delete the least recently used files until the folder holds at most `MOST_BYTES`."""
+    stats = {path: path.stat() for path in folder.glob(f"*{_SUFFIX}")}
+    excess = sum(stat.st_size for stat in stats.values()) - MOST_BYTES
+    for path in sorted(stats, key=lambda path: stats[path].st_mtime_ns):
         if excess <= 0:
             return
         path.unlink(missing_ok=True)
-        excess -= files[path].st_size
+        excess -= stats[path].st_size

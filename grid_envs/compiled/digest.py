@@ -26,18 +26,35 @@ from numba.core.typing import templates
 
 from grid_envs.compiled.intrinsics import NumbaType, Signature
 
-_LIBRARIES = [Path(each.__path__[0]) for each in (numba, llvmlite, np)]  # Known by `toolchain`.
+# The code of these libraries is not followed, since `toolchain` covers their versions.
+_LIBRARIES = [Path(library.__path__[0]) for library in (numba, llvmlite, np)]
 _STANDARD_LIBRARY = Path(sysconfig.get_path("stdlib"))
 _PROCESS = secrets.token_hex(8)
 _SETTINGS = (
-    *("BOUNDSCHECK", "DEBUG_JIT", "DEBUGINFO_DEFAULT", "ENABLE_AVX"),
-    *("LOOP_VECTORIZE", "OPT", "SLP_VECTORIZE", "USING_SVML"),
+    "BOUNDSCHECK",
+    "DEBUG_JIT",
+    "DEBUGINFO_DEFAULT",
+    "ENABLE_AVX",
+    "LOOP_VECTORIZE",
+    "OPT",
+    "SLP_VECTORIZE",
+    "USING_SVML",
 )
 _PLAIN = (type(None), int, float, complex, str, bytes, range, slice, np.dtype)
 _NAMED = (FunctionType, BuiltinFunctionType, MethodType, np.ufunc, type(np.sum))
 _SPECIAL_METHODS = (
-    *("__new__", "__eq__", "__ne__", "__lt__", "__le__", "__gt__", "__ge__"),
-    *("__bool__", "__len__", "__getitem__", "__iter__", "__contains__"),
+    "__new__",
+    "__eq__",
+    "__ne__",
+    "__lt__",
+    "__le__",
+    "__gt__",
+    "__ge__",
+    "__bool__",
+    "__len__",
+    "__getitem__",
+    "__iter__",
+    "__contains__",
 )
 
 Function = Callable[..., Any]
@@ -55,21 +72,23 @@ class Unassigned:
     """Stands in for an outer variable that has no value yet."""
 
 
-_OURS: dict[Function, Survey | None] = {}
+_INTERNAL: dict[Function, Survey | None] = {}
 _OPAQUE: dict[int, object] = {}  # Kept alive, so that no other object gets the same `id`.
 
 
-def ours(function: F) -> F:
-    """Note a function of `jit.py`'s. It never changes, so it is surveyed only once."""
-    _OURS[function] = None
+def mark_internal(function: F) -> F:
+    """Note one of this package's kernels or parts. It never changes, so it is surveyed once."""
+    _INTERNAL[function] = None
     return function
 
 
-def is_ours(function: Function) -> bool:
-    return function in _OURS
+def is_internal(function: Function) -> bool:
+    """Whether a function is one of this package's kernels or parts, and not a user's."""
+    return function in _INTERNAL
 
 
 def digest(*parts: object) -> str:
+    """A hash of plain data."""
     return hashlib.sha256(repr(parts).encode()).hexdigest()[:32]
 
 
@@ -81,7 +100,7 @@ def settings() -> list[str]:
 
 @functools.cache
 def toolchain() -> str:
-    """The versions of everything that compiles, this folder included."""
+    """A digest of the versions of Python, Numba, llvmlite and NumPy, and of this package's code."""
     sources = [path.read_bytes() for path in sorted(Path(__file__).parent.rglob("*.py"))]
     return digest(sys.version, numba.__version__, llvmlite.__version__, np.__version__, sources)
 
@@ -92,26 +111,33 @@ def reach(*functions: Function) -> dict[Function, Survey]:
     pending = list(functions)
     for function in pending:  # The list grows meanwhile.
         if function not in found:
-            found[function] = _OURS.get(function) or _survey(function)
+            found[function] = _INTERNAL.get(function) or _survey(function)
             pending += found[function].callees
-    _OURS.update({function: found[function] for function in found.keys() & _OURS.keys()})
+    _INTERNAL.update({function: found[function] for function in found.keys() & _INTERNAL.keys()})
     return found
 
 
 def of_function(*functions: Function) -> str:
-    """Covers the functions' code and constants, and those of all that they call."""
-    found = reach(*functions)
-    places = {function: place for place, function in enumerate(found)}
-    return digest([(own, [places[each] for each in callees]) for own, callees in found.values()])
+    """A digest of the code and constants of some functions, and of all that they call."""
+    surveys = reach(*functions)
+    indices = {function: index for index, function in enumerate(surveys)}
+    call_graph = [
+        (survey.digest, [indices[callee] for callee in survey.callees])
+        for survey in surveys.values()
+    ]
+    return digest(call_graph)
 
 
 def of_values(values: Mapping[str, object]) -> str:
-    """Covers numbers, strings, tuples and the contents of arrays."""
+    """A digest of numbers, strings, tuples and the contents of arrays."""
     return digest(_describe(tuple(values.items()), [], []))
 
 
 def of_type(kind: NumbaType) -> str:
-    """Numba's name for a named tuple leaves out the order of its fields, and whose class it is."""
+    """Text that identifies a Numba type.
+
+    Numba's own name won't do: it leaves out a named tuple's class and the order of its fields.
+    """
     if isinstance(kind, types.BaseTuple):
         named = _of_class(kind.instance_class) if isinstance(kind, types.BaseNamedTuple) else None
         return digest(named, [of_type(member) for member in kind])
@@ -124,19 +150,22 @@ def of_type(kind: NumbaType) -> str:
 
 @functools.cache
 def names(code: CodeType, *operations: str) -> list[str]:
-    """What some code names in operations such as `LOAD_GLOBAL`, its inner functions included."""
+    """The names that some code and its inner functions use in operations such as `LOAD_GLOBAL`."""
     return sorted({name for operation, name in _uses_of_names(code) if operation in operations})
 
 
 @functools.cache
 def _uses_of_names(code: CodeType) -> list[tuple[str, str]]:
-    steps = dis.get_instructions(code) if code.co_names else ()
-    uses = [(step.opname, step.argval) for step in steps if step.opcode in dis.hasname]
-    inner = (each for each in code.co_consts if isinstance(each, CodeType))
-    return uses + [use for each in inner for use in _uses_of_names(each)]
+    instructions = dis.get_instructions(code) if code.co_names else ()
+    uses = [(step.opname, step.argval) for step in instructions if step.opcode in dis.hasname]
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            uses += _uses_of_names(constant)
+    return uses
 
 
 def attributes(code: CodeType) -> list[str]:
+    """The names of the attributes that some code reads or sets."""
     return names(code, "LOAD_ATTR", "LOAD_METHOD", "STORE_ATTR")
 
 
@@ -158,7 +187,7 @@ def closure_of(plain: FunctionType) -> list[object]:
 
 
 def special_methods(cls: type) -> list[str]:
-    """Those of a named tuple or enum that a user wrote, and that Numba has its own version of."""
+    """The special methods that a user wrote for a named tuple or enum, which Numba would ignore."""
     methods = {name: python_function(getattr(cls, name, None)) for name in _SPECIAL_METHODS}
     # `namedtuple` writes a `__new__` too, under the name of a module that it makes up.
     return [
@@ -169,7 +198,7 @@ def special_methods(cls: type) -> list[str]:
 
 
 def python_function(value: object) -> FunctionType | None:
-    """The function that a value is or that Numba compiles for it, unless it is the toolchain's."""
+    """The Python function behind a plain or jitted function. None for the toolchain's own."""
     plain = vars(value)["__wrapped__"] if isinstance(value, Dispatcher | _Intrinsic) else value
     if isinstance(plain, FunctionType) and not _is_toolchain_file(plain.__code__.co_filename):
         return plain
@@ -202,9 +231,9 @@ def declared_signatures(function: Function) -> list[Signature]:
 def _survey(function: Function) -> Survey:
     plain = python_function(function)
     assert plain is not None
-    manner = None
+    jit_options = None
     if isinstance(function, Dispatcher):
-        manner = function.targetoptions, function.locals, declared_signatures(function)
+        jit_options = function.targetoptions, function.locals, declared_signatures(function)
     code = plain.__code__
     callees: list[Function] = []
     inputs = (
@@ -215,7 +244,7 @@ def _survey(function: Function) -> Survey:
         *globals_of(plain).items(),
     )
     described = _describe(inputs, attributes(code), callees)
-    return Survey(digest(plain.__module__, code.co_qualname, manner, described), callees)
+    return Survey(digest(plain.__module__, code.co_qualname, jit_options, described), callees)
 
 
 def _describe(value: object, attributes: list[str], callees: list[Function]) -> object:
@@ -237,11 +266,7 @@ def _describe(value: object, attributes: list[str], callees: list[Function]) -> 
     if isinstance(value, ModuleType):
         if is_toolchain(value):
             return value.__name__
-        return [  # Each name is followed once, since modules may hold each other.
-            (name, _describe(vars(value)[name], [n for n in attributes if n != name], callees))
-            for name in attributes
-            if name in vars(value)
-        ]
+        return _describe_module(value, attributes, callees)
     if isinstance(value, type):
         return _of_class(value)
     if isinstance(value, types.Type):
@@ -249,16 +274,28 @@ def _describe(value: object, attributes: list[str], callees: list[Function]) -> 
     if isinstance(value, templates.Signature):
         return [of_type(kind) for kind in (value.return_type, *value.args)]
     if isinstance(value, _Intrinsic) and value.__module__.startswith(f"{__package__}."):
-        return value.__module__, value.__name__  # The `toolchain` covers this folder.
+        return value.__module__, value.__name__  # `toolchain` covers this package's source.
     if callable(value) and python_function(value):
         callees.append(value)
         return "callee", len(callees)
     if isinstance(value, _NAMED):
         return getattr(value, "__module__", ""), getattr(value, "__name__", "")
-    if not (callable(value) or hasattr(value, "_numba_type_")):  # No kernel can use it.
-        return type(value).__name__
-    _OPAQUE[id(value)] = value  # Its code can't be seen, so only the object itself is like it.
-    return _PROCESS, id(value)
+    if callable(value) or hasattr(value, "_numba_type_"):
+        # The object's code can't be seen, so its description matches only the very same object.
+        _OPAQUE[id(value)] = value
+        return _PROCESS, id(value)
+    return type(value).__name__  # No kernel can use such a value.
+
+
+def _describe_module(module: ModuleType, attributes: list[str], callees: list[Function]) -> object:
+    """Describe those members of a user's module that the code may read."""
+    members = []
+    for name in attributes:
+        if name in vars(module):
+            # Each name is followed once, since modules may import each other.
+            remaining = [other for other in attributes if other != name]
+            members.append((name, _describe(vars(module)[name], remaining, callees)))
+    return members
 
 
 def _of_class(cls: type) -> object:

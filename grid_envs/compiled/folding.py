@@ -1,4 +1,4 @@
-"""Deciding tests by the types of a function's arguments, so that dead branches are not compiled."""
+"""A compiler pass that decides tests from argument types, so dead branches are not compiled."""
 
 import operator
 
@@ -24,9 +24,9 @@ class FoldingCompiler(Compiler):  # type: ignore[misc]
 
 @register_pass(mutates_CFG=False, analysis_only=False)
 class FoldTests(FunctionPass):  # type: ignore[misc]
-    """Puts constants in place of what the types decide. Numba then prunes the branches by them.
+    """Replaces expressions that the types decide with constants, by which Numba prunes branches.
 
-    That is a scope's flag, a scope's or named tuple's field that is None, and `array is None`.
+    The expressions are a scope's flag, a None field of a scope or named tuple, and `array is None`.
     """
 
     _name = "grid_envs_fold_tests"

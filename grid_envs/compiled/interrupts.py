@@ -18,7 +18,7 @@ _stop: ContextVar[threading.Event | None] = ContextVar("stop", default=None)
 
 @contextmanager
 def stopped_by(stop: threading.Event) -> Iterator[None]:
-    """Make `allow_interrupt` raise on this thread once `stop` is set. Signals never reach it."""
+    """Make `allow_interrupt` raise once `stop` is set, on a thread that signals never reach."""
     token = _stop.set(stop)
     try:
         yield
@@ -27,7 +27,7 @@ def stopped_by(stop: threading.Event) -> Iterator[None]:
 
 
 def _visit_python() -> None:
-    """Merely being called runs the handlers of any signals that have arrived."""
+    """Python runs the handlers of pending signals whenever it enters a function like this one."""
     stop = _stop.get()
     if stop is not None and stop.is_set():
         raise CancelledError
@@ -73,13 +73,18 @@ def signals_between_passes() -> Iterator[None]:
 
 
 class _HeldSignals(event.Listener):  # type: ignore[misc]
+    """Collects signals during a compiler pass, and raises them again when the next pass starts."""
+
     def __init__(self) -> None:
         self._holding = ExitStack()
         self._arrived: list[int] = []
 
     def hold(self) -> None:
-        handled = [n for n in (signal.SIGINT, signal.SIGTERM) if callable(signal.getsignal(n))]
-        self._holding.enter_context(handling(handled, lambda n, _: self._arrived.append(n)))
+        signals = (signal.SIGINT, signal.SIGTERM)
+        handled = [number for number in signals if callable(signal.getsignal(number))]
+        self._holding.enter_context(
+            handling(handled, lambda number, _: self._arrived.append(number))
+        )
 
     def release(self) -> None:
         self._holding.close()

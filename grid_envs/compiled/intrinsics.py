@@ -1,4 +1,7 @@
-"""Writing a function in LLVM's own instructions. None of Numba's or LLVM's objects are typed."""
+"""Intrinsics: functions that are written in LLVM's instructions, and names for Numba's objects.
+
+Numba and llvmlite have no type annotations, so each of these names stands for `Any`.
+"""
 
 from collections.abc import Callable
 from typing import Any, TypeAlias

@@ -55,14 +55,14 @@ _PARTS: dict[Callable[..., object], Part] = {}
 
 @contextmanager
 def compiling() -> Iterator[None]:
-    """Around code that may compile: one thread at a time, safe to interrupt, and announced."""
+    """A block that may compile. It holds Numba's lock, is safe to interrupt, and shows a notice."""
     with global_compiler_lock, signals_between_passes(), NOTICE.watching(), _no_collection():
         yield
 
 
 @contextmanager
 def _no_collection() -> Iterator[None]:
-    """Numba keeps most of what it makes, and searching that for garbage takes a sixth longer."""
+    """Pause the garbage collector, which makes compiling a sixth slower and frees little."""
     was_enabled = gc.isenabled()
     gc.disable()
     try:
@@ -86,15 +86,15 @@ class Kernel(CPUDispatcher):  # type: ignore[misc]
 
 
 class _NoAlias(FoldingCompiler):
-    """A pipeline with a flag that Numba's decorators have no option for."""
+    """A pipeline that sets LLVM's `noalias` flag, which Numba's decorators have no option for."""
 
     def define_pipelines(self) -> list[PassManager]:
         self.state.flags.noalias = True
         return super().define_pipelines()
 
 
-class _OwnPart(PartCompiler):
-    """Leaves out the passes for what our own parts never use, such as closures."""
+class _InternalPart(PartCompiler):
+    """A pipeline without the passes for what this package's parts never use, such as closures."""
 
     _UNUSED = (
         untyped_passes.WithLifting,
@@ -108,12 +108,14 @@ class _OwnPart(PartCompiler):
 
     def define_pipelines(self) -> list[PassManager]:
         (pipeline,) = super().define_pipelines()
-        pipeline.passes[:] = [each for each in pipeline.passes if each[0] not in self._UNUSED]
+        pipeline.passes[:] = [
+            (step, description) for step, description in pipeline.passes if step not in self._UNUSED
+        ]
         return [pipeline]
 
 
-class _NoAliasPart(_NoAlias, _OwnPart):
-    """The same flag, on the pipeline of parts."""
+class _NoAliasPart(_NoAlias, _InternalPart):
+    """The pipeline of parts, with the `noalias` flag."""
 
 
 def kernel(function: F) -> F:
@@ -150,17 +152,17 @@ def subroutine(function: F) -> F:
 
 
 def part_of(function: Callable[..., object]) -> Part:
-    """What compiles a function that is marked as `inline`, `subroutine` or `vectorised_part`."""
+    """The dispatcher of a function marked as `inline`, `subroutine` or `vectorised_part`."""
     return _PARTS[function]
 
 
 def section(function: F) -> F:
     """Like `inline`, but merged into its caller before types are inferred.
 
-    That compiles sooner if it has one caller and takes many arrays. And only so can a function
-    that counts no references return a view.
+    A section compiles sooner if it has one caller and takes many arrays. It is also the only kind
+    of function that can return a view, since kernels count no references.
     """
-    return cast(F, digest.ours(numba.njit(inline="always")(function)))
+    return cast(F, digest.mark_internal(numba.njit(inline="always")(function)))
 
 
 def with_unique_symbol(function: F) -> F:
@@ -175,14 +177,16 @@ def with_unique_symbol(function: F) -> F:
 
 def _kernel(function: F, nogil: bool, pipeline: type[FoldingCompiler] = FoldingCompiler) -> F:
     options = OPTIONS | {"nopython": True, "nogil": nogil}
-    return cast(F, digest.ours(Kernel(with_unique_symbol(function), {}, options, pipeline)))
+    return cast(
+        F, digest.mark_internal(Kernel(with_unique_symbol(function), {}, options, pipeline))
+    )
 
 
-def _part(function: F, forceinline: bool, pipeline: type[_OwnPart] = _OwnPart) -> F:
+def _part(function: F, forceinline: bool, pipeline: type[_InternalPart] = _InternalPart) -> F:
     options = OPTIONS | {"forceinline": forceinline}
     _PARTS[function] = Part(with_unique_symbol(function), options, pipeline)
     infer_global(function, numba.types.Dispatcher(_PARTS[function]))
-    return digest.ours(function)
+    return digest.mark_internal(function)
 
 
 @inline

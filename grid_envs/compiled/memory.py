@@ -1,6 +1,6 @@
-"""Memory access that Numba has no words for: eight cells at once, prefetching and raw addresses.
+"""Memory access that Numba lacks: eight bytes at once, prefetching, and raw addresses.
 
-`NUMBA_BOUNDSCHECK` doesn't cover these.
+A word is eight bytes. `NUMBA_BOUNDSCHECK` doesn't cover these functions.
 """
 
 from llvmlite import ir
@@ -18,7 +18,7 @@ from grid_envs.compiled.intrinsics import (
     intrinsic,
 )
 
-_FEW_WORDS = 10
+_FEW_WORDS = 10  # Up to this length, `clear_words` avoids `memset`.
 
 
 def _data(context: Context, builder: Builder, array_type: NumbaType, array: Value) -> Value:
@@ -81,10 +81,13 @@ def prefetch_item(typing_context: Context, array: NumbaType, index: NumbaType) -
 
     def generate(context: Context, builder: Builder, _: Signature, values: list[Value]) -> Value:
         item = builder.gep(_data(context, builder, array, values[0]), [values[1]])
-        pointer, number = ir.IntType(8).as_pointer(), ir.IntType(32)
+        pointer = ir.IntType(8).as_pointer()
+        number = ir.IntType(32)
         prototype = ir.FunctionType(ir.VoidType(), [pointer, number, number, number])
         prefetch = builder.module.declare_intrinsic("llvm.prefetch", [pointer], prototype)
-        for_reading, second_level, as_data = number(0), number(2), number(1)
+        for_reading = number(0)
+        second_level = number(2)
+        as_data = number(1)
         builder.call(prefetch, [builder.bitcast(item, pointer), for_reading, second_level, as_data])
         return context.get_dummy_value()
 
@@ -93,16 +96,15 @@ def prefetch_item(typing_context: Context, array: NumbaType, index: NumbaType) -
 
 @intrinsic
 def stack_array(typing_context: Context, length: NumbaType, dtype: NumbaType) -> Definition:
-    """Scratch of a small constant length, on the stack. It starts unset; never return it."""
+    """An uninitialised array of a small constant length, on the stack. Never return it."""
     if not isinstance(length, types.IntegerLiteral):
         raise RequireLiteralValue("the length of a stack array must be a constant")
     kind = types.Array(dtype.instance_type, 1, "C")
 
     def generate(context: Context, builder: Builder, _: Signature, values: list[Value]) -> Value:
         data = cgutils.alloca_once(builder, context.get_data_type(kind.dtype), length.literal_value)
-        return _row(
-            context, builder, kind, data, context.get_constant(types.intp, length.literal_value)
-        )
+        size = context.get_constant(types.intp, length.literal_value)
+        return _row(context, builder, kind, data, size)
 
     return kind(length, dtype), generate
 
@@ -135,7 +137,7 @@ def array_at(typing_context: Context, address: NumbaType, like: NumbaType) -> De
 def view_at(
     typing_context: Context, row: NumbaType, first: NumbaType, length: NumbaType, dtype: NumbaType
 ) -> Definition:
-    """So many items of some dtype, from byte `first` of a contiguous array on."""
+    """A view of `length` items of any dtype, which begins at byte `first` of a contiguous array."""
     kind = types.Array(dtype.instance_type, 1, "C")
 
     def generate(context: Context, builder: Builder, _: Signature, values: list[Value]) -> Value:
@@ -161,11 +163,11 @@ def clear_bytes(typing_context: Context, array: NumbaType, count: NumbaType) -> 
 def clear_words(
     typing_context: Context, array: NumbaType, first: NumbaType, count: NumbaType
 ) -> Definition:
-    """Set `count` words of a contiguous array to 0, from byte `first` on, to be read soon.
+    """Zero `count` words of a contiguous array, from byte `first` on, if they are read soon after.
 
-    A short `memset` of unknown length may use a masked store, and reading that back stalls the
-    processor for longer than a whole move takes. The compiler turns plain stores into one, but not
-    atomic ones.
+    A short `memset` of unknown length may use a masked store, and reading such a store back stalls
+    the processor for longer than a whole move takes. So a few words are stored one by one. Those
+    stores are atomic, because LLVM would turn a loop of plain stores into a `memset` again.
     """
 
     def generate(context: Context, builder: Builder, _: Signature, values: list[Value]) -> Value:
@@ -175,10 +177,11 @@ def clear_words(
         prototype = ir.FunctionType(ir.IntType(1), [word])
         is_constant = builder.module.declare_intrinsic("llvm.is.constant", [word], prototype)
         is_many = builder.icmp_signed(">", words, word(_FEW_WORDS))
-        with builder.if_else(builder.or_(builder.call(is_constant, [words]), is_many)) as ways:
-            with ways[0]:
+        suits_memset = builder.or_(builder.call(is_constant, [words]), is_many)
+        with builder.if_else(suits_memset) as (then, otherwise):
+            with then:
                 cgutils.memset(builder, data, builder.mul(words, word(8)), 0)
-            with ways[1], cgutils.for_range(builder, words) as loop:
+            with otherwise, cgutils.for_range(builder, words) as loop:
                 pointer = _word_pointer(builder, data, loop.index)
                 builder.store_atomic(word(0), pointer, "monotonic", 8)
         return context.get_dummy_value()

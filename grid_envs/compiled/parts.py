@@ -27,7 +27,7 @@ class _Library(JITCodeLibrary):  # type: ignore[misc]
     codegen = SimpleNamespace(set_env=lambda name, environment: None)
 
     def _optimize_functions(self, module: Module) -> None:
-        """As Numba's, which also sets its passes up for each function that is only declared."""
+        """Like Numba's method, but skip the costly set-up for functions that are only declared."""
         module.data_layout = self._codegen._data_layout
         for function in module.functions:
             if not function.is_declaration:
@@ -57,7 +57,7 @@ class PartCompiler(FoldingCompiler):
 
 
 class Part(CPUDispatcher):  # type: ignore[misc]
-    """Compiled code can call it, and Python can't."""
+    """The dispatcher of a part. Compiled code can call a part, but Python can't."""
 
     def __init__(
         self,
@@ -84,17 +84,21 @@ class Part(CPUDispatcher):  # type: ignore[misc]
 
 def resolve_recursion(module: Module) -> None:
     """Link functions that call each other. Numba leaves a pointer for the JIT engine to fill."""
-    while pointers := [
-        variable.name
-        for variable in module.global_variables
-        if variable.is_declaration and variable.name.startswith(RuntimeLinker.PREFIX)
-    ]:
-        callee = pointers[0].removeprefix(RuntimeLinker.PREFIX)
+    while name := _unresolved_pointer(module):
+        callee = name.removeprefix(RuntimeLinker.PREFIX)
         pointer = llvm.parse_assembly(
             f'declare void @"{callee}"()\n'
-            f'@"{pointers[0]}" = linkonce_odr constant i8* bitcast (void ()* @"{callee}" to i8*)'
+            f'@"{name}" = linkonce_odr constant i8* bitcast (void ()* @"{callee}" to i8*)'
         )
         pointer.triple = module.triple
         pointer.data_layout = module.data_layout
         module.link_in(pointer)
         module.link_in(_BY_SYMBOL[callee]._get_module_for_linking(), preserve=True)
+
+
+def _unresolved_pointer(module: Module) -> str | None:
+    """The name of a pointer to a recursive function that the module declares but lacks."""
+    for variable in module.global_variables:
+        if variable.is_declaration and variable.name.startswith(RuntimeLinker.PREFIX):
+            return str(variable.name)
+    return None

@@ -21,14 +21,14 @@ from grid_envs.compiled.intrinsics import Builder, Context, NumbaType, Signature
 
 
 class ScopeType(types.Type):  # type: ignore[misc]
-    """In compiled code a scope is the address of a table, which holds the values that are data.
+    """The Numba type of a scope. At run time a scope is the address of a table of its data.
 
     :param label: Tells the scope from the others in one kernel.
     :param fields: The type of each value.
     :param flags: The values that are booleans.
     :param methods: Parts that take the scope as `self`.
-    :param functions: Parts that don't.
-    :param refusals: For each attribute that can't be read, why not.
+    :param functions: Parts that take no `self`.
+    :param refusals: The error message for each attribute that can't be read.
     :param code: A digest of the `methods` and `functions`.
     """
 
@@ -59,7 +59,7 @@ class ScopeType(types.Type):  # type: ignore[misc]
 
 
 class BoundMethodType(types.Callable):  # type: ignore[misc]
-    """One of a scope's `methods`. In compiled code it is the same address as its scope."""
+    """The Numba type of one of a scope's `methods`. At run time it is the address of its scope."""
 
     def __init__(self, scope: ScopeType, method: str) -> None:
         self.scope = scope

@@ -25,11 +25,12 @@ def usable_cores() -> int:
 def run_in_slices(function: Callable[[int, int], object], items: int, threads: int) -> None:
     """Call `function(first, last)` on even slices of `range(items)`, each on its own thread.
 
-    The caller's thread takes the first slice. If that raises, as on Ctrl-C, the others stop at
-    their next `allow_interrupt()`. No slice is still running when this returns or raises.
+    The caller's thread takes the first slice. If that slice raises, as on Ctrl-C, the others stop
+    at their next `allow_interrupt()`. No slice is still running when this returns or raises.
     """
     threads = max(min(threads, items), 1)
-    stop, errors = threading.Event(), list[BaseException]()
+    stop = threading.Event()
+    errors: list[BaseException] = []
 
     def run_slice(thread: int) -> None:
         try:
@@ -38,16 +39,16 @@ def run_in_slices(function: Callable[[int, int], object], items: int, threads: i
         except BaseException as error:
             errors.append(error)
 
-    others = [threading.Thread(target=run_slice, args=[thread]) for thread in range(1, threads)]
+    workers = [threading.Thread(target=run_slice, args=[thread]) for thread in range(1, threads)]
     try:
-        for other in others:
-            other.start()
+        for worker in workers:
+            worker.start()
         function(0, items // threads)
-        for other in others:
-            other.join()
+        for worker in workers:
+            worker.join()
     finally:
         stop.set()
-        for other in filter(threading.Thread.is_alive, others):
-            other.join()
+        for worker in filter(threading.Thread.is_alive, workers):
+            worker.join()
     if errors:
         raise errors[0]

@@ -1,4 +1,4 @@
-"""The classes that Gymnasium makes for these games. Its specs name them, so they are plain JSON."""
+"""The env classes of Connect Four and Othello. A spec names its class, so it is plain JSON."""
 
 from grid_envs.core.turn_machine.turn_envs import TurnEnv, TurnVectorEnv
 from grid_envs.games.family import CONNECT_FOUR, OTHELLO
@@ -14,6 +14,8 @@ class ConnectFourEnv(TurnEnv):
 
 
 class ConnectFourVectorEnv(TurnVectorEnv):
+    """A batch of Connect Four games, with the options of `ConnectFourEnv`."""
+
     FAMILY = CONNECT_FOUR
 
 
@@ -27,4 +29,6 @@ class OthelloEnv(TurnEnv):
 
 
 class OthelloVectorEnv(TurnVectorEnv):
+    """A batch of Othello games, with the options of `OthelloEnv`."""
+
     FAMILY = OTHELLO

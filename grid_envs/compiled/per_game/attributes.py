@@ -1,4 +1,4 @@
-"""What `self` holds in a compiled method."""
+"""Gathering the attributes of `self` that a compiled method may read."""
 
 import inspect
 
@@ -10,14 +10,16 @@ from grid_envs.compiled.per_game.cloning import Cloner
 from grid_envs.compiled.per_game.layouts import Scope, type_of
 
 _CLONERS: dict[str, Cloner] = {}  # By the digest of the code that each has copied.
-_FAILED: set[str] = set()  # Such digests.
+_FAILED: set[str] = set()  # The keys of the cloners whose code has failed to compile.
+_MISSING = object()
 
 
 def scope_for(owner: object, method: str, checked: bool) -> Scope:
     """The attributes of `owner` that a method and its helpers may read.
 
-    Whose attribute a name in their code is, only the compiler knows. So the scope gets each one
-    that the owner has too, and one that can't be compiled is refused only if it is really read.
+    Bytecode shows the names of attributes, but not whose they are. So the scope gets every
+    such name that the owner has. An attribute that can't be compiled is refused only if the
+    compiler finds that it is really read.
     """
     values: dict[str, object] = {}
     methods: dict[str, Function] = {}
@@ -25,7 +27,7 @@ def scope_for(owner: object, method: str, checked: bool) -> Scope:
     refusals: dict[str, str] = {}
     names = [method]
     for name in names:  # The list grows meanwhile.
-        if inspect.getattr_static(owner, name, names) is names:
+        if inspect.getattr_static(owner, name, _MISSING) is _MISSING:
             continue
         try:
             value = getattr(owner, name)
@@ -33,11 +35,17 @@ def scope_for(owner: object, method: str, checked: bool) -> Scope:
             if function is None:
                 values[name] = _shared(name, value, checked)
                 continue
-        except Exception as error:  # A property may raise anything.
-            refusals[name] = str(error) if isinstance(error, _Refusal) else _raised(name, error)
+        except _Refusal as refusal:
+            refusals[name] = str(refusal)
             continue
-        (functions if function is value else methods)[name] = function
-        names += [each for each in _attributes_named_by(function) if each not in names]
+        except Exception as error:  # A property may raise anything.
+            refusals[name] = f"reading self.{name} raised {type(error).__name__}: {error}"
+            continue
+        if function is value:
+            functions[name] = function
+        else:
+            methods[name] = function
+        names += [found for found in _attributes_named_by(function) if found not in names]
 
     code = digest.of_function(*methods.values(), *functions.values())
     key = digest.digest(code, list(methods), list(functions), checked)
@@ -49,8 +57,8 @@ def scope_for(owner: object, method: str, checked: bool) -> Scope:
     return Scope(
         f"self_in_{method}",
         values,
-        methods={name: cloner.clone(each) for name, each in methods.items()},
-        functions={name: cloner.clone(each) for name, each in functions.items()},
+        methods={name: cloner.clone(function) for name, function in methods.items()},
+        functions={name: cloner.clone(function) for name, function in functions.items()},
         refusals=refusals,
         code=key,
     )
@@ -68,10 +76,6 @@ class _Refusal(Exception):
     """Why compiled code can't read an attribute, and what to write."""
 
 
-def _raised(name: str, error: Exception) -> str:
-    return f"reading self.{name} raised {type(error).__name__}: {error}"
-
-
 def _function_of(owner: object, name: str, value: object) -> Function | None:
     """The function that an attribute is, or is a method for."""
     function = value.__func__ if inspect.ismethod(value) else value
@@ -79,17 +83,22 @@ def _function_of(owner: object, name: str, value: object) -> Function | None:
         return None
     if not inspect.ismethod(value) or value.__self__ is owner:
         return function
-    # A class method gets `self` in place of the class, which is right if they hold the same.
-    own = vars(owner).keys() & _attributes_named_by(function)
-    if value.__self__ is type(owner) and not own:
+    # A class method gets `self` in place of the class. That is right unless it reads an attribute
+    # that the instance has set for itself.
+    overridden = vars(owner).keys() & _attributes_named_by(function)
+    if value.__self__ is type(owner) and not overridden:
         return function
     raise _Refusal(f"self.{name} is a method of a class or another object: make it a plain method")
 
 
 def _attributes_named_by(function: Function) -> list[str]:
-    reached = (each for each in digest.reach(function) if not digest.is_ours(each))
-    plain = filter(None, map(digest.python_function, reached))
-    return list(dict.fromkeys(name for each in plain for name in digest.attributes(each.__code__)))
+    """The attribute names in a user's function and in the user's functions that it calls."""
+    names = []
+    for reached in digest.reach(function):
+        plain = digest.python_function(reached)
+        if plain is not None and not digest.is_internal(reached):
+            names += digest.attributes(plain.__code__)
+    return list(dict.fromkeys(names))
 
 
 def _shared(name: str, value: object, checked: bool) -> object:

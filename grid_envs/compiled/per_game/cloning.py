@@ -41,9 +41,9 @@ class Cloner:
         self._clones: dict[Function, Part] = {}
 
     def clone(self, function: Function) -> Function:
-        """A copy of a user's function, with copies of all that it reads. Ours need none."""
+        """Copy a user's function and all that it reads. An internal function needs no copy."""
         plain = digest.python_function(function)
-        if plain is None or digest.is_ours(function):
+        if plain is None or digest.is_internal(function):
             return function
         if function in self._clones:
             return self._clones[function]
@@ -52,10 +52,12 @@ class Cloner:
         cells = tuple(CellType() for _ in plain.__closure__ or ())
         copy = FunctionType(plain.__code__, names, None, None, cells)
         attributes = digest.attributes(plain.__code__)
-        copy.__defaults__ = tuple(self._copy(each, attributes) for each in plain.__defaults__ or ())
+        defaults = plain.__defaults__ or ()
+        copy.__defaults__ = tuple(self._copy(value, attributes) for value in defaults)
         keywords = (plain.__kwdefaults__ or {}).items()
         copy.__kwdefaults__ = {name: self._copy(value, attributes) for name, value in keywords}
-        self._clones[function] = _Clone(  # Before its names are filled in, as it may call itself.
+        # The clone is registered before its globals are copied, since it may call itself.
+        self._clones[function] = _Clone(
             with_unique_symbol(copy),
             self._options,
             getattr(function, "locals", {}),
@@ -74,8 +76,9 @@ class Cloner:
         if isinstance(value, ModuleType) and not digest.is_toolchain(value):
             module = ModuleType(value.__name__)
             for name in vars(value).keys() & attributes:
-                others = [each for each in attributes if each != name]  # Modules may form a ring.
-                setattr(module, name, self._copy(vars(value)[name], others))
+                # Each name is followed once, since modules may import each other.
+                remaining = [other for other in attributes if other != name]
+                setattr(module, name, self._copy(vars(value)[name], remaining))
             return module
         if isinstance(value, tuple):
             return getattr(value, "_make", tuple)(self._copy(item, attributes) for item in value)
@@ -125,7 +128,7 @@ class _CloneCompiler(PartCompiler):
 
 @register_pass(mutates_CFG=False, analysis_only=True)
 class _RefuseOverrides(AnalysisPass):  # type: ignore[misc]
-    """Numba treats all named tuples and enums alike, whatever special methods their class has."""
+    """Refuses a named tuple or enum with special methods of its own, which Numba would ignore."""
 
     _name = "grid_envs_refuse_overrides"
 
@@ -134,11 +137,12 @@ class _RefuseOverrides(AnalysisPass):  # type: ignore[misc]
 
     def run_pass(self, state: State) -> bool:
         for kind in state.typemap.values():
-            is_made = isinstance(kind, types.NamedTupleClass)
-            if not (is_made or isinstance(kind, types.BaseNamedTuple | types.EnumMember)):
+            is_constructor = isinstance(kind, types.NamedTupleClass)
+            is_instance = isinstance(kind, types.BaseNamedTuple | types.EnumMember)
+            if not (is_constructor or is_instance):
                 continue
             for name in digest.special_methods(kind.instance_class):
-                if is_made or name != "__new__":
+                if is_constructor or name != "__new__":
                     method = f"{kind.instance_class.__name__}.{name}"
                     raise TypingError(f"compiled code would ignore {method}: use a plain function")
         return False
@@ -146,7 +150,7 @@ class _RefuseOverrides(AnalysisPass):  # type: ignore[misc]
 
 @register_pass(mutates_CFG=False, analysis_only=False)
 class _CheckFlat(FunctionPass):  # type: ignore[misc]
-    """Numba never checks the index in `array.flat[index]`, so this puts a flat view there."""
+    """Replaces `array.flat` with a flat view, since Numba never checks an index into `flat`."""
 
     _name = "grid_envs_check_flat"
 

@@ -1,7 +1,7 @@
-"""Why a user's method can't be compiled, in a few lines: the line, the cause and what to write.
+"""Turning Numba's failure to compile a user's method into the line, the cause and the cure.
 
-Numba's own message repeats the failure for each call that led to it, and lists every candidate of
-its own that didn't fit.
+Numba's own message repeats the failure for each call that led to it, and lists every overload
+that didn't fit.
 """
 
 import linecache
@@ -91,7 +91,7 @@ _FAILURES: list[_Failure] = []  # Innermost first. The compiler's lock guards th
 
 @contextmanager
 def noting(function: FunctionType) -> Iterator[None]:
-    """Around the compiling of one of a user's functions."""
+    """Record the error if one of a user's functions fails to compile within the block."""
     try:
         yield
     except Exception as error:
@@ -101,7 +101,7 @@ def noting(function: FunctionType) -> Iterator[None]:
 
 @contextmanager
 def explaining(title: str, method: CodeType, usage: str) -> Iterator[None]:
-    """Around the compiling of a method: turn a failure into a short `RulesError`.
+    """Turn a method's failure to compile within the block into a short `RulesError`.
 
     :param usage: What the method must take and return.
     """
@@ -111,14 +111,15 @@ def explaining(title: str, method: CodeType, usage: str) -> Iterator[None]:
         if is_out_of_memory(error):
             raise
         cause = _cause(error)
-        # Each caller fails for the same cause. Other failures were tries that Numba got round.
-        failure = next((each for each in _FAILURES if _cause(each.error) == cause), None)
+        # The innermost failure with this cause is the source, and its callers only repeat it.
+        # Failures with other causes were attempts from which Numba recovered.
+        failure = next((noted for noted in _FAILURES if _cause(noted.error) == cause), None)
         if failure is None and not isinstance(error, TypingError):
             raise RulesError(f"{title} can't be compiled: {cause}") from error
-        if failure is None:  # It doesn't fit the code that calls it.
+        if failure is None:  # The method compiles, but its signature doesn't fit the call.
             cause = f"it must take {usage}"
             failure = _Failure(method, error)
-        lines = [f"{title} can't be compiled: {cause}", *_place(failure), _GUIDE]
+        lines = [f"{title} can't be compiled: {cause}", *_source_location(failure), _GUIDE]
         raise RulesError("\n".join(lines)) from None
     finally:
         _FAILURES.clear()
@@ -131,7 +132,7 @@ def not_a_method(title: str, value: object) -> RulesError:
     )
 
 
-def _place(failure: _Failure) -> list[str]:
+def _source_location(failure: _Failure) -> list[str]:
     """The line that failed, as a traceback shows it."""
     code = failure.code
     location = getattr(failure.error, "loc", None)
@@ -152,5 +153,5 @@ def _cause(error: Exception) -> str:
         if found := re.search(pattern, message):
             return found.expand(cause)[:_LONGEST_CAUSE]
     lines = (line.strip() for line in message.splitlines())
-    told = (line for line in lines if line and not line.startswith("Failed in nopython"))
-    return next(told, type(error).__name__)[:_LONGEST_CAUSE]
+    informative = (line for line in lines if line and not line.startswith("Failed in nopython"))
+    return next(informative, type(error).__name__)[:_LONGEST_CAUSE]

@@ -1,8 +1,6 @@
 """Calling machine code by its address, on arguments that are kept in a frame of memory.
 
-A frame's first word is the address of the code, and the second is set to 1 when that code raises.
-The third points to a table of the arguments that never change. The changing ones follow in native
-form, so an array is there only as its shape and its address.
+A frame is an array of 64-bit words, which the constants below index.
 """
 
 from collections.abc import Sequence
@@ -22,7 +20,10 @@ from grid_envs.compiled.intrinsics import (
 from grid_envs.compiled.jit import brief_kernel, kernel
 from grid_envs.support.arrays import Ints
 
-CODE, RAISED, TABLE, CHANGING = range(4)
+CODE = 0  # The address of the machine code.
+RAISED = 1  # Set to 1 when that code raises.
+TABLE = 2  # The address of a table of the arguments that never change.
+CHANGING = 3  # The other arguments begin here. An array is held as its shape and its address.
 
 
 def slot(builder: Builder, frame: Value, word: int, kind: NumbaType) -> Value:

@@ -1,8 +1,8 @@
-"""Which of a kernel's values become constants in its machine code, and which stay data.
+"""Deciding which of a kernel's values become constants in its machine code, and which stay data.
 
 Whole numbers, strings and the shapes of arrays are constants, so that the compiler can unroll and
 vectorize by them. Floats and the contents of arrays are data, which the code reads from a table of
-words. So another weight or another table needs no other code.
+64-bit words. So changing a weight or the contents of an array compiles nothing.
 """
 
 import dataclasses
@@ -20,15 +20,24 @@ from grid_envs.compiled.digest import Function
 from grid_envs.compiled.intrinsics import Builder, Context, NumbaType, Value
 from grid_envs.compiled.scopes import BoundMethodType, ScopeType
 
-_HELD = (
-    *(types.Number, types.Boolean, types.NoneType, types.UnicodeType, types.Bytes),
-    *(types.EnumMember, types.NumberClass, types.DType, types.Array, types.Record),
-    *(types.EnumClass, types.NamedTupleClass),
+_SUPPORTED_TYPES = (
+    types.Number,
+    types.Boolean,
+    types.NoneType,
+    types.UnicodeType,
+    types.Bytes,
+    types.EnumMember,
+    types.NumberClass,
+    types.DType,
+    types.Array,
+    types.Record,
+    types.EnumClass,
+    types.NamedTupleClass,
 )
 
 
 class Layout(ABC):
-    """How compiled code comes by one value, which has the type `kind`."""
+    """How compiled code loads one value, whose Numba type is `kind`."""
 
     kind: NumbaType
 
@@ -49,38 +58,38 @@ class Linkable(ABC):
     @property
     @abstractmethod
     def table(self) -> "Table":
-        """The words that its address points to."""
+        """The table that the value points to at run time."""
 
     @abstractmethod
     def constants(self) -> object:
-        """As for a `Layout`."""
+        """Plain data that is equal for two values only if they generate the same code."""
 
     @abstractmethod
     def define(self, context: Context, module: ir.Module) -> list[bytes]:
-        """Add its functions to a module, and return the bitcode of the parts that they call."""
+        """Add the value's functions to a module, and return the bitcode of the parts they call."""
 
 
 class Table:
-    """The data of some values, as words. It keeps alive all that they point to.
+    """The data of some values, as 64-bit words. It keeps alive all that the words point to.
 
-    :param free_axes: The lengths of so many leading axes of each array are data too. The arrays
-        must then be contiguous.
+    :param free_axes: How many leading axes of each array have a length that is data, and not a
+        constant. With any, the arrays must be contiguous.
     """
 
     def __init__(self, values: Mapping[str, object], free_axes: int = 0) -> None:
         self._free_axes = free_axes
-        self._listed: list[int] = []
+        self._word_list: list[int] = []
         self.values = values
         self.linkables: list[Linkable] = []
         self.layouts = {name: self._lay_out(value) for name, value in values.items()}
-        self.words = np.array(self._listed, np.uint64)
+        self.words = np.array(self._word_list, np.uint64)
         self.address: int = self.words.ctypes.data
 
     def constants(self) -> object:
         return {name: layout.constants() for name, layout in self.layouts.items()}
 
     def define(self, context: Context, module: ir.Module) -> list[bytes]:
-        return [code for each in self.linkables for code in each.define(context, module)]
+        return [code for linkable in self.linkables for code in linkable.define(context, module)]
 
     def _lay_out(self, value: object) -> Layout:
         kind = type_of(value)
@@ -95,14 +104,17 @@ class Table:
                 self._add(length)
             return _Array(kind, word, value.shape[self._free_axes :], value.strides)
         if isinstance(value, np.void):
-            return _Address(kind, self._add(np.frombuffer(value.data, np.uint8).ctypes.data), None)
+            address = np.frombuffer(value.data, np.uint8).ctypes.data
+            return _Address(kind, self._add(address), None)
         if isinstance(value, float | np.floating):
-            return _Float(kind, self._add(np.float64(value).view(np.uint64).item()))
+            bits = np.float64(value).view(np.uint64).item()
+            return _Float(kind, self._add(bits))
         return _Constant(kind, value)
 
     def _add(self, word: int) -> int:
-        self._listed.append(word)
-        return len(self._listed) - 1
+        """Append a word, and return its index."""
+        self._word_list.append(word)
+        return len(self._word_list) - 1
 
 
 class Scope(Linkable):
@@ -172,7 +184,7 @@ def type_of(value: object) -> NumbaType:
             kind = numba.typeof(value)
         except (ValueError, numba.NumbaError):
             kind = None
-        if isinstance(kind, _HELD):
+        if isinstance(kind, _SUPPORTED_TYPES):
             return kind
     if isinstance(value, int):
         raise TypeError("a number of over 64 bits")
@@ -216,13 +228,13 @@ class _Float(Layout):
 class _Address(Layout):
     kind: NumbaType
     word: int
-    behind: object  # The constants of what it points to.
+    target_constants: object  # The constants of what the address points to.
 
     def load(self, context: Context, builder: Builder, table: Value) -> Value:
         return load_word(builder, table, self.word, context.get_value_type(self.kind))
 
     def constants(self) -> object:
-        return digest.of_type(self.kind), self.behind
+        return digest.of_type(self.kind), self.target_constants
 
 
 @dataclasses.dataclass
@@ -245,7 +257,7 @@ class _Array(Layout):
     kind: NumbaType
     word: int
     fixed_shape: tuple[int, ...]
-    strides: tuple[int, ...]  # They count only if the array is not contiguous.
+    strides: tuple[int, ...]  # Used only if the array is not contiguous.
 
     def load(self, context: Context, builder: Builder, table: Value) -> Value:
         item = context.get_data_type(self.kind.dtype)

@@ -33,10 +33,12 @@ _LOADED: dict[str, int] = {}  # The address of machine code, by its name.
 class Linked:
     """The part `function(*changing, *fixed, *passed)`, as machine code with a frame.
 
+    `name` is the same for two `Linked` objects only if their machine code is the same.
+
     :param passed: The types of the arguments that each call passes, and of the result.
     :param fixed: Values that never change. `layouts.py` says which of them become constants.
     :param changing: The types of the arguments that `frames.fill` writes.
-    :param free_axes: As for a `Table`, of the arrays in `fixed`.
+    :param free_axes: The `Table` parameter, for the arrays in `fixed`.
     """
 
     def __init__(
@@ -56,7 +58,6 @@ class Linked:
         kinds = list(map(digest.of_type, self._signature.args))
         self._variant = f"part_{digest.digest(digest.of_function(function), kinds)}"
         self.name = f"{_LINKED}{digest.digest(self._variant, self._table.constants())}"
-        """It is the same for two of them only if their machine code is."""
 
         context = cpu_target.target_context
         size = context.get_abi_sizeof(context.get_value_type(self._changing))
@@ -65,7 +66,7 @@ class Linked:
 
     @functools.cached_property
     def address(self) -> int:
-        """The address of its frame, once that holds the address of its own machine code."""
+        """The address of the frame. The first use loads or compiles the machine code."""
         if self.name not in _LOADED:
             with jit.compiling():
                 _LOADED[self.name] = _LOADED.get(self.name) or self._load()
@@ -95,16 +96,16 @@ class Linked:
         result = self._passed.return_type
         kinds = (types.voidptr, *self._passed.args)
         function = ir.Function(module, convention.get_function_type(result, kinds), self.name)
-        convention.decorate_function(function, [str(n) for n in range(len(kinds))], kinds, True)
+        argument_names = [str(index) for index in range(len(kinds))]
+        convention.decorate_function(function, argument_names, kinds, noalias=True)
         builder = ir.IRBuilder(function.append_basic_block())
         frame, *passed = convention.decode_arguments(builder, kinds, function)
 
-        kinds = self._signature.args
-        part = cgutils.get_or_insert_function(
-            module, convention.get_function_type(result, kinds), self._variant
-        )
-        arguments = [*self._kept_arguments(context, builder, frame), *passed]
-        status, value = convention.call_function(builder, part, result, kinds, arguments)
+        part_kinds = self._signature.args
+        prototype = convention.get_function_type(result, part_kinds)
+        part = cgutils.get_or_insert_function(module, prototype, self._variant)
+        arguments = [*self._frame_arguments(context, builder, frame), *passed]
+        status, value = convention.call_function(builder, part, result, part_kinds, arguments)
         with builder.if_then(status.is_error, likely=False):
             flag = frames.slot(builder, frame, frames.RAISED, cgutils.intp_t)
             builder.store(cgutils.intp_t(1), flag)
@@ -112,7 +113,8 @@ class Linked:
         convention.return_value(builder, context.get_return_value(builder, result, value))
         return needed
 
-    def _kept_arguments(self, context: Context, builder: Builder, frame: Value) -> list[Value]:
+    def _frame_arguments(self, context: Context, builder: Builder, frame: Value) -> list[Value]:
+        """Generate the code that loads the changing and the fixed arguments from the frame."""
         native = context.get_value_type(self._changing)
         changing = builder.load(frames.slot(builder, frame, frames.CHANGING, native), align=8)
         table = layouts.load_word(builder, frame, frames.TABLE, cgutils.voidptr_t)
@@ -127,7 +129,7 @@ class Linked:
         module = compiled.library._final_module.clone()
         resolve_recursion(module)
         module.get_function(compiled.fndesc.llvm_func_name).name = self._variant
-        module = _only(module, self._variant)
+        module = _with_one_export(module, self._variant)
         bitcode: bytes = module.as_bitcode()
         if _suits_any_process(module):
             cache.write(self._function.__name__, self._variant, bitcode)
@@ -163,7 +165,7 @@ class Linked:
         module.link_in(llvm.parse_assembly(cgutils.normalize_ir_text(str(definitions))))
         for callee in library._linking_libraries:
             module.link_in(callee._get_module_for_linking(), preserve=True)
-        module = _only(module, self.name)
+        module = _with_one_export(module, self.name)
         module.verify()
         _optimize(module)
         names = [variable.name for variable in module.global_variables]
@@ -175,11 +177,12 @@ class Linked:
         return linked
 
 
-def _only(module: Module, name: str) -> Module:
-    """A module with one public function, and what that uses. The given module is used up.
+def _with_one_export(module: Module, name: str) -> Module:
+    """A module with one public function, and what that function uses. The given module is used up.
 
-    The other functions are private, since other code has functions of the same names. Internal
-    would not do: the JIT engine lets later code call those, whose parameters the optimizer changes.
+    The other functions get private linkage, since other modules have functions of the same names.
+    Internal linkage won't do: the JIT engine lets later code call internal functions, although the
+    optimizer may have changed their parameters.
     """
     for function in module.functions:
         # Numba's pass that removes reference counting knows its own functions by name.
@@ -201,7 +204,8 @@ def _optimize(module: Module) -> None:
     codegen = cpu_target.target_context.codegen()
     passes, builder = codegen._module_pass_manager(opt=0, loop_vectorize=False, cost="cheap")
     passes.run(module, builder)
-    # Only once a method is whole does inlining keep the promise that its arrays don't overlap.
+    # A method is inlined only now that its own helpers are. Inlining it sooner would lose the
+    # promise that its arrays don't overlap.
     for function in module.functions:
         if function.name.startswith(_LINKED):
             function.add_function_attribute("alwaysinline")
@@ -210,6 +214,10 @@ def _optimize(module: Module) -> None:
 
 
 def _suits_any_process(module: Module) -> bool:
-    """An environment holds Python objects, which code needs for such things as `print`."""
-    has_environment = any(each.name.startswith(_ENVIRONMENT) for each in module.global_variables)
-    return not (has_environment or cache.holds_addresses(module))
+    """Whether code can be cached on disk. It can't if it holds addresses or Python objects.
+
+    Such objects, which `print` needs for example, live in a Numba environment.
+    """
+    names = (variable.name for variable in module.global_variables)
+    has_environment = any(name.startswith(_ENVIRONMENT) for name in names)
+    return not has_environment and not cache.holds_addresses(module)

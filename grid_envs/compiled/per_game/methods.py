@@ -83,17 +83,18 @@ def _refuse_other(returned: Array | None, filled: Array) -> None:
 
 @inline
 def _as_float(returned: float | None) -> float:
-    return np.nan if returned is None else returned * 1.0
+    return np.nan if returned is None else returned * 1.0  # The product converts any number.
 
 
 @inline
 def _as_integer(returned: float | None) -> int:
     if returned is None:
         return NO_INTEGER
-    return int64(returned * 1) if int64(returned * 1) == returned else NO_INTEGER
+    whole = int64(returned * 1)  # The product turns a boolean into a number.
+    return whole if whole == returned else NO_INTEGER
 
 
-class Form(enum.Enum):
+class MethodKind(enum.Enum):
     """A kind of method: the part that calls it, and what it takes and returns."""
 
     FILLS = _fills, "(self, board, seat, array), and return nothing"
@@ -105,14 +106,14 @@ class Form(enum.Enum):
 class Method(Linked):
     """An object's method, for arrays like `board` and `out`. It is compiled on first use.
 
-    :param checked: Whether it may allocate, and every index is checked.
+    :param checked: Whether the method may allocate, and has its indices checked.
     """
 
     def __init__(
-        self, owner: object, name: str, form: Form, board: Array, out: Array, checked: bool
+        self, owner: object, name: str, kind: MethodKind, board: Array, out: Array, checked: bool
     ) -> None:
         self.title = f"{type(owner).__name__}.{name}"
-        caller, self._usage = form.value
+        caller, self._usage = kind.value
         self._scope = scope_for(owner, name, checked)
         if name not in self._scope.kind.methods:
             raise failures.not_a_method(self.title, getattr(owner, name))
@@ -121,11 +122,11 @@ class Method(Linked):
         super().__init__(caller, _CALL, (BoundMethod(self._scope, name), board, out))
 
     def fingerprint(self) -> str:
-        """It is the same for two methods only if their code is, and all that they read."""
+        """A digest of the method's code, and of every value that the code reads."""
         return digest.digest(self.name, digest.of_values(self._scope.table.values))
 
     def fill(self, board: Array, seat: int, out: Array) -> None:
-        """Call a method of the form `FILLS`, on arrays like those that it was made for."""
+        """Call a method of the kind `FILLS`, on arrays like those that it was made for."""
         _invoke_once(self.address, board.ravel().view(np.int8), seat, out.ravel().view(np.int8))
 
     def bitcode(self) -> bytes:
@@ -146,7 +147,7 @@ class _ChoiceType(types.Type):  # type: ignore[misc]
 
 
 class _ChosenType(types.Type):  # type: ignore[misc]
-    """One method of a choice, as the choice's table and a place in it."""
+    """One method of a choice, as the choice's table and an index into it."""
 
     def __init__(self, choice: _ChoiceType) -> None:
         self.choice = choice
@@ -156,7 +157,7 @@ class _ChosenType(types.Type):  # type: ignore[misc]
 @register_model(_ChosenType)
 class _ChosenModel(models.StructModel):  # type: ignore[misc]
     def __init__(self, manager: object, kind: _ChosenType) -> None:
-        super().__init__(manager, kind, [("table", types.voidptr), ("place", types.int64)])
+        super().__init__(manager, kind, [("table", types.voidptr), ("index", types.int64)])
 
 
 register_model(_ChoiceType)(models.OpaqueModel)
@@ -165,7 +166,7 @@ register_model(_ChoiceType)(models.OpaqueModel)
 class Choice(Linkable):
     """Methods to be linked into a kernel. `invoke` takes `choice[n]`, or `choice` for the first.
 
-    :param label: Tells it from the other choices in the kernel.
+    :param label: Tells this choice from the other choices in the kernel.
     """
 
     def __init__(self, label: str, methods: Sequence[Method]) -> None:
@@ -182,12 +183,12 @@ class Choice(Linkable):
 
     def define(self, context: Context, module: ir.Module) -> list[bytes]:
         needed = [code for method in self._methods for code in method.define(context, module)]
-        function = _switch(context, module, self.kind)
+        function = _dispatcher(context, module, self.kind)
         function.attributes.add("alwaysinline")
-        result, error, table, place, *arguments = function.args
+        result, error, table, index, *arguments = function.args
         builder = ir.IRBuilder(function.append_basic_block())
         for n, method in enumerate(self._methods):
-            with builder.if_then(builder.icmp_signed("==", place, place.type(n))):
+            with builder.if_then(builder.icmp_signed("==", index, index.type(n))):
                 frame = load_word(builder, table, n, cgutils.voidptr_t)
                 callee = module.globals[method.name]
                 builder.ret(builder.call(callee, [result, error, frame, *arguments]))
@@ -195,21 +196,21 @@ class Choice(Linkable):
         return needed
 
 
-def _switch(context: Context, module: ir.Module, choice: _ChoiceType) -> ir.Function:
-    """The function that calls the method at some place of a choice."""
+def _dispatcher(context: Context, module: ir.Module, choice: _ChoiceType) -> ir.Function:
+    """The function that calls the method at a given index of a choice."""
     prototype = context.call_conv.get_function_type(_CALL.return_type, _SWITCH_ARGUMENTS)
     return cgutils.get_or_insert_function(module, prototype, choice.name)
 
 
 @type_callable(operator.getitem)  # type: ignore[untyped-decorator]
 def _type_choosing(context: Context) -> Callable[[NumbaType, NumbaType], NumbaType]:
-    return lambda choice, place: _ChosenType(choice) if isinstance(choice, _ChoiceType) else None
+    return lambda choice, index: _ChosenType(choice) if isinstance(choice, _ChoiceType) else None
 
 
 @lower_builtin(operator.getitem, _ChoiceType, types.Integer)  # type: ignore[untyped-decorator]
 def _choose(context: Context, builder: Builder, signature: Signature, values: list[Value]) -> Value:
-    place = context.cast(builder, values[1], signature.args[1], types.int64)
-    return cgutils.pack_struct(builder, [values[0], place])
+    index = context.cast(builder, values[1], signature.args[1], types.int64)
+    return cgutils.pack_struct(builder, [values[0], index])
 
 
 @intrinsic
@@ -235,7 +236,7 @@ def invoke(
             chosen = cgutils.unpack_tuple(builder, values[0], 2)
         else:
             return frames.call(context, builder, values[0], _CALL, arguments)
-        switch = _switch(context, builder.module, choice)
+        switch = _dispatcher(context, builder.module, choice)
         status, result = context.call_conv.call_function(
             builder, switch, _CALL.return_type, _SWITCH_ARGUMENTS, [*chosen, *arguments]
         )

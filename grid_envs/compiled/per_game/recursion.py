@@ -1,4 +1,4 @@
-"""A user's functions and methods that call themselves, directly or through others.
+"""Support for a user's functions and methods that call themselves, directly or through others.
 
 Numba sees recursion only in a call of a global name. And it sets no limit, so a function that
 never stops calling itself would overflow the stack and end the process.
@@ -50,17 +50,25 @@ class AllowRecursion(FunctionPass):  # type: ignore[misc]
             for assignment in list(block.find_insts(ir.Assign)):
                 if isinstance(assignment.value, ir.Expr) and assignment.value.op == "call":
                     _call_by_name(state, block, assignment)
-        values = (each.value for block in blocks.values() for each in block.find_insts(ir.Assign))
-        named = [each.value for each in values if isinstance(each, ir.Global | ir.FreeVar)]
-        is_recursive = any(isinstance(each, Part) and each.is_compiling for each in named)
-        if is_recursive and state.flags.boundscheck:
-            entry = blocks[min(blocks)]
-            first = entry.body[0]
-            call = ir.Expr.call(_named(entry, first, _require_stack), (), (), first.loc)
-            result = entry.scope.redefine("$nothing", first.loc)
-            _insert(entry, first, ir.Assign(call, result, first.loc))
+        if state.flags.boundscheck and any(map(_is_recursive, blocks.values())):
+            _guard_stack(blocks[min(blocks)])
         state.func_ir._definitions = ir_utils.build_definitions(blocks)
         return True
+
+
+def _is_recursive(block: ir.Block) -> bool:
+    """Whether a block names a function that is itself still being compiled."""
+    sources = (assignment.value for assignment in block.find_insts(ir.Assign))
+    named = (source.value for source in sources if isinstance(source, ir.Global | ir.FreeVar))
+    return any(isinstance(value, Part) and value.is_compiling for value in named)
+
+
+def _guard_stack(entry: ir.Block) -> None:
+    """Begin a function's entry block with a call of `_require_stack`."""
+    first = entry.body[0]
+    call = ir.Expr.call(_named(entry, first, _require_stack), (), (), first.loc)
+    result = entry.scope.redefine("$nothing", first.loc)
+    _insert(entry, first, ir.Assign(call, result, first.loc))
 
 
 def _call_by_name(state: State, block: ir.Block, assignment: ir.Assign) -> None:
@@ -85,8 +93,8 @@ def _named(block: ir.Block, user: ir.Stmt, function: object) -> ir.Var:
 
 
 def _insert(block: ir.Block, before: ir.Stmt, statement: ir.Stmt) -> None:
-    place = next(n for n, each in enumerate(block.body) if each is before)
-    block.body.insert(place, statement)
+    index = next(index for index, present in enumerate(block.body) if present is before)
+    block.body.insert(index, statement)
 
 
 @intrinsic

@@ -1,7 +1,7 @@
-"""A step kernel as Python calls it.
+"""Calling a step kernel from Python with little overhead.
 
 Numba converts every array argument from Python at each call. For the two dozen arrays of a step
-kernel, that takes several times longer than stepping one game. So they are kept in a frame.
+kernel, that takes several times longer than stepping one game. So the arrays are kept in a frame.
 """
 
 import functools
@@ -54,5 +54,7 @@ class StepKernel:
     def _calling(self, kernel: Callable[..., None], *kinds: NumbaType) -> Callable[..., None]:
         code = cast(Kernel, kernel).compile((types.int64, *kinds))
         call = functools.partial(code, self._linked.address)
-        vars(call)["owner"] = self._linked  # The address is good only while that lives.
+        # The frame's address is valid only while its owner lives. A subclass of `partial` could
+        # declare this attribute, but would be slower to call.
+        call.owner = self._linked  # type: ignore[attr-defined]
         return call

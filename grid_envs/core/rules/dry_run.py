@@ -13,22 +13,23 @@ from grid_envs.support.arrays import Array
 
 _GAMES = 10
 _MOST_PLIES = 100  # Of each game.
-_FOUND: dict[tuple[type, str], bool] = {}
+_HAS_WIDE_CELLS: dict[tuple[type, str], bool] = {}  # By the game's class and fields.
 
 
 def has_default_observation(game: Game) -> bool:
+    """Whether a game leaves its observation to `Game`."""
     return not any(defines(game, name) for name in ("observe", "observation_space", "OBSERVATIONS"))
 
 
 def has_wide_cells(game: Game) -> bool:
-    """Whether the board is of uint64, or holds in some random games what float32 would round.
+    """Whether the board is of uint64, or some random games put numbers on it that float32 rounds.
 
-    No other dtype tells, since NumPy's default for a board of small numbers is int64.
+    The dtype alone can't tell, since NumPy's default for a board of small numbers is int64.
     """
     key = (type(game), repr(vars(game)))
-    if key not in _FOUND:
-        _FOUND[key] = _shows_wide_cells(game)
-    return _FOUND[key]
+    if key not in _HAS_WIDE_CELLS:
+        _HAS_WIDE_CELLS[key] = _shows_wide_cells(game)
+    return _HAS_WIDE_CELLS[key]
 
 
 def _shows_wide_cells(game: Game) -> bool:
@@ -53,43 +54,46 @@ def _is_rounded(board: Array) -> bool:
 def _boards(game: Game, board: Array, rng: random.Random) -> Iterator[Array]:
     """The board in each position of one random game."""
     seat = 0
-    chances = game.START_CHANCES
+    chances_left = game.START_CHANCES  # How many times chance moves before a seat does.
     yield board
     for _ in range(_MOST_PLIES):
         weights: Array
-        if chances:
+        if chances_left:
             weights = np.zeros(game.chance_count())
             game.odds(board, seat, weights)
         else:
             weights = np.zeros(game.action_count(), np.bool_)
             game.legal(board, seat, weights)
         choice = rng.choices(range(len(weights)), weights.tolist())[0]
-        move = game.resolve if chances else game.play
-        after = move(board, seat, choice, np.zeros(game.players))
+        move = game.resolve if chances_left else game.play
+        next_turn = move(board, seat, choice, np.zeros(game.players))
         yield board
-        if after == OVER:
+        if next_turn == OVER:
             return
-        chances = 1 if after == CHANCE else max(chances - 1, 0)
-        seat = seat if after == CHANCE else after
+        if next_turn == CHANCE:
+            chances_left = 1
+        else:
+            chances_left = max(chances_left - 1, 0)
+            seat = next_turn
 
 
 def functions_reached(game: Game) -> list[Callable[..., object]]:
     """A game's methods, and the functions that they call at any depth."""
     from grid_envs.compiled import digest  # Importing the package must not load Numba.
 
-    members = [each for _, each in inspect.getmembers(type(game)) if digest.python_function(each)]
-    return list(digest.reach(*members))
+    members = [member for _, member in inspect.getmembers(type(game))]
+    return list(digest.reach(*filter(digest.python_function, members)))
 
 
 @contextlib.contextmanager
 def helpers_uncompiled(game: Game) -> Iterator[None]:
-    """Stand the Python functions in for `numba.njit` helpers, which would check no index."""
+    """Replace a game's `numba.njit` helpers with their Python functions, which check indices."""
     from grid_envs.compiled import digest  # Importing the package must not load Numba.
 
     with contextlib.ExitStack() as patches:
         for plain in map(inspect.unwrap, functions_reached(game)):
             for name, value in digest.globals_of(plain).items():
-                if callable(value) and hasattr(value, "py_func") and not digest.is_ours(value):
+                if callable(value) and hasattr(value, "py_func") and not digest.is_internal(value):
                     patches.callback(plain.__globals__.update, {name: value})
                     plain.__globals__[name] = value.py_func
         yield

@@ -2,10 +2,9 @@
 
 import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
 from grid_envs.core.rules.game import Game
 from grid_envs.core.rules.notation import Notation
@@ -15,58 +14,68 @@ from grid_envs.support.plain import plain
 _MOST_STARTS = 1_000_000
 
 
-class StartList(tuple[dict[str, Any], ...]):
-    """Reset options in plain form. Whether they can be played is for an engine to find."""
+class StartList(tuple[dict[str, object], ...]):
+    """Reset options as plain data. An engine checks whether they can be played."""
 
-    labels: list[str]  # Where each came from, if that was a file.
+    labels: list[str]  # The file and line of each start, if they came from a file.
 
     @contextmanager
-    def naming(self, number: int) -> Iterator[None]:
-        """Say which start a refusal is about."""
+    def naming(self, index: int) -> Iterator[None]:
+        """Begin the message of a `TypeError` or `ValueError` with the start that it is about."""
         try:
             yield
         except (TypeError, ValueError) as error:
-            error.args = (
-                f"{self.labels[number] if self.labels else f'starts[{number}]'}: {error}",
-            )
+            label = self.labels[index] if self.labels else f"starts[{index}]"
+            error.args = (f"{label}: {error}",)
             raise
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[object, ...]:
+        """Pickle as a plain tuple, which `checked_starts` reads again."""
         return tuple, (tuple(self),)
 
 
 def checked_starts(given: object, game: Game) -> StartList | None:
+    """Check the `starts` option, and read its file if it is a path."""
     if given is None or isinstance(given, StartList):
         return given
-    labels: list[str] = []
     if isinstance(given, str | os.PathLike):
-        openings = dict(_read_openings(Path(given).expanduser(), game))
-        labels, given = list(openings), [{"moves": moves} for moves in openings.values()]
-    if not (isinstance(given, list | tuple) and all(isinstance(each, Mapping) for each in given)):
-        raise TypeError(
-            "starts must be the path of a file of openings, or a list of reset options such as "
-            f"{{'moves': [3, 3]}}, not {checks.brief(given)}"
-        )
+        openings = _read_openings(Path(given).expanduser(), game)
+        return _start_list([{"moves": moves} for moves in openings.values()], list(openings))
+    if isinstance(given, list | tuple) and all(isinstance(start, Mapping) for start in given):
+        return _start_list(given, labels=[])
+    raise TypeError(
+        "starts must be the path of a file of openings, or a list of reset options such as "
+        f"{{'moves': [3, 3]}}, not {checks.brief(given)}"
+    )
+
+
+def _start_list(given: Sequence[Mapping[str, object]], labels: list[str]) -> StartList:
     if not 1 <= len(given) <= _MOST_STARTS:
         raise ValueError(f"starts must hold 1 to {_MOST_STARTS:,} starts, not {len(given):,}")
-    starts = StartList(plain(each, _listed) for each in given)
+    starts = StartList(plain(start, _range_as_list) for start in given)
     starts.labels = labels
     return starts
 
 
-def _listed(value: object) -> object:
+def _range_as_list(value: object) -> object:
     return list(value) if isinstance(value, range) else value
 
 
-def _read_openings(path: Path, game: Game) -> Iterator[tuple[str, list[int]]]:
-    """The place and the moves of each line that has any."""
+def _read_openings(path: Path, game: Game) -> dict[str, list[int]]:
+    """The moves of each line that has any, under a label with the file and the line's number."""
     lines = re.split(r"\r\n?|\n", files.decode(files.read_bytes(path)))
-    if sum(map(bool, lines)) > _MOST_STARTS:
+    if len(lines) - lines.count("") > _MOST_STARTS:
         raise ValueError(f"{path} has over {_MOST_STARTS:,} lines, which is too many starts")
     notation = Notation(game)
+    openings = {}
     for number, line in enumerate(lines, 1):
+        if not line:
+            continue
+        label = f"{path}, line {number}"
         try:
-            if line and (moves := notation.read(line)):
-                yield f"{path}, line {number}", notation.with_passes(moves)
+            moves = notation.read(line)
+            if moves:
+                openings[label] = notation.with_passes(moves)
         except ValueError as error:
-            raise ValueError(f"{path}, line {number}: {error}") from None
+            raise ValueError(f"{label}: {error}") from None
+    return openings

@@ -1,8 +1,8 @@
-"""A position of any `Game`, and the moves in it. Every env, simulator and agent moves by these.
+"""The position of any `Game`, and the moves in it. Every env, simulator and agent moves by these.
 
-A position is one row of bytes: a header of eight, each seat's score, the legal actions and the
-board. `rules` comes from a `Rulebook`, says where those lie, and holds the game's compiled methods.
-Whatever a method answers is checked here before anything depends on it.
+A position is one row of bytes: a header, each seat's score, the mask of legal actions and the
+board. `rules` comes from a `Rulebook`. It holds the offsets of those parts and the game's compiled
+methods. Whatever a method returns is checked here before anything depends on it.
 """
 
 import math
@@ -16,97 +16,113 @@ from grid_envs.core.rules.game import CHANCE, NO_MOVE, OVER
 from grid_envs.errors import RulesError
 from grid_envs.support.arrays import Bytes, Floats, Struct
 
-# The header. After chance's move or the last one, the turn is that of the seat before or after it.
-TURN, PHASE, WINNER = range(3)
-HEADER = 8
-TO_MOVE, TO_RESOLVE, ENDED = range(3)  # The phases.
-NOBODY = -1  # In place of a winner.
-_FEW_WORDS = 16
+# The bytes of the header.
+TURN = 0  # The seat to move. While chance moves, it is the seat that has just moved.
+PHASE = 1
+WINNER = 2  # A seat, or `NOBODY`.
+HEADER = 8  # The length of the header, and so the offset of the scores.
+
+# The phases.
+TO_MOVE = 0  # A seat moves next.
+TO_RESOLVE = 1  # Chance moves next.
+ENDED = 2  # `TURN` is then the seat after the one that moved last.
+
+NOBODY = -1  # The winner of a game that is drawn, unfinished, or for one player.
+
+_FEW_WORDS = 16  # In a mask of up to so many 8-byte words, an early exit is often mispredicted.
+_TIE_TOLERANCE = 1e-12  # Relative. Scores such as 0.1 + 0.2 and 0.3 differ only by rounding.
 
 
 @section
 def scores(rules: Struct, position: Bytes) -> Floats:
-    """What the rules have paid each seat so far."""
-    paid: Floats = view_at(position, HEADER, rules.players, np.float64)
-    return paid
+    """Each seat's score: the sum of the rewards that the rules have given it so far."""
+    totals: Floats = view_at(position, HEADER, rules.players, np.float64)
+    return totals
 
 
 @section
 def legal(rules: Struct, position: Bytes) -> Bytes:
-    """A 1 for each action of the seat to move. There is none after the end."""
-    mask: Bytes = view_at(position, rules.legal_at, rules.actions, np.int8)
+    """The mask of the seat to move, with a 1 for each legal action. It is empty after the end."""
+    mask: Bytes = view_at(position, rules.legal_offset, rules.actions, np.int8)
     return mask
 
 
 @inline
 def is_legal(rules: Struct, position: Bytes, action: int) -> bool:
-    return bool(position[unsigned(rules.legal_at + action)])
+    """Whether the seat to move may take an action."""
+    return bool(position[unsigned(rules.legal_offset + action)])
 
 
 @inline
 def play(rules: Struct, position: Bytes, action: int, rewards: Floats) -> bool:
-    """Make a legal move, fill `rewards` with what each seat earns by it, and say if any does."""
+    """Make a legal move, fill in each seat's reward, and return whether any reward is not zero."""
     clear_words(rewards, 0, rules.players)
-    after = invoke(rules.play, position, rules.board_at, position[TURN], action, rewards)
-    if not _is_seat_or_over(rules, after):
-        if after != CHANCE:
+    next_turn = invoke(rules.play, position, rules.board_offset, position[TURN], action, rewards)
+    if not _is_seat_or_over(rules, next_turn):
+        if next_turn != CHANCE:
             raise RulesError("play must return a seat from 0 to players - 1, OVER or CHANCE")
         if not rules.outcomes:
             raise RulesError("play returned CHANCE, but chance_count gives no outcomes")
-    pays = _any_word(rewards, 0, rules.players)
-    if pays and not _add_scores(rules, position, rewards):
+    has_rewards = _any_nonzero(rewards, 0, rules.players)
+    if has_rewards and not _add_scores(rules, position, rewards):
         raise RulesError("play must add finite numbers to rewards")
-    if not go_on(rules, position, after):
+    if not give_turn(rules, position, next_turn):
         raise RulesError("legal set no action, though play had not returned OVER")
-    return pays
+    return has_rewards
 
 
 @inline
-def ends_game(rules: Struct, spare: Bytes, action: int, rewards: Floats) -> bool:
-    """Whether a legal move is the last. This spoils the position, but costs no call of `legal`."""
+def ends_game(rules: Struct, scratch: Bytes, action: int, rewards: Floats) -> bool:
+    """Whether a legal move ends the game. This saves a call of `legal`, but spoils `scratch`."""
     clear_words(rewards, 0, rules.players)
-    return bool(invoke(rules.play, spare, rules.board_at, spare[TURN], action, rewards) == OVER)
+    next_turn = invoke(rules.play, scratch, rules.board_offset, scratch[TURN], action, rewards)
+    return bool(next_turn == OVER)
 
 
 @subroutine
 def resolve(rules: Struct, position: Bytes, outcome: int, rewards: Floats) -> None:
-    """Like `play`, for an outcome of chance whose odds are above 0."""
+    """Apply an outcome of chance whose probability is above 0, and fill in each seat's reward."""
     clear_words(rewards, 0, rules.players)
-    after = invoke(rules.resolve, position, rules.board_at, position[TURN], outcome, rewards)
-    if not _is_seat_or_over(rules, after):
+    seat = position[TURN]
+    next_turn = invoke(rules.resolve, position, rules.board_offset, seat, outcome, rewards)
+    if not _is_seat_or_over(rules, next_turn):
         raise RulesError("resolve must return a seat from 0 to players - 1, or OVER")
     if not _add_scores(rules, position, rewards):
         raise RulesError("resolve must add finite numbers to rewards")
-    if not go_on(rules, position, after):
+    if not give_turn(rules, position, next_turn):
         raise RulesError("legal set no action, though resolve had not returned OVER")
 
 
 @inline
-def go_on(rules: Struct, position: Bytes, after: int) -> bool:
-    """Give the turn to a seat, or to `CHANCE`, or end with `OVER`. Say if the game can go on so."""
-    mask_words = (rules.board_at - rules.legal_at) >> 3
-    if after < 0 or rules.clears:
-        clear_words(position, rules.legal_at, mask_words)
-    if after == OVER:
+def give_turn(rules: Struct, position: Bytes, next_turn: int) -> bool:
+    """Give the turn to a seat or to `CHANCE`, or end the game with `OVER`, and update the mask.
+
+    Return False if the turn went to a seat that has no legal action.
+    """
+    mask_words = (rules.board_offset - rules.legal_offset) >> 3
+    is_seat = next_turn >= 0
+    if not is_seat or rules.clears_outputs:
+        clear_words(position, rules.legal_offset, mask_words)
+    if next_turn == OVER:
         position[PHASE] = ENDED
         position[WINNER] = _leader(rules, position)
         position[TURN] = 0 if position[TURN] + 1 == rules.players else position[TURN] + 1
         return True
-    if after == CHANCE:
+    if next_turn == CHANCE:
         position[PHASE] = TO_RESOLVE
         return True
     position[PHASE] = TO_MOVE
-    position[TURN] = after
-    mask = view_at(position, rules.legal_at, rules.actions, np.int8)
-    invoke(rules.legal, position, rules.board_at, after, 0, mask)
-    return _any_word(position, rules.legal_at >> 3, mask_words)
+    position[TURN] = next_turn
+    mask = view_at(position, rules.legal_offset, rules.actions, np.int8)
+    invoke(rules.legal, position, rules.board_offset, next_turn, 0, mask)
+    return _any_nonzero(position, rules.legal_offset >> 3, mask_words)
 
 
 @subroutine
 def fill_odds(rules: Struct, position: Bytes, odds: Floats) -> None:
     """Fill in the probability of each outcome of chance."""
     clear_words(odds, 0, rules.outcomes)
-    invoke(rules.odds, position, rules.board_at, position[TURN], 0, odds)
+    invoke(rules.odds, position, rules.board_offset, position[TURN], 0, odds)
     total = 0.0
     is_negative = False
     for outcome in span(0, rules.outcomes):
@@ -119,13 +135,13 @@ def fill_odds(rules: Struct, position: Bytes, odds: Floats) -> None:
 
 
 @inline
-def sample_outcome(odds: Floats, word: np.uint64) -> int:
-    """Choose an outcome by its probability, with 64 random bits."""
-    left = (word >> np.uint64(11)) / 2**53
+def sample_outcome(odds: Floats, bits: np.uint64) -> int:
+    """Sample an outcome by its probability, from 64 random bits."""
+    remaining = (bits >> np.uint64(11)) / 2**53  # Uniform in [0, 1).
     chosen = 0
     for outcome in range(len(odds)):
-        if odds[outcome] > 0 and left >= 0:
-            left -= odds[outcome]
+        if odds[outcome] > 0 and remaining >= 0:
+            remaining -= odds[outcome]
             chosen = outcome
     return chosen
 
@@ -133,29 +149,29 @@ def sample_outcome(odds: Floats, word: np.uint64) -> int:
 @inline
 def observe(rules: Struct, position: Bytes, seat: int, out: Bytes) -> None:
     """Write a seat's observation, whatever its dtype, to the bytes of `out`."""
-    if rules.clears:
+    if rules.clears_outputs:
         clear_bytes(out, rules.observation_bytes)
-    invoke(rules.observe, position, rules.board_at, seat, 0, out)
+    invoke(rules.observe, position, rules.board_offset, seat, 0, out)
 
 
 @inline
-def suggest(rules: Struct, method: Struct, position: Bytes, word: np.uint64) -> int:
+def suggest(rules: Struct, method: Struct, position: Bytes, bits: np.uint64) -> int:
     """The legal move that a method such as an opponent chooses, or `NO_MOVE`."""
-    mask = view_at(position, rules.legal_at, rules.actions, np.int8)
-    action: int = invoke(method, position, rules.board_at, position[TURN], int64(word), mask)
-    if action != NO_MOVE and not (0 <= action < rules.actions and mask[action]):
-        raise RulesError("an opponent, opening_move or forced_move must return a legal action")
-    return action
+    mask = view_at(position, rules.legal_offset, rules.actions, np.int8)
+    action: int = invoke(method, position, rules.board_offset, position[TURN], int64(bits), mask)
+    if action == NO_MOVE or (0 <= action < rules.actions and mask[action]):
+        return action
+    raise RulesError("an opponent, opening_move or forced_move must return a legal action")
 
 
 @subroutine
 def potential(rules: Struct, position: Bytes, seat: int) -> float:
-    """The weighted sum of the named shaping terms. A game that has ended has none."""
+    """A seat's potential: the weighted sum of the named shaping terms, or 0 after the end."""
     total = 0.0
     value = stack_array(1, np.float64)
     if position[PHASE] != ENDED:
         for term in range(rules.shaping_count):
-            invoke(rules.shaping_methods[term], position, rules.board_at, seat, 0, value)
+            invoke(rules.shaping_methods[term], position, rules.board_offset, seat, 0, value)
             total += rules.shaping_weights[term] * value[0]
     if not math.isfinite(total):
         raise RulesError("each method that SHAPING names must return a finite number")
@@ -163,36 +179,44 @@ def potential(rules: Struct, position: Bytes, seat: int) -> float:
 
 
 @inline
-def named_reward(rules: Struct, position: Bytes, seat: int, earned: float, moved: bool) -> float:
-    """What the named rewards pay a seat for a step to `position`, in which it `earned` so much."""
-    pay: float = rules.score_weight * earned + rules.survival_pay * moved
+def named_reward(
+    rules: Struct, position: Bytes, seat: int, score_gain: float, moved: bool
+) -> float:
+    """A seat's reward from the named terms, for a step that led to `position`.
+
+    :param score_gain: How much the seat's score rose in the step.
+    :param moved: Whether the seat took the step's action, for which it gets the survival reward.
+    """
+    survival = rules.survival_reward if moved else 0.0
+    reward: float = rules.score_weight * score_gain + survival
     if position[PHASE] == ENDED:
         if position[WINNER] == NOBODY:
-            pay += rules.draw_pay
+            reward += rules.draw_reward
         else:
-            pay += rules.win_pay if position[WINNER] == seat else rules.loss_pay
-    return pay
+            reward += rules.win_reward if position[WINNER] == seat else rules.loss_reward
+    return reward
 
 
 @inline
-def _is_seat_or_over(rules: Struct, after: int) -> bool:
-    return (unsigned(after) < unsigned(rules.players)) | (after == OVER)
+def _is_seat_or_over(rules: Struct, next_turn: int) -> bool:
+    is_seat = unsigned(next_turn) < unsigned(rules.players)  # Unsigned, a negative number is huge.
+    return is_seat | (next_turn == OVER)
 
 
 @inline
-def _any_word(array: Bytes | Floats, first: int, count: int) -> bool:
-    """Whether any of so many words of eight bytes is not zero."""
+def _any_nonzero(array: Bytes | Floats, first: int, count: int) -> bool:
+    """Whether any of `count` 8-byte words, from word number `first` on, is not zero."""
     if count > _FEW_WORDS and load_word(array, first):
         return True
     bits = np.uint64(0)
-    for word in range(first, first + count):  # Among few, an early exit is often mispredicted.
+    for word in range(first, first + count):
         bits |= load_word(array, word)
     return bool(bits)
 
 
 @inline
 def _add_scores(rules: Struct, position: Bytes, rewards: Floats) -> bool:
-    """Say whether the rewards were finite."""
+    """Add the rewards to the scores, and return whether all of them were finite."""
     totals = view_at(position, HEADER, rules.players, np.float64)
     for seat in span(0, rules.players):
         if not math.isfinite(rewards[seat]):
@@ -207,9 +231,10 @@ def _leader(rules: Struct, position: Bytes) -> int:
     totals = view_at(position, HEADER, rules.players, np.float64)
     leader = 0
     for seat in range(1, rules.players):
-        leader = seat if totals[seat] > totals[leader] else leader
-    at_the_top = 0
+        if totals[seat] > totals[leader]:
+            leader = seat
+    seats_at_the_top = 0
     for seat in range(rules.players):
-        # Sums such as 0.1 + 0.2 and 0.3 differ only by rounding.
-        at_the_top += totals[leader] - totals[seat] <= 1e-12 * abs(totals[leader])
-    return leader if (at_the_top == 1) & (rules.players > 1) else NOBODY
+        if totals[leader] - totals[seat] <= _TIE_TOLERANCE * abs(totals[leader]):
+            seats_at_the_top += 1
+    return leader if (seats_at_the_top == 1) & (rules.players > 1) else NOBODY

@@ -1,44 +1,49 @@
-"""Random streams: one SplitMix64 word per game, so no game depends on its neighbours."""
+"""The random number generator of the kernels, SplitMix64, and sampling from masks with it.
+
+Each game has its own 64-bit RNG state, so that no game depends on its neighbours in a batch.
+"""
 
 import secrets
 from typing import TypeVar
 
 import numpy as np
 
-from grid_envs.compiled.jit import inline, int64, section, span, vectorised
-from grid_envs.compiled.memory import load_word
+from grid_envs.compiled.jit import inline, int64, span, vectorised
+from grid_envs.compiled.memory import load_word, view_at
 from grid_envs.support.arrays import Bytes, Ints, Words
 
 Bits = TypeVar("Bits", np.uint64, Words)
 
-_STEP = np.uint64(0x9E3779B97F4A7C15)
+_INCREMENT = np.uint64(0x9E3779B97F4A7C15)  # SplitMix64 adds this to its state at each output.
 _HALF = np.uint64(32)
 _EACH_BYTE = np.uint64(0x0101010101010101)
+_TOP_BYTE = np.uint64(56)  # The shift that leaves only the top byte of a word.
 _SHORT_MASK = 16  # In a longer mask, `pick` first tries a few entries at random.
 _GUESSES = 6
+_SIMD_WIDTH = 4  # Masks of this width, as for four directions, are sampled several rows at once.
 
 
 def seeded_rng_states(seeds: list[int]) -> Words:
-    """Start one stream from each non-negative seed."""
-    words = np.array([seed if seed < 2**64 else _fold(seed) for seed in seeds], np.uint64)
+    """An RNG state for each non-negative seed."""
+    folded = np.array([seed if seed < 2**64 else _fold(seed) for seed in seeds], np.uint64)
     # Scrambling puts neighbouring seeds far apart in the generator's single cycle.
-    return _scramble(words + _STEP)
+    return _scramble(folded + _INCREMENT)
 
 
 def fresh_rng_states(count: int) -> Words:
-    """Start streams from the operating system's entropy."""
+    """RNG states from the operating system's entropy."""
     return np.frombuffer(secrets.token_bytes(8 * count), np.uint64).copy()
 
 
 def random_bits_each(rng_states: Words, games: Ints) -> Words:
-    """Draw one word from the stream of each of `games`."""
-    rng_states[games] += _STEP
+    """Advance the RNG state of each of `games`, and return 64 random bits for each."""
+    rng_states[games] += _INCREMENT
     return _scramble(rng_states[games])
 
 
 def random_bits_many(rng_states: Words, count: int) -> Words:
-    """Draw so many words from every stream, `(streams, count)`."""
-    states = rng_states[:, None] + _STEP * np.arange(1, count + 1, dtype=np.uint64)
+    """Advance every RNG state `count` times, and return the bits, `(len(rng_states), count)`."""
+    states = rng_states[:, None] + _INCREMENT * np.arange(1, count + 1, dtype=np.uint64)
     rng_states[:] = states[:, -1]
     return _scramble(states)
 
@@ -50,95 +55,87 @@ def _fold(seed: int) -> int:
 
 @inline
 def random_bits(rng_states: Words, i: int) -> np.uint64:
-    """Advance stream `i` and return 64 random bits."""
+    """Advance RNG state `i`, and return 64 random bits."""
     return random_bits_if(rng_states, i, True)
 
 
 @inline
 def random_bits_if(rng_states: Words, i: int, wanted: bool) -> np.uint64:
-    """Like `draw`, but leave the stream where it is unless the bits are `wanted`."""
-    rng_states[i] += _STEP * np.uint64(wanted)
-    word: np.uint64 = rng_states[i]
-    return _scramble(word)
+    """Like `random_bits`, but leave the RNG state as it is unless the bits are `wanted`."""
+    rng_states[i] += _INCREMENT * np.uint64(wanted)  # A branch would keep callers from using SIMD.
+    state: np.uint64 = rng_states[i]
+    return _scramble(state)
 
 
 @inline
-def _scramble(word: Bits) -> Bits:
-    word = (word ^ (word >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-    word = (word ^ (word >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return word ^ (word >> np.uint64(31))
+def _scramble(bits: Bits) -> Bits:
+    """SplitMix64's output function."""
+    bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return bits ^ (bits >> np.uint64(31))
 
 
 @inline
-def below(word: np.uint64, bound: int) -> int:
-    """Scale a word's high half to `range(bound)`, without a division."""
-    return int64(((word >> _HALF) * np.uint64(bound)) >> _HALF)
+def below(bits: np.uint64, bound: int) -> int:
+    """A random integer in `range(bound)`, from the high half of the bits and with no division."""
+    return int64(((bits >> _HALF) * np.uint64(bound)) >> _HALF)
 
 
 @inline
-def pick(mask: Bytes, word: np.uint64) -> int:
-    """Choose uniformly among the ones of a 0/1 mask, which must have some."""
+def pick(mask: Bytes, bits: np.uint64) -> int:
+    """Sample uniformly among the ones of a 0/1 mask, which must have some."""
     if len(mask) > _SHORT_MASK:  # Guessing beats counting, since long masks are mostly ones.
         for _ in range(_GUESSES):
-            guess = below(word, len(mask))
+            guess = below(bits, len(mask))
             if mask[guess]:
                 return guess
-            word = _scramble(word + _STEP)
-    return _count_by_words(mask, word)
+            bits = _scramble(bits + _INCREMENT)
+    return _pick_by_counting(mask, bits)
 
 
 @inline
-def _count_by_words(mask: Bytes, word: np.uint64) -> int:
-    """What `_count_to` picks, found eight entries at a time."""
+def _pick_by_counting(mask: Bytes, bits: np.uint64) -> int:
+    """Count the ones, sample a rank among them, and return the index of the one with that rank.
+
+    That index is the number of entries at which the running count of ones is at most the rank.
+    Entries are counted eight at a time, as words, and then the last few singly. Comparisons are
+    used as numbers, since a branch on a random rank would often be mispredicted.
+    """
     words = len(mask) // 8
     ones = 0
-    for n in range(words):
-        ones += _ones_in(load_word(mask, n))
+    for word in range(words):
+        ones += _sum_of_bytes(load_word(mask, word))
     for entry in span(8 * words, len(mask)):
         ones += int64(mask[entry])
 
-    left = below(word, ones)
-    chosen = 0
-    for n in range(words):
-        # Each byte of the product counts the ones up to it, and gets its top bit if they fit.
-        running = load_word(mask, n) * _EACH_BYTE
-        fit = (np.uint64(0x80 + min(left, 8)) * _EACH_BYTE - running) >> np.uint64(7)
-        chosen += _ones_in(fit & _EACH_BYTE) * (left >= 0)
-        left -= int64(running >> np.uint64(56))
+    rank = below(bits, ones)  # From here on, less the ones that have been passed.
+    index = 0
+    for word in range(words):
+        running_counts = load_word(mask, word) * _EACH_BYTE  # Byte k sums the entries 0 to k.
+        # 0x80 + rank - count keeps its top bit only if count <= rank.
+        biased_ranks = np.uint64(0x80 + min(rank, 8)) * _EACH_BYTE
+        is_before = ((biased_ranks - running_counts) >> np.uint64(7)) & _EACH_BYTE
+        index += _sum_of_bytes(is_before) * (rank >= 0)
+        rank -= int64(running_counts >> _TOP_BYTE)
     for entry in span(8 * words, len(mask)):
-        left -= int64(mask[entry])
-        chosen += left >= 0
-    return chosen
+        rank -= int64(mask[entry])
+        index += rank >= 0
+    return index
 
 
 @inline
-def _ones_in(entries: np.uint64) -> int:
-    """The sum of a word's bytes."""
-    return int64((entries * _EACH_BYTE) >> np.uint64(56))
-
-
-@section
-def _count_to(masks: Bytes, start: int, length: int, word: np.uint64) -> int:
-    """Pick from the `length` entries at flat index `start`."""
-    ones = 0
-    for entry in range(length):
-        ones += int64(masks.flat[start + entry])
-    # Counting the entries before the chosen one has no branch for the processor to mispredict.
-    left = below(word, ones)
-    chosen = 0
-    for entry in range(length):
-        left -= int64(masks.flat[start + entry])
-        chosen += left >= 0
-    return chosen
+def _sum_of_bytes(word: np.uint64) -> int:
+    """The sum of a word's eight bytes, which must be below 256."""
+    return int64((word * _EACH_BYTE) >> _TOP_BYTE)
 
 
 @vectorised
 def pick_each(masks: Bytes, rng_states: Words, actions: Ints) -> None:
     """Fill `actions` with a uniformly random legal action for each row of `masks`."""
-    # With 2048's width as a constant, the compiler picks for several rows at once.
-    if masks.shape[1] == 4:
-        for i in range(len(masks)):
-            actions[i] = _count_to(masks, 4 * i, 4, random_bits(rng_states, i))
+    if masks.shape[1] == _SIMD_WIDTH and masks.strides == (_SIMD_WIDTH, 1):
+        for i in range(len(masks)):  # The same loop as below, but every offset is a constant.
+            mask = view_at(masks, _SIMD_WIDTH * i, _SIMD_WIDTH, np.int8)
+            actions[i] = pick(mask, random_bits(rng_states, i))
     else:
         for i in range(len(masks)):
             actions[i] = pick(masks[i], random_bits(rng_states, i))

@@ -1,7 +1,7 @@
 """The `reward` and `shaping` options: weighted sums of named terms and users' functions."""
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,20 +12,21 @@ from grid_envs.support.arrays import Floats
 Function = Callable[..., ArrayLike]
 """`reward(before, actions, after, info)` or `shaping(boards)`: one number for each game."""
 
-Weights = Mapping[Any, float]  # The keys are names and functions.
+# The weight of each term. A mapping's keys are invariant, so each kind of key is listed.
+Weights = Mapping[str, float] | Mapping[Function, float] | Mapping[str | Function, float]
 Reward = str | Function | Weights | None
 Shaping = Function | Weights | None
 
 
 class Terms(NamedTuple):
-    """An option's value, split into what a kernel works out and what Python does."""
+    """An option's terms with their weights: named ones for kernels, and functions for Python."""
 
     named: dict[str, float]
     functions: list[tuple[Function, float]]
 
     @classmethod
     def of(cls, value: Reward) -> Self:
-        """A name or function by itself has the weight 1."""
+        """Split an option's value. A name or function by itself has the weight 1."""
         if value is None:
             return cls({}, [])
         pairs = [(value, 1.0)] if isinstance(value, str) or callable(value) else value.items()
@@ -40,6 +41,7 @@ class Terms(NamedTuple):
 
 
 def checked_reward(reward: object, names: Sequence[str]) -> Reward:
+    """Check the `reward` option. `names` are the terms that the game offers."""
     if isinstance(reward, Mapping):
         if not reward:
             raise ValueError(f"reward must hold at least one of {checks.listing(names)}")
@@ -55,6 +57,7 @@ def checked_reward(reward: object, names: Sequence[str]) -> Reward:
 
 
 def checked_shaping(shaping: object, names: Sequence[str]) -> Shaping:
+    """Check the `shaping` option. `names` are the potentials that the game offers."""
     if shaping is None or callable(shaping):
         return shaping
     if not isinstance(shaping, Mapping):
@@ -66,7 +69,7 @@ def checked_shaping(shaping: object, names: Sequence[str]) -> Shaping:
 
 
 def _checked_weights(option: str, weights: Weights, names: Sequence[str]) -> Weights:
-    checked = {}
+    checked: dict[str | Function, float] = {}
     for term, weight in weights.items():
         key = term if callable(term) else checks.choice(f"a {option} name", term, names)
         checked[key] = checks.number(f"{option}[{_label(term)}]", weight)
@@ -86,9 +89,12 @@ def ask(option: str, function: Function, games: int, *arguments: object) -> Floa
     except (TypeError, ValueError):
         found = "something else"
     else:
-        if numbers.shape == (games,) and np.count_nonzero(np.isfinite(numbers)) == games:
+        if numbers.shape != (games,):
+            found = f"shape {numbers.shape}"
+        elif np.count_nonzero(np.isfinite(numbers)) < games:  # It is quicker than `all()`.
+            found = "NaN or infinity"
+        else:
             return numbers
-        found = "NaN or infinity" if numbers.shape == (games,) else f"shape {numbers.shape}"
     raise ValueError(
         f"{option} must return one finite number per board, shape {(games,)}, "
         f"but {_label(function)} returned {found}: {checks.brief(answer)}"

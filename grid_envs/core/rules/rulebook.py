@@ -3,17 +3,30 @@
 import functools
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any, Generic
+from typing import Generic, NamedTuple, Self
 
 import numpy as np
 from gymnasium import spaces
 
 from grid_envs.compiled.jit import kernel
 from grid_envs.compiled.per_game.layouts import Scope
-from grid_envs.compiled.per_game.methods import Choice, Form, Method
-from grid_envs.core.rules import position as at
+from grid_envs.compiled.per_game.methods import Choice, Method, MethodKind
 from grid_envs.core.rules.game import NO_MOVE, OVER, Game, defines
 from grid_envs.core.rules.options import GameT, Options
+from grid_envs.core.rules.position import (
+    HEADER,
+    NOBODY,
+    PHASE,
+    TO_MOVE,
+    TO_RESOLVE,
+    TURN,
+    WINNER,
+    give_turn,
+    legal,
+    observe,
+    potential,
+    suggest,
+)
 from grid_envs.core.rules.prng import pick, random_bits
 from grid_envs.errors import RulesError, is_out_of_memory
 from grid_envs.support import checks
@@ -23,74 +36,74 @@ MAX_CHOICES = 2**15 - 1  # Of actions, and of outcomes.
 _MAX_SHAPING = 16
 
 
+class RewardWeights(NamedTuple):
+    """The named terms of the `reward` option, reduced to the numbers that kernels use."""
+
+    score_weight: float
+    survival_reward: float
+    win_reward: float
+    loss_reward: float
+    draw_reward: float
+    forfeit_share: float  # The reward of each other seat when one seat forfeits.
+
+    @classmethod
+    def of(cls, options: Options[Game]) -> Self:
+        """Work the numbers out. The term `"outcome"` gives a winner 1, and the losers share -1."""
+        # A game with reward terms of its own adds their weighted sum to its score.
+        named = {"score": 1.0} if options.game.REWARDS else options.reward_terms.named
+
+        def weight(name: str) -> float:
+            return float(named.get(name, 0))
+
+        other_seats = max(options.players - 1, 1)
+        # After a forfeit the other seats share a win, be it rewarded as an outcome or as a score.
+        # Only in a game for two does a forfeit also make a winner.
+        forfeit_win = weight("win") if other_seats == 1 else 0.0
+        return cls(
+            score_weight=weight("score"),
+            survival_reward=weight("survival"),
+            win_reward=weight("outcome") + weight("win"),
+            loss_reward=weight("loss") - weight("outcome") / other_seats,
+            draw_reward=weight("draw"),
+            forfeit_share=(weight("outcome") + weight("score")) / other_seats + forfeit_win,
+        )
+
+
 class Rulebook(Generic[GameT]):
-    """Compiles what a set of options needs of its game.
+    """Compiles the methods of a game that a set of options needs.
 
     Positions are int8 rows `(n, width)`, whose parts `fields` names. The functions of `position.py`
-    take the rules in either of two forms, `rules` or `scope`. Nothing compiles until one is used.
+    take their `rules` argument from either `rules` or `scope()`. Nothing compiles until it is used.
     """
 
     def __init__(self, options: Options[GameT]) -> None:
         self.options = options
         self.game = options.game
-        self._methods: dict[str, Method] = {}
         self._board = first_board(self.game)
         self.box = observation_box(self.game)
         self.actions, self.outcomes = action_counts(self.game)
-        players = self.game.players
-        legal_at = at.HEADER + 8 * players
-        self._board_at = legal_at + _whole_words(self.actions)
-        self.width = self._board_at + _whole_words(self._board.nbytes)
-        parts = {
-            "turn": ("i1", at.TURN),
-            "phase": ("i1", at.PHASE),
-            "winner": ("i1", at.WINNER),
-            "scores": (("f8", (players,)), at.HEADER),
-            "legal": (("?", (self.actions,)), legal_at),
-            "board": ((self._board.dtype, self._board.shape), self._board_at),
-        }
-        formats, offsets = zip(*parts.values(), strict=True)
-        layout: Any = {"formats": formats, "offsets": offsets, "itemsize": self.width}
-        self._layout = np.dtype({"names": list(parts)} | layout)
-        self.pay = _pay(options)
+        self.reward_weights = RewardWeights.of(options)
+
+        self._legal_offset = HEADER + 8 * self.game.players
+        self._board_offset = self._legal_offset + _whole_words(self.actions)
+        self.width = self._board_offset + _whole_words(self._board.nbytes)
+        self._layout = self._position_dtype()
+
         shaping = options.shaping_terms.named
         if len(shaping) > _MAX_SHAPING:
             raise ValueError(f"shaping can name at most {_MAX_SHAPING} terms")
-        is_built_in = isinstance(options.family.game, str)  # No other game's promise is tested.
-        self._values = {
-            "players": players,
-            "actions": self.actions,
-            "outcomes": self.outcomes,
-            "has_chance": self.outcomes > 0,
-            "start_chances": self.game.START_CHANCES,
-            "legal_at": legal_at,
-            "board_at": self._board_at,
-            "width": self.width,
-            "observation_bytes": self.box.low.nbytes,
-            "clears": int(not (is_built_in and self.game.FILLS_ALL)),
-            "is_shaped": bool(shaping),
-            "shaping_count": len(shaping),
-            "shaping_weights": _padded(np.array([*shaping.values()], np.float64)),
-            **self.pay,
-        }
-        self._shaping = [self.bound(name, Form.RATES, np.zeros(1)) for name in shaping]
-        observation = np.zeros(self.box.shape, self.box.dtype)
-        self._rules = {
-            "legal": self.bound("legal", Form.FILLS),
-            "play": self.bound("play", Form.MOVES, np.zeros(players)),
-            "observe": self.bound("observe", Form.FILLS, observation),
-        }
-        if self.outcomes:
-            self._rules["odds"] = self.bound("odds", Form.FILLS, np.zeros(self.outcomes))
-            self._rules["resolve"] = self.bound("resolve", Form.MOVES, np.zeros(players))
+        self._values = self._kernel_values()
+        self._methods: dict[str, Method] = {}
+        self._shaping = [self.bound(name, MethodKind.RATES, np.zeros(1)) for name in shaping]
+        self._rules = self._rule_methods()
 
     @functools.cached_property
     def rules(self) -> Struct:
         """The rules for a kernel that serves every game, and calls the methods by address."""
-        addresses = {name: method.address for name, method in self._rules.items()}
+        addresses = {"odds": 0, "resolve": 0}  # A game with no chance never calls these two.
+        addresses |= {name: method.address for name, method in self._rules.items()}
         shaping = np.array([method.address for method in self._shaping], np.int64)
-        methods = {"odds": 0, "resolve": 0, **addresses, "shaping_methods": _padded(shaping)}
-        return struct(**self._values, **methods)
+        return struct(**self._values, **addresses, shaping_methods=_padded(shaping))
 
     def scope(self) -> Scope:
         """The rules for a kernel that is linked for this game, with its methods inlined."""
@@ -100,7 +113,7 @@ class Rulebook(Generic[GameT]):
 
     @functools.cached_property
     def key(self) -> tuple[str, ...]:
-        """Equal for two rulebooks only if their methods are, with every value that those read."""
+        """A key that two rulebooks share only if their methods have the same code and values."""
         methods = (*self._rules.values(), *self._shaping)
         return (repr(self._board.tolist()), *(method.fingerprint() for method in methods))
 
@@ -110,8 +123,8 @@ class Rulebook(Generic[GameT]):
         positions = np.zeros((1, self.width), np.int8)
         first = self.fields(positions)[0]
         first["board"] = self._board
-        first["winner"] = at.NOBODY
-        first["phase"] = at.TO_RESOLVE if self.game.START_CHANCES else at.TO_MOVE
+        first["winner"] = NOBODY
+        first["phase"] = TO_RESOLVE if self.game.START_CHANCES else TO_MOVE
         if not self.game.START_CHANCES:
             with self.naming_faults():
                 self._rules["legal"].fill(first["board"], 0, first["legal"])
@@ -120,11 +133,13 @@ class Rulebook(Generic[GameT]):
         position: Bytes = positions[0]
         return position
 
-    def bound(self, name: str, form: Form = Form.PICKS, out: Array | None = None) -> Method:
-        """One of the game's methods, for an array like `out`. By default that is a mask."""
+    def bound(
+        self, name: str, kind: MethodKind = MethodKind.PICKS, out: Array | None = None
+    ) -> Method:
+        """One of the game's methods, whose last argument is like `out`, or by default a mask."""
         if name not in self._methods:
             like = np.zeros(self.actions, np.bool_) if out is None else out
-            method = Method(self.game, name, form, self._board, like, self.game.CHECKED)
+            method = Method(self.game, name, kind, self._board, like, self.game.CHECKED)
             self._methods.setdefault(name, method)  # Another thread may be using its own by now.
         return self._methods[name]
 
@@ -134,7 +149,7 @@ class Rulebook(Generic[GameT]):
 
     @contextmanager
     def naming_faults(self) -> Iterator[None]:
-        """Around a kernel that calls the game: say in which method an exception arose."""
+        """Apply `name_fault` to any error from a block that calls the game's compiled methods."""
         try:
             yield
         except Exception as error:
@@ -153,7 +168,7 @@ class Rulebook(Generic[GameT]):
     # Making positions.
 
     def positions(self, boards: Array, turns: Ints) -> Bytes:
-        """Positions from the game's own boards. One that leaves its seat no move has ended."""
+        """Positions from the game's own boards. One whose seat has no legal move has ended."""
         positions = np.zeros((len(boards), self.width), np.int8)
         self.fields(positions)["board"] = boards
         with self.naming_faults():
@@ -161,22 +176,19 @@ class Rulebook(Generic[GameT]):
         return positions
 
     def from_shown(self, shown: Array, turns: Ints | None = None) -> Bytes:
-        """Positions from a user's boards, and the seats to move if the boards don't tell them."""
+        """Positions from a user's boards. Without `turns`, the game's `mover` says who moves."""
         boards = self._loaded(shown)
         if turns is None:
-            movers, last = map(self.game.mover, boards), self.game.players - 1
-            turns = np.array(
-                [checks.integer(self._name("mover"), each, 0, last) for each in movers]
-            )
+            turns = np.array([self._mover(board) for board in boards])
         return self.positions(boards, turns)
 
     def adopt(self, positions: Bytes) -> Bytes:
-        """Take in positions of the same rules under another `Use`, whose boards may hold more."""
+        """Convert positions of the same rules under another `Use`, whose boards may be wider."""
         if positions.shape[1] == self.width:
             return positions
         adopted = np.zeros((len(positions), self.width), np.int8)
-        adopted[:, : self._board_at] = positions[:, : self._board_at]
-        boards = positions[:, self._board_at :].view(self._board.dtype)
+        adopted[:, : self._board_offset] = positions[:, : self._board_offset]
+        boards = positions[:, self._board_offset :].view(self._board.dtype)
         self.fields(adopted)["board"] = self._loaded(self.game.shown_each(boards))
         return adopted
 
@@ -194,20 +206,20 @@ class Rulebook(Generic[GameT]):
         return np.array(self.game.shown_each(self.fields(positions)["board"]))
 
     def observe(self, positions: Bytes, seats: Array) -> Array:
-        """The observation of each position, as its entry of `seats` sees it."""
-        seen = np.empty((len(positions), *self.box.shape), self.box.dtype)
-        rows = seen.reshape(len(positions), self.box.low.size).view(np.int8)
+        """The observation of each position, as the matching entry of `seats` sees it."""
+        observations = np.empty((len(positions), *self.box.shape), self.box.dtype)
+        rows = observations.reshape(len(positions), self.box.low.size).view(np.int8)
         with self.naming_faults():
             _observe(self.rules, positions, seats.astype(np.int64), rows)
-        return seen
+        return observations
 
     def potentials(self, positions: Bytes) -> Floats:
         """The weighted sum of the named shaping terms, `(n, players)`."""
-        found = np.zeros((len(positions), self.game.players))
+        potentials = np.zeros((len(positions), self.game.players))
         if self.options.shaping_terms.named:
             with self.naming_faults():
-                _fill_potentials(self.rules, positions, found)
-        return found
+                _fill_potentials(self.rules, positions, potentials)
+        return potentials
 
     def suggestions(self, name: str, positions: Bytes, rng_states: Words) -> Ints:
         """What a method such as one of the game's `OPPONENTS` chooses in each position."""
@@ -221,6 +233,59 @@ class Rulebook(Generic[GameT]):
     def _name(self, method: str) -> str:
         return f"{type(self.game).__name__}.{method}"
 
+    def _position_dtype(self) -> np.dtype[np.void]:
+        fields = {  # The format and the offset of each.
+            "turn": ("i1", TURN),
+            "phase": ("i1", PHASE),
+            "winner": ("i1", WINNER),
+            "scores": (("f8", (self.game.players,)), HEADER),
+            "legal": (("?", (self.actions,)), self._legal_offset),
+            "board": ((self._board.dtype, self._board.shape), self._board_offset),
+        }
+        formats, offsets = zip(*fields.values(), strict=True)
+        return np.dtype(
+            {"names": list(fields), "formats": formats, "offsets": offsets, "itemsize": self.width}
+        )
+
+    def _kernel_values(self) -> dict[str, object]:
+        """What kernels read as attributes of `rules`, beside the methods."""
+        shaping = self.options.shaping_terms.named
+        # Only the built-in games have tests of their promise to write every entry.
+        fills_all = self.options.family.is_built_in and self.game.FILLS_ALL
+        return {
+            "players": self.game.players,
+            "actions": self.actions,
+            "outcomes": self.outcomes,
+            "has_chance": self.outcomes > 0,
+            "start_chances": self.game.START_CHANCES,
+            "legal_offset": self._legal_offset,
+            "board_offset": self._board_offset,
+            "width": self.width,
+            "observation_bytes": self.box.low.nbytes,
+            # A bool is a part of a scope's type, so each value would compile the kernel again.
+            "clears_outputs": 0 if fills_all else 1,
+            "is_shaped": bool(shaping),
+            "shaping_count": len(shaping),
+            "shaping_weights": _padded(np.array([*shaping.values()], np.float64)),
+            **self.reward_weights._asdict(),
+        }
+
+    def _rule_methods(self) -> dict[str, Method]:
+        rewards = np.zeros(self.game.players)
+        observation = np.zeros(self.box.shape, self.box.dtype)
+        methods = {
+            "legal": self.bound("legal", MethodKind.FILLS),
+            "play": self.bound("play", MethodKind.MOVES, rewards),
+            "observe": self.bound("observe", MethodKind.FILLS, observation),
+        }
+        if self.outcomes:
+            methods["odds"] = self.bound("odds", MethodKind.FILLS, np.zeros(self.outcomes))
+            methods["resolve"] = self.bound("resolve", MethodKind.MOVES, rewards)
+        return methods
+
+    def _mover(self, board: Array) -> int:
+        return checks.integer(self._name("mover"), self.game.mover(board), 0, self.game.players - 1)
+
     def _loaded(self, shown: Array) -> Array:
         boards = self.game.load_each(shown) if len(shown) else self._board[None][:0]
         if boards.shape[1:] != self._board.shape:
@@ -230,7 +295,8 @@ class Rulebook(Generic[GameT]):
 
 def observation_box(game: Game) -> spaces.Box:
     """A game's observation space, checked."""
-    box, name = game.observation_space(), type(game).__name__
+    name = type(game).__name__
+    box = game.observation_space()
     if not isinstance(box, spaces.Box) or not box.shape:
         raise RulesError(f"{name}.observation_space must return a Box with axes, not {box}")
     if defines(game, "observation_space") and not defines(game, "observe"):
@@ -239,9 +305,10 @@ def observation_box(game: Game) -> spaces.Box:
 
 
 def first_board(game: Game) -> Array:
-    """What a game's `start` gives, checked."""
+    """The board that a game's `start` returns, checked."""
     board = game.start()
-    if not (isinstance(board, np.ndarray) and board.dtype.kind in "iu" and board.ndim * board.size):
+    is_integer_array = isinstance(board, np.ndarray) and board.dtype.kind in "iu"
+    if not is_integer_array or board.ndim == 0 or board.size == 0:
         raise RulesError(
             f"{type(game).__name__}.start must return a NumPy array of integers, "
             f"not {checks.brief(board)}"
@@ -251,62 +318,43 @@ def first_board(game: Game) -> Array:
 
 def action_counts(game: Game) -> tuple[int, int]:
     """How many actions there are, and how many outcomes of chance."""
-    name, fewest = type(game).__name__, int(game.START_CHANCES > 0)
+    name = type(game).__name__
     actions = checks.integer(f"{name}.action_count()", game.action_count(), 1, MAX_CHOICES)
-    return actions, checks.integer(
-        f"{name}.chance_count()", game.chance_count(), fewest, MAX_CHOICES
-    )
-
-
-def _pay(options: Options[Game]) -> dict[str, float]:
-    """What the named rewards come to. As an outcome, a win is 1 and the losers share -1."""
-    # A game with reward terms of its own pays their weighted sum as its score.
-    named = {"score": 1.0} if options.game.REWARDS else options.reward_terms.named
-    score, survival, outcome, win, loss, random_bits = (
-        float(named.get(name, 0))
-        for name in ("score", "survival", "outcome", "win", "loss", "draw")
-    )
-    rivals = max(options.players - 1, 1)
-    return {
-        "score_weight": score,
-        "survival_pay": survival,
-        "win_pay": outcome + win,
-        "loss_pay": loss - outcome / rivals,
-        "draw_pay": random_bits,
-        # After a forfeit the others share a win, whether the rules or the outcome would pay that.
-        "forfeit_share": (outcome + score) / rivals + win * (rivals == 1),
-    }
+    fewest = 1 if game.START_CHANCES > 0 else 0
+    outcomes = checks.integer(f"{name}.chance_count()", game.chance_count(), fewest, MAX_CHOICES)
+    return actions, outcomes
 
 
 def _padded(terms: Array) -> Array:
-    """With one length for any number of shaping terms, so that one compiled kernel serves."""
+    """Pad shaping terms to one length, so that one compiled kernel serves any number of them."""
     return np.pad(terms, (0, _MAX_SHAPING - len(terms)))
 
 
 def _whole_words(size: int) -> int:
-    return -(-size // 8) * 8
+    """Round a number of bytes up to a multiple of 8."""
+    return (size + 7) // 8 * 8
 
 
 @kernel
 def _give_turns(rules: Struct, positions: Bytes, turns: Ints) -> None:
     for i in range(len(positions)):
-        positions[i, at.WINNER] = at.NOBODY
-        if not at.go_on(rules, positions[i], turns[i]):
-            at.go_on(rules, positions[i], OVER)
-            positions[i, at.TURN] = turns[i]
+        positions[i, WINNER] = NOBODY
+        if not give_turn(rules, positions[i], turns[i]):
+            give_turn(rules, positions[i], OVER)
+            positions[i, TURN] = turns[i]
 
 
 @kernel
 def _observe(rules: Struct, positions: Bytes, seats: Ints, rows: Bytes) -> None:
     for i in range(len(positions)):
-        at.observe(rules, positions[i], seats[i], rows[i])
+        observe(rules, positions[i], seats[i], rows[i])
 
 
 @kernel
-def _fill_potentials(rules: Struct, positions: Bytes, found: Floats) -> None:
+def _fill_potentials(rules: Struct, positions: Bytes, potentials: Floats) -> None:
     for i in range(len(positions)):
         for seat in range(rules.players):
-            found[i, seat] = at.potential(rules, positions[i], seat)
+            potentials[i, seat] = potential(rules, positions[i], seat)
 
 
 @kernel
@@ -314,6 +362,6 @@ def _suggest(
     rules: Struct, method: int, positions: Bytes, rng_states: Words, actions: Ints
 ) -> None:
     for i in range(len(positions)):
-        word = random_bits(rng_states, i)
-        action = at.suggest(rules, method, positions[i], word)
-        actions[i] = pick(at.legal(rules, positions[i]), word) if action == NO_MOVE else action
+        bits = random_bits(rng_states, i)
+        action = suggest(rules, method, positions[i], bits)
+        actions[i] = pick(legal(rules, positions[i]), bits) if action == NO_MOVE else action

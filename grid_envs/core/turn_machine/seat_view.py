@@ -18,7 +18,7 @@ _LINE_WIDTH = 80
 
 
 class SeatView:
-    """An engine's first game from one seat. No method that draws it gets the whole board."""
+    """An engine's first game, as one seat may see it. No rendering method gets the whole board."""
 
     def __init__(self, engine: TurnEngine[Game], seat: int) -> None:
         self._engine = engine
@@ -32,21 +32,22 @@ class SeatView:
             board = self._visible_board()
             shown = np.array(self._game.shown(board))
             return self._game.scene(board, dataclasses.replace(snapshot, board=shown))
-        seen = self._engine.view(self._engine.every_game, np.full(1, self.seat))[0]
-        text = np.array2string(seen, _LINE_WIDTH, threshold=sys.maxsize)
+        observation = self._engine.view(self._engine.every_game, np.full(1, self.seat))[0]
+        text = np.array2string(observation, _LINE_WIDTH, threshold=sys.maxsize)
         heading = f"{seat_name(self._game, self.seat)} observes:"
         look = Look(seats=_seat_names(self._game))
-        # With one axis, it is not drawn as a grid of pieces.
-        snapshot = dataclasses.replace(snapshot, board=seen.ravel())
+        # A flat board is not rendered as a grid of pieces.
+        snapshot = dataclasses.replace(snapshot, board=observation.ravel())
         return GridScene(snapshot, look, f"{heading}\n{text}")
 
     def why_illegal(self, action: int) -> str:
+        """Explain a masked-out action, without giving away what the seat may not see."""
         if defines(self._game, "visible"):
             return self._game.why_illegal(self._visible_board(), self.seat, action)
         return Game.why_illegal(self._game, self._game.start(), self.seat, action)
 
     def _snapshot(self, made_last_move: bool) -> Snapshot:
-        """All but the board. Another seat's move, choices and score may each be a secret."""
+        """The snapshot without other seats' moves, masks and scores, but still with the board."""
         whole = self._engine.snapshot(0)
         scores = tuple(
             score if seat == self.seat else math.nan for seat, score in enumerate(whole.scores)
@@ -71,10 +72,11 @@ class SeatView:
 
 
 def seat_name(game: Game, seat: int) -> str:
+    """What a game calls a seat, such as "Black"."""
     return _seat_names(game)[seat]
 
 
 def _seat_names(game: Game) -> list[str]:
-    """They are taken from the first board, on which nothing has been dealt or chosen."""
+    """The seats' names. They are read from the first board, which holds no secret yet."""
     look = game.look(game.start()) or Look()
     return list(look.seats) or [f"Seat {seat}" for seat in range(game.players)]

@@ -7,56 +7,63 @@ import numpy as np
 from grid_envs.support.arrays import Array, Bytes, Floats, Words
 
 NOT_STARTED = -1
+"""A game's `start` during a reset, before the caller has had a turn."""
 
 PROGRESS = np.dtype(
     [
-        ("chance", "u8"),  # Chance's own stream at the start, from which a replay draws the same.
-        ("moves", "i8"),  # How many have been made.
-        ("start", "i8"),  # `moves` at the caller's first turn, and `NOT_STARTED` until then.
-        ("deals", "i4"),  # How many new games the last reset tried.
-        ("seat", "i1"),  # The caller's.
+        ("chance", "u8"),  # Chance's RNG state at the start, so that a replay samples the same.
+        ("moves", "i8"),  # How many moves have been made.
+        ("start", "i8"),  # How many had been made at the caller's first turn, or `NOT_STARTED`.
+        ("attempts", "i4"),  # How many new games the last reset began.
+        ("seat", "i1"),  # The caller's seat.
         ("winner", "i1"),
         ("waiting", "?"),  # An opponent outside the kernel has to move.
-        ("from_board", "?"),  # The first position was a user's, and not the game's own.
+        ("from_board", "?"),  # The first position was a user's board, and not the game's own.
     ]
 )
+"""How far a game has come. A stored `State` holds these bytes, so their layout is a file format."""
 
-RESET = np.dtype(  # It matters only until the caller's first turn, so no state holds it.
+RESET_PLAN = np.dtype(
     [
         ("opening", "i4"),  # How many random moves the game begins with.
-        ("may_repeat", "?"),  # No position was given, so a game that ends too soon is dealt again.
+        ("may_retry", "?"),  # Whether a game that ends before the caller's turn is begun again.
     ],
     align=True,
 )
+"""What a reset has to do. It matters only until the caller's first turn, so no `State` holds it."""
 
 START = np.dtype(
     [
-        ("moves_at", "i8"),  # Where its moves begin in `Batch.start_moves`,
-        ("length", "i8"),  # and how many. With no chance, its position holds them already.
-        ("is_given", "?"),  # Else it stands for an ordinary deal.
+        ("moves_offset", "i8"),  # The index of the start's first move in `Batch.start_moves`.
+        ("length", "i8"),  # How many moves the start has.
+        ("is_given", "?"),  # False stands for an ordinary reset.
         ("from_board", "?"),
     ]
 )
+"""One entry of the `starts` option."""
 
 
 class Batch(NamedTuple):
-    """A row or entry for each of `n` games."""
+    """All that the step kernel reads and writes for `n` games, beside their `Episodes`."""
 
+    # A row or an entry for each game.
     rng_states: Words  # For seats, openings and opponents.
-    chances: Words  # For chance.
+    chance_rng_states: Words
     progress: Array  # Of `PROGRESS`.
-    resets: Array  # Of `RESET`.
+    reset_plans: Array  # Of `RESET_PLAN`.
     positions: Bytes
-    log: Array  # The entries of a `MoveLog`,
-    sides: Bytes  # and which of its two sides each game is on.
-    potentials: Floats  # (n, players): of the named shaping terms
-    paid: Floats  # (n, players): the last step's rewards, for the seats that the caller plays
-    earned: Floats  # (n, players): what the rules have paid in this step
-    odds: Floats  # (n, outcomes) scratch
-    initial_positions: (
-        Bytes  # (n, width or 0): the first position of each game that is `from_board`
-    )
-    first: Bytes  # The position that a game starts from,
-    starts: Array  # unless it draws one of these, of `START`.
-    start_positions: Bytes
+    potentials: Floats  # (n, players): the potentials of the named shaping terms.
+    rewards: Floats  # (n, players): the last step's rewards, for the seats that the caller plays.
+    score_gains: Floats  # (n, players): how much each score has risen in this step.
+    odds: Floats  # (n, outcomes): scratch space.
+    initial_positions: Bytes  # (n, width or 0): where each game that is `from_board` began.
+
+    # The arrays of the `MoveLog`.
+    log_entries: Array
+    log_sides: Bytes
+
+    # Where new games begin.
+    first_position: Bytes  # The game's own start.
+    starts: Array  # Of `START`. If there are any, a reset samples one.
+    start_positions: Bytes  # In a game with no chance, these come after the start's moves.
     start_moves: Array  # int16

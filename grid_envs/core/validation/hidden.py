@@ -1,22 +1,22 @@
-"""Whether a game hides something from its seats, and the refusal of tools that would read it."""
+"""Detecting hidden information in a game, and refusing the tools that would read it."""
 
 import functools
 
 import numpy as np
 
-from grid_envs.core.rules import position as at
 from grid_envs.core.rules.game import Game, defines
+from grid_envs.core.rules.position import ENDED, PHASE, TO_RESOLVE
 from grid_envs.core.rules.prng import random_bits_many, seeded_rng_states
 from grid_envs.core.rules.rulebook import Rulebook
 from grid_envs.core.validation.random_games import (
     Ply,
     Specimen,
-    advanced,
-    drawn,
+    apply_choices,
+    choice_weights,
     is_built_in,
     random_plies,
+    sample_choices,
     specimen_of,
-    weights_of,
 )
 from grid_envs.errors import RulesError
 from grid_envs.support import checks
@@ -24,7 +24,8 @@ from grid_envs.support.arrays import Array, Bools, Bytes, Ints
 
 _GAMES = 32
 _MOST_MOVES = 300
-# What one ply may branch into, over all the games.
+# Limits on the positions that one ply branches into, over all the games. Siblings are positions
+# that follow from the same parent by different moves or outcomes.
 _MOST_SIBLINGS = 512
 _MOST_BYTES = 2**21
 
@@ -36,7 +37,8 @@ def is_hidden(game: Game) -> bool:
 
 def refuse_if_hidden(game: Game, what: str) -> None:
     """Raise `ValueError` in a hidden game. `what` names a tool that looks at the whole board."""
-    if (reason := why_hidden(game)) is None:
+    reason = why_hidden(game)
+    if reason is None:
         return
     cure = "Use random, or a model that plays from its observations, such as PPO's"
     if game.HIDDEN is None:
@@ -54,19 +56,21 @@ def why_hidden(game: Game) -> str | None:
         return "it sets HIDDEN = True" if declared else None
     if is_built_in(game) or not defines(game, "observe"):
         return None
-    # The other observations of a built-in game sum up its first, and keep no secret by that.
+    # A subclass of a built-in game is tested on its default observation. The other kinds may leave
+    # things out, but they are summaries and not secrets.
     is_inherited = type(game).observe.__module__.startswith("grid_envs.")
-    return trial(specimen_of(game, game.OBSERVATIONS[0] if is_inherited else ""))
+    observation = game.OBSERVATIONS[0] if is_inherited else game.use.observation
+    return find_evidence(specimen_of(game, observation))
 
 
 @functools.lru_cache(maxsize=64)
-def trial(specimen: Specimen) -> str | None:
+def find_evidence(specimen: Specimen) -> str | None:
     """Look for two moves or outcomes that give different boards which a seat observes alike."""
     rulebook = specimen.rulebook
     rng = np.random.default_rng(0)
     for ply in random_plies(rulebook, _GAMES, _MOST_MOVES):
         parents, choices = _branches(rulebook, ply, rng)
-        siblings = advanced(rulebook, ply.before[parents], choices, ply.is_chance)[0]
+        siblings = apply_choices(rulebook, ply.before[parents], choices, ply.is_chance)[0]
         for seat in range(rulebook.game.players):
             pairs = _lookalikes(rulebook, siblings, parents, seat, ply.start_chances_left)
             pairs = pairs[_stay_alike(rulebook, siblings[pairs], seat, ply.start_chances_left)]
@@ -76,71 +80,79 @@ def trial(specimen: Specimen) -> str | None:
 
 
 def _branches(rulebook: Rulebook[Game], ply: Ply, rng: np.random.Generator) -> tuple[Ints, Ints]:
-    """Every possible choice in as many of a ply's positions as there is room for."""
-    each = rulebook.width + rulebook.box.low.nbytes
-    room = max(2, min(_MOST_SIBLINGS, _MOST_BYTES // each))
+    """The parent and the choice of every branch, in as many of a ply's positions as fit."""
+    bytes_per_sibling = rulebook.width + rulebook.box.low.nbytes
+    room = max(2, min(_MOST_SIBLINGS, _MOST_BYTES // bytes_per_sibling))
     parents, choices = np.nonzero(ply.weights)
-    game_order = rng.permutation(len(ply.before))
-    taken = np.lexsort((rng.random(len(parents)), game_order[parents]))[:room]
+    # Shuffle the parents, and the choices within each, but keep siblings together.
+    parent_ranks = rng.permutation(len(ply.before))
+    taken = np.lexsort((rng.random(len(parents)), parent_ranks[parents]))[:room]
     return parents[taken], choices[taken]
 
 
 def _lookalikes(
     rulebook: Rulebook[Game], siblings: Bytes, parents: Ints, seat: int, start_chances_left: int
 ) -> Ints:
-    """Pairs `(n, 2)` of siblings that have the same parent and observation, but other boards."""
-    phases = siblings[:, at.PHASE]
-    going = np.flatnonzero(phases != at.ENDED)  # In a game that is over, nothing is left to decide.
+    """Pairs `(n, 2)` of siblings whose boards differ, although a seat observes them alike."""
+    phases = siblings[:, PHASE]
+    ongoing = np.flatnonzero(phases != ENDED)  # After the end, nothing is left to decide.
     try:
-        seen = _observed(rulebook, siblings[going], seat)
+        observations = _observed(rulebook, siblings[ongoing], seat)
     except RulesError:
-        if not (start_chances_left or (phases == at.TO_RESOLVE).any()):
+        waits_for_chance = start_chances_left > 0 or (phases == TO_RESOLVE).any()
+        if not waits_for_chance:
             raise
         # No env observes a board that waits for chance, so `observe` need not be able to.
-        seen = np.zeros((len(going), 0))
-    first_alike: dict[tuple[int, bytes], int] = {}
-    firsts = [
-        first_alike.setdefault((parent, row.tobytes()), sibling)
-        for sibling, parent, row in zip(going.tolist(), parents[going].tolist(), seen, strict=True)
-    ]
-    pairs = np.stack([np.array(firsts, np.int64), going], 1)
+        observations = np.zeros((len(ongoing), 0))
+
+    # Pair each sibling with the first that has the same parent and observation.
+    first_by_key: dict[tuple[int, bytes], int] = {}
+    firsts = []
+    for sibling, observation in zip(ongoing.tolist(), observations, strict=True):
+        key = (int(parents[sibling]), observation.tobytes())
+        firsts.append(first_by_key.setdefault(key, sibling))
+    pairs = np.stack([np.array(firsts, np.int64), ongoing], 1)
     return pairs[_boards_differ(rulebook, siblings[pairs])]
 
 
 def _stay_alike(
     rulebook: Rulebook[Game], pairs: Bytes, seat: int, start_chances_left: int
 ) -> Bools:
-    """Which pairs `(n, 2, width)` still differ unseen once chance has moved and a seat is due."""
-    phases = pairs[:, :, at.PHASE]
-    for deal in range(start_chances_left):
-        _resolve_alike(rulebook, pairs, phases != at.ENDED, deal)
-    _resolve_alike(rulebook, pairs, phases == at.TO_RESOLVE, start_chances_left)
-    going: Bools = (phases != at.ENDED).all(1) & _boards_differ(rulebook, pairs)
-    firsts, seconds = (_observed(rulebook, pairs[going, side], seat) for side in (0, 1))
-    going[going] = (firsts == seconds).all(1)
-    return going
+    """Which pairs of positions `(n, 2, width)` are still lookalikes once chance has moved."""
+    phases = pairs[:, :, PHASE]  # A view, which follows the positions.
+    for seed in range(start_chances_left):
+        _resolve_alike(rulebook, pairs, phases != ENDED, seed)
+    _resolve_alike(rulebook, pairs, phases == TO_RESOLVE, start_chances_left)
+    candidates = (phases != ENDED).all(1) & _boards_differ(rulebook, pairs)
+    firsts = _observed(rulebook, pairs[candidates, 0], seat)
+    seconds = _observed(rulebook, pairs[candidates, 1], seat)
+    stay_alike = np.zeros(len(pairs), np.bool_)
+    stay_alike[candidates] = (firsts == seconds).all(1)
+    return stay_alike
 
 
-def _resolve_alike(rulebook: Rulebook[Game], pairs: Bytes, due: Bools, seed: int) -> None:
-    """Let chance move where it is `due`, with one outcome for both of a pair if one suits both."""
-    if not due.any():
+def _resolve_alike(rulebook: Rulebook[Game], pairs: Bytes, selected: Bools, seed: int) -> None:
+    """Let chance move in the `selected` positions `(n, 2)`, alike in both of a pair if it can."""
+    if not selected.any():
         return
-    odds = np.ones((*due.shape, rulebook.outcomes))
-    odds[due] = weights_of(rulebook, pairs[due], is_chance=True)
-    shared = odds.min(1, keepdims=True)
-    odds = np.where(shared.any(2, keepdims=True), shared, odds)
-    words = random_bits_many(seeded_rng_states([seed]), len(pairs))[0]
-    outcomes = drawn(odds[due], words[np.nonzero(due)[0]])
-    pairs[due] = advanced(rulebook, pairs[due], outcomes, is_chance=True)[0]
+    odds = np.ones((*selected.shape, rulebook.outcomes))
+    odds[selected] = choice_weights(rulebook, pairs[selected], is_chance=True)
+    shared_odds = odds.min(1, keepdims=True)  # Above 0 where an outcome is possible in both.
+    odds = np.where(shared_odds.any(2, keepdims=True), shared_odds, odds)
+    bits_of_pair = random_bits_many(seeded_rng_states([seed]), len(pairs))[0]
+    pair_indices, _ = np.nonzero(selected)
+    outcomes = sample_choices(odds[selected], bits_of_pair[pair_indices])
+    pairs[selected] = apply_choices(rulebook, pairs[selected], outcomes, is_chance=True)[0]
 
 
 def _observed(rulebook: Rulebook[Game], positions: Bytes, seat: int) -> Array:
-    seen = rulebook.observe(np.ascontiguousarray(positions), np.full(len(positions), seat))
-    return seen.reshape(len(positions), rulebook.box.low.size)
+    observations = rulebook.observe(np.ascontiguousarray(positions), np.full(len(positions), seat))
+    return observations.reshape(len(positions), rulebook.box.low.size)
 
 
 def _boards_differ(rulebook: Rulebook[Game], pairs: Bytes) -> Bools:
-    firsts, seconds = (rulebook.fields(pairs[:, side].copy())["board"] for side in (0, 1))
+    firsts = rulebook.fields(pairs[:, 0].copy())["board"]
+    seconds = rulebook.fields(pairs[:, 1].copy())["board"]
     differ: Bools = (firsts != seconds).any(tuple(range(1, firsts.ndim)))
     return differ
 

@@ -1,7 +1,7 @@
-"""Seeded random games under a game's compiled rules, which show how it plays.
+"""Seeded random games under a game's compiled rules, which show how the game plays.
 
-The trial for hidden information, the fingerprint and the test of symmetries are built on them.
-Stored fingerprints depend on every draw that is made here.
+The tests for hidden information and of symmetries, and a model's fingerprint of the rules, are
+built on these games. Stored fingerprints depend on every random number that is used here.
 """
 
 from collections.abc import Iterator
@@ -12,21 +12,29 @@ import numpy as np
 
 from grid_envs import registry
 from grid_envs.compiled.jit import kernel
-from grid_envs.core.rules import position as at
 from grid_envs.core.rules.game import Game
 from grid_envs.core.rules.options import Options, field_names
+from grid_envs.core.rules.position import (
+    ENDED,
+    PHASE,
+    TO_MOVE,
+    TO_RESOLVE,
+    fill_odds,
+    play,
+    resolve,
+)
 from grid_envs.core.rules.prng import random_bits_each, seeded_rng_states
 from grid_envs.core.rules.rulebook import Rulebook
 from grid_envs.support.arrays import Bools, Bytes, Floats, Ints, Struct, Words
 
-_SPECIMENS = "_grid_envs_specimens"  # The attribute in which a game keeps its own.
+_SPECIMENS = "_grid_envs_specimens"  # The attribute in which a game caches its specimens.
 
 
 @dataclass(frozen=True)
 class Specimen:
-    """A game's rules and observation, as its code stood when this was first asked for.
+    """A game's compiled rules and observation, as its code stood when they were first needed.
 
-    Two are equal if they surely play alike, so one serves as the key of a cache.
+    Two specimens are equal only if they play alike, so one can be the key of a cache.
     """
 
     rulebook: Rulebook[Game] = field(compare=False)
@@ -34,24 +42,24 @@ class Specimen:
 
 
 def specimen_of(game: Game, observation: str = "") -> Specimen:
-    """The specimen of a game. What else an env asks of the game, such as rewards, is left out.
+    """The specimen of a game. The env's other options, such as rewards, are left out.
 
     :param observation: One of the game's `OBSERVATIONS`, in place of the one that the env uses.
     """
-    kept: dict[str, Specimen] = vars(game).setdefault(_SPECIMENS, {})
+    cache: dict[str, Specimen] = vars(game).setdefault(_SPECIMENS, {})
     observation = observation or game.use.observation or game.OBSERVATIONS[0]
-    if observation not in kept:
+    if observation not in cache:
         given = {name: getattr(game, name) for name in field_names(type(game))}
         given["observation"] = observation
         unused = {"opponent": None, "starts": None, "shaping": None}
         rulebook = Rulebook(Options[Game].parse(registry.family_of(type(game)), given | unused))
-        kept[observation] = Specimen(rulebook, (type(game), repr(given), rulebook.key))
-    return kept[observation]
+        cache[observation] = Specimen(rulebook, (type(game), repr(given), rulebook.key))
+    return cache[observation]
 
 
 def is_built_in(game: Game) -> bool:
-    """Whether the game comes with the package, whose own tests have tried it."""
-    return isinstance(registry.family_of(type(game)).game, str)
+    """Whether the game comes with the package, whose own tests cover it."""
+    return registry.family_of(type(game)).is_built_in
 
 
 class Ply(NamedTuple):
@@ -67,30 +75,33 @@ class Ply(NamedTuple):
 
 
 def random_plies(rulebook: Rulebook[Game], games: int, most_moves: int) -> Iterator[Ply]:
-    """Play so many games side by side, each until it ends or has had `most_moves`."""
+    """Play a batch of random games, each until it ends or has had `most_moves`."""
     positions = rulebook.first[None].repeat(games, 0)
     rng_states = seeded_rng_states(list(range(games)))
 
-    def plies(due: Bools, is_chance: bool, start_chances_left: int = 0) -> Iterator[Ply]:
-        if due.any():
-            before = positions[due]
-            weights = weights_of(rulebook, before, is_chance)
-            choices = drawn(weights, random_bits_each(rng_states, np.flatnonzero(due)))
-            after, rewards = advanced(rulebook, before, choices, is_chance)
-            positions[due] = after
+    def advance(selected: Bools, is_chance: bool, start_chances_left: int = 0) -> Iterator[Ply]:
+        """Make one ply in the selected games, if there are any."""
+        if selected.any():
+            before = positions[selected]
+            weights = choice_weights(rulebook, before, is_chance)
+            choices = sample_choices(
+                weights, random_bits_each(rng_states, np.flatnonzero(selected))
+            )
+            after, rewards = apply_choices(rulebook, before, choices, is_chance)
+            positions[selected] = after
             yield Ply(is_chance, start_chances_left, before, weights, choices, after, rewards)
 
-    phases = positions[:, at.PHASE]
-    for start_chances_left in reversed(range(rulebook.game.START_CHANCES)):
-        yield from plies(phases != at.ENDED, True, start_chances_left)
+    phases = positions[:, PHASE]  # A view, which follows the games.
+    for left in reversed(range(rulebook.game.START_CHANCES)):
+        yield from advance(phases != ENDED, is_chance=True, start_chances_left=left)
     for _ in range(most_moves):
-        if (phases == at.ENDED).all():
+        if (phases == ENDED).all():
             return
-        yield from plies(phases == at.TO_MOVE, False)
-        yield from plies(phases == at.TO_RESOLVE, True)
+        yield from advance(phases == TO_MOVE, is_chance=False)
+        yield from advance(phases == TO_RESOLVE, is_chance=True)
 
 
-def weights_of(rulebook: Rulebook[Game], positions: Bytes, is_chance: bool) -> Floats:
+def choice_weights(rulebook: Rulebook[Game], positions: Bytes, is_chance: bool) -> Floats:
     """How likely each outcome is in each position, or else a 1 for each legal action."""
     if not is_chance:
         return np.array(rulebook.fields(positions)["legal"], np.float64)
@@ -100,15 +111,15 @@ def weights_of(rulebook: Rulebook[Game], positions: Bytes, is_chance: bool) -> F
     return odds
 
 
-def drawn(weights: Floats, words: Words) -> Ints:
-    """A column of each row, drawn by its weight with one random word."""
-    running = weights.cumsum(1)
-    fractions = ((words >> np.uint64(11)) + np.uint64(1)) / 2**53  # Above 0, and up to 1.
-    choices: Ints = (running < fractions[:, None] * running[:, -1:]).sum(1, dtype=np.int64)
+def sample_choices(weights: Floats, bits: Words) -> Ints:
+    """Sample a column of each row in proportion to its weight, from 64 random bits a row."""
+    cumulative = weights.cumsum(1)
+    fractions = ((bits >> np.uint64(11)) + np.uint64(1)) / 2**53  # Above 0, and up to 1.
+    choices: Ints = (cumulative < fractions[:, None] * cumulative[:, -1:]).sum(1, dtype=np.int64)
     return choices
 
 
-def advanced(
+def apply_choices(
     rulebook: Rulebook[Game], before: Bytes, choices: Ints, is_chance: bool
 ) -> tuple[Bytes, Floats]:
     """The positions after a legal move or a possible outcome in each, and every seat's rewards."""
@@ -123,16 +134,16 @@ def advanced(
 @kernel
 def _fill_odds(rules: Struct, positions: Bytes, odds: Floats) -> None:
     for i in range(len(positions)):
-        at.fill_odds(rules, positions[i], odds[i])
+        fill_odds(rules, positions[i], odds[i])
 
 
 @kernel
 def _play_each(rules: Struct, positions: Bytes, actions: Ints, rewards: Floats) -> None:
     for i in range(len(positions)):
-        at.play(rules, positions[i], actions[i], rewards[i])
+        play(rules, positions[i], actions[i], rewards[i])
 
 
 @kernel
 def _resolve_each(rules: Struct, positions: Bytes, outcomes: Ints, rewards: Floats) -> None:
     for i in range(len(positions)):
-        at.resolve(rules, positions[i], outcomes[i], rewards[i])
+        resolve(rules, positions[i], outcomes[i], rewards[i])

@@ -1,182 +1,246 @@
-"""The test of a user's symmetries: random games are played beside their turned twins."""
+"""Testing the symmetries that a user's game declares, and finding how they act on observations.
 
+Random games are played beside their twins: games that begin from the transformed board and get the
+transformed moves. Under a true symmetry, each twin stays the transform of its game.
+"""
+
+import dataclasses
+import functools
 import math
 from collections.abc import Iterator
-from typing import NamedTuple, Protocol, Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
-from grid_envs.core.rules import position as at
 from grid_envs.core.rules.game import Game, defines
+from grid_envs.core.rules.position import ENDED, PHASE, TO_RESOLVE, TURN
 from grid_envs.core.rules.prng import random_bits_each, seeded_rng_states
 from grid_envs.core.rules.rulebook import Rulebook
-from grid_envs.core.validation.random_games import advanced, drawn, random_plies, weights_of
+from grid_envs.core.rules.symmetry import Symmetry, declared_symmetries
+from grid_envs.core.validation.random_games import (
+    Specimen,
+    apply_choices,
+    choice_weights,
+    is_built_in,
+    random_plies,
+    sample_choices,
+    specimen_of,
+)
 from grid_envs.errors import RulesError
-from grid_envs.support.arrays import Array, Bytes, Ints, Words
+from grid_envs.support.arrays import Array, Bools, Bytes, Ints, Words
 
 _FEWEST_GAMES = 16  # With many outcomes of chance, fewer games are played at once.
 _MOST_GAMES = 128
 _MOST_MOVES = 300
-_ENOUGH_BOARDS = 8000  # For one symmetry, every outcome of chance included.
+_ENOUGH_BOARDS = 8000  # The budget for one symmetry, every outcome of chance included.
 _BOARDS_PER_GAME = 100
 _MOST_ENTRIES = 2**22  # Of the observations that are compared for one symmetry.
-
-
-class Turn(Protocol):
-    """What is known of a `Symmetry` before its test."""
-
-    @property
-    def cell_order(self) -> Ints: ...
-    def boards(self, boards: Array) -> Array: ...
-    def masks(self, masks: Array) -> Array: ...
-    def actions(self, actions: Ints) -> Ints: ...
+_FEWEST_POSITIONS = 64  # So many are observed, however large an observation is.
 
 
 class _Twins(NamedTuple):
-    """Positions, and what a symmetry should turn each into."""
+    """Positions, and the position of each one's twin."""
 
-    positions: Bytes
-    turned: Bytes
-
-
-class FalseSymmetryError(Exception):
-    """It says what a turned position does otherwise."""
+    originals: Bytes
+    transformed: Bytes
 
 
-def observation_order(rulebook: Rulebook[Game], turn: Turn) -> Ints | None:
-    """Test a symmetry, and find the old entry that each entry of a turned observation shows.
+class _FalseSymmetryError(Exception):
+    """Its message says how a twin behaved differently."""
 
-    None means that the rules keep the symmetry, but the observations follow no such order.
 
-    :raises FalseSymmetryError: If the rules don't keep it.
+def symmetries_of(game: Game) -> list[Symmetry]:
+    """A game's symmetries. Those of a user's game are tested, and a false one is a `RulesError`."""
+    declared = declared_symmetries(game)
+    if is_built_in(game):
+        return declared
+    orders = tuple(
+        symmetry.cell_order.tobytes() + symmetry.action_order.tobytes() for symmetry in declared
+    )
+    return list(verified_symmetries(specimen_of(game), orders))
+
+
+@functools.lru_cache(maxsize=32)
+def verified_symmetries(specimen: Specimen, orders: object = None) -> list[Symmetry]:
+    """Test each symmetry, and give it the order in which it puts an observation's entries.
+
+    :param orders: Only a part of the cache's key, so that edited symmetries are tested again.
     """
-    return _order_of_entries(rulebook, turn, list(_played_beside(rulebook, turn)))
+    rulebook = specimen.rulebook
+    identity, *others = declared_symmetries(rulebook.game)
+    entries = np.arange(rulebook.box.low.size).reshape(rulebook.box.shape)
+    verified = [dataclasses.replace(identity, feature_order=entries)]
+    for number, symmetry in enumerate(others, 1):
+        try:
+            twins = list(_play_with_twins(rulebook, symmetry))
+        except _FalseSymmetryError as fault:
+            raise RulesError(
+                f"{type(rulebook.game).__name__}.symmetries has a false pair, number {number} "
+                f"counting from 0: {fault}"
+            ) from None
+        order = _observation_order(rulebook, symmetry, twins)
+        if order is None:  # The rules keep the symmetry, but the observations don't follow it.
+            refusal = f"no order of their entries was found to follow symmetry number {number}"
+            verified.append(dataclasses.replace(symmetry, refusal=refusal))
+        else:
+            verified.append(dataclasses.replace(symmetry, feature_order=order))
+    return verified
+
+
+def as_typed(shown: Array) -> Array:
+    """Boards in the dtype in which `load` gets the boards that a user types."""
+    return shown if shown.dtype == np.uint64 else shown.astype(np.int64)
 
 
 # The rules.
 
 
-def _played_beside(rulebook: Rulebook[Game], turn: Turn) -> Iterator[_Twins]:
-    """The positions of random games. Each move is also made, turned, in the game's twin."""
-    first = _first_twins(rulebook, turn)
-    rng_states = seeded_rng_states(list(range(len(first.positions))))
+def _play_with_twins(rulebook: Rulebook[Game], symmetry: Symmetry) -> Iterator[_Twins]:
+    """Yield the positions of random games and their twins, until the budget of boards is spent."""
+    first = _first_twins(rulebook, symmetry)
+    rng_states = seeded_rng_states(list(range(len(first.originals))))
     boards = 0
     while boards < _ENOUGH_BOARDS:
         twins = first
         for _ in range(_MOST_MOVES):
             yield twins
-            games = np.arange(len(twins.positions))
-            twins = _after_move(rulebook, turn, twins, random_bits_each(rng_states, games))
+            games = np.arange(len(twins.originals))
+            twins = _move_both(rulebook, symmetry, twins, random_bits_each(rng_states, games))
             boards += len(games)
-            for game in games[twins.positions[:, at.PHASE] == at.TO_RESOLVE]:
-                pair = _Twins(twins.positions[game : game + 1], twins.turned[game : game + 1])
-                boards += _resolve_both(
-                    rulebook, turn, pair, random_bits_each(rng_states, np.array([game]))
-                )
-            going = np.flatnonzero(twins.positions[:, at.PHASE] != at.ENDED)
+            for game in games[twins.originals[:, PHASE] == TO_RESOLVE]:
+                pair = _Twins(twins.originals[game : game + 1], twins.transformed[game : game + 1])
+                bits = random_bits_each(rng_states, np.array([game]))
+                boards += _resolve_both(rulebook, symmetry, pair, bits)
             # As the budget runs out, ever fewer games go on, so that some reach their ends.
-            going = going[: max((_ENOUGH_BOARDS - boards) // _BOARDS_PER_GAME, 1)]
-            twins = _Twins(twins.positions[going], twins.turned[going])
-            if not len(going) or boards > 2 * _ENOUGH_BOARDS:
+            affordable = max((_ENOUGH_BOARDS - boards) // _BOARDS_PER_GAME, 1)
+            ongoing = np.flatnonzero(twins.originals[:, PHASE] != ENDED)[:affordable]
+            twins = _Twins(twins.originals[ongoing], twins.transformed[ongoing])
+            if not len(ongoing) or boards > 2 * _ENOUGH_BOARDS:
                 break
 
 
-def _first_twins(rulebook: Rulebook[Game], turn: Turn) -> _Twins:
-    """Starts with their turned boards: from `load`, or else found among the other starts."""
-    name = type(rulebook.game).__name__
-    games = min(max(_ENOUGH_BOARDS // (16 * rulebook.outcomes + 1), _FEWEST_GAMES), _MOST_GAMES)
-    starts = rulebook.first[None].repeat(games, 0)
-    for ply in random_plies(rulebook, games, most_moves=0):
-        starts = ply.after
-    starts = starts[starts[:, at.PHASE] != at.ENDED]
-    if not len(starts):
-        raise RulesError(f"{name}.resolve ends every game before its first move")
+def _first_twins(rulebook: Rulebook[Game], symmetry: Symmetry) -> _Twins:
+    """First positions and their twins, which come from `load` if the game can load a board."""
+    starts = _first_positions(rulebook)
+    can_load = defines(rulebook.game, "load") or not defines(rulebook.game, "shown")
+    if not can_load:
+        return _twins_among(rulebook, symmetry, starts)
     shown = rulebook.shown(starts)
-    seats = starts[:, at.TURN]
-    turned = turn.boards(shown)
-    if defines(rulebook.game, "load") or not defines(rulebook.game, "shown"):
-        positions = rulebook.from_shown(as_typed(shown), seats)
-        try:
-            return _Twins(positions, rulebook.from_shown(as_typed(turned), seats))
-        except ValueError as error:
-            raise FalseSymmetryError(f"load refuses the turned first board: {error}") from None
-    places = {(board.tobytes(), seats[place]): place for place, board in enumerate(shown)}
-    matches = [places.get((board.tobytes(), seats[place])) for place, board in enumerate(turned)]
-    if not (matched := [place for place, match in enumerate(matches) if match is not None]):
+    seats = starts[:, TURN].astype(np.int64)
+    originals = rulebook.from_shown(as_typed(shown), seats)
+    transformed_boards = as_typed(symmetry.boards(shown))
+    try:
+        return _Twins(originals, rulebook.from_shown(transformed_boards, seats))
+    except ValueError as error:
+        raise _FalseSymmetryError(f"load refuses the turned first board: {error}") from None
+
+
+def _first_positions(rulebook: Rulebook[Game]) -> Bytes:
+    """A batch of positions in which the first move is to be made."""
+    affordable = _ENOUGH_BOARDS // (16 * rulebook.outcomes + 1)
+    games = min(max(affordable, _FEWEST_GAMES), _MOST_GAMES)
+    starts: Bytes = rulebook.first[None].repeat(games, 0)
+    for ply in random_plies(rulebook, games, most_moves=0):  # Only the `START_CHANCES`.
+        starts = ply.after
+    starts = starts[starts[:, PHASE] != ENDED]
+    if not len(starts):
+        name = type(rulebook.game).__name__
+        raise RulesError(f"{name}.resolve ends every game before its first move")
+    return starts
+
+
+def _twins_among(rulebook: Rulebook[Game], symmetry: Symmetry, starts: Bytes) -> _Twins:
+    """Pair first positions with others of the batch that happen to be their transforms."""
+    shown = rulebook.shown(starts)
+    seats = starts[:, TURN]
+    index_of = {(board.tobytes(), seats[index]): index for index, board in enumerate(shown)}
+    originals = []
+    twins = []
+    for index, board in enumerate(symmetry.boards(shown)):
+        twin = index_of.get((board.tobytes(), seats[index]))
+        if twin is not None:
+            originals.append(index)
+            twins.append(twin)
+    if not originals:
         raise RulesError(
-            f"{name}.symmetries can't be tested, since no game was seen to begin with a turned "
-            "first board: define load, the opposite of shown"
+            f"{type(rulebook.game).__name__}.symmetries can't be tested, since no game was seen to "
+            "begin with a turned first board: define load, the opposite of shown"
         )
-    return _Twins(starts[matched], starts[[match for match in matches if match is not None]])
+    return _Twins(starts[originals], starts[twins])
 
 
-def as_typed(shown: Array) -> Array:
-    """Boards in the dtype in which `load` gets those that a user types."""
-    return shown if shown.dtype == np.uint64 else shown.astype(np.int64)
+def _move_both(rulebook: Rulebook[Game], symmetry: Symmetry, twins: _Twins, bits: Words) -> _Twins:
+    """Make a random move in each game and the transformed move in its twin, and compare them."""
+    masks = choice_weights(rulebook, twins.originals, is_chance=False)
+    twin_masks = choice_weights(rulebook, twins.transformed, is_chance=False)
+    if not np.array_equal(twin_masks, symmetry.masks(masks)):
+        raise _FalseSymmetryError("a turned board has other legal moves")
 
-
-def _after_move(rulebook: Rulebook[Game], turn: Turn, twins: _Twins, words: Words) -> _Twins:
-    masks = weights_of(rulebook, twins.positions, is_chance=False)
-    if not np.array_equal(weights_of(rulebook, twins.turned, is_chance=False), turn.masks(masks)):
-        raise FalseSymmetryError("a turned board has other legal moves")
-    actions = drawn(masks, words)
-    positions, rewards = advanced(rulebook, twins.positions, actions, is_chance=False)
-    turned, turned_rewards = advanced(
-        rulebook, twins.turned, turn.actions(actions), is_chance=False
+    actions = sample_choices(masks, bits)
+    twin_actions = symmetry.actions(actions)
+    originals, rewards = apply_choices(rulebook, twins.originals, actions, is_chance=False)
+    transformed, twin_rewards = apply_choices(
+        rulebook, twins.transformed, twin_actions, is_chance=False
     )
-    header = [at.TURN, at.PHASE]
-    if not np.array_equal(positions[:, header], turned[:, header]):
-        raise FalseSymmetryError("after a turned move, another seat is due or only one game ends")
-    if not np.allclose(rewards, turned_rewards):
-        raise FalseSymmetryError("a turned move pays other rewards")
+    if not np.array_equal(originals[:, [TURN, PHASE]], transformed[:, [TURN, PHASE]]):
+        raise _FalseSymmetryError("after a turned move, another seat moves or only one game ends")
+    if not np.allclose(rewards, twin_rewards):
+        raise _FalseSymmetryError("a turned move gives other rewards")
+
     # A board that waits for chance may hold a note of the move. No seat ever sees such a board.
-    settled = positions[:, at.PHASE] != at.TO_RESOLVE
-    if not np.array_equal(
-        turn.boards(rulebook.shown(positions[settled])), rulebook.shown(turned[settled])
-    ):
-        raise FalseSymmetryError("a turned move does not lead to the turned board")
-    return _Twins(positions, turned)
+    settled = originals[:, PHASE] != TO_RESOLVE
+    expected = symmetry.boards(rulebook.shown(originals[settled]))
+    if not np.array_equal(expected, rulebook.shown(transformed[settled])):
+        raise _FalseSymmetryError("a turned move does not lead to the turned board")
+    return _Twins(originals, transformed)
 
 
-def _resolve_both(rulebook: Rulebook[Game], turn: Turn, pair: _Twins, word: Words) -> int:
-    """Let chance do the same to one position and its twin, in place. Return the outcomes' count."""
-    ours = _Outcomes(rulebook, pair.positions, turn)
-    theirs = _Outcomes(rulebook, pair.turned, None)
-    if not ours.agrees_with(theirs):
-        raise FalseSymmetryError("on a turned board, chance has other results or other odds")
-    chosen = int(drawn(ours.odds[None], word)[0])
-    # Outcomes that look alike are paired off in their order.
-    result = ours.results[chosen]
-    alike = [place for place, each in enumerate(theirs.results) if each == result]
-    twin = alike[ours.results[:chosen].count(result) % len(alike)]
-    pair.positions[0] = ours.positions[chosen]
-    pair.turned[0] = theirs.positions[twin]
-    return len(ours.results)
+def _resolve_both(rulebook: Rulebook[Game], symmetry: Symmetry, pair: _Twins, bits: Words) -> int:
+    """Let chance do the same to one position and its twin, in place, and count its outcomes."""
+    original = _Outcomes(rulebook, pair.originals, symmetry)
+    twin = _Outcomes(rulebook, pair.transformed, None)
+    if not original.agrees_with(twin):
+        raise _FalseSymmetryError("on a turned board, chance has other results or other odds")
+    chosen = int(sample_choices(original.odds[None], bits)[0])
+    # Several outcomes may have the same result. They are paired off in their order.
+    result = original.results[chosen]
+    rank = original.results[:chosen].count(result)
+    matches = [index for index, other in enumerate(twin.results) if other == result]
+    pair.originals[0] = original.positions[chosen]
+    pair.transformed[0] = twin.positions[matches[rank % len(matches)]]
+    return len(original.results)
 
 
 class _Outcomes:
-    """All that chance may do in one position. A result is what can be seen of an outcome."""
+    """All that chance may do in one position.
 
-    def __init__(self, rulebook: Rulebook[Game], position: Bytes, turn: Turn | None) -> None:
-        odds = weights_of(rulebook, position, is_chance=True)[0]
+    An outcome's result is what can be seen of it: the shown board, the turn and the rewards.
+
+    :param symmetry: If given, the boards of the results are transformed by it.
+    """
+
+    def __init__(
+        self, rulebook: Rulebook[Game], position: Bytes, symmetry: Symmetry | None
+    ) -> None:
+        odds = choice_weights(rulebook, position, is_chance=True)[0]
         possible = np.flatnonzero(odds)
         self.odds = odds[possible]
         before = position.repeat(len(possible), 0)
-        self.positions, rewards = advanced(rulebook, before, possible, is_chance=True)
+        self.positions, rewards = apply_choices(rulebook, before, possible, is_chance=True)
         shown = rulebook.shown(self.positions)
         parts = (
-            shown if turn is None else turn.boards(shown),
-            self.positions[:, [at.TURN, at.PHASE]],
-            rewards.round(6) + 0.0,
+            shown if symmetry is None else symmetry.boards(shown),
+            self.positions[:, [TURN, PHASE]],
+            _rounded(rewards, 6),
         )
         self.results = [b"".join(map(np.ndarray.tobytes, row)) for row in zip(*parts, strict=True)]
 
     def agrees_with(self, other: Self) -> bool:
         """Whether both have the same results, with the same probabilities."""
-        ours = self._totals()
-        theirs = other._totals()
-        return ours.keys() == theirs.keys() and all(
-            math.isclose(ours[result], theirs[result], rel_tol=1e-6) for result in ours
+        totals = self._totals()
+        other_totals = other._totals()
+        return totals.keys() == other_totals.keys() and all(
+            math.isclose(totals[result], other_totals[result], rel_tol=1e-6) for result in totals
         )
 
     def _totals(self) -> dict[bytes, float]:
@@ -187,51 +251,79 @@ class _Outcomes:
         return totals
 
 
+def _rounded(numbers: Array, decimals: int) -> Array:
+    """Floats that can be compared by their bytes. Adding 0 turns -0.0 into 0.0."""
+    return numbers.round(decimals) + 0
+
+
 # The observations.
 
 
-def _order_of_entries(rulebook: Rulebook[Game], turn: Turn, twins: list[_Twins]) -> Ints | None:
-    """The old entry that each entry of a turned observation shows, if there is such an order."""
-    before, after, varies = _entry_histories(rulebook, twins)
-    for order in _usual_orders(turn.cell_order.ravel(), len(before)):
-        if np.array_equal(before[order], after):
+class _Labels(NamedTuple):
+    """A label for each entry of an observation. Entries that were always equal share a label."""
+
+    originals: Ints
+    transformed: Ints
+    is_constant: Bools  # Which entries of the original observations never changed.
+
+
+def _observation_order(
+    rulebook: Rulebook[Game], symmetry: Symmetry, twins: list[_Twins]
+) -> Ints | None:
+    """The original entry that each entry of a twin's observation shows, if there is such a map."""
+    labels = _label_entries(rulebook, twins)
+    for order in _usual_orders(symmetry.cell_order.ravel(), len(labels.originals)):
+        if np.array_equal(labels.originals[order], labels.transformed):
             return order.reshape(rulebook.box.shape)
-    # Any other layout is read off the games, unless they have left some entries indistinguishable.
-    constant = before[~varies]
-    if sorted(before) != sorted(after) or len(constant) > len(set(constant)):
+
+    # Any other layout is read off the labels, unless the games have left some entries ambiguous.
+    constants = labels.originals[labels.is_constant]
+    is_ambiguous = len(constants) > len(set(constants))
+    if is_ambiguous or sorted(labels.originals) != sorted(labels.transformed):
         return None
-    order = np.empty_like(before)
-    order[np.argsort(after, kind="stable")] = np.argsort(before, kind="stable")
+    order = np.empty_like(labels.originals)
+    sources = np.argsort(labels.originals, kind="stable")
+    targets = np.argsort(labels.transformed, kind="stable")
+    order[targets] = sources
     return order.reshape(rulebook.box.shape)
 
 
-def _entry_histories(rulebook: Rulebook[Game], twins: list[_Twins]) -> tuple[Ints, Ints, Array]:
-    """A number for each entry, plain and turned, which entries share if they were always equal.
-
-    The third array says which of the plain entries ever changed.
-    """
+def _label_entries(rulebook: Rulebook[Game], twins: list[_Twins]) -> _Labels:
+    """Label each entry by its history: its values in a sample of positions, for every seat."""
     players = rulebook.game.players
     size = rulebook.box.low.size
-    sides = [np.concatenate(side) for side in zip(*twins, strict=True)]
-    count = min(len(sides[0]), max(_MOST_ENTRIES // (size * players), 64))
-    taken = np.random.default_rng(0).permutation(len(sides[0]))[:count].repeat(players)
+    originals = np.concatenate([batch.originals for batch in twins])
+    transformed = np.concatenate([batch.transformed for batch in twins])
+    count = min(len(originals), max(_MOST_ENTRIES // (size * players), _FEWEST_POSITIONS))
+    sample = np.random.default_rng(0).permutation(len(originals))[:count].repeat(players)
     seats = np.tile(np.arange(players), count)
-    before, after = (rulebook.observe(side[taken], seats).reshape(-1, size).T for side in sides)
-    if rulebook.box.dtype.kind == "f":
-        before, after = (each.astype(np.float32).round(5) + 0 for each in (before, after))
-    numbers: dict[bytes, int] = {}
-    plain, turned = (
-        np.array([numbers.setdefault(entry.tobytes(), len(numbers)) for entry in side], np.int64)
-        for side in (before, after)
+    label_of: dict[bytes, int] = {}
+
+    def histories(positions: Bytes) -> Array:
+        values = rulebook.observe(positions[sample], seats).reshape(-1, size).T
+        return _rounded(values.astype(np.float32), 5) if values.dtype.kind == "f" else values
+
+    def labels(rows: Array) -> Ints:
+        found = [label_of.setdefault(row.tobytes(), len(label_of)) for row in rows]
+        return np.array(found, np.int64)
+
+    original_histories = histories(originals)
+    return _Labels(
+        originals=labels(original_histories),
+        transformed=labels(histories(transformed)),
+        is_constant=np.all(original_histories == original_histories[:, :1], axis=1),
     )
-    return plain, turned, (before != before[:, :1]).any(1)
 
 
 def _usual_orders(cells: Ints, size: int) -> Iterator[Ints]:
-    """How planes of the board turn: channels first or last, with other entries after or before."""
+    """The orders of observations that hold planes of the board, and perhaps some other entries.
+
+    The planes may have their channels first or last, and come before or after the other entries.
+    """
     for planes in range(size // len(cells), 0, -1):
         length = planes * len(cells)
-        for channels_last in (count for count in range(1, planes + 1) if planes % count == 0):
+        divisors = [count for count in range(1, planes + 1) if planes % count == 0]
+        for channels_last in divisors:
             block = np.arange(length).reshape(-1, len(cells), channels_last)[:, cells].ravel()
             for offset in {0, size - length}:
                 order = np.arange(size)

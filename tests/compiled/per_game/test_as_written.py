@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from grid_envs import RulesError
-from grid_envs.compiled.per_game.methods import Form, Method
+from grid_envs.compiled.per_game.methods import Method, MethodKind
 
 BOARD = np.arange(4)
 OFFSET = 1
@@ -16,7 +16,7 @@ OFFSET = 1
 
 def answer(owner, seat=1):
     out = np.zeros(1)
-    Method(owner, "rule", Form.FILLS, BOARD, out, checked=True).fill(BOARD.copy(), seat, out)
+    Method(owner, "rule", MethodKind.FILLS, BOARD, out, checked=True).fill(BOARD.copy(), seat, out)
     return out[0]
 
 

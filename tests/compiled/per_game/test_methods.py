@@ -13,7 +13,7 @@ from numba.experimental import jitclass
 
 from grid_envs import RulesError
 from grid_envs.compiled.per_game import linking
-from grid_envs.compiled.per_game.methods import Form, Method
+from grid_envs.compiled.per_game.methods import Method, MethodKind
 
 BOARD = np.array([[3, 1], [4, 2]], np.int64)
 STEPS = [1, 2]
@@ -62,7 +62,7 @@ class Owner:
 
 def method_of(rule, **members):
     owner = type("Mine", (Owner,), {"rule": rule, **members})()
-    return Method(owner, "rule", Form.FILLS, BOARD, np.zeros(1), checked=True), owner
+    return Method(owner, "rule", MethodKind.FILLS, BOARD, np.zeros(1), checked=True), owner
 
 
 def answer(method):

@@ -48,8 +48,8 @@ def test_a_generous_capacity_costs_only_the_moves_made():
 
 
 def test_a_game_that_outlasts_the_log_can_be_read_copied_and_played_on(monkeypatch):
-    monkeypatch.setattr(move_log, "_MOST_IN_ALL", 12)
-    monkeypatch.setattr(move_log, "_LEAST_SHARE", 1)
+    monkeypatch.setattr(move_log, "_BATCH_CAPACITY", 12)
+    monkeypatch.setattr(move_log, "_MIN_SHARE", 1)
     envs = gym.make_vec("Kalah-v0", 4, opponent=None)
     envs.reset(seed=0)
     rng = np.random.default_rng(0)

@@ -11,8 +11,9 @@ from gymnasium import spaces
 import grid_envs
 from grid_envs import CHANCE, NO_MOVE, OVER, Game, RulesError, agents
 from grid_envs.core.envs.factory import make_options
-from grid_envs.core.rules.symmetry import cell_orders, verified_symmetries
+from grid_envs.core.rules.symmetry import cell_orders
 from grid_envs.core.validation.random_games import specimen_of
+from grid_envs.core.validation.symmetry_check import verified_symmetries
 from grid_envs.planning import Simulator, search
 from tests.driving import started
 from tests.games.samples import Nim

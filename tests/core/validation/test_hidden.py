@@ -41,16 +41,16 @@ def test_the_trial_tells_what_is_hidden(kind):
 @pytest.mark.parametrize("env_id", [*SAMPLE_IDS, "TicTacToe-v0", "ConnectFour-v0", "Othello-v0"])
 def test_an_honest_game_passes_the_trial(env_id):
     game = make_options(env_id).game
-    assert not hidden.is_hidden(game) and hidden.trial(specimen_of(game)) is None
+    assert not hidden.is_hidden(game) and hidden.find_evidence(specimen_of(game)) is None
 
 
 def test_a_game_is_tried_once_and_only_when_a_tool_asks():
-    options, before = {"unseen": "card 0", "deals": 3}, hidden.trial.cache_info().misses
+    options, before = {"unseen": "card 0", "deals": 3}, hidden.find_evidence.cache_info().misses
     started("Secretive-v0", **options)
-    assert hidden.trial.cache_info().misses == before
+    assert hidden.find_evidence.cache_info().misses == before
     for _ in range(2):
         assert hidden.is_hidden(make_options("Secretive-v0", **options).game)
-    assert hidden.trial.cache_info().misses == before + 1
+    assert hidden.find_evidence.cache_info().misses == before + 1
 
 
 def uniform(observations, masks):
