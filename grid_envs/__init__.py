@@ -1,9 +1,9 @@
-"""Gymnasium environments for board games, ours and your own. Importing registers them."""
+"""Gymnasium environments for built-in board games and your own. Importing registers the IDs."""
 
 import pkgutil
 from typing import TYPE_CHECKING
 
-from grid_envs import moved, pickling, registry
+from grid_envs import pickling, registry
 from grid_envs.core.envs.registration import register
 from grid_envs.core.rules.game import CHANCE, NO_MOVE, OVER, Game
 from grid_envs.display.grid import Look
@@ -17,6 +17,7 @@ from grid_envs.errors import (
 from grid_envs.game2048 import family as _game2048
 from grid_envs.games import family as _games
 from grid_envs.inarow import family as _inarow
+from grid_envs.migrations import old_paths
 from grid_envs.version import __version__
 
 __all__ = [
@@ -48,7 +49,7 @@ else:
 
 
 pickling.publish(__name__)
-moved.install()
+old_paths.install()
 _game2048.register_ids()
 _inarow.register_ids()
 _games.register_ids()

@@ -1,20 +1,20 @@
-"""The package's named errors, and the advice that it adds to other people's."""
+"""The package's named errors, and the advice that it adds to libraries' errors."""
 
 import errno
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 MEMORY_ADVICE = "To need less memory, lower "
-# PyTorch has no error class for the CPU's memory, so its words are all that there is to go by.
-_TORCH_WORDS = ("can't allocate memory", "not enough memory", "out of memory", "bad_alloc")
+# PyTorch has no error class for the CPU's memory, so only the message can tell.
+_TORCH_MESSAGES = ("can't allocate memory", "not enough memory", "out of memory", "bad_alloc")
 
 
 class IllegalMoveError(ValueError):
-    """A move that the rules don't allow in this position. The game is as it was."""
+    """A move that the rules don't allow in this position. The game is unchanged."""
 
 
 class OpponentError(IllegalMoveError):
-    """An opponent or agent did not answer with a legal move. The game is as it was."""
+    """An opponent or agent did not answer with a legal move. The game is unchanged."""
 
 
 class EngineError(OpponentError):
@@ -42,11 +42,11 @@ def needs_extra(extra: str) -> Iterator[None]:
 
 
 def is_out_of_memory(error: BaseException) -> bool:
-    """Whether this is how Python, NumPy, Numba, PyTorch or the system refuses an allocation."""
+    """Whether the error means that Python, NumPy, Numba, PyTorch or the system lacks memory."""
     if isinstance(error, OSError):
         return error.errno == errno.ENOMEM
     if isinstance(error, RuntimeError):
-        return any(words in str(error) for words in _TORCH_WORDS)
+        return any(message in str(error) for message in _TORCH_MESSAGES)
     return isinstance(error, MemoryError)
 
 
@@ -54,7 +54,7 @@ def is_out_of_memory(error: BaseException) -> bool:
 def needs_memory(settings: str) -> Iterator[None]:
     """Wrap large allocations, so that a failure names the `settings` to lower, in a note.
 
-    The innermost of nested uses knows best, so it alone speaks.
+    Of nested blocks, only the innermost adds a note, since its settings are the most specific.
     """
     try:
         yield
@@ -65,6 +65,6 @@ def needs_memory(settings: str) -> Iterator[None]:
 
 
 def memory_advice(error: BaseException) -> str | None:
-    """The note that `needs_memory` added to an error."""
+    """Return the note that `needs_memory` added to an error, if any."""
     notes: list[str] = getattr(error, "__notes__", [])
     return next((note for note in notes if note.startswith(MEMORY_ADVICE)), None)

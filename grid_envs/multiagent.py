@@ -1,13 +1,17 @@
-"""The PettingZoo AEC form of the games."""
+"""The games as PettingZoo AEC environments."""
 
 import functools
-from typing import Any
+from typing import Any, ClassVar, cast
 
 import numpy as np
 from gymnasium import spaces
 
+from grid_envs.core.batch.engine import Observation
 from grid_envs.core.envs.factory import make_env
+from grid_envs.core.rules.game import Game
+from grid_envs.core.turn_machine.turn_engine import TurnEngine
 from grid_envs.errors import needs_extra
+from grid_envs.pickling import Stored
 from grid_envs.support import checks
 from grid_envs.support.arrays import Array
 
@@ -21,7 +25,7 @@ def env(id: str, **options: object) -> "TurnEnv":
     """Make a game with agents `player_0`, `player_1`, ..., one for each seat.
 
     It takes the options of `gym.make`. Given an `opponent`, only the learner's seat is an agent.
-    Named rewards and shaping pay every agent. A reward function pays the agent that moved.
+    Named rewards and shaping apply to every agent, and a reward function to the agent that moved.
     """
     return TurnEnv(id, options)
 
@@ -30,18 +34,28 @@ def _agent(seat: int) -> str:
     return f"player_{seat}"
 
 
-class TurnEnv(AECEnv):  # type: ignore[misc]
+class TurnEnv(Stored, AECEnv):  # type: ignore[misc]
     """Drives the single env, `game`, and gives each seat its own view and reward."""
+
+    # The attributes that PettingZoo documents are stored under their own names.
+    STORED: ClassVar = {
+        "game": "game",
+        "last_board": "_board",
+        "last_mask": "_mask",
+        "last_viewer": "_viewer",
+        "terminated": "_terminated",
+        "cumulative_rewards": "_cumulative_rewards",
+        "skip_agent_selection": "_skip_agent_selection",
+    }
+    NOT_STORED = ("_seats",)
 
     def __init__(self, env_id: str, options: dict[str, Any]) -> None:
         super().__init__()
         self.game = make_env(env_id, **{"opponent": None} | options)
-        engine = self.game.engine
         self.metadata = self.game.metadata | {"name": env_id, "is_parallelizable": False}
         self.render_mode = self.game.render_mode
-        self._seats = {_agent(seat): seat for seat in range(engine.options.players)}
-        self.observation_spaces: dict[str, spaces.Space[Any]] = {}
-        self.action_spaces: dict[str, spaces.Space[Any]] = {}
+        self.observation_spaces: dict[str, spaces.Space[Observation]] = {}
+        self.action_spaces: dict[str, spaces.Space[np.int64]] = {}
         self._find_agents()
         self.agents: list[str] = []
 
@@ -51,11 +65,16 @@ class TurnEnv(AECEnv):  # type: ignore[misc]
         space: spaces.Box = self.game.engine.game.shown_space()
         return space
 
-    def observation_space(self, agent: str) -> spaces.Space[Any]:
+    @functools.cached_property
+    def _seats(self) -> dict[str, int]:
+        """The seat of each agent's name."""
+        return {_agent(seat): seat for seat in range(self.game.engine.options.players)}
+
+    def observation_space(self, agent: str) -> spaces.Space[Observation]:
         """A dict of `observation` and `action_mask`, whatever `mask_in_observation` says."""
         return self.observation_spaces[agent]
 
-    def action_space(self, agent: str) -> spaces.Space[Any]:
+    def action_space(self, agent: str) -> spaces.Space[np.int64]:
         return self.action_spaces[agent]
 
     def reset(self, seed: int | None = None, options: dict[str, Any] | None = None) -> None:
@@ -64,35 +83,39 @@ class TurnEnv(AECEnv):  # type: ignore[misc]
         start = {key: value for key, value in (options or {}).items() if key in known}
         observation, info = self.game.reset(seed=seed, options=start or None)
         self._find_agents()
-        self.agents = list(self.possible_agents) if self._shared else [self._to_move()]
+        has_opponents = self.game.engine.options.opponent is not None
+        self.agents = [self._to_move()] if has_opponents else list(self.possible_agents)
         self.rewards = dict.fromkeys(self.agents, 0.0)
         self._cumulative_rewards = dict.fromkeys(self.agents, 0.0)
         self._skip_agent_selection = None
-        self._take_in(observation, False, False, info)
+        self._store_step(observation, False, False, info)
 
     def step(self, action: object) -> None:
         """Play the selected agent's action, which is None once its game is over."""
         self.game.require_reset("step")
         mover = self.agent_selection
         if not self.agents:
-            self.game.step(action)  # Raises: the episode is over.
+            self.game.step(action)  # This raises the error that the episode is over.
         if self.terminations[mover] or self.truncations[mover]:
             self._was_dead_step(action)
             return
         observation, reward, terminated, truncated, info = self.game.step(action)
-        paid = self.game.engine.paid[0].tolist()
-        self.rewards = {agent: paid[self._seats[agent]] for agent in self.agents} | {mover: reward}
+        seat_rewards = self.game.engine.paid[0].tolist()
+        self.rewards = {agent: seat_rewards[self._seats[agent]] for agent in self.agents}
+        self.rewards[mover] = reward
         self._cumulative_rewards[mover] = 0.0
         self._accumulate_rewards()
-        self._take_in(observation, terminated, truncated, info)
+        self._store_step(observation, terminated, truncated, info)
 
-    def observe(self, agent: str) -> dict[str, Any]:
+    def observe(self, agent: str) -> dict[str, Array]:
         """An agent that is not to move has an empty mask, until the game has terminated."""
         self.game.require_reset("observe")
         if agent == self._viewer:
             return {"observation": self._board.copy(), "action_mask": self._mask.copy()}
         seat = self._seats[checks.choice("agent", agent, self._seats)]
-        board = self.game.engine.view(np.zeros(1, np.int64), np.full(1, seat))[0]
+        # Only a game with several seats gets here, and each of those runs on the turn machine.
+        engine = cast(TurnEngine[Game], self.game.engine)
+        board = engine.view(engine.every_game, np.full(1, seat))[0]
         return {"observation": board, "action_mask": np.full_like(self._mask, self._terminated)}
 
     def state(self) -> Array:
@@ -107,19 +130,19 @@ class TurnEnv(AECEnv):  # type: ignore[misc]
         """The action that a player's text names, legal or not. Other text is a `ValueError`."""
         return self.game.parse_action(text)
 
-    def render(self) -> Any:
+    def render(self) -> object:
         return self.game.render()
 
     def close(self) -> None:
         self.game.close()
 
     def _find_agents(self) -> None:
-        """Every seat can be an agent, unless opponents play all but one that is fixed."""
+        """Every seat can be an agent, unless there are opponents and the caller's seat is fixed."""
         engine = self.game.engine
-        self._shared = engine.options.opponent is None
+        seat = engine.options.seat
         self.possible_agents = list(self._seats)
-        if not self._shared and engine.options.seat != "random":
-            self.possible_agents = [_agent(engine.options.seat)]
+        if engine.options.opponent is not None and isinstance(seat, int):
+            self.possible_agents = [_agent(seat)]
         for agent in self.possible_agents:
             if agent not in self.action_spaces:
                 self.observation_spaces[agent] = engine.observation_space(with_mask=True)
@@ -128,11 +151,16 @@ class TurnEnv(AECEnv):  # type: ignore[misc]
     def _to_move(self) -> str:
         return _agent(self.game.engine.seats().item())
 
-    def _take_in(self, seen: Any, terminated: bool, truncated: bool, info: dict[str, Any]) -> None:
-        self._board = seen["observation"] if isinstance(seen, dict) else seen
-        self._mask, self._terminated = info.pop("action_mask"), terminated
+    def _store_step(
+        self, observation: Observation, terminated: bool, truncated: bool, info: dict[str, Any]
+    ) -> None:
+        """Keep what the single env returned, for `observe` and in PettingZoo's attributes."""
+        self._board = observation["observation"] if isinstance(observation, dict) else observation
+        self._mask: Array = info.pop("action_mask")
+        self._terminated = terminated
         info = {key: value for key, value in info.items() if key not in ("seat", "rewards")}
-        self.agent_selection = self._viewer = self._to_move()
+        self._viewer = self._to_move()  # The agent whose view `_board` is.
+        self.agent_selection = self._viewer
         self.terminations = dict.fromkeys(self.agents, terminated)
         self.truncations = dict.fromkeys(self.agents, truncated)
         self.infos = {agent: dict(info) for agent in self.agents}

@@ -20,6 +20,9 @@ KINDS = {
     # Envs.
     "state": "grid_envs.core.batch.state:State",
     "options": "grid_envs.core.rules.options:Options",
+    "env maker": "grid_envs.registry:EnvMaker",
+    "turn engine": "grid_envs.core.turn_machine.turn_engine:TurnEngine",
+    "2048 engine": "grid_envs.game2048.engine:Engine2048",
     "env": "grid_envs.core.turn_machine.turn_envs:TurnEnv",
     "vector env": "grid_envs.core.turn_machine.turn_envs:TurnVectorEnv",
     "2048 env": "grid_envs.game2048.env:Grid2048Env",

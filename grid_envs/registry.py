@@ -1,18 +1,18 @@
-"""The games and IDs that have been registered. It knows none of them by itself.
+"""The families of games and the IDs that have been registered.
 
 A family names its parts as entry points, `"module:name"`, so registering it imports none of them.
-Pickles call `restore` and `family_of`, so those two keep their names and parameters.
+Pickles call `grid_envs.registry.family_of`, which therefore keeps its name and its parameter.
 """
 
 import dataclasses
 import functools
 import pkgutil
 from collections.abc import Callable, Mapping
-from typing import Any, Literal, NamedTuple
+from typing import Any, ClassVar, Literal, NamedTuple
 
 import gymnasium as gym
 
-__all__ = ["register"]
+from grid_envs.pickling import Stored
 
 Part = Literal[
     "game",
@@ -27,7 +27,6 @@ Part = Literal[
     "solver",
     "weights",
     "learning",
-    "migration",
     "network",
     "recipe",
     "weights_evaluator",
@@ -38,19 +37,21 @@ Part = Literal[
 class Family:
     """A `Game` class and the parts that serve it. The defaults serve any game.
 
-    :param name: What states and models call it.
+    :param name: What states and models call the family.
     :param game: The class, or its entry point.
+    :param engine: The `Engine` that steps a batch of the games.
+    :param env: The class of the single env.
+    :param vector_env: The class of the vector env.
     :param fps: Moves a second at which `watch` and `replay` show a game.
     :param agents: `Agent` classes by name, beside those that every game has.
-    :param judge: What `evaluate` and `tournament` measure with several players.
-    :param score_judge: What they measure with one.
+    :param metrics: What `evaluate` and `tournament` measure with several players.
+    :param score_metrics: What they measure with one player.
     :param match: How people `play`.
     :param recording: What a record holds.
-    :param steps: How the simulator and the search move.
+    :param dynamics: How the simulator and the search make moves.
     :param solver: A function from options to the game's exact value, for `solve`.
     :param weights: A function from the path of a weights file, and settings, to an agent.
-    :param learning: A function of an ID and options that times its learner, for `bench --td`.
-    :param migration: The module that reads its states of an earlier format.
+    :param learning: A function of an ID and options that times the TD learner, for `bench --td`.
     :param network: The function that builds AlphaZero's default network for the family's games.
     :param curve_opponent: The agent that AlphaZero's learning curve is measured against, if that
         is not `mcts`.
@@ -94,36 +95,39 @@ class Family:
         return pkgutil.resolve_name(entry_point) if isinstance(entry_point, str) else entry_point
 
     def entry_points(self) -> dict[str, Any]:
-        """What a Gymnasium spec needs in order to make the envs.
+        """Return what a Gymnasium spec needs in order to make the envs.
 
-        The package's own games have classes that know their family. A user's is passed along, so
-        that it reaches a worker process even from a notebook.
+        The env classes of a built-in game know their family. A user's family goes along in an
+        `EnvMaker`, so that the game reaches a worker process even from a notebook.
         """
-        if isinstance(self.game, str):
+        if self.is_built_in:
             return {"entry_point": self.env, "vector_entry_point": self.vector_env}
         return {
-            "entry_point": _Maker(self, "env"),
-            "vector_entry_point": _Maker(self, "vector_env"),
+            "entry_point": EnvMaker(self, "env"),
+            "vector_entry_point": EnvMaker(self, "vector_env"),
         }
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        if isinstance(self.game, type):
+    def __reduce__(self) -> tuple[object, ...]:
+        if not self.is_built_in:
             return family_of, (self.game,)
-        return family_of, (next(name for name, each in PRESETS.items() if each.family is self),)
+        ids = (env_id for env_id, preset in PRESETS.items() if preset.family is self)
+        return family_of, (next(ids),)
 
 
 @dataclasses.dataclass(frozen=True)
-class _Maker:
+class EnvMaker(Stored):
     """Stands in for the env class of a user's game."""
+
+    STORED: ClassVar = {"family": "family", "part": "part"}
 
     family: Family
     part: Part
 
     @property
-    def metadata(self) -> Any:
+    def metadata(self) -> object:
         return self.family.load(self.part).metadata
 
-    def __call__(self, *arguments: object, **options: object) -> Any:
+    def __call__(self, *arguments: object, **options: object) -> object:
         return self.family.load(self.part)(*arguments, family=self.family, **options)
 
 
@@ -137,22 +141,19 @@ class Preset(NamedTuple):
 
 
 PRESETS: dict[str, Preset] = {}
-BUILT_IN_IDS: set[str] = set()  # Those that come with the package, which can't be replaced.
+BUILT_IN_IDS: set[str] = set()  # The IDs that come with the package can't be replaced.
 COMMON_AGENTS: dict[str, str] = {}  # Entry points of the agents that play every game.
-SERVICES: dict[str, str] = {}  # Entry points of what stands above the modules that need it.
+SERVICES: dict[str, str] = {}  # Entry points of functions in higher layers. See `service`.
 
 
 def register(
     env_id: str,
     family: Family,
     summary: str,
-    options: Mapping[str, Any] | None = None,
+    options: Mapping[str, object] | None = None,
     nickname: str | None = None,
 ) -> None:
-    """Add an ID for a variant of `runs.GAME_2048` or `runs.IN_A_ROW`, with its default options.
-
-    An ID that you added before is replaced.
-    """
+    """Add an ID of a family, or replace one that a user added. Users call `grid_envs.register`."""
     if env_id in BUILT_IN_IDS or (env_id in gym.registry and env_id not in PRESETS):
         raise ValueError(f"{env_id} is already registered")
     gym.registry.pop(env_id, None)
@@ -179,34 +180,32 @@ def preset(env_id: str) -> Preset:
 
 
 def family_of(source: str | type) -> Family:
-    """The family of an ID, or of any `Game` class."""
+    """Return the family of an ID, or of any `Game` class."""
     return preset(source).family if isinstance(source, str) else _family_of_class(source)
 
 
 @functools.cache
 def _family_of_class(source: type) -> Family:
     entry_point = f"{source.__module__}:{source.__qualname__}"
-    ours = (each.family for each in PRESETS.values() if each.family.game == entry_point)
-    return next(ours, Family(source.__name__, source))
-
-
-def restore(family: Family, part: Part, *arguments: object) -> Any:
-    """Make a pickled engine or env again, whichever class now serves as that part."""
-    return family.load(part).restore(family, *arguments)
+    for preset in PRESETS.values():
+        if preset.family.game == entry_point:
+            return preset.family
+    return Family(source.__name__, source)
 
 
 def agent_entry_points(family: Family) -> dict[str, str]:
-    """The named agents of a family."""
-    own = dict.fromkeys(family.load("game").OPPONENTS, "grid_envs.core.players.agent:RulesAgent")
-    return {**COMMON_AGENTS, **own, **family.agents}
+    """Return the entry point of each of a family's named agents."""
+    methods = family.load("game").OPPONENTS
+    rules_agents = dict.fromkeys(methods, "grid_envs.core.players.agent:RulesAgent")
+    return {**COMMON_AGENTS, **rules_agents, **family.agents}
 
 
 def service(name: Literal["agent", "evaluator", "curve"]) -> Callable[..., Any]:
-    """`agents.make`, what makes an `Evaluator`, or `Curve`. They serve every family."""
+    """Return `agents.make`, `as_evaluator` or `Curve`, for a layer that is below theirs."""
     found: Callable[..., Any] = pkgutil.resolve_name(SERVICES[name])
     return found
 
 
 def make_agent(source: object, env: object, seed: int | None = None) -> Any:
-    """`agents.make`, for opponents and matches."""
+    """Call `agents.make`, for opponents and matches."""
     return service("agent")(source, env, seed)

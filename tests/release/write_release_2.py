@@ -5,23 +5,19 @@ Run it in an empty folder of `tests/stored/`, with that release and then this ch
 """
 
 import functools
-import json
 import pickle
-import shutil
 from pathlib import Path
 
 import gymnasium as gym
 from sb3_contrib import MaskablePPO
-from stable_baselines3.common.vec_env import VecEnv
 
 from grid_envs import agents, multiagent, records, runs
 from grid_envs.game2048.agents.td import Learner, Network
-from grid_envs.planning import Simulator
 from grid_envs.sb3 import RunCallback, SelfPlay, make_vec_env
-from tests.release import seeded
+from tests.release import seeded, writing
 from tests.release.learners import LEARNERS, LINES
 from tests.release.seeded import BOTH, ENDINGS, FORKED, GOMOKU, MULTI, RENJU, TILES, TTT
-from tests.release.tracing import end_of, moves_of, trace, trace_states
+from tests.release.tracing import moves_of
 
 SIMULATORS = {
     "2048": (TILES, {"reward": {"score": 0.1, "loss": -3}, "shaping": {"empty": 1}}),
@@ -103,52 +99,13 @@ def envs_to_pickle():
     }
 
 
-def write_pickles():
-    expected = {}
-    for name, (env, first) in envs_to_pickle().items():
-        env.reset() if isinstance(env, VecEnv) else env.reset(seed=7, options=first)
-        trace(env, 3 if "vector" in name else 2)  # Some games of a batch have just ended.
-        Path(f"{name}.pickle").write_bytes(stored := pickle.dumps(env))
-        if hasattr(env.unwrapped, "get_state") and "recorded" not in name:
-            Path(f"{name}.state").write_bytes(pickle.dumps(env.unwrapped.get_state()))
-        expected[name] = None if name in CHANGEABLE else trace(pickle.loads(stored))
-    shutil.rmtree("games")
-    return expected
-
-
-def write_simulators():
-    expected = {}
-    for name, (env_id, options) in SIMULATORS.items():
-        sim = Simulator(env_id, **options)
-        states = sim.initial(4, seed=3)
-        for _ in range(2):
-            states = sim.outcomes(sim.step(states, sim.masks(states).argmax(axis=1))[0])[0][:4]
-        Path(f"{name}.states").write_bytes(pickle.dumps(states))
-        Path(f"{name}.simulator").write_bytes(pickle.dumps(sim))
-        expected[name] = {"id": env_id, "options": options, "trace": trace_states(sim, states)}
-    return expected
-
-
-def write_records():
-    games = {
+def games_to_record():
+    return {
         "2048": (gym.make("Grid2048Hard-v0", size=3, undo=True), None, 0),
         "three": (gym.make(MULTI, opening=2), None, 0),
         "renju": (gym.make(RENJU, size=9, opponent="greedy"), {"board": FORKED}, 0),
         "forfeit": (gym.make(GOMOKU, size=7, rule="exact"), None, 1),
     }
-    expected = {}
-    for name, (env, first, mistakes) in games.items():
-        recorded = records.RecordEpisodes(env, "games")
-        recorded.reset(seed=3, options=first)
-        trace(recorded, 300, mistakes)
-        record = records.load(min(Path("games").iterdir()))
-        Path(f"{name}.record").write_bytes(pickle.dumps(record))
-        expected[f"{name}.record"] = end_of(record)
-        for suffix in ("json", "sgf", "psq") if name in ("renju", "forfeit") else ("json",):
-            records.save(record, path := f"{name}-record.{suffix}")
-            expected[path] = end_of(records.load(path))
-        shutil.rmtree("games")
-    return expected
 
 
 def write_agents():
@@ -166,20 +123,10 @@ def write_agents():
     return expected
 
 
-def write_json(path, entries):
-    """One entry a line."""
-    lines = (f"{json.dumps(key)}: {json.dumps(value)}" for key, value in entries.items())
-    Path(path).write_text("{\n" + ",\n".join(lines) + "\n}\n")
-
-
 if __name__ == "__main__":
-    write_json("runs.json", write_runs())
-    write_json("pickles.json", write_pickles())
-    write_json("simulators.json", write_simulators())
-    write_json("records.json", write_records())
-    write_json("agents.json", write_agents())
-    episodes = {
-        name: {form: seeded.played(case, form) for form in seeded.forms_of(case)}
-        for name, case in seeded.CASES.items()
-    }
-    write_json("episodes.json", episodes)
+    writing.write_json("runs.json", write_runs())
+    writing.write_pickles(envs_to_pickle(), vector_steps=3, changeable=CHANGEABLE)
+    writing.write_simulators(SIMULATORS)
+    writing.write_records(games_to_record(), steps=300, five_in_a_row=("renju", "forfeit"))
+    writing.write_json("agents.json", write_agents())
+    writing.write_episodes(seeded.CASES)

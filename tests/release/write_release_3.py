@@ -6,24 +6,20 @@ Run it in an empty folder of `tests/stored/`, with that release and then this ch
 
 import functools
 import pickle
-import shutil
 from pathlib import Path
 from unittest import mock
 
 import gymnasium as gym
-from stable_baselines3.common.vec_env import VecEnv
 
 import tests.games.samples  # noqa: F401 (registers their IDs)
 from grid_envs import agents, multiagent, records, runs
 from grid_envs.alphazero import networks
-from grid_envs.planning import Simulator
 from grid_envs.sb3 import RunCallback, make_vec_env
-from tests.release import seeded, seeded_3
+from tests.release import seeded_3, writing
 from tests.release.learners import ALPHAZEROS, LEARNERS_3, LINES
 from tests.release.seeded import ENDINGS, GOMOKU, TTT
 from tests.release.seeded_3 import CATCH, FOUR, KALAH, NIM, OTHELLO, PIG
-from tests.release.tracing import end_of, moves_of, trace, trace_states
-from tests.release.write_release_2 import write_json
+from tests.release.tracing import moves_of
 
 SIMULATORS = {
     "four": (FOUR, {"shaping": {"threats": 1}}),
@@ -75,52 +71,14 @@ def envs_to_pickle():
     }
 
 
-def write_pickles():
-    expected = {}
-    for name, (env, first) in envs_to_pickle().items():
-        env.reset() if isinstance(env, VecEnv) else env.reset(seed=7, options=first)
-        trace(env, 6 if "vector" in name else 2)  # Some games of a batch have just ended.
-        Path(f"{name}.pickle").write_bytes(stored := pickle.dumps(env))
-        if hasattr(env.unwrapped, "get_state") and "recorded" not in name:
-            Path(f"{name}.state").write_bytes(pickle.dumps(env.unwrapped.get_state()))
-        expected[name] = trace(pickle.loads(stored))
-    shutil.rmtree("games")
-    return expected
-
-
-def write_simulators():
-    expected = {}
-    for name, (env_id, options) in SIMULATORS.items():
-        sim = Simulator(env_id, **options)
-        states = sim.initial(4, seed=3)
-        for _ in range(2):
-            states = sim.outcomes(sim.step(states, sim.masks(states).argmax(axis=1))[0])[0][:4]
-        Path(f"{name}.states").write_bytes(pickle.dumps(states))
-        Path(f"{name}.simulator").write_bytes(pickle.dumps(sim))
-        expected[name] = {"id": env_id, "options": options, "trace": trace_states(sim, states)}
-    return expected
-
-
-def write_records():
-    games = {
+def games_to_record():
+    return {
         "four": (gym.make(FOUR), seeded_3.FOUR_STARTS[2], 0),
         "othello": (gym.make(OTHELLO, opponent="greedy", opening=3), None, 0),
         "othello-forfeit": (gym.make(OTHELLO), None, 0.3),
         "pig": (gym.make(PIG), None, 0),
         "catch": (gym.make(CATCH), None, 0),
     }
-    expected = {}
-    for name, (env, first, mistakes) in games.items():
-        recorded = records.RecordEpisodes(env, "games")
-        recorded.reset(seed=3, options=first)
-        trace(recorded, 100, mistakes)
-        record = records.load(min(Path("games").iterdir()))
-        Path(f"{name}.record").write_bytes(pickle.dumps(record))
-        expected[f"{name}.record"] = end_of(record)
-        records.save(record, path := f"{name}-record.json")
-        expected[path] = end_of(records.load(path))
-        shutil.rmtree("games")
-    return expected
 
 
 def write_agents():
@@ -137,13 +95,9 @@ def write_agents():
 
 
 if __name__ == "__main__":
-    write_json("runs.json", write_runs())
-    write_json("pickles.json", write_pickles())
-    write_json("simulators.json", write_simulators())
-    write_json("records.json", write_records())
-    write_json("agents.json", write_agents())
-    episodes = {
-        name: {form: seeded.played(case, form) for form in seeded.forms_of(case)}
-        for name, case in seeded_3.CASES.items()
-    }
-    write_json("episodes.json", episodes)
+    writing.write_json("runs.json", write_runs())
+    writing.write_pickles(envs_to_pickle(), vector_steps=6)
+    writing.write_simulators(SIMULATORS)
+    writing.write_records(games_to_record(), steps=100)
+    writing.write_json("agents.json", write_agents())
+    writing.write_episodes(seeded_3.CASES)

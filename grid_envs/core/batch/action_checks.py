@@ -1,7 +1,7 @@
 """Checks that keep actions outside the action space away from the kernels."""
 
 import operator
-from typing import Any
+from typing import SupportsIndex, cast
 
 import numpy as np
 
@@ -9,18 +9,18 @@ from grid_envs.compiled.jit import brief_kernel
 from grid_envs.support.arrays import Ints
 from grid_envs.support.checks import brief
 
-_INT64 = np.dtype(np.int64)  # NumPy takes this sooner than the type.
+_INT64 = np.dtype(np.int64)  # NumPy accepts a dtype faster than a type.
 
 
-def checked_action(action: Any, count: int) -> int:
+def checked_action(action: object, count: int) -> int:
     """Return one action as an int, or raise if it isn't in `Discrete(count)`."""
-    if type(action) is int and 0 <= action < count:  # The usual case, told in half the time.
+    if type(action) is int and 0 <= action < count:  # This test of the usual case saves time.
         return action
     try:
-        index = operator.index(action)
+        index = operator.index(cast(SupportsIndex, action))
     except TypeError:
-        index = -1
-    if not 0 <= index < count or type(action) is bool:
+        index = None
+    if index is None or type(action) is bool or not 0 <= index < count:
         raise ValueError(f"action must be an integer from 0 to {count - 1}, not {brief(action)}")
     return index
 
@@ -36,7 +36,7 @@ def checked_actions(actions: object, games: int, count: int) -> Ints:
     """Return one action per game as contiguous int64, or raise if any isn't in the space."""
     try:
         given = np.asarray(actions)
-    except ValueError:  # Ragged nesting.
+    except ValueError:  # The lists are ragged.
         given = np.empty(0)
     if given.shape != (games,) or given.dtype.kind not in "iu":
         raise ValueError(

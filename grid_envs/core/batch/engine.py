@@ -1,4 +1,4 @@
-"""The engine: a batch of games that one step kernel plays, and that every form drives."""
+"""The engine: a batch of games that one step kernel plays, and that every kind of env drives."""
 
 import dataclasses
 import functools
@@ -12,7 +12,6 @@ from typing import Any, ClassVar, Generic, Self
 import numpy as np
 from gymnasium import spaces
 
-from grid_envs import registry
 from grid_envs.compiled.per_game.step_kernel import StepKernel
 from grid_envs.compiled.threads import run_in_slices, usable_cores
 from grid_envs.core.batch.custom_rewards import CustomRewards
@@ -20,13 +19,15 @@ from grid_envs.core.batch.episode import IDLE, ILLEGAL, LOOK, RESET, RESUME, Rep
 from grid_envs.core.batch.reset_options import Start, read_start
 from grid_envs.core.batch.state import State, checked_parts, identity
 from grid_envs.core.provenance import permissions
-from grid_envs.core.provenance.training_setup import named_in
+from grid_envs.core.rules.game import Game
 from grid_envs.core.rules.options import GameT, Options
 from grid_envs.core.rules.prng import fresh_rng_states, seeded_rng_states
 from grid_envs.core.rules.rulebook import Rulebook, observation_box
-from grid_envs.core.rules.symmetry import Symmetry, symmetries_of
+from grid_envs.core.rules.symmetry import Symmetry
+from grid_envs.core.validation.symmetry_check import symmetries_of
 from grid_envs.display.scene import Scene
 from grid_envs.errors import IllegalMoveError
+from grid_envs.pickling import Stored
 from grid_envs.registry import Family
 from grid_envs.support import checks, memory_limit
 from grid_envs.support.arrays import Array, Bools, Bytes, Floats, Ints
@@ -34,84 +35,104 @@ from grid_envs.support.arrays import Array, Bools, Bytes, Floats, Ints
 TWO_THREADS = "two threads are using this env at once: give each its own env, or hold a lock"
 _GAMES_PER_THREAD = 4096  # With fewer, starting a thread takes longer than its share of a step.
 
+Observation = Array | dict[str, Array]
+"""An array, or with `mask_in_observation` a dict of `observation` and `action_mask`."""
 
-class Engine(ABC, Generic[GameT]):
+
+class Engine(Stored, ABC, Generic[GameT]):
     """A batch of games under one set of options.
 
-    `TurnEngine` plays any game, and 2048 has a faster engine of its own. A subclass makes its
-    arrays and then calls `_equip`. `KERNEL(commands, report, *fixed, first, last)` carries out
+    `TurnEngine` plays any game, and a family may have a faster engine of its own. A subclass makes
+    its arrays and then calls `_equip`. `KERNEL(commands, report, *fixed, first, last)` carries out
     a command in each game from `first` up to `last`, and fills in the report.
     """
 
     KERNEL: ClassVar[Callable[..., None]]
-    FLAGS: ClassVar[int]  # Rows of `Report.flags`.
-    NUMBERS: int  # Rows of `Report.numbers`.
-    FORMAT: ClassVar[int]  # Of its `State`.
+    FLAGS: ClassVar[int]  # The number of rows of `Report.flags`.
+    NUMBERS: int  # The number of rows of `Report.numbers`.
+    FORMAT: ClassVar[int]  # The version of the arrays in the engine's `State`.
     STARTS: ClassVar[tuple[str, ...]]  # The reset options that give a position.
     RESET_ONLY_RULES: ClassVar[tuple[str, ...]] = ()  # The rules that matter only to a new game.
-    ENDED_START: ClassVar[str]  # Why a position can be over before the first step.
+    ENDED_START: ClassVar[str]  # Says why a position can be over before the first step.
+    # By option, what to add to the advice to make a new env when the option would change a space.
+    SPACE_ADVICE: ClassVar[Mapping[str, str]] = {}
 
     undo_action: int | None = None  # The action that takes a move back, if there is one.
-    step_pinned: Callable[[], object]
+    step_pinned: Callable[[], object]  # See `pin`.
 
     def __init__(self, options: Options[GameT], count: int = 1, threads: int = 1) -> None:
-        self.options, self.count, self.threads = options, count, threads
-        self.allowed = permissions.current()  # By its maker. It holds for later opponents too.
+        self.options = options
+        self.count = count
+        self.threads = threads
+        # What the engine's maker permitted also holds for opponents that are set later.
+        self.allowed = permissions.current()
         self.action_count: int = options.game.action_count()
         self._box = observation_box(options.game)
+        self.observation_shape = self._box.shape
+
         # A step's arrays, and the bounds in a batch's spaces, far outweigh the games themselves.
-        each = 6 * self._box.low.nbytes + 4 * self.action_count + 300
-        memory_limit.require(count * each, f"{count:,} games", "num_envs")
+        bytes_per_game = 6 * self._box.low.nbytes + 4 * self.action_count + 300
+        memory_limit.require(count * bytes_per_game, f"{count:,} games", "num_envs")
         self.rng_states = fresh_rng_states(count)
         self.episodes = new_episodes(count)
         self.lengths = np.zeros(count, np.int64)  # Steps so far, counted only under a step limit.
-        self.paid = np.zeros(
-            (count, options.players)
-        )  # By the last step, to the seats that waited.
+        self.paid = np.zeros((count, options.players))  # Each seat's reward for the last step.
         self.every_game = np.arange(count, dtype=np.int64)
-        self.calls_out = False  # Whether `_run` calls code that may raise.
-        # It is re-entrant, so a Ctrl-C that leaves it held doesn't lock the main thread out.
+        self._reset_commands = np.full(count, RESET, np.int64)
+
+        self.calls_out = False  # Whether `_run` calls code that may raise, such as an opponent.
+        # The lock is re-entrant, so a Ctrl-C that leaves it held doesn't lock the main thread out.
         self.in_use = threading.RLock()
-        self.observation_shape = self._box.shape
-        self._restarts = np.full(count, RESET, np.int64)
         self._threads = min(threads, count // _GAMES_PER_THREAD)
         if self._threads > 1:
             self._threads = min(self._threads, usable_cores())
-        self._single: tuple[Ints, Report] | None = None
+        self._pinned: tuple[Ints, Report] | None = None
 
     @classmethod
-    def restore(cls, family: Family, given: Mapping[str, Any], count: int, threads: int) -> Self:
-        """Make an engine from a user's unchecked options."""
+    def from_keywords(
+        cls, family: Family, given: Mapping[str, object], count: int, threads: int
+    ) -> Self:
+        """Make an engine from the unchecked keyword arguments of an env."""
+        engine = cls.__new__(cls)
+        engine._initialize(family, given, count, threads)
+        return engine
+
+    def _initialize(
+        self, family: Family, given: Mapping[str, object], count: int, threads: int
+    ) -> None:
         given = dict(given)
-        trust = given.pop("trust", False)  # It is no option, so that no stored file can set it.
+        # `trust` is not an option, so that no stored file can set it.
+        trust = checks.flag("trust", given.pop("trust", False))
         options = Options[GameT].parse(family, given)
-        with permissions.permitting(trust, named_in(given)):
-            return cls(options, count, threads)
+        with permissions.permitting(trust, options=permissions.options_passed(given)):
+            type(self).__init__(self, options, count, threads)
+
+    # Changing options.
 
     def changed(self, **changes: object) -> Options[GameT]:
-        """The engine's options with some others. Those that would change a space are refused."""
+        """Return the engine's options with some changes. A change of the spaces is refused."""
         options = self.options.changed(**changes)
-        if _spaces(options) != _spaces(self.options):
+        if _what_fixes_spaces(options) != _what_fixes_spaces(self.options):
+            advice = "".join(self.SPACE_ADVICE.get(name, "") for name in changes)
             raise ValueError(
                 f"{', '.join(changes)} can't change to that, because the spaces would: make a new "
-                "env" + ", with a list such as blockers=[0]" * ("blockers" in changes)
+                f"env{advice}"
             )
         return options
 
-    def can_go_on_under(self, options: Options[GameT]) -> bool:
-        """Whether the games that are under way would still be sound."""
-        ours = self.options.rules()
-        return all(
-            v == ours[name] or name in self.RESET_ONLY_RULES for name, v in options.rules().items()
-        )
+    def can_continue_under(self, options: Options[GameT]) -> bool:
+        """Whether the games that are under way would still be sound under other options."""
+        rules = self.options.rules()
+        changed = [name for name, value in options.rules().items() if value != rules[name]]
+        return all(name in self.RESET_ONLY_RULES for name in changed)
 
-    def take_on(self, options: Options[GameT]) -> None:
-        """Play by other options from the next step on, if the games `can_go_on_under` them."""
+    def set_options(self, options: Options[GameT]) -> None:
+        """Play by other options from the next step on. Ask `can_continue_under` first."""
         with self.all_or_nothing(may_fail=False):
             self._equip(options)
 
-    def succeeded_by(self, options: Options[GameT]) -> Self:
-        """An engine of new games under other rules, which go on with this one's random streams."""
+    def replacement(self, options: Options[GameT]) -> Self:
+        """Close this engine, and return one with its RNG states and new games under other rules."""
         with permissions.permitting(*self.allowed):
             new = type(self)(options, self.count, self.threads)
         new.rng_states[:] = self.rng_states
@@ -121,29 +142,29 @@ class Engine(ABC, Generic[GameT]):
 
     # What each kind of engine defines.
 
-    @staticmethod
     @abstractmethod
-    def info(mask: Bytes, flags: Any, numbers: Any) -> dict[str, Any]:
-        """Name the rows of a report, be they one game's values or arrays for the batch.
+    def info(self, mask: Bytes, flags: Array, numbers: Array) -> dict[str, Any]:
+        """Name the rows of a report, which hold either one game's values or arrays for the batch.
 
-        It computes nothing: with `copy=False`, the rows are named once and then overwritten.
+        This must compute nothing: with `copy=False`, the rows are named once and then overwritten.
+        A single env passes memory views in place of `flags` and `numbers`.
         """
 
     @abstractmethod
     def masks(self, games: Ints) -> Bytes:
-        """The masks that a report would hold for `games`."""
+        """Return the masks that a report would hold for `games`."""
 
     @abstractmethod
     def boards(self) -> Array:
-        """A copy of every board, in the form that users see."""
+        """Return a copy of every board, as users see it."""
 
     @abstractmethod
     def positions(self, games: Ints, rulebook: Rulebook[GameT]) -> Bytes:
-        """The positions of `games`, for a rulebook of the same rules."""
+        """Return the positions of `games`, laid out for a rulebook of the same rules."""
 
     @abstractmethod
     def observe(self, games: Ints, observation: str | None = None) -> tuple[Array, Bytes]:
-        """Observations of any kind, and masks, of `games`, as whoever moves next sees them."""
+        """Return observations of any kind, and masks, for the seats to move in `games`."""
 
     @abstractmethod
     def why_illegal(self, game: int, action: int) -> str:
@@ -151,19 +172,19 @@ class Engine(ABC, Generic[GameT]):
 
     @abstractmethod
     def scene(self, game: int) -> Scene:
-        """What there is to show of one game."""
+        """Return what there is to render of one game."""
 
     @abstractmethod
     def _equip(self, options: Options[GameT]) -> None:
-        """Take on options that the games can go on under, and end with `_pin`."""
+        """Build the kernel for options that the games can continue under, and call `_pin`."""
 
     @abstractmethod
     def _saved(self) -> list[Array]:
-        """The arrays that a state holds, each with a row for every game."""
+        """Return the arrays that a `State` holds, each with a row for every game."""
 
     @abstractmethod
     def _derived(self) -> list[Array]:
-        """The other arrays that must be put back when a step fails."""
+        """Return the other arrays that must be put back when a step fails."""
 
     @abstractmethod
     def _load(self, start: Start, games: Ints) -> None:
@@ -171,25 +192,25 @@ class Engine(ABC, Generic[GameT]):
 
     @abstractmethod
     def _seen_by(self, games: Ints, seats: Ints) -> Array:
-        """The boards that a user's reward or shaping function gets."""
+        """Return the boards that a user's reward or shaping function gets."""
 
     def plain_scene(self, game: int) -> Scene:
-        """A `GridScene`, on which a heat map can be drawn, if the game has one."""
+        """Return a `GridScene`, on which a heat map can be rendered, if the game has one."""
         return self.scene(game)
 
     def seats(self) -> Ints:
-        """Who the next step's reward goes to in each game."""
+        """Return the seat that gets the next step's reward in each game."""
         return np.zeros(self.count, np.int64)
 
     def turns(self) -> Ints:
-        """The seat to move in each game. It differs from `seats` while an opponent chooses."""
+        """Return the seat to move in each game, which is not in `seats` on an opponent's turn."""
         return self.seats()
 
     def close(self) -> None:
         """Release what the engine holds, such as an opponent's process."""
 
     def _remember_rewards(self, games: Ints, amounts: Floats) -> None:
-        """Learn what reward functions added to the last move, so that undo can take it back."""
+        """Note what reward functions added to the last move, so that undo can take it back."""
 
     # Facts about the game.
 
@@ -200,19 +221,20 @@ class Engine(ABC, Generic[GameT]):
     @functools.cached_property
     def start_depths(self) -> Mapping[str, int]:
         """The reset options that give a position, and how deeply one position of each is nested."""
-        depths = {"moves": 1, "board": np.ndim(self.game.shown(self.game.start()))}
+        board = self.game.shown(self.game.start())
+        depths = {"moves": 1, "board": np.ndim(board)}
         return {option: depths[option] for option in self.STARTS}
 
     def box(self, observation: str) -> spaces.Box:
-        """The space of one kind of observation."""
+        """Return the space of one kind of observation."""
         return observation_box(dataclasses.replace(self.options, observation=observation).game)
 
     def observation_space(self, with_mask: bool = False) -> spaces.Space[Any]:
         box = observation_box(self.game)
-        if not (with_mask or self.options.mask_in_observation):
-            return box
-        mask = spaces.Box(0, 1, (self.action_count,), np.int8)
-        return spaces.Dict({"observation": box, "action_mask": mask})
+        if with_mask or self.options.mask_in_observation:
+            mask = spaces.Box(0, 1, (self.action_count,), np.int8)
+            return spaces.Dict({"observation": box, "action_mask": mask})
+        return box
 
     def symmetries(self) -> list[Symmetry]:
         return symmetries_of(self.game)
@@ -226,17 +248,17 @@ class Engine(ABC, Generic[GameT]):
     # Reports.
 
     def new_report(self) -> Report:
-        """Arrays for the kernel to fill."""
+        """Return arrays for the kernel to fill."""
         return Report(
-            np.empty((self.count, math.prod(self._box.shape)), self._box.dtype),
-            np.empty((self.count, self.action_count), np.int8),
-            np.empty(self.count, np.float64),
-            np.empty((self.FLAGS, self.count), np.bool_),
-            np.empty((self.NUMBERS, self.count), np.int64),
+            observations=np.empty((self.count, math.prod(self._box.shape)), self._box.dtype),
+            masks=np.empty((self.count, self.action_count), np.int8),
+            rewards=np.empty(self.count, np.float64),
+            flags=np.empty((self.FLAGS, self.count), np.bool_),
+            numbers=np.empty((self.NUMBERS, self.count), np.int64),
         )
 
-    def observations(self, flat: Array, masks: Bytes) -> Any:
-        """Give one row or several of a report the form of the observation space."""
+    def observations(self, flat: Array, masks: Bytes) -> Observation:
+        """Shape one or several rows of a report like the observation space."""
         shaped = flat.reshape(flat.shape[:-1] + self.observation_shape)
         if self.options.mask_in_observation:
             return {"observation": shaped, "action_mask": masks.copy()}
@@ -247,22 +269,22 @@ class Engine(ABC, Generic[GameT]):
         self._run(np.full(self.count, LOOK, np.int64), report)
 
     def over(self) -> Bools:
-        """Which games have terminated or been truncated."""
+        """Return which games have terminated or been truncated."""
         over: Bools = self.episodes.terminated | self.episodes.truncated
         return over
 
-    # Playing.
+    # Resetting.
 
     def reset(
         self,
         report: Report,
         games: Ints,
         seeds: Sequence[int | None] | None = None,
-        options: Mapping[str, Any] | None = None,
+        options: Mapping[str, object] | None = None,
         *,
         start_each: bool = False,
     ) -> None:
-        """Start `games` anew and fill the whole report. On an error, nothing changes.
+        """Reset `games` and fill the whole report. On an error, nothing changes.
 
         With `start_each`, the options may list a position for every game of the batch.
         """
@@ -270,39 +292,67 @@ class Engine(ABC, Generic[GameT]):
         games = games.astype(np.int64, copy=False)
         commands = np.full(self.count, LOOK, np.int64)
         commands[games] = RESET if start is None else RESUME
-        with self.all_or_nothing(start is not None or self.calls_out):
+        with self.all_or_nothing(may_fail=start is not None or self.calls_out):
             if seeds is not None:
-                given = [j for j, seed in enumerate(seeds) if seed is not None]
-                checked = [checks.integer("seed", seeds[j], 0) for j in given]
-                self.rng_states[games[given]] = seeded_rng_states(checked)
+                self._seed(games, seeds)
             if start is not None:
                 self._load(start, games)
             self._run(commands, report)
-            if start is not None and len(ended := games[self.episodes.terminated[games]]):
-                where = f"game {ended[0]}: " if start.each else ""
-                raise ValueError(
-                    f"{where}can't start from this {start.option!r}: {self.ENDED_START}"
-                )
+            if start is not None:
+                self._refuse_ended_start(start, games)
             self.lengths[games] = 0
 
     def reset_each(
-        self, report: Report, seeds: list[int], starts: Sequence[Mapping[str, Any]]
+        self, report: Report, seeds: list[int], starts: Sequence[Mapping[str, object]]
     ) -> None:
-        """Start each game from a seed and reset options of its own, even if that decides it."""
+        """Reset each game with its own seed and options, even if those end the game at once."""
         self.rng_states[:] = seeded_rng_states(seeds)
         commands = np.full(self.count, RESET, np.int64)
         for game, options in enumerate(starts):
-            if start := self._read_start(options):
+            start = self._read_start(options)
+            if start is not None:
                 self._load(start, self.every_game[game : game + 1])
                 commands[game] = RESUME
         self._run(commands, report)
 
     def restart_ended(self, report: Report, games: Ints) -> None:
-        """Deal `games` anew and fill their rows of a report that is up to date for the others."""
-        self._run(self._restarts, report, games)
+        """Reset `games` and fill their rows of a report that is up to date for the other games."""
+        self._run(self._reset_commands, report, games)
+
+    def _seed(self, games: Ints, seeds: Sequence[int | None]) -> None:
+        """Seed each of `games`. A game whose seed is None keeps its RNG state."""
+        seeded = [index for index, seed in enumerate(seeds) if seed is not None]
+        checked = [checks.integer("seed", seeds[index], 0) for index in seeded]
+        self.rng_states[games[seeded]] = seeded_rng_states(checked)
+
+    def _refuse_ended_start(self, start: Start, games: Ints) -> None:
+        ended = games[self.episodes.terminated[games]]
+        if len(ended):
+            with start.naming(ended[0]):
+                raise ValueError(f"can't start from this {start.option!r}: {self.ENDED_START}")
+
+    def _read_start(self, options: object, games: int | None = None) -> Start | None:
+        return read_start(options, self.start_depths, games, self.options.players)
+
+    def _each_start(self, options: Options[GameT]) -> Iterator[tuple[int, Self]]:
+        """Check each of the `starts` by resetting an engine of one game to it.
+
+        For each start that gives a position, this yields the start's number and that engine.
+        """
+        if options.starts is None:
+            return
+        probe = type(self)(options.changed(starts=None, opponent=None, seat="random", opening=0))
+        report = probe.new_report()
+        for number, start in enumerate(options.starts):
+            with options.starts.naming(number):
+                probe.reset(report, probe.every_game, [0], start)
+            if self._read_start(start) is not None:
+                yield number, probe
+
+    # Stepping.
 
     def step(self, actions: Ints, report: Report) -> None:
-        """Play checked actions and fill the report. A game that was over restarts instead.
+        """Play checked actions and fill the report. A game that was over is reset instead.
 
         An action may also be `IDLE`. Only one thread at a time may step an engine.
         """
@@ -311,28 +361,32 @@ class Engine(ABC, Generic[GameT]):
         if self.is_direct:
             self._run(actions, report)
         else:
-            self._step_with_care(actions, report)
+            self._step_with_rollback(actions, report)
 
     def refuse_illegal(self, actions: Ints) -> None:
         """Raise `IllegalMoveError` if the action of a game that isn't over is masked out."""
         skipped = self.episodes.truncated | (actions == IDLE)
-        allowed = skipped | self.masks(self.every_game)[self.every_game, actions.clip(min=0)]
-        if not allowed[game := int(allowed.argmin())]:
-            action, where = int(actions[game]), f" in game {game}" if self.count > 1 else ""
+        legal = self.masks(self.every_game)[self.every_game, actions.clip(min=0)]
+        accepted = skipped | legal
+        game = int(accepted.argmin())
+        if not accepted[game]:
+            action = int(actions[game])
+            where = f" in game {game}" if self.count > 1 else ""
             reason = self.why_illegal(game, action)
             raise IllegalMoveError(f"action {action} is illegal{where}: {reason}")
 
     def pin(self, actions: Ints, report: Report) -> None:
         """Make `step_pinned()` a quicker `step(actions, report)`, for one game and these arrays.
 
-        It leaves `illegal="raise"` to its caller. While `is_direct`, it is the bare kernel, so
-        `RESTART` serves as an action too.
+        The caller of `step_pinned` handles `illegal="raise"`. While `is_direct`, that function is
+        the bare kernel, which stays aimed at these arrays, and `RESET` serves as an action too.
         """
-        self._single = actions, report
+        self._pinned = (actions, report)
         if self.is_direct:
-            self.step_pinned = self._new_kernel(actions, report, self._kernel.fixed).on_first
+            self._kernel.aim((actions, self._for_kernel(report)))
+            self.step_pinned = self._kernel.on_first
         else:
-            self.step_pinned = functools.partial(self._step_with_care, actions, report)
+            self.step_pinned = functools.partial(self._step_with_rollback, actions, report)
 
     @contextmanager
     def all_or_nothing(self, may_fail: bool = True) -> Iterator[None]:
@@ -340,59 +394,74 @@ class Engine(ABC, Generic[GameT]):
         if not self.in_use.acquire(blocking=False):
             raise RuntimeError(TWO_THREADS)
         try:
-            backup = [array.copy() for array in self._changing] if may_fail else []
+            backup = [array.copy() for array in self._mutable_arrays] if may_fail else []
             try:
                 yield
             except BaseException:
-                for array, copy in zip(self._changing, backup, strict=False):
+                for array, copy in zip(self._mutable_arrays, backup, strict=False):
                     array[...] = copy
                 raise
         finally:
             self.in_use.release()
 
+    def _step_with_rollback(self, actions: Ints, report: Report) -> None:
+        """Take a step that calls a user's code or an opponent, either of which may fail."""
+        with self.all_or_nothing():
+            if self._custom_rewards.has_functions:
+                self._run_with_custom_rewards(actions, report)
+            else:
+                self._run(actions, report)
+
     # Saving and copying.
 
     def get_state(self) -> State:
-        return State.of(
-            self.FORMAT, identity(self.FORMAT, self.options), self._export(self.every_game)
-        )
+        rules = identity(self.FORMAT, self.options)
+        return State.of(self.FORMAT, rules, self._export(self.every_game))
 
     def set_state(self, state: State) -> None:
-        parts = checked_parts(state, self.options, self.count)
-        if state.format != self.FORMAT:
-            parts = self.options.family.load("migration", "a state of this format").state(
-                self, state
-            )
-        self._import(self.every_game, parts)
+        self._import(self.every_game, checked_parts(state, self.FORMAT, self.options, self.count))
         self.episodes.numbers[:] += 1
 
     @contextmanager
-    def lent(self, game: int, single: "Engine[Any]") -> Iterator[None]:
+    def lent(self, game: int, single: "Engine[Game]") -> Iterator[None]:
         """Let an engine of one game, with the same options, play as `game` during the block."""
-        ours = np.full(1, game)
+        games = np.full(1, game)
         with self.all_or_nothing(may_fail=False):
-            single._import(single.every_game, self._export(ours))
-            single.episodes.numbers[0], single.lengths[0] = self.episodes.numbers[game], 0
-            before, length = single._export(single.every_game), self.lengths[game]
+            single._import(single.every_game, self._export(games))
+            single.episodes.numbers[0] = self.episodes.numbers[game]
+            # A single env's step limit is a wrapper, so the length stays with the batch.
+            single.lengths[0] = 0
+            length = self.lengths[game]
+            before = single._export(single.every_game)
             yield
-            if (after := single._export(single.every_game)) != before:
-                self._import(ours, after)
-            # A step limit stands outside a single env, as a wrapper.
-            self.episodes.numbers[game], self.lengths[game] = single.episodes.numbers[0], length
+            after = single._export(single.every_game)
+            if after != before:
+                self._import(games, after)
+            self.episodes.numbers[game] = single.episodes.numbers[0]
+            self.lengths[game] = length
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        # Copies rebuild the engine, so they share its tables and compiled code.
-        arguments = (self.options.as_dict(), self.count, self.threads)
-        return registry.restore, (self.options.family, "engine", *arguments), vars(self.get_state())
+    def to_stored(self) -> dict[str, Any]:
+        return {
+            "family": self.options.family,
+            "options": self.options.as_dict(),
+            "count": self.count,
+            "threads": self.threads,
+            "state": self.get_state(),
+        }
 
-    def __setstate__(self, state: State | dict[str, Any]) -> None:
-        self.set_state(state if isinstance(state, State) else State(**state))
+    def from_stored(self, fields: Mapping[str, Any]) -> None:
+        self._initialize(fields["family"], fields["options"], fields["count"], fields["threads"])
+        self.set_state(fields["state"])
+
+    def listed_attributes(self) -> set[str]:
+        """A copy is built anew, so that it shares the tables and the compiled code."""
+        return set(vars(self))
 
     def _export(self, games: Ints) -> list[bytes]:
         return [array.take(games, 0).tobytes() for array in self._saved()]
 
     def _import(self, games: Ints, parts: Sequence[bytes]) -> None:
-        """The opposite of `_export`. A subclass then rebuilds what it derives from those arrays."""
+        """Undo `_export`. A subclass then rebuilds what it derives from the imported arrays."""
         arrays = self._saved()
         rows = [
             np.frombuffer(part, array.dtype).reshape(len(games), *array.shape[1:])
@@ -404,40 +473,38 @@ class Engine(ABC, Generic[GameT]):
     # Calling the kernel.
 
     def _pin(self, options: Options[GameT], kernel: StepKernel) -> None:
-        """Take on new options, and a kernel for them that is pinned to the present arrays."""
+        """Switch to new options, and to a kernel that was built for them and the present arrays."""
         self.options = options
         self._custom_rewards = CustomRewards(options)
+        # A direct step is one call of the kernel, which runs no Python code.
         self.is_direct = not (self._custom_rewards.has_functions or self.calls_out)
-        self._changing = self._saved() + self._derived()
+        self._mutable_arrays = self._saved() + self._derived()
         self._kernel = kernel
-        if self._single is not None:
-            self.pin(*self._single)
+        if self._pinned is not None:
+            self.pin(*self._pinned)
 
     def _new_kernel(self, commands: Ints, report: Report, fixed: tuple[object, ...]) -> StepKernel:
         return StepKernel(type(self).KERNEL, (commands, self._for_kernel(report)), fixed)
 
-    def _read_start(self, options: object, games: int | None = None) -> Start | None:
-        return read_start(options, self.start_depths, games, self.options.players)
-
-    def _each_start(self, options: Options[GameT]) -> Iterator[tuple[int, Self]]:
-        """Check the `starts` in turn. Yield each given position's number, and an engine in it."""
-        if options.starts is None:
-            return
-        alone = options.changed(starts=None, opponent=None, seat="random", opening=0)
-        probe = type(self)(alone)
-        report = probe.new_report()
-        for number, start in enumerate(options.starts):
-            with options.starts.naming(number):
-                probe.reset(report, probe.every_game, [0], start)
-            if self._read_start(start):
-                yield number, probe
-
     def _for_kernel(self, report: Report) -> Report:
+        """Return views of a report's arrays, with the types that the kernel takes."""
         return report
 
     def _run(self, commands: Ints, report: Report, games: Ints | None = None) -> None:
         """Carry out the commands of every game, or only those of `games`."""
-        self._kernel.aim((commands, self._for_kernel(report)))
+        if self._pinned is None or not self.is_direct:
+            self._kernel.aim((commands, self._for_kernel(report)))
+            self._call_kernel(games)
+            return
+        # `step_pinned` relies on the kernel's aim, so the values pass through the pinned arrays.
+        pinned_commands, pinned_report = self._pinned
+        pinned_commands[:] = commands
+        self._call_kernel(games)
+        if report is not pinned_report:
+            for index in range(len(report)):
+                report[index][...] = pinned_report[index]
+
+    def _call_kernel(self, games: Ints | None) -> None:
         if games is not None:
             self._kernel.on_each(games)
         elif self.count == 1:
@@ -447,56 +514,73 @@ class Engine(ABC, Generic[GameT]):
         else:
             self._kernel.on_span(0, self.count)
 
-    def _step_with_care(self, actions: Ints, report: Report) -> None:
-        """A step that calls a user's code or an opponent, either of which may fail."""
-        with self.all_or_nothing():
-            if self._custom_rewards.has_functions:
-                self._run_with_custom_rewards(actions, report)
-            else:
-                self._run(actions, report)
+    # Users' reward and shaping functions.
 
     def _run_with_custom_rewards(self, actions: Ints, report: Report) -> None:
-        """Run the kernel, and add what users' functions pay to the games that were going on."""
-        options, playing, movers = self.options, ~self.over(), self.seats()
-        games = playing.nonzero()[0]
-        if shapes := bool(options.shaping_terms.functions):
-            turns = np.arange(options.players if options.opponent is None else 1)
-            payees = (movers[:, None] + turns) % options.players  # The mover comes first.
-            seen_by = functools.partial(self._seen_by, self.every_game)
-            worths = self._custom_rewards.potentials(seen_by, payees, self.episodes.terminated)
-        before = self._seen_by(games, movers[games]) if options.reward_terms.functions else None
+        """Run the kernel, and add the rewards of users' functions in the unfinished games."""
+        has_rewards = bool(self.options.reward_terms.functions)
+        has_shaping = bool(self.options.shaping_terms.functions)
+        games = (~self.over()).nonzero()[0]
+        movers = self.seats()
+        if has_shaping:
+            seats = self._shaped_seats(movers)
+            potentials_before = self._custom_potentials(seats)
+        if has_rewards:
+            boards_before = self._seen_by(games, movers[games])
+
         self._run(actions, report)
-        if before is not None:
-            self._add_custom_rewards(games, before, actions, movers, report)
-        if shapes:
-            after = self._custom_rewards.potentials(seen_by, payees, self.episodes.terminated)
-            gains = self._custom_rewards.shaping(worths, after)[games]
-            report.rewards[games] += gains[:, 0]
-            self.paid[games[:, None], payees[games]] += gains
+
+        if has_rewards:
+            self._add_custom_rewards(games, boards_before, actions, movers, report)
+        if has_shaping:
+            potentials_after = self._custom_potentials(seats)
+            rewards = self._custom_rewards.shaping(potentials_before, potentials_after)[games]
+            report.rewards[games] += rewards[:, 0]
+            self.paid[games[:, None], seats[games]] += rewards
+
+    def _shaped_seats(self, movers: Ints) -> Ints:
+        """Return the seats that the caller plays in each game, with the mover in column 0."""
+        players = self.options.players
+        offsets = np.arange(players if self.options.opponent is None else 1)
+        return (movers[:, None] + offsets) % players
+
+    def _custom_potentials(self, seats: Ints) -> Floats:
+        seen_by = functools.partial(self._seen_by, self.every_game)
+        return self._custom_rewards.potentials(seen_by, seats, self.episodes.terminated)
 
     def _add_custom_rewards(
         self, games: Ints, before: Array, actions: Ints, movers: Ints, report: Report
     ) -> None:
-        """Pay those of `games` that made a legal move. `before` has a board for each of `games`."""
-        unpaid = report.flags[ILLEGAL].take(games)
+        """Reward each of `games` that made a legal move. `before` has a board for each of them."""
+        skipped = report.flags[ILLEGAL].take(games)
         if self.undo_action is not None:
-            unpaid |= actions.take(games) == self.undo_action
-        if np.count_nonzero(unpaid):
-            games, before = games[~unpaid], before[~unpaid]
+            skipped |= actions.take(games) == self.undo_action
+        if np.count_nonzero(skipped):
+            games = games[~skipped]
+            before = before[~skipped]
         if not len(games):
             return
 
         def info() -> dict[str, Any]:
-            rows = report.flags.take(games, 1), report.numbers.take(games, 1)
-            return self.info(report.masks.take(games, 0), *rows)
+            flags = report.flags.take(games, 1)
+            numbers = report.numbers.take(games, 1)
+            return self.info(report.masks.take(games, 0), flags, numbers)
 
-        after = self._seen_by(games, movers.take(games))
-        paid = self._custom_rewards.rewards(before, actions.take(games), after, info)
-        report.rewards[games] += paid
-        self.paid[games, movers.take(games)] += paid
-        self._remember_rewards(games, paid)
+        seats = movers.take(games)
+        after = self._seen_by(games, seats)
+        rewards = self._custom_rewards.rewards(before, actions.take(games), after, info)
+        report.rewards[games] += rewards
+        self.paid[games, seats] += rewards
+        self._remember_rewards(games, rewards)
 
 
-def _spaces(options: Options[Any]) -> tuple[object, ...]:
-    game, seen = options.game, (options.observation, options.mask_in_observation)
-    return observation_box(game), game.action_count(), game.shown_space().shape, game.players, seen
+def _what_fixes_spaces(options: Options[Game]) -> tuple[object, ...]:
+    game = options.game
+    return (
+        observation_box(game),
+        game.action_count(),
+        game.shown_space().shape,
+        game.players,
+        options.observation,
+        options.mask_in_observation,
+    )

@@ -1,33 +1,38 @@
 """What an episode means in every game: illegal moves, stalls, the end, and the step's report."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
 from grid_envs.compiled.jit import inline, span
+from grid_envs.core.rules.game import Game
 from grid_envs.core.rules.options import Options
 from grid_envs.support.arrays import Array, Bools, Bytes, Floats, Ints, Struct
 
 # A step kernel takes one command per game: an action, or one of these.
-RESET = -1  # Deal a new game.
-RESUME = -2  # Go on from a position that the engine has just loaded.
+RESET = -1  # Start a new game.
+RESUME = -2  # Continue from a position that the engine has just loaded.
 LOOK = -3  # Change nothing, and fill in the report.
 IDLE = -4  # Change nothing, and the game's row of the report may be left unfilled.
 
 # Rows of `Report.flags`. An engine's own flags follow.
-TERMINATED, TRUNCATED, ILLEGAL = range(3)
+TERMINATED = 0
+TRUNCATED = 1
+ILLEGAL = 2
 COMMON_FLAGS = 3
+
+Potential = TypeVar("Potential", float, Floats)
 
 
 class Episodes(NamedTuple):
     """How each game's episode stands. An array per field lets kernels step games with SIMD."""
 
-    rewards: Floats  # Of the last step.
-    stalls: Ints
+    rewards: Floats  # The reward of the last step.
+    stalls: Ints  # How many steps in a row have made no progress.
     terminated: Bools
     truncated: Bools
-    illegal: Bools
-    numbers: Ints  # Rises when a game begins or is loaded, which tells games apart. Not saved.
+    illegal: Bools  # Whether the last action was illegal.
+    numbers: Ints  # Rises when a game begins or is loaded, to tell episodes apart. No state has it.
 
 
 class Report(NamedTuple):
@@ -51,8 +56,8 @@ def new_episodes(count: int) -> Episodes:
     )
 
 
-def limits(options: Options[Any]) -> dict[str, object]:
-    """The fields that a struct needs in order to serve as `limits` below."""
+def limits(options: Options[Game]) -> dict[str, object]:
+    """Return the fields of the struct that the functions below take as `limits`."""
     return {
         "max_stall": options.max_stall,
         "illegal_reward": float(options.illegal_reward),
@@ -62,8 +67,9 @@ def limits(options: Options[Any]) -> dict[str, object]:
 
 
 @inline
-def shaping(gamma: float, before: Any, after: Any, terminated: bool) -> Any:
-    """What a step pays for a change of potential. A game that has ended has none."""
+def shaping(gamma: float, before: Potential, after: Potential, terminated: bool) -> Potential:
+    """Return the reward for a change of potential. A terminated game has a potential of 0."""
+    # Here and below, a boolean serves as a factor so that the step kernels have no branch.
     return gamma * after * (not terminated) - before
 
 
@@ -86,7 +92,7 @@ def begin(episodes: Episodes, i: int) -> None:
 
 @inline
 def accept(limits: Struct, episodes: Episodes, i: int, progress: bool) -> None:
-    """Account for a legal action."""
+    """Account for a legal action. Progress sets the count of stalls back to 0."""
     episodes.illegal[i] = False
     episodes.stalls[i] = (episodes.stalls[i] + 1) * (not progress)
     episodes.truncated[i] = episodes.stalls[i] >= limits.max_stall
@@ -101,12 +107,12 @@ def finish_if(episodes: Episodes, i: int, ended: bool) -> None:
 
 @inline
 def refuse(limits: Struct, episodes: Episodes, i: int, least_reward: float) -> None:
-    """Account for an illegal action. If that ends the episode, it pays no more than a loss."""
+    """Account for an illegal action. If the episode ends, the reward is at most a loss's."""
     accept(limits, episodes, i, False)
     episodes.illegal[i] = True
     finish_if(episodes, i, limits.illegal_ends)
-    pay = limits.illegal_reward
-    episodes.rewards[i] = min(pay, least_reward) if is_over(episodes, i) else pay
+    reward = limits.illegal_reward
+    episodes.rewards[i] = min(reward, least_reward) if is_over(episodes, i) else reward
 
 
 @inline

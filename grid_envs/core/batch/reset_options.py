@@ -1,8 +1,8 @@
 """Reading the position that `reset(options=...)` is asked to start from."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import Any, NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
@@ -15,26 +15,27 @@ _MOST_MOVES = 1_000_000
 
 
 class Start(NamedTuple):
-    """A position under its option's name. If `each`, it lists one for every game of the batch."""
+    """The unchecked position that reset options give, or one for each game of the batch."""
 
-    option: str
-    position: Any
-    each: bool
-    turn: int | tuple[int, ...] | None = None  # The seat to move on a board, or on each.
+    option: str  # The key that gave the position, such as "moves".
+    position: object
+    each: bool  # Whether `position` lists one for every game.
+    turn: int | tuple[int, ...] | None = None  # The seat to move on the board, or on each board.
 
     def of(self, game: int) -> object:
-        return self.position[game] if self.each else self.position
+        return cast(Sequence[object], self.position)[game] if self.each else self.position
 
     def turn_of(self, game: int) -> int | None:
         return self.turn[game] if isinstance(self.turn, tuple) else self.turn
 
     @contextmanager
     def naming(self, game: int) -> Iterator[None]:
-        """Say which game a refusal is about, if each has a start of its own."""
+        """Say which game a refusal is about, if each game has a start of its own."""
         try:
             yield
         except (TypeError, ValueError) as error:
-            error.args = (f"game {game}: {error}",) if self.each else error.args
+            if self.each:
+                error.args = (f"game {game}: {error}",)
             raise
 
 
@@ -61,31 +62,36 @@ def read_start(
         return None
     if len(given) > 1:
         raise ValueError(f"reset options must give one start, not {checks.listing(given)} together")
-    option, position = given[0], options[given[0]]
+    option = given[0]
+    position = options[option]
     each = games is not None and _is_deeper(position, depths[option])
     if each and len(position) != games:
         raise ValueError(
             f"{option} must be one start, or one for each of the {games} games, not {len(position)}"
         )
+    return Start(option, position, each, _checked_turn(turn, games if each else None, players))
+
+
+def _checked_turn(turn: object, boards: int | None, players: int) -> int | tuple[int, ...] | None:
+    """Check the seat to move. If there is a list of so many `boards`, each may have its own."""
     if turn is None:
-        return Start(option, position, each)
-    if not (each and _is_deeper(turn, 0)):
-        return Start(option, position, each, checks.integer("turn", turn, 0, players - 1))
-    if len(turn) != games:
+        return None
+    if boards is None or not _is_deeper(turn, 0):
+        return checks.integer("turn", turn, 0, players - 1)
+    seats = cast(Sequence[object], turn)
+    if len(seats) != boards:
         raise ValueError(
-            f"turn must be one seat, or one for each of the {games} games, not {len(turn)}"
+            f"turn must be one seat, or one for each of the {boards} games, not {len(seats)}"
         )
-    turns = tuple(checks.integer("each turn", seat, 0, players - 1) for seat in turn)
-    return Start(option, position, each, turns)
+    return tuple(checks.integer("each turn", seat, 0, players - 1) for seat in seats)
 
 
 def checked_moves(moves: object, actions: int, longest: int | None) -> Ints:
-    """A user's list of actions as an array. Whether they can be played is not yet known."""
+    """Return a user's list of actions as an array. The engine checks that they are legal."""
     listed = moves.tolist() if isinstance(moves, np.ndarray) else moves
-    if not isinstance(listed, list | tuple | range) or len(listed) > (longest or _MOST_MOVES):
-        raise ValueError(
-            f"moves must list at most {longest or _MOST_MOVES:,} actions, not {checks.brief(moves)}"
-        )
+    most = longest or _MOST_MOVES
+    if not isinstance(listed, list | tuple | range) or len(listed) > most:
+        raise ValueError(f"moves must list at most {most:,} actions, not {checks.brief(moves)}")
     for number, move in enumerate(listed, 1):
         if type(move) is not int or not 0 <= move < actions:  # Saves a call for nearly every move.
             checks.integer(f"moves: move {number}", move, 0, actions - 1)
@@ -93,7 +99,7 @@ def checked_moves(moves: object, actions: int, longest: int | None) -> Ints:
 
 
 def checked_board(board: object, shape: tuple[int, ...]) -> Array:
-    """A user's board as an array of integers. Whether the game can take it is not yet known."""
+    """Return a user's board as an array of integers. The game checks its contents."""
     given = as_array(board)
     if given.shape != shape or given.dtype.kind not in "iu":
         raise ValueError(f"board must be integers of shape {shape}, not {checks.brief(board)}")
@@ -101,7 +107,7 @@ def checked_board(board: object, shape: tuple[int, ...]) -> Array:
 
 
 def as_array(nested: object) -> Array:
-    """Ragged nesting gives an empty array, which no check of a shape passes."""
+    """Convert nested lists. Ragged lists give an empty array, which fails any check of a shape."""
     try:
         array = np.asarray(nested)
     except ValueError:
@@ -118,6 +124,6 @@ def _is_deeper(value: object, depth: int) -> bool:
     if isinstance(value, list | tuple | range):
         return depth == 0 or (len(value) > 0 and _is_deeper(value[0], depth - 1))
     array = np.asarray(value)
-    if array.dtype == object and array.ndim > 0:  # Starts of unequal lengths.
+    if array.dtype == object and array.ndim > 0:  # The starts have unequal lengths.
         return _is_deeper(array.tolist(), depth)
     return array.ndim > depth

@@ -12,40 +12,43 @@ from gymnasium.envs.registration import EnvSpec
 from grid_envs.core.batch.engine import Engine
 from grid_envs.core.envs.env import GridEnv
 from grid_envs.core.envs.vector import GridVectorEnv
+from grid_envs.core.rules.game import Game
 from grid_envs.core.rules.options import Options
 from grid_envs.registry import preset
 
 
-def make_options(env_id: str, /, **options: object) -> Options[Any]:
+def make_options(env_id: str, /, **options: object) -> Options[Game]:
     """Check options without compiling anything."""
     return Options.parse(preset(env_id).family, preset(env_id).options | options)
 
 
-def make_engine(options: Options[Any], count: int = 1) -> Engine[Any]:
-    engine: Engine[Any] = options.family.load("engine")(options, count)
+def make_engine(options: Options[Game], count: int = 1) -> Engine[Game]:
+    engine: Engine[Game] = options.family.load("engine")(options, count)
     return engine
 
 
-def make_env(env_id: str, /, **options: object) -> GridEnv[Any]:
-    family, defaults = preset(env_id).family, preset(env_id).options
-    env: GridEnv[Any] = family.load("env")(family=family, **defaults | options)
-    env.spec = _spec(env_id, defaults | options)
+def make_env(env_id: str, /, **options: object) -> GridEnv[Engine[Game]]:
+    family = preset(env_id).family
+    options = preset(env_id).options | options
+    env: GridEnv[Engine[Game]] = family.load("env")(family=family, **options)
+    env.spec = _spec(env_id, options)
     return env
 
 
-def make_vector(env_id: str, count: int, /, **options: object) -> GridVectorEnv[Any]:
-    family, defaults = preset(env_id).family, preset(env_id).options
-    envs: GridVectorEnv[Any] = family.load("vector_env")(count, family=family, **defaults | options)
-    envs.spec = _spec(env_id, defaults | options | {"num_envs": count})
+def make_vector(env_id: str, count: int, /, **options: object) -> GridVectorEnv[Engine[Game]]:
+    family = preset(env_id).family
+    options = preset(env_id).options | options
+    envs: GridVectorEnv[Engine[Game]] = family.load("vector_env")(count, family=family, **options)
+    envs.spec = _spec(env_id, options | {"num_envs": count})
     return envs
 
 
-def _spec(env_id: str, options: dict[str, Any]) -> EnvSpec:
+def _spec(env_id: str, options: dict[str, object]) -> EnvSpec:
     return dataclasses.replace(gym.spec(env_id.removeprefix("grid_envs:")), kwargs=options)
 
 
 def solve_game(env_id: str, /, **options: object) -> dict[str, Any]:
-    """A small game's `value` under perfect play, with its `measure` and a `summary` in words."""
+    """Return a small game's `value` under perfect play, its `measure` and a `summary` in words."""
     solve = preset(env_id).family.load("solver", "solving")
     game = make_options(env_id, **options)
     return {"env_id": env_id, "options": game.rules(), **solve(game)}

@@ -2,11 +2,11 @@
 
 import math
 import os
-from typing import Any
 
 import numpy as np
 
 from grid_envs.core.batch.engine import Engine
+from grid_envs.core.rules.game import Game
 from grid_envs.support import checks
 from grid_envs.support.arrays import Array, Ints
 
@@ -18,12 +18,12 @@ RENDER_FPS = 4
 _WINDOW_GAMES = 4  # More than this wouldn't fit a screen.
 
 
-def wants_color(engine: Engine[Any]) -> bool:
+def wants_color(engine: Engine[Game]) -> bool:
     return bool(engine.options.color and not os.environ.get("NO_COLOR"))
 
 
 class Renderer:
-    """Draws an engine's games in one render mode."""
+    """Renders an engine's games in one render mode."""
 
     def __init__(self, mode: object) -> None:
         self.mode = None if mode is None else checks.choice("render_mode", mode, RENDER_MODES)
@@ -36,20 +36,17 @@ class Renderer:
 
             self.window = Window()
 
-    def frame(self, engine: Engine[Any], game: int) -> Frame | None:
-        """One game's text or picture, in a mode that returns any."""
+    def frame(self, engine: Engine[Game], game: int) -> Frame | None:
+        """Return one game's text or picture, or None in a mode that returns neither."""
         if self.mode == "ansi":
             return engine.scene(game).text(wants_color(engine))
         return engine.scene(game).picture() if self.mode == "rgb_array" else None
 
-    def show(self, engine: Engine[Any], fps: float) -> None:
+    def show(self, engine: Engine[Game], fps: float) -> None:
         """In `human` mode, show the first few games."""
         if self.window is not None:
-            shown = [engine.scene(g).picture() for g in range(min(engine.count, _WINDOW_GAMES))]
-            across = math.ceil(math.sqrt(len(shown)))
-            shown += [np.zeros_like(shown[0])] * (-len(shown) % across)
-            rows = [np.hstack(shown[j : j + across]) for j in range(0, len(shown), across)]
-            self.window.show(np.vstack(rows), fps)
+            games = range(min(engine.count, _WINDOW_GAMES))
+            self.window.show(_tiled([engine.scene(game).picture() for game in games]), fps)
 
     def close(self) -> None:
         if self.window is not None:
@@ -61,16 +58,25 @@ class FrameLists:
 
     def __init__(self, renderer: Renderer) -> None:
         self._renderer = renderer
-        self._frames: dict[int, list[Frame | None]] = {}
-        self._numbers: dict[int, int] = {}  # The episode that a game's frames belong to.
+        self.frames: dict[int, list[Frame | None]] = {}
+        self.episodes: dict[int, int] = {}  # The number of the episode that a game's frames show.
 
-    def add(self, engine: Engine[Any], games: Ints) -> None:
-        for game, number in zip(
-            games.tolist(), engine.episodes.numbers[games].tolist(), strict=True
-        ):
-            if self._numbers.get(game) != number:
-                self._numbers[game], self._frames[game] = number, []
-            self._frames.setdefault(game, []).append(self._renderer.frame(engine, game))
+    def add(self, engine: Engine[Game], games: Ints) -> None:
+        for game in games.tolist():
+            episode = int(engine.episodes.numbers[game])
+            if self.episodes.get(game) != episode:
+                self.episodes[game] = episode
+                self.frames[game] = []
+            self.frames.setdefault(game, []).append(self._renderer.frame(engine, game))
 
     def pop(self, game: int) -> list[Frame | None]:
-        return self._frames.pop(game, [])
+        return self.frames.pop(game, [])
+
+
+def _tiled(pictures: list[Array]) -> Array:
+    """Join pictures of one size in a grid that is about square, and leave spare places black."""
+    columns = math.ceil(math.sqrt(len(pictures)))
+    spare = -len(pictures) % columns
+    tiles = pictures + [np.zeros_like(pictures[0])] * spare
+    rows = [np.hstack(tiles[first : first + columns]) for first in range(0, len(tiles), columns)]
+    return np.vstack(rows)

@@ -1,7 +1,7 @@
 """The native Gymnasium vector environment: an engine with many games."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, ClassVar
 
 import gymnasium as gym
 import numpy as np
@@ -9,43 +9,47 @@ from gymnasium.error import ResetNeeded
 from gymnasium.vector import AutoresetMode
 from gymnasium.vector.utils import batch_space
 
-from grid_envs import registry
 from grid_envs.compiled.threads import MAX_THREADS
 from grid_envs.core.batch.action_checks import checked_actions
-from grid_envs.core.batch.engine import TWO_THREADS
+from grid_envs.core.batch.engine import TWO_THREADS, Observation
 from grid_envs.core.batch.episode import TERMINATED, TRUNCATED, Report
 from grid_envs.core.envs import rendering
 from grid_envs.core.envs.env import EngineT
 from grid_envs.core.envs.seeding import UNKNOWN_SEED, fresh_seed, sampled_rng_states
 from grid_envs.core.envs.sub_envs import GameSeeds, WithSubEnvs
 from grid_envs.core.envs.vector_step import Endings, Stepper, info_rows
+from grid_envs.core.rules.game import Game
 from grid_envs.core.rules.options import Options
 from grid_envs.core.rules.prng import seeded_rng_states
 from grid_envs.registry import Family
 from grid_envs.support import checks
-from grid_envs.support.arrays import Array, Bools, Ints
+from grid_envs.support.arrays import Array, Bools, Floats, Ints
 
 MAX_ENVS = 10_000_000
-NO_STEP_LIMIT = -1  # As `max_episode_steps`, in `gym.make` too.
+NO_STEP_LIMIT = -1  # Gymnasium's value of `max_episode_steps` for no limit.
 
 # An enum's members are slow to look up, and each step tests for these.
-_SAME_STEP, _DISABLED = AutoresetMode.SAME_STEP, AutoresetMode.DISABLED
+_SAME_STEP = AutoresetMode.SAME_STEP
+_DISABLED = AutoresetMode.DISABLED
 
-Spaces = tuple[gym.Space[Any], gym.Space[Any]]
+Spaces = tuple[gym.Space[Observation], gym.Space[Observation]]
 
 
 class GridVectorEnv(WithSubEnvs[EngineT]):
     """Many games, stepped in one compiled call. Results equal `SyncVectorEnv`'s."""
 
-    _REBUILT = ("_stepper", "_kept_info", "_stand_in", "_renderer")
+    STORED: ClassVar = {
+        "num_envs": "num_envs",
+        "autoreset_mode": "autoreset_mode",
+        "copy": "copy",
+        "observation_mode": "observation_mode",
+        "pending_truncation": "_pending_truncation",
+    }
+    NOT_STORED = ("_stepper", "_reused_info", "_frames", "_everyone", "_presence_keys")
 
-    # The defaults of what an env that was pickled by the first release lacks.
-    copy = True
-    observation_mode: str | Spaces = "same"
-    _frames: rendering.FrameLists | None = None
-    _cut_short: Bools | None = (
-        None  # The games that a change of rules has ended, until a step says so.
-    )
+    _frames: rendering.FrameLists | None = None  # Only the list modes collect frames.
+    # The games that a change of rules has ended, until the next step reports them as truncated.
+    _pending_truncation: Bools | None = None
 
     def __init__(
         self,
@@ -64,12 +68,12 @@ class GridVectorEnv(WithSubEnvs[EngineT]):
         """Make `num_envs` games from the single env's options, and these.
 
         :param autoreset_mode: `"NextStep"`, `"SameStep"` or `"Disabled"`, or that `AutoresetMode`.
-        :param threads: How many threads step the games. It changes speed, never results.
+        :param threads: How many threads step the games. Threads change speed, never results.
         :param max_episode_steps: Truncate an episode after so many steps. None or -1 is no limit.
         :param render_mode: The single env's, or `"ansi_list"` or `"rgb_array_list"`.
         :param copy: False lets a step overwrite the observations and `info` of the one before.
         :param observation_mode: As in `SyncVectorEnv`. All games have the same space.
-        :param disable_env_checker: As in `gym.make`. It changes nothing: input is always checked.
+        :param disable_env_checker: As in `gym.make`. This changes nothing: input is always checked.
 
         Each `info` key holds an array with an entry per game, and `_key` says which games have it.
         A same-step reset adds `final_obs` and `final_info`.
@@ -82,9 +86,13 @@ class GridVectorEnv(WithSubEnvs[EngineT]):
         self.copy = checks.flag("copy", copy)
         self.observation_mode = _checked_observation_mode(observation_mode)
         self._prepare_rendering(render_mode)
-        self.engine = registry.restore(
-            family or self.FAMILY, "engine", options, self.num_envs, threads
-        )
+        list_modes = [render_mode] if render_mode in rendering.LIST_MODES else []
+        self.metadata = {
+            "autoreset_mode": self.autoreset_mode,
+            "render_modes": rendering.RENDER_MODES + list_modes,
+            "render_fps": rendering.RENDER_FPS,
+        }
+        self.engine = self._make_engine(family, options, self.num_envs, threads)
         self.single_observation_space = self.engine.observation_space()
         self.single_action_space = gym.spaces.Discrete(self.engine.action_count)
         self.observation_space = batch_space(self.single_observation_space, self.num_envs)
@@ -95,18 +103,18 @@ class GridVectorEnv(WithSubEnvs[EngineT]):
         super().reset(seed=seed)
         self.engine.rng_states[:] = seeded_rng_states(list(range(seed, seed + self.num_envs)))
         self._game_seeds = GameSeeds(seed)
-        self._everyone = np.ones(self.num_envs, np.bool_)
         self._attach()
 
     @property
     def np_random(self) -> np.random.Generator:
-        """Gymnasium's generator. Setting it seeds every game's own random stream with one draw."""
+        """Gymnasium's generator. Setting it samples each game's own RNG state from the new one."""
         return super().np_random
 
     @np_random.setter
     def np_random(self, value: np.random.Generator) -> None:
         self.engine.rng_states[:] = sampled_rng_states(value, self.num_envs)
-        self._np_random, self._np_random_seed = value, UNKNOWN_SEED
+        self._np_random = value
+        self._np_random_seed = UNKNOWN_SEED
         self._game_seeds = GameSeeds(UNKNOWN_SEED)
 
     def reset(
@@ -114,10 +122,10 @@ class GridVectorEnv(WithSubEnvs[EngineT]):
         *,
         seed: int | Sequence[int | None] | None = None,
         options: dict[str, Any] | None = None,
-    ) -> tuple[Any, dict[str, Any]]:
+    ) -> tuple[Observation, dict[str, Any]]:
         """Start every game, or those in `options["reset_mask"]`. Game `i` gets `seed + i`.
 
-        A start position among the options is one for all games, or lists one for each.
+        The options may give one start position for all games, or list one for each game.
         """
         chosen = self._everyone
         if isinstance(options, Mapping) and "reset_mask" in options:
@@ -128,34 +136,36 @@ class GridVectorEnv(WithSubEnvs[EngineT]):
         info = self._info(*info_rows(report, games), chosen)
         return self.engine.observations(report.observations, report.masks), info
 
-    def step(self, actions: object) -> tuple[Any, Any, Any, Any, dict[str, Any]]:
+    def step(self, actions: object) -> tuple[Observation, Floats, Bools, Bools, dict[str, Any]]:
         """Play an action in each game, and return the five results with an entry per game."""
-        (observations, masks, rewards, flags, numbers), endings = self.advance(actions)
-        if self._kept_info is None:
+        report, endings = self.advance(actions)
+        flat_observations, masks, rewards, flags, numbers = report
+        if self._reused_info is None:
             info = self._info(masks, flags, numbers, self._everyone)
         else:
-            info, rewards, flags = self._kept_info.copy(), rewards.copy(), flags.copy()
+            info = self._reused_info.copy()
+            rewards = rewards.copy()
+            flags = flags.copy()
         if endings is not None:
             flags = endings.report.flags
             self._add_final_info(info, endings)
-        observations = self.engine.observations(observations, masks)
+        observations = self.engine.observations(flat_observations, masks)
         return observations, rewards, flags[TERMINATED], flags[TRUNCATED], info
 
     def start(
-        self, seed: object, groups: Sequence[tuple[Ints, Mapping[str, Any] | None]]
+        self, seed: object, groups: Sequence[tuple[Ints, Mapping[str, object] | None]]
     ) -> Report:
         """Reset each group of games under its own options, and return the engine's arrays."""
-        engine, seeds = self.engine, self._seeds(seed)
+        engine = self.engine
+        seeds = self._seeds(seed)
         report = engine.new_report()
-        with engine.all_or_nothing(len(groups) > 1):
+        with engine.all_or_nothing(may_fail=len(groups) > 1):
             for games, options in groups:
-                own = seeds and [seeds[game] for game in games.tolist()]
-                engine.reset(report, games, own, options, start_each=True)
+                group_seeds = None if seeds is None else [seeds[game] for game in games.tolist()]
+                engine.reset(report, games, group_seeds, options, start_each=True)
         self._started = True
         for games, _ in groups:
-            if self._cut_short is not None:
-                self._cut_short[games] = False
-                self._cut_short = self._cut_short if self._cut_short.any() else None
+            self._cancel_truncation(games)
             if seeds is not None:
                 self._note_seeds(seeds, games)
             if self.render_mode is not None:
@@ -163,7 +173,7 @@ class GridVectorEnv(WithSubEnvs[EngineT]):
         return report
 
     def advance(self, actions: object) -> tuple[Report, Endings | None]:
-        """Step, and return the engine's arrays as they are. Endings come in same-step mode."""
+        """Step, and return the engine's own arrays. Only same-step mode gives `Endings`."""
         engine = self.engine
         if not self._started:
             self.require_reset("step")
@@ -182,7 +192,7 @@ class GridVectorEnv(WithSubEnvs[EngineT]):
         finally:
             engine.in_use.release()
 
-    def render(self) -> Any:
+    def render(self) -> Any:  # Gymnasium's signature lets the caller choose the type.
         """A frame for each game, or in a list mode its frames since the last call or reset."""
         self.require_reset("render")
         self._renderer.show(self.engine, self.metadata["render_fps"])
@@ -191,7 +201,7 @@ class GridVectorEnv(WithSubEnvs[EngineT]):
         return tuple(map(self._render_game, range(self.num_envs)))
 
     def close_extras(self, **kwargs: object) -> None:
-        if hasattr(self, "engine"):  # Gymnasium 1.1 also closes an env that was refused.
+        if hasattr(self, "engine"):  # Gymnasium 1.1 also closes an env whose constructor raised.
             self._renderer.close()
             self._close_stand_in()
             self.engine.close()
@@ -207,7 +217,20 @@ class GridVectorEnv(WithSubEnvs[EngineT]):
         self.require_reset("board")
         return self.engine.boards()
 
-    # Internals.
+    def to_stored(self) -> dict[str, Any]:
+        fields = super().to_stored()
+        if self._frames is not None:
+            fields["frames"] = self._frames.frames
+            fields["frame_episodes"] = self._frames.episodes
+        return fields
+
+    def from_stored(self, fields: Mapping[str, Any]) -> None:
+        super().from_stored(fields)
+        self._prepare_rendering(self.render_mode)
+        if self._frames is not None:
+            self._frames.frames = fields["frames"]
+            self._frames.episodes = fields["frame_episodes"]
+        self._attach()
 
     def _render_game(self, game: int) -> object:
         self.require_reset("render")
@@ -219,7 +242,8 @@ class GridVectorEnv(WithSubEnvs[EngineT]):
         if self.render_mode is None and not self.engine.calls_out:
             report = self._step(actions)
             return report, self._stepper.restart_ended(report)
-        with self.engine.all_or_nothing(self.engine.calls_out):  # An opponent may open a new game.
+        # If an opponent fails at its first move of a new game, the step is taken back too.
+        with self.engine.all_or_nothing(may_fail=self.engine.calls_out):
             report = self._step(actions)
             self._renderer.show(self.engine, self.metadata["render_fps"])
             endings = self._stepper.restart_ended(report)
@@ -235,43 +259,50 @@ class GridVectorEnv(WithSubEnvs[EngineT]):
                 "call reset(options={'reset_mask': ...}) before step()"
             )
 
-    def _change_rules(self, options: Options[Any]) -> None:
-        """If the games can't go on under the new rules, the next step truncates them."""
-        if self.engine.can_go_on_under(options):
-            self.engine.take_on(options)
+    def _change_rules(self, options: Options[Game]) -> None:
+        """If the games can't continue under the new rules, the next step truncates them."""
+        if self.engine.can_continue_under(options):
+            self.engine.set_options(options)
             return
-        going = ~self.engine.over() if self._cut_short is None else self._cut_short
-        self.engine = self.engine.succeeded_by(options)
-        self._cut_short = going if self._started else None
+        running = (
+            ~self.engine.over() if self._pending_truncation is None else self._pending_truncation
+        )
+        self.engine = self.engine.replacement(options)
+        self._pending_truncation = running if self._started else None
+
+    def _cancel_truncation(self, games: Ints) -> None:
+        """Games that have been reset since the rules changed need no truncation."""
+        if self._pending_truncation is not None:
+            self._pending_truncation[games] = False
+            if not self._pending_truncation.any():
+                self._pending_truncation = None
 
     def _step(self, actions: Ints) -> Report:
-        if self._cut_short is None:
+        if self._pending_truncation is None:
             return self._stepper.step(actions)
-        report, self._cut_short = self._stepper.cut_short(self._cut_short), None
+        report = self._stepper.truncate(self._pending_truncation)
+        self._pending_truncation = None
         return report
 
     def _attach(self) -> None:
         super()._attach()
+        self._everyone = np.ones(self.num_envs, np.bool_)
         _, masks, _, flags, numbers = self.engine.new_report()
         self._presence_keys = [f"_{key}" for key in self.engine.info(masks, flags, numbers)]
         self._stepper = Stepper(self.engine, self._step_limit, self.copy)
-        kept = self._stepper.kept  # Info only names a report's rows, so one dict of views serves.
-        self._kept_info = kept and self._info(kept.masks, kept.flags, kept.numbers, self._everyone)
+        self._reused_info: dict[str, Any] | None = None
+        if self._stepper.reused_report is not None:
+            # `info` only names the rows of a report, so one dict of views serves every step.
+            _, masks, _, flags, numbers = self._stepper.reused_report
+            self._reused_info = self._info(masks, flags, numbers, self._everyone)
 
     def _prepare_rendering(self, mode: str | None) -> None:
-        modes = list(rendering.RENDER_MODES)
         self.render_mode = mode
         if isinstance(mode, str) and mode in rendering.LIST_MODES:
-            modes.append(mode)
             self._renderer = rendering.Renderer(rendering.LIST_MODES[mode])
             self._frames = rendering.FrameLists(self._renderer)
         else:
             self._renderer = rendering.Renderer(mode)
-        self.metadata = {
-            "autoreset_mode": self.autoreset_mode,
-            "render_modes": modes,
-            "render_fps": rendering.RENDER_FPS,
-        }
 
     def _show(self, games: Ints) -> None:
         self._renderer.show(self.engine, self.metadata["render_fps"])
@@ -279,18 +310,21 @@ class GridVectorEnv(WithSubEnvs[EngineT]):
             self._frames.add(self.engine, games)
 
     def _info(self, masks: Array, flags: Bools, numbers: Ints, present: Bools) -> dict[str, Any]:
-        """Info in Gymnasium's batched form: `_key` says which games have `key`."""
-        info, present = self.engine.info(masks, flags, numbers), present.copy()
+        """Return `info` as Gymnasium batches it, where `_key` says which games have `key`."""
+        info = self.engine.info(masks, flags, numbers)
+        present = present.copy()
         for key in self._presence_keys:
             info[key] = present
         return info
 
     def _add_final_info(self, info: dict[str, Any], endings: Endings) -> None:
         games, last, ended = endings
-        info["final_obs"] = final = np.empty(self.num_envs, object)  # It holds None to begin with.
+        final = np.empty(self.num_envs, object)  # NumPy fills an array of objects with None.
         final[games] = np.fromiter(endings.observations(self.engine), object, len(games))
+        info["final_obs"] = final
         info["final_info"] = self._info(last.masks, last.flags, last.numbers, ended)
-        info["_final_obs"], info["_final_info"] = ended, ended.copy()
+        info["_final_obs"] = ended
+        info["_final_info"] = ended.copy()
 
     def _seeds(self, seed: object) -> Sequence[int | None] | None:
         if seed is None:
@@ -303,15 +337,19 @@ class GridVectorEnv(WithSubEnvs[EngineT]):
         return list(seed)
 
     def _note_seeds(self, seeds: Sequence[int | None], games: Ints) -> None:
+        """Keep `np_random` and `np_random_seed` true, for the vector env and for each game."""
         if isinstance(seeds, range):
             super().reset(seed=seeds.start)
         if isinstance(seeds, range) and len(games) == self.num_envs:
             self._game_seeds = GameSeeds(seeds.start)
             return
         for game in games.tolist():
-            if (seed := seeds[game]) is not None:
-                self._game_seeds.own[game] = None, int(seed)
-                self._np_random, self._np_random_seed = self.np_random, UNKNOWN_SEED
+            seed = seeds[game]
+            if seed is not None:
+                self._game_seeds.own[game] = (None, int(seed))
+                # Gymnasium would replace the seed below if it had yet to make a generator.
+                self._np_random = self.np_random
+                self._np_random_seed = UNKNOWN_SEED
 
     def _checked_reset_mask(self, mask: object) -> Bools:
         chosen = np.asarray(mask)
@@ -324,34 +362,11 @@ class GridVectorEnv(WithSubEnvs[EngineT]):
             self.require_reset("reset_mask")
         return chosen
 
-    def __getstate__(self) -> dict[str, Any]:
-        # In plain form, so that a pickle names none of the package's classes.
-        parts = {"_game_seeds": self._game_seeds, "_frames": self._frames}
-        return super().__getstate__() | {name: _fields(part) for name, part in parts.items()}
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        super().__init__()
-        vars(self).update(state)
-        self._game_seeds = GameSeeds(**_fields(self._game_seeds))
-        frames, metadata = self._frames, self.metadata
-        self._prepare_rendering(self.render_mode)
-        self.metadata = metadata
-        if self._frames is not None:
-            vars(self._frames).update(_fields(frames))
-        self._attach()
-
-
-def _fields(part: object) -> Any:
-    """An object's attributes, but for its renderer. Anything else stays as it is."""
-    if not hasattr(part, "__dict__"):
-        return part
-    return {name: value for name, value in vars(part).items() if name != "_renderer"}
-
 
 def _checked_autoreset_mode(mode: object) -> AutoresetMode:
     if isinstance(mode, AutoresetMode):
         return mode
-    names = [each.value for each in AutoresetMode]
+    names = [member.value for member in AutoresetMode]
     return AutoresetMode(checks.choice("autoreset_mode", mode, names))
 
 

@@ -1,21 +1,22 @@
-"""One step of a vector env, in the engine's own arrays: buffers, the step limit and restarts."""
+"""One step of a vector env, in the engine's own arrays: buffers, the step limit and resets."""
 
 from collections.abc import Iterable
 from itertools import starmap
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from grid_envs.compiled.jit import brief_kernel, unsigned
-from grid_envs.core.batch.engine import Engine
+from grid_envs.core.batch.engine import Engine, Observation
 from grid_envs.core.batch.episode import TERMINATED, TRUNCATED, Report
+from grid_envs.core.rules.game import Game
 from grid_envs.support.arrays import Bools, Bytes, Ints
 
-_LARGEST_BLOCK = 30 * 2**20  # glibc takes no notice of one over 32 MB.
+_LARGEST_BLOCK = 30 * 2**20  # Freeing a block of over 32 MB has no effect on glibc. See `Stepper`.
 
 
 class Endings(NamedTuple):
-    """The games that a step ended, as they were before they restarted.
+    """The games that a step ended, as they were before they were reset.
 
     The report's observations have a row for each of `games`. Its masks, flags and numbers have an
     entry for every game of the batch, which is 0 unless that game `ended`.
@@ -25,8 +26,8 @@ class Endings(NamedTuple):
     report: Report
     ended: Bools
 
-    def observations(self, engine: Engine[Any]) -> Iterable[Any]:
-        """The last observation of each of `games`, as a single env gives it."""
+    def observations(self, engine: Engine[Game]) -> Iterable[Observation]:
+        """Return the last observation of each of `games`, as a single env gives it."""
         boards = self.report.observations.reshape(-1, *engine.observation_shape)
         if not engine.options.mask_in_observation:
             return boards
@@ -36,42 +37,42 @@ class Endings(NamedTuple):
 
 
 class Stepper:
-    """Steps an engine into a new report each time, or with `copy=False` into the one it `kept`."""
+    """Steps an engine into a new report each time, or with `copy=False` into `reused_report`."""
 
-    def __init__(self, engine: Engine[Any], step_limit: int | None, copy: bool) -> None:
+    def __init__(self, engine: Engine[Game], step_limit: int | None, copy: bool) -> None:
         self._engine = engine
         self._step_limit = step_limit
         report = engine.new_report()
         self._layouts = [(array.shape, array.dtype) for array in report]
-        self.kept = None if copy else report
+        self.reused_report = None if copy else report
         # glibc hands each step's arrays back to the system, which is slow, unless it has once freed
-        # a larger block. This one is never written to, so it costs no memory.
+        # a larger block. This block is never written to, so it costs no memory.
         np.empty(min(8 * sum(array.nbytes for array in report), _LARGEST_BLOCK), np.int8)
         self._unwanted_rewards = np.empty(engine.count, np.float64)
 
     def step(self, actions: Ints) -> Report:
-        """Play checked actions. A game that was over restarts instead."""
+        """Play checked actions. A game that was over is reset instead."""
         engine = self._engine
-        report = self.kept or Report._make(starmap(np.empty, self._layouts))
+        report = self.reused_report or Report._make(starmap(np.empty, self._layouts))
         if self._step_limit is None:
             engine.step(actions, report)
         else:
-            going_on = ~engine.over()
+            running = ~engine.over()
             engine.step(actions, report)
-            engine.lengths[:] = (engine.lengths + 1) * going_on
+            engine.lengths[:] = (engine.lengths + 1) * running
             engine.episodes.truncated[engine.lengths >= self._step_limit] = True
             report.flags[TRUNCATED] = engine.episodes.truncated
         return report
 
-    def cut_short(self, games: Bools) -> Report:
-        """In place of a step: truncate some games, and report the others as they stand."""
-        report = self.kept or self._engine.new_report()
+    def truncate(self, games: Bools) -> Report:
+        """Truncate some games in place of a step, and report the others as they stand."""
+        report = self.reused_report or self._engine.new_report()
         self._engine.episodes.truncated[games] = True
         self._engine.look(report)
         return report
 
     def restart_ended(self, report: Report) -> Endings | None:
-        """Deal new games where a step ended any. Their rows change, but for the rewards."""
+        """Reset the games that a step ended. Their rows of the report change, but not rewards."""
         observations, masks, rewards, flags, numbers = report
         ended = flags[TERMINATED] | flags[TRUNCATED]
         games = ended.nonzero()[0]
@@ -87,12 +88,10 @@ class Stepper:
 
 
 def info_rows(report: Report, games: Ints) -> tuple[Bytes, Bools, Ints]:
-    """New masks, flags and numbers, which are the report's for `games` and 0 for the others."""
+    """Return copies of a report's masks, flags and numbers, with 0 for all but `games`."""
     masks = np.zeros(report.masks.shape, np.int8)
-    flags, numbers = (
-        np.zeros(report.flags.shape, np.bool_),
-        np.zeros(report.numbers.shape, np.int64),
-    )
+    flags = np.zeros(report.flags.shape, np.bool_)
+    numbers = np.zeros(report.numbers.shape, np.int64)
     _copy_games(games, report.masks, report.flags, report.numbers, masks, flags, numbers)
     return masks, flags, numbers
 

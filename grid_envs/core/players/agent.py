@@ -12,7 +12,7 @@ import numpy as np
 from gymnasium.error import ResetNeeded
 
 from grid_envs.core.batch.action_checks import checked_actions
-from grid_envs.core.batch.engine import Engine
+from grid_envs.core.batch.engine import Engine, Observation
 from grid_envs.core.envs.env import GridEnv, innermost
 from grid_envs.core.players.evaluator import checked, is_pair, legal_logits
 from grid_envs.core.provenance.permissions import permitting
@@ -30,7 +30,7 @@ from grid_envs.registry import agent_entry_points, make_agent
 from grid_envs.support import checks
 from grid_envs.support.arrays import Bools, Ints, Words
 
-Policy = Callable[[Any, Bools], Any]
+Policy = Callable[[Observation, Bools], object]
 """`policy(observations, masks) -> actions`, over a batch."""
 
 
@@ -46,7 +46,7 @@ class Finding(NamedTuple):
 
 
 def agent_rng_states(seeds: list[int]) -> Words:
-    """Streams for agents. An env with the same seed has another, so no spawn is foretold."""
+    """Return RNG states that differ from an env's for the same seeds, so no spawn is foretold."""
     rng_states = seeded_rng_states([checks.integer("seed", seed, 0) for seed in seeds])
     return rng_states ^ np.uint64(0xA5A5A5A5A5A5A5A5)
 
@@ -54,26 +54,30 @@ def agent_rng_states(seeds: list[int]) -> Words:
 class Agent(Stored, ABC):
     """Chooses legal moves. In a game for several players, it also serves as an `opponent=`."""
 
-    PLAYS: ClassVar[type] = Game  # The class of the games that it plays.
-    RUNS_CODE: ClassVar[bool] = False  # Whether its settings can name a program or model file.
-    TEXT_SETTING: ClassVar[str | None] = None  # The setting that takes all after `name:` as it is.
+    # The methods take an `engine` of any type, since a family's agent narrows it to its own engine.
+    # `rng_state` and `may_differ` are pickled as they are, like a user's own attributes.
 
-    may_differ: frozenset[str] = frozenset()  # All that `agents.make` has allowed its model.
+    PLAYS: ClassVar[type] = Game  # The class of the games that the agent plays.
+    RUNS_CODE: ClassVar[bool] = False  # Whether the settings can name a program or model file.
+    TEXT_SETTING: ClassVar[str | None] = None  # The setting that takes all the text after `name:`.
+
+    may_differ: frozenset[str] = frozenset()  # What may differ from its model's training.
 
     def __init__(self, seed: int | None = None) -> None:
         self.seed(seed)
 
     def seed(self, seed: int | None) -> None:
-        """Restart the agent's own random stream, which `act` draws from."""
+        """Seed the agent's own RNG, from which `act` samples."""
         self.rng_state = fresh_rng_states(1) if seed is None else agent_rng_states([seed])
 
     def act(self, env: object) -> Any:
-        """Return a legal action, and leave the env as it is. It may be wrapped, and of any form.
+        """Return a legal action, and leave the env as it is. Any kind of env or wrapper serves.
 
         A vector or SB3 env gets an array, with 0 for a game that is over and waits for its reset.
         """
         inner = innermost(env)
-        engine, is_single = inner.engine, isinstance(inner, GridEnv)
+        engine = inner.engine
+        is_single = isinstance(inner, GridEnv)
         inner.require_reset("an agent")
         games = engine.every_game[~engine.over()]
         if is_single and not len(games):
@@ -82,11 +86,12 @@ class Agent(Stored, ABC):
             self.check(engine)
         actions = np.zeros(engine.count, np.int64)
         if len(games):
-            actions[games] = self.choose(engine, games, self.sample_seeds(engine.count)[games])
+            seeds = self.sample_seeds(engine.count)
+            actions[games] = self.choose(engine, games, seeds[games])
         return int(actions[0]) if is_single else actions
 
     def sample_seeds(self, count: int) -> Words:
-        """A word for each of so many games, from the agent's own stream."""
+        """Return a 64-bit seed for each of `count` games, from the agent's own RNG."""
         seeds: Words = random_bits_many(self.rng_state, count)[0]
         return seeds
 
@@ -94,8 +99,8 @@ class Agent(Stored, ABC):
     def choose(self, engine: Any, games: Ints, seeds: Words) -> Ints:
         """Return a legal action for each of the engine's `games`, none of which is over.
 
-        All chance comes from `seeds`, one word per game, which the agent may overwrite.
-        It never reads `engine.streams`.
+        All randomness must come from `seeds`, which has 64 random bits for each game and may be
+        overwritten. An agent never reads `engine.rng_states`.
         """
 
     def answer(self, engine: Any, games: Ints, seeds: Words) -> object:
@@ -103,7 +108,7 @@ class Agent(Stored, ABC):
         return self.choose(engine, games, seeds)
 
     def assess(self, engine: Any, seeds: Words, also: int | None = None) -> list[Finding]:
-        """What it knows of the moves in an engine's only game, best first.
+        """Return what the agent knows of the moves in an engine's only game, best first.
 
         :param also: A move that needs a value, even if the agent would not look into it.
         """
@@ -115,17 +120,17 @@ class Agent(Stored, ABC):
             raise ValueError(f"this {type(self).__name__} is for another family of games")
 
     def memory(self, engine: Any) -> object:
-        """What it carries from move to move in an engine's games, as plain data and arrays.
+        """Return what the agent carries from move to move in an engine's games, as plain data.
 
-        An env's state holds that of each opponent, so that a copy goes on alike.
+        An env's state holds each opponent's memory, so that a copy of the env plays the same.
         """
         return None
 
     def set_memory(self, engine: Any, memory: object) -> None:
-        """Go on from a `memory`. One of another agent or game, or None, leaves it with none."""
+        """Restore a `memory`. None, or the memory of another agent or game, clears the agent's."""
 
     def follows_clock(self) -> bool:
-        """Whether it has no budget of its own, so that a clock may set its `seconds`."""
+        """Whether the agent has no budget of its own, so that a clock may set its `seconds`."""
         return False
 
     def close(self) -> None:
@@ -141,7 +146,7 @@ class Agent(Stored, ABC):
 class RandomAgent(Agent):
     """Plays uniformly among the legal actions."""
 
-    def choose(self, engine: Engine[Any], games: Ints, seeds: Words) -> Ints:
+    def choose(self, engine: Engine[Game], games: Ints, seeds: Words) -> Ints:
         actions = np.empty(len(games), np.int64)
         pick_each(engine.masks(games), seeds, actions)
         return actions
@@ -157,12 +162,15 @@ class RulesAgent(Agent):
         self.method = method
 
     def choose(self, engine: Any, games: Ints, seeds: Words) -> Ints:
-        is_ready = self.method in engine.game.use.opponents
-        rulebook = engine.rulebook if is_ready else engine.rulebook_for(opponent=self.method)
+        if self.method in engine.game.use.opponents:
+            rulebook = engine.rulebook
+        else:
+            rulebook = engine.rulebook_for(opponent=self.method)
         actions = rulebook.suggestions(self.method, engine.positions(games, rulebook), seeds)
-        return np.where(actions == NO_MOVE, RandomAgent().choose(engine, games, seeds), actions)
+        random_actions = RandomAgent().choose(engine, games, seeds)
+        return np.where(actions == NO_MOVE, random_actions, actions)
 
-    def check(self, engine: Any) -> None:
+    def check(self, engine: Engine[Game]) -> None:
         if self.method not in engine.game.OPPONENTS:
             raise ValueError(f"this {self.method!r} agent is for another family of games")
 
@@ -177,31 +185,33 @@ class CallableAgent(Agent):
         self.policy = policy
         self.role = role
 
-    def choose(self, engine: Engine[Any], games: Ints, seeds: Words) -> Ints:
+    def choose(self, engine: Engine[Game], games: Ints, seeds: Words) -> Ints:
         return checked_reply(self.role, self.answer(engine, games, seeds), engine, games)
 
-    def answer(self, engine: Engine[Any], games: Ints, seeds: Words) -> object:
-        if not is_pair(answer := self.call(engine, games)):
+    def answer(self, engine: Engine[Game], games: Ints, seeds: Words) -> object:
+        answer = self.call(engine, games)
+        if not is_pair(answer):
             return answer
         masks = engine.masks(games)
         logits, _ = checked(answer, masks.shape, engine.options.players)
         return legal_logits(logits, masks).argmax(1)
 
-    def call(self, engine: Engine[Any], games: Ints) -> object:
+    def call(self, engine: Engine[Game], games: Ints) -> object:
         planes, masks = engine.observe(games)
         observations = engine.observations(planes.reshape(len(games), -1), masks)
         return self.policy(observations, masks.astype(np.bool_))
 
 
-def agent_class(options: Options[Any], name: str) -> type[Agent]:
-    """One of the named agents of a game."""
+def agent_class(options: Options[Game], name: str) -> type[Agent]:
+    """Return the class of one of a game's named agents."""
     found: type[Agent] = pkgutil.resolve_name(agent_entry_points(options.family)[name])
     return found
 
 
-def as_opponent(entry: object, engine: Engine[Any]) -> Agent:
-    """The agent for one entry of the `opponent` option."""
-    if callable(entry) and not (is_network(entry) or isinstance(entry, Agent)):
+def as_opponent(entry: object, engine: Engine[Game]) -> Agent:
+    """Return the agent for one entry of the `opponent` option."""
+    is_player = is_network(entry) or isinstance(entry, Agent)
+    if callable(entry) and not is_player:
         return CallableAgent(entry, "the opponent")
     with permitting(*engine.allowed):
         agent: Agent = make_agent(entry, engine)
@@ -213,7 +223,7 @@ def owned(agent: Agent, source: object, built: ExitStack) -> Agent:
     return agent if agent is source else built.enter_context(agent)
 
 
-def checked_reply(role: str, answer: object, engine: Engine[Any], games: Ints) -> Ints:
+def checked_reply(role: str, answer: object, engine: Engine[Game], games: Ints) -> Ints:
     """Return someone's answer as legal actions, or raise `OpponentError`."""
     try:
         actions = checked_actions(answer, len(games), engine.action_count)
@@ -221,20 +231,22 @@ def checked_reply(role: str, answer: object, engine: Engine[Any], games: Ints) -
         raise OpponentError(f"{role} gave no valid move: {error}") from error
     legal = engine.masks(games)[np.arange(len(games)), actions]
     if not legal.all():
-        game, action = int(games[legal.argmin()]), int(actions[legal.argmin()])
-        reason = engine.why_illegal(game, action)
+        index = legal.argmin()
+        action = int(actions[index])
+        reason = engine.why_illegal(int(games[index]), action)
         raise OpponentError(f"{role} chose illegal action {action}: {reason}")
     return actions
 
 
 def name_of(source: object) -> str:
-    """An agent's name or path, or else the name of its function or class."""
+    """Return an agent's name or path, or else the name of its function or class."""
     if isinstance(source, list | tuple):
         return ",".join(map(name_of, source))
     if isinstance(source, str | os.PathLike):
         return str(source)
     if is_network(source):
-        from grid_envs.support.torch_modules import uncompiled  # It needs PyTorch, as this does.
+        # That module imports PyTorch, which a network has already loaded.
+        from grid_envs.support.torch_modules import uncompiled
 
         source = uncompiled(source)
     return str(getattr(source, "__name__", type(source).__name__))

@@ -21,6 +21,7 @@ from grid_envs.core.rules.reward_terms import (
     checked_reward,
     checked_shaping,
 )
+from grid_envs.pickling import Stored
 from grid_envs.registry import Family
 from grid_envs.support import checks
 
@@ -30,7 +31,7 @@ MAX_PLAYERS = 10
 MAX_OPENING = 1000
 ILLEGAL_MODES = ("ignore", "end", "raise")
 
-_COMMON = {
+_DEFAULTS = {
     "mask_in_observation": False,
     "max_stall": 100,
     "shaping": None,
@@ -41,17 +42,17 @@ _COMMON = {
     "starts": None,
     "reward": "score",
 }
-_ALONE = {"opponent": None, "illegal": "ignore", "illegal_reward": 0.0}
-_AGAINST = {"opponent": "random", "illegal": "end", "illegal_reward": -1.0}
-COMMON_OPTIONS = ("observation", *_COMMON, *_ALONE)
+_ONE_PLAYER_DEFAULTS = {"opponent": None, "illegal": "ignore", "illegal_reward": 0.0}
+_MULTIPLAYER_DEFAULTS = {"opponent": "random", "illegal": "end", "illegal_reward": -1.0}
+COMMON_OPTIONS = ("observation", *_DEFAULTS, *_ONE_PLAYER_DEFAULTS)
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True, eq=False)
-class Options(Generic[GameT]):
-    """Checked options, in plain form. `GridEnv` says what each of the common ones means."""
+class Options(Stored, Generic[GameT]):
+    """Checked options, as plain values. `GridEnv` says what each of the common options means."""
 
     family: Family
-    fields: Mapping[str, Any]  # The game's own.
+    fields: Mapping[str, object]  # The game's own options.
     observation: str
     observations: tuple[str, ...]  # The kinds that the game offers, the default first.
     mask_in_observation: bool
@@ -68,20 +69,19 @@ class Options(Generic[GameT]):
     starts: StartList | None = None
 
     @classmethod
-    def parse(cls, family: Family, given: Mapping[str, Any], may_play: bool = True) -> Self:
+    def parse(cls, family: Family, given: Mapping[str, object], may_play: bool = True) -> Self:
         """Check a user's keyword arguments and fill in the defaults.
 
-        :param may_play: False runs no rules, and takes any board to need its bits observed.
+        :param may_play: Whether the game's methods may be run. If not, a game without its own
+            `observe` is assumed to offer the observation of bits.
         """
         game_class = family.load("game")
         names = field_names(game_class)
         _refuse_unknown(given, [*names, *COMMON_OPTIONS])
         game = game_class(**{name: _plain(given[name]) for name in names if name in given})
         players = checks.integer("players", game.players, 1, MAX_PLAYERS)
-        defaults = _COMMON | (_ALONE if players == 1 else _AGAINST)
-        kinds = game.OBSERVATIONS
-        if has_default_observation(game) and (not may_play or has_wide_cells(game)):
-            kinds = (BITS, *kinds)
+        defaults = _DEFAULTS | (_ONE_PLAYER_DEFAULTS if players == 1 else _MULTIPLAYER_DEFAULTS)
+        kinds = _observation_kinds(game, may_play)
         values = {"observation": kinds[0], **defaults, **game.DEFAULTS, **given}
         gamma = values["gamma"]
         options = cls(
@@ -106,7 +106,7 @@ class Options(Generic[GameT]):
         return options
 
     def changed(self, **changes: object) -> Self:
-        """These options with some others, which are checked."""
+        """Return these options with some changes, which are checked."""
         return self.parse(self.family, self.as_dict() | changes)
 
     @functools.cached_property
@@ -114,10 +114,13 @@ class Options(Generic[GameT]):
         """The rules, set up for what these options ask of them."""
         entries = self.opponent if isinstance(self.opponent, tuple) else (self.opponent,)
         named = tuple(entry for entry in entries if isinstance(entry, str))
-        weights = self.reward_terms.named, self.shaping_terms.named
+        reward = self.reward_terms.named
+        shaping = self.shaping_terms.named
+        use = Use(self.observation, reward, shaping, named, self.opening)
         game_class = self.family.load("game")
+        # The game's `__post_init__` reads `use`, so that is set before `__init__` runs.
         game: GameT = object.__new__(game_class)
-        object.__setattr__(game, "use", Use(self.observation, *weights, named, self.opening))
+        object.__setattr__(game, "use", use)
         if BITS in self.observations:
             object.__setattr__(game, "OBSERVATIONS", self.observations)
         game_class.__init__(game, **self.fields)
@@ -128,8 +131,8 @@ class Options(Generic[GameT]):
         return self.game.players
 
     @property
-    def opponents(self) -> tuple[Any, ...]:
-        """Who plays each other seat, in turn order after the caller. None is the caller too."""
+    def opponents(self) -> tuple[object, ...]:
+        """Who plays each other seat, in turn order after the caller. None means the caller."""
         if isinstance(self.opponent, tuple):
             return self.opponent
         return (self.opponent,) * (self.players - 1)
@@ -148,48 +151,68 @@ class Options(Generic[GameT]):
         return 0.99 if self.gamma is None else self.gamma
 
     def as_dict(self) -> dict[str, Any]:
-        """Every option by name: `gym.make` builds the same game from it."""
+        """Return every option by name, as keywords from which `gym.make` builds the same game."""
         return self.rules() | {name: getattr(self, name) for name in COMMON_OPTIONS}
 
     def rules(self) -> dict[str, Any]:
-        """The options that decide what is legal and what follows, not what is seen or paid."""
+        """Return the options that decide the moves, as opposed to observations and rewards."""
         return dict(self.fields)
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return self.parse, (self.family, self.as_dict())
+    def to_stored(self) -> dict[str, Any]:
+        return {"family": self.family, "options": self.as_dict()}
+
+    def from_stored(self, fields: Mapping[str, Any]) -> None:
+        parsed = self.parse(fields["family"], fields["options"])
+        for name, value in vars(parsed).items():
+            object.__setattr__(self, name, value)
+
+    def listed_attributes(self) -> set[str]:
+        """A copy parses the options again, which sets every attribute."""
+        return set(vars(self))
 
 
 def field_names(game_class: type[Game]) -> list[str]:
-    """The options that a game adds."""
+    """Return the names of the options that a game adds."""
     if not dataclasses.is_dataclass(game_class):
         return []
     return [field.name for field in dataclasses.fields(game_class) if field.init]
 
 
 def reward_names(game: Game) -> tuple[str, ...]:
-    """The terms that `reward` can name. `"score"` is what the rules pay."""
-    of_endings = ("outcome", "win", "loss", "draw") if game.players > 1 else ()
-    return game.REWARDS or (*of_endings, "survival", "score")
+    """Return the terms that `reward` can name. `"score"` is the reward of the game's own rules."""
+    outcomes = ("outcome", "win", "loss", "draw") if game.players > 1 else ()
+    return game.REWARDS or (*outcomes, "survival", "score")
 
 
 def is_model(source: object) -> bool:
-    """Whether this is an SB3 model or policy, told without importing SB3."""
+    """Whether `source` is an SB3 model or policy. This doesn't import SB3."""
     return hasattr(source, "predict") and hasattr(source, "observation_space")
 
 
 def is_network(source: object) -> bool:
-    """Whether this is an SB3 model or any PyTorch module, told without importing either."""
+    """Whether `source` is an SB3 model or any PyTorch module. This imports neither library."""
     return is_model(source) or (hasattr(source, "forward") and hasattr(source, "state_dict"))
 
 
+def _observation_kinds(game: Game, may_play: bool) -> tuple[str, ...]:
+    """Return the kinds of observation that a game offers, the default first."""
+    if not has_default_observation(game):
+        return game.OBSERVATIONS
+    if may_play and not has_wide_cells(game):
+        return game.OBSERVATIONS
+    return (BITS, *game.OBSERVATIONS)
+
+
 def _plain(value: object) -> object:
-    """A field's value in a form that a trip through JSON or NumPy leaves equal."""
+    """Return a field's value as numbers and tuples, the same after a trip through JSON or NumPy."""
     if isinstance(value, np.ndarray | np.generic):
         value = value.tolist()
-    return tuple(map(_plain, value)) if type(value) in (list, tuple) else value  # type: ignore[call-overload]
+    if type(value) is list or type(value) is tuple:
+        return tuple(map(_plain, value))
+    return value
 
 
-def _refuse_unknown(given: Mapping[str, Any], known: list[str]) -> None:
+def _refuse_unknown(given: Mapping[str, object], known: list[str]) -> None:
     if unknown := given.keys() - known:
         name = min(unknown, key=str)
         close = difflib.get_close_matches(name, known, n=1)
@@ -230,7 +253,8 @@ def _checked_player(player: object, family: Family) -> object:
     )
     if not isinstance(player, str | os.PathLike):
         raise TypeError(problem)
-    named = isinstance(player, str) and player.partition(":")[0] in names
-    if not (named or (str(player) and Path(player).expanduser().exists())):
-        raise ValueError(problem)
-    return player
+    if isinstance(player, str) and player.partition(":")[0] in names:
+        return player
+    if str(player) and Path(player).expanduser().exists():
+        return player
+    raise ValueError(problem)

@@ -45,8 +45,9 @@ def test_every_public_name_and_argument_of_the_stock_class_is_there():
 def test_every_attribute_of_a_single_env_is_there_for_each_game(env_id):
     native, sync = pair(env_id, render_mode="ansi", steps=1)
     single = sync.envs[0]
+    not_of_the_game = {"engine", "unwrapped", "STORED", "NOT_STORED"}
     values = [n for n in dir(single) if n[0] != "_" and not callable(getattr(single, n))]
-    for name in {*values, "action_masks", "render", "get_state"} - {"engine", "unwrapped"}:
+    for name in {*values, "action_masks", "render", "get_state"} - not_of_the_game:
         ours, theirs = native.get_attr(name), sync.get_attr(name)
         if name == "symmetries":
             ours, theirs = ([turn.action_order for turn in each[1]] for each in (ours, theirs))

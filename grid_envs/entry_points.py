@@ -1,7 +1,8 @@
-"""Entry points for a user's game that are text, since only then can Gymnasium store a spec as JSON.
+"""Entry points for users' games, as text, since only then can Gymnasium store a spec as JSON.
 
 Gymnasium looks `"module:name"` up as an attribute of the module, which is this one. The name is
-`"PART MODULE ID"`: the kind of env, the module of the game's class, and the registered ID.
+`"PART MODULE ID"`: the kind of env, the module of the game's class, and the registered ID. Stored
+specs name this module and its function `restore`, so both keep their names.
 """
 
 import importlib
@@ -19,7 +20,7 @@ Maker = Callable[..., object]
 
 
 class _EntryPoint(str):
-    """A pickle of it holds the game's class too, which so reaches a worker even from a notebook."""
+    """Text whose pickle also holds the game's class, so that a notebook's game reaches a worker."""
 
     maker: Maker
 
@@ -39,8 +40,9 @@ def name_entry_points(spec: EnvSpec) -> None:
 
 
 def restore(text: str, maker: Maker) -> str | Maker:
-    """The text, if it leads to this maker here, or else the maker. Pickles call this by name."""
-    part, _, env_id = text.partition(":")[2].split(" ")
+    """Return the text if it leads to the maker in this process. Otherwise return the maker."""
+    _, _, name = text.partition(":")
+    part, _, env_id = name.split(" ")
     if env_id not in registry.PRESETS or _maker(part, env_id) != maker:
         return maker
     entry_point = _EntryPoint(text)
@@ -54,11 +56,11 @@ def _maker(part: str, env_id: str) -> Maker:
 
 
 def __getattr__(name: str) -> Maker:
-    """What makes the envs of an ID. If that is unknown, its game's module is imported first."""
-    part, *place = name.split(" ")
-    if part not in _PARTS or len(place) != 2:
+    """Return what makes the envs of an ID. For an unknown ID, import its game's module first."""
+    words = name.split(" ")
+    if len(words) != 3 or words[0] not in _PARTS:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    module, env_id = place
+    part, module, env_id = words
     if env_id not in registry.PRESETS:
         importlib.import_module(module)
     return _maker(part, env_id)

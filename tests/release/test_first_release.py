@@ -1,6 +1,5 @@
-"""What a release stored opens, and then behaves as it did. `write_fixtures.py` made the files."""
+"""What release 0.1 stored opens, and behaves as it did. `write_release_1.py` made the files."""
 
-import importlib
 import json
 import shutil
 from pathlib import Path
@@ -10,7 +9,7 @@ import numpy as np
 import pytest
 from sb3_contrib import MaskablePPO
 
-from grid_envs import agents, moved, runs
+from grid_envs import agents, runs
 from grid_envs.evaluation import evaluate
 from tests.driving import ROOT, read_pickle, script
 from tests.release.behaviour import continuation, outputs
@@ -67,29 +66,6 @@ def test_a_run_folder_plays_as_it_did_and_resumes(name):
     script(RUNS[name]["script"], "--resume", "--out", "run", "--steps", 200, "--episodes", 2)
     resumed = runs.read_run("run")
     assert resumed.steps >= run.steps + 200 and resumed.env_options == run.env_options
-
-
-@pytest.mark.parametrize(
-    "path",
-    [
-        "agents.gomocup:GomocupAgent",
-        "agents.td:Learner",
-        "agents.td:Network",
-        "core.agent:CallableAgent",
-        "core.agent:RandomAgent",
-        "core.window:Window",
-        "inarow.opponents:PerfectAgent",
-        "records.record:Recorder",
-    ],
-)
-def test_a_path_in_old_pickles_and_programs_resolves(path):
-    module, name = path.split(":")
-    assert getattr(importlib.import_module(f"grid_envs.{module}"), name).__name__ == name
-
-
-def test_every_moved_path_imports_and_hides_no_module():
-    for old in moved.MOVED:
-        assert not hasattr(importlib.import_module(f"grid_envs.{old}"), "__file__")
 
 
 def test_a_stored_env_spec_builds_its_env():

@@ -1,0 +1,136 @@
+"""The names in the pickles of releases 0.1 to 0.3 that no module defines any more.
+
+Pickle imports a module and looks a name up in it. The import hook here makes each old name resolve,
+either to today's class or to a stand-in. Newer pickles name only public paths and the kinds of
+`grid_envs.pickling`, so this table is complete: moving a module needs no new row.
+"""
+
+import functools
+import pkgutil
+import sys
+from collections.abc import Sequence
+from importlib.abc import Loader, MetaPathFinder
+from importlib.machinery import ModuleSpec
+from types import ModuleType
+
+from grid_envs.pickling import KINDS
+
+_ENVS = "grid_envs.migrations.env_pickles"
+
+OLD_NAMES: dict[str, dict[str, str]] = {
+    # Envs and their parts.
+    "core.episode": {"Report": f"{_ENVS}:Unused"},
+    "core.game": {"Game": "grid_envs:Game"},
+    "core.options": {"Options": KINDS["options"]},
+    "core.rendering": {"Renderer": f"{_ENVS}:Unused", "FrameLists": f"{_ENVS}:Attributes"},
+    "core.state": {"State": KINDS["state"]},
+    "core.sub_envs": {"GameSeeds": f"{_ENVS}:Attributes", "SubEnv": KINDS["sub-env"]},
+    "core.terms": {"Terms": f"{_ENVS}:Unused"},
+    "core.window": {"Window": f"{_ENVS}:Unused"},
+    "game2048.engine": {"Engine2048.build": f"{_ENVS}:build_2048_engine"},
+    "game2048.options": {"Options2048": KINDS["options"]},
+    "inarow.engine": {"InARowEngine": f"{_ENVS}:InARowEngine"},
+    "inarow.options": {"InARowOptions": KINDS["options"]},
+    "registry": {"restore": f"{_ENVS}:restore", "_Maker": KINDS["env maker"]},
+    # Agents.
+    "agents.expectimax": {"ExpectimaxAgent": KINDS["2048 search agent"]},
+    "agents.gomocup": {"GomocupAgent": KINDS["gomocup agent"]},
+    "agents.greedy2048": {"Greedy2048Agent": KINDS["2048 greedy agent"]},
+    "agents.mcts": {"MctsAgent": KINDS["mcts agent"]},
+    "agents.perfect2048": {"Perfect2048Agent": KINDS["2048 perfect agent"]},
+    "core.agent": {
+        "Agent": "grid_envs.agents:Agent",
+        "CallableAgent": KINDS["callable agent"],
+        "RandomAgent": KINDS["random agent"],
+        "RulesAgent": KINDS["rules agent"],
+    },
+    "inarow.agents.greedy": {"GreedyAgent": KINDS["rules agent"]},
+    "inarow.migration": {"GreedyAgent": KINDS["rules agent"]},
+    "inarow.opponents": {
+        "GreedyAgent": KINDS["rules agent"],
+        "PerfectAgent": KINDS["in-a-row perfect agent"],
+        "SearchAgent": KINDS["in-a-row search agent"],
+    },
+    # The policies that a model.zip names.
+    "sb3.afterstate_policy": {"AfterstatePolicy": "grid_envs.sb3:AfterstatePolicy"},
+    "sb3.cell_policy": {"PerCellPolicy": "grid_envs.sb3:PerCellPolicy"},
+    "sb3.cnn": {"BoardCNN": "grid_envs.sb3:BoardCNN"},
+    "sb3.line_policy": {"LinePolicy": "grid_envs.sb3:LinePolicy"},
+    "sb3.ntuple_policy": {"NTuplePolicy": "grid_envs.sb3:NTuplePolicy"},
+}
+"""By old module, each old name and the entry point of what now serves as that name."""
+
+_PACKAGE = "grid_envs."
+
+
+def current_path(module: str, name: str) -> tuple[str, str]:
+    """Return the module and the name that an old path stands for. This imports nothing."""
+    entry_point = _old_names(module).get(name)
+    if entry_point is None:
+        return module, name
+    module, _, name = entry_point.partition(":")
+    return module, name
+
+
+def install() -> None:
+    """Make the old names resolve, in the modules that are imported already and in later ones."""
+    sys.meta_path.insert(0, _Finder())
+    for name in OLD_NAMES:
+        if _PACKAGE + name in sys.modules:
+            _add_old_names(sys.modules[_PACKAGE + name])
+
+
+class _Finder(MetaPathFinder):
+    """Finds each module of `OLD_NAMES`, whether or not it still has a file."""
+
+    def find_spec(
+        self, fullname: str, path: Sequence[str] | None, target: ModuleType | None = None
+    ) -> ModuleSpec | None:
+        if not _old_names(fullname):
+            return None
+        others = (finder for finder in sys.meta_path if not isinstance(finder, _Finder))
+        specs = (finder.find_spec(fullname, path, target) for finder in others)
+        spec = next(filter(None, specs), ModuleSpec(fullname, None))
+        spec.loader = _Loader(spec.loader)
+        return spec
+
+
+class _Loader(Loader):
+    """Runs a module's own code, if it has any, and then adds the old names."""
+
+    def __init__(self, own_loader: Loader | None) -> None:
+        self._own_loader = own_loader
+
+    def exec_module(self, module: ModuleType) -> None:
+        if self._own_loader is not None and module.__spec__ is not None:
+            # Tracebacks and `inspect` ask a module's loader for its source.
+            module.__spec__.loader = self._own_loader
+            module.__loader__ = self._own_loader
+            self._own_loader.exec_module(module)
+        _add_old_names(module)
+
+
+def _old_names(module: str) -> dict[str, str]:
+    if not module.startswith(_PACKAGE):
+        return {}
+    return OLD_NAMES.get(module.removeprefix(_PACKAGE), {})
+
+
+def _add_old_names(module: ModuleType) -> None:
+    """Nothing that the names stand for is imported until a pickle asks for it."""
+    names = _old_names(module.__name__)
+
+    def look_up(name: str) -> object:
+        if name not in names:
+            raise AttributeError(f"module {module.__name__!r} has no attribute {name!r}")
+        return pkgutil.resolve_name(names[name])
+
+    vars(module)["__getattr__"] = look_up
+    for name, entry_point in names.items():
+        if "." in name:  # Pickles call this static method, which its class has since lost.
+            owner, _, method = name.partition(".")
+            setattr(getattr(module, owner), method, functools.partial(_call, entry_point))
+
+
+def _call(entry_point: str, *arguments: object) -> object:
+    return pkgutil.resolve_name(entry_point)(*arguments)
