@@ -74,7 +74,21 @@ _KINDS_BY_PATH = {path: kind for kind, path in KINDS.items()}
 _UPGRADE = "grid_envs.migrations.pickles:upgrade"
 
 
-class Stored:
+class PickledByKind:
+    """A base class for objects that a pickle names by their kind, and not by their module.
+
+    It is enough by itself where a library decides what the state is, as PyTorch does for modules.
+    """
+
+    def __reduce_ex__(self, protocol: SupportsIndex) -> str | tuple[Any, ...]:
+        kind = kind_of(type(self))
+        if kind is None:
+            # A user's subclass is stored under its own name. Protocols below 2 would add a base.
+            return super().__reduce_ex__(max(int(protocol), 2))
+        return restore, (kind,), self.__getstate__()
+
+
+class Stored(PickledByKind):
     """A base class for objects that are pickled and copied as a kind and named fields.
 
     A subclass lists each attribute that it sets, in `STORED` or in `NOT_STORED`. The lists of its
@@ -99,13 +113,6 @@ class Stored:
         for field, name in _stored_attributes(type(self)).items():
             if field in fields:
                 object.__setattr__(self, name, fields[field])
-
-    def __reduce_ex__(self, protocol: SupportsIndex) -> str | tuple[Any, ...]:
-        kind = kind_of(type(self))
-        if kind is None or type(self).__reduce__ is not object.__reduce__:
-            # A user's subclass is stored under its own name. Protocols below 2 would add a base.
-            return super().__reduce_ex__(max(int(protocol), 2))
-        return restore, (kind,), self.__getstate__()
 
     def __getstate__(self) -> dict[str, Any]:
         listed = self.listed_attributes()
