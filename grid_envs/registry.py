@@ -29,6 +29,7 @@ Part = Literal[
     "learning",
     "network",
     "recipe",
+    "workloads",
     "weights_evaluator",
 ]
 
@@ -58,6 +59,7 @@ class Family:
     :param recipe: A function from a method of `grid-envs train` and the `Game` to the name of the
         family's own training script, or to None where the script for any game serves.
     :param weights_evaluator: A function from the path of a weights file to an `Evaluator`.
+    :param workloads: The `Workloads` that `bench --sweep`, `--ratios` and `--against` time.
     """
 
     name: str
@@ -81,6 +83,7 @@ class Family:
     curve_opponent: str | None = None
     recipe: str | None = None
     weights_evaluator: str | None = None
+    workloads: str = "grid_envs.core.defaults.workloads:NO_WORKLOADS"
 
     @property
     def is_built_in(self) -> bool:
