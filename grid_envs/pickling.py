@@ -48,6 +48,7 @@ KINDS = {
     "2048 perfect agent": "grid_envs.game2048.agents.perfect:Perfect2048Agent",
     "in-a-row search agent": "grid_envs.inarow.agents.search:SearchAgent",
     "in-a-row perfect agent": "grid_envs.inarow.agents.perfect:PerfectAgent",
+    "n-tuple network": "grid_envs.game2048.agents.network:Network",
     "simulator": "grid_envs.planning:Simulator",
     "states": "grid_envs.planning:States",
     # Models and evaluators.

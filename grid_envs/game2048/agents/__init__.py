@@ -1,1 +1,1 @@
-"""The agents that play 2048, and what they learn or solve."""
+"""The agents that play 2048: greedy, expectimax, n-tuple TD learning and an exact solver."""

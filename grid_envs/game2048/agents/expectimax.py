@@ -1,15 +1,26 @@
-"""Expectimax search for 2048, with the heuristic or learned weights at its leaves."""
+"""Expectimax search for 2048, with a heuristic or an n-tuple network at its leaves.
 
+    V(position)   = the highest Q of its moves
+    Q(move)       = V(afterstate), plus the move's reward if the leaves use a network
+    V(afterstate) = the sum of probability * V(position), over every spawn
+
+An afterstate is a leaf at the depth limit, and also if the spawns that lead to it are together
+less likely than `_MIN_PROBABILITY`. A transposition table holds the values of afterstates.
+"""
+
+import functools
 import os
 import time
+from collections.abc import Mapping
 from pathlib import Path
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
 from grid_envs.compiled.interrupts import allow_interrupt
 from grid_envs.compiled.jit import inline, kernel
 from grid_envs.core.players.agent import Agent, Finding
+from grid_envs.core.rules.game import NO_MOVE
 from grid_envs.game2048.agents import heuristic, ntuples
 from grid_envs.game2048.agents.network import Network
 from grid_envs.game2048.engine import Engine2048
@@ -21,39 +32,45 @@ from grid_envs.support import checks
 from grid_envs.support.arrays import Array, Bytes, Floats, Ints, Struct, Words
 
 MAX_DEPTH = 12
-_UNLIKELY = 2e-4  # Past a run of spawns less likely than this, the search stops early.
-_SLOT_BITS = 16
-_ROWS = 1 + DIRECTIONS  # Of `Scratch.boards`, for each level.
-_ILLEGAL = -1  # In `Scratch.gains`.
-_INTERRUPTIBLE_LEVEL = 3  # Searching this far takes some milliseconds at most.
-_GROWTH = 8  # About how many times longer each further move of depth takes.
-_MIX = np.uint64(0x9E3779B97F4A7C15)
+_MIN_PROBABILITY = 2e-4
+_SLOT_BITS = 16  # The transposition table has 2**16 slots.
+_ROWS_PER_DEPTH = 1 + DIRECTIONS  # Of `Scratch.boards`.
+_ILLEGAL = -1  # In `Scratch.rewards`.
+_INTERRUPTIBLE_DEPTH = 3  # Searching this deep takes some milliseconds at most.
+_TIME_PER_DEPTH = 8  # About how many times longer a search takes that is one move deeper.
+_HASH_MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
 _ENTRY = np.dtype([("key", "u8"), ("value", "f8")])
 
 
 class Learned(NamedTuple):
+    """An n-tuple network, in the form that the kernels take."""
+
     features: ntuples.Features
     weights: Array
     entries: Array  # (features,) of scratch space
 
 
 class Scratch(NamedTuple):
-    # Level d has five rows: a position, then the afterstate of each direction.
-    boards: Bytes
-    gains: Ints  # (levels, DIRECTIONS): the score of each direction, or _ILLEGAL
-    worths: Floats  # (levels, DIRECTIONS): what the search found each to be worth
-    seen: Array  # Of _ENTRY: the transposition table
-    salt: Words  # Changed for each search, which empties `seen` for free.
+    """The search's stack. Its arrays are indexed by the depth that is still to be searched."""
+
+    boards: Bytes  # Five rows for each depth: a position, then the afterstate of each direction.
+    rewards: Ints  # (depths, DIRECTIONS): the reward of each direction, or _ILLEGAL
+    q_values: Floats  # (depths, DIRECTIONS)
+    transpositions: Array  # Of _ENTRY.
+    salt: Words  # (1,): part of every key. Changing it empties `transpositions` at no cost.
 
 
 class ExpectimaxAgent(Agent):
-    """Looks `depth` of its own moves ahead, averaging over the spawns between them.
+    """Expectimax search, which averages over the spawns between its own moves.
 
-    With `seconds`, it deepens while the next depth is likely to fit that time. `weights` is a
-    TD run folder or weights file to use in place of the built-in heuristic.
+    :param depth: How many of its own moves the agent looks ahead.
+    :param seconds: Search deeper and deeper while the next depth is likely to fit in this time.
+    :param weights: A TD run folder or weights file, to use in place of the built-in heuristic.
     """
 
     PLAYS = Game2048
+    STORED: ClassVar = {"depth": "depth", "seconds": "seconds", "network": "network"}
+    NOT_STORED = ("_transpositions", "_salt")
 
     def __init__(
         self,
@@ -65,11 +82,15 @@ class ExpectimaxAgent(Agent):
         super().__init__(seed)
         self.depth = None if depth is None else checks.integer("depth", depth, 1, MAX_DEPTH)
         self.seconds = None if seconds is None else checks.number("seconds", seconds, 0)
-        if not (weights is None or isinstance(weights, Network)):
-            weights = Network.load(str(weights))
-        self.network = weights
-        self._seen = np.zeros(1 << _SLOT_BITS, _ENTRY)
-        self._salt = np.zeros(1, np.uint64)
+        if weights is None or isinstance(weights, Network):
+            self.network = weights
+        else:
+            self.network = Network.load(str(weights))
+        self._clear_transpositions()
+
+    def from_stored(self, fields: Mapping[str, object]) -> None:
+        super().from_stored(fields)
+        self._clear_transpositions()
 
     def check(self, engine: Engine2048) -> None:
         super().check(engine)
@@ -77,52 +98,67 @@ class ExpectimaxAgent(Agent):
             self.network.check(engine.options)
 
     def choose(self, engine: Engine2048, games: Ints, seeds: Words) -> Ints:
-        return self._search(engine, games)[0]
+        actions, _ = self._search(engine, games)
+        return actions
 
     def assess(self, engine: Engine2048, seeds: Words, also: int | None = None) -> list[Finding]:
-        return ranked_directions(engine, self._search(engine, engine.every_game)[1], False)
+        _, q_values = self._search(engine, engine.every_game)
+        return ranked_directions(engine, q_values, proven=False)
+
+    def _clear_transpositions(self) -> None:
+        self._transpositions = np.zeros(1 << _SLOT_BITS, _ENTRY)
+        self._salt = np.zeros(1, np.uint64)
 
     def _search(self, engine: Engine2048, games: Ints) -> tuple[Ints, Floats]:
-        """The best moves, and the worth of each direction in the last game."""
-        stack, levels = (
-            np.empty(((MAX_DEPTH + 1) * _ROWS, engine.game.cells), np.int8),
-            MAX_DEPTH + 1,
-        )
-        gains, worths = np.empty((levels, DIRECTIONS), np.int64), np.empty((levels, DIRECTIONS))
-        scratch = Scratch(stack, gains, worths, self._seen, self._salt)
-        learned = tabulated = None
+        """The best moves, and the Q-value of each direction in the last game."""
+        game = engine.game
+        scratch = self._new_scratch(game)
+        tabulated = None
+        learned = None
         if self.network is not None:
-            features = self.network.features
-            entries = np.empty(len(features.offsets), np.int32)
-            learned = Learned(features, self.network.weights, entries)
-        elif engine.game.table is not None:
+            entries = np.empty(len(self.network.features.offsets), np.int32)
+            learned = Learned(self.network.features, self.network.weights, entries)
+        elif game.table is not None:
             tabulated = heuristic.row_values()
-        search = (engine.game.rules, engine.game.table, tabulated, learned, scratch)
-        boards, actions = engine.batch.boards[games], np.empty(len(games), np.int64)
+        search = functools.partial(_best_moves, game.rules, game.table, tabulated, learned, scratch)
+
+        boards = engine.batch.boards[games]
+        actions = np.empty(len(games), np.int64)
         if self.seconds is None:
-            depth = self.depth or self._default_depth(engine)
-            _best_moves(*search, boards, depth, actions)
-            return actions, worths[depth]
-        for j in range(len(games)):
+            depth = self.depth or self._default_depth(game)
+            search(boards, depth, actions)
+            return actions, scratch.q_values[depth]
+        for i in range(len(games)):
             deadline = time.perf_counter() + self.seconds
             for depth in range(1, (self.depth or MAX_DEPTH) + 1):
                 began = time.perf_counter()
-                _best_moves(*search, boards[j : j + 1], depth, actions[j : j + 1])
-                if began + (time.perf_counter() - began) * (1 + _GROWTH) > deadline:
+                search(boards[i : i + 1], depth, actions[i : i + 1])
+                ended = time.perf_counter()
+                if ended + (ended - began) * _TIME_PER_DEPTH > deadline:
                     break
-        return actions, worths[depth]
+        return actions, scratch.q_values[depth]
 
-    def _default_depth(self, engine: Engine2048) -> int:
-        if self.network is not None or engine.game.cells > 25:
+    def _new_scratch(self, game: Game2048) -> Scratch:
+        depths = MAX_DEPTH + 1
+        return Scratch(
+            boards=np.empty((depths * _ROWS_PER_DEPTH, game.cells), np.int8),
+            rewards=np.empty((depths, DIRECTIONS), np.int64),
+            q_values=np.empty((depths, DIRECTIONS)),
+            transpositions=self._transpositions,
+            salt=self._salt,
+        )
+
+    def _default_depth(self, game: Game2048) -> int:
+        if self.network is not None or game.cells > 25:
             return 2
-        return 4 if engine.game.cells <= 16 else 3
+        return 4 if game.cells <= 16 else 3
 
 
-def ranked_directions(engine: Engine2048, values: Floats, proven: bool) -> list[Finding]:
-    """The legal directions of an engine's only game, by their values."""
+def ranked_directions(engine: Engine2048, q_values: Floats, proven: bool) -> list[Finding]:
+    """The legal directions of an engine's only game, best first."""
     legal = np.flatnonzero(engine.masks(engine.every_game)[0, :DIRECTIONS]).tolist()
-    findings = [Finding(each, value=float(values[each]), proven=proven) for each in legal]
-    return sorted(findings, key=lambda finding: -finding.value)
+    findings = [Finding(action, value=float(q_values[action]), proven=proven) for action in legal]
+    return sorted(findings, key=lambda finding: finding.value, reverse=True)
 
 
 def from_weights(
@@ -130,97 +166,6 @@ def from_weights(
 ) -> ExpectimaxAgent:
     """The agent that plays by a weights file: with no look-ahead, unless it is given a depth."""
     return ExpectimaxAgent(depth=depth, seconds=seconds, weights=path)
-
-
-@inline
-def _key(table: Table, boards: Bytes, i: int, salt: np.uint64) -> np.uint64:
-    key = salt * _MIX
-    if table is None:
-        for cell in range(boards.shape[1]):
-            key = (key ^ (key >> np.uint64(29)) ^ np.uint64(boards[i, cell])) * _MIX
-    else:
-        for word in packed.load(boards, i):
-            key = (key ^ (key >> np.uint64(29)) ^ word) * _MIX
-            key = (key ^ (key >> np.uint64(32))) * _MIX
-    return key
-
-
-@inline
-def _expand(rules: Struct, table: Table, scratch: Scratch, level: int) -> None:
-    """Work out the afterstates of the position at `level`."""
-    here = level * _ROWS
-    legal = moves.legal_directions(rules, table, scratch.boards, here)
-    for direction in range(DIRECTIONS):
-        scratch.gains[level, direction] = _ILLEGAL
-        if (legal >> direction) & 1:
-            after = here + 1 + direction
-            gain, _ = moves.afterstate(
-                rules, table, scratch.boards, here, direction, scratch.boards, after
-            )
-            scratch.gains[level, direction] = gain
-
-
-@inline
-def _leaf(
-    rules: Struct, tabulated: Array | None, learned: Learned | None, scratch: Scratch, after: int
-) -> float:
-    if learned is None:
-        return heuristic.promise(rules, tabulated, scratch.boards, after)
-    ntuples.find_entries(learned.features, scratch.boards[after], learned.entries)
-    return ntuples.total(learned.weights, learned.entries)
-
-
-@kernel
-def _search(
-    rules: Struct,
-    table: Table,
-    tabulated: Array | None,
-    learned: Learned | None,
-    scratch: Scratch,
-    level: int,
-    chance: float,
-) -> tuple[float, int]:
-    """The value and best direction of the position at `level`, which has that many moves to go."""
-    boards, here, below = scratch.boards, level * _ROWS, (level - 1) * _ROWS
-    if level >= _INTERRUPTIBLE_LEVEL:
-        allow_interrupt()
-    _expand(rules, table, scratch, level)
-    best, choice, fours = -np.inf, -1, rules.four_threshold / 2**32
-    for direction in range(DIRECTIONS):
-        if scratch.gains[level, direction] == _ILLEGAL:
-            continue
-        after = here + 1 + direction
-        if moves.has_won(rules, boards, after):
-            value = heuristic.DECISIVE
-        elif level == 1 or chance < _UNLIKELY:
-            value = _leaf(rules, tabulated, learned, scratch, after)
-        else:
-            key = _key(table, boards, after, scratch.salt[0] + np.uint64(level))
-            entry = scratch.seen[key >> np.uint64(64 - _SLOT_BITS)]
-            value = entry.value
-            if entry.key != key:
-                value, empty = 0.0, moves.empty_cells(table, boards, after)
-                for spawn in range(2 * boards.shape[1]):
-                    cell, is_four = divmod(spawn, 2)
-                    odds = (fours if is_four else 1 - fours) / empty
-                    if boards[after, cell] == EMPTY and odds > 0:
-                        moves.copy(table, boards, after, boards, below)
-                        boards[below, cell] = 1 + is_four
-                        worth, _ = _search(
-                            rules, table, tabulated, learned, scratch, level - 1, chance * odds
-                        )
-                        value += odds * worth
-                entry.key, entry.value = key, value
-        if learned is not None:  # Weights estimate the score still to come.
-            value += scratch.gains[level, direction]
-        scratch.worths[level, direction] = value
-        if value > best or choice < 0:
-            best, choice = value, direction
-    if choice >= 0:
-        return best, choice
-    if learned is None:
-        return heuristic.promise(rules, tabulated, boards, here) - heuristic.DECISIVE, choice
-    return 0.0, choice
 
 
 @kernel
@@ -235,6 +180,116 @@ def _best_moves(
     actions: Ints,
 ) -> None:
     for i in range(len(boards)):
-        scratch.salt[0] += np.uint64(MAX_DEPTH + 1)
-        moves.copy(table, boards, i, scratch.boards, depth * _ROWS)
-        _, actions[i] = _search(rules, table, tabulated, learned, scratch, depth, 1.0)
+        scratch.salt[0] += np.uint64(MAX_DEPTH + 1)  # A key adds its depth to the salt.
+        moves.copy(table, boards, i, scratch.boards, depth * _ROWS_PER_DEPTH)
+        _, actions[i] = _expectimax(rules, table, tabulated, learned, scratch, depth, 1.0)
+
+
+@kernel
+def _expectimax(
+    rules: Struct,
+    table: Table,
+    tabulated: Array | None,
+    learned: Learned | None,
+    scratch: Scratch,
+    depth: int,
+    probability: float,
+) -> tuple[float, int]:
+    """The value and best direction of the stack's position that has `depth` moves to go.
+
+    The chance nodes are part of this function, so that the recursion is a plain call of itself.
+
+    :param probability: The probability of all the spawns since the root.
+    """
+    if depth >= _INTERRUPTIBLE_DEPTH:
+        allow_interrupt()
+    boards = scratch.boards
+    row = depth * _ROWS_PER_DEPTH
+    child_row = row - _ROWS_PER_DEPTH
+    four_probability = rules.four_threshold / 2**32
+    _expand(rules, table, scratch, depth)
+    best_q_value = -np.inf
+    best_direction = NO_MOVE
+    for direction in range(DIRECTIONS):
+        if scratch.rewards[depth, direction] == _ILLEGAL:
+            continue
+        after = row + 1 + direction
+        if moves.has_won(rules, boards, after):
+            q_value = heuristic.TERMINAL_VALUE
+        elif depth == 1 or probability < _MIN_PROBABILITY:
+            q_value = _leaf_value(rules, tabulated, learned, scratch, after)
+        else:
+            key = _hash(table, boards, after, scratch.salt[0] + np.uint64(depth))
+            entry = scratch.transpositions[key >> np.uint64(64 - _SLOT_BITS)]
+            if entry.key != key:
+                mean = 0.0
+                empty_cells = moves.empty_cells(table, boards, after)
+                for spawn in range(2 * boards.shape[1]):
+                    cell, is_four = divmod(spawn, 2)
+                    odds = (four_probability if is_four else 1 - four_probability) / empty_cells
+                    if boards[after, cell] == EMPTY and odds > 0:
+                        moves.copy(table, boards, after, boards, child_row)
+                        boards[child_row, cell] = 2 if is_four else 1  # The tile's exponent.
+                        value, _ = _expectimax(
+                            rules, table, tabulated, learned, scratch, depth - 1, probability * odds
+                        )
+                        mean += odds * value
+                entry.key = key
+                entry.value = mean
+            q_value = entry.value
+        if learned is not None:  # A network estimates only the score still to come.
+            q_value += scratch.rewards[depth, direction]
+        scratch.q_values[depth, direction] = q_value
+        if q_value > best_q_value or best_direction == NO_MOVE:
+            best_q_value = q_value
+            best_direction = direction
+    if best_direction == NO_MOVE:
+        best_q_value = _loss_value(rules, tabulated, learned, scratch, row)
+    return best_q_value, best_direction
+
+
+@inline
+def _expand(rules: Struct, table: Table, scratch: Scratch, depth: int) -> None:
+    """Work out the afterstates and rewards of the stack's position at `depth`."""
+    boards = scratch.boards
+    row = depth * _ROWS_PER_DEPTH
+    legal = moves.legal_directions(rules, table, boards, row)
+    for direction in range(DIRECTIONS):
+        scratch.rewards[depth, direction] = _ILLEGAL
+        if (legal >> direction) & 1:
+            after = row + 1 + direction
+            reward, _ = moves.afterstate(rules, table, boards, row, direction, boards, after)
+            scratch.rewards[depth, direction] = reward
+
+
+@inline
+def _leaf_value(
+    rules: Struct, tabulated: Array | None, learned: Learned | None, scratch: Scratch, row: int
+) -> float:
+    if learned is None:
+        return heuristic.board_value(rules, tabulated, scratch.boards, row)
+    ntuples.find_entries(learned.features, scratch.boards[row], learned.entries)
+    return ntuples.total(learned.weights, learned.entries)
+
+
+@inline
+def _loss_value(
+    rules: Struct, tabulated: Array | None, learned: Learned | None, scratch: Scratch, row: int
+) -> float:
+    """The value of a position that has no moves."""
+    if learned is not None:
+        return 0.0  # No more score is to come.
+    return heuristic.board_value(rules, tabulated, scratch.boards, row) - heuristic.TERMINAL_VALUE
+
+
+@inline
+def _hash(table: Table, boards: Bytes, i: int, salt: np.uint64) -> np.uint64:
+    key = salt * _HASH_MULTIPLIER
+    if table is None:
+        for cell in range(boards.shape[1]):
+            key = (key ^ (key >> np.uint64(29)) ^ np.uint64(boards[i, cell])) * _HASH_MULTIPLIER
+    else:
+        for half_board in packed.load(boards, i):
+            key = (key ^ (key >> np.uint64(29)) ^ half_board) * _HASH_MULTIPLIER
+            key = (key ^ (key >> np.uint64(32))) * _HASH_MULTIPLIER
+    return key

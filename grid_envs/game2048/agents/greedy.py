@@ -19,26 +19,27 @@ class Greedy2048Agent(Agent):
     PLAYS = Game2048
 
     def choose(self, engine: Engine2048, games: Ints, seeds: Words) -> Ints:
-        _, gains = afterstates(engine, games)
+        _, rewards = afterstates(engine, games)
         actions = np.empty(len(games), np.int64)
-        pick_each((gains == gains.max(1, keepdims=True)).astype(np.int8), seeds, actions)
+        is_best = rewards == rewards.max(axis=1, keepdims=True)
+        pick_each(is_best.astype(np.int8), seeds, actions)
         return actions
 
 
 def afterstates(engine: Engine2048, games: Ints) -> tuple[Bytes, Ints]:
-    """Each direction's afterstate `(games, 4, cells)`, and its score, or -1 if it is illegal."""
+    """Each direction's afterstate `(games, 4, cells)`, and its reward, or -1 if it is illegal."""
     after = np.empty((len(games) * DIRECTIONS, engine.game.cells), np.int8)
-    gains = np.empty((len(games), DIRECTIONS), np.int64)
-    _afterstates(engine.game.rules, engine.game.table, engine.batch.boards[games], after, gains)
-    gains[engine.masks(games)[:, :DIRECTIONS] == 0] = -1
-    return after.reshape(len(games), DIRECTIONS, -1), gains
+    rewards = np.empty((len(games), DIRECTIONS), np.int64)
+    _afterstates(engine.game.rules, engine.game.table, engine.batch.boards[games], after, rewards)
+    rewards[engine.masks(games)[:, :DIRECTIONS] == 0] = -1
+    return after.reshape(len(games), DIRECTIONS, -1), rewards
 
 
 @kernel
-def _afterstates(rules: Struct, table: Table, boards: Bytes, after: Bytes, gains: Ints) -> None:
+def _afterstates(rules: Struct, table: Table, boards: Bytes, after: Bytes, rewards: Ints) -> None:
     for i in range(len(boards)):
         for direction in range(DIRECTIONS):
-            place = i * DIRECTIONS + direction
-            gains[i, direction], _ = moves.afterstate(
-                rules, table, boards, i, direction, after, place
+            row = i * DIRECTIONS + direction
+            rewards[i, direction], _ = moves.afterstate(
+                rules, table, boards, i, direction, after, row
             )

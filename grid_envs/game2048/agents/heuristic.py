@@ -1,4 +1,4 @@
-"""How promising a 2048 board looks, as a sum over its rows and columns.
+"""The heuristic value of a 2048 board, as a sum over its rows and columns.
 
 The terms and their weights follow those that Robert Xiao and Petr Morávek published for their
 2048 expectimax player: empty cells and merges are good, unsorted lines and many big tiles bad.
@@ -13,16 +13,18 @@ from grid_envs.game2048.kernels import packed
 from grid_envs.game2048.kernels.rules import BLOCKER, EMPTY
 from grid_envs.support.arrays import Array, Bytes, Struct
 
-DECISIVE = 1.6e6
-"""What losing costs, and what reaching the target earns."""
+TERMINAL_VALUE = 1.6e6
+"""The penalty for losing, and the value of reaching the target."""
 
-_EMPTY_CELL, _MERGE, _DISORDER = 270.0, 700.0, 47.0
-_BULK = 11.0 * np.arange(67.0) ** 3.5  # By exponent.
+_EMPTY_CELL_BONUS = 270.0
+_MERGE_BONUS = 700.0
+_DISORDER_PENALTY = 47.0  # For how far a line is from monotonic.
+_TILE_PENALTIES = 11.0 * np.arange(67.0) ** 3.5  # Indexed by a tile's exponent.
 
 
 @functools.cache
 def row_values() -> Array:
-    """`_line_value` of every row of a 4×4 board, by its key in the packed path."""
+    """`_line_value` of every row of a 4×4 board, indexed by `packed.row_keys`."""
     rows = packed.every_row()
     values = np.empty(len(rows), np.float32)
     _tabulate(rows, values)
@@ -31,24 +33,30 @@ def row_values() -> Array:
 
 @kernel
 def _line_value(board: Bytes, first: int, step: int, length: int) -> float:
-    value, rising, falling = 0.0, 0.0, 0.0
-    previous, last_tile, repeats = 0.0, EMPTY, 0
+    """The heuristic value of the line of `length` cells from `first` on, `step` apart."""
+    value = 0.0
+    rising = 0.0
+    falling = 0.0
+    previous_height = 0.0
+    previous_tile = EMPTY
+    repeats = 0
     for j in range(length):
         piece = board[first + j * step]
-        height = float(max(piece, 0)) ** 4
-        if j:
-            rising += max(height - previous, 0.0)
-            falling += max(previous - height, 0.0)
-        previous = height
+        exponent = max(piece, 0)  # A blocker counts as 0.
+        height = float(exponent) ** 4
+        if j > 0:
+            rising += max(height - previous_height, 0.0)
+            falling += max(previous_height - height, 0.0)
+        previous_height = height
         if piece == EMPTY:
-            value += _EMPTY_CELL
+            value += _EMPTY_CELL_BONUS
             continue
-        repeats = repeats + 1 if piece == last_tile and piece != BLOCKER else 0
+        repeats = repeats + 1 if piece == previous_tile and piece != BLOCKER else 0
         # Every tile in a run of equal ones counts, so the second counts for the first too.
         mergeable = 2 if repeats == 1 else min(repeats, 1)
-        value += _MERGE * mergeable - _BULK[max(piece, 0)]
-        last_tile = piece
-    return value - _DISORDER * min(rising, falling)
+        value += _MERGE_BONUS * mergeable - _TILE_PENALTIES[exponent]
+        previous_tile = piece
+    return value - _DISORDER_PENALTY * min(rising, falling)
 
 
 @kernel
@@ -58,7 +66,7 @@ def _tabulate(rows: Bytes, values: Array) -> None:
 
 
 @inline
-def promise(rules: Struct, tabulated: Array | None, boards: Bytes, i: int) -> float:
+def board_value(rules: Struct, tabulated: Array | None, boards: Bytes, i: int) -> float:
     """Board `i`'s heuristic value. `tabulated` is `row_values()` on a 4×4 board, else None."""
     value = 0.0
     if tabulated is None:

@@ -1,11 +1,13 @@
 """N-tuple features: a board's value is a sum of table entries, each picked by a few cells.
 
-Every tuple is read under all of the board's symmetries, and they share its table.
+This is the n-tuple network of Szubert and Jaśkowski, "Temporal Difference Learning of N-Tuple
+Networks for the Game 2048", 2014. Each tuple is read under every symmetry of the board, and each
+such reading is one feature. A tuple's features share one table (symmetric sampling).
 """
 
 import itertools
 from collections.abc import Sequence
-from typing import Any, NamedTuple, TypeGuard
+from typing import NamedTuple
 
 import numpy as np
 
@@ -21,7 +23,7 @@ MAX_CELLS = 6
 MAX_TUPLES = 256
 MAX_ENTRIES = 1 << 28
 _DIGITS = 16
-TOP_DIGIT = _DIGITS - 1  # Tiles from 32768 up share it with blockers: neither will merge soon.
+TOP_DIGIT = _DIGITS - 1  # Blockers and tiles from 32768 up share this digit: none merges soon.
 
 SIX_CELL_TUPLES: Tuples = (
     (0, 1, 2, 3, 4, 5),
@@ -37,7 +39,7 @@ FOUR_CELL_TUPLES: Tuples = ((0, 1, 2, 3), (4, 5, 6, 7), (0, 1, 4, 5), (1, 2, 5, 
 class Features(NamedTuple):
     """A board's entry for feature f is `offsets[f] + sum(digit[cell] * scales[cell, f])`.
 
-    A dense matrix wastes products on zeros, but they come a whole SIMD register at a time.
+    Most scales are 0. The dense matrix is still faster, since its products vectorise.
     """
 
     scales: Array  # (cells, features) int32
@@ -48,48 +50,57 @@ def default_tuples(rows: int, cols: int) -> Tuples:
     """Six-cell tuples where they fit in memory; lines and squares of four on larger boards."""
     if (rows, cols) == (4, 4):
         return SIX_CELL_TUPLES
-    line, column = (1, min(cols, 4)), (min(rows, 4), 1)
+    line = (1, min(cols, 4))
+    column = (min(rows, 4), 1)
     blocks = [(2, 3), (3, 2)] if 4 < rows * cols <= 16 else [(2, 2)]
-    grid, orders = np.arange(rows * cols).reshape(rows, cols), cell_orders(rows, cols)
+    grid = np.arange(rows * cols).reshape(rows, cols)
+    orders = cell_orders(rows, cols)
     found: dict[tuple[int, ...], tuple[int, ...]] = {}
     for height, width in (*blocks, line, column):
         for top, left in itertools.product(range(rows - height + 1), range(cols - width + 1)):
             cells = grid[top : top + height, left : left + width].ravel()
-            shape = min(tuple(sorted(order.ravel()[cells].tolist())) for order in orders)
-            found.setdefault(shape, tuple(cells.tolist()))
+            # Tuples that a symmetry turns into each other have the same canonical form.
+            canonical = min(tuple(sorted(order.ravel()[cells].tolist())) for order in orders)
+            found.setdefault(canonical, tuple(cells.tolist()))
     return tuple(found.values())
 
 
 def checked_tuples(tuples: object, cells: int) -> Tuples:
-    def sized(items: object, most: int) -> TypeGuard[Sequence[Any]]:
-        return isinstance(items, Sequence) and 1 <= len(items) <= most
+    """A user's tuples for a board of so many cells, as plain integers."""
+    checked = []
+    for entry in _checked_list(tuples, MAX_TUPLES, tuples):
+        given = _checked_list(entry, MAX_CELLS, tuples)
+        members = tuple(checks.integer("a tuple's cell", cell, 0, cells - 1) for cell in given)
+        if len(set(members)) < len(members):
+            raise ValueError(f"a tuple must not repeat a cell: {checks.brief(tuples)}")
+        checked.append(members)
+    entries = entry_count(tuple(checked))
+    if entries > MAX_ENTRIES:
+        raise ValueError(f"tuples need {entries:,} entries: at most {MAX_ENTRIES:,} fit")
+    return tuple(checked)
 
-    if not (sized(tuples, MAX_TUPLES) and all(sized(each, MAX_CELLS) for each in tuples)):
-        raise ValueError(
-            f"tuples must be 1 to {MAX_TUPLES} lists of 1 to {MAX_CELLS} cells, "
-            f"not {checks.brief(tuples)}"
-        )
-    plain = tuple(
-        tuple(checks.integer("a tuple's cell", cell, 0, cells - 1) for cell in each)
-        for each in tuples
+
+def _checked_list(items: object, max_length: int, tuples: object) -> Sequence[object]:
+    if isinstance(items, Sequence) and 1 <= len(items) <= max_length:
+        return items
+    raise ValueError(
+        f"tuples must be 1 to {MAX_TUPLES} lists of 1 to {MAX_CELLS} cells, "
+        f"not {checks.brief(tuples)}"
     )
-    if any(len(set(each)) < len(each) for each in plain):
-        raise ValueError(f"a tuple must not repeat a cell: {checks.brief(tuples)}")
-    if entry_count(plain) > MAX_ENTRIES:
-        raise ValueError(f"tuples need {entry_count(plain):,} entries: at most {MAX_ENTRIES:,} fit")
-    return plain
 
 
 def entry_count(tuples: Tuples) -> int:
-    return sum(_DIGITS ** len(each) for each in tuples)
+    """The number of weights in all the tuples' tables."""
+    return sum(_DIGITS ** len(cells) for cells in tuples)
 
 
 def make_features(rows: int, cols: int, tuples: Tuples) -> Features:
     """The features of checked tuples, tuple by tuple."""
     orders = cell_orders(rows, cols)
     scales = np.zeros((rows * cols, len(tuples), len(orders)), np.int32)
-    for (t, cells), (s, order) in itertools.product(enumerate(tuples), enumerate(orders)):
-        scales[order.ravel()[list(cells)], t, s] = _DIGITS ** np.arange(len(cells))
+    for t, cells in enumerate(tuples):
+        for s, order in enumerate(orders):
+            scales[order.ravel()[list(cells)], t, s] = _DIGITS ** np.arange(len(cells))
     offsets = np.repeat([entry_count(tuples[:t]) for t in range(len(tuples))], len(orders))
     return Features(scales.reshape(rows * cols, -1), offsets.astype(np.int32))
 
@@ -100,6 +111,7 @@ def find_entries(features: Features, board: Bytes, entries: Array) -> None:
     for f in range(len(entries)):
         entries[f] = features.offsets[f]
     for cell in range(len(board)):
+        # A blocker is negative, so the unsigned cast takes it above `TOP_DIGIT`.
         digit = np.int32(min(np.uint8(board[cell]), np.uint8(TOP_DIGIT)))
         for f in range(len(entries)):
             entries[f] += digit * features.scales[cell, f]
@@ -114,9 +126,10 @@ def prefetch(table: Array, entries: Array) -> None:
 
 @inline
 def total(table: Array, entries: Array) -> float:
-    """Sum the first column of a table's rows."""
-    even = odd = np.float32(0)
-    for f in range(len(entries) // 2):  # Symmetries come in pairs.
+    """A board's value: the sum of its entries in the first column of a table."""
+    even = np.float32(0)  # Two sums halve the chain of dependent additions.
+    odd = np.float32(0)
+    for f in range(len(entries) // 2):  # A board has an even number of symmetries.
         even += table[np.uint32(entries[2 * f]), 0]
         odd += table[np.uint32(entries[2 * f + 1]), 0]
     return float(even + odd)

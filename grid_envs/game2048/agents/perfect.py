@@ -4,8 +4,8 @@ import contextlib
 import hashlib
 import os
 import warnings
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from platformdirs import user_cache_path
@@ -22,21 +22,24 @@ from grid_envs.support import files
 from grid_envs.support.arrays import Bools, Floats, Ints, Words
 
 SOLUTION_FORMAT = 1
-_ROUNDING = 1e-6  # Stored values are 32-bit: moves this close, relatively, are equally good.
+_ROUNDING = 1e-6  # Stored values are 32-bit, so moves that differ by this share count as equal.
 
-_latest: dict[str, Solution] = {}  # At most one, so that agents and evaluation share it.
+_latest: dict[str, Solution] = {}  # The last game's solution, which agents and metrics share.
 
 
 class Perfect2048Agent(Agent):
     """Maximises the expected score or, with a target, the chance of reaching it."""
 
     PLAYS = Game2048
-
-    _solved: Game2048 | None = None
+    NOT_STORED = ("_solver", "_solutions")
 
     def __init__(self, seed: int | None = None) -> None:
         super().__init__(seed)
-        self._solutions: list[Solution] = []
+        self._forget_solutions()
+
+    def from_stored(self, fields: Mapping[str, object]) -> None:
+        super().from_stored(fields)
+        self._forget_solutions()
 
     def check(self, engine: Engine2048) -> None:
         super().check(engine)
@@ -48,33 +51,39 @@ class Perfect2048Agent(Agent):
         return actions
 
     def assess(self, engine: Engine2048, seeds: Words, also: int | None = None) -> list[Finding]:
-        return ranked_directions(engine, self._move_values(engine, engine.every_game)[0], True)
+        q_values = self._move_values(engine, engine.every_game)[0]
+        return ranked_directions(engine, q_values, proven=True)
 
     def best_moves(self, engine: Engine2048, games: Ints) -> Bools:
         """Which directions lose no value, `(games, 4)`."""
         values = self._move_values(engine, games)
         return np.asarray(values >= values.max(1, keepdims=True) * (1 - _ROUNDING))
 
+    def _forget_solutions(self) -> None:
+        self._solver: Solver | None = None
+        self._solutions: list[Solution] = []
+
     def _move_values(self, engine: Engine2048, games: Ints) -> Floats:
-        if self._solved != engine.game:
+        if self._solver is None or self._solver.game != engine.game:
+            self._solutions = [solution(engine.options)]
             self._solver = Solver(engine.game)
-            self._solutions, self._solved = [solution(engine.options)], engine.game
         boards = engine.batch.boards[games]
         values = np.full((len(games), DIRECTIONS), np.nan)
         for known in self._solutions:
-            values = np.fmax(values, self._solver.move_values(known, boards))
-        missing = np.isnan(values).any(1)
+            values = np.fmax(values, self._solver.move_values(known, boards))  # It skips NaN.
+        missing = np.isnan(values).any(axis=1)
         if missing.any():  # A custom board that no new game leads to.
             self._solutions.append(self._solver.solve(boards[missing], progress=True))
             values[missing] = self._solver.move_values(self._solutions[-1], boards[missing])
         return values
 
 
-def solve(options: Options[Game2048]) -> dict[str, Any]:
+def solve(options: Options[Game2048]) -> dict[str, object]:
     """A new game's expected score or, with a target, the chance of reaching it."""
     if options.starts is not None:
         raise ValueError("solving begins with a new game: leave out starts")
-    value, target = solution(options).value, options.game.target
+    value = solution(options).value
+    target = options.game.target
     goal = f"chance of reaching {target}" if target else "expected score"
     return {"measure": f"best {goal}", "value": value, "summary": f"{value:.9g}"}
 
@@ -86,24 +95,36 @@ def cache_folder() -> Path:
 def solution(options: Options[Game2048]) -> Solution:
     """The game's solution: from memory, else from the cache, else worked out and cached."""
     solver = Solver(options.game)
-    game = repr(sorted(options.rules().items()))
-    if game not in _latest:
+    rules = repr(sorted(options.rules().items()))
+    if rules not in _latest:
         _latest.clear()
-        digest = hashlib.sha256(game.encode()).hexdigest()[:16]
-        path = cache_folder() / f"2048-{solver.game.size[0]}x{solver.game.size[1]}-{digest}.npz"
-        found = _cached(path, game)
+        rows, cols = options.game.size
+        digest = hashlib.sha256(rules.encode()).hexdigest()[:16]
+        path = cache_folder() / f"2048-{rows}x{cols}-{digest}.npz"
+        found = _read_cached(path, rules)
         if found is None:
             found = solver.solve(progress=True)
-            with contextlib.suppress(OSError):  # Without a writable cache we only lose time.
-                files.write_arrays(path, format=SOLUTION_FORMAT, game=game, **vars(found))
-        _latest[game] = found
-    return _latest[game]
+            _write_cached(path, rules, found)
+        _latest[rules] = found
+    return _latest[rules]
 
 
-def _cached(path: Path, game: str) -> Solution | None:
+def _write_cached(path: Path, rules: str, found: Solution) -> None:
+    with contextlib.suppress(OSError):  # Without a writable cache, only time is lost.
+        files.write_arrays(
+            path,
+            format=SOLUTION_FORMAT,
+            game=rules,
+            value=found.value,
+            keys=found.keys,
+            values=found.values,
+        )
+
+
+def _read_cached(path: Path, rules: str) -> Solution | None:
     try:
         stored = files.read_arrays(path, "solution", SOLUTION_FORMAT)
-        if stored["game"].tolist() != game or stored["keys"].shape != stored["values"].shape:
+        if stored["game"].tolist() != rules or stored["keys"].shape != stored["values"].shape:
             raise ValueError(f"{path} holds another game's solution")
         return Solution(float(stored["value"]), stored["keys"], stored["values"])
     except OSError:

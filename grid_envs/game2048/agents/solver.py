@@ -1,13 +1,15 @@
-"""The exact solution of 2048 on boards of up to nine cells.
+"""The exact solution of 2048 on boards of up to nine cells, by backward induction.
 
 Every move adds 2 or 4 to the sum of the tiles, so positions fall into layers by that sum. The
-solver lists the reachable ones layer by layer, then values them from the last layer back. A
-position is a key of four bits a cell: the least such key over the board's symmetries.
+solver lists the reachable ones layer by layer, then evaluates them from the last layer back. A
+position is a key with one four-bit digit for each cell. Its canonical key is the least such key
+over the board's symmetries.
 """
 
 import dataclasses
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
@@ -22,228 +24,310 @@ from grid_envs.support.console import progress_bar
 
 MAX_CELLS = 9
 NO_KEY = -1
-_BLOCKER_DIGIT = BLOCKER & 15
-_CHUNK_BITS, _CHUNKS, _SYMMETRIES = 12, 3, 8
+
+_DIGIT_BITS = 4
+_DIGIT_MASK = 15
+_BLOCKER_DIGIT = BLOCKER & _DIGIT_MASK
+_TILE_SUM_SHIFT = _DIGIT_BITS * MAX_CELLS
+
+# A symmetry is applied to a key by looking up three chunks of three digits each.
+_CHUNKS = 3
+_CHUNK_BITS = 12
+_CHUNK_MASK = (1 << _CHUNK_BITS) - 1
+_SYMMETRIES = 8
+
+_EMPTY_SLOT = -1  # In the hash table of `_hash_join`.
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Solution:
     """Values are expected scores still to come or, with a target, chances of reaching it."""
 
-    value: float  # Of a new game.
-    keys: Ints  # Afterstates, in order. The tile sum sits above each key's cells.
-    values: Array  # float32, of each afterstate before its spawn
+    value: float  # The value of a new game.
+    keys: Ints  # The afterstates, sorted. Each has its tile sum in the bits above its digits.
+    values: Array  # float32: the value of each afterstate, before its spawn.
 
 
 def require_solvable(game: Game2048) -> None:
+    """Raise `ValueError` unless the solver can solve this game."""
     if game.cells > MAX_CELLS:
         rows, cols = game.size
         raise ValueError(
             f"exact 2048 needs a size of at most {MAX_CELLS} cells, such as 3, not {rows}x{cols}"
         )
     if len(set(game.blocker_counts)) > 1:
-        raise ValueError("exact 2048 needs one number of blockers, not a list to draw from")
+        raise ValueError("exact 2048 needs one number of blockers, not a list to sample from")
     if game.undo:
-        raise ValueError("exact 2048 needs undo=False: with undo, spawns can be drawn again")
+        raise ValueError("exact 2048 needs undo=False: with undo, a spawn can be sampled again")
+
+
+class _Layer(NamedTuple):
+    """The reachable positions that have one tile sum, and their afterstates, as sorted keys."""
+
+    tile_sum: int
+    states: Ints
+    afterstates: Ints
+
+
+class _Values(NamedTuple):
+    """Keys with their values."""
+
+    keys: Ints
+    values: Floats
+
+    def of(self, wanted: Ints) -> Floats:
+        """The values of some keys, all of which must be present."""
+        slots = np.full(4 << len(self.keys).bit_length(), _EMPTY_SLOT, np.int32)
+        found = np.empty(len(wanted))
+        _hash_join(self.keys, self.values, wanted, slots, found)
+        return found
 
 
 class Solver:
+    """Solves one game of 2048, and reads the values of moves off its solutions."""
+
     def __init__(self, game: Game2048) -> None:
         require_solvable(game)
         self.game = game
-        self._turns = _turn_table(*game.size)
-        fours = game.four_probability
-        self._spawns = [(e, odds) for e, odds in ((1, 1 - fours), (2, fours)) if odds > 0]
+        self._symmetries = _symmetry_table(*game.size)
+        odds_by_exponent = {1: 1 - game.four_probability, 2: game.four_probability}
+        self._spawns = {exponent: odds for exponent, odds in odds_by_exponent.items() if odds > 0}
 
     def solve(self, boards: Bytes | None = None, progress: bool = False) -> Solution:
         """Solve everything that can follow a new game, or else the given flat boards."""
-        starts, odds = self._new_games() if boards is None else self._evenly(boards)
-        sums = _tile_sums(self._boards(starts))
-        largest = 2 ** (self.game.top_exponent + 1 - min(self.game.blocker_counts))
+        starts, odds = self._new_games() if boards is None else self._given_starts(boards)
+        start_sums = _tile_sums(self._boards(starts))
+        value = 0.0
+        keys = []
+        values = []
         with progress_bar(progress) as bar:
-            task = bar.add_task(
-                "solving", total=2 * min(largest, 2 * (self.game.target or largest))
-            )
+            task = bar.add_task("solving", total=2 * self._max_tile_sum())  # Two passes.
             layers = []
-            for layer in self._list_layers(starts, sums):
+            for layer in self._list_layers(starts, start_sums):
                 layers.append(layer)
                 bar.advance(task, 2)
-            keys, values, value = [], [], 0.0
-            for total, states, state_values, after, after_values in self._value_layers(layers):
-                here = sums == total
-                value += odds[here] @ state_values[np.searchsorted(states, starts[here])]
-                keys.append(after | total << 4 * MAX_CELLS)
-                values.append(after_values.astype(np.float32))
+            for tile_sum, states, afterstates in self._evaluate_layers(layers):
+                in_layer = start_sums == tile_sum
+                rows = np.searchsorted(states.keys, starts[in_layer])
+                value += odds[in_layer] @ states.values[rows]
+                keys.append(afterstates.keys | (tile_sum << _TILE_SUM_SHIFT))
+                values.append(afterstates.values.astype(np.float32))
                 bar.advance(task, 2)
         return Solution(float(value), np.concatenate(keys[::-1]), np.concatenate(values[::-1]))
 
     def move_values(self, solution: Solution, boards: Bytes) -> Floats:
-        """Each direction's value, `(n, 4)`: -inf if illegal, NaN if the solution lacks it."""
-        after, gains = self._moves(self._keys(boards))
-        wanted = after | _tile_sums(boards)[:, None] << 4 * MAX_CELLS
-        places = np.searchsorted(solution.keys, wanted).clip(max=len(solution.keys) - 1)
-        values = np.where(solution.keys[places] == wanted, solution.values[places] + gains, np.nan)
-        return np.where(after == NO_KEY, -np.inf, values)
+        """Each direction's Q-value, `(n, 4)`: -inf if illegal, NaN if the solution lacks it."""
+        afterstates, rewards = self._moves(self._keys(boards))
+        wanted = afterstates | (_tile_sums(boards)[:, None] << _TILE_SUM_SHIFT)
+        rows = np.searchsorted(solution.keys, wanted).clip(max=len(solution.keys) - 1)
+        is_known = solution.keys[rows] == wanted
+        q_values = np.where(is_known, solution.values[rows] + rewards, np.nan)
+        return np.where(afterstates == NO_KEY, -np.inf, q_values)
 
-    def _list_layers(self, starts: Ints, sums: Ints) -> Iterator[tuple[int, Ints, Ints]]:
-        """Each tile sum in turn, with its positions and their afterstates."""
-        pending = {int(total): [starts[sums == total]] for total in np.unique(sums)}
-        while pending:
-            total = min(pending)
-            states = _distinct(np.concatenate(pending.pop(total)))
-            after = _distinct(self._moves(states)[0])
-            if len(after):
-                for exponent, _ in self._spawns:
-                    children, _ = self._fill(after, exponent)
-                    pending.setdefault(total + 2**exponent, []).append(children)
-            yield total, states, after
+    def _max_tile_sum(self) -> int:
+        """About the tile sum of the last layer, for the progress bar."""
+        most: int = 2 ** (self.game.top_exponent + 1 - min(self.game.blocker_counts))
+        return most if self.game.target is None else min(most, 2 * self.game.target)
 
-    def _value_layers(
-        self, layers: list[tuple[int, Ints, Ints]]
-    ) -> Iterator[tuple[int, Ints, Floats, Ints, Floats]]:
-        """Empty `layers` from the last back, giving positions and afterstates with values."""
-        later: dict[int, tuple[Ints, Floats]] = {}
+    def _list_layers(self, starts: Ints, start_sums: Ints) -> Iterator[_Layer]:
+        """The forward pass: every layer that the starts lead to, by rising tile sum."""
+        reached = {int(total): [starts[start_sums == total]] for total in np.unique(start_sums)}
+        while reached:
+            tile_sum = min(reached)
+            states = _distinct(np.concatenate(reached.pop(tile_sum)))
+            afterstates = _distinct(self._moves(states)[0])
+            if len(afterstates):
+                for exponent in self._spawns:
+                    children, _ = self._place(afterstates, exponent)
+                    reached.setdefault(tile_sum + 2**exponent, []).append(children)
+            yield _Layer(tile_sum, states, afterstates)
+
+    def _evaluate_layers(self, layers: list[_Layer]) -> Iterator[tuple[int, _Values, _Values]]:
+        """The backward pass: each tile sum, with the values of its positions and afterstates.
+
+        It empties `layers` from the last back, which frees their memory as it goes.
+        """
+        later: dict[int, _Values] = {}
         while layers:
-            total, states, after = layers.pop()
-            after_values = np.zeros(len(after))
-            if len(after):
-                for exponent, odds in self._spawns:
-                    children, parents = self._fill(after, exponent)
-                    worth = _look_up(*later[total + 2**exponent], children)
-                    after_values += odds * np.bincount(parents, worth) / np.bincount(parents)
-            keys, gains = self._moves(states)
-            worth, legal = np.zeros(keys.shape), keys != NO_KEY
-            worth[legal] = _look_up(after, after_values, keys[legal]) + gains[legal]
-            state_values = worth.max(1)
-            if self.game.target is not None:
-                state_values[self._boards(states).max(1) >= self.game.goal] = 1
-            later = {key: kept for key, kept in later.items() if key <= total + 2}
-            later[total] = states, state_values
-            yield total, states, state_values, after, after_values
+            layer = layers.pop()
+            afterstates = self._afterstate_values(layer, later)
+            states = self._state_values(layer, afterstates)
+            # The next layer's sum is at least 2 less, and its spawns add at most 4.
+            later = {total: known for total, known in later.items() if total <= layer.tile_sum + 2}
+            later[layer.tile_sum] = states
+            yield layer.tile_sum, states, afterstates
+
+    def _afterstate_values(self, layer: _Layer, later: dict[int, _Values]) -> _Values:
+        """Each afterstate's mean value over its spawns, which lead to the `later` layers."""
+        values = np.zeros(len(layer.afterstates))
+        if len(values):
+            for exponent, odds in self._spawns.items():
+                children, parents = self._place(layer.afterstates, exponent)
+                child_values = later[layer.tile_sum + 2**exponent].of(children)
+                values += odds * np.bincount(parents, child_values) / np.bincount(parents)
+        return _Values(layer.afterstates, values)
+
+    def _state_values(self, layer: _Layer, afterstates: _Values) -> _Values:
+        """Each position's highest Q-value. A lost position has 0, and one at the target has 1."""
+        keys, rewards = self._moves(layer.states)
+        legal = keys != NO_KEY
+        q_values = np.zeros(keys.shape)
+        q_values[legal] = afterstates.of(keys[legal]) + rewards[legal]
+        values = q_values.max(axis=1)
+        if self.game.target is not None:
+            values[self._boards(layer.states).max(axis=1) >= self.game.goal] = 1
+        return _Values(layer.states, values)
 
     def _new_games(self) -> tuple[Ints, Floats]:
         """The positions that a game can start from, and their odds."""
-        dealt = {0: 1.0}
-        pieces = [[(_BLOCKER_DIGIT, 1.0)]] * self.game.blocker_counts[0]
-        for choices in pieces + [self._spawns] * self.game.start_tiles:
-            keys, odds = np.array(list(dealt), np.int64), np.array(list(dealt.values()))
-            grown: Counter[int] = Counter()
-            for digit, chance in choices:
-                children, parents = self._fill(keys, digit)
-                shares = chance * (odds / np.bincount(parents))[parents]
-                for child, share in zip(children.tolist(), shares.tolist(), strict=True):
-                    grown[child] += share
-            dealt = dict(grown)
-        keys, odds = np.array(list(dealt), np.int64), np.array(list(dealt.values()))
-        playable = (self._moves(keys)[0] != NO_KEY).any(1)  # Any other is dealt again.
-        return keys[playable], odds[playable] / odds[playable].sum()
+        keys = np.zeros(1, np.int64)  # The empty board.
+        odds = np.ones(1)
+        for _ in range(self.game.blocker_counts[0]):
+            keys, odds = self._with_one_more(keys, odds, {_BLOCKER_DIGIT: 1.0})
+        for _ in range(self.game.start_tiles):
+            keys, odds = self._with_one_more(keys, odds, self._spawns)
+        afterstates, _ = self._moves(keys)
+        has_moves = (afterstates != NO_KEY).any(axis=1)  # A reset samples any other start again.
+        return keys[has_moves], odds[has_moves] / odds[has_moves].sum()
 
-    def _evenly(self, boards: Bytes) -> tuple[Ints, Floats]:
+    def _with_one_more(
+        self, keys: Ints, odds: Floats, pieces: dict[int, float]
+    ) -> tuple[Ints, Floats]:
+        """The positions and their odds after one of `pieces` lands on a random empty cell."""
+        totals: defaultdict[int, float] = defaultdict(float)
+        for digit, piece_odds in pieces.items():
+            children, parents = self._place(keys, digit)
+            empty_cells = np.bincount(parents)
+            shares = piece_odds * (odds / empty_cells)[parents]
+            for child, share in zip(children.tolist(), shares.tolist(), strict=True):
+                totals[child] += share
+        return np.array(list(totals), np.int64), np.array(list(totals.values()))
+
+    def _given_starts(self, boards: Bytes) -> tuple[Ints, Floats]:
+        """The canonical keys of some boards, with equal odds."""
         keys = self._keys(boards)
-        _canonicalise(self._turns, keys)
+        _canonicalise(self._symmetries, keys)
         return keys, np.full(len(keys), 1 / len(keys))
 
     def _keys(self, boards: Bytes) -> Ints:
-        shifts = 4 * np.arange(boards.shape[1], dtype=np.int64)
-        return np.asarray(((boards & 15).astype(np.int64) << shifts).sum(1))
+        shifts = _DIGIT_BITS * np.arange(boards.shape[1], dtype=np.int64)
+        digits = (boards & _DIGIT_MASK).astype(np.int64)
+        return np.asarray((digits << shifts).sum(axis=1))
 
     def _boards(self, keys: Ints) -> Bytes:
-        digits = (keys[:, None] >> 4 * np.arange(self.game.cells, dtype=np.int64)) & 15
+        shifts = _DIGIT_BITS * np.arange(self.game.cells, dtype=np.int64)
+        digits = (keys[:, None] >> shifts) & _DIGIT_MASK
         return np.where(digits == _BLOCKER_DIGIT, BLOCKER, digits).astype(np.int8)
 
     def _moves(self, states: Ints) -> tuple[Ints, Floats]:
-        after = np.empty((len(states), DIRECTIONS), np.int64)
-        gains = np.zeros(after.shape)
-        _slide_all(self.game.rules, np.empty((2, self.game.cells), np.int8), states, after, gains)
-        _canonicalise(self._turns, after.reshape(-1))
-        return after, gains
+        """Each direction's afterstate or `NO_KEY`, and its reward. Both are `(n, 4)`."""
+        afterstates = np.empty((len(states), DIRECTIONS), np.int64)
+        rewards = np.zeros(afterstates.shape)
+        scratch = np.empty((2, self.game.cells), np.int8)
+        _slide_all(self.game.rules, scratch, states, afterstates, rewards)
+        _canonicalise(self._symmetries, afterstates.reshape(-1))
+        return afterstates, rewards
 
-    def _fill(self, keys: Ints, digit: int) -> tuple[Ints, Ints]:
+    def _place(self, keys: Ints, digit: int) -> tuple[Ints, Ints]:
         """Every way to put a piece on an empty cell, and the index of each one's parent key."""
         children, parents = np.empty((2, len(keys) * self.game.cells), np.int64)
-        count = _fill_all(keys, self.game.cells, digit, children, parents)
-        _canonicalise(self._turns, children[:count])
+        count = _place_all(keys, self.game.cells, digit, children, parents)
+        _canonicalise(self._symmetries, children[:count])
         return children[:count], parents[:count]
 
 
 def _tile_sums(boards: Bytes) -> Ints:
-    return np.asarray(to_tiles(boards).clip(min=0).sum(1))
+    return np.asarray(to_tiles(boards).clip(min=0).sum(axis=1))
 
 
 def _distinct(keys: Ints) -> Ints:
+    """The keys in order, without repeats or `NO_KEY`."""
     ordered = np.sort(keys[keys != NO_KEY])
-    return np.asarray(ordered[np.diff(ordered, prepend=NO_KEY) != 0])
+    is_first = np.diff(ordered, prepend=NO_KEY) != 0
+    return np.asarray(ordered[is_first])
 
 
-def _look_up(keys: Ints, values: Floats, wanted: Ints) -> Floats:
-    found = np.empty(len(wanted))
-    _join(keys, values, wanted, np.full(4 << len(keys).bit_length(), -1, np.int32), found)
-    return found
-
-
-def _turn_table(rows: int, cols: int) -> Ints:
+def _symmetry_table(rows: int, cols: int) -> Ints:
     """`table[chunk, bits, s]`: where symmetry s sends the cells in one 12-bit chunk of a key."""
     table = np.zeros((_CHUNKS, 1 << _CHUNK_BITS, _SYMMETRIES), np.int64)
-    orders, bits = cell_orders(rows, cols), np.arange(1 << _CHUNK_BITS, dtype=np.int64)
+    orders = cell_orders(rows, cols)  # A board that isn't square repeats its four symmetries.
+    bits = np.arange(1 << _CHUNK_BITS, dtype=np.int64)
     for s in range(_SYMMETRIES):
-        for new, old in enumerate(orders[s % len(orders)].ravel().tolist()):
-            chunk, shift = divmod(4 * old, _CHUNK_BITS)
-            table[chunk, :, s] |= ((bits >> shift) & 15) << 4 * new
+        for new_cell, old_cell in enumerate(orders[s % len(orders)].ravel().tolist()):
+            chunk, shift = divmod(_DIGIT_BITS * old_cell, _CHUNK_BITS)
+            digits = (bits >> shift) & _DIGIT_MASK
+            table[chunk, :, s] |= digits << (_DIGIT_BITS * new_cell)
     return table
 
 
 @kernel
-def _canonicalise(turns: Ints, keys: Ints) -> None:
+def _canonicalise(symmetries: Ints, keys: Ints) -> None:
+    """Replace each key by the least of its images under the board's symmetries."""
     for i in range(len(keys)):
         if keys[i] != NO_KEY:
-            low, middle, high = keys[i] & 0xFFF, (keys[i] >> 12) & 0xFFF, (keys[i] >> 24) & 0xFFF
+            low = keys[i] & _CHUNK_MASK
+            middle = (keys[i] >> _CHUNK_BITS) & _CHUNK_MASK
+            high = (keys[i] >> (2 * _CHUNK_BITS)) & _CHUNK_MASK
             for s in range(_SYMMETRIES):
-                keys[i] = min(keys[i], turns[0, low, s] | turns[1, middle, s] | turns[2, high, s])
+                image = symmetries[0, low, s] | symmetries[1, middle, s] | symmetries[2, high, s]
+                keys[i] = min(keys[i], image)
+
+
+@inline
+def _digit(key: int, cell: int) -> int:
+    return (key >> (_DIGIT_BITS * cell)) & _DIGIT_MASK
 
 
 @kernel
-def _slide_all(rules: Struct, boards: Bytes, states: Ints, after: Ints, gains: Floats) -> None:
+def _slide_all(
+    rules: Struct, boards: Bytes, states: Ints, afterstates: Ints, rewards: Floats
+) -> None:
+    """Fill in `Solver._moves`. `boards` is scratch space for a position and an afterstate."""
     for i in range(len(states)):
         for cell in range(boards.shape[1]):
-            digit = (states[i] >> 4 * cell) & 15
+            digit = _digit(states[i], cell)
             boards[0, cell] = BLOCKER if digit == _BLOCKER_DIGIT else digit
         legal = moves.playable(rules, None, boards, 0)
         for direction in range(DIRECTIONS):
             key = NO_KEY
             if (legal >> direction) & 1:
-                gain, _ = moves.afterstate(rules, None, boards, 0, direction, boards, 1)
-                gains[i, direction] = 0 if rules.goal_ends else gain
+                points, _ = moves.afterstate(rules, None, boards, 0, direction, boards, 1)
+                # With a target, a value is the chance of reaching it, and points count for nothing.
+                rewards[i, direction] = 0 if rules.goal_ends else points
                 key = 0
                 for cell in range(boards.shape[1]):
-                    key |= (boards[1, cell] & 15) << 4 * cell
-            after[i, direction] = key
+                    key |= (boards[1, cell] & _DIGIT_MASK) << (_DIGIT_BITS * cell)
+            afterstates[i, direction] = key
 
 
 @kernel
-def _fill_all(keys: Ints, cells: int, digit: int, children: Ints, parents: Ints) -> int:
+def _place_all(keys: Ints, cells: int, digit: int, children: Ints, parents: Ints) -> int:
+    """Fill in `Solver._place`, and return the number of children."""
     count = 0
     for i in range(len(keys)):
         for cell in range(cells):
-            children[count], parents[count] = keys[i] | digit << 4 * cell, i
-            count += (keys[i] >> 4 * cell) & 15 == EMPTY
+            # A branch here would be mispredicted, so every cell is written and empty ones count.
+            children[count] = keys[i] | (digit << (_DIGIT_BITS * cell))
+            parents[count] = i
+            count += _digit(keys[i], cell) == EMPTY
     return count
 
 
 @inline
-def _slot(key: int, slots: Array) -> int:
+def _first_slot(key: int, slots: Array) -> int:
     return ((key * 0x2545F4914F6CDD1D) >> 36) & (len(slots) - 1)
 
 
 @kernel
-def _join(keys: Ints, values: Floats, wanted: Ints, slots: Array, found: Floats) -> None:
-    """Look up keys that are all present, through a hash table built in `slots`."""
+def _hash_join(keys: Ints, values: Floats, wanted: Ints, slots: Array, found: Floats) -> None:
+    """Look up keys that are all present, through a hash table with linear probing in `slots`."""
     for i in range(len(keys)):
-        slot = _slot(keys[i], slots)
-        while slots[slot] >= 0:
+        slot = _first_slot(keys[i], slots)
+        while slots[slot] != _EMPTY_SLOT:
             slot = (slot + 1) & (len(slots) - 1)
         slots[slot] = i
     for j in range(len(wanted)):
-        slot = _slot(wanted[j], slots)
-        while slots[slot] >= 0 and keys[slots[slot]] != wanted[j]:
+        slot = _first_slot(wanted[j], slots)
+        while slots[slot] != _EMPTY_SLOT and keys[slots[slot]] != wanted[j]:
             slot = (slot + 1) & (len(slots) - 1)
         found[j] = values[slots[slot]]

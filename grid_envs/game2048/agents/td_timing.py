@@ -2,19 +2,21 @@
 
 import statistics
 import time
-from typing import Any
 
 from grid_envs.core.envs.factory import make_options
 from grid_envs.game2048.agents.network import Network
 from grid_envs.game2048.agents.td import Learner
 
-_EPISODES, _MOVES_PER_CALL = 100_000, 200_000
+_EPISODES = 100_000
+_MOVES_PER_CALL = 200_000
 
 
-def time_learning(env_id: str, options: dict[str, Any]) -> dict[str, float]:
+def time_learning(env_id: str, options: dict[str, object]) -> dict[str, float]:
     """One thread's moves per second over 100,000 episodes of TD(0), and its score at the end."""
-    learner = Learner(Network(make_options(env_id, **options).game.size), env_id, **options)
-    scores, moves = learner.learn(1).tolist(), 0
+    network = Network(make_options(env_id, **options).game.size)
+    learner = Learner(network, env_id, seed=0, threads=1, **options)
+    scores = learner.learn(1).tolist()  # This compiles the kernel before the clock starts.
+    moves = 0
     began = time.perf_counter()
     while len(scores) < _EPISODES:
         scores += learner.learn(_MOVES_PER_CALL).tolist()

@@ -1,8 +1,12 @@
 """Two-player search: iterative-deepening alpha-beta that follows forcing sequences to the end.
 
-In the words of `tactics`: replies to fours cost no depth, nor do replies to open threes until a
-line is twice the nominal depth. Past the depth limit a player who is not under threat may only
-make fours, each in line with the last. So it sees wins by long runs of threats.
+It is a fail-soft negamax with a Zobrist-keyed transposition table, whose move is tried first. A
+node tries only its most promising moves (forward pruning). `tactics` defines the words below.
+
+- Extensions: a reply to a four costs no depth. Nor does a reply to an open three, until the line
+  is twice as long as the nominal depth.
+- Quiescence: past the depth limit, a player who has no four to block may stand pat or make a four,
+  each in line with the last. So the search finds a victory by continuous fours (VCF).
 """
 
 import time
@@ -27,7 +31,10 @@ _DECIDED = _WIN - 1000  # Every value above this is a win.
 _DRAW = 0
 
 # How many moves a node tries. A board of at most `_ROOT_WIDTH` cells gets them all.
-_ROOT_WIDTH, _FORCED_WIDTH, _WIDTH = 24, 10, 6
+_ROOT_WIDTH = 24
+_FORCED_WIDTH = 10  # For fours, and for defences against an open three.
+_WIDTH = 6
+
 _MAX_PLY = 60
 _MAX_FOURS = 12  # How far past the depth limit a run of fours is followed.
 _TIMED_NODES = 2000  # The first slice of a timed search, which measures its speed.
@@ -35,7 +42,10 @@ _NODES_PER_INTERRUPT = 4096
 
 _SLOTS = 1 << 16
 _ROOT_KEY = np.uint64(1)  # An unused slot of the table has key 0.
-_EXACT, _AT_LEAST, _AT_MOST = range(3)  # What an entry's value says of the true one.
+# What an entry's value is of the true value.
+_EXACT = 0
+_LOWER_BOUND = 1
+_UPPER_BOUND = 2
 _ENTRY = np.dtype(
     [("key", "u8"), ("value", "i8"), ("move", "i2"), ("depth", "i2"), ("bound", "i1")], align=True
 )
@@ -45,54 +55,64 @@ _PROGRESS = np.dtype([("nodes_left", "i8"), ("nominal_depth", "i8"), ("best_move
 class Scratch(NamedTuple):
     position: Position
     stone_keys: Words  # (2, cells): each move XORs its stone's key into the position's.
-    table: Array  # (_SLOTS,) of _ENTRY: what is known of the positions that have been searched.
+    table: Array  # (_SLOTS,) of _ENTRY: the transposition table.
     moves: Ints  # (_MAX_PLY, _ROOT_WIDTH): the moves to try at each ply.
     path: Ints  # (_MAX_PLY,): the line being searched.
     progress: Struct  # Of _PROGRESS.
 
 
 def best_line(
-    game: InARow, board: Bytes, seat: int, stream: Words, nodes: int, deadline: float | None
+    game: InARow, board: Bytes, seat: int, rng_state: Words, nodes: int, deadline: float | None
 ) -> Finding:
     """Search one ply deeper each time, until the game is decided or the budget is spent.
 
     The search makes its moves on `board`, which must hold threat counts. It tries only the
-    promising moves, so a win or loss that it finds is a value, and no proof.
+    promising moves, so a win or loss that it finds is not marked as proven.
     """
-    scores, noise = np.empty((2, game.cells), np.float32)
-    progress = np.zeros(1, _PROGRESS)[0]
-    scratch = Scratch(
-        position=Position(board[STONES], board[COUNTS:], game.shapes, scores, noise),
-        stone_keys=np.empty((2, game.cells), np.uint64),
-        table=np.zeros(_SLOTS, _ENTRY),
-        moves=np.empty((_MAX_PLY, _ROOT_WIDTH), np.int64),
-        path=np.empty(_MAX_PLY, np.int64),
-        progress=progress,
-    )
-    _draw_keys_and_noise(stream, scratch.stone_keys, noise)
+    scratch = _new_scratch(game, board, rng_state)
+    progress = scratch.progress
     empty_cells = int(np.count_nonzero(game.shown(board) == EMPTY))
-    started, spent = time.perf_counter(), 0
+    started = time.perf_counter()
+    spent = 0
     for depth in range(1, min(empty_cells, _MAX_PLY // 2) + 1):
         budget = nodes - spent
         if deadline is not None:
             budget = min(budget, _nodes_until(deadline, started, spent))
         if depth > 1 and budget <= 0:
             break
-        progress["nodes_left"], progress["nominal_depth"] = budget, depth
+        progress["nodes_left"] = budget
+        progress["nominal_depth"] = depth
         value = _search(game.rules, game.lines, scratch, _ROOT_KEY, seat, depth, 0, -_WIN, _WIN)
         spent += max(budget - int(progress["nodes_left"]), 1)
         if progress["nodes_left"] <= 0 or abs(value) > _DECIDED:
             break
     is_decided = progress["nodes_left"] > 0 and abs(value) > _DECIDED
-    line = _line(scratch, seat)
+    line = _principal_variation(scratch, seat)
     return Finding(line[0], value=float(np.sign(value)) if is_decided else np.nan, line=line)
 
 
-def _line(scratch: Scratch, seat: int) -> list[int]:
-    """The best move, and those after it as far as the table has kept them."""
-    line, key = [int(scratch.progress["best_move"])], _ROOT_KEY
+def _new_scratch(game: InARow, board: Bytes, rng_state: Words) -> Scratch:
+    scores = np.empty(game.cells, np.float32)
+    noise = np.empty(game.cells, np.float32)
+    stone_keys = np.empty((2, game.cells), np.uint64)
+    _sample_keys_and_noise(rng_state, stone_keys, noise)
+    return Scratch(
+        position=Position(board[STONES], board[COUNTS:], game.shapes, scores, noise),
+        stone_keys=stone_keys,
+        table=np.zeros(_SLOTS, _ENTRY),
+        moves=np.empty((_MAX_PLY, _ROOT_WIDTH), np.int64),
+        path=np.empty(_MAX_PLY, np.int64),
+        progress=np.zeros(1, _PROGRESS)[0],
+    )
+
+
+def _principal_variation(scratch: Scratch, seat: int) -> list[int]:
+    """The best move, and the moves after it as far as the transposition table holds them."""
+    line = [int(scratch.progress["best_move"])]
+    key = _ROOT_KEY
     while True:
-        key, seat = key ^ scratch.stone_keys[seat, line[-1]], 1 - seat
+        key ^= scratch.stone_keys[seat, line[-1]]
+        seat = 1 - seat
         entry = scratch.table[key % np.uint64(_SLOTS)]
         if entry["key"] != key or entry["move"] == NO_MOVE:
             return line
@@ -108,11 +128,11 @@ def _nodes_until(deadline: float, started: float, spent: int) -> int:
 
 
 @kernel
-def _draw_keys_and_noise(stream: Words, stone_keys: Words, noise: Array) -> None:
+def _sample_keys_and_noise(rng_state: Words, stone_keys: Words, noise: Array) -> None:
     for cell in range(len(noise)):
-        stone_keys[0, cell] = random_bits(stream, 0)
-        stone_keys[1, cell] = random_bits(stream, 0)
-        noise[cell] = 1 + below(random_bits(stream, 0), 1000) * 1e-5
+        stone_keys[0, cell] = random_bits(rng_state, 0)
+        stone_keys[1, cell] = random_bits(rng_state, 0)
+        noise[cell] = 1 + below(random_bits(rng_state, 0), 1000) * 1e-5
 
 
 @kernel
@@ -132,7 +152,9 @@ def _search(
     `depth` is how many moves are left to the depth limit, and is negative past it. `ply` is how
     many have been made since the root, where `progress.best_move` is kept up to date.
     """
-    position, progress, at_root = scratch.position, scratch.progress, ply == 0
+    position = scratch.position
+    progress = scratch.progress
+    at_root = ply == 0
     progress.nodes_left -= 1
     if progress.nodes_left % _NODES_PER_INTERRUPT == 0:
         allow_interrupt()
@@ -142,11 +164,12 @@ def _search(
             progress.best_move = win
         return _WIN - ply
     if ply == _MAX_PLY:
-        return tactics.worth(rules, position, seat, ply % 2 == 0)
+        return tactics.static_value(rules, position, seat, ply % 2 == 0)
 
-    entry, hint = scratch.table[key % np.uint64(_SLOTS)], NO_MOVE
+    entry = scratch.table[key % np.uint64(_SLOTS)]
+    hint = NO_MOVE  # The move to try first.
     if entry.key == key:
-        if not at_root and _settles(entry, depth, alpha, beta):
+        if not at_root and _gives_cutoff(entry, depth, alpha, beta):
             return int(entry.value)
         hint = entry.move
     if at_root and depth > 1:
@@ -161,39 +184,50 @@ def _search(
         kind = _kind_of_move(rules, lines, position, seat, depth)
     depth_after = depth if _costs_no_depth(kind, ply, progress.nominal_depth) else depth - 1
     if kind == BLOCK:
-        scratch.moves[ply, 0], count, best = block, 1, -_WIN
+        scratch.moves[ply, 0] = block
+        count = 1
+        best = -_WIN
     elif kind == FOURS:
         count, best = _list_fours(rules, lines, scratch, seat, depth, ply, beta, hint)
     else:
         count, best = _list_moves(rules, lines, scratch, seat, kind, ply, hint)
 
-    best_move, in_run_of_fours = NO_MOVE, kind == FOURS and depth < 0
+    best_move = NO_MOVE
+    in_run_of_fours = kind == FOURS and depth < 0
     for cell in scratch.moves[ply, :count]:
         if in_run_of_fours and not tactics.share_a_window(rules, cell, scratch.path[ply - 2]):
             continue
         if at_root and best < -_DECIDED:  # If nodes run out, an untried move beats a lost one.
             progress.best_move = cell
-        # Past the depth limit a four only counts if it wins, which a narrow window tests fast.
         assured = max(alpha, best)
-        low, high = (_DECIDED, _WIN) if kind == FOURS else (assured, beta)
+        low = assured
+        high = beta
+        if kind == FOURS:
+            # Past the depth limit a four only counts if it wins, which a narrow window tests fast.
+            low = _DECIDED
+            high = _WIN
 
         scratch.path[ply] = cell
-        tactics.put(rules, lines, position, cell, seat)
-        after = key ^ scratch.stone_keys[seat, cell]
-        value = -_search(rules, lines, scratch, after, 1 - seat, depth_after, ply + 1, -high, -low)
-        tactics.take(rules, lines, position, cell, seat)
+        tactics.make_move(rules, lines, position, cell, seat)
+        child = key ^ scratch.stone_keys[seat, cell]
+        value = -_search(rules, lines, scratch, child, 1 - seat, depth_after, ply + 1, -high, -low)
+        tactics.unmake_move(rules, lines, position, cell, seat)
         if progress.nodes_left <= 0:
             return _DRAW
 
         missed_narrow_window = low != assured and value <= low
         if value > best and not missed_narrow_window:
-            best, best_move = value, cell
+            best = value
+            best_move = cell
         if at_root and best_move != NO_MOVE:
             progress.best_move = best_move
         if best >= beta:
             break
 
-    entry.key, entry.value, entry.move, entry.depth = key, best, best_move, depth
+    entry.key = key
+    entry.value = best
+    entry.move = best_move
+    entry.depth = depth
     entry.bound = _bound(best, alpha, beta)
     return best
 
@@ -206,15 +240,15 @@ def _loss_at(ply: int) -> int:
 @inline
 def _bound(value: int, alpha: int, beta: int) -> int:
     if value >= beta:
-        return _AT_LEAST
-    return _AT_MOST if value <= alpha else _EXACT
+        return _LOWER_BOUND
+    return _UPPER_BOUND if value <= alpha else _EXACT
 
 
 @inline
-def _settles(entry: Struct, depth: int, alpha: int, beta: int) -> bool:
+def _gives_cutoff(entry: Struct, depth: int, alpha: int, beta: int) -> bool:
     """Whether a position's entry in the table makes searching it needless."""
-    too_good = entry.bound == _AT_LEAST and entry.value >= beta
-    too_bad = entry.bound == _AT_MOST and entry.value <= alpha
+    too_good = entry.bound == _LOWER_BOUND and entry.value >= beta
+    too_bad = entry.bound == _UPPER_BOUND and entry.value <= alpha
     return bool(entry.depth >= depth and (entry.bound == _EXACT or too_good or too_bad))
 
 
@@ -244,30 +278,32 @@ def _list_fours(
     beta: int,
     hint: int,
 ) -> tuple[int, int]:
-    """List the fours to try. Return how many, and the value of making none."""
-    value = tactics.worth(rules, scratch.position, seat, ply % 2 == 0)
+    """List the fours to try. Return their number, and the stand-pat value of making none."""
+    value = tactics.static_value(rules, scratch.position, seat, ply % 2 == 0)
     if value >= beta or depth <= -_MAX_FOURS:
         return 0, value
     if not tactics.can_make_a_four(rules, scratch.position, seat):
         return 0, value
-    return _list(rules, lines, scratch, seat, FOURS, ply, hint), value
+    return _list_best(rules, lines, scratch, seat, FOURS, ply, hint), value
 
 
 @section
 def _list_moves(
     rules: Rules, lines: Lines, scratch: Scratch, seat: int, kind: int, ply: int, hint: int
 ) -> tuple[int, int]:
-    """List the moves of a `kind` to try. Return how many, and the value that they have to beat."""
-    count = _list(rules, lines, scratch, seat, kind, ply, hint)
+    """List the moves of a `kind` to try. Return their number, and the value they must beat."""
+    count = _list_best(rules, lines, scratch, seat, kind, ply, hint)
     if count == 0 and kind == DEFENCES:
         if ply > 0:  # The open three becomes a straight four, and then a five.
             return 0, _loss_at(ply + 3)
-        count = _list(rules, lines, scratch, seat, ANY_MOVE, ply, hint)  # A move is still due.
-    return count, -_WIN if count else _DRAW
+        count = _list_best(rules, lines, scratch, seat, ANY_MOVE, ply, hint)  # The root must move.
+    if count == 0:
+        return 0, _DRAW
+    return count, -_WIN
 
 
 @inline
-def _list(
+def _list_best(
     rules: Rules, lines: Lines, scratch: Scratch, seat: int, kind: int, ply: int, hint: int
 ) -> int:
     width = _WIDTH if kind == ANY_MOVE else _FORCED_WIDTH

@@ -1,6 +1,4 @@
-"""Perfect play of small two-player games."""
-
-from typing import Any
+"""The `perfect` agent of small two-player games, and their solutions."""
 
 import numpy as np
 
@@ -13,7 +11,11 @@ from grid_envs.inarow.agents import solver
 from grid_envs.inarow.game import InARow
 from grid_envs.support.arrays import Bytes, Ints, Words
 
-_OUTCOMES = {1: "the first player wins", 0: "a draw", -1: "the second player wins"}
+_OUTCOMES = {
+    solver.WIN: "the first player wins",
+    solver.DRAW: "a draw",
+    solver.LOSS: "the second player wins",
+}
 
 
 class PerfectAgent(Agent):
@@ -28,29 +30,35 @@ class PerfectAgent(Agent):
     def choose(self, engine: Engine[InARow], games: Ints, seeds: Words) -> Ints:
         values = move_values(engine, games)
         actions = np.empty(len(games), np.int64)
-        pick_each((values == values.max(1, keepdims=True)).astype(np.int8), seeds, actions)
+        is_best = values == values.max(axis=1, keepdims=True)
+        pick_each(is_best.astype(np.int8), seeds, actions)
         return actions
 
     def assess(
         self, engine: Engine[InARow], seeds: Words, also: int | None = None
     ) -> list[Finding]:
-        values, game = move_values(engine, engine.every_game)[0], engine.game
-        ranked = np.argsort(-values, kind="stable")[: engine.masks(engine.every_game).sum()]
-        board, seat = engine.boards()[0], int(engine.turns()[0])
-        return [
-            Finding(
-                cell, value=float(values[cell]), proven=True, line=_line(game, board, seat, cell)
-            )
-            for cell in ranked.tolist()
-        ]
+        values = move_values(engine, engine.every_game)[0]
+        legal_count = engine.masks(engine.every_game).sum()
+        best_first = np.argsort(-values, kind="stable")[:legal_count]
+        board = engine.boards()[0]
+        seat = int(engine.turns()[0])
+        findings = []
+        for cell in best_first.tolist():
+            line = _principal_variation(engine.game, board, seat, cell)
+            findings.append(Finding(cell, value=float(values[cell]), proven=True, line=line))
+        return findings
 
 
-def _line(game: InARow, shown: Bytes, seat: int, cell: int) -> list[int]:
+def _principal_variation(game: InARow, shown: Bytes, seat: int, cell: int) -> list[int]:
     """A move, and best play by both seats from there to the end."""
-    board, line = game.load(shown), [cell]
-    while (seat := game.play(board, seat, line[-1], np.zeros(2))) != OVER:
-        line.append(int(_values(game, game.shown(board)[None], np.full(1, seat)).argmax()))
-    return line
+    board = game.load(shown)
+    line = [cell]
+    while True:
+        seat = game.play(board, seat, line[-1], np.zeros(2))
+        if seat == OVER:
+            return line
+        values = _values(game, game.shown(board)[None], np.full(1, seat))
+        line.append(int(values.argmax()))
 
 
 def move_values(engine: Engine[InARow], games: Ints) -> Bytes:
@@ -58,14 +66,15 @@ def move_values(engine: Engine[InARow], games: Ints) -> Bytes:
     return _values(engine.game, engine.boards()[games], engine.turns()[games])
 
 
-def solve(options: Options[InARow]) -> dict[str, Any]:
+def solve(options: Options[InARow]) -> dict[str, object]:
     """The first player's outcome from the empty board, and the moves that secure it."""
     game = options.game
     game.require_solvable("solving")
     if options.opening or options.starts:
         raise ValueError("solving starts from the empty board: it needs opening=0 and no starts")
     values = _values(game, np.zeros((1, *game.size), np.int8), np.zeros(1, np.int64))[0]
-    outcome, best = int(values.max()), np.flatnonzero(values == values.max()).tolist()
+    outcome = int(values.max())
+    best = np.flatnonzero(values == outcome).tolist()
     names = " ".join(map(game.action_name, best))
     return {
         "measure": "with best play",
@@ -78,5 +87,5 @@ def solve(options: Options[InARow]) -> dict[str, Any]:
 def _values(game: InARow, shown: Bytes, seats: Ints) -> Bytes:
     game.require_solvable("exact play")
     values = np.empty((len(shown), game.cells), np.int8)
-    solver.move_values(solver.memory(game), shown.reshape(values.shape), seats, values)
+    solver.move_values(solver.tables_for(game), shown.reshape(values.shape), seats, values)
     return values

@@ -1,9 +1,10 @@
-"""The agent that searches, for any number of players."""
+"""The `search` agent of the in-a-row games, for any number of players."""
 
 import functools
 import math
 import time
 from collections.abc import Iterator
+from typing import ClassVar
 
 import numpy as np
 
@@ -23,13 +24,14 @@ MAX_NODES = 10**9
 
 
 class SearchAgent(Agent):
-    """Alpha-beta with threat sequences for two players, Monte Carlo tree search for more.
+    """Alpha-beta with threat sequences for two players, and Monte Carlo tree search for more.
 
-    It visits `nodes` positions a move, so seeded games repeat. With `seconds`, it searches for
-    that long instead, or until `nodes` if both are given.
+    :param nodes: The positions to visit for each move. With this budget, seeded games repeat.
+    :param seconds: Search each move for this long instead, or until `nodes` if you give both.
     """
 
     PLAYS = InARow
+    STORED: ClassVar = {"nodes": "nodes", "seconds": "seconds"}
 
     def __init__(
         self, seed: int | None = None, nodes: int | None = None, seconds: float | None = None
@@ -45,9 +47,8 @@ class SearchAgent(Agent):
         if engine.game.players > 2:
             search = self._tree_search(engine)
             return search.choose(engine.positions(games, search.dynamics.rulebook), seeds)
-        return np.array(
-            [found.action for found in self._alpha_beta(engine, games, seeds)], np.int64
-        )
+        findings = self._alpha_beta(engine, games, seeds)
+        return np.array([finding.action for finding in findings], np.int64)
 
     def assess(
         self, engine: Engine[InARow], seeds: Words, also: int | None = None
@@ -59,23 +60,29 @@ class SearchAgent(Agent):
         return list(self._alpha_beta(engine, engine.every_game, seeds))
 
     @property
-    def _most_nodes(self) -> int:
-        return self.nodes or (DEFAULT_NODES if self.seconds is None else MAX_NODES)
+    def _max_nodes(self) -> int:
+        if self.nodes is not None:
+            return self.nodes
+        return DEFAULT_NODES if self.seconds is None else MAX_NODES
 
     def _tree_search(self, engine: Engine[InARow]) -> Search:
         seconds = math.inf if self.seconds is None else self.seconds
-        settings = Settings(None, seconds, self._most_nodes)
-        return Search(_greedy_steps(**engine.options.rules()), None, 1.0, settings)
+        settings = Settings(simulations=None, seconds=seconds, positions=self._max_nodes)
+        dynamics = _guided_dynamics(**engine.options.rules())
+        return Search(dynamics, evaluate=None, discount=1.0, settings=settings)
 
     def _alpha_beta(self, engine: Engine[InARow], games: Ints, seeds: Words) -> Iterator[Finding]:
         game = engine.game
         boards = game.load_each(engine.boards()[games], with_counts=True)
-        for j, seat in enumerate(engine.turns()[games].tolist()):
+        for i, seat in enumerate(engine.turns()[games].tolist()):
             deadline = None if self.seconds is None else time.perf_counter() + self.seconds
-            yield best_line(game, boards[j], seat, seeds[j : j + 1], self._most_nodes, deadline)
+            yield best_line(game, boards[i], seat, seeds[i : i + 1], self._max_nodes, deadline)
 
 
 @functools.lru_cache(maxsize=8)
-def _greedy_steps(**rules: object) -> Dynamics[InARow]:
-    """A search that took every rival to be flawless would settle for a draw in most games."""
+def _guided_dynamics(**rules: object) -> Dynamics[InARow]:
+    """The game, for a search that expects its opponents to play much as `greedy` does.
+
+    A search that took every opponent to be flawless would settle for a draw in most games.
+    """
     return Dynamics(Options[InARow].parse(family_of(InARow), rules), guide="greedy")

@@ -1,4 +1,7 @@
-"""Exact values of small two-player games, on boards held as a bit for each cell.
+"""Exact values of small two-player games, by negamax on bitboards.
+
+Each search asks a yes-or-no question, as null-window alpha-beta does: can the seat to move force
+at least a draw, and can it force a win? A transposition table keeps every answer.
 
 Renju's fouls need two lines or six cells in one, so no board this small has any.
 """
@@ -9,101 +12,125 @@ from typing import NamedTuple
 import numpy as np
 
 from grid_envs.compiled.interrupts import allow_interrupt
-from grid_envs.compiled.jit import inline, kernel
+from grid_envs.compiled.jit import inline, int64, kernel
 from grid_envs.core.rules.game import NO_MOVE
 from grid_envs.inarow.game import MAX_PERFECT_CELLS, InARow
 from grid_envs.inarow.kernels.rules import EMPTY, window_table
 from grid_envs.support.arrays import Bools, Bytes, Ints
 
-LOSS, DRAW, WIN = -1, 0, 1
+# The values of a move for the seat that makes it.
+LOSS = -1
+DRAW = 0
+WIN = 1
 NOT_A_MOVE = -2
 
 _POWERS = 3 ** np.arange(MAX_PERFECT_CELLS, dtype=np.int64)  # A key is a board read in base 3.
-# A position's byte of memory has two bits for each goal: first for a DRAW, then for a WIN.
-_ASKED, _SECURED = 1, 2
 _POSITIONS_PER_INTERRUPT = 4096
 
+# A position's byte in the transposition table holds two answers, of two bits each: whether the
+# seat to move can force a draw, and whether it can force a win.
+_DRAW_SHIFT = 0
+_WIN_SHIFT = 2
+_IS_KNOWN = 1
+_IS_FORCED = 2
 
-class Memory(NamedTuple):
+
+class Tables(NamedTuple):
     """What is known of one game."""
 
     cells: int
-    winning: Bools  # By one seat's stones: whether they hold a winning row.
-    known: Bytes  # By key. Only the pages that get used take up space.
+    winning: Bools  # Indexed by one seat's bitboard: whether its stones hold a winning row.
+    transpositions: Bytes  # Indexed by key. Only the pages that get used take up memory.
 
 
 class _Position(NamedTuple):
-    own: int  # The stones of the seat to move,
-    rivals: int  # and the other's.
-    mark: int  # The mover's.
+    own: int  # The bitboard of the seat to move.
+    other: int  # The bitboard of the other seat.
+    mark: int  # The mover's stone on a board: 1 or 2.
     key: int
 
 
 @functools.lru_cache(maxsize=4)
-def memory(game: InARow) -> Memory:
-    stones = np.arange(2**game.cells)
-    winning = np.zeros(len(stones), np.bool_)
+def tables_for(game: InARow) -> Tables:
+    """The tables of a game, which all its agents and metrics share."""
+    bitboards = np.arange(2**game.cells)
+    winning = np.zeros(len(bitboards), np.bool_)
     for before, *cells, after in window_table(game.lines).tolist():
         row = sum(1 << cell for cell in cells)
-        ends = 1 << before | 1 << after if game.rule == "exact" else 0  # No stone is on the wall.
-        winning |= stones & (row | ends) == row
-    return Memory(game.cells, winning, np.zeros(3**game.cells, np.int8))
+        # Under the exact rule, a stone just beyond either end spoils a row. The wall has none.
+        beyond = (1 << before) | (1 << after) if game.rule == "exact" else 0
+        winning |= (bitboards & (row | beyond)) == row
+    return Tables(game.cells, winning, np.zeros(3**game.cells, np.int8))
 
 
 @kernel
-def move_values(memory: Memory, boards: Bytes, seats: Ints, values: Bytes) -> None:
+def move_values(tables: Tables, boards: Bytes, seats: Ints, values: Bytes) -> None:
     """Fill `values[i, cell]` with each move's outcome under best play, for the seat to move."""
     for i in range(len(boards)):
-        mark, own, rivals, key = seats[i] + 1, 0, 0, 0
-        for cell in range(memory.cells):
-            own |= (boards[i, cell] == mark) << cell
-            rivals |= (boards[i, cell] == 3 - mark) << cell
-            key += boards[i, cell] * _POWERS[cell]
-        for cell in range(memory.cells):
-            values[i, cell] = NOT_A_MOVE
+        position = _position_of(boards[i], seats[i])
+        for cell in range(tables.cells):
             if boards[i, cell] == EMPTY:
-                values[i, cell] = _value(memory, _after(_Position(own, rivals, mark, key), cell))
+                values[i, cell] = _value_for_last_mover(tables, _after(position, cell))
+            else:
+                values[i, cell] = NOT_A_MOVE
 
 
 @inline
-def _after(now: _Position, cell: int) -> _Position:
-    return _Position(
-        now.rivals, now.own | 1 << cell, 3 - now.mark, now.key + now.mark * _POWERS[cell]
-    )
+def _position_of(board: Bytes, seat: int) -> _Position:
+    mark = seat + 1
+    own = 0
+    other = 0
+    key = 0
+    for cell in range(len(board)):
+        if board[cell] == mark:
+            own |= 1 << cell
+        elif board[cell] != EMPTY:
+            other |= 1 << cell
+        key += board[cell] * _POWERS[cell]
+    return _Position(own, other, mark, key)
 
 
 @inline
-def _value(memory: Memory, now: _Position) -> int:
-    """The outcome for the seat that has just moved."""
-    value = WIN
-    for goal in range(DRAW, WIN + 1):
-        if memory.winning[now.rivals] or not _secures(memory, now, goal):
-            break
-        value = -goal
-    return value
+def _after(position: _Position, cell: int) -> _Position:
+    """The position after a move, in which the other seat is to move."""
+    with_stone = position.own | (1 << cell)
+    key = position.key + position.mark * _POWERS[cell]
+    return _Position(position.other, with_stone, 3 - position.mark, key)
+
+
+@inline
+def _value_for_last_mover(tables: Tables, position: _Position) -> int:
+    if tables.winning[position.other] or not _can_force(tables, position, int64(DRAW)):
+        return WIN
+    return LOSS if _can_force(tables, position, int64(WIN)) else DRAW
 
 
 @kernel
-def _secures(memory: Memory, now: _Position, goal: int) -> bool:
-    """Whether the seat to move can force at least `goal`, a DRAW or a WIN."""
-    answer = memory.known[now.key] >> (2 * goal)
-    if answer & _ASKED:
-        return bool(answer & _SECURED)
-    if now.key % _POSITIONS_PER_INTERRUPT == 0:
-        allow_interrupt()  # Memory holds only finished answers, so it stays right.
+def _can_force(tables: Tables, position: _Position, goal: int) -> bool:
+    """Whether the seat to move can force at least `goal`, which is `DRAW` or `WIN`."""
+    shift = _WIN_SHIFT if goal == WIN else _DRAW_SHIFT
+    answer = tables.transpositions[position.key] >> shift
+    if answer & _IS_KNOWN:
+        return bool(answer & _IS_FORCED)
+    if position.key % _POSITIONS_PER_INTERRUPT == 0:
+        allow_interrupt()  # The table holds only finished answers, so it stays right.
 
-    free = (1 << memory.cells) - 1 - now.own - now.rivals
-    secured, block = free == 0 and goal == DRAW, NO_MOVE
-    for cell in range(memory.cells):
-        if free >> cell & 1:
-            secured |= memory.winning[now.own | 1 << cell]
-            block = cell if memory.winning[now.rivals | 1 << cell] else block
+    empty = (1 << tables.cells) - 1 - position.own - position.other
+    is_forced = empty == 0 and goal == DRAW
+    block = NO_MOVE
+    for cell in range(tables.cells):
+        if (empty >> cell) & 1:
+            is_forced |= tables.winning[position.own | (1 << cell)]
+            if tables.winning[position.other | (1 << cell)]:
+                block = cell
 
     # With a win to block, every other move loses at once.
-    worth_trying = free if block == NO_MOVE else 1 << block
-    for cell in range(memory.cells):
-        if worth_trying >> cell & 1 and not secured:
-            # To draw, the rival must be kept from winning. To win, it must be kept from drawing.
-            secured = not _secures(memory, _after(now, cell), WIN - goal)
-    memory.known[now.key] |= (_ASKED | _SECURED if secured else _ASKED) << (2 * goal)
-    return secured
+    candidates = empty if block == NO_MOVE else 1 << block
+    # To draw, the other seat must be kept from winning. To win, it must be kept from drawing.
+    other_goal = WIN if goal == DRAW else DRAW
+    for cell in range(tables.cells):
+        if (candidates >> cell) & 1 and not is_forced:
+            is_forced = not _can_force(tables, _after(position, cell), other_goal)
+    answer = _IS_KNOWN | _IS_FORCED if is_forced else _IS_KNOWN
+    tables.transpositions[position.key] |= answer << shift
+    return is_forced

@@ -1,4 +1,4 @@
-"""What alpha-beta asks of one two-player position: its threats, its worth and its best moves.
+"""What alpha-beta asks of one two-player position: its threats, its value and its best moves.
 
 The words are Gomoku's, for any k. A *four* is an open window that lacks one stone, so it wins
 unless it is blocked. An *open three* is a shape in which one stone would leave two cells to win on.
@@ -17,14 +17,14 @@ from grid_envs.inarow.kernels.rules import EMPTY, Lines, Rules
 from grid_envs.inarow.kernels.threats import completes, plane
 from grid_envs.support.arrays import Array, Bytes, Ints
 
-# Which moves are worth trying in a position.
+# The kinds of moves that a search may try in a position.
 ANY_MOVE = 0
-DEFENCES = 1  # Those that spoil an open three, or put it off by making a four.
-FOURS = 2  # Those that make a four.
-BLOCK = 3  # The one that stops a four.
+DEFENCES = 1  # Moves that spoil an open three, or put it off by making a four.
+FOURS = 2  # Moves that make a four.
+BLOCK = 3  # The move that stops a four.
 
-_GROWTH = 4  # Each stone multiplies a window's worth by this.
-_MOST_MISSING = 8  # Windows that lack more stones than this are worth nothing.
+_GROWTH = 4  # Each stone multiplies a window's value by this.
+_MAX_MISSING = 8  # Windows that lack more stones than this have no value.
 
 
 class Position(NamedTuple):
@@ -34,17 +34,17 @@ class Position(NamedTuple):
     threats: Bytes
     shapes: Ints | None  # Renju's table, or None under other rules.
     scores: Array  # (cells,) float32 scratch
-    noise: Array  # (cells,) float32, near 1: orders equal cells differently for each seed.
+    noise: Array  # (cells,) float32, near 1. It orders equal cells differently for each seed.
 
 
 @inline
-def put(rules: Rules, lines: Lines, position: Position, cell: int, seat: int) -> None:
+def make_move(rules: Rules, lines: Lines, position: Position, cell: int, seat: int) -> None:
     threats.update(rules, lines, position.board, position.threats, cell, seat + 1, threats.IN)
     position.board[cell] = seat + 1
 
 
 @inline
-def take(rules: Rules, lines: Lines, position: Position, cell: int, seat: int) -> None:
+def unmake_move(rules: Rules, lines: Lines, position: Position, cell: int, seat: int) -> None:
     position.board[cell] = EMPTY
     threats.update(rules, lines, position.board, position.threats, cell, seat + 1, threats.OUT)
 
@@ -54,7 +54,9 @@ def playable(lines: Lines, position: Position, cell: int, seat: int) -> bool:
     board = position.board
     if board[cell] != EMPTY:
         return False
-    return seat != 0 or not forbidden(lines, position.shapes, board, position.threats, cell)
+    if seat != 0:  # Renju forbids moves only to the first player.
+        return True
+    return not forbidden(lines, position.shapes, board, position.threats, cell)
 
 
 @inline
@@ -82,9 +84,9 @@ def has_open_three(rules: Rules, lines: Lines, position: Position, seat: int) ->
         return False
     for cell in range(len(lines)):
         if fours_made[cell] >= 2 and playable(lines, position, cell, seat):
-            put(rules, lines, position, cell, seat)
+            make_move(rules, lines, position, cell, seat)
             ways_to_win = _winning_cells_near(rules, lines, position, cell, seat)
-            take(rules, lines, position, cell, seat)
+            unmake_move(rules, lines, position, cell, seat)
             if ways_to_win >= 2:
                 return True
     return False
@@ -92,6 +94,7 @@ def has_open_three(rules: Rules, lines: Lines, position: Position, seat: int) ->
 
 @inline
 def share_a_window(rules: Rules, cell: int, other: int) -> bool:
+    """Whether two cells lie on one line, close enough to be in the same winning row."""
     down = abs(cell // rules.cols - other // rules.cols)
     across = abs(cell % rules.cols - other % rules.cols)
     in_line = down == across or down == 0 or across == 0
@@ -99,15 +102,18 @@ def share_a_window(rules: Rules, cell: int, other: int) -> bool:
 
 
 @inline
-def worth(rules: Rules, position: Position, seat: int, is_searcher: bool) -> int:
+def static_value(rules: Rules, position: Position, seat: int, is_searcher: bool) -> int:
     """The open windows of `seat`, who is to move, less the other's, weighted by their stones.
 
-    The mover's count half as much again, and so do those of the searcher's opponent: a side that
-    lets an attack build up is lost before the search can see it.
+    A window's base share is 4. The share is multiplied by 1.5 for the seat to move. It is also
+    multiplied by 1.5 for the searcher's opponent, since a side that lets an attack build up is lost
+    before the search can see it.
     """
-    own_share, other_share = (6, 6) if is_searcher else (9, 4)
-    value, weight = 0, 1
-    for stones in range(max(1, rules.k - _MOST_MISSING), rules.k):
+    own_share = 6 if is_searcher else 9
+    other_share = 6 if is_searcher else 4
+    value = 0
+    weight = 1
+    for stones in range(max(1, rules.k - _MAX_MISSING), rules.k):
         own = _windows(rules, position, seat, stones)
         other = _windows(rules, position, 1 - seat, stones)
         value += weight * (own_share * own - other_share * other)
@@ -119,12 +125,13 @@ def worth(rules: Rules, position: Position, seat: int, is_searcher: bool) -> int
 def best_moves(
     rules: Rules, lines: Lines, position: Position, seat: int, kind: int, hint: int, moves: Ints
 ) -> int:
-    """Fill `moves` with the most promising of a `kind`, the `hint` first. Return how many."""
+    """Fill `moves` with the best moves of a `kind`, the `hint` first, and return their number."""
     scores = position.scores
     _score_moves(rules, position, seat, kind)
     if hint != NO_MOVE and scores[hint] > 0:
         scores[hint] = np.inf
-    count, to_beat = 0, np.float32(0)
+    count = 0
+    to_beat = np.float32(0)
     for cell in range(len(lines)):
         if scores[cell] > to_beat and playable(lines, position, cell, seat):
             count = min(count + 1, len(moves))  # When the list is full, its last move drops out.
@@ -145,10 +152,11 @@ def _score_moves(rules: Rules, position: Position, seat: int, kind: int) -> None
     own_threes = position.threats[plane(rules, seat, rules.k - 2)]
     other_threes = position.threats[plane(rules, 1 - seat, rules.k - 2)]
     score_cells(rules, position.threats, seat, scores)
-    for cell in range(len(scores)):
+    for cell in range(len(scores)):  # With & and | in place of branches, this loop vectorises.
         makes_a_four = own_threes[cell] > 0
         defends = (kind == DEFENCES) & (other_threes[cell] > 0)
-        wanted = (position.board[cell] == EMPTY) & ((kind == ANY_MOVE) | makes_a_four | defends)
+        is_of_kind = (kind == ANY_MOVE) | makes_a_four | defends
+        wanted = (position.board[cell] == EMPTY) & is_of_kind
         scores[cell] = (scores[cell] + 1) * position.noise[cell] if wanted else 0
 
 
@@ -166,6 +174,7 @@ def _winning_cells_near(
     found = 0
     for entry in lines[cell].flat:
         other = int64(entry)
-        if other < len(lines):  # It is not the wall.
-            found += completes(rules, lines, position.board, position.threats, other, seat)
+        is_on_board = other < len(lines)  # A line ends in the wall, which has a higher number.
+        if is_on_board and completes(rules, lines, position.board, position.threats, other, seat):
+            found += 1
     return found

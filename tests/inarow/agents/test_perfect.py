@@ -48,7 +48,7 @@ def test_every_moves_value_matches_plain_minimax(size, rule, opening):
     ("size", "k", "rule"), [((3, 3), 3, "freestyle"), ((3, 4), 3, "exact"), ((4, 3), 4, "exact")]
 )
 def test_the_table_of_wins_matches_the_reference(size, k, rule):
-    table = solver.memory(InARow(size, k, rule=rule)).winning
+    table = solver.tables_for(InARow(size, k, rule=rule)).winning
     cells, lines = size[0] * size[1], list(reference.lines(*size))
     boards = (np.arange(2**cells)[:, None] >> np.arange(cells) & 1).reshape(-1, *size).tolist()
     assert table.tolist() == [reference.winner(board, k, rule, lines) == 0 for board in boards]
@@ -57,8 +57,8 @@ def test_the_table_of_wins_matches_the_reference(size, k, rule):
 def test_ctrl_c_stops_the_solver_and_what_it_remembers_stays_right():
     solve_game("TicTacToe-v0")  # Compiles.
     env = started("TicTacToe-v0", size=4, k=4, opponent=None)
-    solver.memory.cache_clear()
-    known = solver.memory(env.engine.game).known
+    solver.tables_for.cache_clear()
+    known = solver.tables_for(env.engine.game).transpositions
 
     def interrupt_once_it_has_begun():
         while not known[: 3**9].any():
