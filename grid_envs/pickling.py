@@ -49,6 +49,7 @@ KINDS = {
     "in-a-row search agent": "grid_envs.inarow.agents.search:SearchAgent",
     "in-a-row perfect agent": "grid_envs.inarow.agents.perfect:PerfectAgent",
     "n-tuple network": "grid_envs.game2048.agents.network:Network",
+    "weights evaluator": "grid_envs.game2048.agents.weights_evaluator:WeightsEvaluator",
     "simulator": "grid_envs.planning:Simulator",
     "states": "grid_envs.planning:States",
     # Models and evaluators.

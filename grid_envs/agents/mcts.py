@@ -1,10 +1,10 @@
-"""The agent that searches a tree, by random playouts or under a model's guidance."""
+"""The agent that runs a Monte Carlo tree search, with a model or with random playouts."""
 
+import dataclasses
 import math
-import os
-from dataclasses import dataclass, field
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar, NamedTuple
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -15,6 +15,8 @@ from grid_envs.core.players.agent import Agent, Finding, name_of
 from grid_envs.core.players.evaluator import Evaluator
 from grid_envs.core.provenance import permissions
 from grid_envs.core.provenance.fingerprint import kept_rules, storable
+from grid_envs.core.provenance.permissions import Permissions, permitting
+from grid_envs.core.provenance.training_setup import Discount
 from grid_envs.core.rules.game import Game
 from grid_envs.core.rules.options import Options
 from grid_envs.core.rules.reward_terms import Reward, Shaping
@@ -23,71 +25,85 @@ from grid_envs.planning.tree_search.search import Search, Settings
 from grid_envs.planning.tree_search.search_setup import Plan, plan_for
 from grid_envs.planning.tree_search.subtrees import Subtree
 from grid_envs.planning.tree_search.tree import NODE
-from grid_envs.runs.storage.stored_model import stored_file
+from grid_envs.runs.storage.stored_model import model_source
 from grid_envs.support import checks
 from grid_envs.support.arrays import Ints, Words
 
-_MOST_LEAVES, _SIMULATIONS_PER_LEAF = 16, 32
-_KEPT_BYTES = 2**28  # For the subtrees of all games.
+_DEFAULT_SIMULATIONS = 200
+_SIMULATIONS_PER_LEAF = 32  # These two give the default of `leaves`.
+_MAX_LEAVES = 16
+_SUBTREE_BYTES = 2**28  # For the reused subtrees of all of an engine's games.
+_CONSTANTS = ("width", "curiosity", "caution", "c_visit", "c_scale", "logit_gap")
 
 
-class _Default(int):
-    """A number that the caller didn't give."""
+class _SavedSubtree(NamedTuple):
+    episode: int  # The number of the episode in which it was searched.
+    subtree: Subtree
 
 
-_SIMULATIONS = _Default(200)
-
-
-@dataclass
-class _Table:
-    """What the agent keeps for one engine, for as long as that has these options."""
+@dataclasses.dataclass
+class _EngineState:
+    """What the agent holds for one engine, for as long as the engine has these options."""
 
     options: Options[Game]
     plan: Plan
-    subtrees: dict[int, tuple[int, Subtree]] = field(default_factory=dict)
-    """For each game, the number of its episode and the tree below the last move."""
+    subtrees: dict[int, _SavedSubtree] = dataclasses.field(default_factory=dict)
+    """For each game, the subtree below the agent's last move."""
 
 
 class MCTS(Agent):
-    """Tree search, with a model's policy to propose moves and its values to judge them.
+    """Monte Carlo tree search, with a model's policy as the prior and its values at the leaves.
 
-    With no model, random playouts judge the moves. It then plays to win, or alone for the score.
+    With no model, random playouts evaluate the leaves. The agent then maximises the score in a
+    one-player game, and the chance of winning in other games. `planning.search` gives the formulas.
 
-    The search must pay what the model learnt to expect. It takes the reward and shaping from the
-    model's training, and refuses a model for which they are in doubt. A function or a module of
-    your own is taken to expect the env's `reward` if you chose one, and else that of playouts.
+    The search must use the rewards that the model's values predict. It takes the reward and
+    shaping from the model's training, and refuses a model for which they are in doubt. Your own
+    function or module is taken to predict the env's `reward` if you chose one, and otherwise the
+    reward that playouts use.
 
-    :param model: Any evaluator, a weights file of TD learning, or None.
-    :param simulations: Walks down the tree for each move.
-    :param seconds: Search each move for this long instead, or until `simulations` if you give both.
+    :param model: Any evaluator, a weights file of TD learning, `"pretrained"`, or None.
+    :param simulations: The simulations for each move. The default is 200, or no limit with
+        `seconds`.
+    :param seconds: Search each move for this long, or until `simulations` if you give both.
     :param leaves: As for `search`. The default is one for every 32 simulations, up to 16.
-    :param reuse: Keep the subtree between moves. The default is to do so with `seconds`, since a
-        move then depends on the searches before it.
-    :param width: As for `search`. It is 0 with `seconds` or `reuse`.
-    :param curiosity: As for `search`.
-    :param caution: As for `search`.
-    :param reward: The env's `reward` option in training, if it can't be found that way.
-    :param shaping: The same for `shaping`.
-    :param observation: The same for `observation`.
-    :param discount: The `gamma` of the training, if the model doesn't hold it.
+    :param reuse: Keep the subtree between moves. The default is to do so only with `seconds`,
+        since reuse makes a move depend on the searches before it.
+    :param width: `max_num_considered_actions`, as for `search`. With `seconds` or `reuse` it is 0,
+        so the root uses PUCT.
+    :param curiosity: c_puct, as for `search`.
+    :param caution: The reduction of first-play urgency, as for `search`.
+    :param c_visit: Gumbel MuZero's c_visit, as for `search`.
+    :param c_scale: Gumbel MuZero's c_scale, as for `search`. The default is 1.
+    :param logit_gap: The widest gap between the root's logits that counts in full, as for `search`.
+    :param reward: The env's `reward` option in training, if the model doesn't say.
+    :param shaping: The env's `shaping` option in training, if the model doesn't say.
+    :param observation: The env's `observation` option in training, if the model doesn't say.
+    :param discount: The `gamma` of the training, if the model doesn't hold it. A positive one
+        counts for a round of all seats' moves, as in training against an opponent. A negative one
+        counts for each move, as in training that plays every seat.
     :param statistics: The `VecNormalize` of the training, or its file, if the model lacks it.
-    :param seed: Of the agent's own random stream, which `act` draws from.
+    :param seed: Seeds the agent's own RNG, which `act` uses.
     :param trust: Open a model file that needs more than the allow-list. It can run any code.
     """
 
     RUNS_CODE = True
-    _evaluator: Evaluator | None = None  # It is opened for the first game.
-    # The defaults of what one lacks that an earlier release pickled.
-    seconds: float | None = None
-    _statistics, _permissions = None, permissions.Permissions()
-    _leaves: int | None = 1
-    _reuse: bool | None = None
-    _constants: tuple[int, float, float] = Settings.width, Settings.curiosity, Settings.caution
+    STORED: ClassVar = {
+        "model": "_model",
+        "simulations": "_simulations",
+        "seconds": "seconds",
+        "leaves": "_leaves",
+        "reuse": "_reuse",
+        "training_options": "_training_options",
+        "discount": "_discount",
+        "statistics": "_statistics",
+    }
+    NOT_STORED = ("_constants", "_permissions", "_evaluator", "_engine_states")
 
     def __init__(
         self,
         model: object = None,
-        simulations: int = _SIMULATIONS,
+        simulations: int | None = None,
         seconds: float | None = None,
         *,
         leaves: int | None = None,
@@ -95,147 +111,186 @@ class MCTS(Agent):
         width: int = Settings.width,
         curiosity: float = Settings.curiosity,
         caution: float = Settings.caution,
+        c_visit: float = Settings.c_visit,
+        c_scale: float | None = Settings.c_scale,
+        logit_gap: float = Settings.logit_gap,
         reward: Reward = None,
         shaping: Shaping = None,
         observation: str | None = None,
         discount: float | None = None,
-        statistics: Any = None,
+        statistics: object = None,
         seed: int | None = None,
         trust: bool = False,
     ) -> None:
         super().__init__(seed)
         if model is None and statistics is not None:
             raise ValueError("mcts has no use for statistics without a model")
-        checks.integer("simulations", simulations, 1)
-        self.simulations = simulations
+        self._simulations: int | None = None
+        if simulations is not None:
+            self.simulations = simulations
         self.seconds = None if seconds is None else checks.number("seconds", seconds, 0)
-        self._leaves, self._constants = leaves, (width, curiosity, caution)
+        self._leaves = leaves
         self._reuse = None if reuse is None else checks.flag("reuse", reuse)
+        self._constants = Settings(
+            simulations=None,
+            width=width,
+            curiosity=curiosity,
+            caution=caution,
+            c_visit=c_visit,
+            c_scale=c_scale,
+            logit_gap=logit_gap,
+        )
+        self._settings()  # A bad setting is refused now, not at the first move.
+
         self._discount = None if discount is None else checks.number("discount", discount, -1, 1)
         given = {"reward": reward, "shaping": shaping, "observation": observation}
-        self._given = {name: value for name, value in given.items() if value is not None}
-        named = isinstance(model, str | os.PathLike) or checks.is_integer(model)
-        self._model = stored_file(Path(str(model)).expanduser()) if named else model
-        with permissions.permitting(trust):
-            self._statistics, self._permissions = statistics, permissions.current()
-        self._tables: WeakKeyDictionary[Engine[Any], _Table] = WeakKeyDictionary()
-        self._settings()
+        self._training_options = {name: value for name, value in given.items() if value is not None}
+        self._model = model_source(model)
+        self._statistics = statistics
+        with permitting(trust):
+            self._permissions = permissions.current()
+        self._clear_caches()
+
+    @property
+    def simulations(self) -> int:
+        """The simulations for each move. With `seconds`, only a number that was given limits."""
+        return _DEFAULT_SIMULATIONS if self._simulations is None else self._simulations
+
+    @simulations.setter
+    def simulations(self, simulations: int) -> None:
+        self._simulations = checks.integer("simulations", simulations, 1)
 
     @property
     def __name__(self) -> str:
-        """What tables and records call it."""
-        model = name_of(self._model)
-        budget = (
-            f"simulations={self.simulations}"
-            if self.seconds is None
-            else f"seconds={self.seconds:g}"
-        )
-        return f"mcts:{budget}" if self._model is None else f"mcts:model={model},{budget}"
+        """The agent's name in tables and records."""
+        if self.seconds is None:
+            budget = f"simulations={self.simulations}"
+        else:
+            budget = f"seconds={self.seconds:g}"
+        if self._model is None:
+            return f"mcts:{budget}"
+        return f"mcts:model={name_of(self._model)},{budget}"
 
     @property
     def file(self) -> Path | None:
+        """The model's file, if the agent was given a path."""
         return self._model if isinstance(self._model, Path) else None
 
     def follows_clock(self) -> bool:
-        return self.seconds is None and isinstance(self.simulations, _Default)
+        return self.seconds is None and self._simulations is None
 
-    def check(self, engine: Engine[Any]) -> None:
+    def check(self, engine: Engine[Game]) -> None:
         self._search(engine)
 
-    def choose(self, engine: Engine[Any], games: Ints, seeds: Words) -> Ints:
+    def choose(self, engine: Engine[Game], games: Ints, seeds: Words) -> Ints:
         search = self._search(engine)
         roots = engine.positions(games, search.dynamics.rulebook)
-        if not self._reuses:
+        if not self._reuses_subtrees:
             return search.choose(roots, seeds)
-        subtrees = self._table(engine).subtrees
+        saved = self._state_for(engine).subtrees
+        max_bytes = _SUBTREE_BYTES // engine.count
         actions = np.empty(len(games), np.int64)
-        room = _KEPT_BYTES // engine.count
-        for j, game in enumerate(games.tolist()):
-            kept = self._subtree(engine, game)
-            subtrees.pop(game, None)
-            actions[j], kept = search.choose_reusing(kept, roots[j], seeds[j : j + 1])
-            if kept and sum(array.nbytes for array in kept) <= room:
-                subtrees[game] = (int(engine.episodes.numbers[game]), kept)
+        for i, game in enumerate(games.tolist()):
+            previous = self._usable_subtree(engine, game)
+            saved.pop(game, None)
+            actions[i], subtree = search.choose_reusing(previous, roots[i], seeds[i : i + 1])
+            if subtree is not None and subtree.nbytes <= max_bytes:
+                saved[game] = _SavedSubtree(int(engine.episodes.numbers[game]), subtree)
         return actions
 
-    def assess(self, engine: Engine[Any], seeds: Words, also: int | None = None) -> list[Finding]:
+    def assess(self, engine: Engine[Game], seeds: Words, also: int | None = None) -> list[Finding]:
         search = self._search(engine, exact=True)
         root = engine.positions(engine.every_game, search.dynamics.rulebook)[0]
         return search.assess(root, seeds, None if also == engine.undo_action else also)
 
-    def memory(self, engine: Engine[Any]) -> object:
-        subtrees = {
-            game: kept._asdict()
-            for game in self._table(engine).subtrees
-            if (kept := self._subtree(engine, game))
-        }
+    def memory(self, engine: Engine[Game]) -> object:
+        subtrees = {}
+        for game in self._state_for(engine).subtrees:
+            subtree = self._usable_subtree(engine, game)
+            if subtree is not None:
+                subtrees[game] = subtree._asdict()
         return {"search": self._description(engine), "subtrees": subtrees} if subtrees else None
 
-    def set_memory(self, engine: Engine[Any], memory: object) -> None:
-        subtrees = self._table(engine).subtrees
-        subtrees.clear()
+    def set_memory(self, engine: Engine[Game], memory: object) -> None:
+        saved = self._state_for(engine).subtrees
+        saved.clear()
         if isinstance(memory, dict) and memory.get("search") == self._description(engine):
             for game, arrays in memory["subtrees"].items():
-                subtrees[game] = (int(engine.episodes.numbers[game]), Subtree(**arrays))
+                saved[game] = _SavedSubtree(int(engine.episodes.numbers[game]), Subtree(**arrays))
 
-    def __getstate__(self) -> dict[str, Any]:
-        rebuilt = ("_tables", "_evaluator")
-        return {name: value for name, value in vars(self).items() if name not in rebuilt}
+    def to_stored(self) -> dict[str, Any]:
+        constants = {name: getattr(self._constants, name) for name in _CONSTANTS}
+        extra = {"constants": constants, "permissions": self._permissions._asdict()}
+        return super().to_stored() | extra
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
-        self._tables = WeakKeyDictionary()
+    def from_stored(self, fields: Mapping[str, Any]) -> None:
+        super().from_stored(fields)
+        self._constants = Settings(simulations=None, **fields["constants"])
+        self._permissions = Permissions(**fields["permissions"])
+        self._clear_caches()
+
+    def _clear_caches(self) -> None:
+        self._evaluator: Evaluator | None = None  # The model is opened for the first game.
+        self._engine_states: WeakKeyDictionary[Engine[Game], _EngineState] = WeakKeyDictionary()
 
     @property
-    def _reuses(self) -> bool:
+    def _reuses_subtrees(self) -> bool:
         return self.seconds is not None if self._reuse is None else self._reuse
 
     def _settings(self) -> Settings:
-        (width, curiosity, caution), is_timed = self._constants, self.seconds is not None
-        simulations = (
-            None if is_timed and isinstance(self.simulations, _Default) else self.simulations
+        """The settings for the next move. A match's clock may have changed `seconds`."""
+        is_timed = self.seconds is not None
+        simulations = self._simulations if is_timed else self.simulations
+        # Sequential halving must know its budget, and must begin with unvisited moves.
+        can_halve = not is_timed and not self._reuses_subtrees
+        return dataclasses.replace(
+            self._constants,
+            simulations=simulations,
+            seconds=math.inf if self.seconds is None else self.seconds,
+            leaves=_default_leaves(simulations) if self._leaves is None else self._leaves,
+            width=self._constants.width if can_halve else 0,
         )
-        leaves = max(1, simulations // _SIMULATIONS_PER_LEAF) if simulations else _MOST_LEAVES
-        return Settings(
-            simulations,
-            math.inf if self.seconds is None else self.seconds,
-            leaves=min(leaves, _MOST_LEAVES) if self._leaves is None else self._leaves,
-            width=0 if is_timed or self._reuses else width,
-            curiosity=curiosity,
-            caution=caution,
-        )
 
-    def _search(self, engine: Engine[Any], exact: bool = False) -> Search:
-        return self._table(engine).plan.search(self._settings(), exact)
+    def _search(self, engine: Engine[Game], exact: bool = False) -> Search:
+        return self._state_for(engine).plan.search(self._settings(), exact)
 
-    def _table(self, engine: Engine[Any]) -> _Table:
-        """Each engine has its own, since equal options may stand for a class that was edited."""
-        table = self._tables.get(engine)
-        if table is None or table.options is not engine.options:
-            table = self._tables[engine] = _Table(engine.options, self._plan(engine))
-        return table
+    def _state_for(self, engine: Engine[Game]) -> _EngineState:
+        """Each engine has its own state, since equal options may stand for an edited class."""
+        state = self._engine_states.get(engine)
+        if state is None or state.options is not engine.options:
+            state = _EngineState(engine.options, self._plan(engine))
+            self._engine_states[engine] = state
+        return state
 
-    def _plan(self, engine: Engine[Any]) -> Plan:
+    def _plan(self, engine: Engine[Game]) -> Plan:
         refuse_if_hidden(engine.game, "mcts")
-        named = self._permissions.named | self.may_differ | engine.allowed.named
-        with permissions.permitting(self._permissions.trust, named):
+        discount = None if self._discount is None else Discount.from_signed(self._discount)
+        with permitting(*self._permissions), permitting(named=self.may_differ):
             if self._model is not None and self._evaluator is None:
-                self._evaluator = as_evaluator(self._model, self._statistics)
-            return plan_for(engine, self._evaluator, self._given, self._discount)
+                family = engine.options.family
+                self._evaluator = as_evaluator(self._model, self._statistics, family=family)
+            return plan_for(engine, self._evaluator, self._training_options, discount)
 
-    def _subtree(self, engine: Engine[Any], game: int) -> Subtree | None:
-        """The tree from a game's last move. A seeded episode must not depend on the one before."""
-        episode, kept = self._table(engine).subtrees.get(game, (None, None))
-        is_timed = self.seconds is not None  # It repeats in no case, so any tree may help it.
-        return kept if is_timed or episode == engine.episodes.numbers[game] else None
+    def _usable_subtree(self, engine: Engine[Game], game: int) -> Subtree | None:
+        """The subtree below the agent's last move in a game, if the next search may reuse it."""
+        saved = self._state_for(engine).subtrees.get(game)
+        if saved is None:
+            return None
+        # A seeded episode must not depend on the one before. A timed one never repeats anyway.
+        if self.seconds is None and saved.episode != engine.episodes.numbers[game]:
+            return None
+        return saved.subtree
 
-    def _description(self, engine: Engine[Any]) -> str:
-        """All that another agent must share with this one to go on from its trees."""
-        plan = self._table(engine).plan
-        searched = plan.dynamics.options
-        rewards = storable([searched.reward, searched.shaping, searched.gamma, plan.discount])
+    def _description(self, engine: Engine[Game]) -> str:
+        """All that another agent must share with this one to go on from its subtrees."""
+        plan = self._state_for(engine).plan
+        options = plan.dynamics.options
+        rewards = storable([options.reward, options.shaping, options.gamma, plan.discount])
         layout = (NODE.descr, plan.dynamics.rulebook.width)
-        return repr((self.__name__, kept_rules(searched), rewards, layout))
+        return repr((self.__name__, kept_rules(options), rewards, layout))
 
 
-MctsAgent = MCTS  # Stored pickles name it so.
+def _default_leaves(simulations: int | None) -> int:
+    if simulations is None:
+        return _MAX_LEAVES
+    return min(max(simulations // _SIMULATIONS_PER_LEAF, 1), _MAX_LEAVES)

@@ -62,7 +62,7 @@ MISERE = {"win": -1, "loss": 1}
 
 
 @pytest.mark.parametrize("source", ["live model", "run folder", "its model.zip", "setting"])
-def test_the_search_pays_the_reward_that_the_model_was_trained_on(source, tmp_path):
+def test_the_search_uses_the_reward_that_the_model_was_trained_on(source, tmp_path):
     model = blank_model("TicTacToe-v0", reward=MISERE)
     model.save(tmp_path / "model.zip")
     model.save(tmp_path / "bare.zip")
@@ -87,13 +87,14 @@ def test_a_reward_in_doubt_must_be_named():
 
     env = started("TicTacToe-v0")
     blank_model("TicTacToe-v0", reward=MISERE).save("bare.zip")
-    unmarked, paid = blank_model("TicTacToe-v0"), blank_model("TicTacToe-v0", reward=by_function)
+    unmarked = blank_model("TicTacToe-v0")
+    with_function = blank_model("TicTacToe-v0", reward=by_function)
     vars(unmarked.action_space).pop("learnt_from", None)
     unmarked.save("old.zip")
-    keep_provenance(paid)
-    paid.save("function.zip")
+    keep_provenance(with_function)
+    with_function.save("function.zip")
     mixed = DummyVecEnv([partial(gym.make, "TicTacToe-v0", reward=r) for r in ("win", "loss")])
-    agents.make("mcts", env, model=paid)
+    agents.make("mcts", env, model=with_function)
     for model, words in [
         ("bare.zip", "had reward={'win': -1"),
         ("old.zip", "doesn't say"),
@@ -147,7 +148,7 @@ def test_it_takes_a_winning_merge_and_never_undoes():
         assert agent.act(env) in (1, 3)
 
 
-def test_a_target_that_does_not_pay_is_not_dodged():
+def test_a_target_that_gives_no_reward_is_not_dodged():
     model = blank_model("Grid2048-v0", size=2, reward="survival")
     torch.nn.init.constant_(model.policy.value_net.bias, 100)
     env = started("Grid2048-v0", start={"board": [[4, 4], [2, 0]]}, size=2, target=8)
@@ -163,11 +164,12 @@ def test_a_target_that_does_not_pay_is_not_dodged():
         ("mcts:model=blank.zip,simulations=0", "simulations"),
         ("mcts:model=blank.zip,depth=2", "no setting 'depth'"),
         ("mcts:model=blank.zip", "doesn't fit"),
-        ("mcts:model=weights.npz", "only 2048"),
+        ("mcts:model=weights.npz", "weights.npz"),
+        ("mcts:c_scale=-1", "c_scale"),
     ],
 )
 def test_mistakes_are_named(name, words, tictactoe_file):
-    tictactoe_file.with_name("weights.npz").touch()
+    Network(2).save("weights.npz")
     with pytest.raises((TypeError, ValueError, FileNotFoundError), match=words):
         agents.make(name, started("Gomoku-v0"))
 
@@ -188,7 +190,7 @@ def boards_to_the_end(env):
 @pytest.mark.parametrize("is_object", [False, True])
 def test_copies_and_states_of_an_env_carry_its_opponents_tree(is_object):
     opponent = agents.MCTS(None, 60, reuse=True) if is_object else "mcts:simulations=60,reuse=true"
-    env = started("Othello-v0", size=6, opponent=opponent)
+    env = started("Othello-v0", opponent=opponent)
     for _ in range(2):
         env.step(env.action_masks().argmax())
     twins, state = [copy.deepcopy(env), pickle.loads(pickle.dumps(env))], env.get_state()
@@ -198,10 +200,29 @@ def test_copies_and_states_of_an_env_carry_its_opponents_tree(is_object):
 
 
 def test_a_seeded_episode_does_not_reuse_the_tree_of_the_one_before():
-    options = {"size": 6, "opponent": "mcts:simulations=300,reuse=true", "seat": 0}
+    options = {"opponent": "mcts:simulations=300,reuse=true", "seat": 0}
     env = started("Othello-v0", **options)
     for _ in range(2):
         env.step(env.action_masks().argmax())
     moves = env.moves
     env.reset(seed=0, options={"moves": moves})
     assert env.get_state().memories == {1: None}
+
+
+def test_the_search_constants_reach_the_search_and_survive_a_pickle():
+    constants = {"width": 3, "curiosity": 1.5, "caution": 0.4}
+    constants |= {"c_visit": 7.0, "c_scale": 0.3, "logit_gap": 2.0}
+    env = started("TicTacToe-v0")
+    agent = pickle.loads(pickle.dumps(agents.make("mcts", env, **constants)))
+    settings = agent._search(env.engine).settings
+    assert {name: getattr(settings, name) for name in constants} == constants
+
+
+def test_only_a_given_number_of_simulations_limits_a_timed_search():
+    engine = started("TicTacToe-v0").engine
+    timed, limited = (
+        pickle.loads(pickle.dumps(agents.MCTS(seconds=1, **given)))
+        for given in ({}, {"simulations": 200})
+    )
+    assert timed._search(engine).simulations > limited._search(engine).simulations == 200
+    assert agents.MCTS().follows_clock() and not agents.MCTS(simulations=200).follows_clock()

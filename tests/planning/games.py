@@ -13,7 +13,7 @@ from grid_envs import CHANCE, OVER, Game
 class Dig(Game):
     """Each turn takes 1 or 2 steps along a path, or rolls a loaded die for 1 to 3.
 
-    A seat earns the worth of the place that it lands on, and moves again from a multiple of 3.
+    A seat scores the value of the place that it lands on, and moves again from a multiple of 3.
     The start is rolled too.
     """
 
@@ -63,7 +63,7 @@ class Dig(Game):
 
 @dataclass(frozen=True)
 class Endless(Game):
-    """It never ends, and action 1 pays."""
+    """It never ends, and action 1 scores."""
 
     players = 1
 

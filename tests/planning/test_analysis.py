@@ -12,6 +12,8 @@ from tests.driving import command, episode, started
 from tests.games.samples import SAMPLE_IDS
 from tests.planning.oracles import arbitrary, exact_q_values, late_states
 
+ONE_OF_EACH_KIND = ["Grid2048-v0", "MultiTicTacToe-v0", "ConnectFour-v0", "Othello-v0", "Pig-v0"]
+OTHER_IDS = [env_id for env_id in (*ENV_IDS, *SAMPLE_IDS) if env_id not in ONE_OF_EACH_KIND]
 LINES = [(0, 1, 2), (3, 4, 5), (6, 7, 8), (0, 3, 6), (1, 4, 7), (2, 5, 8), (0, 4, 8), (2, 4, 6)]
 
 
@@ -67,8 +69,11 @@ def test_proofs_hold_with_several_leaves_at_once(env_id, options, moves, leaves)
     assert found.action_values[found.proven] == pytest.approx(exact[found.proven], abs=1e-5)
 
 
-@pytest.mark.parametrize("env_id", [*ENV_IDS[:1], *ENV_IDS[5:], *SAMPLE_IDS])
-def test_every_game_is_analysed_and_drawn(env_id):
+@pytest.mark.parametrize(
+    "env_id",
+    [*ONE_OF_EACH_KIND, *(pytest.param(each, marks=pytest.mark.slow) for each in OTHER_IDS)],
+)
+def test_every_game_is_analysed_and_rendered(env_id):
     env = started(env_id, opponent=None)
     next(episode(env))
     for agent in ("mcts:simulations=30", "greedy"):

@@ -27,7 +27,7 @@ def ahead(boards):
     return boards[:, 0] / 3
 
 
-def exact_worths(game, place, seat, discount):
+def exact_q_values(game, place, seat, discount):
     """Each legal action's returns for every seat, from the game's methods as plain Python."""
 
     def follow(method, place, seat, choice):
@@ -37,28 +37,28 @@ def exact_worths(game, place, seat, discount):
             return ODDS @ [follow(game.resolve, place, seat, outcome) for outcome in range(3)]
         return rewards if after == OVER else rewards + discount * value(int(board[0]), after)
 
-    def worths(place, seat):
+    def q_values(place, seat):
         game.legal(np.array([place]), seat, mask := np.zeros(3, bool))
         return {action: follow(game.play, place, seat, action) for action in np.flatnonzero(mask)}
 
     @functools.cache
     def value(place, seat):
-        found = np.array([*worths(place, seat).values()])
+        found = np.array([*q_values(place, seat).values()])
         return found[found[:, seat] >= found[:, seat].max() - 1e-9].mean(0)
 
-    return worths(place, seat)
+    return q_values(place, seat)
 
 
 @pytest.mark.parametrize("evaluate", [misleading, None])
-@pytest.mark.parametrize("players", [1, 2, 3, 10])
+@pytest.mark.parametrize("players", [1, 2, 3, pytest.param(10, marks=pytest.mark.slow)])
 def test_a_long_search_is_exact(players, evaluate):
     sim, places = Simulator("Dig-v0", players=players), np.arange(2, 8)
     states = sim.from_boards(places[:, None], seats=places % players)
     found = search(sim, states, evaluate, 3000, seed=0, discount=0.9)
     for place, action, value in zip(places, found.actions, found.values, strict=True):
         seat = place % players
-        worths = {a: w[seat] for a, w in exact_worths(Dig(players), place, seat, 0.9).items()}
-        assert value == pytest.approx(max(worths.values())) == worths[action]
+        q_values = {a: w[seat] for a, w in exact_q_values(Dig(players), place, seat, 0.9).items()}
+        assert value == pytest.approx(max(q_values.values())) == q_values[action]
 
 
 def test_new_games_are_those_of_the_env():
@@ -68,28 +68,28 @@ def test_new_games_are_those_of_the_env():
     assert set(seen[:, 0]) == {1, 2, 3} and seen.dtype == np.int16
 
 
-def test_a_step_pays_every_seat_the_mean_of_what_the_env_does():
+def test_a_step_gives_every_seat_the_mean_of_what_the_env_does():
     options = {"players": 3, "gamma": 0.9, "shaping": {"lead": 2, ahead: 1}}
     options["reward"] = {"score": 2, "outcome": 3, "survival": 0.1, farther: 0.5}
     sim, env = Simulator("Dig-v0", **options), multiagent.env("Dig-v0", **options)
     for place, action in [(2, 0), (2, 1), (2, 2), (6, 1), (6, 2)]:
-        paid = {}
+        expected = {}
         for seed in range(30):
             env.reset(seed=seed, options={"board": [place]})
             state = sim.from_env(env)
             env.step(action)
-            paid[sim.boards(sim.from_env(env)).item()] = list(env.rewards.values())
+            expected[sim.boards(sim.from_env(env)).item()] = list(env.rewards.values())
         after, rewards = sim.step(state, [action])
         outcomes, _, odds = sim.outcomes(after)
         assert odds == pytest.approx(ODDS if action == 2 else [1])
-        assert rewards[0] == pytest.approx(odds @ [paid[p] for p in sim.boards(outcomes)[:, 0]])
+        assert rewards[0] == pytest.approx(odds @ [expected[p] for p in sim.boards(outcomes)[:, 0]])
 
 
-def test_the_search_pays_functions_and_shaping_as_the_simulator_does():
+def test_the_search_and_the_simulator_agree_on_functions_and_shaping():
     sim = Simulator("Dig-v0", players=1, reward=farther, shaping={"lead": 2, ahead: 1}, gamma=0.5)
     state = sim.from_boards([7])
-    paid = sim.step(state[[0, 0, 0]], [0, 1, 2])[1]
-    assert search(sim, state, misleading, 50).values == pytest.approx(paid.max())
+    expected = sim.step(state[[0, 0, 0]], [0, 1, 2])[1]
+    assert search(sim, state, misleading, 50).values == pytest.approx(expected.max())
     with pytest.raises(ValueError, match="playouts can't call"):
         search(sim, state, None, 50)
 
@@ -101,9 +101,9 @@ def test_only_an_afterstate_awaits_chance():
     assert sim.seats(after).tolist() == [0, 1, 0] and not sim.terminated(after).any()
     assert sim.keys(after)[2] != sim.keys(states)[2]
     assert sim.outcomes(after)[1].tolist() == [0, 1, 2, 2, 2]
-    drawn = sim.boards(sim.sample(after[np.arange(9000) % 3], rng)).reshape(-1, 3)
-    assert (drawn[:, :2] == [3, 4]).all()
-    assert np.bincount(drawn[:, 2])[3:] / 3000 == pytest.approx(ODDS, abs=0.03)
+    sampled = sim.boards(sim.sample(after[np.arange(9000) % 3], rng)).reshape(-1, 3)
+    assert (sampled[:, :2] == [3, 4]).all()
+    assert np.bincount(sampled[:, 2])[3:] / 3000 == pytest.approx(ODDS, abs=0.03)
     for call in (lambda: sim.step(after, [0, 0, 0]), lambda: search(sim, after, None, 5)):
         with pytest.raises(IllegalMoveError, match="state 2 is an afterstate"):
             call()

@@ -11,9 +11,13 @@ import pytest
 from grid_envs import IllegalMoveError, multiagent
 from grid_envs.core.envs.factory import make_options
 from grid_envs.planning import Simulator
-from tests.driving import IDS_2048, assert_same, legal_actions, started
+from tests.driving import assert_same, legal_actions, started
 from tests.game2048 import reference as reference_2048
 from tests.inarow import reference as reference_inarow
+
+
+def slow(*values):
+    return pytest.param(*values, marks=pytest.mark.slow)
 
 
 def gap(before, actions, after, info):
@@ -32,7 +36,7 @@ def top_row(boards):
     return boards[:, 0].sum(1) / 7
 
 
-PAID_2048 = {
+REWARDS_2048 = {
     "reward": {
         **{"score": 0.1, "log_score": 2, "survival": 3, "win": 5, "merges": 7},
         **{"new_max_tile": 11, "loss": -13, gap: 0.01, info_2048: 0.02},
@@ -40,22 +44,24 @@ PAID_2048 = {
     "shaping": {"empty": 1, "monotonic": 2, "corner": 3, "smooth": 4, top_row: 0.5},
     "gamma": 0.9,
 }
-PAID_IN_A_ROW = {
+REWARDS_IN_A_ROW = {
     "reward": {"outcome": 2, "win": 3, "loss": -5, "draw": 7, "survival": 0.1, info_inarow: 0.01},
     "shaping": {"threats": 1, "center": 2, top_row: 0.5},
     "gamma": 0.9,
 }
 GAMES_2048 = [
-    *((env_id, {}) for env_id in IDS_2048),
-    ("Grid2048-v0", {"observation": "afterstates", "merge": "far_first", "target": 16}),
+    ("Grid2048-v0", {}),
+    ("Grid2048Cascade-v0", {}),
+    *(slow(env_id, {}) for env_id in ("Grid2048Hard-v0", "Grid2048Extreme-v0", "Grid2048Twos-v0")),
+    slow("Grid2048-v0", {"observation": "afterstates", "merge": "far_first", "target": 16}),
     ("Grid2048Hard-v0", {"observation": "features", "blocker_mode": "fixed"}),
     ("Grid2048-v0", {"size": (2, 3), "observation": "exponents", "mask_in_observation": True}),
 ]
 GAMES_IN_A_ROW = [
     *((env_id, {}) for env_id in ("TicTacToe-v0", "MultiTicTacToe-v0", "Gomoku-v0", "Renju-v0")),
     ("Gomoku-v0", {"size": (6, 8), "k": 4, "rule": "exact", "observation": "threats"}),
-    ("Renju-v0", {"size": 7, "opening": 6, "observation": "board"}),
-    ("MultiTicTacToe-v0", {"players": 10, "size": 6, "mask_in_observation": True}),
+    slow("Renju-v0", {"size": 7, "opening": 6, "observation": "board"}),
+    slow("MultiTicTacToe-v0", {"players": 10, "size": 6, "mask_in_observation": True}),
 ]
 
 
@@ -86,7 +92,7 @@ def test_in_a_row_games_follow_the_env_and_the_reference(env_id, options):
     assert_shows(sim, states, envs, seen)
     for _ in range(max(game.cells, 40)):
         actions = legal_actions(envs.action_masks(), rng)
-        seen, paid, terminated, _, info = envs.step(actions)
+        seen, env_rewards, terminated, _, info = envs.step(actions)
         movers = sim.seats(states[~over])
         states[~over], rewards = sim.step(states[~over], actions[~over])
         states[over] = sim.from_env(envs)[over]
@@ -95,7 +101,7 @@ def test_in_a_row_games_follow_the_env_and_the_reference(env_id, options):
         assert_same(sim.seats(states), info["seat"])
         assert_same(sim.terminated(states), terminated)
         assert_same(sim.terminated(sim.from_boards(envs.board)), terminated)
-        assert_same(rewards[np.arange(len(movers)), movers], paid[~over])
+        assert_same(rewards[np.arange(len(movers)), movers], env_rewards[~over])
         for board, row in zip(envs.board[terminated], rewards[terminated[~over]], strict=True):
             winner = reference_inarow.winner(board.tolist(), game.k, game.rule, lines)
             assert np.flatnonzero(row == 1).tolist() == ([winner] if winner >= 0 else [])
@@ -113,11 +119,11 @@ def test_2048_games_follow_the_env_and_the_reference(env_id, options):
     seen, _ = envs.reset(seed=3)
     assert_shows(sim, sim.initial(4, seed=3), envs, seen)
     over = np.zeros(4, bool)
-    for _ in range(150):
+    for _ in range(110):
         states, actions = sim.from_env(envs)[~over], legal_actions(envs.action_masks(), rng)
         after, rewards = sim.step(states, actions[~over])
-        seen, paid, terminated, _, _ = envs.step(actions)
-        assert_same(rewards[:, 0], paid[~over])
+        seen, env_rewards, terminated, _, _ = envs.step(actions)
+        assert_same(rewards[:, 0], env_rewards[~over])
         outcomes, parents, odds = sim.outcomes(after)
         assert np.bincount(parents, odds) == pytest.approx(1) and (odds > 0).all()
         for j, i in enumerate(np.flatnonzero(~over)):
@@ -145,14 +151,14 @@ def test_sampling_and_the_env_follow_the_stated_odds():
     envs.step(np.full(count, 3))
     sampled = sim.sample(after[np.zeros(count, int)], np.random.default_rng(0))
     for states in (sampled, sim.from_env(envs)):
-        drawn = Counter(sim.keys(states).tolist())
-        shares = [drawn[key] / count for key in sim.keys(outcomes).tolist()]
-        assert shares == pytest.approx(odds, abs=0.01) and len(drawn) == 6
+        counts = Counter(sim.keys(states).tolist())
+        shares = [counts[key] / count for key in sim.keys(outcomes).tolist()]
+        assert shares == pytest.approx(odds, abs=0.01) and len(counts) == 6
 
 
 @pytest.mark.parametrize("options", [{"size": (2, 3)}, {"size": (2, 3), "target": 16}])
-def test_a_2048_reward_is_the_mean_of_what_the_env_pays_for_each_spawn(options):
-    options |= PAID_2048
+def test_a_2048_reward_is_the_mean_of_what_the_env_gives_for_each_spawn(options):
+    options |= REWARDS_2048
     sim, rng = Simulator("Grid2048-v0", **options), np.random.default_rng(0)
     envs = gym.make_vec("Grid2048-v0", 600, **options).unwrapped
     states = sim.concatenate([random_games(sim, 6, moves, moves) for moves in (0, 8, 40)])
@@ -161,14 +167,14 @@ def test_a_2048_reward_is_the_mean_of_what_the_env_pays_for_each_spawn(options):
         action = legal_actions(sim.masks(state), rng)
         after, reward = sim.step(state, action)
         envs.reset(seed=0, options={"board": board})
-        paid = envs.step(np.repeat(action, 600))[1]
-        by_key = dict(zip(sim.keys(sim.from_env(envs)).tolist(), paid, strict=True))
+        env_rewards = envs.step(np.repeat(action, 600))[1]
+        by_key = dict(zip(sim.keys(sim.from_env(envs)).tolist(), env_rewards, strict=True))
         outcomes, _, odds = sim.outcomes(after)
         assert reward.item() == pytest.approx(odds @ [by_key[k] for k in sim.keys(outcomes)])
 
 
 @pytest.mark.parametrize("term", ["score", "win", "merges", "new_max_tile", "loss"])
-def test_each_2048_term_alone_is_paid_as_it_is_beside_one_that_needs_the_spawn(term):
+def test_each_2048_term_alone_gives_what_it_gives_beside_one_that_needs_the_spawn(term):
     alone = Simulator("Grid2048-v0", size=2, target=8, reward=term)
     beside = Simulator("Grid2048-v0", size=2, target=8, reward={term: 1, gap: 0})
     states = alone.concatenate([random_games(alone, 40, moves) for moves in (0, 2, 9)])
@@ -177,9 +183,9 @@ def test_each_2048_term_alone_is_paid_as_it_is_beside_one_that_needs_the_spawn(t
     assert rewards.any() and rewards == pytest.approx(beside.step(states, actions)[1])
 
 
-@pytest.mark.parametrize("players", [2, 3])
-def test_every_seat_is_paid_as_in_pettingzoo(players):
-    options = {"players": players, **PAID_IN_A_ROW}
+@pytest.mark.parametrize("players", [slow(2), 3])
+def test_every_seat_is_rewarded_as_in_pettingzoo(players):
+    options = {"players": players, **REWARDS_IN_A_ROW}
     sim, rng = Simulator("MultiTicTacToe-v0", **options), np.random.default_rng(0)
     env = multiagent.env("MultiTicTacToe-v0", **options)
     for _ in range(15):

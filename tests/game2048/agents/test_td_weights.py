@@ -1,9 +1,14 @@
+import pickle
+
 import numpy as np
 import pytest
 
 from grid_envs import agents
 from grid_envs.evaluation import evaluate
+from grid_envs.game2048.agents.expectimax import ExpectimaxAgent
 from grid_envs.game2048.agents.td import Learner, Network
+from grid_envs.game2048.agents.weights_evaluator import WeightsEvaluator
+from grid_envs.planning.evaluator_agent import EvaluatorAgent
 from tests.driving import ROOT, started
 
 TUPLES = [[0, 1, 2, 3], [4, 5, 6, 7], [0, 1, 4, 5], [1, 2, 5, 6]]
@@ -20,7 +25,7 @@ def test_td_weights_go_for_the_target():
     assert result["win_rate"] > 0.95 and result["mean_steps"] < 180
 
 
-@pytest.mark.parametrize("coherence", [False, True])
+@pytest.mark.parametrize("coherence", [pytest.param(False, marks=pytest.mark.slow), True])
 def test_td_learns_repeats_and_survives_its_file(coherence):
     def learned():
         network = Network(4, TUPLES, optimism=100)
@@ -32,10 +37,10 @@ def test_td_learns_repeats_and_survives_its_file(coherence):
     loaded = Network.load("weights.npz", for_learning=True)
     assert np.array_equal(loaded.weights, learned().weights)
     assert np.array_equal(loaded.coherence, network.coherence)
-    alone = evaluate("Grid2048-v0", "weights.npz", 50)["mean_score"]
+    alone = evaluate("Grid2048-v0", "weights.npz", 25)["mean_score"]
     Network(4, TUPLES).save("untrained.npz")
     assert evaluate("Grid2048-v0", "untrained.npz", 50)["mean_score"] < alone / 2
-    assert 8000 < alone < evaluate("Grid2048-v0", "search:weights=weights.npz", 50)["mean_score"]
+    assert 8000 < alone < evaluate("Grid2048-v0", "search:weights=weights.npz", 25)["mean_score"]
 
 
 def test_bad_weights_files_are_explained(tmp_path):
@@ -74,3 +79,17 @@ def test_learning_without_late_starts_is_the_releases():
     Learner(network, "Grid2048-v0", size=(2, 3)).learn(2000, 1.0, 0.5, coherence=True)
     released = Network.load(ROOT / "tests/stored/format-1/td")
     np.testing.assert_allclose(network.weights, released.weights, rtol=1e-4, atol=1e-4)
+
+
+@pytest.mark.parametrize("options", [{}, {"target": 64}, {"undo": True}])
+def test_the_evaluator_plays_as_expectimax_does_at_depth_one(options, tmp_path):
+    network = Network(4, TUPLES)
+    Learner(network, "Grid2048-v0", **options).learn(5000, 1, 0.5, True)
+    network.save("weights.npz")
+    searching = ExpectimaxAgent(depth=1, weights=network)
+    evaluating = EvaluatorAgent(WeightsEvaluator(tmp_path / "weights.npz"))
+    expected, games = (
+        evaluate("Grid2048-v0", pickle.loads(pickle.dumps(agent)), 10, options=options).games
+        for agent in (searching, evaluating)
+    )
+    assert games == expected

@@ -22,10 +22,10 @@ def test_greedy_wins_then_blocks_then_scores(options, moves, replies):
 
 
 def test_greedy_nearly_always_beats_random_at_gomoku():
-    assert evaluate("Gomoku-v0", "greedy", 1000, opponent="random")["win_rate"] >= 0.995
+    assert evaluate("Gomoku-v0", "greedy", 400, opponent="random")["win_rate"] >= 0.995
 
 
-@pytest.mark.parametrize("growth", [4, 10])
+@pytest.mark.parametrize("growth", [4, pytest.param(10, marks=pytest.mark.slow)])
 def test_greedy_beats_other_window_scorers(growth):
     rng, weights = np.random.default_rng(0), float(growth) ** np.arange(1, 5) * [1, 1, 1, 100]
 

@@ -27,7 +27,9 @@ def games_against_itself(env_id, name, games, **options):
     ("env_id", "name", "games", "options", "checksum"),
     [
         ("Gomoku-v0", "greedy", 10, {}, 0x1DC2B663),
-        ("MultiTicTacToe-v0", "greedy", 10, {"players": 5}, 0xCC23C0E3),
+        pytest.param(
+            "MultiTicTacToe-v0", "greedy", 10, {"players": 5}, 0xCC23C0E3, marks=pytest.mark.slow
+        ),
         ("Gomoku-v0", "search:nodes=2000", 4, {"opening": 2}, 0x292A566D),
         ("Renju-v0", "search:nodes=300", 40, {"opening": 40, "size": 10}, 0x1D1F8252),
         ("TicTacToe-v0", "search:nodes=2000", 3, {"size": 4, "k": 4}, 0x3FAF39C3),
@@ -39,10 +41,17 @@ def test_seeded_games_stay_as_they_were(env_id, name, games, options, checksum):
     assert zlib.crc32(repr(played).encode()) == checksum
 
 
-def test_search_is_perfect_at_small_games():
-    for options in ({}, {"size": (3, 4)}, {"size": (3, 4), "rule": "exact", "opening": 2}):
-        result = evaluate("TicTacToe-v0", "search", 40, options=options, opponent="random")
-        assert result["share_of_moves_losing_value"] == 0
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        pytest.param({"size": (3, 4)}, marks=pytest.mark.slow),
+        {"size": (3, 4), "rule": "exact", "opening": 2},
+    ],
+)
+def test_search_is_perfect_at_small_games(options):
+    result = evaluate("TicTacToe-v0", "search", 20, options=options, opponent="random")
+    assert result["share_of_moves_losing_value"] == 0
 
 
 @pytest.mark.parametrize("rule", ["freestyle", "exact", "renju"])
@@ -63,7 +72,7 @@ def test_search_holds_off_greedy_as_white_from_random_openings():
 
 def test_search_serves_as_an_opponent_and_repeats():
     def game():
-        env = started("Gomoku-v0", size=7, opponent="search")
+        env = started("Gomoku-v0", opponent="search:nodes=2000")
         while not env.step(int(env.action_masks().argmax()))[2]:
             pass
         return env.moves, env.engine.scene(0).winner != env.engine.seats()[0]

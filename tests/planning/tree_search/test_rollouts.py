@@ -13,7 +13,11 @@ from tests.driving import started
 
 @pytest.mark.parametrize(
     ("env_id", "options"),
-    [("ConnectFour-v0", {}), ("Othello-v0", {"size": 6}), ("Gomoku-v0", {"size": 6, "k": 4})],
+    [
+        ("ConnectFour-v0", {}),
+        pytest.param("Othello-v0", {"size": 6}, marks=pytest.mark.slow),
+        pytest.param("Gomoku-v0", {"size": 6, "k": 4}, marks=pytest.mark.slow),
+    ],
 )
 def test_it_beats_random_as_agent_and_as_opponent(env_id, options):
     assert evaluate(env_id, "mcts", 20, options=options, opponent="random")["wins"] >= 19
@@ -56,7 +60,7 @@ def test_a_move_depends_only_on_the_position_and_the_seed(env_id):
 
 
 def test_ctrl_c_stops_a_long_search():
-    env = started("Gomoku-v0", size=19)
+    env = started("Gomoku-v0")
     agents.make("mcts", env).act(env)
     threading.Timer(0.05, signal.raise_signal, [signal.SIGINT]).start()
     with pytest.raises(KeyboardInterrupt) as caught:

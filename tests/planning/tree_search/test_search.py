@@ -264,6 +264,37 @@ def test_exploring_samples_from_the_policy_and_leaves_the_target_clean():
     assert not search(sim, states, leaning, 4, seed=0).actions.any()
 
 
+@pytest.mark.parametrize(
+    ("settings", "c_visit", "c_scale"),
+    [
+        ({}, 50, 1),
+        ({"explore": True}, 50, 0.2),
+        ({"explore": True, "c_scale": 1}, 50, 1),
+        ({"c_visit": 3, "c_scale": 0.5}, 3, 0.5),
+    ],
+)
+def test_the_policy_follows_the_documented_formula(settings, c_visit, c_scale):
+    sim = Simulator("Gomoku-v0")
+    states = late_states(sim, 4, 2)
+    found = search(sim, states, arbitrary, 40, seed=0, **settings)
+    logits, _ = arbitrary(sim.observe(states), sim.masks(states))
+    slopes = (c_visit + found.visits.max(1, keepdims=True)) * c_scale
+    # Among the tried moves, the logarithm of the policy is the formula plus a constant.
+    offsets = np.log(found.policy.clip(1e-300)) - (logits + slopes * found.action_values)
+    assert (found.visits > 0).sum(1).min() >= 4
+    assert np.nanmax(offsets, 1) == pytest.approx(np.nanmin(offsets, 1), abs=1e-5)
+
+
+@pytest.mark.parametrize(("logit_gap", "expected"), [(6, 6 + np.log(15)), (20, 20)])
+def test_a_wide_gap_between_logits_is_compressed(logit_gap, expected):
+    def prefers_the_centre(observations, masks):
+        return 20.0 * masks * (np.arange(9) == 4), np.zeros(len(masks))
+
+    sim = Simulator("TicTacToe-v0")
+    policy = search(sim, sim.initial(1), prefers_the_centre, 1, logit_gap=logit_gap).policy[0]
+    assert np.log(policy[4] / policy[0]) == pytest.approx(expected)
+
+
 def test_searching_2048_beats_its_evaluator():
     sim, rng = Simulator("Grid2048-v0", size=3), np.random.default_rng(0)
 
@@ -324,7 +355,16 @@ def test_an_illegal_moves_logit_does_not_matter():
 
 
 @pytest.mark.parametrize(
-    "bad", [{"simulations": 0}, {"seed": -1}, {"explore": "yes"}, {"discount": 1.5}]
+    "bad",
+    [
+        {"simulations": 0},
+        {"seed": -1},
+        {"explore": "yes"},
+        {"discount": 1.5},
+        {"c_visit": -1},
+        {"c_scale": "1"},
+        {"logit_gap": np.nan},
+    ],
 )
 def test_a_bad_setting_is_named(bad):
     sim = Simulator("TicTacToe-v0")
