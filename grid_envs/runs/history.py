@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Mapping
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
 from grid_envs.core.envs.factory import make_options
 from grid_envs.core.provenance.fingerprint import (
@@ -14,17 +14,18 @@ from grid_envs.core.provenance.fingerprint import (
 )
 from grid_envs.core.rules.game import Game
 from grid_envs.core.rules.options import Options
-from grid_envs.runs.storage.folder import RunInfo, stored_game
+from grid_envs.runs.storage.folder import RunInfo, Stage, stored_game
 from grid_envs.support import checks
 from grid_envs.support.console import tell
 from grid_envs.support.plain import plain
 
-_SHAPE_THE_GAMES = ("starts", "opening", "seat")  # Beside the rules, a figure depends on these.
+_OPTIONS_OF_THE_START = ("starts", "opening", "seat")  # A score depends on these and on the rules.
+_LONGEST_SHOWN_VALUE = 200
 
 
-def require_same(had: Mapping[str, Any], given: Mapping[str, Any]) -> None:
-    """Refuse a given value that is not the run's."""
-    for name, value in had.items():
+def require_same(stored: Mapping[str, object], given: Mapping[str, object]) -> None:
+    """Refuse any given value that differs from the run's value of the same name."""
+    for name, value in stored.items():
         if given.get(name, value) != value:
             raise ValueError(_refusal(name, value, given[name]))
 
@@ -32,56 +33,58 @@ def require_same(had: Mapping[str, Any], given: Mapping[str, Any]) -> None:
 def record(
     info: RunInfo,
     kind: Literal["options", "settings", "recipe", "game"],
-    before: Mapping[str, Any],
-    changes: Mapping[str, Any],
+    before: Mapping[str, object],
+    changes: Mapping[str, object],
 ) -> None:
-    """Note in `stages` what holds from now on. The first stage keeps what each value began as."""
+    """Note the values that hold from now on in `info.stages`, whose first has the old ones."""
     if not changes:
         return
-    info.stages = info.stages or [{"steps": 0, "options": {}}]
+    if not info.stages:
+        info.stages.append(Stage(steps=0, options={}))
+    first_values = info.stages[0].setdefault(kind, {})
     for name in changes:
-        info.stages[0].setdefault(kind, {}).setdefault(name, before.get(name))
+        first_values.setdefault(name, before.get(name))
     if info.stages[-1]["steps"] < info.steps:
-        info.stages.append({"steps": info.steps, "options": {}})
+        info.stages.append(Stage(steps=info.steps, options={}))
     info.stages[-1].setdefault(kind, {}).update(changes)
 
 
 def settle(
-    info: RunInfo, given: Mapping[str, Any], defaults: Mapping[str, Any], fixed: Collection[str]
+    info: RunInfo,
+    given: Mapping[str, object],
+    defaults: Mapping[str, object],
+    fixed: Collection[str],
 ) -> None:
     """Bring `info.hyperparameters` up to date, as `Run.settle` describes."""
-    had = info.hyperparameters
+    stored = info.hyperparameters
     values = plain(given, str)
-    require_same(had, {name: values[name] for name in fixed if name in values})
-    changes = {name: value for name, value in values.items() if had.get(name, value) != value}
+    require_same(stored, {name: values[name] for name in fixed if name in values})
+    changes = _changes(stored, values)
     for name, value in changes.items():
-        tell(f"The run goes on with {name} {_brief(value)} in place of {_brief(had[name])}.")
-    record(info, "settings", had, changes)
-    info.hyperparameters = plain(defaults, str) | had | values
+        tell(f"The run goes on with {name} {_brief(value)} in place of {_brief(stored[name])}.")
+    record(info, "settings", stored, changes)
+    info.hyperparameters = plain(defaults, str) | stored | values
 
 
-def set_recipe(info: RunInfo, values: Mapping[str, object], has_learnt: bool) -> None:
-    """Store a script's hyperparameters, and record those that differ from the run's."""
-    recipe = plain(values, str)
+def set_recipe(info: RunInfo, hyperparameters: Mapping[str, object], has_learnt: bool) -> None:
+    """Store a script's hyperparameters. If the run has learnt under others, record the changes."""
+    recipe = plain(hyperparameters, str)
     if has_learnt:
-        changes = {
-            key: value for key, value in recipe.items() if info.recipe.get(key, value) != value
-        }
-        record(info, "recipe", info.recipe, changes)
+        record(info, "recipe", info.recipe, _changes(info.recipe, recipe))
     info.recipe = recipe
 
 
-def set_options(info: RunInfo, options: dict[str, Any]) -> None:
+def set_options(info: RunInfo, options: Mapping[str, object]) -> None:
     """Give a run the options that it is evaluated with from now on."""
     before = make_options(info.env_id, **info.env_options)
     game = make_options(info.env_id, **options)
-    _adopt(info, options, game, _differences(_values(before), _values(game)))
+    _adopt(info, options, game, _changes(_values(before), _values(game)))
 
 
 def resume_game(
     folder: Path,
     info: RunInfo,
-    given: Mapping[str, Any],
+    given: Mapping[str, object],
     may_differ: Collection[str],
     curriculum: Collection[str],
 ) -> bool:
@@ -89,56 +92,72 @@ def resume_game(
 
     :param curriculum: Options that the training itself changes and records, so any value will do.
     """
-    had = _values(stored_game(folder, info, given))
+    stored = _values(stored_game(folder, info, given))
     wanted = _values(make_options(info.env_id, **given))
-    differing = _differences(had, wanted).keys() - {*curriculum}
+    differing = _changes(stored, wanted).keys() - set(curriculum)
     options = {name: value for name, value in info.env_options.items() if name not in differing}
     options |= {name: value for name, value in given.items() if name in differing}
     game = make_options(info.env_id, **options)
 
     if info.rules:  # After an edit to a default, the stored options no longer tell what it was.
-        had |= info.rules["values"] | {"observation": info.rules["observation"]}
-    changes = _differences(had, _values(game))
-    changes.pop("gamma", None)  # Shaping follows the learner's.
-    allowed = {*may_differ, *(game.rules() if RULES in may_differ else ())}
-    for name, value in changes.items():
-        if name not in allowed:
-            raise ValueError(
-                f"{_refusal(name, had[name], value)}. Give that option, or allow the difference "
-                f"with may_differ={[name]} or --may-differ {name}"
-            )
-    if info.rules and RULES not in may_differ:
-        require_same_play(info.rules, game, f"the run in {folder}")
-    if info.rules and info.rules["fingerprint"] not in (None, fingerprint(game.game)):
-        had["fingerprint"] = info.rules["fingerprint"]
-        changes["fingerprint"] = fingerprint(game.game)
+        stored |= info.rules["values"]
+        stored["observation"] = info.rules["observation"]
+    changes = _changes(stored, _values(game))
+    changes.pop("gamma", None)  # The discount of shaping follows the learner's.
+    _require_allowed(stored, changes, game, may_differ)
+    if info.rules:
+        if RULES not in may_differ:
+            require_same_play(info.rules, game, f"the run in {folder}")
+        if info.rules["fingerprint"] not in (None, fingerprint(game.game)):
+            stored["fingerprint"] = info.rules["fingerprint"]
+            changes["fingerprint"] = fingerprint(game.game)
 
-    record(info, "game", had, changes)
+    record(info, "game", stored, changes)
     _adopt(info, options, game, changes)
     return bool(changes)
 
 
-def _adopt(
-    info: RunInfo, options: dict[str, Any], game: Options[Game], changed: Collection[str]
+def _require_allowed(
+    stored: Mapping[str, object],
+    changes: Mapping[str, object],
+    game: Options[Game],
+    may_differ: Collection[str],
 ) -> None:
-    """Points from before a change of the game itself no longer count toward the best."""
-    if not {"fingerprint", *game.rules(), *_SHAPE_THE_GAMES}.isdisjoint(changed):
+    allowed = set(may_differ)
+    if RULES in may_differ:
+        allowed.update(game.rules())
+    for name, value in changes.items():
+        if name not in allowed:
+            raise ValueError(
+                f"{_refusal(name, stored[name], value)}. Give that option, or allow the difference "
+                f"with may_differ={[name]} or --may-differ {name}"
+            )
+
+
+def _adopt(
+    info: RunInfo, options: Mapping[str, object], game: Options[Game], changed: Collection[str]
+) -> None:
+    """Store new options. If the game itself has changed, earlier points no longer count as best."""
+    defining_the_game = {"fingerprint", *game.rules(), *_OPTIONS_OF_THE_START}
+    if defining_the_game.intersection(changed):
         info.measured["since"] = info.steps
-    info.env_options = options
+    info.env_options = dict(options)
     info.rules = kept_rules(game)
 
 
-def _values(game: Options[Game]) -> dict[str, Any]:
+def _values(game: Options[Game]) -> dict[str, object]:
+    """Return every option's value, defaults included, in the form that `run.json` holds."""
     return {name: storable(value) for name, value in game.as_dict().items()}
 
 
-def _differences(before: Mapping[str, Any], after: Mapping[str, Any]) -> dict[str, Any]:
-    return {name: value for name, value in after.items() if before[name] != value}
+def _changes(before: Mapping[str, object], after: Mapping[str, object]) -> dict[str, object]:
+    """Return the new value of each name that both have, and on which they differ."""
+    return {name: value for name, value in after.items() if before.get(name, value) != value}
 
 
-def _refusal(name: str, had: object, given: object) -> str:
-    return f"can't resume with {name} {_brief(given)}: the run has {_brief(had)}"
+def _refusal(name: str, stored: object, given: object) -> str:
+    return f"can't resume with {name} {_brief(given)}: the run has {_brief(stored)}"
 
 
 def _brief(value: object) -> str:
-    return str(value) if len(str(value)) <= 200 else checks.brief(value)
+    return str(value) if len(str(value)) <= _LONGEST_SHOWN_VALUE else checks.brief(value)

@@ -6,7 +6,7 @@ from contextlib import AbstractContextManager
 
 from grid_envs.support import signals
 
-# What a closed terminal and Ctrl-Break send, and schedulers' warnings before they kill a job.
+# A closed terminal and Ctrl-Break send these, as do schedulers before they kill a job.
 _OTHER_SIGNALS = ("SIGHUP", "SIGUSR1", "SIGUSR2", "SIGXCPU", "SIGBREAK")
 # Launchers pass on a Ctrl-C that the terminal has already sent, so one key press may come twice.
 ECHO_SECONDS = 1.0
@@ -25,10 +25,11 @@ class StopRequests:
         self._first_ctrl_c: float | None = None
 
     def listening(self) -> AbstractContextManager[None]:
+        """Return a context within which the signals are noted."""
         others = [getattr(signal, name) for name in _OTHER_SIGNALS if hasattr(signal, name)]
-        # A signal that `nohup` ignores, or that a job library handles, is left to them.
-        deadly = filter(signals.is_default, others)
-        return signals.handling([signal.SIGINT, signal.SIGTERM, *deadly], self._note)
+        # A signal that `nohup` ignores, or that a job library handles, keeps its handler.
+        fatal = filter(signals.is_default, others)
+        return signals.handling([signal.SIGINT, signal.SIGTERM, *fatal], self._note)
 
     def _note(self, number: int, _: object) -> None:
         self.received = True

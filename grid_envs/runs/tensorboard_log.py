@@ -13,6 +13,8 @@ with needs_extra("train"):
 
 
 class TensorBoardLog:
+    """Writes scalars. A log that can't be written never stops the training."""
+
     def __init__(self, folder: Path) -> None:
         self._writer = EventFileWriter(str(folder), flush_secs=5)
 

@@ -2,7 +2,7 @@
 
 from unittest import mock
 
-from grid_envs import runs
+from grid_envs import registry, runs
 
 FILES = ("model.txt", "state/optimizer.txt")
 
@@ -21,7 +21,7 @@ class ScriptedCurve:
 
 
 def scripted_curve():
-    return mock.patch("grid_envs.evaluation.curve_points.Curve", ScriptedCurve)
+    return mock.patch.dict(registry.SERVICES, curve=f"{__name__}:ScriptedCurve")
 
 
 def write(path, steps):
@@ -37,7 +37,7 @@ def steps_in(path):
 
 
 def train(folder, values, total, *, in_place=False, keep=None, before_step=None):
-    """Train a step at a time. The model of `n` steps is worth `values[n]`."""
+    """Train a step at a time. The model of `n` steps has the value `values[n]`."""
     run = runs.Run(folder, "Grid2048-v0", resume=True)
     run.set_budget(total)
     run.track(evaluate_every=1, keep=keep)

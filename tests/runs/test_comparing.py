@@ -44,7 +44,7 @@ def test_runs_of_an_edited_game_are_not_pooled(monkeypatch):
     assert [group["runs"] for group in groups] == [["a0", "a1"], ["b2"]]
 
 
-def test_runs_that_agree_keep_the_doubt_of_their_games(compared):
+def test_runs_that_agree_keep_the_uncertainty_of_their_games(compared):
     low, high = compared(np.ones((2, 100)))["groups"][0]["interval"]
     assert 0.95 < low < 0.99 and high == 1
 

@@ -9,9 +9,9 @@ import pytest
 
 from grid_envs import runs
 from grid_envs.evaluation import evaluate
-from grid_envs.runs import curve, training_loop
+from grid_envs.runs import curve, progress, training_loop
 from grid_envs.runs.tracking import EVALUATION_SEED
-from tests.runs.scripted import scripted_curve, train
+from tests.runs.scripted import ScriptedCurve, scripted_curve, train
 
 
 @pytest.fixture(autouse=True)
@@ -20,7 +20,7 @@ def _no_pictures(monkeypatch):
 
 
 def follow(agent, steps, options=None, may_differ=(), **tracking):
-    """A sitting of tic-tac-toe whose model is a built-in agent."""
+    """Train a run of tic-tac-toe whose model is a built-in agent."""
     run = runs.Run("run", "TicTacToe-v0", options, resume=True, may_differ=may_differ)
     run.set_budget(steps)
     run.track(**tracking)
@@ -65,7 +65,7 @@ def test_the_last_line_gives_the_last_point_and_earlier_ones_say_when_theirs_was
     assert capsys.readouterr().err.splitlines()[-1] == "100%  4 steps, mean score 5"
     info = runs.read_run("run")
     info.steps = 9
-    assert curve.describe(info, "") == "9 steps, mean score 5 at 4"
+    assert progress.describe(info, "") == "9 steps, mean score 5 at 4"
 
 
 def test_an_evaluation_says_that_it_is_going_and_hears_ctrl_c(monkeypatch, capsys):
@@ -120,7 +120,7 @@ def test_only_another_game_gives_best_a_new_start():
     follow("perfect", 1)
     follow("random", 2, {"illegal_reward": -2}, ["illegal_reward"])
     assert Path("run/best/who").read_text() == "perfect"
-    follow("random", 3, {"illegal_reward": -2, "size": 5}, ["size"])
+    follow("random", 3, {"illegal_reward": -2, "size": 4}, ["size"])
     assert Path("run/best/who").read_text() == "random"
 
 
@@ -128,3 +128,22 @@ def test_the_final_evaluation_is_bounded_if_the_curve_had_to_stop_games():
     run = runs.Run("run", "Grid2048-v0", {"size": 8})
     run.info.evaluations.append({"max_steps": 200})
     assert run.evaluation_settings()["max_steps"] == 2000
+
+
+def test_a_pretrained_opponent_needs_no_trust_and_is_known_by_its_moves():
+    options = {"opponent": "mcts:model=pretrained"}
+    assert runs.Run("run", "TicTacToe-v0", options).info.env_options == options
+    with pytest.raises(ValueError, match="must be a built-in one"):
+        runs.Run("run", "TicTacToe-v0", {"opponent": "mcts:model=./pretrained"})
+
+    def follow_with_moves(digest, steps):
+        with (
+            scripted_curve(),
+            mock.patch.object(ScriptedCurve, "opponent_fingerprint", lambda _: digest, create=True),
+        ):
+            return follow(1, steps, opponent="pretrained")
+
+    follow_with_moves("first release", 1)
+    assert follow_with_moves("first release", 2).steps == 2
+    with pytest.raises(ValueError, match="plays other moves"):
+        follow_with_moves("later release", 3)

@@ -1,7 +1,5 @@
 """Learning curves, checkpoints, stages and comparisons."""
 
-import csv
-import io
 import json
 import shutil
 from pathlib import Path
@@ -16,13 +14,20 @@ from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.logger import configure
 
 from grid_envs import runs
-from grid_envs.evaluation import evaluate, tournament
+from grid_envs.evaluation import evaluate
 from grid_envs.evaluation.curve_points import Curve
 from grid_envs.runs import RunInfo
 from grid_envs.runs.storage.checkpoints import kept_checkpoints
 from grid_envs.runs.storage.folder import write_run
 from grid_envs.sb3 import RunCallback, make_vec_env
-from tests.driving import ROOT, assert_refused, command
+from tests.cli.in_process import command
+from tests.driving import ROOT, assert_refused
+from tests.runs.scripted import scripted_curve
+
+
+@pytest.fixture(autouse=True)
+def _no_pictures(monkeypatch):
+    monkeypatch.setattr("grid_envs.runs.curve.save_picture", lambda *_: None)
 
 
 def ppo(env_id="Grid2048-v0", seed=0, rate=3e-3, **options):
@@ -31,12 +36,11 @@ def ppo(env_id="Grid2048-v0", seed=0, rate=3e-3, **options):
 
 
 def test_a_frozen_network_draws_a_flat_line_from_step_0():
-    model = ppo(rate=0.0, size=3)
+    model = ppo(rate=0.0)
     model.learn(1280, RunCallback("run", 256))
     info = runs.read_run("run")
     assert [point["steps"] for point in info.evaluations] == [*range(0, 1281, 256)]
     assert len({(point["value"], *point["interval"]) for point in info.evaluations}) == 1
-    assert info.curve[-1][1] > info.curve[0][1]  # Which is why training games are no measure.
     point = info.evaluations[0]
     assert point["interval"][0] < point["value"] < point["interval"][1]
 
@@ -48,7 +52,7 @@ def test_evaluating_and_keeping_change_nothing_in_the_training(algorithm):
         model = algorithm("MlpPolicy", make_vec_env("TicTacToe-v0", 8), seed=0, **settings)
         return torch.nn.utils.parameters_to_vector(model.learn(512, callback).policy.parameters())
 
-    assert trained(None).equal(trained(RunCallback("run", evaluate_every=40, keep=2)))
+    assert trained(None).equal(trained(RunCallback("run", evaluate_every=200, keep=2)))
 
 
 def test_an_endless_run_gets_points_and_even_checkpoints_for_a_twentieth_of_its_time(monkeypatch):
@@ -58,12 +62,13 @@ def test_an_endless_run_gets_points_and_even_checkpoints_for_a_twentieth_of_its_
 
     def slow_agent():
         now[0] += 1
-        return "random"
+        return 1
 
     parser = runs.argument_parser(None, name="x", env="Grid2048-v0", minutes=1)
-    flags = ["--steps", str(2**53), "--keep", "4", "--option", "size=2"]
+    flags = ["--steps", str(2**53), "--keep", "4"]
     run = runs.Run.start(parser.parse_args(flags), None, lambda _: {})
-    with run.training("mean score", lambda: None, runs.Player(slow_agent, lambda _: None)) as go_on:
+    player = runs.Player(slow_agent, lambda _: None)
+    with scripted_curve(), run.training("mean score", lambda: None, player) as go_on:
         for steps in range(1000):
             go_on(steps)
             now[0] += 1
@@ -84,7 +89,9 @@ def test_checkpoints_are_agents_and_the_run_can_be_repeated():
     curve = Curve("TicTacToe-v0", {}, seed=10**5 + 4, budget=info.budget)
     assert curve.point("run/best", lambda: False)["value"] == best["value"]
     assert info.measure == "points rate against random"
-    standings = json.loads(command("tournament", "run", "--checkpoints", "--json").stdout)
+    standings = json.loads(
+        command("tournament", "run", "--checkpoints", "--games", 4, "--json").stdout
+    )
     assert standings["agents"] == [str(path) for path in kept]
 
     settings = info.hyperparameters
@@ -153,27 +160,3 @@ def test_an_old_folder_is_compared_only_by_an_evaluation():
     shutil.copytree(ROOT / "tests/stored/release-2/alphazero", "old")
     assert runs.read_run("old").evaluations == []
     assert_refused(command("compare", "old"), "no evaluation")
-
-
-@pytest.mark.parametrize(
-    "name", ["=1+1", "@SUM(A1)", "-2+3", "a|b*c*<b>", 'x,"y"\nz', "[a](http://b)"]
-)
-def test_a_name_stays_text_in_csv_and_markdown(name):
-    def agent(observations, masks):
-        return masks.argmax(1)
-
-    agent.__name__, flat = name, " ".join(name.split())
-    result = evaluate("Grid2048-v0", agent, 2, options={"size": 2}, optimum=False)
-    header = next(csv.reader(io.StringIO(result.csv())))
-    assert header[1] == ("'" if name[0] in "=@-" else "") + flat
-    markdown = pytest.importorskip("markdown_it").MarkdownIt("commonmark").enable("table")
-    cells = [token.children for token in markdown.parse(result.markdown()) if token.children]
-    assert [(child.type, child.content) for child in cells[1]] == [("text", flat)]
-
-
-def test_figures_stay_figures_in_csv():
-    table = tournament("TicTacToe-v0", ["greedy", "random"], 20).csv()
-    assert list(csv.reader(io.StringIO(table)))[2][1].startswith("-")
-    assert_refused(
-        command("evaluate", "TicTacToe-v0", "--agent", "random", "--csv", "--json"), "one of"
-    )

@@ -9,15 +9,10 @@ import torch
 from sb3_contrib import MaskablePPO
 
 from grid_envs import runs
-from grid_envs.alphazero import AlphaZero
-from grid_envs.alphazero.learner import _affordable_rival
-from grid_envs.core.defaults.outcome_metrics import _points_tell_all
 from grid_envs.evaluation import evaluate
-from grid_envs.evaluation.curve_points import Curve
 from grid_envs.runs import RunInfo, comparing, curve
 from grid_envs.runs.storage.stored_model import stored_file
 from grid_envs.sb3 import RunCallback, SelfPlay, make_vec_env
-from tests.alphazero.nets import Net
 
 GAME = "TicTacToe-v0"
 
@@ -80,10 +75,8 @@ def test_a_policy_with_a_compiled_part_plays_and_resumes_with_or_without_it():
 
 
 def test_two_opponents_of_one_name_do_not_share_a_curve():
-    first, last = (
-        lambda _, masks: masks.argmax(1),
-        lambda _, masks: 8 - masks[:, ::-1].argmax(1),
-    )
+    first = lambda _, masks: masks.argmax(1)  # noqa: E731
+    last = lambda _, masks: 8 - masks[:, ::-1].argmax(1)  # noqa: E731
     train(1, opponent=first)
     train(2, opponent=first)
     with pytest.raises(ValueError, match="plays other moves"):
@@ -99,19 +92,6 @@ def test_an_opponent_with_random_numbers_of_its_own_can_be_given_again():
     assert runs.read_run("run").steps == 2
 
 
-def test_alphazero_with_no_folder_is_measured_under_its_own_options(monkeypatch):
-    monkeypatch.setattr("grid_envs.alphazero.learner.CURVE_SIMULATIONS", 1)
-    monkeypatch.setattr("grid_envs.alphazero.sample._MOST_POSITIONS", 64)
-    won = {"observation": "board", "starts": [{"moves": [0, 1, 2, 3, 4, 5, 7, 8]}], "seat": 0}
-    learner = AlphaZero(GAME, Net(9, 9), won, games=8, simulations=2).learn(1, opponent="random")
-    assert [point["value"] for point in learner.evaluations] == [1, 1]
-
-
-def test_alphazeros_default_opponent_does_no_more_work_in_a_longer_game():
-    rivals = [_affordable_rival(length) for length in (60, 160, 1000)]
-    assert rivals == ["mcts", "mcts:simulations=50", "random"]
-
-
 @pytest.mark.parametrize(
     "unlike", [{"measured": {"simulations": 16}}, {"measure": "win rate against random"}]
 )
@@ -124,24 +104,3 @@ def test_curves_that_were_measured_differently_are_not_pooled(unlike, monkeypatc
     monkeypatch.setattr(comparing, "read_run", run_of)
     groups = runs.compare(["0", "1", "2"])["groups"]
     assert [group["runs"] for group in groups] == [["0", "1"], ["2"]]
-
-
-@pytest.mark.parametrize(
-    ("returns", "expected"),
-    [
-        ([[1, -1], [0, 0], [-1, 1]], True),
-        ([[1, 0, 0], [0, 0, 0]], True),
-        ([[2, -2], [-1, 1]], False),
-        ([[1, -1, 1, -1], [-1, 1, -1, 1]], False),
-        ([[1, 1], [0, 0]], False),
-        ([[0, 0, -1], [0, -1, 0]], False),
-    ],
-)
-def test_points_measure_no_game_whose_wins_are_shared(returns, expected):
-    assert _points_tell_all(np.array(returns, float)) == expected
-
-
-def test_a_game_that_a_curve_has_to_stop_counts_as_a_draw():
-    stopping = Curve(GAME, {"opening": 0}, seed=0, budget={}, earlier=[{"max_steps": 1}])
-    point = stopping.point("random", lambda: False)
-    assert (point["value"], point["unfinished"]) == (0.5, 100)

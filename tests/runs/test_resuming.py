@@ -59,17 +59,17 @@ def register(prize=1, default_goal=3):
 
 
 def test_a_setting_left_out_is_kept_and_a_changed_one_is_recorded_or_refused():
-    def sitting(**given):
+    def resumed(**given):
         run = opened()
         values = run.settle(given, {"rate": 1, "games": 8, "width": 4}, fixed=["width"])
         trained(run)
         return values
 
-    assert sitting(rate=2, width=5) == sitting() == {"rate": 2, "games": 8, "width": 5}
-    assert sitting(games=9) == sitting(games=9) == {"rate": 2, "games": 9, "width": 5}
-    sitting(games=8, rate=3)
+    assert resumed(rate=2, width=5) == resumed() == {"rate": 2, "games": 8, "width": 5}
+    assert resumed(games=9) == resumed(games=9) == {"rate": 2, "games": 9, "width": 5}
+    resumed(games=8, rate=3)
     with pytest.raises(ValueError, match="can't resume with width 4: the run has 5"):
-        sitting(width=4)
+        resumed(width=4)
     assert [(stage["steps"], stage["settings"]) for stage in runs.read_run("run").stages] == [
         (0, {"games": 8, "rate": 2}),
         (20, {"games": 9}),

@@ -1,11 +1,9 @@
-import ast
 import errno
 import faulthandler
 import json
 import math
 import os
 import signal
-import subprocess
 import sys
 from functools import partial
 from pathlib import Path
@@ -17,9 +15,10 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 from grid_envs import runs
 from grid_envs.runs import curve, stopping
-from grid_envs.runs.scripts.flags import command_line
 from grid_envs.runs.storage import checkpoints
 from tests.driving import python, unix_only
+from tests.runs.from_flags import sending, start, train
+from tests.runs.scripted import scripted_curve
 
 DISK_FULL = OSError(errno.ENOSPC, "No space left on device")
 
@@ -28,28 +27,6 @@ DISK_FULL = OSError(errno.ENOSPC, "No space left on device")
 def _no_waits_or_pictures(monkeypatch):
     monkeypatch.setattr(checkpoints, "RETRY_SECONDS", (0, 0))
     monkeypatch.setattr(curve, "save_picture", mock.Mock())
-
-
-def start(*flags, family=runs.GAME_2048, env="Grid2048-v0", options=None, name="same", **settings):
-    parser = runs.argument_parser(None, name=name, env=env, minutes=1)
-    args = parser.parse_args(list(map(str, flags)))
-    return runs.Run.start(args, family, lambda _: options or {}, **settings)
-
-
-def train(run, save=None, at_step=None, result=7):
-    """Count up in tens, calling `at_step[steps]` on the way. Return the number of saves."""
-    save = mock.Mock(side_effect=save)
-    steps = run.info.steps
-    with run.training("mean score", save) as go_on:
-        while go_on(steps):
-            (at_step or {}).get(steps, lambda: None)()
-            run.results.append(result)
-            steps += 10
-    return save.call_count
-
-
-def sending(*numbers):
-    return lambda: [signal.raise_signal(number) for number in numbers]
 
 
 @pytest.mark.parametrize(
@@ -152,6 +129,34 @@ def test_a_curve_that_is_not_finite_leaves_the_folder_readable():
     assert runs.read_run("runs/same").curve == []
 
 
+def test_losses_reach_the_progress_line_and_the_folder_and_survive_resuming(capsys):
+    for flags in (["--steps", 20], ["--resume", "--steps", 10]):
+        run = start(*flags)
+        steps = run.info.steps
+        with run.training("mean score", lambda: None) as go_on:
+            while go_on(steps):
+                steps += 10
+                run.log_losses(policy=np.float32(steps), value=math.nan if steps == 20 else 0.5)
+    assert runs.read_run("runs/same").losses == [
+        {"steps": 10, "policy": 10, "value": 0.5},
+        {"steps": 20, "policy": 20},
+        {"steps": 30, "policy": 30, "value": 0.5},
+    ]
+    assert "100%  30 steps, policy loss 30, value loss 0.5" in capsys.readouterr().err
+
+
+def test_only_a_run_with_no_evaluations_stores_its_training_games():
+    train(start("--steps", 20))
+    assert runs.read_run("runs/same").curve == [[10, 7], [20, 7]]
+
+    run = start("--steps", 20, "--out", "evaluated")
+    player = runs.Player(lambda: 1, lambda _: None)
+    with scripted_curve(), run.training("mean score", player=player) as go_on:
+        run.results.append(7)
+        go_on(20)
+    assert "curve" not in json.loads(Path("evaluated/run.json").read_text())
+
+
 def test_a_run_with_tensorboard_needs_no_torch():
     program = """if True:
         import sys
@@ -162,13 +167,16 @@ def test_a_run_with_tensorboard_needs_no_torch():
         run = runs.Run.start(args, runs.GAME_2048, lambda _: {})
         with run.training("mean score", lambda: None) as go_on:
             run.results += [2, 5]
+            run.log_losses(policy=1, value=4)
+            run.log_losses(policy=2)
             go_on(10)
         run.evaluation_settings()
     """
     result = python("-c", program)
     assert result.returncode == 0, result.stderr
-    (point,) = EventAccumulator("runs/plain/tensorboard").Reload().Scalars("mean_score")
-    assert (point.step, point.value) == (10, 3.5)
+    log = EventAccumulator("runs/plain/tensorboard").Reload()
+    for name, mean in {"mean_score": 3.5, "train/policy_loss": 1.5, "train/value_loss": 4}.items():
+        assert [(point.step, point.value) for point in log.Scalars(name)] == [(10, mean)]
     assert Path("runs/plain/curve.png").read_bytes().startswith(b"\x89PNG")
 
 
@@ -179,54 +187,9 @@ def test_the_family_limits_the_final_evaluation():
     assert start("--option", "size=5", "--episodes", 3).evaluation_settings()["episodes"] == 3
 
 
-def test_weighted_rewards_are_stored_and_kept():
-    train(start("--steps", 10, "--option", "reward={score:0.01,loss:-10}"))
-    stored = json.loads(Path("runs/same/run.json").read_text())["env_options"]
-    assert stored == {"reward": {"score": 0.01, "loss": -10}}
-    train(start("--resume", "--option", 'reward={"loss": -10, "score": 0.01}'))
-    with pytest.raises(ValueError, match="can't resume with reward"):
-        start("--resume", "--option", "reward={score:0.01,loss:-9}")
-
-
-@pytest.mark.parametrize("options", [{"reward": len}, {"reward": {len: 1}}, {"shaping": len}])
-def test_a_function_is_refused_before_a_folder_is_made(options):
-    with pytest.raises(TypeError, match=f"{min(options)} can't hold the function len"):
-        start(options=options)
-    assert not Path("runs").exists()
-
-
 def test_numpy_values_and_tuples_are_stored_plainly():
     train(start("--steps", 10, options={"size": (np.int64(2), 3), "undo": np.True_}))
     assert runs.read_run("runs/same").env_options == {"size": [2, 3], "undo": True}
-
-
-def test_a_script_may_gain_a_setting_but_resumes_no_other_scripts_run():
-    train(start("--steps", 10, method="td"))
-    for settings in ({}, {"policy": "mlp"}):
-        with pytest.raises(ValueError, match="another script"):
-            start("--resume", **settings)
-    assert start("--resume", method="td", late=0.5).info.settings == {"method": "td", "late": 0.5}
-
-
-def test_trainings_at_the_same_time_get_a_folder_each():
-    first, second = start(), start()
-    assert (first.path.name, second.path.name) == ("same", "same-2")
-    with pytest.raises(FileExistsError, match="already holds a run"):
-        start("--out", "runs/same")
-    with first.training("win rate", lambda: None), pytest.raises(FileExistsError, match="in use"):
-        start("--resume")
-
-
-@pytest.mark.parametrize("opponent", ["None", "gomocup:engine"])
-def test_a_run_names_no_program_to_start(opponent):
-    with pytest.raises(ValueError, match="must be a built-in one"):
-        start("--option", f"opponent={opponent}", family=runs.IN_A_ROW, env="TicTacToe-v0")
-
-
-def test_a_script_resumes_no_run_of_one_with_another_name():
-    train(start("--steps", 10))
-    with pytest.raises(ValueError, match="another script than other"):
-        start("--resume", "--out", "runs/same", name="other")
 
 
 def test_an_evaluation_lasts_until_a_changed_model_is_saved():
@@ -261,37 +224,17 @@ def test_an_unfit_model_ends_the_training_at_once(monkeypatch):
 
 
 def test_numpy_steps_and_any_setting_are_stored():
-    settings = {"rate": np.float32(0.5), "layers": (8, 8), "book": Path("book.txt")}
+    settings = {"rate": np.float32(0.5), "layers": (8, 8), "openings": Path("openings.txt")}
     run = start("--steps", 10, **settings)
     with run.training("mean score", lambda: None) as go_on:
         go_on(np.int32(4))
     assert start("--resume", **settings).info.left == {"steps": 6, "share": 0.6}
 
 
-def test_sittings_of_different_runs_get_different_seeds():
+def test_resumed_parts_of_different_runs_get_different_seeds():
     for seed, steps in ((0, 20), (10, 10)):
         train(start("--steps", steps, "--seed", seed, "--out", seed))
     assert abs(start("--resume", "--out", 0).seed - start("--resume", "--out", 10).seed) > 10_000
-
-
-ECHO = "import sys; print(sys.argv[1:])"
-
-
-def as_typed(line):
-    """The arguments that a program gets when the line is pasted into the system's shell."""
-    echo = f"{command_line(sys.executable, '-c', ECHO)} {line.strip()}"
-    return ast.literal_eval(subprocess.check_output(echo, shell=True, text=True))
-
-
-@pytest.mark.parametrize("folder", ["it's here/run `1`", "-x", "random"])
-def test_printed_commands_can_be_pasted(folder, capsys):
-    run = start("--steps", 100, f"--out={folder}")
-    with pytest.raises(KeyboardInterrupt):
-        train(run, at_step={10: sending(signal.SIGINT)})
-    flags = as_typed(capsys.readouterr().err.partition("add:")[2])
-    assert start(*flags).path == run.path
-    program, command, path = as_typed(run.command("watch"))
-    assert (program, command, Path(path)) == ("grid-envs", "watch", run.path) and os.sep in path
 
 
 @unix_only
@@ -309,17 +252,3 @@ def test_a_handler_that_c_code_has_set_is_there_afterwards(name):
             faulthandler.unregister(number)
             signal.signal(number, before)
     assert Path("stacks").stat().st_size > dumped and runs.read_run("runs/same").steps == 30
-
-
-def test_a_script_that_fails_before_it_trains_leaves_its_folder_free():
-    failed = start("--out", "run")
-    train(start("--out", "run", "--steps", 10))
-    assert runs.read_run(failed.path).steps == 10
-
-
-def test_the_help_gives_the_scripts_own_defaults():
-    parser = runs.argument_parser(None, name="100%", env="Grid2048-v0", minutes=2, episodes=77)
-    parser.set_defaults(keep=33, device="cuda:1")
-    shown = " ".join(parser.format_help().split())
-    assert all(f"(default: {each})" in shown for each in (77, 33, "cuda:1", "runs/100%", 2))
-    assert "1,000" not in shown

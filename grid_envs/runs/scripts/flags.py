@@ -15,9 +15,10 @@ from typing import Any, NamedTuple, NoReturn
 from grid_envs.registry import preset
 from grid_envs.runs.scripts.hyperparameters import describe_defaults
 from grid_envs.support.console import import_games
+from grid_envs.support.key_values import parse_key_values
 
-DefaultsFor = Callable[[str, dict[str, Any]], Mapping[str, object]]
-"""A function from the env's ID and a script's settings to its hyperparameters' defaults."""
+DefaultsFor = Callable[[str, dict[str, Any], dict[str, Any]], Mapping[str, object]]
+"""A function from the ID, a script's settings and the env options to its hyperparameters."""
 
 
 class Invocation(NamedTuple):
@@ -54,10 +55,12 @@ class Script:
     fixed: Collection[str]
     settings: dict[str, object] = field(default_factory=dict)
 
-    def defaults(self, env_id: str, settings: dict[str, Any]) -> Mapping[str, object]:
-        """Return the hyperparameters' defaults for an ID under these settings."""
+    def defaults(
+        self, env_id: str, settings: dict[str, object], options: dict[str, object]
+    ) -> Mapping[str, object]:
+        """Return the hyperparameters' defaults for an ID under these settings and env options."""
         if callable(self.hyperparameters):
-            return self.hyperparameters(env_id, settings)
+            return self.hyperparameters(env_id, settings, options)
         return self.hyperparameters
 
 
@@ -84,7 +87,8 @@ class ScriptParser(argparse.ArgumentParser):
     def add_setting(self, flag: str, default: object, **keywords: Any) -> None:
         """Add a flag, such as `--policy`, whose value a resumed run keeps and can't change.
 
-        The value is in `run.info.settings`. The keywords are those of `add_argument`.
+        The value is in `run.info.settings`, and `--set` takes it too. The keywords are those of
+        `add_argument`.
         """
         action = self.add_argument(flag, **keywords)
         self._script.settings[action.dest] = default
@@ -105,6 +109,7 @@ class ScriptParser(argparse.ArgumentParser):
         self, args: Sequence[str] | None = None, namespace: argparse.Namespace | None = None
     ) -> tuple[argparse.Namespace, list[str]]:
         parsed, unknown = super().parse_known_args(args, namespace or argparse.Namespace())
+        self._read_settings_among_set(parsed)
         if parsed.help:
             print(self.format_help() + self._hyperparameter_help(parsed), end="")
             self.exit()
@@ -115,6 +120,14 @@ class ScriptParser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
         raise ValueError(message)
 
+    def _read_settings_among_set(self, args: argparse.Namespace) -> None:
+        """Take `--set policy=net` as `--policy net`, if the script has that setting."""
+        for pair in list(args.set or ()):
+            key, _, text = pair.partition("=")
+            if key in self._script.settings:
+                args.set.remove(pair)
+                super().parse_known_args([f"{_flag_of(key)}={text}"], args)
+
     def _hyperparameter_help(self, args: argparse.Namespace) -> str:
         script = self._script
         if not script.hyperparameters:
@@ -123,8 +136,10 @@ class ScriptParser(argparse.ArgumentParser):
         env_id = bare_id(args.env or script.env)
         preset(env_id)  # This refuses an unknown ID.
         settings = script.settings | given_settings(args, script.settings)
-        case = "".join(f" --{name.replace('_', '-')} {value}" for name, value in settings.items())
-        defaults = describe_defaults(script.defaults(env_id, settings))
+        case = "".join(f" {_flag_of(name)} {value}" for name, value in settings.items())
+        defaults = describe_defaults(
+            script.defaults(env_id, settings, parse_key_values(args.option))
+        )
         return f"\nhyperparameters for --set, with their defaults for {env_id}{case}:\n{defaults}\n"
 
 
@@ -145,9 +160,10 @@ def argument_parser(
     :param env: The default of `--env`.
     :param minutes: The default budget.
     :param episodes: The default number of games in the final evaluation.
-    :param hyperparameters: The keys that `--set` takes, with their defaults, or a function from the
-        env's ID and the script's settings to such a dict. A value must have the type of its
-        default, and a default of None takes any number. `Run.hyperparameters` has the values.
+    :param hyperparameters: The keys that `--set` takes, with their defaults, or a function that
+        returns such a dict for `(env_id, settings, options)`. For `--help`, the env options are
+        only those typed. A value must have the type of its default, and a default of None takes
+        any number. `Run.hyperparameters` has the values.
     :param fixed: The keys that can't change when a run is resumed, such as a network's sizes.
     """
     parser = ScriptParser(description, Script(name, env, minutes, hyperparameters or {}, fixed))
@@ -229,6 +245,10 @@ def given_settings(args: argparse.Namespace, names: Collection[str]) -> dict[str
     """Return the settings among `names` whose flags were typed."""
     values = {name: getattr(args, name, None) for name in names}
     return {name: value for name, value in values.items() if value is not None}
+
+
+def _flag_of(name: str) -> str:
+    return f"--{name.replace('_', '-')}"
 
 
 def bare_id(env_id: str) -> str:

@@ -17,6 +17,9 @@ _RANGES = {
     "net_arch": (1, math.inf),
     "gamma": (0, 1),
     "gae_lambda": (0, 1),
+    "blunders": (0, 1),
+    "late_starts": (0, 1),
+    "trace": (0, 1),
 }
 _NOT_NEGATIVE = (0, math.inf)
 

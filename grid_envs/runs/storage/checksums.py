@@ -8,25 +8,26 @@ from pathlib import Path
 from grid_envs.runs.storage.folder import MODEL_FILE, STATISTICS_FILE, RunInfo, read_figures
 from grid_envs.support import files
 
-# Programs write these again themselves, by `model.save` or `save_model`. A model carries its own
-# history and statistics, by which it is judged.
-_UNSUMMED = (MODEL_FILE, STATISTICS_FILE)
+# Programs may write these files again themselves, by `model.save` or `save_model`. A model carries
+# its own history and statistics, which are checked instead.
+_WITHOUT_CHECKSUM = (MODEL_FILE, STATISTICS_FILE)
 _ZIP_START = b"PK\x03\x04"
 _PIECE_BYTES = 1 << 20
 
 
 def checksums(folder: Path, names: Iterable[str]) -> dict[str, int]:
-    """`RunInfo.checksums` of some files that have just been written."""
-    return {name: _crc(folder / name) for name in names if name not in _UNSUMMED}
+    """Return the `RunInfo.checksums` of some files that have just been written."""
+    return {name: _crc(folder / name) for name in names if name not in _WITHOUT_CHECKSUM}
 
 
 def check_files(folder: Path, info: RunInfo, names: Iterable[str]) -> None:
-    """Refuse a damaged or replaced file. A missing one is left to whoever needs it."""
+    """Refuse a damaged or replaced file. A missing file is left to the code that needs it."""
     for name in names:
         path = folder / name
         if not path.is_file():
             continue
-        is_sound = _crc(path) == info.checksums[name] if name in info.checksums else _unpacks(path)
+        checksum = info.checksums.get(name)
+        is_sound = _unpacks(path) if checksum is None else _crc(path) == checksum
         if not is_sound:
             raise ValueError(
                 f"{path} is damaged, or is not the file that the run saved: it fails its checksum. "
@@ -35,7 +36,7 @@ def check_files(folder: Path, info: RunInfo, names: Iterable[str]) -> None:
 
 
 def check_played_file(path: Path) -> None:
-    """The same for one file of a folder in which a training may be saving meanwhile."""
+    """Check one file of a run folder. If a training saves there meanwhile, check the new file."""
     info = read_figures(path.parent)
     while True:
         try:
@@ -59,11 +60,12 @@ def _unpacks(path: Path) -> bool:
     """Whether an archive fits its own checksums, which `torch.load`, for one, never looks at."""
     with path.open("rb") as file:
         if file.read(len(_ZIP_START)) != _ZIP_START or not zipfile.is_zipfile(file):
-            return True  # Its own loader says if anything is wrong with it.
+            return True  # The file is no archive, and its own loader reports any damage.
     try:
         with zipfile.ZipFile(path) as archive:
             size = sum(part.file_size for part in archive.infolist())
-            # Unpacking a larger one could take for ever.
-            return size > files.MAX_ARRAY_BYTES or archive.testzip() is None
+            if size > files.MAX_ARRAY_BYTES:
+                return True  # Unpacking it could take for ever.
+            return archive.testzip() is None
     except Exception:  # Damage surfaces as almost any kind of error.
         return False

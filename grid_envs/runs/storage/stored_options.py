@@ -6,11 +6,13 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import NoReturn
 
+from grid_envs import pretrained
 from grid_envs.core.envs.factory import make_options
 from grid_envs.core.players.agent import agent_class
 from grid_envs.core.provenance import permissions
+from grid_envs.core.rules.game import Game
 from grid_envs.core.rules.options import Options, field_names
 from grid_envs.registry import agent_entry_points, preset
 from grid_envs.support import checks
@@ -23,11 +25,11 @@ _CURE = "pass trust=True or --trust if you trust it"
 
 
 def check_stored(
-    env_id: str, options: Mapping[str, Any], own: Mapping[str, Any] | None = None
+    env_id: str, options: Mapping[str, object], callers_options: Mapping[str, object] | None = None
 ) -> None:
     """Refuse options from a `run.json` that would have another file opened, unless trusted.
 
-    :param own: The caller's options. A stored one that equals the caller's needs no trust.
+    :param callers_options: A stored option that equals one of these needs no trust.
     """
     if permissions.current().trust:
         return
@@ -39,11 +41,14 @@ def check_stored(
             names_a_file = isinstance(value, str)
         else:  # A user's game may open whatever one of its fields names.
             names_a_file = name in fields and any(map(_is_path, _texts(value)))
-        if names_a_file and value not in plain([defaults.get(name), (own or {}).get(name)], str):
+        if not names_a_file:
+            continue
+        harmless = [defaults.get(name), (callers_options or {}).get(name)]
+        if value not in plain(harmless, str):
             raise ValueError(f"its option {name} names a file, {checks.brief(value)}: {_CURE}")
 
 
-def checked_game(env_id: str, options: Mapping[str, Any]) -> Options[Any]:
+def checked_game(env_id: str, options: Mapping[str, object]) -> Options[Game]:
     """Check a run's options. Opening a folder starts no program that it names, unless trusted."""
     game = make_options(env_id, **options)
     for opponent in game.opponents:
@@ -55,14 +60,16 @@ def checked_game(env_id: str, options: Mapping[str, Any]) -> Options[Any]:
     return game
 
 
-def storable_options(env_id: str, options: Mapping[str, Any]) -> dict[str, Any]:
-    """Checked options, as `run.json` will give them back."""
+def storable_options(env_id: str, options: Mapping[str, object]) -> dict[str, object]:
+    """Check the options, and return them as `run.json` will give them back."""
     given = dict(options)
-    if isinstance(given.get("starts"), os.PathLike):
-        given["starts"] = os.fspath(given["starts"])
+    starts_file = given.get("starts")
+    if isinstance(starts_file, os.PathLike):
+        given["starts"] = os.fspath(starts_file)
     stored = plain_options(given)
-    if (starts := checked_game(env_id, stored).starts) is not None:
-        stored["starts"] = list(starts)  # A file of them may move or change.
+    starts = checked_game(env_id, stored).starts
+    if starts is not None:
+        stored["starts"] = list(starts)  # A file of starts may move or change.
     if len(json.dumps(stored)) > MAX_OPTIONS_BYTES:
         raise ValueError(
             f"a run folder holds at most {MAX_OPTIONS_BYTES >> 20} MB of options: give fewer starts"
@@ -70,12 +77,19 @@ def storable_options(env_id: str, options: Mapping[str, Any]) -> dict[str, Any]:
     return stored
 
 
-def plain_options(options: Mapping[str, Any]) -> dict[str, Any]:
-    """Raises `TypeError` for one that JSON can't hold."""
+def plain_options(options: Mapping[str, object]) -> dict[str, object]:
+    """Return the options as JSON holds them. An option that it can't hold raises `TypeError`."""
     return {name: plain(value, partial(_refuse, name)) for name, value in options.items()}
 
 
-def _is_built_in(opponent: object, game: Options[Any]) -> bool:
+def may_change(opponent: object) -> bool:
+    """Whether a built-in opponent uses a pretrained agent, which a later release may replace."""
+    seats = opponent if isinstance(opponent, list | tuple) else [opponent]
+    return any(pretrained.NAME in str(seat) for seat in seats)
+
+
+def _is_built_in(opponent: object, game: Options[Game]) -> bool:
+    """Whether an opponent is an agent of the package that opens no file of anyone else's."""
     if not isinstance(opponent, str):
         return False
     name, _, settings = opponent.partition(":")
@@ -84,23 +98,29 @@ def _is_built_in(opponent: object, game: Options[Any]) -> bool:
     agent = agent_class(game, name)
     if agent.TEXT_SETTING is not None:
         return not agent.RUNS_CODE
-    return _FILE_SETTINGS.isdisjoint(parse_key_values(split_at_commas(settings)))
+    values = parse_key_values(split_at_commas(settings))
+    return all(values[name] == pretrained.NAME for name in _FILE_SETTINGS & values.keys())
 
 
 def _texts(value: object) -> Iterator[str]:
+    """Yield every string within a JSON value, keys included."""
     if isinstance(value, str):
         yield value
-    elif isinstance(value, list | dict):
-        for each in [*value, *value.values()] if isinstance(value, dict) else value:
-            yield from _texts(each)
+    elif isinstance(value, dict):
+        yield from _texts([*value, *value.values()])
+    elif isinstance(value, list):
+        for item in value:
+            yield from _texts(item)
 
 
 def _is_path(text: str) -> bool:
-    """A mere word, or the dots of a map, may happen to be the name of some folder."""
+    """Whether a text names something on the disk."""
     with suppress(OSError, RuntimeError):  # The text is too long for a path, or names no home.
         path = Path(text).expanduser()
+        # A mere word, or the dots of a map, may happen to be the name of some folder.
         is_word = text.isidentifier() or not text.strip(".")
-        return path.exists() and not (is_word and path.is_dir())
+        is_coincidence = is_word and path.is_dir()
+        return path.exists() and not is_coincidence
     return False
 
 

@@ -1,10 +1,10 @@
 """Changing many files of a run folder as one, whenever the process fails or dies.
 
-A save is drafted in a hidden folder, and committed by renaming that folder to `.later`. Its files
-are then moved to their places, which anyone who finds `.later` can finish.
+A save is drafted in a hidden folder, and committed by renaming that folder to `.later`, which works
+as a redo log. Its files are then moved to their places. Whoever finds `.later` can finish the move.
 
 A script's own `save` writes straight into the run folder. So the files that it wrote last time are
-first copied to `.earlier`, which is moved back in the same way unless a `.later` is committed.
+first copied to `.earlier`, an undo log. They are moved back unless a `.later` is committed.
 """
 
 import filecmp
@@ -33,9 +33,10 @@ CURVE_FILE = "curve.png"
 READER_WAIT_SECONDS = 60
 _LATER = ".later"
 _EARLIER = ".earlier"
-_REMOVALS = ".removals"  # In a draft: the names that it deletes from the run folder.
-_NOT_THE_MODELS = (BEST_FOLDER, KEPT_FOLDER, LOG_FOLDER, CURVE_FILE, RUN_FILE)
+_REMOVALS = ".removals"  # This file of a draft lists the names that it deletes from the run folder.
+_NOT_THE_LEARNERS = (BEST_FOLDER, KEPT_FOLDER, LOG_FOLDER, CURVE_FILE, RUN_FILE)
 
+# The folder that this thread is saving. A writer may read the run, and must not wait for itself.
 _saving: ContextVar[Path | None] = ContextVar("saving", default=None)
 
 
@@ -53,7 +54,7 @@ class Draft:
 
 @contextmanager
 def transaction(folder: Path) -> Iterator[Draft]:
-    """Commit the draft unless the block fails. The caller holds the lock, and then `finish`es."""
+    """Commit the draft unless the block fails. The caller holds the lock, then calls `finish`."""
     finish(folder)
     token = _saving.set(folder.resolve())
     try:
@@ -73,7 +74,7 @@ def write_in_place(
     """Within a transaction, let `write` change the folder itself. Return the files that it wrote.
 
     :param at_risk: The files to put back unless the transaction is committed.
-    :param if_new: The files to delete then, unless they are there now.
+    :param if_new: The files to delete in that case, unless they are there now.
     """
     before = _stamps(folder)
     copied = before.keys() & at_risk
@@ -87,15 +88,12 @@ def write_in_place(
             for name in _stamps(folder).keys() - before.keys():
                 (folder / name).unlink()
         raise
-    written = [
-        name
-        for name, stamp in _stamps(folder).items()
-        if stamp != before.get(name)
-        # A file system's clock may be too coarse to show the change.
-        or (name in copied and not filecmp.cmp(folder / name, folder / _EARLIER / name, False))
-    ]
-    for name in written:
-        _flush(folder / name)
+    written = []
+    for name, stamp in _stamps(folder).items():
+        # A file system's clock may be too coarse to show a change, so the content counts too.
+        if stamp != before.get(name) or (name in copied and _differs_from_copy(folder, name)):
+            _flush(folder / name)
+            written.append(name)
     return written
 
 
@@ -123,13 +121,13 @@ def await_whole(folder: Path) -> None:
 
 
 def committed_run_file(folder: Path) -> Path:
-    """Where the last committed `run.json` is, for one who holds the lock."""
+    """Return the path of the last committed `run.json`. The caller holds the lock."""
     later = folder / _LATER / RUN_FILE
     return later if later.is_file() else folder / RUN_FILE
 
 
 def folder_lock(folder: Path) -> "BaseFileLock":
-    """The lock that a writer holds. The system frees it when the process ends, even by a kill."""
+    """Return the lock that a writer holds. The system frees it even if the process is killed."""
     with needs_extra("train"):
         import filelock
 
@@ -143,10 +141,11 @@ def clear_drafts(folder: Path) -> None:
 
 
 def model_files(folder: Path) -> list[str]:
-    """The files in a run folder or below it, but for links, hidden ones and those of every run."""
-    entries = [each for each in folder.glob("[!.]*") if each.name not in _NOT_THE_MODELS]
-    entries = [each for each in entries if not each.is_symlink()]
-    found = (file for entry in entries for file in (entry, *entry.rglob("*")) if file.is_file())
+    """List the files in or below a run folder, except links, hidden files and the run's own."""
+    found = []
+    for entry in folder.glob("[!.]*"):
+        if entry.name not in _NOT_THE_LEARNERS and not entry.is_symlink():
+            found += [path for path in (entry, *entry.rglob("*")) if path.is_file()]
     return sorted(file.relative_to(folder).as_posix() for file in found)
 
 
@@ -157,22 +156,31 @@ def copy_files(names: Iterable[str], source: Path, target: Path) -> None:
 
 
 def checked_names(what: str, names: object) -> list[str]:
-    """Paths from a stored file, which must not lead out of its folder on any system."""
+    """Check the paths in a stored file, which must not lead out of its folder on any system."""
     if not isinstance(names, list):
         raise ValueError(f"{what} must be a list of names, not {checks.brief(names)}")
     for name in names:
-        path = PureWindowsPath(name) if isinstance(name, str) else None
-        if path is None or path.root or not path.parts or ".." in path.parts or Path(name).drive:
+        if not (isinstance(name, str) and _lies_within_folder(name)):
             raise ValueError(f"{what} must lie within the run folder, unlike {checks.brief(name)}")
     return names
 
 
 def refuse_links(folder: Path, name: str) -> None:
-    """A save must not reach through a link to a folder: that could lead anywhere."""
+    """Refuse a path that leads through a link to a folder, since a save could land anywhere."""
     for part in (Path(name), *Path(name).parents[:-1]):
         path = folder / part
         if path.is_dir() and path.resolve() != folder.resolve() / part:
             raise ValueError(f"{path} is a link, and a run's files must lie within its folder")
+
+
+def _lies_within_folder(name: str) -> bool:
+    path = PureWindowsPath(name)  # This splits at both kinds of slash.
+    leads_out = bool(path.root or Path(name).drive) or ".." in path.parts
+    return bool(path.parts) and not leads_out
+
+
+def _differs_from_copy(folder: Path, name: str) -> bool:
+    return not filecmp.cmp(folder / name, folder / _EARLIER / name, shallow=False)
 
 
 def _await_whole(run: Path) -> None:
@@ -194,12 +202,14 @@ def _await_whole(run: Path) -> None:
 
 
 def _unfinished(folder: Path) -> list[Path]:
-    """In this order, a save that is committed between the two looks is still noticed."""
+    """Return the logs that are still to be applied."""
+    # In this order, a save that is committed between the two looks is still noticed.
     return [folder / name for name in (_EARLIER, _LATER) if (folder / name).exists()]
 
 
 @contextmanager
 def _drafting(folder: Path, committed_name: str) -> Iterator[Draft]:
+    """Yield a draft, and commit it by renaming it to `committed_name` unless the block fails."""
     draft = Draft(folder)
     try:
         draft.path.mkdir(parents=True)
@@ -225,11 +235,12 @@ def _check_place(entry: Path, folder: Path, name: str) -> None:
 
 
 def _apply(draft: Path, folder: Path) -> None:
-    """Each step may be repeated, so this can go on from wherever it was cut short."""
+    """Move a log into the run folder. Each step may be repeated, in case this was cut short."""
     refuse_links(folder, draft.name)
     if not draft.exists():
         return
-    if (removals := draft / _REMOVALS).exists():
+    removals = draft / _REMOVALS
+    if removals.exists():
         for name in checked_names(str(removals), json.loads(files.read_bytes(removals))):
             refuse_links(folder, name)
             _discard(folder, name)
@@ -254,7 +265,7 @@ def _move_into(source: Path, target: Path) -> None:
 
 
 def _discard(folder: Path, name: str) -> None:
-    """A folder loses its name first, so that nobody finds half of it."""
+    """Delete a file or a folder. A folder is renamed first, so that nobody finds half of it."""
     path = folder / name
     if path.is_dir():
         path = path.rename(_scratch(folder))
@@ -273,11 +284,12 @@ def _scratch(folder: Path) -> Path:
 
 
 def _stamps(folder: Path) -> dict[str, tuple[int, int, int]]:
+    """Return each file's inode, size and time, which change when the file is written."""
     stats = {name: (folder / name).stat() for name in model_files(folder)}
-    return {name: (each.st_ino, each.st_size, each.st_mtime_ns) for name, each in stats.items()}
+    return {name: (stat.st_ino, stat.st_size, stat.st_mtime_ns) for name, stat in stats.items()}
 
 
 def _flush(file: Path) -> None:
-    """Some file systems report a full disk only now."""
+    """Force a file onto the disk. Some file systems report a full disk only then."""
     with file.open("r+b") as opened:
         os.fsync(opened.fileno())
