@@ -19,16 +19,18 @@ parser.add_argument("--out", type=Path, default=Path("runs/blockers"))
 args = parser.parse_args()
 torch.set_num_threads(1)
 
-GAME, SEEN = "Grid2048Extreme-v0", {"observation": "afterstates", "reward": "survival"}
+GAME = "Grid2048Extreme-v0"
+OPTIONS = {"observation": "afterstates", "reward": "survival"}
+# Each plan has three stages. Each game of a stage has one of the stage's numbers of blockers.
 PLANS = {"direct": [[4], [4], [4]], "curriculum": [[0, 1], [2, 3], [4]]}
 
 for name, stages in PLANS.items():
     for seed in range(args.seeds):
-        env = make_vec_env(GAME, 256, full_info=False, blockers=stages[0], env_kwargs=SEEN)
+        env = make_vec_env(GAME, 256, full_info=False, blockers=stages[0], env_kwargs=OPTIONS)
         model = MaskablePPO(
             AfterstatePolicy,
             env,
-            1e-3,
+            learning_rate=1e-3,
             n_steps=8,
             batch_size=256,
             n_epochs=1,
@@ -36,7 +38,7 @@ for name, stages in PLANS.items():
             seed=seed,
         )
         # Every run is evaluated on the ID's own four blockers, whatever it is training on.
-        callback = RunCallback(args.out / f"{name}-{seed}", env_options=SEEN)
+        callback = RunCallback(args.out / f"{name}-{seed}", env_options=OPTIONS)
         for blockers in stages:
             env.set_attr("blockers", blockers)
             model.learn(args.steps // len(stages), callback, reset_num_timesteps=False)

@@ -16,7 +16,7 @@ import random
 import sys
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import gymnasium as gym
 import numpy as np
@@ -25,18 +25,26 @@ from grid_envs import agents
 from grid_envs.benchmark import Work, machine, rates
 from grid_envs.sampling import LegalSampler
 
+if TYPE_CHECKING:
+    import jax
+    import pyspiel
+    from pettingzoo import AECEnv
+
+State = TypeVar("State")
+
 BATCH = 1024
 SCAN = 100  # Steps in one compiled JAX call.
 SIMULATIONS = 1000  # For each move of a tree search.
 UCT_C = 0.7  # OpenSpiel's exploration. Of 0.7, 1, 1.4 and 2, this did best in the duel.
-SOLO = {"opponent": None}
+EVERY_SEAT = {"opponent": None}
 EXPONENTS = {"observation": "exponents"}
 SAME_STEP = {"autoreset_mode": "SameStep"}  # As in Pgx and Jumanji. EnvPool restarts a step later.
-OURS = "grid_envs"
+GRID_ENVS = "grid_envs"
 
 
 def one_env(env_id: str, **options: Any) -> Work:
-    env, uniform = gym.make(env_id, **options), random.Random(0).random
+    env = gym.make(env_id, **options)
+    uniform = random.Random(0).random
     _, info = env.reset(seed=0)
     actions = len(info["action_mask"])
 
@@ -44,8 +52,9 @@ def one_env(env_id: str, **options: Any) -> Work:
         nonlocal info
         for _ in range(500):
             mask = info["action_mask"]
-            while not mask[action := int(uniform() * actions)]:
-                pass
+            action = int(uniform() * actions)
+            while not mask[action]:
+                action = int(uniform() * actions)
             _, _, terminated, truncated, info = env.step(action)
             if terminated or truncated:
                 _, info = env.reset()
@@ -55,7 +64,8 @@ def one_env(env_id: str, **options: Any) -> Work:
 
 
 def many_envs(env_id: str, **options: Any) -> Work:
-    envs, sample = gym.make_vec(env_id, BATCH, **options), LegalSampler(seed=0)
+    envs = gym.make_vec(env_id, BATCH, **options)
+    sample = LegalSampler(seed=0)
     _, info = envs.reset(seed=0)
 
     def play() -> int:
@@ -87,7 +97,8 @@ def real_moves(env_id: str) -> Work:
 def open_spiel(name: str) -> Work:
     import pyspiel
 
-    game, uniform = pyspiel.load_game(name), random.Random(0).random
+    game = pyspiel.load_game(name)
+    uniform = random.Random(0).random
     state = game.new_initial_state()
 
     def play() -> int:
@@ -98,8 +109,9 @@ def open_spiel(name: str) -> Work:
                     state = game.new_initial_state()
                     continue
                 left = uniform()
-                for outcome, odds in state.chance_outcomes():
-                    if (left := left - odds) < 0:
+                for outcome, probability in state.chance_outcomes():
+                    left -= probability
+                    if left < 0:
                         state.apply_action(outcome)
                         break
             state.observation_tensor()
@@ -110,7 +122,7 @@ def open_spiel(name: str) -> Work:
     return play
 
 
-def aec(env: Any) -> Work:
+def aec(env: "AECEnv") -> Work:
     rng = random.Random(0)
 
     def play() -> int:
@@ -118,9 +130,11 @@ def aec(env: Any) -> Work:
         moves = 0
         for _ in env.agent_iter():
             observation, _, terminated, truncated, _ = env.last()
-            over = terminated or truncated
-            env.step(None if over else rng.choice(observation["action_mask"].nonzero()[0]))
-            moves += not over
+            if terminated or truncated:
+                env.step(None)
+            else:
+                env.step(rng.choice(observation["action_mask"].nonzero()[0]))
+                moves += 1
         return moves
 
     return play
@@ -138,20 +152,25 @@ def our_aec() -> Work:
     return aec(multiagent.env("TicTacToe-v0"))
 
 
-def scanned(start: Any, step: Any, mask_of: Any) -> Work:
-    """jit + vmap + scan. The state that the loop carries holds the observation."""
+def scanned(
+    start: Callable[["jax.Array"], State],
+    step: Callable[[State, "jax.Array", "jax.Array"], State],
+    mask_of: Callable[[State], "jax.Array"],
+) -> Work:
+    """Play a JAX env by jit, vmap and scan. The loop's state holds the observation."""
     import jax
 
-    def advance(state: Any, key: Any) -> tuple[Any, None]:
+    def advance(state: State, key: jax.Array) -> tuple[State, None]:
         choice_key, step_key = jax.random.split(key)
-        # One draw a game, as on our side. `jax.random.categorical` would make one for each action.
+        # One random number a game, as on our side. `jax.random.categorical` takes one an action.
         counts = mask_of(state).cumsum(axis=1)
         chosen = jax.random.uniform(choice_key, (BATCH, 1)) * counts[:, -1:]
         actions = (counts <= chosen).sum(axis=1)
         return jax.vmap(step)(state, actions, jax.random.split(step_key, BATCH)), None
 
     run = jax.jit(lambda state, key: jax.lax.scan(advance, state, jax.random.split(key, SCAN))[0])
-    state, calls = jax.vmap(start)(jax.random.split(jax.random.PRNGKey(0), BATCH)), 0
+    state = jax.vmap(start)(jax.random.split(jax.random.PRNGKey(0), BATCH))
+    calls = 0
 
     def play() -> int:
         nonlocal state, calls
@@ -167,7 +186,7 @@ def pgx(name: str) -> Work:
     from pgx.experimental import auto_reset
 
     env = pgx.make(name)
-    return scanned(env.init, auto_reset(env.step, env.init), lambda s: s.legal_action_mask)
+    return scanned(env.init, auto_reset(env.step, env.init), lambda state: state.legal_action_mask)
 
 
 def jumanji() -> Work:
@@ -177,8 +196,8 @@ def jumanji() -> Work:
     env = AutoResetWrapper(jumanji.make("Game2048-v1"))
     return scanned(
         env.reset,
-        lambda s, action, _: env.step(s[0], action),
-        lambda s: s[1].observation.action_mask,
+        lambda pair, action, _: env.step(pair[0], action),  # A pair is a state and a time step.
+        lambda pair: pair[1].observation.action_mask,
     )
 
 
@@ -186,7 +205,8 @@ def envpool(name: str) -> Work:
     import envpool
 
     env = envpool.make(name, env_type="gymnasium", num_envs=BATCH)
-    sample, info = LegalSampler(seed=0), env.reset()[1]
+    sample = LegalSampler(seed=0)
+    _, info = env.reset()
 
     def play() -> int:
         nonlocal info
@@ -199,7 +219,7 @@ def envpool(name: str) -> Work:
 
 
 def our_search() -> Work:
-    env = gym.make("ConnectFour-v0", **SOLO)
+    env = gym.make("ConnectFour-v0", **EVERY_SEAT)
     env.reset(seed=0)
     agent = agents.make("mcts", env, seed=0, simulations=SIMULATIONS)
 
@@ -210,11 +230,12 @@ def our_search() -> Work:
     return play
 
 
-def spiel_bot() -> tuple[Any, Any]:
+def spiel_bot() -> tuple["pyspiel.Game", "pyspiel.MCTSBot"]:
     """OpenSpiel's Connect Four, and its C++ search with one playout a simulation and proofs on."""
     import pyspiel
 
-    game, playouts = pyspiel.load_game("connect_four"), pyspiel.RandomRolloutEvaluator(1, 0)
+    game = pyspiel.load_game("connect_four")
+    playouts = pyspiel.RandomRolloutEvaluator(1, 0)
     settings = {"uct_c": UCT_C, "max_memory_mb": 1000, "solve": True, "seed": 0, "verbose": False}
     return game, pyspiel.MCTSBot(game, playouts, max_simulations=SIMULATIONS, **settings)
 
@@ -233,7 +254,8 @@ def spiel_search() -> Work:
 def duel(openings: int) -> dict[str, int]:
     """How our search fares against OpenSpiel's, from either seat of random two-move openings."""
     game, bot = spiel_bot()
-    env, rng = gym.make("ConnectFour-v0", **SOLO), random.Random(0)
+    env = gym.make("ConnectFour-v0", **EVERY_SEAT)
+    rng = random.Random(0)
     agent = agents.make("mcts", env, seed=0, simulations=SIMULATIONS)
     results = []
     for _ in range(openings):
@@ -253,73 +275,73 @@ def duel(openings: int) -> dict[str, int]:
 
 CONTESTS: dict[str, dict[str, Callable[[], Work]]] = {
     "2048, one env, tiles": {
-        OURS: lambda: one_env("Grid2048-v0", **EXPONENTS),
+        GRID_ENVS: lambda: one_env("Grid2048-v0", **EXPONENTS),
         "OpenSpiel": lambda: open_spiel("2048"),
     },
     "2048, 1,024 envs, tiles, same-step": {
-        OURS: lambda: many_envs("Grid2048-v0", **EXPONENTS, **SAME_STEP),
+        GRID_ENVS: lambda: many_envs("Grid2048-v0", **EXPONENTS, **SAME_STEP),
         "Jumanji": jumanji,
     },
     "2048, 1,024 envs, planes, same-step": {
-        OURS: lambda: many_envs("Grid2048-v0", **SAME_STEP),
+        GRID_ENVS: lambda: many_envs("Grid2048-v0", **SAME_STEP),
         "Pgx": lambda: pgx("2048"),
     },
     "2048, 1,024 envs, planes, next-step": {
-        OURS: lambda: many_envs("Grid2048-v0"),
+        GRID_ENVS: lambda: many_envs("Grid2048-v0"),
         "EnvPool": lambda: envpool("Play2048-v1"),
     },
     "tic-tac-toe, one env": {
-        OURS: lambda: one_env("TicTacToe-v0", **SOLO),
+        GRID_ENVS: lambda: one_env("TicTacToe-v0", **EVERY_SEAT),
         "OpenSpiel": lambda: open_spiel("tic_tac_toe"),
     },
-    "tic-tac-toe, AEC": {OURS: our_aec, "PettingZoo": pettingzoo},
+    "tic-tac-toe, AEC": {GRID_ENVS: our_aec, "PettingZoo": pettingzoo},
     "tic-tac-toe, 1,024 envs, same-step": {
-        OURS: lambda: many_envs("TicTacToe-v0", **SOLO, **SAME_STEP),
+        GRID_ENVS: lambda: many_envs("TicTacToe-v0", **EVERY_SEAT, **SAME_STEP),
         "Pgx": lambda: pgx("tic_tac_toe"),
     },
     "tic-tac-toe, 1,024 envs, real moves": {
-        OURS: lambda: real_moves("TicTacToe-v0"),
+        GRID_ENVS: lambda: real_moves("TicTacToe-v0"),
         "Pgx": lambda: pgx("tic_tac_toe"),
     },
     "tic-tac-toe, 1,024 envs, next-step": {
-        OURS: lambda: many_envs("TicTacToe-v0", **SOLO),
+        GRID_ENVS: lambda: many_envs("TicTacToe-v0", **EVERY_SEAT),
         "EnvPool": lambda: envpool("TicTacToe-v1"),
     },
     "Gomoku, one env": {
-        OURS: lambda: one_env("Gomoku-v0", **SOLO),
+        GRID_ENVS: lambda: one_env("Gomoku-v0", **EVERY_SEAT),
         "OpenSpiel": lambda: open_spiel("gomoku"),
     },
     "Othello, one env": {
-        OURS: lambda: one_env("Othello-v0", **SOLO),
+        GRID_ENVS: lambda: one_env("Othello-v0", **EVERY_SEAT),
         "OpenSpiel": lambda: open_spiel("othello"),
     },
     "Othello, 1,024 envs, same-step": {
-        OURS: lambda: many_envs("Othello-v0", **SOLO, **SAME_STEP),
+        GRID_ENVS: lambda: many_envs("Othello-v0", **EVERY_SEAT, **SAME_STEP),
         "Pgx": lambda: pgx("othello"),
     },
     "Othello, 1,024 envs, real moves": {
-        OURS: lambda: real_moves("Othello-v0"),
+        GRID_ENVS: lambda: real_moves("Othello-v0"),
         "Pgx": lambda: pgx("othello"),
     },
     "Connect Four, one env": {
-        OURS: lambda: one_env("ConnectFour-v0", **SOLO),
+        GRID_ENVS: lambda: one_env("ConnectFour-v0", **EVERY_SEAT),
         "OpenSpiel": lambda: open_spiel("connect_four"),
     },
     "Connect Four, 1,024 envs, same-step": {
-        OURS: lambda: many_envs("ConnectFour-v0", **SOLO, **SAME_STEP),
+        GRID_ENVS: lambda: many_envs("ConnectFour-v0", **EVERY_SEAT, **SAME_STEP),
         "Pgx": lambda: pgx("connect_four"),
     },
     "Connect Four, 1,024 envs, real moves": {
-        OURS: lambda: real_moves("ConnectFour-v0"),
+        GRID_ENVS: lambda: real_moves("ConnectFour-v0"),
         "Pgx": lambda: pgx("connect_four"),
     },
-    "Connect Four, simulations of mcts": {OURS: our_search, "OpenSpiel": spiel_search},
+    "Connect Four, simulations of mcts": {GRID_ENVS: our_search, "OpenSpiel": spiel_search},
 }
 
 
 def print_contest(contest: str, row: dict[str, float]) -> None:
     for name, rate in row.items():
-        ratio = "" if name == OURS else f"  {OURS} is {row[OURS] / rate:.1f}x"
+        ratio = "" if name == GRID_ENVS else f"  {GRID_ENVS} is {row[GRID_ENVS] / rate:.1f}x"
         print(f"{contest:<40}{name:<12}{rate:>12,.0f}{ratio}")
 
 
@@ -330,7 +352,7 @@ def chart(results: dict[str, dict[str, float]], path: Path) -> None:
     heights = [len(row) + 0.5 for row in results.values()]
     panels = figure.subplots(len(results), sharex=True, height_ratios=heights)
     for axes, (contest, row) in zip(panels, results.items(), strict=True):
-        colours = ["#2a9d8f" if name == OURS else "#aaaaaa" for name in row]
+        colours = ["#2a9d8f" if name == GRID_ENVS else "#aaaaaa" for name in row]
         bars = axes.barh(list(row), list(row.values()), color=colours, log=True)
         axes.bar_label(bars, [f" {rate:,.0f}" for rate in row.values()], fontsize=8)
         axes.set_title(contest, loc="left", fontsize=10)

@@ -1,33 +1,37 @@
 """Time the simulator beside OpenSpiel, and the tree search beside mctx on Pgx.
 
 It needs the peers, and skips one that is missing:  pip install open-spiel pgx mctx
-Each pair takes turns on the same work, and the best of each one's timings counts.
+The two sides take turns on the same work, and each side's best timing counts.
 """
 
 import argparse
 import importlib.util
 import time
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from grid_envs.planning import Simulator, search
 
-POSITIONS, STONES = 1024, 20
-TREES, SIMULATIONS = 256, 200
-SEARCHED = {"TicTacToe-v0": "tic_tac_toe", "Grid2048-v0": "2048"}  # With Pgx's names.
+POSITIONS = 1024
+STONES = 20
+TREES = 256
+SIMULATIONS = 200
+PGX_NAMES = {"TicTacToe-v0": "tic_tac_toe", "Grid2048-v0": "2048"}
 
 Work = Callable[[], object]
+Floats = NDArray[np.float32]
 
 
 def stepping() -> tuple[Work, Work]:
-    """From each of many Gomoku positions: the next one, its observation and its legal moves."""
+    """Step many Gomoku positions, and observe the results and their legal moves, on both sides."""
     import pyspiel
 
-    sim, game = Simulator("Gomoku-v0"), pyspiel.load_game("gomoku")
-    rng, states = np.random.default_rng(0), sim.initial(POSITIONS)
+    sim = Simulator("Gomoku-v0")
+    game = pyspiel.load_game("gomoku")
+    rng = np.random.default_rng(0)
+    states = sim.initial(POSITIONS)
     their_states = [game.new_initial_state() for _ in range(POSITIONS)]
     moves = rng.permuted(np.tile(np.arange(sim.action_count), (POSITIONS, 1)), axis=1)
     for made in range(STONES):
@@ -57,18 +61,22 @@ def searching(env_id: str) -> tuple[Work, Work]:
     import mctx
     import pgx
 
-    sim, env = Simulator(env_id), pgx.make(SEARCHED[env_id])
-    states, key = sim.initial(TREES, seed=0), jax.random.key(0)
+    sim = Simulator(env_id)
+    env = pgx.make(PGX_NAMES[env_id])
+    states = sim.initial(TREES, seed=0)
+    key = jax.random.key(0)
     their_states = jax.vmap(env.init)(jax.random.split(key, TREES))
     trees = jnp.arange(TREES)
 
-    def know_nothing(observations: Any, masks: NDArray[np.bool_]) -> tuple[Any, Any]:
+    def know_nothing(observations: object, masks: NDArray[np.bool_]) -> tuple[Floats, Floats]:
         return np.zeros(masks.shape, np.float32), np.zeros(len(masks), np.float32)
 
-    def logits(state: Any) -> Any:
+    def logits(state: pgx.State) -> jax.Array:
         return jnp.where(state.legal_action_mask, 0.0, jnp.finfo(jnp.float32).min)
 
-    def expand(_: None, key: Any, actions: Any, state: Any) -> tuple[Any, Any]:
+    def expand(
+        _: None, key: jax.Array, actions: jax.Array, state: pgx.State
+    ) -> tuple[mctx.RecurrentFnOutput, pgx.State]:
         after = jax.vmap(env.step)(state, actions, jax.random.split(key, TREES))
         output = mctx.RecurrentFnOutput(
             reward=after.rewards[trees, state.current_player],
@@ -78,7 +86,7 @@ def searching(env_id: str) -> tuple[Work, Work]:
         )
         return output, after
 
-    def their_search(key: Any, state: Any) -> tuple[Any, Any]:
+    def their_search(key: jax.Array, state: pgx.State) -> tuple[jax.Array, jax.Array]:
         root = mctx.RootFnOutput(
             prior_logits=logits(state), value=jnp.zeros(TREES), embedding=state
         )
@@ -121,7 +129,7 @@ def main() -> None:
     if installed("pyspiel"):
         compare("Gomoku-v0 positions", "OpenSpiel", POSITIONS, stepping(), 4 * rounds)
     if installed("pgx", "mctx"):
-        for env_id in SEARCHED:
+        for env_id in PGX_NAMES:
             works = searching(env_id)
             compare(f"{env_id} simulations", "mctx on Pgx", TREES * SIMULATIONS, works, rounds)
 

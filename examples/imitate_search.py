@@ -21,17 +21,21 @@ parser.add_argument("--episodes", type=int, default=200, help="against each oppo
 args = parser.parse_args()
 torch.set_num_threads(1)
 
-teacher, options = f"search:nodes={args.nodes}", {"opening": 4}
+teacher = f"search:nodes={args.nodes}"
+options = {"opening": 4}
 data = collect("Gomoku-v0", teacher, args.games, seed=1, options=options, opponent=None)
 print(f"{len(data['actions']):,} moves of {teacher}")
 
-network = AlphaZero("Gomoku-v0").network  # Only to borrow its untrained default network.
-untrained, optimizer = copy.deepcopy(network), torch.optim.Adam(network.parameters(), 3e-3)
+network = AlphaZero("Gomoku-v0").network  # This only borrows the untrained default network.
+untrained = copy.deepcopy(network)
+optimizer = torch.optim.Adam(network.parameters(), 3e-3)
 schedule = torch.optim.lr_scheduler.LinearLR(optimizer, 1, 0.01, args.updates)
-symmetries, rng = Simulator("Gomoku-v0").symmetries, np.random.default_rng(0)
+symmetries = Simulator("Gomoku-v0").symmetries
+rng = np.random.default_rng(0)
 for _ in range(args.updates):
-    rows, turn = rng.integers(len(data["actions"]), size=128), symmetries[rng.integers(8)]
-    batch = turn(data["observations"][rows], data["masks"][rows], data["actions"][rows])
+    rows = rng.integers(len(data["actions"]), size=128)
+    symmetry = symmetries[rng.integers(len(symmetries))]
+    batch = symmetry(data["observations"][rows], data["masks"][rows], data["actions"][rows])
     observations, masks, actions = map(torch.as_tensor, batch)
     logits, _ = network(observations.float())
     loss = torch.nn.functional.cross_entropy(logits.masked_fill(~masks, -1e4), actions)

@@ -6,8 +6,7 @@ python examples/record_minari.py --env Gomoku-v0 --agent greedy --option opening
 
 import argparse
 import itertools
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Iterator, Mapping
 
 import gymnasium as gym
 import minari
@@ -17,6 +16,7 @@ from minari.dataset.minari_dataset import parse_dataset_id
 
 from grid_envs import runs
 from grid_envs.evaluation import collect
+from grid_envs.support.arrays import Array
 
 
 def free_name(wanted: str | None) -> str:
@@ -34,16 +34,16 @@ def free_name(wanted: str | None) -> str:
     return wanted
 
 
-def episode_buffers(rows: dict[str, Any]) -> Iterator[EpisodeBuffer]:
+def episode_buffers(rows: Mapping[str, Array]) -> Iterator[EpisodeBuffer]:
     """Minari wants each episode by itself, with one more observation than actions."""
     bounds = np.searchsorted(rows["episodes"], np.arange(len(rows["final_masks"]) + 1))
     for episode, (first, last) in enumerate(itertools.pairwise(bounds)):
-        seen, masks = (
-            np.concatenate([rows[name][first:last], rows[f"final_{name}"][episode, None]])
-            for name in ("observations", "masks")
+        observations = np.stack(
+            [*rows["observations"][first:last], rows["final_observations"][episode]]
         )
+        masks = np.stack([*rows["masks"][first:last], rows["final_masks"][episode]])
         yield EpisodeBuffer(
-            observations={"observation": seen, "action_mask": masks.astype(np.int8)},
+            observations={"observation": observations, "action_mask": masks.astype(np.int8)},
             actions=rows["actions"][first:last],
             rewards=rows["rewards"][first:last],
             terminations=rows["terminated"][first:last],
@@ -64,7 +64,8 @@ def main() -> None:
     parser.add_argument("--name", help="the data set's ID (default: the next grid_envs/example-vN)")
     parser.add_argument("--trust", action="store_true", help="let the agents' files run code")
     args = parser.parse_args()
-    name, options = free_name(args.name), runs.parse_options(args.option)
+    name = free_name(args.name)
+    options = runs.parse_options(args.option)
     if args.opponent is not None:
         options["opponent"] = args.opponent
 

@@ -21,7 +21,7 @@ LINE = re.compile(r"(\S+)\s+([1-7]*)\s*([WDL.]{7})", re.IGNORECASE)
 
 
 def read(path: Path) -> list[tuple[str, list[int], list[int]]]:
-    """Each position's set, its moves, and how good each column is."""
+    """Return each position's set, its moves, and a rank for each column, from 0 if it is full."""
     positions = []
     for number, line in enumerate(path.read_text("utf-8-sig").splitlines(), 1):
         if found := LINE.fullmatch(line.strip()):
@@ -48,10 +48,13 @@ def main() -> None:
     envs = gym.make_vec("ConnectFour-v0", len(moves), opponent=None)
     envs.reset(options={"moves": moves})
     actions = agents.make(args.agent, envs, seed=0, trust=args.trust).act(envs)
-    mistakes = np.array([each[a] < max(each) for each, a in zip(ranks, actions, strict=True)])
+    column_ranks = np.array(ranks)
+    played_ranks = column_ranks[np.arange(len(actions)), actions]
+    mistakes = played_ranks < column_ranks.max(axis=1)
 
     rates = {name: mistakes[np.array(names) == name].mean() for name in dict.fromkeys(names)}
-    for name, rate in (rates | {"mean": np.mean([*rates.values()])}).items():
+    rates["mean"] = np.mean(list(rates.values()))
+    for name, rate in rates.items():
         print(f"{name if name.isprintable() else ascii(name):8}{rate:6.1%}")
 
 

@@ -1,7 +1,8 @@
 """Train MaskablePPO on any game for one player, your own included.
 
-With no arguments it trains on the raw 2048 board for five minutes. train_2048.py does far better
-at that game. For a game that my_game.py registers: --import my_game --env MyGame-v0
+With no flags it trains on the raw 2048 board for five minutes. 2048's own recipe does far better.
+
+    grid-envs --import my_game train MyGame-v0 --set net_arch=64,64
 """
 
 import sys
@@ -46,7 +47,7 @@ def main() -> None:
     options = run.info.env_options
     hp = run.hyperparameters
     if run.game.players > 1:
-        raise ValueError(f"{env_id} has several players: train it with train_self_play.py")
+        raise ValueError(f"{env_id} has several players: use grid-envs train {env_id}")
     torch.set_num_threads(1)  # More threads gain little here, and stall when a core is busy.
 
     env = make_vec_env(env_id, n_envs=hp["n_envs"], full_info=False, **options)

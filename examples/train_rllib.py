@@ -21,7 +21,7 @@ from ray.rllib.core.rl_module.apis import ValueFunctionAPI
 from ray.rllib.core.rl_module.rl_module import RLModuleSpec
 from ray.rllib.core.rl_module.torch import TorchRLModule
 from ray.tune.registry import register_env
-from torch import nn
+from torch import Tensor, nn
 
 
 class MaskedModule(TorchRLModule, ValueFunctionAPI):  # type: ignore[misc]
@@ -30,21 +30,25 @@ class MaskedModule(TorchRLModule, ValueFunctionAPI):  # type: ignore[misc]
     def setup(self) -> None:
         inputs = math.prod(self.observation_space["observation"].shape)
         self.body = nn.Sequential(nn.Linear(inputs, 128), nn.ReLU(), nn.Linear(128, 128), nn.ReLU())
-        self.actor, self.critic = nn.Linear(128, self.action_space.n), nn.Linear(128, 1)
+        self.actor = nn.Linear(128, self.action_space.n)
+        self.critic = nn.Linear(128, 1)
 
-    def _forward(self, batch: Any, **kwargs: Any) -> dict[str, Any]:
+    def _forward(self, batch: dict[str, Any], **kwargs: object) -> dict[str, Tensor]:
         illegal = batch[Columns.OBS]["action_mask"] == 0
         logits = self.actor(self._features(batch)).masked_fill(illegal, -1e8)
         return {Columns.ACTION_DIST_INPUTS: logits}
 
-    def compute_values(self, batch: Any, embeddings: Any = None) -> Any:
-        return self.critic(self._features(batch))[:, 0]
+    def compute_values(self, batch: dict[str, Any], embeddings: object = None) -> Tensor:
+        values: Tensor = self.critic(self._features(batch))
+        return values[:, 0]
 
-    def _features(self, batch: Any) -> Any:
-        return self.body(batch[Columns.OBS]["observation"].flatten(1).to(torch.float32))
+    def _features(self, batch: dict[str, Any]) -> Tensor:
+        observations = batch[Columns.OBS]["observation"]
+        features: Tensor = self.body(observations.flatten(1).to(torch.float32))
+        return features
 
 
-def make_games(config: dict[str, Any]) -> Any:
+def make_games(config: dict[str, Any]) -> object:
     # An illegal move would stop training, which shows that the masks are applied.
     options = {"mask_in_observation": True, "illegal": "raise"} | config["options"]
     return gym.make_vec(f"grid_envs:{config['id']}", config["num_envs"], **options)

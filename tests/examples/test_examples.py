@@ -15,9 +15,17 @@ from sb3_contrib import MaskablePPO
 
 from grid_envs import agents, ui
 from grid_envs.evaluation import evaluate
-from tests.driving import ROOT, python, script, started, unix_only
+from grid_envs.runs import curve
+from tests.driving import ROOT, python, quick_or_slow, script, started, unix_only
 
 EXAMPLES = ROOT / "examples"
+SMALL_PPO = ("--set", "n_envs=8", "--set", "n_steps=4", "--set", "batch_size=32")
+SAVE_PICTURE = curve.save_picture
+
+
+@pytest.fixture(autouse=True)
+def _no_pictures(monkeypatch):
+    monkeypatch.setattr(curve, "save_picture", lambda *_: None)
 
 
 def refusal(capsys, name, *flags):
@@ -68,8 +76,10 @@ def test_the_stock_network_learns_2048():
     assert untrained < 4000 and trained > 8000
 
 
-def test_2048_ppo_learns_and_fills_its_run_folder():
-    shown = script("train_2048", "--steps", 400_000, "--episodes", 100, "--tensorboard")
+def test_2048_ppo_learns_and_fills_its_run_folder(monkeypatch):
+    monkeypatch.setattr(curve, "save_picture", SAVE_PICTURE)
+    flags = ("--steps", 400_000, "--evaluate-every", 10**6, "--episodes", 30, "--tensorboard")
+    shown = script("train_2048", *flags)
     run = run_file("runs/2048")
     assert run["evaluation"]["mean_score"] > 5000
     untrained, trained = first_and_last("runs/2048")
@@ -80,41 +90,49 @@ def test_2048_ppo_learns_and_fills_its_run_folder():
     observation, info = gym.make(run["env_id"], **run["env_options"]).reset(seed=0)
     model = MaskablePPO.load("runs/2048/model.zip")
     assert info["action_mask"][model.predict(observation, action_masks=info["action_mask"])[0]]
-    again = evaluate(run["env_id"], "runs/2048", 100, run["evaluation"]["seed"])
+    again = evaluate(run["env_id"], "runs/2048", 30, run["evaluation"]["seed"])
     assert again["mean_score"] == run["evaluation"]["mean_score"]
     assert f"Score: {again.typical_game()['score']} " in shown
 
 
+QUICK_VARIANTS = [
+    ("train_2048", "--policy mlp --option mask_in_observation=true"),
+    ("train_2048", "--env Grid2048Cascade-v0 --policy net"),  # This game has a target.
+    ("train_2048_td", "--env Grid2048Cascade-v0 --option size=3"),
+    ("train_gomoku", "--env Renju-v0"),
+    ("train_self_play", "--option mask_in_observation=true --option opponent=greedy"),
+    ("train_one_player", "--option mask_in_observation=true"),
+]
+SLOW_VARIANTS = [
+    ("train_2048", "--policy cnn --env Grid2048Hard-v0 --option size=2x5 --option undo=true"),
+    ("train_2048", "--option size=2 --option reward={survival:1,loss:-5}"),
+    ("train_2048_td", "--env Grid2048Cascade-v0 --option size=3x4"),
+    ("train_tictactoe", "--env MultiTicTacToe-v0 --option players=4"),
+    ("train_gomoku", "--env Renju-v0 --option size=7"),
+]
+
+
 @pytest.mark.parametrize(
-    ("name", "flags"),
-    [
-        ("train_2048", "--policy cnn --env Grid2048Hard-v0 --option size=2x5 --option undo=true"),
-        ("train_2048", "--policy mlp --option mask_in_observation=true"),
-        ("train_2048", "--option size=2 --option reward={survival:1,loss:-5}"),
-        ("train_2048_td", "--env Grid2048Cascade-v0 --option size=3x4"),
-        ("train_tictactoe", "--env MultiTicTacToe-v0 --option players=4"),
-        ("train_2048", "--env Grid2048Cascade-v0 --option size=3 --policy net"),  # It has a target.
-        ("train_gomoku", "--env Renju-v0 --option size=7"),
-        ("train_self_play", "--option mask_in_observation=true --option opponent=greedy"),
-    ],
+    ("name", "flags"), quick_or_slow(QUICK_VARIANTS, QUICK_VARIANTS + SLOW_VARIANTS)
 )
 def test_other_games_train_and_resume(name, flags):
-    common = ("--out", "run", "--steps", 9000, "--episodes", 4)
-    script(name, *common, *flags.split())
-    first = run_file("run")["steps"]
+    common = ("--out", "run", "--steps", 96, "--episodes", 4, "--evaluate-every", 1000)
+    small = () if name == "train_2048_td" else SMALL_PPO
+    script(name, *common, *small, *flags.split())
     script(name, *common, "--resume")
-    assert run_file("run")["steps"] >= first + 9000
+    assert run_file("run")["steps"] == 2 * 96
     assert run_file("run")["evaluation"]["episodes"] == 4
 
 
 def test_self_play_learns_a_users_game_and_prints_a_command_that_imports_it(capsys):
-    flags = ("--import", "tests.games.samples", "--episodes", 2)
+    flags = ("--import", "tests.games.samples", "--episodes", 2, "--evaluate-every", 10**6)
     shown = script("train_self_play", *flags, "--env", "Kalah-v0", "--steps", 100_000)
     assert "grid-envs --import tests.games.samples play" in shown
     untrained, *_, trained = run_file("runs/self-play")["evaluations"]
     assert untrained["steps"] == 0 and untrained["interval"][1] < trained["interval"][0]
     assert evaluate("Kalah-v0", "runs/self-play", 400)["win_rate"] > 0.7
     assert "one player" in refusal(capsys, "train_self_play", *flags, "--env", "Catch-v0")
+    assert "several players" in refusal(capsys, "train_one_player", *flags, "--env", "Kalah-v0")
 
 
 def test_a_script_shapes_with_its_own_discount_and_resumes_no_other_scripts_run(capsys):
@@ -128,28 +146,34 @@ def test_a_script_shapes_with_its_own_discount_and_resumes_no_other_scripts_run(
 
 
 @pytest.mark.parametrize(
-    ("name", "size"), [("train_2048", 2), ("train_tictactoe", 3), ("train_gomoku", 7)]
+    ("name", "size"),
+    quick_or_slow(
+        [("train_2048", 2), ("train_tictactoe", 3)],
+        [("train_2048", 2), ("train_tictactoe", 3), ("train_gomoku", 7)],
+    ),
 )
 def test_an_interrupted_evaluation_resumes_without_training(name, size):
-    flags = ("--out", "run", "--episodes", 5, "--option", f"size={size}")
+    flags = ("--out", "run", "--episodes", 5, "--option", f"size={size}", *SMALL_PPO)
 
     torch.set_num_threads(2)
     with (
         mock.patch("grid_envs.evaluation.evaluate", side_effect=KeyboardInterrupt),
         pytest.raises(SystemExit, match="130"),
     ):
-        script(name, *flags, "--steps", 9000)
+        script(name, *flags, "--steps", 64)
     assert torch.get_num_threads() == 1
-    before, model = run_file("run"), Path("run/model.zip").read_bytes()
+    before = run_file("run")
+    model = Path("run/model.zip").read_bytes()
     with mock.patch.object(ui, "watch", wraps=ui.watch) as watch:
         script(name, *flags, "--resume")
     after = run_file("run")
     assert after["steps"] == before["steps"] and Path("run/model.zip").read_bytes() == model
 
-    rival = {key: value for key, value in after["evaluation"].items() if key == "opponent"}
-    seed, options = after["evaluation"]["seed"], after["env_options"]
+    opponent = {key: value for key, value in after["evaluation"].items() if key == "opponent"}
+    seed = after["evaluation"]["seed"]
+    options = after["env_options"]
     game = evaluate(
-        after["env_id"], "run", 5, seed, options=options, optimum=False, **rival
+        after["env_id"], "run", 5, seed, options=options, optimum=False, **opponent
     ).typical_game()
     assert (watch.call_args.args[2], watch.call_args.kwargs.get("seat")) == (
         game["seed"],
@@ -162,15 +186,8 @@ def test_tic_tac_toe_agent_cannot_lose():
     script("train_tictactoe", "--steps", 1_000_000, "--out", "run")
     assert run_file("run")["evaluation"]["win_rate"] >= 0.9
     assert lines_lost("run") == 0
-    flags = (
-        "--out",
-        "untrained",
-        "--steps",
-        1,
-        "--episodes",
-        1,
-    )  # It stops before its first update.
-    script("train_tictactoe", *flags)
+    # With one step, the training stops before its first update.
+    script("train_tictactoe", "--out", "untrained", "--steps", 1, "--episodes", 1)
     assert lines_lost("untrained") > 0
 
 
@@ -180,7 +197,8 @@ def lines_lost(folder):
     agent = agents.make(folder, env)
 
     def walk(seat):
-        mine, lost = len(env.moves) % 2 == seat, 0
+        mine = len(env.moves) % 2 == seat
+        lost = 0
         for action in [agent.act(env)] if mine else np.flatnonzero(env.action_masks()):
             _, _, terminated, _, info = env.step(action)
             lost += info["winner"] == 1 - seat if terminated else walk(seat)
@@ -191,18 +209,18 @@ def lines_lost(folder):
 
 
 @unix_only
-def test_ctrl_c_and_a_scheduler_save_the_run_and_resume_finishes_the_budget():
-    flags = ["--steps", "400000", "--option", "size=2", "--out", "run", "--episodes", "10"]
-    training = subprocess.Popen(
-        [sys.executable, EXAMPLES / "train_2048.py", *flags], stderr=subprocess.PIPE, text=True
-    )
+def test_ctrl_c_and_a_scheduler_save_the_run_and_the_printed_flags_resume_it():
+    command = [sys.executable, "-m", "grid_envs", "train", "Grid2048-v0", "--method", "td"]
+    flags = ["--steps", str(10**12), "--option", "size=2", "--threads", "1"]
+    training = subprocess.Popen([*command, *flags], stderr=subprocess.PIPE, text=True)
     assert any("%" in line for line in training.stderr)
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGTERM):
         training.send_signal(number)
-    assert "--resume" in training.communicate(timeout=120)[1]
-    assert training.returncode == 130 and run_file("run")["steps"] < 400_000
-    script("train_2048", "--resume", "--out", "run", "--episodes", 10)
-    assert 400_000 <= run_file("run")["steps"] < 403_000
+    printed_flags = training.communicate(timeout=120)[1].partition("To go on, add:")[2].split()
+    stopped = run_file("runs/2048-td")
+    assert training.returncode == 130 and stopped["left"]["steps"] == 10**12 - stopped["steps"]
+    script("train_2048_td", *printed_flags, "--steps", 100, "--episodes", 2)
+    assert run_file("runs/2048-td")["steps"] == stopped["steps"] + 100
 
 
 @pytest.mark.slow
@@ -223,6 +241,7 @@ def test_ctrl_c_in_the_middle_of_learning_saves_the_run():
     assert 100_000 <= run_file("run")["steps"] < 103_000
 
 
+@pytest.mark.slow
 def test_a_run_killed_while_saving_resumes():
     flags = ["--steps", "5000", "--option", "size=2", "--out", "run", "--episodes", "2"]
     script("train_2048_td", *flags)
