@@ -1,1 +1,1 @@
-"""Ways to show a game: ANSI colours, pictures and a window."""
+"""Showing a game: the grid renderer, ANSI colours, drawing tools and a window."""

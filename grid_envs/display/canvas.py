@@ -1,4 +1,4 @@
-"""Drawing tools that the families' pictures share."""
+"""Drawing tools that all pictures share. Importing this module needs the `render` extra."""
 
 import functools
 from collections.abc import Callable
@@ -11,6 +11,7 @@ with needs_extra("render"):
 __all__ = ["Image", "ImageDraw", "font", "smooth", "write"]
 
 _OVERSAMPLING = 4
+_SMALLEST_FONT = 6
 
 
 @functools.cache
@@ -31,13 +32,14 @@ def write(
 ) -> None:
     """Draw text, smaller than `size` if that is needed to fit `room` pixels."""
     if room is not None and text:
-        size = max(6, min(size, int(size * room / font(size).getlength(text))))
+        fitting_size = int(size * room / font(size).getlength(text))
+        size = max(_SMALLEST_FONT, min(size, fitting_size))
     stroke = size // 40 if bold else 0
     ImageDraw.Draw(image).text(place, text, ink, font(size), anchor, stroke_width=stroke)
 
 
 def smooth(side: int, paint: Callable[[Image.Image, int], None]) -> Image.Image:
-    """A transparent square with soft edges: `paint(image, side)` draws it larger than needed."""
+    """An antialiased RGBA square. `paint(image, side)` draws on a larger one, which is shrunk."""
     large = Image.new("RGBA", (side * _OVERSAMPLING,) * 2)
     paint(large, side * _OVERSAMPLING)
     return large.resize((side, side), Image.Resampling.LANCZOS)

@@ -1,4 +1,4 @@
-"""What there is to show of one game, whatever draws it."""
+"""What there is to show of one game, whichever renderer shows it."""
 
 import dataclasses
 from collections.abc import Sequence
@@ -8,7 +8,7 @@ from grid_envs.support.arrays import Array, Bools
 
 
 class Scene(Protocol):
-    """A position that can be drawn. It stays as it is when the game goes on."""
+    """A position that can be rendered. A scene stays as it is when the game goes on."""
 
     def text(self, color: bool) -> str:
         """ANSI text, or plain ASCII. Every line ends in a newline."""
@@ -19,15 +19,15 @@ class Scene(Protocol):
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Snapshot:
-    """How a game of the turn machine stands."""
+    """How a game stands."""
 
-    board: Array  # As users see it.
+    board: Array  # The board as users see it.
     legal: Bools
     players: int
     turn: int
-    last: int | None  # The last action,
-    last_name: str | None  # and how a player would write it.
-    scores: tuple[float, ...]  # What the rules have paid each seat. NaN if it is hidden.
+    last: int | None  # The last action.
+    last_name: str | None  # How a player would write the last action.
+    scores: tuple[float, ...]  # Each seat's return so far under the rules, or NaN if it is hidden.
     winner: int | None
     illegal: bool
     terminated: bool
@@ -44,4 +44,5 @@ class Snapshot:
             return "Draw" if self.winner is None else f"{names[self.winner]} wins"
         if self.truncated:
             return "Stopped before the end"
-        return f"{names[self.turn]} to move" + (" (illegal move ignored)" if self.illegal else "")
+        note = " (illegal move ignored)" if self.illegal else ""
+        return f"{names[self.turn]} to move{note}"

@@ -13,7 +13,7 @@ __all__ = ["Window", "pygame"]
 
 
 class Window:
-    """Opens with the first frame. A copy, as made of a whole env, starts out closed."""
+    """A window that opens with its first frame."""
 
     def __init__(self, title: str = "grid_envs") -> None:
         self.title = title

@@ -1,51 +1,52 @@
-"""A person playing 2048."""
+"""A person playing 2048 by single keys, who is asked whether to go on after a win."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 from grid_envs.core.defaults.match import HUMAN, NO, YES, Match
-from grid_envs.game2048.env import Grid2048Env
+from grid_envs.game2048.engine import Engine2048
 from grid_envs.game2048.kernels.rules import UNDO
 
 _GO_ON = (*YES, "c", "continue", "")
 
 
-class Match2048(Match[Grid2048Env]):
+class Match2048(Match[Engine2048]):
     MOVE_HELP = "Arrows or W A S D to move"
     TYPED = False
 
     def __init__(
         self,
         env_id: str,
-        options: Mapping[str, Any],
+        options: Mapping[str, object],
         seed: int | None,
-        start: dict[str, Any] | None,
+        start: Mapping[str, object] | None,
         seats: Sequence[object] = (HUMAN,),
     ) -> None:
         super().__init__(env_id, {"undo": True, **options}, seed, start, seats)
 
-    def _begin(self) -> None:
-        super()._begin()
+    def begin_game(self) -> None:
+        super().begin_game()
         self._congratulated = self.env.engine.scene(0).won
-        self._asking = False  # Whether to go on after a win.
+        self._asking = False  # Whether the question to go on after a win is open.
 
-    def _move(self, word: str) -> None:
+    def enter_move(self, word: str) -> None:
         if self._asking and word in NO:
-            self._leave()
-        elif not (self._asking and word in _GO_ON):
-            super()._move(word)
+            self.leave()
+        elif self._asking and word in _GO_ON:
+            pass
+        else:
+            super().enter_move(word)
         self._asking = False
 
-    def _undo(self) -> None:
+    def undo(self) -> None:
         """Undo is one of the game's own actions, so it stays in the record."""
         if self.over:
             raise ValueError("The game is over.")
         if not self.env.engine.game.undo:
             raise ValueError("Undo is turned off.")
-        self._play(UNDO)
+        self.play(UNDO)
         self._asking = False
 
-    def _announce(self) -> None:
+    def announce(self) -> None:
         scene = self.env.engine.scene(0)
         if scene.won and not self._congratulated:
             self._asking = True

@@ -1,7 +1,6 @@
 """The game of k in a row."""
 
 import math
-import string
 from dataclasses import dataclass
 from functools import cached_property
 from typing import ClassVar
@@ -13,11 +12,10 @@ from grid_envs.compiled.jit import span
 from grid_envs.core.rules.game import OVER, Game
 from grid_envs.core.rules.options import MAX_PLAYERS
 from grid_envs.core.rules.symmetry import cell_orders
-from grid_envs.display.grid import Look
+from grid_envs.display.grid import GridScene, Look
 from grid_envs.display.scene import Snapshot
-from grid_envs.inarow import given_boards, notation
+from grid_envs.inarow import drawing, given_boards, notation
 from grid_envs.inarow.agents.heuristic import greedy_move
-from grid_envs.inarow.drawing.scene import Scene
 from grid_envs.inarow.kernels import moves, observations, renju, shaping
 from grid_envs.inarow.kernels.moves import COUNTS, STONES, WINNER
 from grid_envs.inarow.kernels.rules import (
@@ -268,24 +266,24 @@ class InARow(Game):
         return f"{name} is forbidden to Black: it makes {renju.FOUL_NAMES[foul]}"
 
     def look(self, board: Bytes) -> Look:
-        """Only a heat map is drawn by this, since the game has its own `scene`."""
-        (rows, cols), marks = self.size, notation.marks(self.players)
-        return Look(
-            seats=marks,
-            marks=f".{marks}",
-            colors=("#ece5cf", "#222222", "#ffffff") if self.players == 2 else (),
-            columns=string.ascii_uppercase[:cols],
-            rows=[str(row + 1) for row in range(rows)],
-            actions=np.arange(self.cells).reshape(self.size),
-        )
+        return drawing.look(self.size, self.players)
 
-    def scene(self, board: Bytes, snapshot: Snapshot) -> Scene:
+    def scene(self, board: Bytes, snapshot: Snapshot) -> GridScene:
         line = []
         if board[STONES, WINNER] != EMPTY and snapshot.last is not None:
             line = winning_row(self.rules, self.lines, board[STONES], snapshot.last)
-        barred = (snapshot.board.ravel() == EMPTY) & ~snapshot.legal
-        forbidden = [] if snapshot.terminated else np.flatnonzero(barred).tolist()
-        return Scene(**vars(snapshot), k=self.k, line=tuple(line), forbidden=tuple(forbidden))
+        forbidden = []
+        if not snapshot.terminated:
+            is_empty = snapshot.board.ravel() == EMPTY
+            forbidden = np.flatnonzero(is_empty & ~snapshot.legal).tolist()
+        return GridScene(
+            snapshot,
+            drawing.look(self.size, self.players),
+            own_text=None,
+            style=drawing.style(self.players, self.k),
+            line=line,
+            forbidden=forbidden,
+        )
 
     def _empty_board(self, with_counts: bool) -> Bytes:
         planes = plane_count(self.players, self.k) if with_counts else 0

@@ -93,7 +93,7 @@ def new_match(
         refuse_if_hidden(make_options(env_id, **options).game, "analyse")
     match: Match[Any] = preset(env_id).family.load("match")(env_id, options, seed, start, seats)
     if analyst is not None:
-        agent = match.hire(analyst)
+        agent = match.make_agent(analyst)
 
         def explain() -> tuple[int, str]:
             found = analysis_of(match.env.engine, agent)

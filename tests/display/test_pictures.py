@@ -6,7 +6,6 @@ import numpy as np
 import pytest
 
 from grid_envs.display.window import pygame
-from grid_envs.inarow.drawing.picture import Layout
 from tests.driving import episode, every_id, started
 
 
@@ -26,7 +25,8 @@ def test_ten_players_have_distinct_colours():
     env = started(
         "MultiTicTacToe-v0", start={"moves": range(10)}, players=10, render_mode="rgb_array"
     )
-    layout, frame = Layout.of(env.engine.scene(0)), env.render().astype(int)
+    layout = env.engine.scene(0).layout
+    frame = env.render().astype(int)
     colours = np.array([frame[y, x + layout.pitch // 3] for x, y in map(layout.centre, range(10))])
     assert (abs(colours[:, None] - colours).sum(2) + 999 * np.eye(10)).min() > 60
 

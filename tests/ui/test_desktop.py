@@ -2,7 +2,6 @@ import pytest
 
 from grid_envs.display.window import pygame
 from grid_envs.game2048.match import Match2048
-from grid_envs.inarow.drawing.picture import Layout
 from grid_envs.inarow.match import InARowMatch
 from grid_envs.ui.desktop import Desktop
 from grid_envs.ui.playing import record_of
@@ -33,7 +32,8 @@ def button(desktop, word):
 
 def test_clicking_through_gomoku():
     match = InARowMatch("Gomoku-v0", {}, 0, None, ["human", "greedy"])
-    desktop, layout = Desktop(match), Layout(15, 15, True)
+    desktop = Desktop(match)
+    layout = match.scene().layout
 
     def script():
         yield click(layout.centre(17))
