@@ -63,8 +63,11 @@ KINDS = {
     "seat memory": "grid_envs.core.players.seat_memory:SeatMemory",
     "provenance": "grid_envs.core.provenance.training_setup:Provenance",
     # Records and outside engines.
-    "record": "grid_envs.records:Record",
     "recording wrapper": "grid_envs.records:RecordEpisodes",
+    "episode recorder": "grid_envs.records.episode_recorder:EpisodeRecorder",
+    "recording": "grid_envs.core.defaults.recording:TurnRecording",
+    "2048 recording": "grid_envs.game2048.recording:Recording2048",
+    "in-a-row recording": "grid_envs.inarow.recording:InARowRecording",
     "gomocup agent": "grid_envs.inarow.gomocup.manager:GomocupAgent",
     # SB3's envs, callbacks and policies.
     "sb3 env": "grid_envs.sb3.envs.vec_env:GridVecEnv",

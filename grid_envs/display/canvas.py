@@ -38,7 +38,7 @@ def write(
     ImageDraw.Draw(image).text(place, text, ink, font(size), anchor, stroke_width=stroke)
 
 
-def smooth(side: int, paint: Callable[[Image.Image, int], None]) -> Image.Image:
+def smooth(side: int, paint: Callable[[Image.Image, int], object]) -> Image.Image:
     """An antialiased RGBA square. `paint(image, side)` draws on a larger one, which is shrunk."""
     large = Image.new("RGBA", (side * _OVERSAMPLING,) * 2)
     paint(large, side * _OVERSAMPLING)

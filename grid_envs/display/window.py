@@ -40,6 +40,3 @@ class Window:
         if self._clock is not None:
             pygame.display.quit()
         self._clock = None
-
-    def __reduce__(self) -> tuple[type["Window"], tuple[str]]:
-        return Window, (self.title,)

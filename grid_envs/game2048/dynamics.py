@@ -12,19 +12,21 @@ from grid_envs.planning.dynamics import Dynamics
 from grid_envs.support.arrays import Array, Bytes, Floats, Ints
 
 
-class Steps2048(Dynamics[Game2048]):
+class Dynamics2048(Dynamics[Game2048]):
     """A tile spawns after every move, so any board serves as a position and as an afterstate."""
 
     CANT_CARRY: ClassVar = {**Dynamics.CANT_CARRY, "undo": False}
 
     @staticmethod
     def for_playing(trained: Options[Game2048]) -> Mapping[str, object]:
-        # A target cuts off the rewards to come, so a search would dodge it unless it pays.
+        # A target cuts off all later rewards, so a search would avoid it unless a win is rewarded.
         return {} if "win" in trained.reward_terms.named else {"target": None}
 
     def step(self, before: Bytes, actions: Ints) -> tuple[Bytes, Floats]:
         after, rewards = super().step(before, actions)
-        return self.rulebook.positions(self.rulebook.fields(after)["board"], 0 * actions), rewards
+        boards = self.rulebook.fields(after)["board"]
+        seats = np.zeros_like(actions)
+        return self.rulebook.positions(boards, seats), rewards
 
     @property
     def _chance_gives_rewards(self) -> bool:
@@ -36,8 +38,9 @@ class Steps2048(Dynamics[Game2048]):
 
     def _odds(self, afterstates: Bytes) -> tuple[Bytes, Floats]:
         tiles = self.rulebook.fields(afterstates)["board"][:, : self.rulebook.outcomes // 2]
-        if len(full := np.flatnonzero(tiles.all(1))):
+        full = np.flatnonzero(tiles.all(1))
+        if len(full):
             raise ValueError(f"state {full[0]} is no afterstate: chance can do nothing in it")
-        due = afterstates.copy()
-        due[:, PHASE] = TO_RESOLVE
-        return super()._odds(due)
+        chance_nodes = afterstates.copy()
+        chance_nodes[:, PHASE] = TO_RESOLVE
+        return super()._odds(chance_nodes)

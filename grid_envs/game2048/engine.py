@@ -1,8 +1,8 @@
 """A batch of 2048 games, on a step kernel of their own."""
 
 import dataclasses
-from collections.abc import Mapping, Sequence
-from typing import Any, Self
+from collections.abc import Sequence
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -21,7 +21,6 @@ from grid_envs.game2048.kernels import batch_step, features, observations
 from grid_envs.game2048.kernels.batch_step import MAX_TILE, NO_ACTION, SCORE, WON
 from grid_envs.game2048.kernels.rewards import fill_potentials
 from grid_envs.game2048.kernels.rules import DIRECTIONS, UNDO, slide
-from grid_envs.registry import family_of
 from grid_envs.support.arrays import Array, Bytes, Floats, Ints, struct
 
 
@@ -29,28 +28,26 @@ class Engine2048(Engine[Game2048]):
     """Games of 2048 under one set of options, as the envs and the agents drive them."""
 
     KERNEL = batch_step.run
-    FLAGS, NUMBERS = WON + 1, 2
+    FLAGS = WON + 1
+    NUMBERS = MAX_TILE + 1
     FORMAT = 1
     STARTS = ("board",)
     RESET_ONLY_RULES = ("blockers", "start_tiles")
+    SPACE_ADVICE: ClassVar = {"blockers": ", with a list such as blockers=[0]"}
     ENDED_START = "it is already over, with no legal move or with the target reached"
 
     def __init__(self, options: Options[Game2048], count: int = 1, threads: int = 1) -> None:
         super().__init__(options, count, threads)
         self.undo_action = UNDO if self.game.undo else None
         self.batch = batch_step.new_batch(self.rng_states, self.game.cells)
-        bits = np.arange(2**self.action_count)[:, None] >> np.arange(self.action_count)
-        self._masks_by_bits = (bits & 1).astype(np.int8)
-        self._observers: dict[str, tuple[Game2048, Array]] = {}  # With a sample, by observation.
+        # The action mask for each value of `batch.legal`, which has a bit for each action.
+        every_value = np.arange(2**self.action_count)[:, None]
+        self._masks_by_bits = ((every_value >> np.arange(self.action_count)) & 1).astype(np.int8)
+        # For each kind of observation, the game that gives that kind, and an example of it.
+        self._observers: dict[str, tuple[Game2048, Array]] = {}
         self._equip(options)
 
-    @classmethod
-    def build(cls, given: Mapping[str, Any], count: int = 1, threads: int = 1) -> Self:
-        """What the pickles of earlier releases call."""
-        return cls.restore(family_of(Game2048), given, count, threads)
-
-    @staticmethod
-    def info(mask: Bytes, flags: Any, numbers: Any) -> dict[str, Any]:
+    def info(self, mask: Bytes, flags: Array, numbers: Array) -> dict[str, Any]:
         return {
             "action_mask": mask,
             "score": numbers[SCORE],
@@ -76,10 +73,10 @@ class Engine2048(Engine[Game2048]):
         if observation not in self._observers:
             game = dataclasses.replace(self.options, observation=observation).game
             self._observers[observation] = game, game.observation_space().low
-        game, like = self._observers[observation]
-        rows = np.empty((len(games), like.size), like.dtype)
+        game, example = self._observers[observation]
+        rows = np.empty((len(games), example.size), example.dtype)
         observations.observe_all(game.rules, game.table, self.batch.boards[games], rows)
-        return rows.reshape(len(games), *like.shape), self.masks(games)
+        return rows.reshape(len(games), *example.shape), self.masks(games)
 
     def afterstate(self, game: int, direction: int) -> tuple[Ints, int]:
         after = self.batch.boards[game].copy()
@@ -124,7 +121,8 @@ class Engine2048(Engine[Game2048]):
 
     def _load(self, start: Start, games: Ints) -> None:
         """Check all the boards at once, and one by one only to name a bad one."""
-        listed, size = games.tolist() if start.each else [0], self.game.size
+        listed = games.tolist() if start.each else [0]
+        size = self.game.size
         try:
             tiles = checked_board([start.of(game) for game in listed], (len(listed), *size))
             self.batch.boards[games] = self.game.load_each(tiles)[:, : self.game.cells]
@@ -148,14 +146,15 @@ class Engine2048(Engine[Game2048]):
             **{name: name == options.observation for name in game.OBSERVATIONS},
         }
         limits = struct(**episode.limits(options))
-        fixed = Scope("uses", uses), game.rules, limits, game.table, self.episodes, batch
+        fixed = (Scope("uses", uses), game.rules, limits, game.table, self.episodes, batch)
         kernel = self._new_kernel(self.every_game, self.new_report(), fixed)
         self.batch = batch
         self._pin(options, kernel)
-        self._find_potentials()
+        self._compute_potentials()
 
-    def _find_potentials(self) -> None:
-        game, batch = self.game, self.batch
+    def _compute_potentials(self) -> None:
+        game = self.game
+        batch = self.batch
         if game.use.shaping:
             fill_potentials(game.rules, game.table, batch.boards, batch.tops, batch.potentials)
 
@@ -167,7 +166,7 @@ class Engine2048(Engine[Game2048]):
 
     def _import(self, games: Ints, parts: Sequence[bytes]) -> None:
         super()._import(games, parts)
-        self._find_potentials()
+        self._compute_potentials()
 
     def _seen_by(self, games: Ints, seats: Ints) -> Ints:
         return self.game.shown_each(self.batch.boards.take(games, 0))

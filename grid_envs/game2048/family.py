@@ -17,11 +17,13 @@ GAME_2048 = Family(
     score_metrics="grid_envs.game2048.metrics:Judge2048",
     match="grid_envs.game2048.match:Match2048",
     recording="grid_envs.game2048.recording:Recording2048",
-    dynamics="grid_envs.game2048.dynamics:Steps2048",
+    dynamics="grid_envs.game2048.dynamics:Dynamics2048",
     solver="grid_envs.game2048.agents.perfect:solve",
     weights="grid_envs.game2048.agents.expectimax:from_weights",
     learning="grid_envs.game2048.agents.td_timing:time_learning",
-    migration="grid_envs.game2048.migration",
+    weights_evaluator="grid_envs.game2048.agents.weights_evaluator:WeightsEvaluator",
+    recipe="grid_envs.game2048.recipes:recipe",
+    workloads="grid_envs.game2048.workloads:WORKLOADS",
 )
 
 

@@ -16,7 +16,10 @@ IN_A_ROW = Family(
     match="grid_envs.inarow.match:InARowMatch",
     recording="grid_envs.inarow.recording:InARowRecording",
     solver="grid_envs.inarow.agents.perfect:solve",
-    migration="grid_envs.inarow.migration",
+    network="grid_envs.alphazero.networks:line_network",
+    curve_opponent="greedy",
+    recipe="grid_envs.inarow.recipes:recipe",
+    workloads="grid_envs.inarow.workloads:WORKLOADS",
 )
 
 

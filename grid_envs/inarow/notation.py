@@ -38,9 +38,13 @@ def read_cell(text: str, rows: int, cols: int) -> int:
 
 
 def _row_and_col(text: str) -> tuple[int, int]:
-    """Both counted from 0, and not yet checked against a board."""
+    """The row and the column that a text names, from 0. They may be off the board."""
     for form in _CELL_FORMS:
-        if found := form.fullmatch(text):
-            row, col = found["row"], found["col"]
-            return int(row) - 1, ord(col) - ord("a") if col.isalpha() else int(col) - 1
+        found = form.fullmatch(text)
+        if found is None:
+            continue
+        row = int(found["row"]) - 1
+        if found["col"].isalpha():
+            return row, string.ascii_lowercase.index(found["col"])
+        return row, int(found["col"]) - 1
     raise ValueError(f"Can't read {brief(text)}: type a cell such as b2, or row col.")

@@ -1,4 +1,4 @@
-"""Reading and writing record files of any form."""
+"""Reading and writing record files of any format."""
 
 import dataclasses
 import os
@@ -8,14 +8,14 @@ from pathlib import Path
 
 from grid_envs.core.envs.factory import make_options
 from grid_envs.core.rules.notation import UnreadableMoveError
-from grid_envs.inarow.kernels.rules import RULES
-from grid_envs.records import gomoku, move_list, native, psq, sgf
+from grid_envs.records import move_list, native
 from grid_envs.records.game_hint import NAME_THE_GAME, NamedGame
+from grid_envs.records.gomoku import formats as gomoku_formats
 from grid_envs.records.record import Record, outcome
 from grid_envs.support import checks, files
 from grid_envs.support.console import printable
 
-_WRITERS = {".json": native.dumps, ".psq": psq.dumps, ".sgf": sgf.dumps, ".txt": move_list.dumps}
+_WRITERS = {".json": native.dumps, **gomoku_formats.WRITERS, ".txt": move_list.dumps}
 _JSON_OBJECT = re.compile(r'\{\s*(?:["}]|\Z)')
 _FILE_NAME = re.compile(r"[/\\]|\.[a-z]{2}", re.IGNORECASE)
 
@@ -29,12 +29,12 @@ def load(
 ) -> Record:
     """Read a JSON record, `.psq` file, SGF file or move list, and check every move.
 
-    The form is told from the content. A file that can't be a true game raises `ValueError`, and
-    so does one that doesn't say which game it is and could be several.
+    The format is told from the content. A file that holds an impossible game raises `ValueError`,
+    and so does a file that doesn't name its game and could be of several games.
 
     :param source: A file's path, or moves such as `"f5d6c3"`.
     :param rule: `"freestyle"`, `"exact"` or `"renju"`, in place of what a five-in-a-row file
-        says. One that says nothing is read as freestyle. A JSON record always keeps its own.
+        says. A file that names no rule is read as freestyle. A JSON record keeps its own rule.
     :param env_id: The game of a file that doesn't name it. A file of another game is refused.
     :param options: The rules of that game, such as `{"size": 6}`. A file that states other values
         is refused.
@@ -49,7 +49,7 @@ def load(
 
 
 def read_strictly(source: str | os.PathLike[str], named: NamedGame) -> Record:
-    """`read`, but a file of another game than the named one is refused."""
+    """Like `read`, but refuse a file of another game than the named one."""
     record = read(source, named)
     if named.env_id not in (None, record.env_id):
         games = f"{record.env_id}, not of {named.env_id}"
@@ -58,8 +58,8 @@ def read_strictly(source: str | os.PathLike[str], named: NamedGame) -> Record:
 
 
 def read(source: str | os.PathLike[str], named: NamedGame) -> Record:
-    """Read a file or pasted moves. `named` stands in for what they don't say of their game."""
-    # `os.path.exists` takes a name that is too long for a file.
+    """Read a file or pasted moves. `named` supplies what they don't say about their game."""
+    # Unlike `Path.exists`, `os.path.exists` doesn't raise for text that is too long for a name.
     if isinstance(source, str) and not os.path.exists(source):  # noqa: PTH110
         try:
             return parse(source, named)
@@ -69,23 +69,22 @@ def read(source: str | os.PathLike[str], named: NamedGame) -> Record:
                 raise ValueError(problem) from None
     data = files.read_bytes(source)
     try:
-        return parse(files.decode(data, sgf.declared_encoding(data)), named)
+        return parse(files.decode(data, gomoku_formats.declared_encoding(data)), named)
     except (TypeError, ValueError) as error:
         raise ValueError(f"{printable(str(source))}: {error}") from None
 
 
 def parse(text: str, named: NamedGame) -> Record:
-    """`read`, for a file's text."""
-    if named.rule is not None:
-        checks.choice("rule", named.rule, RULES)
-    record = _read_any_form(text.lstrip(), named)
+    """Like `read`, for a file's text."""
+    gomoku_formats.check_rule(named)
+    record = _read_any_format(text.lstrip(), named)
     played = outcome(record)
     winner = played.winner if record.winner is None else record.winner
     return dataclasses.replace(record, forfeit=played.forfeit, winner=winner)
 
 
 def save(record: Record, path: str | os.PathLike[str]) -> None:
-    """Write a record in the form that the name's ending says. No half-written file is ever left.
+    """Write a record in the format that the name's ending says. No half-written file is left.
 
     `.json` holds any game, `.txt` the move list of a game with no chance, and `.psq` and `.sgf`
     five in a row for two players.
@@ -102,16 +101,18 @@ def check_saving(record: Record, path: str | os.PathLike[str], *inputs: object) 
 
 
 def _require_rules(record: Record, given: Mapping[str, object], source: str) -> None:
-    held = make_options(record.env_id, **record.options).rules()
-    if unused := [name for name in given if name not in held]:
-        raise ValueError(f"{unused[0]} is no rule of {record.env_id}, so it has no bearing here")
-    wanted = make_options(record.env_id, **record.options | dict(given)).rules()
-    if differing := [name for name in given if wanted[name] != held[name]]:
-        name = differing[0]
-        raise ValueError(
-            f"{source} holds a game with {name}={checks.brief(held[name])}, "
-            f"not {checks.brief(given[name])}"
-        )
+    """Refuse a record whose rules differ from the `given` ones."""
+    recorded = make_options(record.env_id, **record.options).rules()
+    for name in given:
+        if name not in recorded:
+            raise ValueError(f"{name} is no rule of {record.env_id}, so it has no bearing here")
+    wanted = make_options(record.env_id, **{**record.options, **given}).rules()
+    for name in given:
+        if wanted[name] != recorded[name]:
+            raise ValueError(
+                f"{source} holds a game with {name}={checks.brief(recorded[name])}, "
+                f"not {checks.brief(given[name])}"
+            )
 
 
 def _dumps(record: Record, path: str | os.PathLike[str]) -> str:
@@ -123,21 +124,16 @@ def _dumps(record: Record, path: str | os.PathLike[str]) -> str:
 
 def _was_meant_as_a_file(source: str, named: NamedGame, error: Exception) -> bool:
     """Whether text that is neither a file nor a game is better reported as a missing file."""
-    if not isinstance(error, UnreadableMoveError):
-        return _FILE_NAME.search(source) is not None and named.env_id is not None
-    begins_with_no_move = error.moves_read == 0 and named.env_id is None
-    return begins_with_no_move or _FILE_NAME.search(source) is not None
+    looks_like_a_file = _FILE_NAME.search(source) is not None
+    if isinstance(error, UnreadableMoveError):
+        begins_with_no_move = error.moves_read == 0 and named.env_id is None
+        return begins_with_no_move or looks_like_a_file
+    return looks_like_a_file and named.env_id is not None
 
 
-def _read_any_form(text: str, named: NamedGame) -> Record:
+def _read_any_format(text: str, named: NamedGame) -> Record:
     if _JSON_OBJECT.match(text):
         return native.loads(text)
     if move_list.HEADING.search(text):
         return move_list.loads(text, named)
-    # Any text may come before these two, such as a title or the headers of an email.
-    found = [(start.start(), form) for form in (psq, sgf) if (start := form.START.search(text))]
-    if not found:
-        return move_list.loads(text, named)
-    place, form = min(found, key=lambda pair: pair[0])
-    record: Record = form.loads(text[place:], named)
-    return gomoku.under_named_id(record, named)
+    return gomoku_formats.find_game(text, named) or move_list.loads(text, named)

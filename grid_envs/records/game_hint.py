@@ -1,4 +1,4 @@
-"""What a caller says of the game in a file that doesn't say it."""
+"""What a caller says about the game in a file that doesn't name its game."""
 
 import dataclasses
 from collections.abc import Mapping
@@ -12,9 +12,11 @@ NAME_THE_GAME = "name the game with --env, or with env_id in Python"
 
 @dataclasses.dataclass
 class NamedGame:
-    """Any part of it may be left out.
+    """The game that a caller names. Any part may be left out.
 
-    :param rule: A five-in-a-row rule. Unlike the others, it outranks a `.psq` or SGF file's own.
+    :param env_id: The game's ID.
+    :param rule: A five-in-a-row rule, which only `records.gomoku` reads. Unlike the other parts, it
+        overrides what a `.psq` or SGF file says.
     :param options: The options that a move list is read under, in place of the ID's.
     """
 
@@ -24,11 +26,11 @@ class NamedGame:
 
     def __post_init__(self) -> None:
         if self.env_id is not None:
-            preset(self.env_id)
+            preset(self.env_id)  # This refuses an unknown ID.
             self.env_id = self.env_id.removeprefix("grid_envs:")
 
 
 def game_of(env_id: str, options: Mapping[str, object]) -> Game:
-    """The rules of an ID under some options. It opens none of the files that those may name."""
+    """The game of an ID under some options. No file that an option names is opened."""
     game: Game = make_options(env_id, **{**options, "opponent": None, "starts": None}).game
     return game

@@ -1,39 +1,33 @@
 """A game with no chance as a list of its moves, such as `h8i9j10`, `f5d6c3` or `4453`.
 
-A list from elsewhere doesn't say which game it is. Ours says so in a comment above the moves,
-which holds the keys of a JSON record but for the actions.
+A list from another program doesn't name its game. A list that this package writes has a heading: a
+comment above the moves that holds all the keys of a JSON record except the actions.
 """
 
+import contextlib
 import dataclasses
 import json
 import re
-import warnings
 
 from grid_envs.core.envs.factory import make_options
 from grid_envs.core.rules.notation import Notation, UnreadableMoveError
-from grid_envs.records import gomoku, native
+from grid_envs.records import native
 from grid_envs.records.game_hint import NAME_THE_GAME, NamedGame, game_of
+from grid_envs.records.gomoku import move_lists as gomoku_lists
 from grid_envs.records.record import Record, outcome
 from grid_envs.registry import PRESETS
 
 _HEADING_MARK = "# grid_envs "
 HEADING = re.compile(rf"(?<![^\r\n])[ \t]*+{_HEADING_MARK}(?P<content>\{{[^\r\n]*)")
 
-_LARGE_SIDE = 20  # Of the board for five in a row, if the usual one is too small.
-
 
 def loads(text: str, named: NamedGame) -> Record:
-    if headings := HEADING.findall(text):
+    headings = HEADING.findall(text)
+    if headings:
         return _under_headings(text, headings)
-    if named.env_id is not None:
-        record = _read_as(text, named.env_id, named)
-    elif named.rule is not None:
-        record = _read_as(text, gomoku.env_id_of(named.rule), named)
-    else:
-        record = _only_reading(text)
-    if _may_grow(record.env_id, named) and record.options["size"] != _usual_size(record.env_id):
-        board = f"{_LARGE_SIDE}x{_LARGE_SIDE}"
-        warnings.warn(f"the moves don't fit the usual board, so it is {board}", stacklevel=1)
+    env_id = named.env_id or gomoku_lists.id_for_named_rule(named)
+    record = _only_reading(text) if env_id is None else _read_as(text, env_id, named)
+    gomoku_lists.warn_of_a_larger_board(record, named)
     return record
 
 
@@ -53,11 +47,13 @@ def dumps(record: Record) -> str:
 def _under_headings(text: str, headings: list[str]) -> Record:
     if len(headings) > 1:
         raise ValueError(f"it holds {len(headings)} games: keep one in each file")
-    record = native.record_of(native.parsed(headings[0]) | {"actions": []})
+    content = native.parsed(headings[0])
+    content["actions"] = []
+    record = native.record_of(content)
     outcome(record)  # This checks the options, before they are used.
     notation = Notation(game_of(record.env_id, record.options))
     written = notation.read(text)
-    # A forfeit may be any move that was made in place of a pass.
+    # A forfeit may be a move that was made in place of a pass, so no pass is filled in before it.
     record.actions = written if record.forfeit else notation.with_passes(written)
     return record
 
@@ -69,7 +65,8 @@ def _only_reading(text: str) -> Record:
     unreadable: list[UnreadableMoveError] = []
     for env_id in _candidates():
         try:
-            # With its other spellings, five in a row would take any even count of numbers.
+            # Only the actions' own names count. A game that also reads "row col", for example,
+            # would take any even count of numbers.
             record = _read_as(text, env_id, NamedGame(), names_only=True)
             outcome(record)
         except UnreadableMoveError as error:
@@ -96,27 +93,19 @@ def _only_reading(text: str) -> Record:
 
 
 def _candidates() -> list[str]:
-    """The IDs that a list could be a game of. One stands for all those of five in a row."""
+    """The IDs that a list could be a game of: those with no chance."""
     games = {env_id: game_of(env_id, {}) for env_id in PRESETS}
-    others = [
-        env_id
-        for env_id, game in games.items()
-        if not (game.chance_count() or gomoku.rule_of(game))
-    ]
-    return [gomoku.env_id_of("freestyle"), *others]
+    without_chance = {env_id: game for env_id, game in games.items() if not game.chance_count()}
+    return gomoku_lists.merge_ids(without_chance)
 
 
 def _read_as(text: str, env_id: str, named: NamedGame, names_only: bool = False) -> Record:
     """The record of a list in one game. Whether its moves are legal is not yet known."""
-    options = dict(named.options)
-    if named.rule is not None:
-        options["rule"] = named.rule
-    try:
-        return _read_under(text, env_id, options, names_only)
-    except UnreadableMoveError:
-        if not _may_grow(env_id, named):
-            raise
-    return _read_under(text, env_id, options | {"size": _LARGE_SIDE}, names_only)
+    *first_choices, last_choice = gomoku_lists.options_to_try(env_id, named)
+    for options in first_choices:
+        with contextlib.suppress(UnreadableMoveError):
+            return _read_under(text, env_id, options, names_only)
+    return _read_under(text, env_id, last_choice, names_only)
 
 
 def _read_under(text: str, env_id: str, options: dict[str, object], names_only: bool) -> Record:
@@ -128,15 +117,6 @@ def _read_under(text: str, env_id: str, options: dict[str, object], names_only: 
     if not moves:
         raise UnreadableMoveError("it holds no move")
     return Record(env_id, checked.rules(), notation.with_passes(moves))
-
-
-def _may_grow(env_id: str, named: NamedGame) -> bool:
-    """Whether the size of the board is for the moves to tell."""
-    return env_id in gomoku.ENV_IDS and "size" not in named.options
-
-
-def _usual_size(env_id: str) -> object:
-    return make_options(env_id).rules()["size"]
 
 
 def _has_chance(env_id: str) -> str:

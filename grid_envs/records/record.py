@@ -3,13 +3,14 @@
 import dataclasses
 import itertools
 from collections import deque
-from collections.abc import Iterable, Iterator
-from typing import Any, NamedTuple, SupportsInt
+from collections.abc import Iterable, Iterator, Mapping
+from typing import NamedTuple, SupportsInt
 
 from grid_envs.core.batch.engine import Engine
 from grid_envs.core.defaults.recording import NO_WINNER, Board, Recording
 from grid_envs.core.envs.env import GridEnv, engine_of
 from grid_envs.core.envs.factory import make_env, make_options
+from grid_envs.core.rules.game import Game
 from grid_envs.core.rules.notation import MAX_MOVES
 from grid_envs.display.scene import Scene
 from grid_envs.records.rows import Rows, empty_rows
@@ -18,31 +19,36 @@ from grid_envs.support import checks
 
 MAX_ACTIONS = MAX_MOVES
 
+# A replay has no random start, never stalls, and lets an illegal last action forfeit the game.
+_REPLAY_OPTIONS = {"starts": None, "opening": 0, "max_stall": MAX_ACTIONS + 1, "illegal": "end"}
+_OPTIONS_OF_ROWS = {"observation", "reward", "shaping", "gamma"}
 
-def recording_class(env_id: str) -> type[Recording[Any]]:
-    found: type[Recording[Any]] = preset(env_id).family.load("recording")
+
+def recording_class(env_id: str) -> type[Recording[Engine[Game]]]:
+    """The class with which an ID's family records its games."""
+    found: type[Recording[Engine[Game]]] = preset(env_id).family.load("recording")
     return found
 
 
 @dataclasses.dataclass
 class Record:
-    """All that is needed to see a game again. It holds data only: no agent, path or code.
+    """All that is needed to replay a game. A record holds data only: no agent, path or code.
 
     :param env_id: The game's ID.
-    :param options: The options that decide what is legal and what follows.
+    :param options: The options that decide which moves are legal and what they lead to.
     :param actions: Every seat's moves.
     :param board: The first position, in 2048 and in a game that was started from a board.
-    :param stream: The state of the random stream at that position, if chance follows a move.
-    :param score: The last score, which replaying must arrive at.
+    :param stream: The RNG state at the first position, if chance follows a move.
+    :param score: The last score, which a replay must arrive at.
     :param forfeit: Whether the last action was illegal, and ended the game.
-    :param players: Names, by seat.
+    :param players: The players' names, by seat.
     :param winner: The winning seat, -1 for a draw, or None if the game has no result. A game that
         was won by time or resignation has a winner although its moves don't decide it.
     :param turn: The seat to move on `board`, if it is not the one that the game's `mover` gives.
     """
 
     env_id: str
-    options: dict[str, Any]
+    options: dict[str, object]
     actions: list[int]
     board: Board | None = None
     stream: int | None = None
@@ -53,94 +59,101 @@ class Record:
     turn: int | None = None
 
     def scenes(self) -> list[Scene]:
-        """The game before each action, and after the last. Raises if the record can't be true."""
+        """The game before each action, and after the last. An impossible game raises an error."""
         return [env.engine.scene(0) for env in self.replay()]
 
-    def start(self, after: int | None = None, env: object = None) -> dict[str, Any]:
-        """`options` for `reset`, to start from the position after that many actions, or all.
+    def start(self, after: int | None = None, env: object = None) -> dict[str, object]:
+        """The `options` for a `reset` to a position of this game.
 
-        :param env: The env that they are for, if its board has another size than the record's.
+        :param after: How many actions lead to the position. The default is all of them.
+        :param env: The env that will be reset, if its board has another size than the record's.
             Each move keeps its name there, so H8 stays H8.
         """
         total = len(self.actions)
-        after = checks.integer(
-            "the move to start after", total if after is None else after, 0, total
-        )
-        own = next(itertools.islice(self.replay(), after, None))
-        position = recording_class(self.env_id)(own.engine).position()
+        if after is None:
+            after = total
+        after = checks.integer("the move to start after", after, 0, total)
+        replayed = next(itertools.islice(self.replay(), after, None))
+        recording = recording_class(self.env_id)(replayed.engine)
+        position = recording.position()
         if env is not None and "moves" in position:
-            names = map(own.action_name, position["moves"])
+            names = map(replayed.action_name, recording.moves())
             position["moves"] = list(map(engine_of(env).parse_action, names))
         return position
 
     def arrays(self, **options: object) -> Rows:
         """A row for each move of every seat, as `evaluation.collect` gives them.
 
-        :param options: What is seen and paid: `observation`, `reward`, `shaping` and `gamma`.
+        :param options: The env's `observation`, `reward`, `shaping` and `gamma`.
         """
-        if others := options.keys() - {"observation", "reward", "shaping", "gamma"}:
+        others = options.keys() - _OPTIONS_OF_ROWS
+        if others:
             raise ValueError(f"a record has its own rules and seats: leave out {min(others)}")
-        positions = self._replay(options)
-        env, _ = next(positions)
+        env = self._env_at_start(options)
         engine = env.engine
-        rows = empty_rows(
-            len(self.actions), engine.box(engine.options.observation).low, engine.action_count
-        )
+        example = engine.box(engine.options.observation).low
+        rows = empty_rows(len(self.actions), example, engine.action_count)
         for row, action in enumerate(self.actions):
+            self._check_move(env, row + 1, action)
             rows["observations"][row], rows["masks"][row] = engine.observe(engine.every_game)
-            rows["seats"][row], rows["actions"][row] = engine.seats()[0], action
-            _, rows["rewards"][row] = next(positions)
-            rows["terminated"][row] = engine.episodes.terminated[0]
-        next(positions, None)  # This checks the end.
-        rows["episodes"][:], rows["truncated"][:] = 0, False
+            rows["seats"][row] = engine.seats()[0]
+            rows["actions"][row] = action
+            _, reward, terminated, _, _ = env.step(action)
+            rows["rewards"][row] = reward
+            rows["terminated"][row] = terminated
+        self._check_end(env)
+        rows["episodes"][:] = 0
+        rows["truncated"][:] = False
         rows["truncated"][-1:] = ~rows["terminated"][-1:]
         return rows
 
-    def replay(self) -> Iterator[GridEnv[Any]]:
-        """Yield one env again and again: at the start, then after each action."""
-        return (env for env, _ in self._replay({}))
-
-    def _replay(self, options: dict[str, Any]) -> Iterator[tuple[GridEnv[Any], float]]:
-        env = self._first_position(options)
-        yield env, 0.0
+    def replay(self) -> Iterator[GridEnv[Engine[Game]]]:
+        """Yield the same env again and again: at the start, and then after each action."""
+        env = self._env_at_start({})
+        yield env
         for number, action in enumerate(self.actions, 1):
             self._check_move(env, number, action)
-            yield env, env.step(action)[1]
-        self._check_end(recording_class(self.env_id)(env.engine))
+            env.step(action)
+            yield env
+        self._check_end(env)
 
-    def _first_position(self, options: dict[str, Any]) -> GridEnv[Any]:
-        # Any other option, such as an opponent, could name a program to run.
-        if unknown := self.options.keys() - make_options(self.env_id).rules().keys():
+    def _env_at_start(self, options: Mapping[str, object]) -> GridEnv[Engine[Game]]:
+        # A record may set only rules. Another option, such as an opponent, could name a program.
+        unknown = self.options.keys() - make_options(self.env_id).rules().keys()
+        if unknown:
             raise ValueError(f"a record can't set the option {checks.brief(min(unknown))}")
         if len(self.actions) > MAX_ACTIONS:
             raise ValueError(f"a record can hold at most {MAX_ACTIONS:,} moves")
         recording = recording_class(self.env_id)
-        fixed = recording.FIXED_OPTIONS | {"illegal": "end", "max_stall": MAX_ACTIONS + 1}
-        env = make_env(self.env_id, **self.options, **fixed, **options, starts=None, opening=0)
+        fixed = {**recording.FIXED_OPTIONS, **_REPLAY_OPTIONS}
+        env = make_env(self.env_id, **self.options, **fixed, **options)
         if self.winner is not None:
             checks.integer("winner", self.winner, NO_WINNER, env.engine.options.players - 1)
         recording.set_up(env, self.board, self.turn, self.stream)
         return env
 
-    def _check_move(self, env: GridEnv[Any], number: int, action: int) -> None:
+    def _check_move(self, env: GridEnv[Engine[Game]], number: int, action: int) -> None:
         if env.engine.over()[0]:
             raise ValueError(f"move {number} comes after the end of the game")
         checks.integer(f"move {number}", action, 0, env.engine.action_count - 1)
-        forfeits = self.forfeit and number == len(self.actions)
-        if not (forfeits or env.action_masks()[action]):
-            name, reason = env.engine.action_name(action), env.engine.why_illegal(0, action)
-            raise ValueError(f"move {number} ({name}) is illegal: {reason}")
+        may_be_illegal = self.forfeit and number == len(self.actions)
+        if may_be_illegal or env.action_masks()[action]:
+            return
+        name = env.engine.action_name(action)
+        raise ValueError(f"move {number} ({name}) is illegal: {env.engine.why_illegal(0, action)}")
 
-    def _check_end(self, end: Recording[Any]) -> None:
-        score, winner = end.score(), end.winner()
+    def _check_end(self, env: GridEnv[Engine[Game]]) -> None:
+        end = recording_class(self.env_id)(env.engine)
+        score = end.score()
         if None not in (score, self.score) and score != self.score:
             raise ValueError(f"the moves lead to a score of {score}, not the stated {self.score}")
+        winner = end.winner()
         if None not in (winner, self.winner) and winner != self.winner:
             raise ValueError(f"the moves lead to winner {winner}, not the stated {self.winner}")
 
 
 class Outcome(NamedTuple):
-    """How a record's moves end, whatever result it states."""
+    """How a record's moves end, whatever result the record states."""
 
     winner: int | None
     forfeit: bool
@@ -157,15 +170,15 @@ class GameRecorder:
     """Follows one game of an engine, from just after its reset until it is reset again."""
 
     def __init__(
-        self, env_id: str, engine: Engine[Any], game: int = 0, players: Iterable[str] = ()
+        self, env_id: str, engine: Engine[Game], game: int = 0, players: Iterable[str] = ()
     ) -> None:
         self._env_id = env_id.removeprefix("grid_envs:")
         self._players = list(players)
         self._recording = recording_class(env_id)(engine, game)
-        self._shown = 0  # How many positions `new_scenes` has given.
+        self._scenes_given = 0  # How many positions `new_scenes` has given.
 
     def note(self, action: SupportsInt) -> None:
-        """Call after each step of the game, with the caller's action."""
+        """Call this after each step of the game, with the caller's action."""
         self._recording.note(int(action))
 
     def record(self) -> Record:
@@ -173,83 +186,15 @@ class GameRecorder:
         return Record(self._env_id, players=list(self._players), **self._recording.transcript())
 
     def new_scenes(self) -> list[Scene]:
-        """A scene for each move since the last call, ending with the game as it stands.
+        """A scene for each move since the last call, ending with the current position.
 
         Opponents' moves get their own scenes, and the first call begins with the first position.
         """
         recording = self._recording
-        made = len(recording.moves()) + len(recording.forfeit())
-        passed: list[Scene] = []
-        if self._shown < made:  # The engine has gone past these positions, so they are replayed.
-            replayed = itertools.islice(self.record().replay(), self._shown, made)
-            passed = [env.engine.scene(0) for env in replayed]
-        self._shown = made + 1
-        return [*passed, recording.engine.scene(recording.game)]
-
-
-class Recorder(GameRecorder):
-    """Follows one episode of a single env, wherever `set_state` takes it between steps."""
-
-    _passed: dict[int, int]  # The states on the way here, and the number of actions up to each.
-
-    def __init__(self, env: GridEnv[Any], loaded: bool = False) -> None:
-        if env.spec is None:
-            raise ValueError("only an env made from an ID can be recorded")
-        super().__init__(env.spec.id, env.engine)
-        self._begin(loaded)
-
-    def note(self, action: SupportsInt) -> None:
-        super().note(action)
-        if self._loaded and len(self._recording.accepted) == 1:
-            try:
-                outcome(self.record())
-            except ValueError:  # It undid a move from before the record's first position.
-                self._begin()
-        self._mark()
-
-    def catch_up(self) -> None:
-        """Call before each step, and before `record`.
-
-        If the game has gone back, the actions since then are dropped. If it has come to a state
-        from elsewhere, the record begins there.
-        """
-        state = self._recording.engine.get_state().checksum
-        if state == self._latest:
-            return
-        if kept := self._passed.get(state):
-            del self._recording.accepted[kept:]
-            self._passed = {seen: count for seen, count in self._passed.items() if count <= kept}
-            self._mark()
-        else:
-            self._begin()
-
-    def record(self) -> Record:
-        record = super().record()
-        if record.score is not None:
-            record.score -= self._score_before
-        return record
-
-    def _begin(self, loaded: bool = True) -> None:
-        self._loaded = loaded  # Whether the game may have a past that the record lacks.
-        self._recording = recording_class(self._env_id)(self._recording.engine)
-        self._score_before = self._recording.score() or 0  # A record counts from its start.
-        self._passed = {}
-        self._mark()
-
-    def _mark(self) -> None:
-        self._latest = self._recording.engine.get_state().checksum
-        self._passed[self._latest] = len(self._recording.accepted)
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        if "_record" in state:  # Version 0.1 pickled the env, the record and the latest action.
-            env, record = state["_env"], state["_record"]
-            GameRecorder.__init__(self, record.env_id, env.engine, 0, record.players)
-            recording = self._recording
-            recording.board, recording.stream = record.board, record.stream
-            recording.accepted = record.actions
-            recording.refused = state["_last"] if env.engine.episodes.illegal[0] else None
-        else:
-            vars(self).update(state)
-        if "_passed" not in state:
-            self._loaded, self._score_before, self._passed = False, 0, {}
-            self._mark()
+        moves_made = len(recording.moves()) + len(recording.forfeit())
+        missed: list[Scene] = []
+        if self._scenes_given < moves_made:  # The engine has gone past these, so replay them.
+            replayed = itertools.islice(self.record().replay(), self._scenes_given, moves_made)
+            missed = [env.engine.scene(0) for env in replayed]
+        self._scenes_given = moves_made + 1
+        return [*missed, recording.engine.scene(recording.game)]

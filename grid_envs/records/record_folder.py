@@ -23,14 +23,16 @@ def episode_number(path: Path) -> int:
 
 
 def _save_if_free(record: Record, path: Path) -> bool:
+    """Save the record unless the file exists or another process is writing it. Say if it did."""
     claim = path.with_name(f".{path.name}.claim")  # Only one process can create it.
     try:
         claim.touch(exist_ok=False)
     except FileExistsError:
         return False
     try:
-        if is_free := not path.exists():
-            save(record, path)
-        return is_free
+        if path.exists():
+            return False
+        save(record, path)
+        return True
     finally:
         claim.unlink()

@@ -15,14 +15,13 @@ COLUMNS = {
     "truncated": np.bool_,
     "episodes": np.int64,
 }
-"""Beside `observations`, which have the dtype of their space."""
+"""The dtype of each column but `observations`, which has the dtype of the observation space."""
 
 
 def empty_rows(count: int, observation: Array, actions: int) -> Rows:
-    """Room for so many moves. `observation` is any of the game's."""
-    rows: Rows = {name: np.empty(count, dtype) for name, dtype in COLUMNS.items()}
-    return (
-        {"observations": np.empty((count, *observation.shape), observation.dtype)}
-        | rows
-        | {"masks": np.empty((count, actions), np.bool_)}
-    )
+    """Uninitialised columns for `count` moves. `observation` is an example of the game's."""
+    rows: Rows = {"observations": np.empty((count, *observation.shape), observation.dtype)}
+    for name, dtype in COLUMNS.items():
+        shape = (count, actions) if name == "masks" else (count,)
+        rows[name] = np.empty(shape, dtype)
+    return rows

@@ -1,5 +1,6 @@
-"""Showing a run of scenes: animated, stepped through by keys, or as a GIF."""
+"""Showing a sequence of scenes: animated, stepped through by keys, or as a GIF."""
 
+import math
 import os
 import sys
 import time
@@ -13,8 +14,12 @@ from grid_envs.support.files import check_output, replacing
 from grid_envs.ui import notebook, terminal
 
 MAX_GIF_FRAMES = 500
-_SCREEN_FPS, _NOTEBOOK_FPS = 60, 15  # Positions that come quicker than this are skipped.
+# Positions that come quicker than the output can show them are skipped.
+_SCREEN_FPS = 60
+_NOTEBOOK_FPS = 15
 _LAST_FRAME_MS = 2500
+_SHORTEST_FRAME_MS = 20  # GIF viewers slow down any shorter frame.
+_LONGEST_FRAME_MS = 60_000
 _PALETTE_SAMPLES = 8
 _KEYS = "Left, Right: step   Up, Down: 10 steps   Home, End   Space: play   q: quit"
 
@@ -39,20 +44,25 @@ def animate(scenes: Iterable[Scene], fps: float, color: bool) -> None:
 def _pace(
     scenes: Iterable[Scene], fps: float, color: bool, draw: Callable[[str], None], most_fps: float
 ) -> None:
-    due = drawn = time.monotonic() - 1
+    """Go through `fps` scenes a second, but `draw` at most `most_fps` of them, and the last one."""
+    next_time = -math.inf
+    last_drawn = -math.inf
     for scene in scenes:
-        time.sleep(max(due - time.monotonic(), 0))
+        time.sleep(max(next_time - time.monotonic(), 0))
         now = time.monotonic()
-        due = max(due, now - 0.5 / fps) + 1 / fps  # After a slow move, don't rush to catch up.
-        if now - drawn >= 1 / most_fps:
+        # After a slow move, catch up by half a frame at most.
+        next_time = max(next_time, now - 0.5 / fps) + 1 / fps
+        if now - last_drawn >= 1 / most_fps:
             draw(scene.text(color))
-            drawn = now
+            last_drawn = now
     draw(scene.text(color))
 
 
 def browse(scenes: Sequence[Scene], title: str, fps: float, color: bool) -> None:
     """Step forward and back with the keyboard."""
-    place, last, playing = 0, len(scenes) - 1, False
+    place = 0
+    last = len(scenes) - 1
+    playing = False
     steps = {"right": 1, "d": 1, "n": 1, terminal.ENTER: 1, "left": -1, "a": -1, "p": -1}
     steps |= {"down": 10, "up": -10, "end": last, "home": -last}
     with terminal.full_screen() as screen, terminal.keyboard() as keys:
@@ -73,7 +83,7 @@ def browse(scenes: Sequence[Scene], title: str, fps: float, color: bool) -> None
 def check_gif(path: str | os.PathLike[str], *inputs: object) -> None:
     """Refuse, before the work, a file that `save_gif` can't write or that is an input."""
     check_output(path, *inputs, endings=[".gif"])
-    import grid_envs.display.canvas  # noqa: F401 (it says if the extra is missing)
+    import grid_envs.display.canvas  # noqa: F401 (the import says if the extra is missing)
 
 
 def save_gif(scenes: Sequence[Scene], path: str | os.PathLike[str], fps: float) -> None:
@@ -83,13 +93,14 @@ def save_gif(scenes: Sequence[Scene], path: str | os.PathLike[str], fps: float) 
     chosen = np.linspace(0, len(scenes) - 1, min(len(scenes), MAX_GIF_FRAMES)).round().astype(int)
     # One palette for all frames lets the file store only what changes.
     sampled = [*chosen[:: len(chosen) // _PALETTE_SAMPLES + 1], chosen[-1]]
-    samples = np.vstack([scenes[j].picture() for j in sampled])
+    samples = np.vstack([scenes[index].picture() for index in sampled])
     palette = Image.fromarray(samples).quantize(255, Image.Quantize.MAXCOVERAGE)
     first, *rest = (
-        Image.fromarray(scenes[j].picture()).quantize(palette=palette, dither=Image.Dither.NONE)
-        for j in chosen
+        Image.fromarray(scenes[index].picture()).quantize(palette=palette, dither=Image.Dither.NONE)
+        for index in chosen
     )
-    pause = min(max(round(1000 / fps), 20), 60_000)  # Viewers slow down anything under 20 ms.
+    frame_ms = min(max(round(1000 / fps), _SHORTEST_FRAME_MS), _LONGEST_FRAME_MS)
+    # For a single frame, Pillow takes a number and not a list.
+    durations = [frame_ms] * len(rest) + [_LAST_FRAME_MS] if rest else _LAST_FRAME_MS
     with replacing(path) as file:
-        durations = [pause] * len(rest) + [_LAST_FRAME_MS] if rest else _LAST_FRAME_MS
         first.save(file, "GIF", save_all=True, append_images=rest, duration=durations, loop=0)

@@ -1,29 +1,38 @@
 """Playing a match in a window."""
 
 import string
-from typing import Any
 
 import numpy as np
 
+from grid_envs.core.batch.engine import Engine
 from grid_envs.core.defaults.match import Match
+from grid_envs.core.rules.game import Game
 from grid_envs.display.canvas import Image, ImageDraw, write
 from grid_envs.display.window import Window, pygame
 from grid_envs.support.arrays import Array
 from grid_envs.support.console import printable
 
-_PANEL, _BUTTON_TOP, _BUTTON_HEIGHT, _GAP = 76, 34, 32, 8
-_PAPER, _INK, _BUTTON = "#faf8ef", "#4a3f35", "#8f7a66"
+# The panel below the board holds a message and then the buttons. These are in pixels.
+_PANEL_HEIGHT = 76
+_BUTTON_TOP = 34
+_BUTTON_HEIGHT = 32
+_GAP = 8
+
+_PAPER = "#faf8ef"
+_INK = "#4a3f35"
+_BUTTON = "#8f7a66"
+
 _WAKE_MS = 200  # Python can only notice Ctrl-C between waits.
 _ANSWERS = {"y": "yes", "n": "no", "q": "quit", "e": "quit", "escape": "quit"}
 _MOVE_KEYS = {"up", "down", "left", "right", *string.ascii_lowercase, *string.digits}
 
-Box = tuple[int, int, int, int]
+Box = tuple[int, int, int, int]  # Left, top, right and bottom.
 
 
 class Desktop:
     """The board's picture, with a message and buttons under it."""
 
-    def __init__(self, match: Match[Any]) -> None:
+    def __init__(self, match: Match[Engine[Game]]) -> None:
         if match.TYPED and not match.is_clickable():
             raise ValueError(f"the moves of {match.env_id} are typed: play it without --window")
         self.match = match
@@ -46,28 +55,25 @@ class Desktop:
             self.window.close()
 
     def buttons(self) -> dict[str, tuple[str, Box]]:
-        """For each command, its label and where it is."""
+        """The label and the box of each command's button."""
         labels = self.match.buttons()
-        pitch, top = (self._width - _GAP) // len(labels), self._height + _BUTTON_TOP
-        return {
-            word: (label, (_GAP + j * pitch, top, (j + 1) * pitch, top + _BUTTON_HEIGHT))
-            for j, (word, label) in enumerate(labels.items())
-        }
+        pitch = (self._width - _GAP) // len(labels)
+        top = self._height + _BUTTON_TOP
+        buttons = {}
+        for index, (word, label) in enumerate(labels.items()):
+            box = (_GAP + index * pitch, top, (index + 1) * pitch, top + _BUTTON_HEIGHT)
+            buttons[word] = (label, box)
+        return buttons
 
     def frame(self) -> Array:
         match = self.match
-        image = Image.new("RGB", (self._width, self._height + _PANEL), _PAPER)
-        if (scene := match.scene()) is not None:
+        image = Image.new("RGB", (self._width, self._height + _PANEL_HEIGHT), _PAPER)
+        scene = match.scene()
+        if scene is not None:
             image.paste(Image.fromarray(scene.picture()))
         place = (self._width / 2, self._height + _BUTTON_TOP / 2)
-        write(
-            image,
-            place,
-            printable((match.message or match.caption()).partition("\n")[0]),
-            15,
-            _INK,
-            room=self._width - 2 * _GAP,
-        )
+        first_line, _, _ = (match.message or match.caption()).partition("\n")
+        write(image, place, printable(first_line), 15, _INK, room=self._width - 2 * _GAP)
         for label, (left, top, right, bottom) in self.buttons().values():
             ImageDraw.Draw(image).rounded_rectangle((left, top, right, bottom), 5, _BUTTON)
             middle = ((left + right) / 2, (top + bottom) / 2)
@@ -84,11 +90,12 @@ class Desktop:
 
     def _press(self, key: str) -> None:
         words = _ANSWERS | {word[0]: word for word in self.match.buttons()}
+        keys_are_moves = not self.match.TYPED and not self.match.computer_to_move
         if key in ("return", "enter"):
             self.match.hand_over()
         elif key in words:
             self.match.command(words[key])
-        elif key in _MOVE_KEYS and not (self.match.TYPED or self.match.computer_to_move):
+        elif key in _MOVE_KEYS and keys_are_moves:
             self.match.command(key)
 
     def _click(self, x: int, y: int) -> None:

@@ -6,8 +6,9 @@ from collections.abc import Callable
 
 def is_running() -> bool:
     """Whether this program is a notebook's kernel. If it is, IPython has been imported."""
-    shell = sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
-    return hasattr(shell, "kernel")
+    if "IPython" not in sys.modules:
+        return False
+    return hasattr(sys.modules["IPython"].get_ipython(), "kernel")
 
 
 def new_output() -> Callable[[str], None]:

@@ -6,9 +6,10 @@ from grid_envs.records import Record, formats
 
 
 class RecordFile:
-    """A file that follows a game, or nothing if there is no `path`.
+    """A file that follows a game. With no `path`, nothing is written.
 
-    A file that can't hold a game that begins as `first` does, or is one of `inputs`, is refused.
+    The file is refused at once if its format can't hold a game that begins like the record `first`,
+    or if it is one of the `inputs`.
     """
 
     def __init__(self, path: str | os.PathLike[str] | None, first: Record, *inputs: object) -> None:

@@ -12,15 +12,19 @@ from grid_envs.support.console import progress_bar
 def analyses(
     record: Record, agent: object, seed: int, trust: bool, only: int | None = None
 ) -> list[Analysis]:
-    """One before each move and one after the last, or else `only` that after so many moves."""
-    found, first = [], next(record.replay())
-    with ExitStack() as held, progress_bar() as bar:
-        made = agents.make(agent, first.engine, seed, trust=trust)
-        player = owned(made, agent, held)
+    """An analysis of the position before each move, and of the last position.
+
+    :param only: Analyse only the position after this many moves.
+    """
+    found = []
+    at_start = next(record.replay())
+    with ExitStack() as stack, progress_bar() as bar:
+        made = agents.make(agent, at_start.engine, seed, trust=trust)
+        analyst = owned(made, agent, stack)
         positions = zip(record.replay(), [*record.actions, None], strict=True)
         steps = bar.track(positions, len(record.actions) + 1, description="analysing")
         for number, (env, action) in enumerate(steps):
-            if only in (None, number):
+            if only is None or only == number:
                 is_legal = action is not None and env.action_masks()[action]
-                found.append(analysis_of(env.engine, player, action if is_legal else None))
+                found.append(analysis_of(env.engine, analyst, action if is_legal else None))
     return found

@@ -24,12 +24,16 @@ from grid_envs.support import files, signals
 from grid_envs.support.console import is_terminal
 from grid_envs.ui import notebook
 
-ENTER, END_OF_INPUT = "enter", "end of input"
+ENTER = "enter"
+END_OF_INPUT = "end of input"
 ARROWS = ("up", "down", "left", "right")
 
 _NAMES = {Keys.ControlM: ENTER, Keys.ControlJ: ENTER, Keys.ControlD: END_OF_INPUT}
 _LONGEST_LINE = 4096
-_FOOTER = 4  # Lines that stay in view when a frame is taller than the terminal.
+_FOOTER = 4  # This many last lines stay in view when a frame is taller than the terminal.
+_CURSOR_HOME = "\x1b[H"
+_CLEAR_REST_OF_LINE = "\x1b[K"
+_CLEAR_REST_OF_SCREEN = "\x1b[J"
 
 
 def is_interactive() -> bool:
@@ -48,17 +52,19 @@ def redrawing(frame: str, height: int, focus: int = 0) -> str:
         room = max(height - _FOOTER, 1)
         top = min(max(focus - room // 2, 0), len(lines) - _FOOTER - room)
         lines = (lines[top : top + room] + lines[-_FOOTER:])[:height]
-    return "\x1b[H" + "\x1b[K\r\n".join(lines) + "\x1b[J"
+    return _CURSOR_HOME + f"{_CLEAR_REST_OF_LINE}\r\n".join(lines) + _CLEAR_REST_OF_SCREEN
 
 
 class Screen:
+    """The terminal's output, on which each frame replaces the last."""
+
     def __init__(self, output: Output) -> None:
         self.output = output
         self.frame = ""
         self._focus = 0
 
     def draw(self, frame: str, focus: int = 0, prompt: str | None = None) -> None:
-        """Show a frame. With a `prompt`, the line below it is kept for that, and for typing."""
+        """Show a frame. With a `prompt`, the line below the frame is for prompting and typing."""
         self.frame = frame
         self._focus = focus
         self._write(prompt)
@@ -72,12 +78,16 @@ class Screen:
         height = shutil.get_terminal_size().lines
         self.output.hide_cursor()
         self.output.disable_autowrap()
-        below = "" if prompt is None else f"\r\n{prompt}"
-        self.output.write_raw(redrawing(self.frame, height - bool(below), self._focus) + below)
+        if prompt is None:
+            self.output.write_raw(redrawing(self.frame, height, self._focus))
+        else:
+            self.output.write_raw(f"{redrawing(self.frame, height - 1, self._focus)}\r\n{prompt}")
         self.output.flush()
 
 
 class Keyboard:
+    """The terminal's input, read key by key."""
+
     def __init__(self, source: Input) -> None:
         self.source = source
         self._keys: deque[str] = deque()
@@ -91,7 +101,7 @@ class Keyboard:
         return self._keys.popleft() if self._keys else None
 
     def interruptible(self) -> contextlib.AbstractContextManager[None]:
-        """While this lasts, Ctrl-C stops the program instead of waiting to be read as a key."""
+        """Within this context, Ctrl-C stops the program instead of waiting to be read as a key."""
         return self.source.cooked_mode()
 
     async def _wait(self, seconds: float | None) -> None:
@@ -155,10 +165,10 @@ class LineEditor:
 
 @contextlib.contextmanager
 def full_screen() -> Iterator[Screen]:
-    """Take over the terminal. However that ends, put it back, with the last frame left in view."""
+    """Take over the terminal, and restore it at any exit, with the last frame left in view."""
     output = create_output(sys.stdout)
     screen = Screen(output)
-    try:  # Being killed should unwind this block too.
+    try:  # SIGTERM must unwind this block too.
         with (
             signals.handling([signal.SIGTERM], lambda number, _: sys.exit(128 + number)),
             NOTICE.shown_by(screen.note),

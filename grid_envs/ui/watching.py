@@ -6,7 +6,6 @@ import secrets
 import time
 from collections import deque
 from collections.abc import Iterable, Iterator, Mapping
-from typing import Any
 
 import numpy as np
 
@@ -30,7 +29,7 @@ def watch(
     agent: object,
     seed: int | None = None,
     *,
-    options: Mapping[str, Any] | None = None,
+    options: Mapping[str, object] | None = None,
     opponent: object = None,
     fps: float | None = None,
     gif: str | os.PathLike[str] | None = None,
@@ -43,49 +42,50 @@ def watch(
 ) -> Record:
     """Animate an episode as ANSI text, in a terminal or a notebook, and return its record.
 
-    Given the `seed` and `seat` of one of `evaluate(...).games`, it shows that game.
+    Given the `seed` and `seat` of one of `evaluate(...).games`, `watch` shows that game.
 
     :param agent: Anything that `agents.make` takes.
     :param options: The env's options. With `opponent=None` among them, the agent plays itself.
-    :param opponent: The same as `evaluate` takes.
+    :param opponent: Who plays the other seats, as for `evaluate`.
     :param fps: Moves a second. The default depends on the game.
     :param gif: A file that gets the animation.
     :param record: A file that gets the game's record. It is written every second.
     :param max_steps: Stop after this many of the agent's moves.
-    :param every_frame: Without it, output that goes to a pipe or file gets only the last position.
+    :param every_frame: If False, output that goes to a pipe or file gets only the last position.
     :param seat: The agent's seat, in place of the option of that name. The default is the first.
-    :param trust: Open model files that need more than the allow-list. They can run code.
+    :param trust: Open model files that need more than the allow-list. Such files can run code.
     :param may_differ: What may differ from a model's training, as for `agents.make`.
     """
     given = checks.mapping("options", {} if options is None else options)
     asked = make_options(env_id, **given)
-    # An evaluation plays each start from so many seats.
-    seats_taken = asked.players if asked.seat == "random" else 1
+    seats_per_start = asked.players if asked.seat == "random" else 1
     if seat is not None:
         given["seat"] = seat
     if opponent is None:
-        opponent = agent if given.get("opponent", AS_IN_OPTIONS) is None else AS_IN_OPTIONS
+        plays_itself = "opponent" in given and given["opponent"] is None
+        opponent = agent if plays_itself else AS_IN_OPTIONS
     seed = secrets.randbits(63) if seed is None else checks.integer("seed", seed, 0)
     fps = preset(env_id).family.fps if fps is None else checks.number("fps", fps, 0.01)
     max_steps = checks.integer("max_steps", max_steps, 1, MAX_ACTIONS)
     if gif is not None:
         animation.check_gif(gif, agent, opponent)
     with (
-        permitting(trust, given),
-        permitting(named=may_differ),
+        permitting(trust, may_differ, options=given),
         Seating(env_id, agent, given, opponent) as seating,
     ):
         game = seating.by_seat()[0]
-        games = Games(game, [seed], np.array([seed % SEEDS_APART // seats_taken]))
+        # An evaluation numbers its games by their seeds, and plays each start from several seats.
+        start_number = seed % SEEDS_APART // seats_per_start
+        games = Games(game, [seed], np.array([start_number]))
         games.start_recording(env_id, [seating.names(game.seat)])
         file = RecordFile(record, games.record(0), agent, opponent)
         scenes: Iterable[Scene] = _scenes(games, seating, max_steps, file)
         try:
-            if not (every_frame or animation.redraws()):
-                scenes = deque(scenes, maxlen=1)
+            if not every_frame and not animation.redraws():
+                scenes = deque(scenes, maxlen=1)  # Play to the end, and keep the last scene.
             animation.animate(scenes, fps, terminal.color_allowed() and game.color)
         except BaseException:
-            # This may have come between a move and its noting, so the score may be a move ahead.
+            # The error may come between a move and its recording, with the score a move ahead.
             file.update(dataclasses.replace(games.record(0), score=None))
             raise
         episode = games.record(0)
@@ -96,6 +96,7 @@ def watch(
 
 
 def _scenes(games: Games, seating: Seating, max_steps: int, file: RecordFile) -> Iterator[Scene]:
+    """Play the game, yield a scene for each position, and save the record now and then."""
     yield from games.recorders[0].new_scenes()
     next_save = time.monotonic()
     while len(games.playing) and games.steps[0] < max_steps:

@@ -6,7 +6,6 @@ import numpy as np
 import pytest
 
 from grid_envs import Look, RulesError
-from grid_envs.core.defaults.match import Match
 from grid_envs.display.grid import GridScene
 from grid_envs.display.scene import Snapshot
 from tests.driving import episode, started
@@ -61,19 +60,3 @@ def test_pictures_keep_their_size_and_show_each_move(env_id):
     frames = [env.render(), *(env.render() for _ in episode(env))]
     assert len({frame.shape for frame in frames}) == 1 and frames[0].dtype == np.uint8
     assert len({frame[:-60].tobytes() for frame in frames}) == len(frames)
-
-
-def test_a_click_plays_the_cell_that_is_drawn_there():
-    match = Match("ConnectFour-v0", {}, 0, None, ["human", "human"])
-    for x, y in (200, 50), (2, 200), (470, 400):
-        match.click(x, y)
-    assert match.is_clickable() and match.env.moves == [2, 6]
-    assert match.env.engine.scene(0).picture()[370, 185].tolist() == [0xF0, 0x50, 0x3C]
-    assert not Match("Nim-v0", {}, 0, None, ["human", "human"]).is_clickable()
-
-
-def test_any_click_makes_a_forced_pass():
-    board = [[2, 2, 2, 2], [2, 2, 1, 0], [2, 2, 2, 0], [2, 2, 2, 2]]
-    match = Match("Othello-v0", {"size": 4}, 0, {"board": board}, ["human", "human"])
-    match.click(5, 5)
-    assert match.env.moves == [16]

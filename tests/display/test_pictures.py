@@ -21,16 +21,6 @@ def test_frames_keep_their_size_and_follow_the_game(env_id):
     assert np.array_equal(envs.render()[0], first)
 
 
-def test_ten_players_have_distinct_colours():
-    env = started(
-        "MultiTicTacToe-v0", start={"moves": range(10)}, players=10, render_mode="rgb_array"
-    )
-    layout = env.engine.scene(0).layout
-    frame = env.render().astype(int)
-    colours = np.array([frame[y, x + layout.pitch // 3] for x, y in map(layout.centre, range(10))])
-    assert (abs(colours[:, None] - colours).sum(2) + 999 * np.eye(10)).min() > 60
-
-
 def test_human_mode_shows_each_step_in_a_window():
     env = started("Grid2048-v0", render_mode="human")
     env.step(int(env.action_masks().argmax()))

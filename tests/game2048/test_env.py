@@ -45,8 +45,8 @@ def test_afterstate_observation_is_the_board_then_each_move(size):
 )
 def test_rewards(reward, first, second):
     env = started("Grid2048-v0", start=top_row(1024, 1024, 2, 2), reward=reward, four_probability=0)
-    _, paid, terminated, _, info = env.step(LEFT)
-    assert (paid, terminated, info["won"]) == (pytest.approx(first), False, True)
+    _, received, terminated, _, info = env.step(LEFT)
+    assert (received, terminated, info["won"]) == (pytest.approx(first), False, True)
     assert env.step(DOWN)[1] == second
 
 
@@ -67,7 +67,7 @@ def test_undo_takes_back_the_move_its_spawn_and_its_reward():
         _, reward, _, _, info = env.step(UNDO)
         assert (reward, info["score"], info["max_tile"], info["won"]) == (-2048, 0, 1024, False)
         assert np.array_equal(env.board, before)
-    assert len(boards) > 1  # The random stream goes on.
+    assert len(boards) > 1  # An undo doesn't take the RNG state back.
     with pytest.raises(IllegalMoveError, match="twice in a row"):
         env.step(UNDO)
 
@@ -181,13 +181,3 @@ def test_named_potentials():
     assert (potential("corner", 8, 2, 0, 0), potential("corner", 2, 8, 0, 0)) == (1, 0)
     assert (potential("monotonic", 8, 4, 2, 0), potential("monotonic", 2, 8, 2, 0)) == (0, -2 / 16)
     assert (potential("smooth", 4, 4, 0, 32), potential("smooth", 4, 32, 0, 0)) == (0, -3 / 16)
-
-
-@pytest.mark.parametrize("color", [True, False])
-def test_text_stays_aligned_with_six_digit_tiles(color):
-    start = top_row(131072, -1, 2, 0)
-    text = started("Grid2048Hard-v0", start=start, render_mode="ansi", color=color).render()
-    header, *grid, status = re.sub(r"\x1b\[[0-9;]*m", "", text).splitlines()
-    assert (header, status) == ("Score: 0", "You win!")
-    assert "131072" in text
-    assert {len(line) for line in grid} == {37}

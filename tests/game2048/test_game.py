@@ -15,9 +15,10 @@ from grid_envs.registry import Family
 from tests.driving import episode, started
 from tests.game2048 import reference
 from tests.game2048.test_rewards import REWARD, weighted
-from tests.game2048.variants import variants
+from tests.game2048.variants import some_variants, variants
 
 
+@some_variants
 @given(variants, st.sampled_from(Game2048.OBSERVATIONS), st.integers(0, 1000))
 def test_the_game_follows_the_env_move_for_move(variant, observation, seed):
     env = started("Grid2048-v0", seed, observation=observation, reward=REWARD, **variant)
@@ -26,19 +27,19 @@ def test_the_game_follows_the_env_move_for_move(variant, observation, seed):
     for _, (action, (seen, reward, ended, _, info)) in zip(
         range(40), episode(env, seed), strict=False
     ):
-        paid, odds, mask = np.zeros(1), np.zeros(game.chance_count()), np.zeros(4, bool)
-        assert game.play(board, 0, action, paid) == CHANCE
+        rewards, odds, mask = np.zeros(1), np.zeros(game.chance_count()), np.zeros(4, bool)
+        assert game.play(board, 0, action, rewards) == CHANCE
         game.odds(board, 0, odds)
         assert (odds.reshape(-1, 2) > 0).T.tolist() == [
             (game.shown(board) == 0).ravel().tolist()
         ] * 2
         (cell,) = np.flatnonzero(game.shown(board) != env.board)
         outcome = 2 * cell + (env.board.flat[cell] == 4)
-        assert game.resolve(board, 0, outcome, paid) == (OVER if ended else 0)
+        assert game.resolve(board, 0, outcome, rewards) == (OVER if ended else 0)
         after = game.shown(board).tolist()
         terms = reference.reward_terms(before, action, after, game)
         assert after == env.board.tolist()
-        assert [paid[0], reward] == pytest.approx([weighted(REWARD, terms)] * 2)
+        assert [rewards[0], reward] == pytest.approx([weighted(REWARD, terms)] * 2)
         game.legal(board, 0, mask)
         assert mask.tolist() == reference.legal(after, game)
         game.observe(board, 0, out := np.zeros_like(seen))
@@ -49,7 +50,7 @@ def test_the_game_follows_the_env_move_for_move(variant, observation, seed):
         before = after
 
 
-def test_the_turn_machine_deals_and_plays_it_like_any_game():
+def test_the_turn_machine_resets_and_plays_it_like_any_game():
     envs = TurnVectorEnv(3000, family=Family("tiles", Game2048), size=(2, 3), blockers=2)
     _, info = envs.reset(seed=0)
     boards = envs.board

@@ -8,9 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from grid_envs.game2048.game import Game2048
-from tests.driving import started
+from tests.driving import quick_or_slow, started
 from tests.game2048 import reference
-from tests.game2048.variants import variants
+from tests.game2048.variants import some_variants, variants
 
 UP, RIGHT, DOWN, LEFT, UNDO = range(5)
 
@@ -31,7 +31,7 @@ def check_rewards(mode, seed, steps, **given):
     """Play any actions at all, and return the terms and the other kinds of step that came up."""
     games, rng, seen = 4, np.random.default_rng(seed), set()
     envs = gym.make_vec("Grid2048-v0", games, autoreset_mode=mode, observation="exponents", **given)
-    options, over, paid = envs.engine.options, np.zeros(games, bool), [0.0] * games
+    options, over, last_rewards = envs.engine.options, np.zeros(games, bool), [0.0] * games
     envs.reset(seed=seed)
     for _ in range(steps):
         before, masks = envs.board.tolist(), envs.action_masks()
@@ -48,11 +48,11 @@ def check_rewards(mode, seed, steps, **given):
                 expected = options.illegal_reward
                 seen.add("illegal")
             elif action == UNDO:
-                expected = -paid[i]
+                expected = -last_rewards[i]
                 seen.add("undo")
             else:
                 terms = reference.reward_terms(before[i], action, after, options.game)
-                expected = paid[i] = weighted(options.reward, terms)
+                expected = last_rewards[i] = weighted(options.reward, terms)
                 seen |= {name for name, value in terms.items() if value}
             if truncated[i] or (terminated[i] and not masks[i, action]):
                 won = max(map(max, after)) >= (options.game.target or 2048)
@@ -71,7 +71,10 @@ def check_rewards(mode, seed, steps, **given):
 
 
 @pytest.mark.parametrize("mode", ["NextStep", "SameStep", "Disabled"])
-@pytest.mark.parametrize(("size", "target"), [(4, 32), ((2, 3), 32), ((2, 5), 64)])
+@pytest.mark.parametrize(
+    ("size", "target"),
+    quick_or_slow([(4, 32), ((2, 3), 32)], [(4, 32), ((2, 3), 32), ((2, 5), 64)]),
+)
 def test_every_term_matches_the_reference(mode, size, target):
     game = {
         "size": size,
@@ -80,11 +83,12 @@ def test_every_term_matches_the_reference(mode, size, target):
         "max_stall": 6,
         "blockers": 5 if size == 4 else 0,
     }
-    pay = {"reward": REWARD, "shaping": SHAPING, "gamma": 0.9, "illegal_reward": -0.3}
-    seen = check_rewards(mode, 0, 400, **game, **pay)
+    reward_options = {"reward": REWARD, "shaping": SHAPING, "gamma": 0.9, "illegal_reward": -0.3}
+    seen = check_rewards(mode, 0, 400, **game, **reward_options)
     assert seen == {*REWARD, "illegal", "undo", "truncated"}
 
 
+@some_variants
 @given(
     variants,
     st.sets(st.sampled_from(sorted(REWARD)), min_size=1),
@@ -133,13 +137,13 @@ def test_shaping_goes_on_from_a_restored_or_given_board(size):
     ids=["forfeit", "illegal moves", "undo loop"],
 )
 @pytest.mark.parametrize(("survival", "bonus"), [(0, 0), (-1, 0), (0, 5)])
-def test_giving_up_pays_no_more_than_losing(options, actions, survival, bonus):
-    pay = {"reward": {"loss": -10, "survival": survival}, "illegal_reward": bonus}
+def test_giving_up_is_rewarded_no_more_than_losing(options, actions, survival, bonus):
+    reward_options = {"reward": {"loss": -10, "survival": survival}, "illegal_reward": bonus}
     doomed = [[64, 8, 16, 8], [8, 16, 8, 16], [16, 8, 16, 8], [0, 32, 64, 32]]
-    losing = started("Grid2048-v0", 0, {"board": doomed}, **pay).step(LEFT)[1:3]
+    losing = started("Grid2048-v0", 0, {"board": doomed}, **reward_options).step(LEFT)[1:3]
     assert losing == (-10 + survival, True)
     board = [[0] * 4] * 3 + [[0, 2, 0, 0]]
-    env = started("Grid2048-v0", 0, {"board": board}, max_stall=4, **pay, **options)
+    env = started("Grid2048-v0", 0, {"board": board}, max_stall=4, **reward_options, **options)
     *early, last = (env.step(action)[1:4] for action in actions)
     assert all(reward > -10 and not any(ends) for reward, *ends in early)
     assert last[0] <= -10 + survival and any(last[1:])

@@ -56,7 +56,7 @@ def potential(board, k, players, seat, weights):
     return worth[seat] - (sum(worth) - worth[seat]) / (players - 1)
 
 
-def pay(weights, players, seat, ended, winner):
+def reward(weights, players, seat, ended, winner):
     """The named rewards for a legal move and the replies to it."""
     won, lost = winner == seat, winner not in (seat, -1)
     terms = {

@@ -1,10 +1,11 @@
+import itertools
 import re
 
 import gymnasium as gym
 import pytest
 
 from grid_envs import IllegalMoveError, OpponentError
-from tests.driving import IDS_IN_A_ROW, assert_same, episode, started
+from tests.driving import IDS_IN_A_ROW, assert_same, episode, quick_or_slow, started
 from tests.inarow import reference
 
 
@@ -12,7 +13,9 @@ def first_legal(observations, masks):
     return masks.argmax(1)
 
 
-@pytest.mark.parametrize("players", range(2, 11))
+@pytest.mark.parametrize(
+    ("players",), quick_or_slow([(2,), (3,), (10,)], [(players,) for players in range(2, 11)])
+)
 def test_the_learners_rewards_sum_to_its_outcome(players):
     env, seats = started("MultiTicTacToe-v0", players=players), set()
     for seed in range(80):
@@ -37,8 +40,13 @@ def test_a_forfeit_gives_the_other_player_the_win():
     assert (reward, terminated, info["winner"]) == (-1, True, 0)
 
 
-@pytest.mark.parametrize("env_id", IDS_IN_A_ROW)
-@pytest.mark.parametrize("opponent", [None, "greedy"])
+@pytest.mark.parametrize(
+    ("env_id", "opponent"),
+    quick_or_slow(
+        [("TicTacToe-v0", None), ("MultiTicTacToe-v0", "greedy"), ("Renju-v0", "greedy")],
+        itertools.product(IDS_IN_A_ROW, [None, "greedy"]),
+    ),
+)
 def test_undo_goes_back_step_by_step_to_the_start(env_id, opponent):
     env = gym.make(env_id, opponent=opponent, observation="threats", seat=1).unwrapped
     history = [env.reset(seed=0)] + [(r[0], r[4]) for _, r in episode(env)]
@@ -109,21 +117,6 @@ def test_random_opponent_is_uniform():
     envs = gym.make_vec("TicTacToe-v0", 9000, seat=1)
     envs.reset(seed=0)
     assert abs((envs.board != 0).sum(0) - 1000).max() < 120
-
-
-def test_plain_text_tells_ten_players_apart():
-    start = {"moves": list(range(10))}
-    env = started("MultiTicTacToe-v0", start=start, players=10, render_mode="ansi", color=False)
-    assert env.render().splitlines()[1] == " 1  a  b  c  d  e  f  g  h  i (j) . "
-
-
-def test_text_marks_the_winning_line_and_forbidden_points():
-    options = {"render_mode": "ansi", "color": False, "opponent": None}
-    env = started("TicTacToe-v0", start={"moves": [0, 3, 1, 4]}, **options)
-    env.step(2)
-    assert "[X][X][X]" in env.render() and "X wins   Last move: C1" in env.render()
-    env = started("Renju-v0", start={"moves": [110, 0, 111, 2, 82, 4, 97, 6]}, **options)
-    assert " X  X  * " in env.render().splitlines()[8]
 
 
 def test_undo_leaves_it_the_same_game():

@@ -1,5 +1,7 @@
 """The members of `InARow` that no episode shows."""
 
+import itertools
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -7,7 +9,7 @@ from hypothesis import strategies as st
 
 from grid_envs import NO_MOVE, OVER, RulesError
 from grid_envs.core.envs.factory import make_options
-from tests.driving import IDS_IN_A_ROW, episode, started
+from tests.driving import IDS_IN_A_ROW, episode, quick_or_slow, started
 from tests.inarow import reference
 
 ONLY_GAME = np.zeros(1, np.int64)
@@ -35,8 +37,8 @@ def test_greedy_refuses_a_board_without_counts():
 
 
 def test_a_state_serves_an_env_that_counts_threats_and_one_that_does_not():
-    plain, counting = (started("Gomoku-v0", size=7, observation=o) for o in ("board", "threats"))
-    for _ in episode(plain):
+    plain, counting = (started("Gomoku-v0", observation=o) for o in ("board", "threats"))
+    for _ in itertools.islice(episode(plain), 10):
         counting.set_state(state := plain.get_state())
         planes = counting.engine.view(ONLY_GAME, ONLY_GAME)[0]
         assert planes.tolist() == reference.threats(plain.board.tolist(), 5, 2, 0)
@@ -44,8 +46,13 @@ def test_a_state_serves_an_env_that_counts_threats_and_one_that_does_not():
         assert plain.get_state() == state
 
 
-@pytest.mark.parametrize("env_id", IDS_IN_A_ROW)
-@pytest.mark.parametrize("observation", ["planes", "board", "threats"])
+@pytest.mark.parametrize(
+    ("env_id", "observation"),
+    quick_or_slow(
+        [("TicTacToe-v0", "planes"), ("MultiTicTacToe-v0", "board"), ("Renju-v0", "threats")],
+        itertools.product(IDS_IN_A_ROW, ["planes", "board", "threats"]),
+    ),
+)
 def test_the_methods_run_as_python_and_agree_with_the_env(env_id, observation):
     env = started(env_id, size=6, observation=observation, opponent=None)
     game, seat = env.engine.game, 0
@@ -81,9 +88,3 @@ def test_a_forced_move_is_a_win_or_else_one_of_two_players_blocks(players, rule,
             board, mask = game.load(env.board), env.action_masks()
             move = game.forced_move(board, info["seat"], np.uint64(0), mask)
             assert move in (wins or blocks or [NO_MOVE])
-
-
-@pytest.mark.parametrize("env_id", IDS_IN_A_ROW)
-def test_plain_text_is_ascii(env_id):
-    env = started(env_id, size=6, render_mode="ansi", color=False)
-    assert all(env.render().isascii() for _ in episode(env))

@@ -1,4 +1,4 @@
-"""Named rewards and potentials, which the step kernel pays, against the plain reference."""
+"""Named rewards and potentials, which the step kernel gives, against the plain reference."""
 
 import itertools
 
@@ -22,15 +22,15 @@ def last_legal(observations, masks):
 
 
 def expected(options, seat, before, after, legal, terminated, winner):
-    """What one step pays, with `before` and `after` as `env.board` has them."""
+    """The reward for one step, with `before` and `after` as `env.board` has them."""
 
     def potential(board):
         weights = options.shaping or {}
         return reference.potential(board.tolist(), options.game.k, options.players, seat, weights)
 
-    paid = reference.pay(options.reward, options.players, seat, terminated, winner)
+    reward = reference.reward(options.reward, options.players, seat, terminated, winner)
     shaping = (0 if terminated else GAMMA * potential(after)) - potential(before)
-    return (paid if legal else ILLEGAL_REWARD) + shaping
+    return (reward if legal else ILLEGAL_REWARD) + shaping
 
 
 def check_single_game(env, seed):
@@ -55,10 +55,12 @@ def check_single_game(env, seed):
         itertools.product(range(2, 11), [None, "random", "greedy", last_legal]),
     ),
 )
-def test_every_step_pays_what_the_reference_does(players, opponent):
-    for seed, illegal in enumerate(["end", "ignore"] * 2):
+def test_every_steps_reward_matches_the_reference(players, opponent):
+    for illegal, opening in (("end", 0), ("ignore", 3)):
         options = {"players": players, "opponent": opponent, "illegal": illegal, "max_stall": 2}
-        check_single_game(started("MultiTicTacToe-v0", opening=seed, **options, **REWARDS), seed)
+        env = started("MultiTicTacToe-v0", opening=opening, **options, **REWARDS)
+        for seed in range(3):
+            check_single_game(env, seed)
 
 
 @few_games
@@ -79,8 +81,8 @@ def test_any_board_and_any_weights(rows, cols, k, reward, shaping, seed):
 def test_the_largest_board_and_renju():
     check_single_game(started("Renju-v0", opponent="greedy", illegal="ignore", **REWARDS), 0)
     env = started("Gomoku-v0", size=26, k=13, opening=60, opponent=None, **REWARDS)
-    worth = reference.potential(env.board.tolist(), 13, 2, 0, SHAPING)
-    assert env.engine.batch.potentials[0] == pytest.approx([worth, -worth])
+    potential = reference.potential(env.board.tolist(), 13, 2, 0, SHAPING)
+    assert env.engine.batch.potentials[0] == pytest.approx([potential, -potential])
 
 
 @pytest.mark.parametrize("mode", ["NextStep", "SameStep", "Disabled"])
@@ -92,7 +94,7 @@ def test_the_largest_board_and_renju():
         {"players": 4, "opponent": [last_legal, "greedy", "random"], "opening": 3},
     ],
 )
-def test_every_autoreset_mode_pays_the_same_and_a_reset_nothing(mode, options):
+def test_every_autoreset_mode_rewards_alike_and_a_reset_has_no_reward(mode, options):
     games, rng, endings = 6, np.random.default_rng(0), 0
     options = options | REWARDS | {"observation": "board"}
     envs = gym.make_vec("MultiTicTacToe-v0", games, autoreset_mode=mode, **options)
@@ -109,8 +111,8 @@ def test_every_autoreset_mode_pays_the_same_and_a_reset_nothing(mode, options):
                 after = np.where(seen, (seen - 1 + final["seat"][i]) % options["players"] + 1, 0)
                 winner = final["winner"][i]
             step = (seats[i], before[i], after, masks[i, actions[i]], terminated[i], winner)
-            paid = 0 if restarting[i] else expected(envs.engine.options, *step)
-            assert rewards[i] == pytest.approx(paid, abs=1e-9)
+            wanted = 0 if restarting[i] else expected(envs.engine.options, *step)
+            assert rewards[i] == pytest.approx(wanted, abs=1e-9)
         endings += over.sum()
         restarting = over & (mode == "NextStep")
         if mode == "Disabled" and over.any():

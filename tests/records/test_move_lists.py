@@ -9,7 +9,7 @@ import tests.games.samples  # noqa: F401 (registers them)
 from grid_envs import records
 from grid_envs.records import Record
 from tests import driving
-from tests.cli.test_commands import command, output, played
+from tests.cli.in_process import command, output, played
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 

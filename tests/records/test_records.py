@@ -1,5 +1,6 @@
 import json
 import os
+import pickle
 from pathlib import Path
 
 import gymnasium as gym
@@ -105,6 +106,18 @@ def test_moves_that_set_state_took_back_are_left_out(env_id, before):
     for env in (straight, wandering):
         play_on(env, 1)
     assert last_record(wandering) == last_record(straight)
+
+
+@pytest.mark.parametrize("env_id", ["Grid2048-v0", "Gomoku-v0", "Othello-v0"])
+def test_a_pickled_wrapper_goes_on_recording_its_episode(env_id):
+    env = records.RecordEpisodes(gym.make(env_id), "games")
+    env.reset(seed=0)
+    play_on(env, 2)
+    restored = pickle.loads(pickle.dumps(env))
+    play_on(env, 1)
+    play_on(restored, 1)
+    record = last_record(restored)
+    assert record == last_record(env) and len(record.actions) >= 3
 
 
 @pytest.mark.parametrize(("undo", "steps"), [(False, 0), (False, 3), (True, 0), (True, 3)])

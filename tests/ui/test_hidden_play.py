@@ -12,7 +12,7 @@ from grid_envs import OVER, Game, Look, records
 from grid_envs.core.defaults.match import Match
 from grid_envs.display.window import pygame
 from grid_envs.ui.desktop import Desktop
-from tests.cli.test_commands import command, output, played
+from tests.cli.in_process import command, output, played
 from tests.driving import assert_refused
 
 
@@ -68,9 +68,9 @@ def always(*order):
 
 
 @both_kinds
-def test_nothing_that_a_person_is_shown_depends_on_the_rivals_secrets(env_id):
-    def screens(rival):
-        with closing(Match(env_id, {}, 0, None, ["human", rival])) as match:
+def test_nothing_that_a_person_is_shown_depends_on_the_opponents_secrets(env_id):
+    def screens(opponent):
+        with closing(Match(env_id, {}, 0, None, ["human", opponent])) as match:
             for word in ("low", "hint", "", "low", "hint", "undo", "middle", ""):
                 match.command(word) if word else match.advance()
                 yield match.text(color=False), match.scene().picture().tobytes()

@@ -12,12 +12,12 @@ from grid_envs.game2048.recording import Recording2048
 def test_play_has_saved_every_move_before_it_waits_for_the_next(monkeypatch):
     saved = []
 
-    def rival(_, masks):
+    def opponent(_, masks):
         saved.append(records.load("g.txt").actions)
         return masks.argmax(1)
 
     monkeypatch.setattr(sys, "stdin", io.StringIO("b2\nc3\n"))
-    ui.play("TicTacToe-v0", ["human", rival], record="g.txt")
+    ui.play("TicTacToe-v0", ["human", opponent], record="g.txt")
     assert saved == [[4], [4, 0, 8]] and records.load("g.txt").actions == [4, 0, 8, 1]
 
 

@@ -1,1 +1,1 @@
-"""How 2048 is shown, as text and as a picture."""
+"""How 2048 is rendered, as text and as a picture."""

@@ -1,15 +1,15 @@
-"""A game as the render modes and front ends show it."""
+"""The scene of a 2048 game, which the render modes and the front ends show."""
 
 from grid_envs.game2048.drawing.snapshot import Snapshot
-from grid_envs.game2048.drawing.text import draw_text
+from grid_envs.game2048.drawing.text import render_text
 from grid_envs.support.arrays import Array
 
 
 class Scene(Snapshot):
     def text(self, color: bool) -> str:
-        return draw_text(self, color)
+        return render_text(self, color)
 
     def picture(self) -> Array:
-        from grid_envs.game2048.drawing.picture import draw_picture  # Pillow is optional.
+        from grid_envs.game2048.drawing.picture import render_picture  # Pillow is optional.
 
-        return draw_picture(self)
+        return render_picture(self)

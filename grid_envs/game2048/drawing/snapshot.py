@@ -1,4 +1,4 @@
-"""What there is to show of a 2048 game, whatever draws it."""
+"""What there is to show of a 2048 game, whether as text or as a picture."""
 
 import dataclasses
 
@@ -12,7 +12,7 @@ class Snapshot(scene.Snapshot):
 
     @property
     def status(self) -> str:
-        """How the game stands, or nothing while it simply goes on."""
+        """How the game stands, or an empty string while it simply goes on."""
         if self.terminated and self.illegal:
             return "Game over: illegal move"
         if self.terminated:

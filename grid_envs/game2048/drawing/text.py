@@ -6,26 +6,33 @@ from grid_envs.game2048.kernels.rules import BLOCKER, EMPTY
 
 _DIGITS = 6  # Room for 131072, so that a 4×4 grid never changes width.
 _TALL_ROWS = 5  # Up to this many rows, three-line tiles still fit a 24-line terminal.
-_DARK, _LIGHT, _RULE = 235, 231, 244
-# Backgrounds for 2, 4, 8, ... 131072, and those of them that need dark digits.
+
+# Colours of the ANSI palette.
+_DARK = 235
+_LIGHT = 231
+_RULE = 244
+_BLOCKER_INK = 245
+_BLOCKER_GROUND = 237
+# The backgrounds for 2, 4, 8, ... 131072, and the pale ones among them, which need dark digits.
 _TILES = (255, 223, 215, 209, 203, 196, 229, 228, 227, 220, 214, 41, 35, 37, 33, 63, 129)
 _PALE = frozenset((255, 223, 215, 209, 229, 228, 227, 220, 214, 41))
 
 
-def draw_text(scene: Snapshot, color: bool) -> str:
+def render_text(scene: Snapshot, color: bool) -> str:
     rows, cols = scene.board.shape
     width = max(_DIGITS, len(str(scene.board.max()))) + 2
 
     def ruled(text: str) -> str:
         return paint(text, _RULE) if color else text
 
-    rule = ruled("+".join(["", *["-" * width] * cols, ""]))
+    rule = ruled("+" + ("-" * width + "+") * cols)
     last = f"   Last move: {scene.last_name}" if scene.last_name else ""
     lines = [f"Score: {scene.score}{last}", rule]
-    labelled = (False, True, False) if color and rows <= _TALL_ROWS else (True,)
+    height = 3 if color and rows <= _TALL_ROWS else 1
     for row in scene.board.tolist():
-        for label in labelled:
-            cells = [_cell(tile, width, label, color) for tile in row]
+        for line in range(height):
+            has_digits = line == height // 2
+            cells = [_cell(tile, width, has_digits, color) for tile in row]
             lines.append(ruled("|").join(["", *cells, ""]))
         lines.append(rule)
     if scene.status:
@@ -33,12 +40,15 @@ def draw_text(scene: Snapshot, color: bool) -> str:
     return "\n".join(lines) + "\n"
 
 
-def _cell(tile: int, width: int, label: bool, color: bool) -> str:
+def _cell(tile: int, width: int, has_digits: bool, color: bool) -> str:
+    """One line of a cell."""
+    if tile == BLOCKER and color:
+        return paint("#" * width, _BLOCKER_INK, _BLOCKER_GROUND)
     if tile == BLOCKER:
-        return paint("#" * width, 245, 237) if color else ("#" * (width - 2)).center(width)
+        return ("#" * (width - 2)).center(width)
     if tile == EMPTY:
         return " " * width if color else ".".center(width)
-    text = (str(tile) if label else "").center(width)
+    text = (str(tile) if has_digits else "").center(width)
     if not color:
         return text
     background = _TILES[min(tile.bit_length() - 2, len(_TILES) - 1)]

@@ -136,9 +136,6 @@ def reset_board(rules: Struct, table: Table, boards: Bytes, rng_states: Words, i
             return
 
 
-deal = reset_board
-
-
 @section
 def _sort_commands(episodes: Episodes, batch: Batch, commands: Ints, first: int, last: int) -> None:
     """Flag the games that `_move` plays. `_reset_undo_or_refuse` handles the others."""

@@ -1,4 +1,4 @@
-"""One of our agents as a brain: the side of the Gomocup protocol that answers a manager."""
+"""An agent of this package as a brain: the side of the Gomocup protocol that answers a manager."""
 
 import contextlib
 from collections.abc import Callable, Iterator
@@ -17,8 +17,8 @@ from grid_envs.support.console import printable
 from grid_envs.version import __version__
 
 _SAFETY = 0.6  # The share of the allowed time that the search is given.
-_MOVES_TO_GO = 20
-_MOST_DIGITS = 19  # Of a number in INFO.
+_MOVES_TO_GO = 20  # The match's remaining time is shared among this many moves.
+_MOST_DIGITS = 19  # A longer number in an INFO line is ignored.
 
 
 class _Stone(NamedTuple):
@@ -32,16 +32,18 @@ class Brain:
     def __init__(self, agent: str, seed: int | None = None, trust: bool = False) -> None:
         # A trained agent may fit only one board, so it is built when START names the board.
         names = agent_entry_points(IN_A_ROW)
-        if agent.partition(":")[0] not in names and not (
-            agent and Path(agent).expanduser().exists()
-        ):
+        is_named = agent.partition(":")[0] in names
+        if not is_named and not _is_path(agent):
             raise ValueError(
                 f"unknown agent {agent!r}: give {checks.listing(names)}, "
                 "or the path of a run folder or model file"
             )
-        self._agent, self._seed, self._trust = agent, seed, trust
+        self._agent = agent
+        self._seed = seed
+        self._trust = trust
         self._size: tuple[int, int] | None = None
-        self._players: dict[str, Player | ValueError] = {}  # By rule: the agent, or why not.
+        # For each rule, the agent, or the reason why the agent can't play under that rule.
+        self._players: dict[str, Player | ValueError] = {}
         self._stones: list[_Stone] = []  # In the order of play.
         self._info: dict[str, int] = {}
 
@@ -51,12 +53,12 @@ class Brain:
         handlers: dict[str, Callable[[str], str | None]] = {
             "START": self._start_square,
             "RECTSTART": self._start_rectangle,
-            "RESTART": lambda _: self._start(self._board()),
+            "RESTART": lambda _: self._start(self._board_size()),
             "BEGIN": lambda _: self._reply(self._stones),
             "TURN": lambda text: self._reply([*self._stones, _Stone(self._cell(text), OTHER)]),
             "BOARD": lambda _: self._reply(self._read_board(lines)),
             "TAKEBACK": self._take_back,
-            "INFO": self._note,
+            "INFO": self._note_info,
             "ABOUT": lambda _: f'name="grid_envs", version="{__version__}"',
         }
         with contextlib.closing(self):
@@ -86,21 +88,22 @@ class Brain:
         if len(refusals) == len(RULES):
             raise refusals[0]
         self.close()
-        self._size, self._players = size, players
+        self._size = size
+        self._players = players
 
     def close(self) -> None:
         for player in self._players.values():
             if isinstance(player, Player):
                 player.close()
 
-    def _board(self) -> tuple[int, int]:
+    def _board_size(self) -> tuple[int, int]:
         if self._size is None:
             raise ValueError("START must come first")
         return self._size
 
     def _cell(self, text: str) -> int:
         x, y = protocol.numbers(text, 2)
-        return protocol.cell_at(x, y, self._board())
+        return protocol.cell_at(x, y, self._board_size())
 
     def _start_square(self, text: str) -> str:
         (side,) = protocol.numbers(text, 1)
@@ -116,18 +119,18 @@ class Brain:
         self._stones = []
         return "OK"
 
-    def _note(self, text: str) -> None:
-        """INFO is never answered, so a rule that we don't play is refused at the next move."""
+    def _note_info(self, text: str) -> None:
+        """INFO is never answered, so an unsupported rule is refused at the next move."""
         key, _, value = text.partition(" ")
         if value.removeprefix("-").isdecimal() and len(value) <= _MOST_DIGITS:
             self._info[key.lower()] = int(value)
 
     def _take_back(self, text: str) -> str:
         cell = self._cell(text)
-        kept = [stone for stone in self._stones if stone.cell != cell]
-        if len(kept) == len(self._stones):
+        remaining = [stone for stone in self._stones if stone.cell != cell]
+        if len(remaining) == len(self._stones):
             raise ValueError(f"there is no stone at {text}")
-        self._stones = kept
+        self._stones = remaining
         return "OK"
 
     def _read_board(self, lines: Iterator[str]) -> list[_Stone]:
@@ -140,10 +143,10 @@ class Brain:
         stones = [protocol.numbers(row, 3) for row in rows]
         if any(side not in (OWN, OTHER) for _, _, side in stones):
             raise ValueError("only fields 1 and 2 are supported: no continuous games")
-        return [_Stone(protocol.cell_at(x, y, self._board()), side) for x, y, side in stones]
+        return [_Stone(protocol.cell_at(x, y, self._board_size()), side) for x, y, side in stones]
 
     def _reply(self, stones: list[_Stone]) -> str:
-        size = self._board()
+        size = self._board_size()
         cell = self._player().reply(_in_turns(stones), self._seconds())
         self._stones = [*stones, _Stone(cell, OWN)]
         return protocol.coordinates(cell, size)
@@ -163,9 +166,16 @@ class Brain:
         limits = []  # In milliseconds.
         if "timeout_turn" in self._info:
             limits.append(self._info["timeout_turn"])
-        if self._info.get("timeout_match") != 0 and "time_left" in self._info:
+        match_is_unlimited = self._info.get("timeout_match") == 0
+        if "time_left" in self._info and not match_is_unlimited:
             limits.append(self._info["time_left"] // _MOVES_TO_GO)
-        return _SAFETY * max(min(limits), 0) / 1000 if limits else None
+        if not limits:
+            return None
+        return _SAFETY * max(min(limits), 0) / 1000
+
+
+def _is_path(text: str) -> bool:
+    return text != "" and Path(text).expanduser().exists()
 
 
 def _in_turns(stones: list[_Stone]) -> list[int]:
@@ -174,9 +184,10 @@ def _in_turns(stones: list[_Stone]) -> list[int]:
     other = [stone.cell for stone in stones if stone.side == OTHER]
     if len(other) - len(own) not in (0, 1):
         raise ValueError(f"it can't be my turn with {len(own)} stones against {len(other)}")
-    black, white = (own, other) if len(own) == len(other) else (other, own)
-    moves = black + white
-    moves[::2], moves[1::2] = black, white
+    plays_black = len(own) == len(other)
+    moves = own + other
+    moves[::2] = own if plays_black else other
+    moves[1::2] = other if plays_black else own
     return moves
 
 
@@ -184,7 +195,7 @@ def _lines(commands: TextIO) -> Iterator[str]:
     """Each non-empty line, cut to `MAX_LINE`."""
     while line := commands.readline(MAX_LINE):
         rest = line
-        while rest and not rest.endswith("\n"):
+        while rest and not rest.endswith("\n"):  # Skip the rest of a line that is too long.
             rest = commands.readline(MAX_LINE)
-        if line := line.strip():
-            yield line
+        if line.strip():
+            yield line.strip()

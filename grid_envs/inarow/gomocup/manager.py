@@ -1,15 +1,17 @@
-"""A brain, which is an outside Gomoku program, as an agent: the Gomocup protocol's manager."""
+"""The Gomocup protocol's manager: an agent that runs a brain, which is an outside program."""
 
 import os
 import shlex
 import shutil
 import time
-from typing import Any
+from collections.abc import Mapping
+from typing import Any, ClassVar
 
 import numpy as np
 
 from grid_envs.core.batch.engine import Engine
 from grid_envs.core.players.agent import Agent, checked_reply
+from grid_envs.core.rules.game import Game
 from grid_envs.core.turn_machine.turn_engine import TurnEngine
 from grid_envs.errors import EngineError, OpponentError
 from grid_envs.inarow.game import InARow
@@ -20,20 +22,27 @@ from grid_envs.support import checks
 from grid_envs.support.arrays import Ints, Words
 
 _STARTUP_SECONDS = 60.0
-_LATE_SHARE, _LATE_SECONDS = 0.25, 0.2  # Allowed on top of a move's time, for clocks and pipes.
-_CHATTER = ("MESSAGE", "DEBUG")
+# Clocks and pipes take time, so a move may be late by this share of its time plus these seconds.
+_LATE_SHARE = 0.25
+_LATE_SECONDS = 0.2
+_LONGEST_SECONDS = 86_400
+_NO_TIME_LIMIT = 2**31 - 1  # The protocol's `time_left` for a match with no limit.
+_CHATTER = ("MESSAGE", "DEBUG")  # Lines that begin like this are no answers.
 
 
 class GomocupAgent(Agent):
-    """Runs `command`, with no shell, when the first move is needed.
+    """Plays the moves of a Gomocup brain.
 
-    :param seconds: The time a move that the brain is told to keep to.
-    :param timeout: How long to wait for any answer. By default, a move may be late by a quarter
-        and 0.2 s, and the brain has a minute more to start and for its first move.
+    :param command: The brain's command line. It is run, with no shell, for the first move.
+    :param seconds: The time for each move that the brain is told to keep to.
+    :param timeout: How long to wait for any answer. By default a move may be late by a quarter of
+        `seconds` plus 0.2 s, and the brain has a minute more to start and for its first move.
     """
 
     RUNS_CODE = True
     TEXT_SETTING = "command"
+    STORED: ClassVar = {"arguments": "arguments", "seconds": "seconds", "timeout": "timeout"}
+    NOT_STORED = ("_process", "_rules", "_known_moves")  # A copy starts a brain of its own.
 
     def __init__(
         self,
@@ -46,20 +55,24 @@ class GomocupAgent(Agent):
         self.arguments = [word.strip('"') for word in shlex.split(command, posix=os.name != "nt")]
         if not self.arguments or shutil.which(self.arguments[0]) is None:
             raise EngineError(f"gomocup: there is no program to run in {checks.brief(command)}")
-        self.seconds = checks.number("seconds", seconds, 0, 86_400)
-        self.timeout = None if timeout is None else checks.number("timeout", timeout, 0, 86_400)
-        self._process: LineProcess | None = None
-        self._game: dict[str, Any] = {}
-        self._known: list[int] = []  # The moves on the brain's board.
+        self.seconds = checks.number("seconds", seconds, 0, _LONGEST_SECONDS)
+        self.timeout = (
+            None if timeout is None else checks.number("timeout", timeout, 0, _LONGEST_SECONDS)
+        )
+        self._forget_brain()
 
-    def check(self, engine: Engine[Any]) -> None:
+    def from_stored(self, fields: Mapping[str, Any]) -> None:
+        super().from_stored(fields)
+        self._forget_brain()
+
+    def check(self, engine: Engine[Game]) -> None:
         game = engine.game
-        if not (isinstance(game, InARow) and game.players == 2 and game.k == 5):
+        if not isinstance(game, InARow) or not game.is_five_in_a_row:
             raise ValueError("a Gomocup brain plays five in a row: it needs players=2 and k=5")
 
     def choose(self, engine: TurnEngine[InARow], games: Ints, seeds: Words) -> Ints:
         try:
-            if self._process is None or self._game != engine.options.rules():
+            if self._process is None or self._rules != engine.options.rules():
                 self._start(engine)
             return np.array([self._move(engine, game) for game in games.tolist()], np.int64)
         except BaseException:
@@ -69,7 +82,7 @@ class GomocupAgent(Agent):
     def answer(
         self, engine: TurnEngine[InARow], games: Ints, seeds: Words
     ) -> list[int | EngineError]:
-        """A failure stands in place of its game's move, so that it forfeits that game alone."""
+        """Like `choose`, but a failure takes its move's place, so that only that game is lost."""
         answers: list[int | EngineError] = []
         self.choose(engine, games[:0], seeds)  # A brain that can't even start is an error.
         for game in games:
@@ -82,15 +95,17 @@ class GomocupAgent(Agent):
     def close(self) -> None:
         if self._process is not None:
             self._process.finish("END")
-        self._process = None
+        self._forget_brain()
 
-    def __getstate__(self) -> dict[str, Any]:
-        return self.__dict__ | {"_process": None}  # A copy starts its own brain.
+    def _forget_brain(self) -> None:
+        self._process: LineProcess | None = None
+        self._rules: Mapping[str, object] = {}  # The rules that the brain was started for.
+        self._known_moves: list[int] = []  # The moves on the brain's board.
 
     def _abandon(self) -> None:
         if self._process is not None:
             self._process.kill()
-        self._process = None
+        self._forget_brain()
 
     def _start(self, engine: TurnEngine[InARow]) -> None:
         self.close()
@@ -99,9 +114,10 @@ class GomocupAgent(Agent):
             self._process = LineProcess(self.arguments)
         except OSError as error:
             raise self._failure(f"could not be started: {error.strerror}") from None
-        self._game, self._known = engine.options.rules(), []
+        self._rules = engine.options.rules()
         start = f"START {rows}" if rows == cols else f"RECTSTART {cols},{rows}"
-        if (reply := self._ask(start)).upper() != "OK":
+        reply = self._ask(start)
+        if reply.upper() != "OK":
             raise self._failure(f"answered {start} with {checks.brief(reply)}")
         self._process.send(
             f"INFO timeout_turn {round(self.seconds * 1000)}",
@@ -110,14 +126,17 @@ class GomocupAgent(Agent):
         )
 
     def _move(self, engine: TurnEngine[InARow], game: int) -> int:
-        moves, size = engine.moves(game), engine.game.size
-        follows = moves[:-1] == self._known
-        if self._known and not follows and self._ask("RESTART").upper() != "OK":
-            self._start(engine)  # RESTART is optional.
+        moves = engine.moves(game)
+        size = engine.game.size
+        follows = moves[:-1] == self._known_moves
+        if self._known_moves and not follows:
+            self._clear_board(engine)
         # Brains often load what a rule needs only when their first move is asked for.
-        patience = _LATE_SHARE * self.seconds + _LATE_SECONDS if self._known else _STARTUP_SECONDS
+        patience = _STARTUP_SECONDS
+        if self._known_moves:
+            patience = _LATE_SHARE * self.seconds + _LATE_SECONDS
         request = _request(moves, size, follows)
-        reply = self._ask("INFO time_left 2147483647", *request, patience=patience)
+        reply = self._ask(f"INFO time_left {_NO_TIME_LIMIT}", *request, patience=patience)
         try:
             x, y = protocol.numbers(reply.upper().removeprefix("SUGGEST"), 2)
             cell = protocol.cell_at(x, y, size)
@@ -128,10 +147,16 @@ class GomocupAgent(Agent):
             ) from None
         if reply.upper().startswith("SUGGEST"):
             self._ask(f"PLAY {x},{y}")
-        self._known = [*moves, cell]
+        self._known_moves = [*moves, cell]
         return cell
 
+    def _clear_board(self, engine: TurnEngine[InARow]) -> None:
+        """Ask for a RESTART. A brain need not know that command, and is then started again."""
+        if self._ask("RESTART").upper() != "OK":
+            self._start(engine)
+
     def _ask(self, *lines: str, patience: float = _STARTUP_SECONDS) -> str:
+        """Send lines, and wait for the answer for `patience` seconds more than a move's time."""
         process = self._process
         assert process is not None
         limit = self.seconds + patience if self.timeout is None else self.timeout
@@ -152,7 +177,7 @@ class GomocupAgent(Agent):
 
 
 def _request(moves: list[int], size: tuple[int, int], follows: bool) -> list[str]:
-    """The lines that ask for a move. If the position `follows` the brain's, one move tells it."""
+    """The lines that ask for a move. `follows` says that the brain lacks only the last move."""
     if not moves:
         return ["BEGIN"]
     if follows:

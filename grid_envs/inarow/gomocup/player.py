@@ -1,6 +1,6 @@
 """An agent made ready for one board and rule, so that a move's clock runs only for its thinking."""
 
-from typing import Any, cast
+from typing import Protocol, cast
 
 import numpy as np
 
@@ -14,8 +14,14 @@ _REHEARSED_MOVES = [0, 1]
 _REHEARSED_SECONDS = 0.01
 
 
+class _Clocked(Protocol):
+    """An agent whose `follows_clock` is true."""
+
+    seconds: float | None
+
+
 class Player:
-    """Raises `ValueError` if the agent can't play this board under this rule."""
+    """An agent and its env. Making one raises `ValueError` if the agent can't play this game."""
 
     def __init__(self, agent: str, size: tuple[int, int], rule: str, seed: int | None) -> None:
         self._env = cast(InARowEnv, make_env("Gomoku-v0", size=size, rule=rule, opponent=None))
@@ -29,7 +35,7 @@ class Player:
         try:
             self._env.reset(options={"moves": moves})
         except ValueError as refusal:
-            if len(set(moves)) < len(moves):
+            if len(set(moves)) < len(moves):  # Two stones share a cell, so no order is legal.
                 raise
             # In the given order, an overline may have been built by way of an exact five.
             try:
@@ -56,5 +62,5 @@ class Player:
 
     def _act(self, seconds: float | None) -> int:
         if self._follows_clock:
-            cast(Any, self._agent).seconds = seconds
+            cast(_Clocked, self._agent).seconds = seconds
         return int(self._agent.act(self._env))

@@ -13,11 +13,13 @@ import psutil
 from grid_envs.inarow.gomocup.protocol import MAX_LINE
 from grid_envs.support import files
 
-_BACKLOG = 1000  # Lines. A brain that floods its output then blocks instead of filling memory.
+_BACKLOG = 1000  # With this many lines unread, a brain blocks instead of filling the memory.
 _GRACE_SECONDS = 1.0
 
 
 class LineProcess:
+    """Runs a program. `kill` ends it and its descendants, as does garbage collection or exit."""
+
     def __init__(self, arguments: list[str]) -> None:
         self._process = subprocess.Popen(
             arguments,
@@ -25,22 +27,23 @@ class LineProcess:
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
         )
-        self._family: set[psutil.Process] = set()
+        self._process_tree: set[psutil.Process] = set()
         with contextlib.suppress(psutil.NoSuchProcess):  # It may have failed already.
-            self._family.add(psutil.Process(self._process.pid))
+            self._process_tree.add(psutil.Process(self._process.pid))
         self._replies: queue.Queue[str | None] = queue.Queue(_BACKLOG)
         self._requests: queue.SimpleQueue[str | None] = queue.SimpleQueue()
         closing = threading.Event()
         # Pipes block, so threads do the waiting. They hold no reference to this object.
-        reading, writing = (self._process, self._replies, closing), (self._process, self._requests)
+        reading = (self._process, self._replies, closing)
+        writing = (self._process, self._requests)
         threading.Thread(target=_read, args=reading, daemon=True).start()
         threading.Thread(target=_write, args=writing, daemon=True).start()
         self.kill = weakref.finalize(
-            self, _kill, self._process, self._family, self._requests, closing, os.getpid()
+            self, _kill, self._process, self._process_tree, self._requests, closing, os.getpid()
         )
 
     def send(self, *lines: str) -> None:
-        _add_descendants(self._family)  # Once it has died, nothing leads to its children.
+        _add_descendants(self._process_tree)  # A dead process's children can't be found later.
         self._requests.put("".join(f"{line}\r\n" for line in lines))
 
     def receive(self, seconds: float) -> str:
@@ -58,7 +61,7 @@ class LineProcess:
         return line
 
     def finish(self, last_line: str) -> None:
-        """Ask the process to leave, give it a moment, and make sure."""
+        """Ask the process to leave, give it a moment, and then kill it."""
         self.send(last_line)
         with contextlib.suppress(subprocess.TimeoutExpired):
             self._process.wait(_GRACE_SECONDS)
@@ -68,6 +71,8 @@ class LineProcess:
 def _read(
     process: "subprocess.Popen[bytes]", lines: "queue.Queue[str | None]", closing: threading.Event
 ) -> None:
+    """Queue each line of the process's output, and then None for the end of the output."""
+
     def hand_over(line: str | None) -> None:
         while not closing.is_set():
             with contextlib.suppress(queue.Full):
@@ -76,31 +81,36 @@ def _read(
     unfinished = b""
     with process.stdout or io.BytesIO() as pipe:
         # Lines may end in CR alone, and waiting to see whether LF follows would hang.
-        while not closing.is_set() and (data := os.read(pipe.fileno(), MAX_LINE)):
+        while not closing.is_set():
+            data = os.read(pipe.fileno(), MAX_LINE)
+            if not data:
+                break
             *complete, unfinished = (unfinished + data).replace(b"\r", b"\n").split(b"\n")
             unfinished = unfinished[:MAX_LINE]
             for line in complete:
-                if text := files.decode(line).strip():
+                text = files.decode(line).strip()
+                if text:
                     hand_over(text)
     hand_over(None)
 
 
 def _write(process: "subprocess.Popen[bytes]", texts: "queue.SimpleQueue[str | None]") -> None:
+    """Send the queued texts to the process, until None is queued."""
     with contextlib.suppress(OSError), process.stdin or io.BytesIO() as pipe:
         for text in iter(texts.get, None):
             pipe.write(text.encode())
             pipe.flush()
 
 
-def _add_descendants(family: set[psutil.Process]) -> None:
-    for member in list(family):
+def _add_descendants(process_tree: set[psutil.Process]) -> None:
+    for member in list(process_tree):
         with contextlib.suppress(psutil.Error):
-            family.update(member.children(recursive=True))
+            process_tree.update(member.children(recursive=True))
 
 
 def _kill(
     process: "subprocess.Popen[bytes]",
-    family: set[psutil.Process],
+    process_tree: set[psutil.Process],
     requests: "queue.SimpleQueue[str | None]",
     closing: threading.Event,
     owner: int,
@@ -109,8 +119,8 @@ def _kill(
         return
     closing.set()
     requests.put(None)
-    _add_descendants(family)
-    for member in family:
-        with contextlib.suppress(psutil.Error):  # It has gone, or is no longer ours to end.
+    _add_descendants(process_tree)
+    for member in process_tree:
+        with contextlib.suppress(psutil.Error):  # The process has gone, or may not be killed.
             member.kill()
     process.wait()

@@ -5,13 +5,15 @@ import re
 from grid_envs.support.checks import brief
 
 MAX_LINE = 4096  # Longer lines are cut, as the protocol allows.
-OWN, OTHER = 1, 2  # The third number of a BOARD line.
+# The third number of a BOARD line says whose stone it is.
+OWN = 1
+OTHER = 2
 RULE_BITS = {"freestyle": 0, "exact": 1, "renju": 4}
 _CONTINUOUS = 2  # A rule bit that only changes what the manager does after a win.
 
 
 def rule_of_bits(bits: int) -> str | None:
-    """The rule that the number in `INFO rule` stands for, or None if it is none of ours."""
+    """The rule that the number in `INFO rule` stands for, or None if it is unsupported."""
     bits &= ~_CONTINUOUS
     if bits == RULE_BITS["renju"] | RULE_BITS["exact"]:
         return "renju"
@@ -27,11 +29,14 @@ def numbers(text: str, count: int) -> list[int]:
 
 
 def cell_at(x: int, y: int, size: tuple[int, int]) -> int:
-    """X is the column and Y the row, both from 0."""
-    if not (x < size[1] and y < size[0]):
+    """The cell in column `x` and row `y`, both from 0."""
+    rows, cols = size
+    if x >= cols or y >= rows:
         raise ValueError(f"{x},{y} is off the board")
-    return y * size[1] + x
+    return y * cols + x
 
 
 def coordinates(cell: int, size: tuple[int, int]) -> str:
-    return f"{cell % size[1]},{cell // size[1]}"
+    """A cell as the protocol writes it: `x,y`."""
+    y, x = divmod(cell, size[1])
+    return f"{x},{y}"

@@ -14,13 +14,18 @@ from grid_envs.game2048.boards import to_tiles
 from grid_envs.game2048.game import BLOCKER_MODES, Game2048
 from grid_envs.game2048.kernels import rules
 from grid_envs.game2048.kernels.rules import MERGES
-from tests.driving import IDS_2048, episode, started
+from tests.driving import IDS_2048, episode, quick_or_slow, started
 from tests.game2048 import reference
 from tests.game2048.variants import variants
 
 UP, RIGHT, DOWN, LEFT, UNDO = range(5)
+# By default, each merge and each blocker mode is tried, but not each pair of them.
 every_rule = pytest.mark.parametrize(
-    ("merge", "mode"), list(itertools.product(MERGES, BLOCKER_MODES))
+    ("merge", "mode"),
+    quick_or_slow(
+        [("classic", "sliding"), ("cascade", "fixed"), ("far_first", "fixed")],
+        itertools.product(MERGES, BLOCKER_MODES),
+    ),
 )
 
 
@@ -65,7 +70,7 @@ def test_documented_blockers(line, sliding, fixed):
 
 
 @every_rule
-@pytest.mark.parametrize("length", [2, 3, 4, 5])
+@pytest.mark.parametrize("length", [2, 3, 4, pytest.param(5, marks=pytest.mark.slow)])
 def test_every_short_line_in_every_direction(merge, mode, length):
     """Five kinds of tile are enough for every pattern of equal and doubling neighbours."""
     lines = np.array(list(itertools.product(range(-1, 6), repeat=length)), np.int8)

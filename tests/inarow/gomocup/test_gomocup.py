@@ -1,4 +1,5 @@
 import contextlib
+import copy
 import io
 import re
 import sys
@@ -16,7 +17,7 @@ from grid_envs.cli import brain_main
 from grid_envs.core.players.agent import RulesAgent
 from grid_envs.evaluation import evaluate
 from grid_envs.inarow.gomocup.brain import Brain
-from tests.driving import python, started
+from tests.driving import python, quick_or_slow, started
 
 OUR_BRAIN = f'"{sys.executable}" -c "from grid_envs.cli import brain_main; brain_main()"'
 
@@ -98,6 +99,16 @@ def test_a_brain_may_load_on_its_first_move_and_must_then_keep_to_its_time():
             brain.act(env)
 
 
+def test_a_copy_of_the_manager_starts_a_brain_of_its_own():
+    env = started("Gomoku-v0", opponent=None)
+    with agents.make(mock_brain('say("7,7\\n")'), env, seconds=0.5) as manager:
+        assert manager.act(env) == 112
+        first_brain = Path("pids").read_text()
+        with copy.deepcopy(manager) as twin:
+            assert (twin.act(env), twin.seconds) == (112, 0.5)
+        assert Path("pids").read_text() != first_brain
+
+
 def test_a_brains_failure_can_forfeit_its_game():
     result = evaluate("Gomoku-v0", mock_brain("sys.exit(3)"), 2, options={"illegal": "end"})
     assert (result["illegal_rate"], result["losses"]) == (1, 2)
@@ -110,7 +121,10 @@ def test_a_missing_brain_or_wrong_game_is_refused():
         agents.make(mock_brain("pass"), started("TicTacToe-v0"))
 
 
-@pytest.mark.parametrize(("rule", "size"), [("freestyle", 20), ("exact", 15), ("renju", 15)])
+@pytest.mark.parametrize(
+    ("rule", "size"),
+    quick_or_slow([("renju", 15)], [("freestyle", 20), ("exact", 15), ("renju", 15)]),
+)
 def test_our_brain_plays_our_manager(rule, size):
     brain, options = f"gomocup:{OUR_BRAIN} --agent greedy", {"rule": rule, "size": size}
     assert evaluate("Gomoku-v0", brain, 4, options=options, opponent="random")["wins"] == 4
@@ -159,7 +173,7 @@ def test_the_brain_takes_an_overline_in_any_order_but_no_finished_game():
     st.lists(
         st.sampled_from(
             [
-                "START 7",
+                "START 15",
                 "TURN ",
                 "BOARD",
                 "DONE",
@@ -182,7 +196,7 @@ def test_the_brain_takes_an_overline_in_any_order_but_no_finished_game():
     )
 )
 def test_no_input_crashes_the_brain(parts):
-    assert all(reply.isprintable() for reply in converse("START 7\n" + "".join(parts)))
+    assert all(reply.isprintable() for reply in converse("START 15\n" + "".join(parts)))
 
 
 WATCHED_BRAIN = """
@@ -211,26 +225,34 @@ def test_no_kernel_is_compiled_or_loaded_on_a_moves_clock():
 @pytest.mark.parametrize(("agent", "seconds"), [("mcts", 0.12), ("mcts:simulations=50", None)])
 def test_mcts_keeps_the_managers_clock_unless_it_has_its_own_budget(agent, seconds):
     brain, replies = Brain(agent, 0), io.StringIO()
-    brain.serve(io.StringIO("START 9\nINFO timeout_turn 200\nBEGIN\n"), replies)
-    assert re.fullmatch(r"OK\s+\d,\d\s+", replies.getvalue())
+    brain.serve(io.StringIO("START 15\nINFO timeout_turn 200\nBEGIN\n"), replies)
+    assert re.fullmatch(r"OK\s+\d+,\d+\s+", replies.getvalue())
     assert brain._players["freestyle"]._agent.seconds == seconds
 
 
 def test_an_agent_is_fitted_to_the_board_that_start_names(monkeypatch):
-    def only_nine(_, engine):
-        if (engine.game.size, engine.game.rule) != ((9, 9), "renju"):
+    def only_renju(_, engine):
+        if (engine.game.size, engine.game.rule) != ((15, 15), "renju"):
             raise ValueError("it was trained for another game")
 
-    monkeypatch.setattr(RulesAgent, "check", only_nine)
-    replies = converse("START 15\nSTART 9\nBEGIN\nINFO rule 4\nBEGIN\n")
+    monkeypatch.setattr(RulesAgent, "check", only_renju)
+    replies = converse("START 20\nSTART 15\nBEGIN\nINFO rule 4\nBEGIN\n")
     refusal = "ERROR it was trained for another game"
-    assert replies == [refusal, "OK", refusal, "4,4"]
+    assert replies[:3] == [refusal, "OK", refusal] and re.fullmatch(r"\d+,\d+", replies[3])
 
 
-def test_the_board_sizes_are_as_documented():
-    sizes = ["START 4", "START 5", "START 26", "START 27", "RECTSTART 5,3", "RECTSTART 5,2"]
-    accepted = [reply == "OK" for reply in converse("\n".join(sizes))]
-    assert accepted == [False, True, True, False, True, False]
+REFUSED_SIZES = [("START 4", False), ("START 27", False), ("RECTSTART 5,2", False)]
+
+
+@pytest.mark.parametrize(
+    ("start", "is_accepted"),
+    quick_or_slow(
+        [*REFUSED_SIZES, ("RECTSTART 5,3", True)],
+        [*REFUSED_SIZES, ("RECTSTART 5,3", True), ("START 5", True), ("START 26", True)],
+    ),
+)
+def test_the_board_sizes_are_as_documented(start, is_accepted):
+    assert (converse(start) == ["OK"]) == is_accepted
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,3 @@
-import functools
 import itertools
 from collections import Counter
 
@@ -72,7 +71,7 @@ def check_game(size, k, players, rule, seed):
 @pytest.mark.parametrize(
     ("players", "k", "rule"),
     quick_or_slow(
-        [(n, 3 + n // 4, ("freestyle", "exact")[n % 2]) for n in range(2, 11)],
+        [(n, 3 + n // 4, ("freestyle", "exact")[n % 2]) for n in (2, 3, 5, 10)],
         [
             (players, k, rule)
             for players in range(2, 11)
@@ -126,12 +125,11 @@ def test_five_and_six_in_every_place_and_direction(rule, seat, six_wins):
             assert env.step(moves[-1])[4]["winner"] == (seat if length == 5 or six_wins else -1)
 
 
-@functools.cache
-def crowded_renju_positions():
+def crowded_renju_positions(count):
     """Black plays in the middle and never wins, while White mostly keeps away."""
     env, rng, found = solo("Renju-v0"), np.random.default_rng(0), []
     rows, cols = np.divmod(np.arange(225), 15)
-    while len(found) < 2500:
+    while len(found) < count:
         env.reset()
         row, col = rng.integers(15, size=2)
         near = np.maximum(abs(rows - row), abs(cols - col)) <= rng.integers(3, 6)
@@ -144,9 +142,10 @@ def crowded_renju_positions():
     return found
 
 
-def test_renju_masks_match_the_renju_package():
+@pytest.mark.parametrize("positions", [400, pytest.param(2500, marks=pytest.mark.slow)])
+def test_renju_masks_match_the_renju_package(positions):
     fouls = Counter()
-    for board, mask in crowded_renju_positions():
+    for board, mask in crowded_renju_positions(positions):
         black = np.pad(board == 1, 2)
         nearby = sum(black[r : r + 15, c : c + 15] for r in range(5) for c in range(5))
         assert mask[((board == 0) & (nearby < 2)).ravel()].all()
@@ -154,7 +153,7 @@ def test_renju_masks_match_the_renju_package():
             foul = get_foul_type(board.tolist(), int(row), int(col))
             assert mask[row * 15 + col] == (foul == 0), (board, row, col)
             fouls[foul] += 1
-    assert min(fouls[kind] for kind in (1, 2, 3)) > 100
+    assert min(fouls[kind] for kind in (1, 2, 3)) > positions / 25
 
 
 def renju(black, white=()):

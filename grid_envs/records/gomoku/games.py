@@ -1,4 +1,4 @@
-"""What `.psq` and SGF share: they hold five-in-a-row games under a named rule."""
+"""Games of five in a row as `.psq` and SGF both hold them: a rule, points and a result."""
 
 import dataclasses
 import re
@@ -29,18 +29,18 @@ _OTHER_GAMES = r"caro|pente|ninuki|connect ?6|\b(no|non|not)\b"  # Such as "Free
 CURE = "give --rule freestyle, exact or renju to read it under one of those"
 
 Size = tuple[int, int]
-Point = tuple[int, int]  # Row and column, from 0.
+Point = tuple[int, int]  # The row and the column, from 0.
 
 
 class Export(NamedTuple):
-    """What a `.psq` or SGF file says of a game."""
+    """What a `.psq` or SGF file says about a game."""
 
     size: Size
     rule_name: str
     names: list[str]  # As plain text on one line.
     points: list[Point]
     winner: int | None
-    shown_by_points: bool  # Whether replaying the points leads to that winner.
+    shown_by_points: bool  # Whether replaying the points leads to `winner`.
 
 
 def env_id_of(rule: str | None) -> str:
@@ -48,8 +48,8 @@ def env_id_of(rule: str | None) -> str:
 
 
 def rule_of(game: Game) -> str | None:
-    """The rule of a game of five in a row for two players. Any other game has None."""
-    return game.rule if isinstance(game, InARow) and (game.players, game.k) == (2, 5) else None
+    """The rule of a game of five in a row for two players, or None for any other game."""
+    return game.rule if isinstance(game, InARow) and game.is_five_in_a_row else None
 
 
 def default_rule(named: NamedGame) -> str | None:
@@ -58,23 +58,28 @@ def default_rule(named: NamedGame) -> str | None:
 
 
 def under_named_id(record: Record, named: NamedGame) -> Record:
-    """A file's record under the caller's ID, unless the file's own rule says another."""
+    """Give a file's record the caller's ID, unless the file's own rule belongs to another ID."""
     rule = default_rule(named)
-    if named.env_id and rule and (named.rule or env_id_of(rule) == record.env_id):
+    if named.env_id is None or rule is None:
+        return record
+    if named.rule or env_id_of(rule) == record.env_id:
         return dataclasses.replace(record, env_id=named.env_id)
     return record
 
 
 def rule_named(text: str) -> str | None:
-    """The rule that a file's words, or its Gomocup rule number, stand for. None if it has none."""
+    """The rule that a file's words or Gomocup rule number stand for, or None if they name none."""
     words = text.strip().lower()
     if words in ("", "gomoku"):
         return None
-    if re.fullmatch("[0-9]{1,3}", words) and (numbered := rule_of_bits(int(words))):
-        return numbered
-    for rule, pattern in _RULE_WORDS.items():
-        if re.search(pattern, words) and not re.search(_OTHER_GAMES, words):
-            return rule
+    if re.fullmatch("[0-9]{1,3}", words):
+        numbered = rule_of_bits(int(words))
+        if numbered is not None:
+            return numbered
+    if not re.search(_OTHER_GAMES, words):
+        for rule, pattern in _RULE_WORDS.items():
+            if re.search(pattern, words):
+                return rule
     raise ValueError(f"its rule, {checks.brief(text.strip())}, is not supported: {CURE}")
 
 
@@ -87,12 +92,15 @@ def five_in_a_row(
     that the file states is the other player.
     """
     rows, cols = checks.board_size(size, MIN_SIDE, MAX_SIDE)
-    last_mover_lost = winner == len(points) % 2
+    seat_to_move = len(points) % 2
+    last_mover_lost = winner == seat_to_move
     actions = []
     for number, (row, col) in enumerate(points, 1):
         if 0 <= row < rows and 0 <= col < cols:
             actions.append(row * cols + col)
-        elif not (last_mover_lost and number == len(points)):  # No action stands for such a move.
+        elif last_mover_lost and number == len(points):
+            break  # This move lost the game, but no action stands for a point off the board.
+        else:
             raise ValueError(f"move {number} is illegal: it is off the {cols}x{rows} board")
     return Record(
         env_id_of(rule),
@@ -108,8 +116,10 @@ def agreed_winner(record: Record, stated: int | None, rule: str | None) -> int |
     The moves outrank a stated result only under a `rule` that the file or the caller named.
     """
     played = outcome(record).winner
-    if played is None or stated is None or played == stated:
-        return stated if played is None else played
+    if played is None:
+        return stated
+    if stated is None or stated == played:
+        return played
     conflict = f"the file states {_RESULTS[stated]}, but its moves lead to {_RESULTS[played]}"
     if rule is None:
         raise ValueError(f"{conflict} in freestyle, and it names no rule: {CURE}")
@@ -118,8 +128,9 @@ def agreed_winner(record: Record, stated: int | None, rule: str | None) -> int |
 
 
 def exported(record: Record, form: str) -> Export:
+    """What to write of a record. `form` is the format's name, for errors."""
     game = game_of(record.env_id, record.options)
-    if not (isinstance(game, InARow) and rule_of(game)):
+    if not isinstance(game, InARow) or not game.is_five_in_a_row:
         raise ValueError(f"{form} holds only five in a row for two players: save this as .json")
     if record.board is not None:
         raise ValueError(f"{form} can't hold a start from a board: save this as .json")

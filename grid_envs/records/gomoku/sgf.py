@@ -1,7 +1,6 @@
 """Gomoku and Renju in the Smart Game Format, `GM[4]`. Only the first game's main line is read."""
 
 import contextlib
-import itertools
 import re
 import warnings
 from string import ascii_lowercase
@@ -10,13 +9,14 @@ from types import SimpleNamespace
 import webencodings
 
 from grid_envs.core.defaults.recording import NO_WINNER
-from grid_envs.records import gomoku
 from grid_envs.records.game_hint import NAME_THE_GAME, NamedGame
+from grid_envs.records.gomoku import games
+from grid_envs.records.gomoku.games import Point, Size
 from grid_envs.records.record import Record
 from grid_envs.support.checks import brief
 from grid_envs.support.console import printable
 
-with warnings.catch_warnings():  # A docstring of its has an escape that Python 3.12 warns about.
+with warnings.catch_warnings():  # Python 3.12 warns about an escape in a docstring of sgfmill.
     warnings.simplefilter("ignore", SyntaxWarning)
     from sgfmill import sgf_grammar, sgf_properties
 
@@ -25,7 +25,7 @@ START = re.compile(_START)
 
 _GOMOKU = "4"
 _GOMOKU_SIZE = "15"  # No other game that SGF holds is usually played on it.
-_OF_GO = ("KM", "HA", "TB", "TW")  # Komi, handicap and territories.
+_GO_PROPERTIES = ("KM", "HA", "TB", "TW")  # Komi, handicap and territories.
 _BORROWED_GAMES = ("1", "5")  # Go and Nine Men's Morris, as which some Renju programs save.
 _COLOURS = "BW"  # By seat.
 _MOST_PARTS = 200_000  # Nodes, values and variations. A game tree takes seconds to parse past this.
@@ -35,7 +35,8 @@ _ENCODINGS = {"cp932": "sjis", "cp936": "gbk", "cp949": "euc-kr", "cp950": "big5
 
 _START_OF_BYTES = re.compile(_START.encode())
 _CHARSET = re.compile(rb"(?is)\(\s*;(?:.*?\])??\s*CA\s*\[\s*([\w.:-]+)\s*\]")
-_OUR_JSON = re.compile(rb'\{\s*"')  # In which a name may look like SGF.
+_JSON_START = re.compile(rb'\{\s*"')  # A player's name in a JSON record may look like SGF.
+_CHARSET_REACH = 4096  # `CA` is looked for in this many bytes from the game's start.
 _SIZE = re.compile(r"(?P<cols>[0-9]{1,9})(?:\s*:\s*(?P<rows>[0-9]{1,9}))?")
 _WIN = re.compile(r"(?P<colour>B|W|BLACK|WHITE)\s*(?:\+.*|WINS.*|WON.*)?")
 _VALUE_OR_NAME = re.compile(r"\[(?:[^\\\]]++|\\.)*+(?:\]|\\?\Z)|(?P<name>[A-Za-z0-9]+)", re.DOTALL)
@@ -49,16 +50,16 @@ def loads(text: str, named: NamedGame) -> Record:
     size = _size(_first(nodes, "SZ") or _GOMOKU_SIZE)
     points = _moves(nodes)
     stated = _winner(_first(nodes, "RE"))
-    rule = named.rule or gomoku.rule_named(_first(nodes, "RU")) or gomoku.default_rule(named)
-    record = gomoku.five_in_a_row(size, rule, points, stated)
+    rule = named.rule or games.rule_named(_first(nodes, "RU")) or games.default_rule(named)
+    record = games.five_in_a_row(size, rule, points, stated)
     names = [_first(nodes, "PB"), _first(nodes, "PW")]
     record.players = names if any(names) else []
-    record.winner = gomoku.agreed_winner(record, stated, rule)
+    record.winner = games.agreed_winner(record, stated, rule)
     return record
 
 
 def dumps(record: Record) -> str:
-    game = gomoku.exported(record, "SGF")
+    game = games.exported(record, "SGF")
     rows, cols = game.size
     root = {"FF": "4", "GM": _GOMOKU, "CA": "UTF-8", "RU": game.rule_name}
     root["SZ"] = str(cols) if rows == cols else f"{cols}:{rows}"
@@ -81,11 +82,13 @@ def dumps(record: Record) -> str:
 
 def declared_encoding(data: bytes) -> str:
     """The encoding that a file names in SGF's `CA` property, or else UTF-8."""
-    start = _START_OF_BYTES.search(data)
-    declared = None
-    if start and not _OUR_JSON.search(data, 0, start.start()):
-        declared = _CHARSET.match(data[start.start() : start.start() + 4096])
-    label = declared[1].decode().lower() if declared else "utf-8"
+    found = _START_OF_BYTES.search(data)
+    if found is None or _JSON_START.search(data, 0, found.start()):
+        return "utf-8"
+    declared = _CHARSET.match(data[found.start() : found.start() + _CHARSET_REACH])
+    if declared is None:
+        return "utf-8"
+    label = declared[1].decode().lower()
     encoding = _ENCODINGS.get(label, label)
     if webencodings.lookup(encoding) is None:
         raise ValueError(f"its encoding {brief(label)} is unknown: save it as CA[UTF-8]")
@@ -100,13 +103,15 @@ def _first(nodes: list[Node], name: str) -> str:
 def _check_game(nodes: list[Node], named: NamedGame) -> None:
     """Refuse a file that is not, or may not be, a game of five in a row."""
     game = _first(nodes, "GM")
-    if game == _GOMOKU or (named.rule is not None and game in ("", *_BORROWED_GAMES)):
+    if game == _GOMOKU:
+        return
+    if named.rule is not None and game in ("", *_BORROWED_GAMES):
         return
     if game:
         borrowed = game in _BORROWED_GAMES
         cure = ". If it is five in a row all the same, give --rule" if borrowed else ""
         raise ValueError(f"it holds another game, GM[{printable(game[:9])}]: Gomoku is GM[4]{cure}")
-    if not (gomoku.default_rule(named) or _shows_five_in_a_row(nodes)):
+    if games.default_rule(named) is None and not _shows_five_in_a_row(nodes):
         raise ValueError(
             "it doesn't say which game it is, and SGF with no GM means Go. Only five in a row is "
             f"read from SGF: if it is that, {NAME_THE_GAME}"
@@ -116,14 +121,17 @@ def _check_game(nodes: list[Node], named: NamedGame) -> None:
 def _shows_five_in_a_row(nodes: list[Node]) -> bool:
     """Whether the rule or the board of a file with no GM leaves no doubt."""
     rule = _first(nodes, "RU").lower()
-    with contextlib.suppress(ValueError):  # Such as Go's "Japanese".
-        if rule == "gomoku" or (gomoku.rule_named(rule) and not rule.isdecimal()):
+    if rule == "gomoku":
+        return True
+    with contextlib.suppress(ValueError):  # The rule may be another game's, like Go's "Japanese".
+        if games.rule_named(rule) and not rule.isdecimal():
             return True
-    has_signs_of_go = any(_first(nodes, name).strip("0.") for name in _OF_GO)
+    # A value of zero, such as KM[0.0], is no sign of Go.
+    has_signs_of_go = any(_first(nodes, name).strip("0.") for name in _GO_PROPERTIES)
     return _first(nodes, "SZ") == _GOMOKU_SIZE and not has_signs_of_go
 
 
-def _size(text: str) -> gomoku.Size:
+def _size(text: str) -> Size:
     sides = _SIZE.fullmatch(text)
     if sides is None:
         raise ValueError(f"SZ must be a size such as 15 or 15:20, not {brief(text)}")
@@ -131,7 +139,8 @@ def _size(text: str) -> gomoku.Size:
 
 
 def _winner(result: str) -> int | None:
-    if win := _WIN.fullmatch(result.upper()):
+    win = _WIN.fullmatch(result.upper())
+    if win:
         return _COLOURS.index(win["colour"][0])
     if result.lower() in ("0", "draw", "jigo"):
         return NO_WINNER
@@ -167,15 +176,13 @@ def _main_line(text: str) -> list[Node]:
     return [{name: list(map(_unescaped, node[name])) for name in node} for node in nodes]
 
 
-def _moves(nodes: list[Node]) -> list[gomoku.Point]:
-    """Every point in turn. Stones set up before the first move count as an opening."""
-    moves: list[gomoku.Point] = []
+def _moves(nodes: list[Node]) -> list[Point]:
+    """Every point in turn. Stones that are set up before the first move count as an opening."""
+    moves: list[Point] = []
     for node in nodes:
-        black, white = _points(node, "AB"), _points(node, "AW")
-        if "AE" in node or (moves and black + white) or len(black) - len(white) not in (0, 1):
-            raise ValueError("its set-up stones (AB, AW, AE) are no position that turns lead to")
-        moves += filter(None, itertools.chain(*itertools.zip_longest(black, white)))
-        if _first([node], "PL").upper() == _COLOURS[1 - len(moves) % 2]:
+        moves += _set_up_stones(node, is_first=not moves)
+        waiting = _COLOURS[1 - len(moves) % 2]
+        if _first([node], "PL").upper() == waiting:
             raise ValueError(f"its PL gives move {len(moves) + 1} to the wrong player")
         for colour in _COLOURS:
             for point in _points(node, colour):
@@ -185,14 +192,29 @@ def _moves(nodes: list[Node]) -> list[gomoku.Point]:
     return moves
 
 
-def _points(node: Node, name: str) -> list[gomoku.Point]:
+def _set_up_stones(node: Node, is_first: bool) -> list[Point]:
+    """A node's set-up stones, as moves in turn. `is_first` says that the board is still empty."""
+    black = _points(node, "AB")
+    white = _points(node, "AW")
+    comes_too_late = bool(black or white) and not is_first
+    fits_turns = len(black) - len(white) in (0, 1)
+    if "AE" in node or comes_too_late or not fits_turns:
+        raise ValueError("its set-up stones (AB, AW, AE) are no position that turns lead to")
+    stones = black + white
+    stones[::2] = black
+    stones[1::2] = white
+    return stones
+
+
+def _points(node: Node, name: str) -> list[Point]:
     """A property's points in the order written, where a value such as `aa:bc` is a rectangle."""
-    points: list[gomoku.Point] = []
+    points: list[Point] = []
     for value in node.get(name, []):
         try:
             found = sgf_properties.interpret_point_list([value.strip().lower().encode()], _LETTERED)
         except ValueError:
             raise ValueError(f"{name} holds {brief(value)}, which is a pass or no point") from None
+        # sgfmill counts rows from the bottom.
         points += sorted((_LETTERED.size - 1 - up, col) for up, col in found)
         if len(points) > _LETTERED.size**2:
             raise ValueError(f"{name} holds more stones than a board can")

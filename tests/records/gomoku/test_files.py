@@ -7,8 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from grid_envs import records
-from grid_envs.records import Record, formats, psq, sgf
+from grid_envs.records import Record, formats
 from grid_envs.records.game_hint import NamedGame
+from grid_envs.records.gomoku import psq, sgf
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 
