@@ -1,4 +1,4 @@
-"""The device that a training script was asked for."""
+"""Checking the PyTorch device that a training script was asked to use."""
 
 import torch
 from stable_baselines3.common.utils import get_device

@@ -1,1 +1,1 @@
-"""What any part may need and no game defines: checks, files and the console."""
+"""General tools that know no game: checks of values, files, statistics and the console."""

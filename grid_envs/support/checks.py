@@ -1,4 +1,7 @@
-"""Checks of single values. Each returns the value in plain form or names what it accepts."""
+"""Checks of single arguments.
+
+Each check returns the value as a plain Python object, or raises an error that says what it accepts.
+"""
 
 import math
 import numbers
@@ -9,6 +12,7 @@ from typing import Any, TypeGuard
 import numpy as np
 
 brief = reprlib.repr
+"""A `repr` that is short enough for an error message."""
 
 
 def is_integer(value: object) -> TypeGuard[int]:
@@ -17,7 +21,8 @@ def is_integer(value: object) -> TypeGuard[int]:
 
 
 def integer(name: str, value: object, low: int, high: int | None = None) -> int:
-    accepts = f"an integer from {low} " + ("up" if high is None else f"to {high}")
+    """An integer from `low` to `high`, both included."""
+    accepts = f"an integer from {low} up" if high is None else f"an integer from {low} to {high}"
     if not is_integer(value):
         raise TypeError(f"{name} must be {accepts}, not {brief(value)}")
     if value < low or (high is not None and value > high):
@@ -26,9 +31,13 @@ def integer(name: str, value: object, low: int, high: int | None = None) -> int:
 
 
 def number(name: str, value: object, low: float = -math.inf, high: float = math.inf) -> float:
-    accepts = "a finite number"
-    if math.isfinite(low):
-        accepts = f"a number from {low:g} " + (f"to {high:g}" if math.isfinite(high) else "up")
+    """A finite number from `low` to `high`, both included."""
+    if not math.isfinite(low):
+        accepts = "a finite number"
+    elif not math.isfinite(high):
+        accepts = f"a number from {low:g} up"
+    else:
+        accepts = f"a number from {low:g} to {high:g}"
     if not isinstance(value, numbers.Real) or isinstance(value, bool):
         raise TypeError(f"{name} must be {accepts}, not {brief(value)}")
     try:
@@ -41,20 +50,24 @@ def number(name: str, value: object, low: float = -math.inf, high: float = math.
 
 
 def flag(name: str, value: object) -> bool:
+    """True or False. No other value counts as either."""
     if not isinstance(value, bool | np.bool_):
         raise TypeError(f"{name} must be True or False, not {brief(value)}")
     return bool(value)
 
 
 def choice(name: str, value: object, choices: Collection[str]) -> str:
+    """One of some strings."""
     if not isinstance(value, str) or value not in choices:
         raise ValueError(f"{name} must be one of {listing(choices)}, not {brief(value)}")
     return str(value)
 
 
 def board_size(value: object, low: int, high: int) -> tuple[int, int]:
+    """Rows and columns, from a pair or from the side of a square."""
     sides = value.tolist() if isinstance(value, np.ndarray) else value
-    sides = (sides, sides) if is_integer(sides) else sides
+    if is_integer(sides):
+        sides = (sides, sides)
     problem = f"size must be an integer or (rows, cols), each {low} to {high}, not {brief(value)}"
     if not (isinstance(sides, list | tuple) and len(sides) == 2 and all(map(is_integer, sides))):
         raise TypeError(problem)
@@ -64,10 +77,12 @@ def board_size(value: object, low: int, high: int) -> tuple[int, int]:
 
 
 def listing(names: Iterable[str]) -> str:
+    """Names in quotes and separated by commas, for a message."""
     return ", ".join(map(repr, names))
 
 
 def mapping(name: str, value: object) -> dict[str, Any]:
+    """A mapping with strings as its keys, as a new dict."""
     if not isinstance(value, Mapping) or not all(isinstance(key, str) for key in value):
         raise TypeError(f"{name} must map names to values, not be {brief(value)}")
     return dict(value)

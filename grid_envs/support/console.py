@@ -24,11 +24,14 @@ from rich.text import Text
 
 from grid_envs import errors
 
+# Exit statuses.
 MISTAKE = 2
 INTERRUPTED = 130
+
 _CONTROL_CODE = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")  # All but the line break.
 _PACKAGE = f"{Path(errors.__file__).parent}{os.sep}"
 _LIBRARIES = ("<frozen ", sysconfig.get_path("stdlib"), sysconfig.get_path("purelib"))
+_REFUSAL_TYPES = (ValueError, TypeError, OSError, MemoryError, errors.MissingExtraError)
 _GENERAL_ADVICE = (
     f"{errors.MEMORY_ADVICE}the number of games at once (n_envs), the steps that are kept "
     "(n_steps, buffer_size), or the size of the board, network or search."
@@ -37,7 +40,8 @@ _GENERAL_ADVICE = (
 
 def printable(text: str) -> str:
     """Make text from a file or another program safe to print: one line, no control codes."""
-    return "".join(c if c.isprintable() else "?" for c in " ".join(text.split()))
+    line = " ".join(text.split())
+    return "".join(character if character.isprintable() else "?" for character in line)
 
 
 def is_terminal(stream: object) -> bool:
@@ -53,7 +57,7 @@ def show(text: str) -> None:
 
 
 def tell(message: str) -> None:
-    """Print to standard error, without control codes. A stream that has gone stops no work."""
+    """Print to standard error, without control codes. A closed stream is no error."""
     if sys.stderr is not None:
         with suppress(OSError):
             print(_CONTROL_CODE.sub("?", message), file=sys.stderr, flush=True)
@@ -80,7 +84,8 @@ def reporting_mistakes() -> Iterator[None]:
     try:
         yield
     except Exception as error:
-        if (message := _refusal(error)) is None:
+        message = _refusal(error)
+        if message is None:
             raise
         tell(f"error: {printable(message)}")
         raise SystemExit(MISTAKE) from None
@@ -89,30 +94,42 @@ def reporting_mistakes() -> Iterator[None]:
 
 
 def _refusal(error: Exception) -> str | None:
-    """The line that says all there is to say about an error, or None if it is a bug.
+    """The one line that explains an error, or None if the error is a bug.
 
-    Both may be a plain `ValueError`. They differ in whose code raised them, and whether on purpose.
+    A refusal and a bug may both be a plain `ValueError`. A refusal comes from a `raise` statement,
+    in this package or in the script itself.
     """
     frames = traceback.extract_tb(error.__traceback__)[1:]  # The first is `reporting_mistakes`.
     files = [frame.filename for frame in frames]
-    is_ours, by_the_script = files[-1].startswith(_PACKAGE), len(set(files)) == 1
-    on_purpose = (is_ours or by_the_script) and (frames[-1].line or "").startswith("raise ")
-    if errors.is_out_of_memory(error) and not (is_ours and on_purpose):
+    is_raise_statement = (frames[-1].line or "").startswith("raise ")
+    is_raised_by_package = is_raise_statement and files[-1].startswith(_PACKAGE)
+    is_raised_by_script = is_raise_statement and len(set(files)) == 1
+
+    if errors.is_out_of_memory(error) and not is_raised_by_package:
         shortage = f" ({error})" if str(error) else ""
         return f"out of memory{shortage}. {errors.memory_advice(error) or _GENERAL_ADVICE}"
-    if isinstance(error, OSError) and error.errno is not None:  # The system's, on whose behalf?
-        callers = [
-            file for file in files if file.startswith(_PACKAGE) or not file.startswith(_LIBRARIES)
-        ]
-        told = f"{error.filename}: {error.strerror}" if error.filename else str(error)
-        return (
-            told
-            if error.errno != errno.EPIPE and (callers or files)[-1].startswith(_PACKAGE)
-            else None
-        )
-    blames_the_rules = isinstance(error, errors.RulesError) and error.__cause__ is not None
-    kinds = ValueError | TypeError | OSError | MemoryError | errors.MissingExtraError
-    return str(error) if on_purpose and isinstance(error, kinds) and not blames_the_rules else None
+    if isinstance(error, OSError) and error.errno is not None:
+        return _system_refusal(error, files)
+    if isinstance(error, errors.RulesError) and error.__cause__ is not None:
+        return None  # A game's own code has failed, and its author needs the traceback.
+    if (is_raised_by_package or is_raised_by_script) and isinstance(error, _REFUSAL_TYPES):
+        return str(error)
+    return None
+
+
+def _system_refusal(error: OSError, files: list[str]) -> str | None:
+    """The line for an error of the operating system, if this package made the call that failed.
+
+    :param files: The file of each frame in the traceback, the innermost last.
+    """
+    # A library acts for whoever called it. This package may be installed among the libraries.
+    callers = [
+        file for file in files if file.startswith(_PACKAGE) or not file.startswith(_LIBRARIES)
+    ]
+    is_our_call = bool(callers) and callers[-1].startswith(_PACKAGE)
+    if not is_our_call or error.errno == errno.EPIPE:
+        return None
+    return f"{error.filename}: {error.strerror}" if error.filename else str(error)
 
 
 class _Description(ProgressColumn):
@@ -123,7 +140,7 @@ class _Description(ProgressColumn):
 
 
 def progress_bar(show: bool = True) -> Progress:
-    """A bar on standard error that draws only on a terminal and leaves nothing behind."""
+    """A bar on standard error that shows only on a terminal and leaves nothing behind."""
     console = Console(stderr=True)
     return Progress(
         BarColumn(24),

@@ -8,7 +8,7 @@ import shutil
 import stat
 import sys
 import zipfile
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, BinaryIO, TextIO
@@ -20,7 +20,7 @@ from grid_envs.support.arrays import Array
 from grid_envs.support.checks import brief, is_integer
 
 RUN_FILE = "run.json"
-WEIGHTS_FILE = "weights.npz"  # What a run folder calls the arrays that a family learned.
+WEIGHTS_FILE = "weights.npz"  # A run folder's file of weights that a family's own learner made.
 PLOT_ENDINGS = (".png", ".svg", ".pdf")
 MAX_TEXT_BYTES = 16 << 20
 MAX_ARRAY_BYTES = 8 << 30
@@ -28,17 +28,17 @@ _PIECE_BYTES = 1 << 20
 
 
 def check_output(path: str | os.PathLike[str], *inputs: object, endings: Sequence[str]) -> None:
-    """Refuse a file that the user named, before the work whose result it will hold.
+    """Refuse a bad path for an output file, before the work of making the file begins.
 
-    :param inputs: What the work reads. Those that are no existing path, such as a live model,
-        are passed over. A run folder's `run.json` is always safe, since many things lead to one.
+    :param inputs: What the work reads, which the file must not overwrite. An input that is no
+        existing path, such as a live model, is ignored. A `run.json` is never overwritten.
     :param endings: What the name may end in, in lower case, such as `[".gif"]`.
     """
     if Path(path).suffix.lower() not in endings:
         raise ValueError(f"{path} must end in {' or '.join(endings)}")
     target = writable_target(path)
-    read = [target.with_name(RUN_FILE), *(i for i in inputs if isinstance(i, str | os.PathLike))]
-    for source in read:
+    input_paths = [source for source in inputs if isinstance(source, str | os.PathLike)]
+    for source in (target.with_name(RUN_FILE), *input_paths):
         with suppress(OSError):
             if target.samefile(source):
                 raise ValueError(f"writing {path} would overwrite the input {source}")
@@ -47,7 +47,7 @@ def check_output(path: str | os.PathLike[str], *inputs: object, endings: Sequenc
 
 def check_folder(folder: str | os.PathLike[str]) -> None:
     """Refuse a folder in which no file could be written. It need not exist, and isn't made."""
-    nearest = next(p for p in (Path(folder), *Path(folder).parents) if os.path.lexists(p))
+    nearest = next(filter(os.path.lexists, (Path(folder), *Path(folder).parents)))
     if not nearest.is_dir():
         raise NotADirectoryError(f"can't write in {folder}: {nearest} is not a folder")
     probe = nearest / f".{secrets.token_hex(4)}.partial"  # On Windows, `tempfile` retries for ever.
@@ -80,7 +80,7 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
 
 
 def writable_target(path: str | os.PathLike[str]) -> Path:
-    """The file that writing to `path` replaces. One that can't or mustn't be is refused."""
+    """The file that writing to `path` replaces. A folder, device or read-only file is refused."""
     with suppress(FileNotFoundError, NotADirectoryError):
         mode = Path(path).stat().st_mode
         if stat.S_ISDIR(mode):
@@ -93,33 +93,33 @@ def writable_target(path: str | os.PathLike[str]) -> Path:
 
 
 def decode(data: bytes, encoding: str = "utf-8") -> str:
-    """Bytes as text, as the Encoding Standard has it: a byte-order mark outranks `encoding`.
+    """Decode by the WHATWG Encoding Standard, in which a byte-order mark overrides `encoding`.
 
-    Bytes that don't fit become U+FFFD. They only occur in names and comments.
+    Invalid bytes become U+FFFD. In a game record they can only be in names and comments.
     """
     text: str = webencodings.decode(data, encoding)[0]
     return text
 
 
 def standard_input() -> TextIO:
-    """Standard input as UTF-8, with any line ends. Call it before anything is read from there."""
+    """Standard input as UTF-8, with any line ends. Call this before anything is read."""
     if isinstance(sys.stdin, io.TextIOWrapper):
         sys.stdin.reconfigure(encoding="utf-8-sig", errors="replace", newline=None)
     return sys.stdin or io.StringIO()
 
 
 def read_bytes(path: str | os.PathLike[str], limit: int = MAX_TEXT_BYTES) -> bytes:
-    """A file's content, which may be a pipe's. Memory follows its size, not the limit."""
+    """The content of a file or pipe, up to a limit. It is read in pieces, to spare memory."""
     data = bytearray()
     with Path(path).open("rb") as file:
-        while len(data) <= limit and (piece := file.read(_PIECE_BYTES)):
+        while piece := file.read(_PIECE_BYTES):
             data += piece
-    if len(data) > limit:
-        raise ValueError(f"{path} is over the limit of {limit >> 20} MB")
+            if len(data) > limit:
+                raise ValueError(f"{path} is over the limit of {limit >> 20} MB")
     return bytes(data)
 
 
-def json_lines(content: dict[str, Any]) -> str:
+def json_lines(content: Mapping[str, object]) -> str:
     """A JSON object with one line per key."""
     lines = (f"  {json.dumps(key)}: {json.dumps(value)}" for key, value in content.items())
     return "{\n" + ",\n".join(lines) + "\n}\n"
@@ -140,6 +140,7 @@ def parse_json(
 
 
 def check_format(version: object, what: str, newest: int) -> None:
+    """Refuse a format version other than 1 to `newest`. `what` names the kind of file."""
     if version is None:
         raise ValueError(f"this is no grid_envs {what}: it has no format version")
     if isinstance(version, float) and version.is_integer():  # To JSON, 1.0 and 1 are one number.
@@ -156,6 +157,7 @@ def check_format(version: object, what: str, newest: int) -> None:
 
 
 def write_arrays(path: str | os.PathLike[str], **arrays: Any) -> None:
+    """Write an `.npz` file, all or nothing."""
     with replacing(path) as file:
         np.savez(file, **arrays)
 
@@ -165,16 +167,17 @@ def read_arrays(path: str | os.PathLike[str], what: str, newest: int) -> dict[st
     with Path(path).open("rb") as file:
         try:
             with zipfile.ZipFile(file) as archive:
-                if sum(member.file_size for member in archive.infolist()) > MAX_ARRAY_BYTES:
-                    raise ValueError(f"it unpacks to over {MAX_ARRAY_BYTES >> 30} GB")
-                arrays = {
-                    name.removesuffix(".npy"): _read_array(archive, name)
-                    for name in archive.namelist()
-                }
+                arrays = _unpack(archive)
         except Exception as error:  # Damage surfaces as almost any kind of error.
             raise ValueError(f"{path} is damaged, cut short or no {what}: {error}") from error
     check_format(arrays["format"].tolist() if "format" in arrays else None, what, newest)
     return arrays
+
+
+def _unpack(archive: zipfile.ZipFile) -> dict[str, Array]:
+    if sum(member.file_size for member in archive.infolist()) > MAX_ARRAY_BYTES:
+        raise ValueError(f"it unpacks to over {MAX_ARRAY_BYTES >> 30} GB")
+    return {name.removesuffix(".npy"): _read_array(archive, name) for name in archive.namelist()}
 
 
 def _read_array(archive: zipfile.ZipFile, name: str) -> Array:

@@ -1,4 +1,4 @@
-"""Values in the form that JSON gives back."""
+"""Turning values into the plain dicts, lists, strings and numbers that JSON can hold."""
 
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -7,11 +7,13 @@ import numpy as np
 
 
 def plain(value: object, stand_in: Callable[[object], object]) -> Any:
-    """Dicts, lists, strings and numbers. `stand_in` gives what takes the place of anything else."""
+    """The value as JSON would give it back. `stand_in` replaces any part that JSON can't hold."""
     if isinstance(value, np.generic | np.ndarray):
         return value.tolist()
     if isinstance(value, list | tuple):
-        return [plain(each, stand_in) for each in value]
+        return [plain(item, stand_in) for item in value]
     if isinstance(value, Mapping):
-        return {str(plain(key, stand_in)): plain(each, stand_in) for key, each in value.items()}
-    return value if value is None or isinstance(value, str | int | float) else stand_in(value)
+        return {str(plain(key, stand_in)): plain(item, stand_in) for key, item in value.items()}
+    if value is None or isinstance(value, str | int | float):
+        return value
+    return stand_in(value)

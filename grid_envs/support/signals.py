@@ -1,6 +1,6 @@
 """Handling a signal for a while, in a process whose C code may have handlers of its own.
 
-The `signal` module knows nothing of those, such as `faulthandler`'s, and would not put them back.
+The `signal` module can't see a C handler, such as `faulthandler`'s, and would not put it back.
 """
 
 import ctypes
@@ -16,20 +16,23 @@ _SIGACTION_BYTES = 512  # More than any system's `struct sigaction` takes.
 def is_default(number: int) -> bool:
     """Whether nothing in this process handles or ignores the signal."""
     prototype = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.c_int)
-    return not prototype(("PyOS_getsig", ctypes.pythonapi))(number)
+    get_handler = prototype(("PyOS_getsig", ctypes.pythonapi))
+    return get_handler(number) is None  # `SIG_DFL` is the null pointer.
 
 
 @contextmanager
 def handling(numbers: Iterable[int], handler: Callable[[int, object], None]) -> Iterator[None]:
     """Give signals to `handler` within the block. Off the main thread, this does nothing."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
     with ExitStack() as restore:
-        for number in numbers if threading.current_thread() is threading.main_thread() else ():
+        for number in numbers:
             if sys.platform != "win32":
                 sigaction = ctypes.CDLL(None).sigaction
-                saved = ctypes.create_string_buffer(_SIGACTION_BYTES)
-                sigaction(number, None, saved)
-                restore.callback(sigaction, number, saved, None)
-            restore.callback(
-                signal.signal, number, signal.signal(number, handler) or signal.SIG_DFL
-            )
+                c_handler = ctypes.create_string_buffer(_SIGACTION_BYTES)
+                sigaction(number, None, c_handler)
+                restore.callback(sigaction, number, c_handler, None)
+            python_handler = signal.signal(number, handler) or signal.SIG_DFL
+            restore.callback(signal.signal, number, python_handler)
         yield

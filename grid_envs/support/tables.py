@@ -18,7 +18,7 @@ _RULE_UNDER_HEADERS = Box("    \n" * 2 + " -- \n" + "    \n" * 5, ascii=True)
 
 
 def terminal_table(rows: Rows, justify: Literal["left", "right"] = "right") -> Table:
-    """Cells are shown as plain text, whatever they hold. `justify` is for all but the first."""
+    """A Rich table of plain text, with no markup. `justify` is for all columns but the first."""
     headers, *body = ([Text(printable(cell)) for cell in row] for row in rows)
     table = Table(box=_RULE_UNDER_HEADERS, show_edge=False, pad_edge=False)
     table.add_column(headers[0], overflow="fold")
@@ -38,4 +38,5 @@ def table_text(rows: Rows) -> str:
 
 
 def print_table(rows: Rows, justify: Literal["left", "right"] = "right") -> None:
+    """Print the table to standard output."""
     Console().print(terminal_table(rows, justify))

@@ -2,11 +2,13 @@ import io
 import sys
 from types import SimpleNamespace
 
+import pytest
+
 from grid_envs.evaluation import evaluate, tournament
 from grid_envs.planning import analyse
 from grid_envs.support import console
 from grid_envs.ui import watch
-from tests.driving import every_id, started
+from tests.driving import started
 
 
 def test_standard_output_may_be_any_object_that_writes(monkeypatch):
@@ -42,7 +44,9 @@ def test_a_message_stays_out_of_standard_output_when_standard_error_is_closed(mo
     assert not capsys.readouterr().out
 
 
-@every_id
+@pytest.mark.parametrize(
+    "env_id", ["Grid2048Hard-v0", "TicTacToe-v0", "ConnectFour-v0", "Othello-v0"]
+)
 def test_what_a_program_prints_fits_a_windows_pipe(env_id):
     env = started(env_id, render_mode="ansi")
     results = evaluate(env_id, "random", 2, optimum=False), analyse(env, "greedy")
