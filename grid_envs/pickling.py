@@ -71,6 +71,9 @@ KINDS = {
     "gomocup agent": "grid_envs.inarow.gomocup.manager:GomocupAgent",
     # SB3's envs, callbacks and policies.
     "sb3 env": "grid_envs.sb3.envs.vec_env:GridVecEnv",
+    "sb3 monitor": "grid_envs.sb3.envs.monitoring:BatchMonitor",
+    "self-play callback": "grid_envs.sb3:SelfPlay",
+    "n-tuple table": "grid_envs.sb3.policies.ntuple_table:NTupleTable",
     "opponent pool": "grid_envs.sb3.training.self_play_pool:OpponentPool",
 }
 """Where each kind's class is now. A kind keeps its name for ever, and its class may move."""

@@ -27,6 +27,7 @@ FOR_ONE_FAMILY = {
     "grid_envs.benchmark.sweeping": "lists the values of each family's options to time",
     "grid_envs.cli.brain": "is the Gomocup command",
     "grid_envs.migrations": "reads each family's earlier formats",
+    "grid_envs.pickling": "says where the class of each kind of stored object is",
     "grid_envs.records.gomoku": "holds the file formats of five in a row",
     "grid_envs.runs.__init__": "offers the families' names to training scripts",
     "grid_envs.sb3.policies.afterstate_policy": "is a policy for 2048",
@@ -129,8 +130,10 @@ def imports(tree, entry_points=True):
 
 def test_no_file_is_in_an_import_cycle():
     graph = {module: imports(tree) for module, tree in MODULES.items()}
-    # The registry names each family's default parts, and loads one only when it is asked for.
-    graph["grid_envs.registry"] = imports(MODULES["grid_envs.registry"], entry_points=False)
+    # These hold tables of entry points, and load one only when it is asked for.
+    for module in MODULES:
+        if is_within(module, ("grid_envs.registry", "grid_envs.pickling", "grid_envs.migrations")):
+            graph[module] = imports(MODULES[module], entry_points=False)
     order = list(graphlib.TopologicalSorter(graph).static_order())
     assert order.index("grid_envs.core.batch.engine") < order.index("grid_envs.inarow.family")
 

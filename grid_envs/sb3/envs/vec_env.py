@@ -1,171 +1,112 @@
 """A native SB3 `VecEnv` over the compiled vector env."""
 
-import functools
-import os
+import copy
 import warnings
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
-from pathlib import Path
-from typing import Any
+from collections.abc import Mapping, Sequence
+from typing import Any, ClassVar
 
 import gymnasium as gym
 import numpy as np
-from gymnasium.vector import AutoresetMode
-from stable_baselines3.common import env_util
 from stable_baselines3.common.monitor import Monitor
-from stable_baselines3.common.vec_env import DummyVecEnv, SubprocVecEnv, VecEnv
-from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices
+from stable_baselines3.common.vec_env import VecEnv
+from stable_baselines3.common.vec_env.base_vec_env import (
+    VecEnvIndices,
+    VecEnvObs,
+    VecEnvStepReturn,
+)
 
+from grid_envs.core.batch.engine import Engine
 from grid_envs.core.batch.episode import TERMINATED, Report
 from grid_envs.core.batch.reset_options import read_start
-from grid_envs.core.envs.factory import make_vector
 from grid_envs.core.envs.sub_envs import WHOLE_BATCH, SubEnv
 from grid_envs.core.envs.vector import GridVectorEnv
 from grid_envs.core.envs.vector_step import Endings
-from grid_envs.sb3 import compatibility
-from grid_envs.sb3.envs import stock_envs
-from grid_envs.sb3.envs.monitoring import MONITOR_NAMES, BatchMonitor, keep_earlier_files
-from grid_envs.sb3.models.model_provenance import marked
-from grid_envs.sb3.stacking import check_stacks_around
+from grid_envs.core.rules.game import Game
+from grid_envs.pickling import Stored
+from grid_envs.sb3.envs.monitoring import MONITOR_NAMES, BatchMonitor
 from grid_envs.support import checks
 from grid_envs.support.arrays import Array, Ints
 
-Maker = Callable[..., gym.Env[Any, Any]]
 Infos = list[dict[str, Any]]
+ResetOptions = dict[str, object]
 
-_NATIVE_MONITOR_KEYWORDS = {"info_keywords", "override_existing"}
 
+class GridVecEnv(Stored, VecEnv):
+    """Behaves as a `DummyVecEnv` of `Monitor` envs does, and has action masks.
 
-def make_vec_env(
-    id: str | Maker | None = None,
-    n_envs: int = 1,
-    seed: int | None = None,
-    start_index: int = 0,
-    monitor_dir: str | os.PathLike[str] | None = None,
-    wrapper_class: Maker | None = None,
-    env_kwargs: Mapping[str, Any] | None = None,
-    vec_env_cls: type[DummyVecEnv | SubprocVecEnv] | None = None,
-    vec_env_kwargs: Mapping[str, Any] | None = None,
-    monitor_kwargs: Mapping[str, Any] | None = None,
-    wrapper_kwargs: Mapping[str, Any] | None = None,
-    *,
-    env_id: str | Maker | None = None,
-    full_info: bool = True,
-    **options: object,
-) -> VecEnv:
-    """Make `n_envs` games that step together. It takes every argument of SB3's `make_vec_env`.
-
-    :param id: The game's ID. `env_id` is SB3's name for it.
-    :param seed: Game `i` gets `seed + i`.
-    :param monitor_dir: A folder for each game's `monitor.csv`, numbered from `start_index`. Files
-        that are there are kept under other names, unless `override_existing` is given.
-    :param full_info: With False, only a game that has just ended gets an info dict with anything
-        in it, which saves much of the step's time.
-    :param options: Those of `gym.make`, and `threads`. `env_kwargs` may hold them too.
-
-    Some arguments need an object for each game: a function as the ID, `wrapper_class`,
-    `vec_env_cls`, `vec_env_kwargs`, and `monitor_kwargs` other than `info_keywords` and
-    `override_existing`. With any of those the result is SB3's own `VecEnv`, which is much slower.
+    :ivar next_seeds: Each game's seed for the next reset, or None.
     """
-    source = env_id if id is None else id
-    if source is None or (id is not None and env_id is not None):
-        raise TypeError("make_vec_env takes the game's ID once, as id or as env_id")
-    n_envs = checks.integer("n_envs", n_envs, 1)
-    seed = None if seed is None else checks.integer("seed", seed, 0)
-    start_index = checks.integer("start_index", start_index, 0)
-    full_info = checks.flag("full_info", full_info)
-    env_kwargs = checks.mapping("env_kwargs", env_kwargs or {})
-    if twice := env_kwargs.keys() & options.keys():
-        raise TypeError(f"{min(twice)} is given both as a keyword and in env_kwargs")
-    options |= env_kwargs
-    if "copy" in options:
-        raise TypeError("make_vec_env has no copy option: SB3 keeps each step's observations")
-    monitor_kwargs = checks.mapping("monitor_kwargs", monitor_kwargs or {})
-    if monitor_dir is not None and "override_existing" not in monitor_kwargs:
-        keep_earlier_files(Path(monitor_dir), range(start_index, start_index + n_envs))
-    needs_objects = wrapper_class or vec_env_cls or vec_env_kwargs
-    if callable(source) or needs_objects or monitor_kwargs.keys() - _NATIVE_MONITOR_KEYWORDS:
-        options.pop("threads", None)
-        if isinstance(source, str):  # A spec takes a user's game along to a worker process.
-            source = functools.partial(gym.make, gym.spec(source.removeprefix("grid_envs:")))
-        stock = env_util.make_vec_env(
-            source,
-            n_envs,
-            seed,
-            start_index,
-            None if monitor_dir is None else os.fspath(monitor_dir),
-            functools.partial(stock_envs.wrap_game, wrapper_class),
-            options,
-            vec_env_cls,
-            dict(vec_env_kwargs or {}),
-            monitor_kwargs,
-            dict(wrapper_kwargs or {}),
-        )
-        return marked(stock_envs.adapted(stock))
-    games = make_vector(source, n_envs, autoreset_mode=AutoresetMode.SAME_STEP, **options)
-    env = GridVecEnv(games, full_info, monitor_kwargs.get("info_keywords", ()))
-    if monitor_dir is not None:
-        overwrite = monitor_kwargs.get("override_existing", True)
-        env.monitor.write_to(monitor_dir, source.removeprefix("grid_envs:"), start_index, overwrite)
-    if seed is not None:
-        env.seed(seed)
-        env.action_space.seed(seed + start_index)
-    return marked(env)
 
-
-class GridVecEnv(VecEnv):
-    """Behaves as a `DummyVecEnv` of `Monitor` envs does, and has masks."""
-
-    _is_new = False  # Whether no step has followed the last reset.
+    STORED: ClassVar = {
+        "games": "games",
+        "monitor": "monitor",
+        "full_info": "_full_info",
+        "actions": "_actions",
+        "next_seeds": "next_seeds",
+        "next_options": "_next_options",
+    }
+    NOT_STORED = ("_seeds", "_options")  # The base class sets these, and this class reads neither.
 
     def __init__(
-        self, games: GridVectorEnv[Any], full_info: bool, info_keywords: Sequence[str] = ()
+        self, games: GridVectorEnv[Engine[Game]], full_info: bool, info_keywords: Sequence[str] = ()
     ) -> None:
+        report = games.engine.new_report()
+        info_keys = games.engine.info(report.masks, report.flags, report.numbers)
+        for key in info_keywords:
+            checks.choice("an info keyword", key, info_keys)
         self.games = games
+        self.monitor = BatchMonitor(games.num_envs, info_keywords)
         self._full_info = full_info
         self._actions: object = None
-        _, masks, _, flags, numbers = games.engine.new_report()
-        for key in info_keywords:
-            checks.choice("an info keyword", key, games.engine.info(masks, flags, numbers))
-        self.monitor = BatchMonitor(games.num_envs, info_keywords)
         super().__init__(games.num_envs, games.single_observation_space, games.single_action_space)
         self.metadata = SubEnv(games, 0).metadata
+        self._clear_next_reset()
 
-    def reset(self) -> Any:
+    def seed(self, seed: int | None = None) -> Sequence[int | None]:
+        """Set the seeds of the next reset. Game `i` gets `seed + i`."""
+        self.next_seeds = list(super().seed(seed))
+        return self.next_seeds
+
+    def set_options(self, options: list[ResetOptions] | ResetOptions | None = None) -> None:
+        """Set the options of the next reset: one dict for all games, or a dict for each."""
+        if options is None:
+            options = {}
+        if isinstance(options, dict):
+            options = [options] * self.num_envs
+        self._next_options = copy.deepcopy(options)
+
+    def reset(self) -> VecEnvObs:
         """Start every game, with the seeds and options that were set for it."""
-        check_stacks_around(self)
-        report = self.games.start(self._seeds, self._starts())
-        self._reset_seeds()
-        self._reset_options()
+        report = self.games.start(self.next_seeds, self._groups_by_start())
+        self._clear_next_reset()
         self.monitor.reset()
-        self._is_new = True
         self.reset_infos = self._infos(report)
-        return self.games.engine.observations(report.observations, report.masks)
+        return self._observations(report)
 
     def step_async(self, actions: Array) -> None:
         self._actions = actions
 
-    def step_wait(self) -> tuple[Any, Array, Array, Infos]:
-        if self._is_new:
-            self._meet_learner()
+    def step_wait(self) -> VecEnvStepReturn:
         report, endings = self.games.advance(self._actions)
-        self.monitor.count(report.rewards)
+        self.monitor.add_step(report.rewards)
         if self._full_info:
-            infos = self._infos(report, {"TimeLimit.truncated": False})
+            infos = self._infos(report, common={"TimeLimit.truncated": False})
         else:
             infos = [{} for _ in range(self.num_envs)]
-        dones = np.zeros(self.num_envs, np.bool_) if endings is None else endings.ended
-        if endings is not None:
-            self._close_episodes(endings, report, infos)
-        observations = self.games.engine.observations(report.observations, report.masks)
-        return observations, report.rewards.astype(np.float32), dones, infos
+        if endings is None:
+            dones = np.zeros(self.num_envs, np.bool_)
+        else:
+            dones = endings.ended
+            self._end_episodes(endings, report, infos)
+        return self._observations(report), report.rewards.astype(np.float32), dones, infos
 
     def action_masks(self) -> Array:
         """Which actions are legal now, `(n_envs, actions)`."""
         return self.games.action_masks()
 
     def configure(self, **changes: object) -> None:
-        """Change options of every game. One that would change the spaces is refused."""
+        """Change options of every game. A change that would alter the spaces is refused."""
         self.games.configure(**changes)
 
     def set_opponent(self, opponent: object, trust: bool = False) -> None:
@@ -200,12 +141,12 @@ class GridVecEnv(VecEnv):
         """Each game's attribute, as a single env inside a `Monitor` has it."""
         if attr_name == "board" and indices is None:
             return list(self.games.board)
-        return [self._attribute(game, attr_name) for game in self._games(indices)]
+        return [self._attribute(game, attr_name) for game in self._selected(indices)]
 
     def has_attr(self, attr_name: str) -> bool:
         try:
             self._attribute(0, attr_name)
-        except gym.error.ResetNeeded:  # It is there, but has no value yet.
+        except gym.error.ResetNeeded:  # The attribute exists, but has no value yet.
             return True
         except AttributeError:
             return False
@@ -213,8 +154,9 @@ class GridVecEnv(VecEnv):
 
     def set_attr(self, attr_name: str, value: object, indices: VecEnvIndices = None) -> None:
         """Change an option, for all games at once. Or give some games any other attribute."""
-        games = self._games(indices)
-        if attr_name in self.games.engine.options.as_dict() and len(set(games)) == self.num_envs:
+        games = self._selected(indices)
+        is_option = attr_name in self.games.engine.options.as_dict()
+        if is_option and len(set(games)) == self.num_envs:
             self.configure(**{attr_name: value})
         else:
             for game in games:
@@ -223,41 +165,42 @@ class GridVecEnv(VecEnv):
     def env_method(
         self, method_name: str, *args: object, indices: VecEnvIndices = None, **kwargs: object
     ) -> list[Any]:
-        """Call each game's method. `set_opponent` and `close` run once, for all.
+        """Call each game's method.
 
-        So do `get_state` and `set_state` without `indices`: their state is the whole batch's.
+        `set_opponent`, `configure` and `close` run once, for all games. Without `indices`,
+        `get_state` and `set_state` do so too, and their state is that of the whole batch.
         """
         if method_name in ("get_state", "set_state") and indices is None:
             return [getattr(self.games, method_name)(*args, **kwargs)] * self.num_envs
         if method_name == "action_masks" and indices is None:
             return list(self.games.action_masks(*args, **kwargs))
-        games = self._games(indices)
+        games = self._selected(indices)
         if method_name not in WHOLE_BATCH:
             return [self._attribute(game, method_name)(*args, **kwargs) for game in games]
         if len(set(games)) != self.num_envs:
             raise ValueError(f"{method_name} applies to all games at once: leave out indices")
         return [getattr(self, method_name)(*args, **kwargs)] * self.num_envs
 
-    def env_is_wrapped(
-        self, wrapper_class: type[gym.Wrapper[Any, Any, Any, Any]], indices: VecEnvIndices = None
-    ) -> list[bool]:
+    def env_is_wrapped(self, wrapper_class: type, indices: VecEnvIndices = None) -> list[bool]:
         """Answer for the wrappers whose work is built in: `Monitor`, and any `TimeLimit`."""
         built_in: list[type] = [Monitor]
         if getattr(SubEnv(self.games, 0).spec, "max_episode_steps", None) is not None:
             built_in.append(gym.wrappers.TimeLimit)
-        wrapped = any(issubclass(each, wrapper_class) for each in built_in)
-        return [wrapped] * len(self._games(indices))
+        is_wrapped = any(issubclass(wrapper, wrapper_class) for wrapper in built_in)
+        return [is_wrapped] * len(self._selected(indices))
 
-    def _meet_learner(self) -> None:
-        model = compatibility.calling_model("learn")
-        if model is not None and model.env is not None and model.env.unwrapped is self:
-            compatibility.check_seats(model, model.env)
-            compatibility.adapt(model, model.env)
-        self._is_new = False
+    def _clear_next_reset(self) -> None:
+        self.next_seeds = [None] * self.num_envs
+        self.set_options(None)
 
-    def _games(self, indices: VecEnvIndices) -> list[int]:
+    def _selected(self, indices: VecEnvIndices) -> list[int]:
+        """The games that `indices` names. As in a list, a negative index counts from the end."""
         every_game = range(self.num_envs)
-        return [every_game[index] for index in self._get_indices(indices)]
+        if indices is None:
+            return list(every_game)
+        if isinstance(indices, int):
+            return [every_game[indices]]
+        return [every_game[index] for index in indices]
 
     def _attribute(self, game: int, name: str) -> Any:
         if name in MONITOR_NAMES:
@@ -267,61 +210,75 @@ class GridVecEnv(VecEnv):
         except AttributeError:
             return getattr(self.games, name)
 
-    def _starts(self) -> list[tuple[Ints, Mapping[str, Any] | None]]:
-        """Group the games by the kind of start that `set_options` gave them, if any."""
-        if len(self._options) != self.num_envs:
-            raise ValueError(f"options must list {self.num_envs} dicts, not {len(self._options)}")
-        positions: dict[str | None, dict[int, object]] = defaultdict(dict)
-        for game, options in enumerate(self._options):
+    def _observations(self, report: Report) -> VecEnvObs:
+        observations: VecEnvObs = self.games.engine.observations(report.observations, report.masks)
+        return observations
+
+    def _groups_by_start(self) -> list[tuple[Ints, Mapping[str, object] | None]]:
+        """Group the games by their kind of start, such as `"moves"`, `"board"` or the usual one.
+
+        Return the games of each group, and the options of a vector env's reset for that group.
+        """
+        if len(self._next_options) != self.num_envs:
+            raise ValueError(
+                f"options must list {self.num_envs} dicts, not {len(self._next_options)}"
+            )
+        positions_by_kind: dict[str | None, dict[int, object]] = defaultdict(dict)
+        for game, options in enumerate(self._next_options):
             start = read_start(options or None, self.games.engine.start_depths, None)
-            positions[start and start.option][game] = start and start.position
-        groups: list[tuple[Ints, Mapping[str, Any] | None]] = []
-        for option, by_game in positions.items():
-            unused = next(iter(by_game.values()))  # It fills the places of the other groups.
-            each = [by_game.get(game, unused) for game in range(self.num_envs)]
-            groups.append((np.fromiter(by_game, np.int64), {option: each} if option else None))
+            if start is None:
+                positions_by_kind[None][game] = None
+            else:
+                positions_by_kind[start.option][game] = start.position
+
+        groups: list[tuple[Ints, Mapping[str, object] | None]] = []
+        for kind, positions in positions_by_kind.items():
+            # A reset takes a position for every game, and ignores those outside the group.
+            filler = next(iter(positions.values()))
+            for_all_games = [positions.get(game, filler) for game in range(self.num_envs)]
+            reset_options = None if kind is None else {kind: for_all_games}
+            groups.append((np.fromiter(positions, np.int64), reset_options))
         return groups
 
     def _infos(
-        self, report: Report, common: Mapping[str, object] = {}, games: Ints | None = None
+        self, report: Report, games: Ints | None = None, common: Mapping[str, object] = {}
     ) -> Infos:
-        """A dict for each of `games`, or of all: copies of the first, with what differs put in."""
+        """An info dict for each of `games`, or for all, with the entries of `common` added.
+
+        Most values are the same in all games, so it is quickest to copy the first game's dict and
+        then put in what differs.
+        """
         _, masks, _, flags, numbers = report
         if games is not None:
-            masks, flags, numbers = (
-                masks.take(games, 0),
-                flags.take(games, 1),
-                numbers.take(games, 1),
-            )
-        first, varying = {}, {}
+            masks = masks.take(games, 0)
+            flags = flags.take(games, 1)
+            numbers = numbers.take(games, 1)
+        first_info = {}
+        varying = {}
         for key, column in self.games.engine.info(masks, flags, numbers).items():
             values = column.tolist() if column.ndim == 1 else column
-            first[key] = values[0]
+            first_info[key] = values[0]
             if column.ndim > 1 or values.count(values[0]) < len(values):
                 varying[key] = values
-        first.update(common)
-        infos = [first.copy() for _ in range(len(masks))]
+        first_info.update(common)
+        infos = [first_info.copy() for _ in range(len(masks))]
         for key, values in varying.items():
             for info, value in zip(infos, values, strict=True):
                 info[key] = value
         return infos
 
-    def _close_episodes(self, endings: Endings, new: Report, infos: Infos) -> None:
-        games, last, _ = endings
-        final, first = self._infos(last, games=games), self._infos(new, games=games)
-        observations = endings.observations(self.games.engine)
-        terminated = last.flags[TERMINATED, games].tolist()
-        for game, info, reset_info, observation, by_rule in zip(
-            games.tolist(), final, first, observations, terminated, strict=True
+    def _end_episodes(self, endings: Endings, after_reset: Report, infos: Infos) -> None:
+        """Give each game that has ended the last info of its episode, as SB3 expects it."""
+        games, before_reset, _ = endings
+        last_infos = self._infos(before_reset, games)
+        reset_infos = self._infos(after_reset, games)
+        last_observations = endings.observations(self.games.engine)
+        terminations = before_reset.flags[TERMINATED, games].tolist()
+        for game, info, reset_info, observation, terminated in zip(
+            games.tolist(), last_infos, reset_infos, last_observations, terminations, strict=True
         ):
             info["terminal_observation"] = observation
-            info["TimeLimit.truncated"] = not by_rule
-            infos[game], self.reset_infos[game] = info, reset_info
+            info["TimeLimit.truncated"] = not terminated
+            infos[game] = info
+            self.reset_infos[game] = reset_info
         self.monitor.finish(games, infos)
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
-        if "monitor" not in state:  # The first release kept the running sums here.
-            self.monitor = BatchMonitor(self.num_envs)
-            self.monitor.returns, self.monitor.lengths = state["_returns"], state["_lengths"]
-            self.monitor.t_start = state["_began"]

@@ -2,7 +2,6 @@
 
 import dataclasses
 import pickle
-import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -22,10 +21,8 @@ from grid_envs.core.envs.vector import GridVectorEnv
 from grid_envs.core.provenance.training_setup import MARK, Provenance
 from grid_envs.sb3.models.model_file import ModelFile, read_statistics
 
-_DESCRIBED_ID = re.compile(r"<([^<> ]+)>")
-_DESCRIBED_CLASS = re.compile(r"<(\w+)(?=<)")
-
-# Wrappers that change nothing that a model sees, does or is paid, or whose work an agent does too.
+# By package, the wrappers that a model can be played without. Each either leaves observations,
+# actions and rewards alone, or does work that an agent repeats by itself.
 _HARMLESS = {
     "gymnasium": {
         "DtypeObservation",
@@ -46,118 +43,160 @@ _HARMLESS = {
         "VecVideoRecorder",
     },
 }
+# The methods by which a wrapper can change observations, actions or rewards.
+_CHANGING_METHODS = {
+    "reset",
+    "step",
+    "step_wait",
+    "observation",
+    "action",
+    "reward",
+    "normalize_obs",
+}
 
 
 def env_provenance(env: VecEnv | None) -> Provenance | None:
-    """What a model learns from in this env, or None if that isn't ours or can't be asked."""
+    """What a model learns from in this env. None if the env isn't ours, or has been closed."""
     outer_wrappers: list[type] = []
     while isinstance(env, VecEnvWrapper):
         outer_wrappers.append(type(env))
         env = env.venv
-    if env is None or (found := _batch_origin(env)) is None:
+    games = None if env is None else _games_of(env)
+    if games is None:
         return None
-    wrappers = dict.fromkeys(outer_wrappers + found.wrappers)
-    suspects = [each for each in wrappers if not _is_harmless(each)]
+    distinct_wrappers = dict.fromkeys(outer_wrappers + games.wrappers)
+    suspects = [wrapper for wrapper in distinct_wrappers if not _is_harmless(wrapper)]
     return dataclasses.replace(
-        found.provenance,
-        wrappers=[each.__name__ for each in suspects if _may_change_play(each)],
-        reward_wrappers=[each.__name__ for each in suspects if not _may_change_play(each)],
+        games.provenance,
+        wrappers=[wrapper.__name__ for wrapper in suspects if _may_change_play(wrapper)],
+        reward_wrappers=[wrapper.__name__ for wrapper in suspects if not _may_change_play(wrapper)],
     )
 
 
-class _Found(NamedTuple):
-    """The games of a batch, and the classes of the wrappers around each."""
+class _Games(NamedTuple):
+    """The games of an unwrapped `VecEnv`, and the classes of the wrappers around single games."""
 
     provenance: Provenance
     wrappers: list[type]
 
 
-def _batch_origin(env: VecEnv) -> _Found | None:
-    if isinstance(games := getattr(env, "games", None), GridVectorEnv):
-        return _Found(Provenance.of(getattr(games.spec, "id", None), [games.engine.options]), [])
+def _games_of(env: VecEnv) -> _Games | None:
+    native_games = getattr(env, "games", None)
+    if isinstance(native_games, GridVectorEnv):
+        env_id = getattr(native_games.spec, "id", None)
+        return _Games(Provenance.of(env_id, [native_games.engine.options]), wrappers=[])
     if isinstance(env, DummyVecEnv):
-        return _local_origin(env.envs)
-    return None if getattr(env, "closed", False) else _workers_origin(env)
-
-
-def _local_origin(envs: list[gym.Env[Any, Any]]) -> _Found | None:
-    ours = [each.unwrapped for each in envs if isinstance(each.unwrapped, GridEnv)]
-    if not ours:
+        return _games_in_this_process(env)
+    if getattr(env, "closed", False):
         return None
-    provenance = Provenance.of(
-        getattr(ours[0].spec, "id", None), [game.engine.options for game in ours]
-    )
-    return _Found(provenance, [wrapper for each in envs for wrapper in _wrappers_of(each)])
+    return _games_in_workers(env)
 
 
-def _workers_origin(env: VecEnv) -> _Found:
-    """Only text is sure to come out of a worker. A spec or a class that can't be pickled kills it.
+def _games_in_this_process(env: DummyVecEnv) -> _Games | None:
+    games = [single.unwrapped for single in env.envs if isinstance(single.unwrapped, GridEnv)]
+    if not games:
+        return None
+    provenance = Provenance.of(games[0].env_id, [game.engine.options for game in games])
+    wrappers = [wrapper for single in env.envs for wrapper in _wrapper_classes(single)]
+    return _Games(provenance, wrappers)
 
-    So the options come from the mark on each action space, and the ID and the wrappers from
-    Gymnasium's description of each env, as in `<Monitor<Mirrored<InARowEnv<Gomoku-v0>>>>`.
+
+def _games_in_workers(env: VecEnv) -> _Games:
+    """Ask worker processes for their games' options, ID and wrappers.
+
+    A worker dies if it has to send something that can't be pickled, such as a spec with a lambda.
+    So the options come from the text with which each game marks its action space, and the workers
+    only say yes or no to each wrapper class that this process knows.
     """
-    marks = [
-        mark for space in env.get_attr("action_space") if (mark := Provenance.marked_on(space))
-    ]
-    described = "".join(env.env_method("__str__"))
-    env_ids = _DESCRIBED_ID.findall(described)
-    class_names = _DESCRIBED_CLASS.findall(described)
+    marks = [Provenance.marked_on(space) for space in env.get_attr("action_space")]
+    games = [mark for mark in marks if mark is not None]
+    env_id = env.get_attr("env_id", 0)[0] if env.has_attr("env_id") else None
     provenance = Provenance(
-        family=marks[0].family if marks else None,
-        env_id=env_ids[0] if env_ids else None,
-        variants=[variant for mark in marks for variant in mark.variants] or [{}],
-        rules=tuple(rules for mark in marks for rules in mark.rules),
+        family=games[0].family if games else None,
+        env_id=env_id if isinstance(env_id, str) else None,  # A wrapper may use that name too.
+        variants=[variant for game in games for variant in game.variants] or [{}],
+        rules=tuple(rules for game in games for rules in game.rules),
     )
-    wrappers = [each for each in _subclasses(gym.Wrapper) if each.__name__ in class_names]
-    return _Found(provenance, wrappers)
+    wrappers = [
+        wrapper
+        for wrapper in _with_subclasses(gym.Wrapper)
+        if any(env.env_is_wrapped(_ClassNamed(wrapper.__name__)))  # type: ignore[arg-type]
+    ]
+    return _Games(provenance, wrappers)
 
 
-def _wrappers_of(env: gym.Env[Any, Any]) -> Iterator[type]:
+@dataclasses.dataclass(frozen=True)
+class _ClassNamed:
+    """Stands in for a class in `isinstance`, and matches the objects whose class has its name.
+
+    A worker gets this in place of the class itself, which it may be unable to import.
+    """
+
+    name: str
+
+    def __instancecheck__(self, instance: object) -> bool:
+        return type(instance).__name__ == self.name
+
+
+def _wrapper_classes(env: object) -> Iterator[type]:
     while isinstance(env, gym.Wrapper):
         yield type(env)
         env = env.env
 
 
-def _subclasses(base: type) -> list[type]:
+def _with_subclasses(base: type) -> Iterator[type]:
+    yield base
     children: list[type] = type.__subclasses__(base)
-    return [base, *(each for child in children for each in _subclasses(child))]
+    for child in children:
+        yield from _with_subclasses(child)
 
 
 def _is_harmless(wrapper: type) -> bool:
-    """A class is judged by whoever wrote the methods that change things."""
-    methods = {"reset", "step", "step_wait", "observation", "action", "reward", "normalize_obs"}
-    for author in wrapper.__mro__:
-        package = author.__module__.partition(".")[0]
-        if author.__name__ in _HARMLESS.get(package, ()) or package == "grid_envs":
+    """Whether a wrapper class is known to be harmless, or adds nothing that matters to such a one.
+
+    Among the class and its bases, the first that is listed or has a changing method decides.
+    """
+    for base in wrapper.__mro__:
+        package = base.__module__.partition(".")[0]
+        is_listed = base.__name__ in _HARMLESS.get(package, ())
+        if is_listed or package == "grid_envs" or base is gym.Wrapper:
             return True
-        if methods & vars(author).keys():
-            break
-    return author is gym.Wrapper
+        if _CHANGING_METHODS & vars(base).keys():
+            return False
+    return False
 
 
-def _may_change_play(wrapper: type[Any]) -> bool:
-    """One that changes observations must change the first one too, which `reset` gives."""
-    may = issubclass(wrapper, gym.ActionWrapper) or wrapper.reset is not gym.Wrapper.reset
-    return bool(getattr(wrapper, "changes_play", may))
+def _may_change_play(wrapper: type) -> bool:
+    """Whether a wrapper may change observations or actions, and not only rewards.
+
+    A wrapper that changes observations must change the first one too, so it overrides `reset`.
+    The class can also answer for itself, with the attribute `changes_play`.
+    """
+    overrides_reset = getattr(wrapper, "reset", None) is not gym.Wrapper.reset
+    may_change_play = overrides_reset or issubclass(wrapper, gym.ActionWrapper)
+    return bool(getattr(wrapper, "changes_play", may_change_play))
 
 
 def marked(env: VecEnv) -> VecEnv:
-    """The env, with its origin on its action space, where even a plain `model.save` keeps it."""
-    if (provenance := env_provenance(env)) is not None:
+    """Note the env's provenance on its action space, where even a plain `model.save` keeps it."""
+    provenance = env_provenance(env)
+    if provenance is not None:
         provenance.mark(env.action_space)
     return env
 
 
 def keep_provenance(model: BaseAlgorithm) -> None:
-    """From now on, every `model.save` stores its env's origin and statistics of that moment."""
-    if model.env is not None and not isinstance(getattr(model, MARK, None), _Keeper):
-        setattr(model, MARK, _Keeper(model))
+    """Have every later `model.save` store the provenance and statistics of the model's env."""
+    has_snapshot = isinstance(getattr(model, MARK, None), _SnapshotOnSave)
+    if model.env is not None and not has_snapshot:
+        setattr(model, MARK, _SnapshotOnSave(model))
 
 
-class _Keeper:
-    """SB3 pickles a model's attributes, and has no other hook for saving.
+class _SnapshotOnSave:
+    """An attribute of a model that, when it is pickled, becomes a description of the model's env.
 
-    It pickles as a dict, so the file still opens where this package isn't installed.
+    SB3 has no hook for saving, but it does pickle a model's attributes. The description is a plain
+    dict, so the file still opens where this package isn't installed.
     """
 
     def __init__(self, model: BaseAlgorithm) -> None:
@@ -166,7 +205,7 @@ class _Keeper:
         self._provenance = env_provenance(model.env)
 
     def provenance(self) -> Provenance | None:
-        """That of the model's env. Workers are asked once: by the last save they may be dead."""
+        """The env's provenance. Workers are asked just once: Ctrl-C ends them before the save."""
         env = self._model.env
         has_workers = env is not None and isinstance(env.unwrapped, SubprocVecEnv)
         if env is not self._env or not has_workers:
@@ -174,36 +213,44 @@ class _Keeper:
             self._provenance = env_provenance(env)
         return self._provenance
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[type, tuple[dict[str, object]]]:
         provenance = self.provenance()
         statistics = self._model.get_vec_normalize_env()
-        kept = {
-            "origin": provenance and provenance.text(),
-            "statistics": statistics and pickle.dumps(statistics),
+        snapshot: dict[str, object] = {
+            "origin": None if provenance is None else provenance.text(),
+            "statistics": None if statistics is None else pickle.dumps(statistics),
             "start_time": self._model.start_time,
         }
-        return dict, (kept,)
-
-
-def _kept(attributes: Mapping[str, Any]) -> Mapping[str, Any]:
-    """What was stored with a model, unless it has been loaded and trained further since."""
-    kept = attributes.get(MARK)
-    is_current = isinstance(kept, dict) and kept.get("start_time") == attributes.get("start_time")
-    return kept if kept and is_current else {}
+        return dict, (snapshot,)
 
 
 def own_provenance(attributes: Mapping[str, Any]) -> Provenance | None:
-    """The origin that was saved with a model, or else that of a live model's env."""
-    if text := _kept(attributes).get("origin"):
+    """The provenance that was saved with a model, or else that of a live model's env.
+
+    :param attributes: `vars(model)`, or a `ModelFile`.
+    """
+    text = _saved_snapshot(attributes).get("origin")
+    if text:
         return Provenance.parse(text)
     if isinstance(attributes, ModelFile):
         return None
-    if isinstance(keeper := attributes.get(MARK), _Keeper):
-        return keeper.provenance()
+    snapshot = attributes.get(MARK)
+    if isinstance(snapshot, _SnapshotOnSave):
+        return snapshot.provenance()
     return env_provenance(attributes.get("env"))
 
 
 def own_statistics(attributes: Mapping[str, Any]) -> VecNormalize | None:
-    """The statistics that were saved within a model."""
-    data = _kept(attributes).get("statistics")
-    return data and read_statistics(getattr(attributes, "path", Path("the model")), data)
+    """The `VecNormalize` statistics that were saved within a model."""
+    pickled = _saved_snapshot(attributes).get("statistics")
+    if not pickled:
+        return None
+    return read_statistics(getattr(attributes, "path", Path("the model")), pickled)
+
+
+def _saved_snapshot(attributes: Mapping[str, Any]) -> Mapping[str, Any]:
+    """What `_SnapshotOnSave` stored. It no longer holds once the model has learnt again."""
+    snapshot = attributes.get(MARK)
+    if isinstance(snapshot, dict) and snapshot.get("start_time") == attributes.get("start_time"):
+        return snapshot
+    return {}

@@ -14,32 +14,50 @@ from grid_envs.sb3.policies.inputs import board_space, boards_of, check_boards, 
 from grid_envs.support.arrays import Array
 
 POLICY_FORMAT = 1
-_MASKED = -1e8
-_FEW_ACTIONS = 8
+_MASKED_LOGIT = -1e8
+_FEW_ACTIONS = 8  # Below this, a softmax is quicker on the transposed batch.
 
 Masks = Array | Tensor | None
 
 
 def masked(logits: Tensor, masks: Masks) -> Tensor:
-    """The logits, with no chance left for the actions that `masks` rules out."""
+    """The logits, with no probability left for the actions that `masks` rules out."""
     if masks is None:
         return logits
     legal = masks if isinstance(masks, Tensor) else torch.as_tensor(masks)
-    return logits.masked_fill(legal.to(logits.device).reshape(logits.shape) == 0, _MASKED)
+    return logits.masked_fill(legal.to(logits.device).reshape(logits.shape) == 0, _MASKED_LOGIT)
 
 
 def over_actions(function: Callable[[Tensor, int], Tensor], logits: Tensor) -> Tensor:
-    """`function(logits, 1)`. PyTorch's softmax is several times quicker down short columns."""
-    return function(logits.T, 0).T if logits.shape[1] < _FEW_ACTIONS else function(logits, 1)
+    """Apply `torch.softmax` or `torch.log_softmax` over the actions of logits `(n, actions)`."""
+    if logits.shape[1] < _FEW_ACTIONS:
+        return function(logits.T, 0).T
+    return function(logits, 1)
 
 
 def perceptron(inputs: int, width: int, outputs: int) -> nn.Module:
-    hidden = (nn.Linear(inputs, width), nn.ReLU(), nn.Linear(width, width), nn.ReLU())
-    return nn.Sequential(*hidden, nn.Linear(width, outputs))
+    """A multilayer perceptron with two hidden layers of `width` units."""
+    return nn.Sequential(
+        nn.Linear(inputs, width),
+        nn.ReLU(),
+        nn.Linear(width, width),
+        nn.ReLU(),
+        nn.Linear(width, outputs),
+    )
+
+
+def _sample(probabilities: Tensor) -> Tensor:
+    """An action `(n, 1)` for each row, by inverse transform sampling."""
+    cumulative = probabilities.cumsum(1)
+    # A threshold is above 0 and at most the row's total, so it never picks a masked action.
+    thresholds = (1 - torch.rand_like(cumulative[:, :1])) * cumulative[:, -1:]
+    return (cumulative < thresholds).sum(1, keepdim=True)
 
 
 class BoardPolicy(MaskableActorCriticPolicy):
-    """A subclass builds its modules and optimizer in `_build`, and defines `score`.
+    """An actor-critic whose logits and value come from one function, `score`.
+
+    A subclass defines `score`, and builds its modules and optimizer in SB3's hook `_build`.
 
     The training path uses plain tensor operations: building distribution objects would take
     longer than these small networks do.
@@ -50,10 +68,10 @@ class BoardPolicy(MaskableActorCriticPolicy):
 
     @abstractmethod
     def score(self, boards: Tensor) -> tuple[Tensor, Tensor]:
-        """Logits `(n, actions)` and values `(n,)`. It begins by calling `check_boards`."""
+        """Logits `(n, actions)` and values `(n,)`. An override first calls `check_boards`."""
 
     def check_boards(self, boards: Tensor) -> None:
-        """Raise `ValueError` unless this is a batch of the observations that it was built for."""
+        """Raise `ValueError` unless the policy was built for a batch of such observations."""
         if is_exporting():
             return
         shape = board_space(self.observation_space).shape
@@ -62,6 +80,7 @@ class BoardPolicy(MaskableActorCriticPolicy):
         check_boards(self, boards, shape, self._bounds())
 
     def _bounds(self) -> tuple[float, float]:
+        """The lowest and the highest value that the policy can read."""
         box = board_space(self.observation_space)
         return float(box.low.min()), float(box.high.max())
 
@@ -74,10 +93,7 @@ class BoardPolicy(MaskableActorCriticPolicy):
         if deterministic:
             actions = log_probs.argmax(1, keepdim=True)
         else:
-            # The first action whose running sum reaches a draw from (0, total] has probability.
-            running = over_actions(torch.softmax, legal_logits).cumsum(1)
-            drawn = (1 - torch.rand_like(running[:, :1])) * running[:, -1:]
-            actions = (running < drawn).sum(1, keepdim=True)
+            actions = _sample(over_actions(torch.softmax, legal_logits))
         return actions[:, 0], values[:, None], log_probs.gather(1, actions)[:, 0]
 
     def evaluate_actions(
@@ -90,19 +106,23 @@ class BoardPolicy(MaskableActorCriticPolicy):
         return values[:, None], log_probs.gather(1, actions[:, None])[:, 0], entropy
 
     def get_distribution(self, obs: PyTorchObs, action_masks: Masks = None) -> MaskableDistribution:
-        distribution = self.action_dist.proba_distribution(self.score(boards_of(obs))[0])
+        logits, _ = self.score(boards_of(obs))
+        distribution = self.action_dist.proba_distribution(logits)
         if action_masks is not None:
             distribution.apply_masking(action_masks)
         return distribution
 
     def predict_values(self, obs: PyTorchObs) -> Tensor:
-        return self.score(boards_of(obs))[1][:, None]
+        _, values = self.score(boards_of(obs))
+        return values[:, None]
 
     def _get_constructor_parameters(self) -> dict[str, Any]:
-        own = {name: getattr(self, name) for name in self.SETTINGS}
-        return super()._get_constructor_parameters() | own
+        settings = {name: getattr(self, name) for name in self.SETTINGS}
+        return super()._get_constructor_parameters() | settings
 
-    def _save_to_state_dict(self, destination: Any, prefix: str, keep_vars: bool) -> None:
+    def _save_to_state_dict(
+        self, destination: dict[str, object], prefix: str, keep_vars: bool
+    ) -> None:
         super()._save_to_state_dict(destination, prefix, keep_vars)
         if torch.onnx.is_in_onnx_export():  # The exporter takes every entry for a tensor.
             del destination[f"{prefix}_extra_state"]
@@ -112,6 +132,6 @@ class BoardPolicy(MaskableActorCriticPolicy):
         return {"format": POLICY_FORMAT}
 
     def set_extra_state(self, state: dict[str, Any]) -> None:
-        """Take back what `get_extra_state` gave."""
+        """Load what `get_extra_state` returned."""
         if state["format"] > POLICY_FORMAT:
             raise ValueError(f"the policy has format {state['format']}: upgrade grid_envs")

@@ -15,7 +15,7 @@ from grid_envs.inarow.kernels.rules import AXES
 from grid_envs.inarow.kernels.threats import plane_count
 from grid_envs.sb3.policies.board_policy import BoardPolicy, perceptron
 from grid_envs.sb3.policies.cell_kinds import cell_kinds
-from grid_envs.sb3.policies.inputs import board_space, frame_shape, is_exporting
+from grid_envs.sb3.policies.inputs import board_space, is_exporting
 from grid_envs.support import checks
 
 _LEVELS = 4  # A count comes in as "at least 1", "at least 2", "at least 3" and itself.
@@ -24,22 +24,23 @@ _LEVELS = 4  # A count comes in as "at least 1", "at least 2", "at least 3" and 
 def threats_space(
     observation_space: spaces.Space[Any], action_space: spaces.Space[Any], policy: str
 ) -> spaces.Box:
-    """The board's space, if these are the spaces of an env with `observation="threats"`."""
+    """The board's space. The spaces must be those of `observation="threats"`."""
     box = board_space(observation_space)
-    k = float(box.high.max()) / AXES  # A cell lies in at most k windows along each axis.
-    is_threats = (
-        len(box.shape) == 3
-        and frame_shape(box) == box.shape
-        and box.low.min() == 0
-        and k.is_integer()
-        and any(box.shape[0] == plane_count(seats, int(k)) for seats in range(2, MAX_PLAYERS + 1))
-    )
-    if not (is_threats and action_space == spaces.Discrete(box.high[0].size)):
+    if not _holds_threats(box) or action_space != spaces.Discrete(box.high[0].size):
         raise ValueError(
             f"{policy} needs an in-a-row env with observation='threats', neither stacked nor "
             f"scaled. This env's observations have {describe(box)}"
         )
     return box
+
+
+def _holds_threats(box: spaces.Box) -> bool:
+    """Whether the space has the bounds and planes of threats, for some `k` and `players`."""
+    k = float(box.high.max()) / AXES  # A cell lies in at most k windows along each axis.
+    if len(box.shape) != 3 or box.low.min() != 0 or not k.is_integer():
+        return False
+    plane_counts = [plane_count(players, int(k)) for players in range(2, MAX_PLAYERS + 1)]
+    return box.shape[0] in plane_counts
 
 
 class PerCellPolicy(BoardPolicy):
@@ -49,7 +50,7 @@ class PerCellPolicy(BoardPolicy):
     sees no neighbouring cells, so it needs `observation="threats"`, which describes them.
 
     :param width: Units in each hidden layer.
-    :param traits: How many numbers describe a cell.
+    :param traits: The embedding size: how many numbers describe a cell.
     """
 
     ANY_SIZE = True
@@ -71,9 +72,10 @@ class PerCellPolicy(BoardPolicy):
         super().__init__(observation_space, action_space, lr_schedule, **kwargs)
 
     def _build(self, lr_schedule: Schedule) -> None:
-        width, traits = self.width, self.traits
-        self.describe = perceptron(_LEVELS * self.planes, width, traits)
-        self.summarise = perceptron(traits + 2 * self.planes, width, traits + 1)
+        # From one cell's counts to the cell's embedding.
+        self.describe = perceptron(_LEVELS * self.planes, self.width, self.traits)
+        # From the pooled embeddings and planes of a board to its value and a query.
+        self.summarise = perceptron(self.traits + 2 * self.planes, self.width, 1 + self.traits)
         self.optimizer = self.optimizer_class(
             self.parameters(),
             lr=lr_schedule(1),  # type: ignore[call-arg]
@@ -83,38 +85,43 @@ class PerCellPolicy(BoardPolicy):
     def score(self, boards: Tensor) -> tuple[Tensor, Tensor]:
         """Logits `(n, cells)` and values `(n,)` of a batch of `"threats"` observations."""
         self.check_boards(boards)
-        read = self._read_each_cell if is_exporting() else self._read_each_kind
-        traits, peaks, totals = read(boards.flatten(2))
-        summary = self.summarise(torch.cat([peaks, totals.log1p() / 2], 1))
-        # The summary weighs the traits: it says what to look for in this position.
-        weights = (1 + summary[:, 1:]).T[:, :, None]
-        # Adding trait by trait rounds every cell alike, so equal cells tie exactly in any batch.
-        return functools.reduce(torch.add, (weights * traits).unbind()), summary[:, 0]
+        embed = self._embed_each_cell if is_exporting() else self._embed_each_kind
+        embeddings, max_pooled, plane_totals = embed(boards.flatten(2))
+        summary = self.summarise(torch.cat([max_pooled, plane_totals.log1p() / 2], 1))
+        values = summary[:, 0]
+        # A cell's logit is the dot product of its embedding and the board's query.
+        query = (1 + summary[:, 1:]).T[:, :, None]  # (traits, n, 1)
+        # Adding term by term rounds every cell alike, so equal cells tie exactly in any batch.
+        logits = functools.reduce(torch.add, (query * embeddings).unbind())
+        return logits, values
 
-    def _read_each_cell(self, planes: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    def _embed_each_cell(self, planes: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """Read a batch `(n, planes, cells)` with tensor operations alone.
 
-        Return the cells' traits `(traits, n, cells)`, each trait's peak on each board
+        Return the cells' embeddings `(traits, n, cells)`, their maximum over each board
         `(n, traits)`, and each plane's sum and maximum `(n, 2 * planes)`.
         """
         planes = planes.float()
-        traits = self._traits(planes.transpose(1, 2))
-        totals = torch.cat([planes.sum(2), planes.amax(2)], 1)
-        return traits.permute(2, 0, 1), traits.amax(1), totals
+        embeddings = self._embed(planes.transpose(1, 2))
+        plane_totals = torch.cat([planes.sum(2), planes.amax(2)], 1)
+        return embeddings.permute(2, 0, 1), embeddings.amax(1), plane_totals
 
-    def _read_each_kind(self, planes: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """The same as `_read_each_cell`, but the network runs once for all cells that are alike."""
-        grouped = cell_kinds(np.ascontiguousarray(planes.detach().cpu().numpy(), np.int8))
-        kinds, index, totals = (torch.from_numpy(array).to(planes.device) for array in grouped)
-        of_kinds = self._traits(kinds).T.contiguous()  # (traits, kinds)
-        of_cells = of_kinds.gather(1, index.view(1, -1).expand(self.traits, -1))
-        of_cells = of_cells.view(self.traits, *index.shape)
-        with torch.no_grad():  # Finding each trait's peak first keeps the backward pass small.
-            peak_kinds = index.gather(1, of_cells.argmax(2).T).T
-        return of_cells, of_kinds.gather(1, peak_kinds).T, totals
+    def _embed_each_kind(self, planes: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """Like `_embed_each_cell`, but the network runs once for all cells that are alike."""
+        grouping = cell_kinds(np.ascontiguousarray(planes.detach().cpu().numpy(), np.int8))
+        kinds, kind_of_cell, plane_totals = (
+            torch.from_numpy(array).to(planes.device) for array in grouping
+        )
+        by_kind = self._embed(kinds).T.contiguous()  # (traits, kinds)
+        by_cell = by_kind.gather(1, kind_of_cell.view(1, -1).expand(self.traits, -1))
+        by_cell = by_cell.view(self.traits, *kind_of_cell.shape)
+        with torch.no_grad():  # Finding the maxima first keeps the backward pass small.
+            kinds_at_maxima = kind_of_cell.gather(1, by_cell.argmax(2).T).T
+        max_pooled = by_kind.gather(1, kinds_at_maxima).T
+        return by_cell, max_pooled, plane_totals
 
-    def _traits(self, counts: Tensor) -> Tensor:
-        """From `(..., planes)` to `(..., traits)`."""
+    def _embed(self, counts: Tensor) -> Tensor:
+        """From cells' counts `(..., planes)` to their embeddings `(..., traits)`."""
         levels = [(counts > level).float() for level in range(_LEVELS - 1)]
-        traits: Tensor = self.describe(torch.cat([*levels, counts / 4], -1))
-        return traits
+        embeddings: Tensor = self.describe(torch.cat([*levels, counts / 4], -1))
+        return embeddings

@@ -10,13 +10,8 @@ from stable_baselines3.common.type_aliases import PyTorchObs
 from torch import Tensor, nn
 
 from grid_envs.core.players.evaluator import describe
-from grid_envs.sb3.policies.inputs import (
-    board_space,
-    boards_of,
-    check_boards,
-    frame_shape,
-    is_exporting,
-)
+from grid_envs.sb3.patches import observation_space_of
+from grid_envs.sb3.policies.inputs import board_space, boards_of, check_boards, is_exporting
 from grid_envs.support import checks
 
 
@@ -46,18 +41,14 @@ class BoardCNN(BaseFeaturesExtractor):
                 "BoardCNN needs a grid or a stack of grids with bounded values, such as "
                 f"observation='planes'. This env's observations have {describe(box)}"
             )
-        if frame_shape(box)[-2:] != box.shape[-2:]:
-            raise ValueError(
-                "BoardCNN would read these stacked frames as one larger board: use an observation "
-                "with planes, and give VecFrameStack channels_order='first'"
-            )
-        planes, rows, cols = self._shape = (1, *box.shape)[-3:]
+        self._shape = box.shape if len(box.shape) == 3 else (1, *box.shape)
+        planes, rows, cols = self._shape
         self._scale = 1 / float(box.high.max())
-        stack: list[nn.Module] = []
+        convolutions: list[nn.Module] = []
         for inputs in [planes] + [channels] * (layers - 1):
-            stack += [nn.Conv2d(inputs, channels, 3, padding=1), nn.ReLU()]
+            convolutions += [nn.Conv2d(inputs, channels, 3, padding=1), nn.ReLU()]
         dense = nn.Linear(channels * rows * cols, features_dim)
-        self.layers = nn.Sequential(*stack, nn.Flatten(), dense, nn.ReLU())
+        self.layers = nn.Sequential(*convolutions, nn.Flatten(), dense, nn.ReLU())
 
     def forward(self, observations: PyTorchObs) -> Tensor:
         """The features `(n, features_dim)` of a batch of observations."""
@@ -67,8 +58,8 @@ class BoardCNN(BaseFeaturesExtractor):
         return features
 
     def _checked(self, boards: Tensor) -> Tensor:
-        """The boards as a batch of stacks, laid out as the CPU's convolutions like them."""
-        box = board_space(self._observation_space)
+        """Check the boards, and return them channels-last, on which a CPU convolves fastest."""
+        box = board_space(observation_space_of(self))
         bounds = float(box.low.min()), float(box.high.max())
         check_boards(self, boards, box.shape, bounds, whole=np.issubdtype(box.dtype, np.integer))
         return boards.reshape(-1, *self._shape).contiguous(memory_format=torch.channels_last)

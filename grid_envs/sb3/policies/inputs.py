@@ -6,10 +6,7 @@ import numpy as np
 import torch
 from gymnasium import spaces
 from stable_baselines3.common.type_aliases import PyTorchObs
-from stable_baselines3.common.vec_env import VecFrameStack
 from torch import Tensor
-
-from grid_envs.sb3.compatibility import calling_model, wrappers
 
 _SCALING_CURE = (
     "It takes the env's observations as they are, so scale none of them: "
@@ -31,11 +28,7 @@ def boards_of(observations: PyTorchObs) -> Tensor:
 
 
 def frame_shape(box: spaces.Box) -> tuple[int, ...]:
-    """For a network that a new model is building: its boards' shape before any `VecFrameStack`."""
-    model = calling_model("_setup_model")
-    outer = wrappers(model.env if model is not None and not model.num_timesteps else None)
-    frames = [each.venv.observation_space for each in outer if isinstance(each, VecFrameStack)]
-    return board_space(frames[-1]).shape if frames else box.shape
+    return box.shape
 
 
 def is_exporting() -> bool:
@@ -52,7 +45,8 @@ def check_boards(
 ) -> None:
     """Raise `ValueError` unless `boards` is a batch of this shape, within these bounds.
 
-    With `whole`, fractions are refused too, whatever the dtype.
+    :param network: The network that is to read the boards. The message names its class.
+    :param whole: Refuse fractions too, whatever the dtype.
     """
     name = type(network).__name__
     if boards.shape[1:] != shape:
@@ -61,7 +55,7 @@ def check_boards(
             f"shape {tuple(boards.shape)}: check the env's size and observation, and its wrappers"
         )
     values = boards.detach().cpu().numpy()
-    if not values.size:
+    if values.size == 0:
         return
     low, high = bounds
     if whole and values.dtype.kind == "f" and not np.array_equal(values, np.rint(values)):

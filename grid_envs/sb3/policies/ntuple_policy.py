@@ -18,7 +18,7 @@ from grid_envs.sb3.policies.inputs import is_exporting
 from grid_envs.sb3.policies.ntuple_table import NTupleTable
 from grid_envs.support import checks
 
-_SHARPNESS_RATE = 0.003  # Relative to the learning rate of the table.
+_SHARPNESS_RATE = 0.003  # The learning rate of the sharpness, relative to that of the table.
 
 
 class NTuplePolicy(BoardPolicy):
@@ -29,8 +29,8 @@ class NTuplePolicy(BoardPolicy):
     `reward="survival"`. An update removes the share `2 * vf_coef * learning_rate` of a value error.
 
     :param tuples: Lists of row-major cells. The default depends on the board's size.
-    :param sharpness: Logits per unit of value, at the start.
-    :param threads: For table look-ups and updates. They change speed, never results.
+    :param sharpness: The initial inverse temperature: logits per unit of value.
+    :param threads: How many threads read and update the table. They never change a result.
     """
 
     SETTINGS = ("tuples",)
@@ -66,34 +66,37 @@ class NTuplePolicy(BoardPolicy):
         self.check_boards(boards)
         sharpness = self.log_sharpness.exp()
         read = self._read_for_export if is_exporting() else self._read
-        scores, shares = read(boards.flatten(2), sharpness.detach())
-        values = (shares * scores).sum(1)
+        scores, probabilities = read(boards.flatten(2), sharpness.detach())
+        values = (probabilities * scores).sum(1)
         logits = (scores - values.detach()[:, None]) * sharpness
         return never_undoing(logits, self.action_space), values
 
     def _read(self, planes: Tensor, sharpness: Tensor) -> tuple[Tensor, Tensor]:
         """Each direction's score and probability, from a batch `(n, 1 + directions, cells)`."""
         cells = planes.shape[2]
-        # Seen as one item each, whole boards are copied and compared at once.
+        # Viewed as one item of `cells` bytes, a whole board is copied and compared at once.
         grids = np.ascontiguousarray(planes.detach().cpu().numpy(), np.int8).view(f"V{cells}")
         afterstates = np.ascontiguousarray(grids[:, 1:]).view(np.int8).reshape(-1, cells)
         scores = torch.from_numpy(self.table.look_up(afterstates)).view(-1, DIRECTIONS)
         scores = scores.to(planes.device)
         # SB3 asks for values without masks, but a move that changes nothing shows in its plane.
-        moving = grids[:, 1:] != grids[:, :1]
-        shares = over_actions(torch.softmax, masked(scores * sharpness, moving))
+        is_legal = grids[:, 1:] != grids[:, :1]
+        probabilities = over_actions(torch.softmax, masked(scores * sharpness, is_legal))
         if torch.is_grad_enabled():
-            scores = self.table.track(scores, afterstates, shares)
-        return scores, shares
+            scores = self.table.track(scores, afterstates, probabilities)
+        return scores, probabilities
 
     def _read_for_export(self, planes: Tensor, sharpness: Tensor) -> tuple[Tensor, Tensor]:
         """The same as `_read`, in tensor operations alone."""
-        board, afterstates = planes[:, :1], planes[:, 1:]
+        board = planes[:, :1]
+        afterstates = planes[:, 1:]
         scores = self.table.look_up_for_export(afterstates)
-        return scores, masked(scores * sharpness, (afterstates != board).any(2)).softmax(1)
+        is_legal = (afterstates != board).any(2)
+        return scores, masked(scores * sharpness, is_legal).softmax(1)
 
     def _bounds(self) -> tuple[float, float]:
-        return BLOCKER, super()._bounds()[1]  # Its tuples read blockers, trained on them or not.
+        _, highest = super()._bounds()
+        return BLOCKER, highest  # The tuples can read blockers, even if training had none.
 
     def get_extra_state(self) -> dict[str, Any]:
         return super().get_extra_state() | {"tuples": self.tuples} | self.table.state()
@@ -113,11 +116,12 @@ class _Optimizer(torch.optim.Adam):
         self._table = table
 
     def __getstate__(self) -> dict[str, Any]:
-        return super().__getstate__() | {"_table": self._table}  # PyTorch keeps only its own.
+        # PyTorch pickles only the attributes that every optimizer has.
+        return super().__getstate__() | {"_table": self._table}
 
     def zero_grad(self, set_to_none: bool = True) -> None:
         super().zero_grad(set_to_none)
-        self._table.forget()
+        self._table.zero_grad()
 
     def step(self, closure: None = None) -> None:  # type: ignore[override]
         group = self.param_groups[0]

@@ -1,1 +1,1 @@
-"""Callbacks and wrappers for training: run folders, self-play and late starts."""
+"""What takes part in `learn`: run folders, self-play, late starts and checks of the set-up."""

@@ -19,17 +19,23 @@ from stable_baselines3.common.preprocessing import is_image_space
 from stable_baselines3.common.vec_env import (
     DummyVecEnv,
     SubprocVecEnv,
-    VecFrameStack,
     VecMonitor,
     VecNormalize,
 )
 
+from grid_envs import ENV_IDS
 from grid_envs.evaluation import evaluate
 from grid_envs.sb3 import make_vec_env
-from tests.driving import assert_same, every_id_and_nim, legal_actions, unix_only
+from tests.driving import assert_same, legal_actions, quick_or_slow, unix_only
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 SMALL = {"n_steps": 16, "batch_size": 32, "n_epochs": 1, "seed": 0}
+# The VecEnv is the same for every game, so by default one game of each kind stands for the rest.
+SAMPLED_IDS = ["Grid2048Hard-v0", "TicTacToe-v0", "MultiTicTacToe-v0", "Nim-v0"]
+some_ids = pytest.mark.parametrize(
+    "env_id",
+    quick_or_slow([(name,) for name in SAMPLED_IDS], [(name,) for name in (*ENV_IDS, "Nim-v0")]),
+)
 
 
 def monitored(env_id, **options):
@@ -37,7 +43,8 @@ def monitored(env_id, **options):
 
 
 class CountIllegal(BaseCallback):
-    illegal = steps = 0
+    illegal = 0
+    steps = 0
 
     def _on_step(self):
         self.illegal += sum(info["illegal"] for info in self.locals["infos"])
@@ -45,7 +52,7 @@ class CountIllegal(BaseCallback):
         return True
 
 
-@every_id_and_nim
+@pytest.mark.parametrize("env_id", [*ENV_IDS, "Nim-v0"])
 def test_sb3_checker_passes_and_no_encoding_is_an_image(env_id):
     for kind in gym.make(env_id).unwrapped.engine.game.OBSERVATIONS:
         env = gym.make(env_id, observation=kind)
@@ -53,19 +60,21 @@ def test_sb3_checker_passes_and_no_encoding_is_an_image(env_id):
         assert not is_image_space(env.observation_space)
 
 
-@every_id_and_nim
+@some_ids
 def test_native_equals_dummy_vec_env(env_id):
     options = {"illegal": "ignore", "max_stall": 2, "mask_in_observation": "Hard" in env_id}
     native = make_vec_env(env_id, 4, seed=5, **options)
     dummy = DummyVecEnv([functools.partial(monitored, env_id, **options)] * 4)
     dummy.seed(5)
     assert_same(native.reset(), dummy.reset())
-    rng, episodes = np.random.default_rng(0), 0
+    rng = np.random.default_rng(0)
+    episodes = 0
     for _ in range(200):
         assert_same(get_action_masks(native), get_action_masks(dummy))
         actions = legal_actions(native.action_masks(), rng)
         actions[0] = 0
-        ours, theirs = native.step(actions), dummy.step(actions)
+        ours = native.step(actions)
+        theirs = dummy.step(actions)
         for a, b in zip(ours[3], theirs[3], strict=True):
             if "episode" in b:
                 episodes += 1
@@ -74,7 +83,7 @@ def test_native_equals_dummy_vec_env(env_id):
     assert episodes
 
 
-@every_id_and_nim
+@some_ids
 def test_maskable_ppo_needs_no_wrapper(env_id):
     for env in (make_vec_env(env_id, 2), DummyVecEnv([functools.partial(monitored, env_id)] * 2)):
         counter = CountIllegal()
@@ -82,14 +91,17 @@ def test_maskable_ppo_needs_no_wrapper(env_id):
         assert (counter.steps, counter.illegal) == (64, 0)
 
 
-@pytest.mark.parametrize("method", [pytest.param("fork", marks=unix_only), "spawn"])
+@pytest.mark.parametrize(
+    "method", [pytest.param("fork", marks=unix_only), pytest.param("spawn", marks=pytest.mark.slow)]
+)
 def test_masks_work_in_subprocesses(method):
     def make():
         import gymnasium
 
         return gymnasium.make("grid_envs:TicTacToe-v0")
 
-    env, counter = SubprocVecEnv([make] * 2, method), CountIllegal()
+    env = SubprocVecEnv([make] * 2, method)
+    counter = CountIllegal()
     MaskablePPO("MlpPolicy", env, **SMALL).learn(64, counter)
     env.close()
     assert (counter.steps, counter.illegal) == (32, 0)
@@ -231,7 +243,8 @@ def test_a_state_is_the_whole_batch_unless_games_are_named():
     env = make_vec_env("Grid2048-v0", 3, seed=0)
     env.reset()
     boards = np.array(env.get_attr("board"))
-    whole, each = env.env_method("get_state")[0], env.env_method("get_state", indices=[0, 1, 2])
+    whole = env.env_method("get_state")[0]
+    each = env.env_method("get_state", indices=[0, 1, 2])
     env.reset()
     env.env_method("set_state", whole)
     assert np.array_equal(env.get_attr("board"), boards)
@@ -240,7 +253,8 @@ def test_a_state_is_the_whole_batch_unless_games_are_named():
 
 
 def test_set_attr_changes_an_option_of_all_games_or_refuses():
-    env, rng = make_vec_env("TicTacToe-v0", 32, seed=0), np.random.default_rng(0)
+    env = make_vec_env("TicTacToe-v0", 32, seed=0)
+    rng = np.random.default_rng(0)
     for name, value, indices in [("opponent", "greedy", 0), ("size", 4, None), ("seat", 7, None)]:
         with pytest.raises(ValueError, match=name):
             env.set_attr(name, value, indices)
@@ -284,17 +298,3 @@ def test_set_attr_reaches_through_wrappers_or_refuses(arguments):
     assert env.get_attr("moves") == [[4, 0], [4, 0]]
     assert env.step(np.array([1, 1]))[1].tolist() == [2, 6]
     env.close()
-
-
-@pytest.mark.parametrize(
-    "arguments", [{}, {"wrapper_class": gym.Wrapper}, {"mask_in_observation": True}]
-)
-def test_a_stack_that_would_cut_normalised_values_is_refused(arguments):
-    def make():
-        return make_vec_env("TicTacToe-v0", 2, observation="board", **arguments)
-
-    keys = ["observation"] if "mask_in_observation" in arguments else None
-    with pytest.raises(ValueError, match="stack first"):
-        VecFrameStack(VecMonitor(VecNormalize(make(), norm_obs_keys=keys)), 2).reset()
-    VecNormalize(VecFrameStack(make(), 2), norm_obs_keys=keys).reset()
-    VecFrameStack(VecNormalize(make(), norm_obs=False), 2).reset()

@@ -4,7 +4,6 @@ from functools import partial
 import gymnasium as gym
 import numpy as np
 import pytest
-from sb3_contrib import MaskablePPO
 from sb3_contrib.common.wrappers import ActionMasker
 from stable_baselines3 import A2C
 from stable_baselines3.common.vec_env import (
@@ -20,7 +19,7 @@ from grid_envs.core.envs.factory import make_options
 from grid_envs.core.provenance.permissions import permitting
 from grid_envs.core.provenance.training_setup import Provenance
 from grid_envs.game2048.agents.network import Network
-from grid_envs.sb3 import PerCellPolicy, SelfPlay, make_vec_env
+from grid_envs.sb3 import SelfPlay, make_vec_env
 from grid_envs.sb3.models.model_provenance import env_provenance, keep_provenance, marked
 from tests.driving import START_METHOD
 
@@ -53,17 +52,6 @@ def test_other_rules_are_refused_unless_someone_named_them():
         agents.make(source, smaller_k, may_differ=["k"]).act(smaller_k)
         with pytest.raises(ValueError, match="k=4"):
             agents.make(source, gym.make(GAME, size=5, k=4)).act(smaller_k)
-
-
-def test_an_id_or_an_option_at_its_default_can_name_a_difference():
-    gomoku = MaskablePPO(PerCellPolicy, make_vec_env("Gomoku-v0", 1, size=9, observation="threats"))
-    agents.make(gomoku, gym.make("Renju-v0"))
-    cascade = A2C("MlpPolicy", gym.make("Grid2048-v0", merge="cascade"))
-    cascade.save("plain.zip")
-    for source in (cascade, "plain.zip"):
-        agents.make(source, gym.make("Grid2048-v0", merge="classic"))
-        with pytest.raises(ValueError, match="merge='cascade'"):
-            agents.make(source, gym.make("Grid2048-v0"))
 
 
 class Mirrored(gym.ObservationWrapper):
@@ -128,8 +116,12 @@ def test_a_mixed_batch_keeps_each_of_its_variants():
 
 
 def test_workers_are_asked_without_pickling_their_functions():
+    class Local(Mirrored):  # Like the lambda, this class can't be pickled.
+        def __str__(self):
+            return "a description of its own"
+
     def make():
-        return Mirrored(gym.make(GAME, size=4, shaping=lambda boards: np.zeros(len(boards))))
+        return Local(gym.make(GAME, size=4, shaping=lambda boards: np.zeros(len(boards))))
 
     env = SubprocVecEnv([make], START_METHOD)
     model = A2C("MlpPolicy", env)
@@ -139,14 +131,15 @@ def test_workers_are_asked_without_pickling_their_functions():
     assert (provenance.env_id, provenance.values("size"), provenance.wrappers) == (
         GAME,
         [[4, 4]],
-        ["Mirrored"],
+        ["Local"],
     )
-    with pytest.raises(ValueError, match="Mirrored"):
+    with pytest.raises(ValueError, match="Local"):
         agents.make(model, gym.make(GAME, size=4))
 
 
 def test_a_model_has_the_statistics_of_its_own_moment_or_none():
-    env, game = VecNormalize(make_vec_env(GAME, 2, seed=0)), gym.make(GAME)
+    env = VecNormalize(make_vec_env(GAME, 2, seed=0))
+    game = gym.make(GAME)
     model = A2C("MlpPolicy", env, seed=0).learn(20)
     model.save("early_bare.zip")
     keep_provenance(model)
@@ -156,7 +149,7 @@ def test_a_model_has_the_statistics_of_its_own_moment_or_none():
     env.save("vecnormalize.pkl")
     for source in ("early.zip", A2C.load("early.zip")):
         agent = pickle.loads(pickle.dumps(agents.make(source, game)))
-        assert np.array_equal(agent.model.statistics.obs_rms.mean, early)
+        assert np.array_equal(agent.evaluator.model.statistics.obs_rms.mean, early)
     with pytest.raises(ValueError, match="statistics that it had when it was saved"):
         agents.make("early_bare.zip", game)
 

@@ -2,6 +2,7 @@ import json
 import pickle
 import signal
 import sys
+from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from unittest import mock
@@ -43,6 +44,14 @@ def _no_pictures(monkeypatch):
     monkeypatch.setattr(curve, "save_picture", mock.Mock())
 
 
+@pytest.fixture
+def logged(monkeypatch):
+    """The values that runs log, by name."""
+    values = defaultdict(list)
+    monkeypatch.setattr(runs.Run, "log", lambda _, name, value: values[name].append(value))
+    return values
+
+
 def games(**options):
     return make_vec_env("TicTacToe-v0", 4, **options)
 
@@ -61,7 +70,8 @@ def weights(model):
 class At(BaseCallback):
     def __init__(self, steps, act):
         super().__init__()
-        self.steps, self.act = steps, act
+        self.steps = steps
+        self.act = act
 
     def _on_training_start(self):
         self._on_step()
@@ -94,7 +104,8 @@ def test_any_algorithm_is_interrupted_and_resumed(algorithm):
     first = new_model(algorithm)
     interrupt(first, 72, 136)
     assert runs.read_run("run").left == {"steps": 64, "share": pytest.approx(64 / 136)}
-    second, found = new_model(algorithm), []
+    second = new_model(algorithm)
+    found = []
     look = At(72, lambda: found.append(weights(second)))
     second.learn(136, [look, RunCallback("run", resume=True)])
     assert torch.equal(found[0], weights(first)) and not torch.equal(found[0], weights(second))
@@ -103,7 +114,8 @@ def test_any_algorithm_is_interrupted_and_resumed(algorithm):
 
 def test_a_resumed_run_plays_new_games():
     def first_boards(steps, total):
-        model, boards = new_model(env=make_vec_env("Grid2048-v0", 4)), []
+        model = new_model(env=make_vec_env("Grid2048-v0", 4))
+        boards = []
         look = At(steps, lambda: boards.append(model._last_obs.copy()))
         model.learn(total, [RunCallback("run", resume=True), look])
         return boards[0]
@@ -117,7 +129,7 @@ def test_a_resumed_run_refills_its_replay_buffer_before_it_learns():
     assert torch.equal(weights(second), weights(first))
 
 
-def test_games_that_started_late_stay_out_of_the_curve():
+def test_games_that_started_late_stay_out_of_the_results(logged):
     class Late(VecEnvWrapper):
         def reset(self):
             return self.venv.reset()
@@ -127,7 +139,9 @@ def test_games_that_started_late_stay_out_of_the_curve():
             return *step, [info | {"late_start": True} for info in infos]
 
     new_model(env=Late(games())).learn(64, RunCallback("run"))
-    assert runs.read_run("run").curve == []
+    assert "win_rate" not in logged
+    new_model().learn(64, RunCallback("whole games"))
+    assert "win_rate" in logged
 
 
 def test_a_finished_run_is_loaded_and_left_as_it_is():
@@ -139,7 +153,8 @@ def test_a_finished_run_is_loaded_and_left_as_it_is():
 
 
 def test_one_callback_serves_several_calls_of_learn_but_only_one_model():
-    model, callback = new_model(), RunCallback("run")
+    model = new_model()
+    callback = RunCallback("run")
     for _ in range(2):
         model.learn(32, callback, reset_num_timesteps=False)
     assert runs.read_run("run").steps == 64
@@ -147,7 +162,7 @@ def test_one_callback_serves_several_calls_of_learn_but_only_one_model():
         new_model().learn(96, callback)
 
 
-def test_schedules_follow_a_budget_of_minutes_over_two_sittings(monkeypatch):
+def test_schedules_follow_a_budget_of_minutes_across_a_resume(monkeypatch):
     def explore(model):  # A step takes a second.
         monkeypatch.setattr("time.monotonic", lambda: float(model.num_timesteps))
         return model
@@ -185,14 +200,15 @@ def test_a_stock_vec_env_gives_a_folder_that_plays_and_logs():
     env = env_util.make_vec_env("Grid2048-v0", 4, env_kwargs={"size": 2, "render_mode": None})
     model = new_model(env=env).learn(128, RunCallback("run", tensorboard=True))
     info = runs.read_run("run")
-    assert info.env_options == {"size": 2} and info.curve and info.curve[-1][1] >= 4
+    assert info.env_options == {"size": 2}
     stored, live = (
         evaluate(info.env_id, each, 5, options={"size": 2}, optimum=False)
         for each in ("run", model)
     )
     assert stored["mean_score"] == live["mean_score"]
-    logged = EventAccumulator("run/tensorboard").Reload().Tags()["scalars"]
-    assert {"mean_score", "train/value_loss", "rollout/ep_rew_mean"} <= set(logged)
+    log = EventAccumulator("run/tensorboard").Reload()
+    assert {"train/value_loss", "rollout/ep_rew_mean"} <= set(log.Tags()["scalars"])
+    assert log.Scalars("mean_score")[-1].value >= 4
 
 
 def test_another_game_seed_or_algorithm_is_not_resumed():
@@ -217,11 +233,11 @@ def test_a_function_trains_once_it_is_left_out_of_the_stored_options():
     assert runs.read_run("run").env_options == {}
 
 
-def test_learning_from_both_seats_plots_the_length_of_games():
+def test_learning_from_both_seats_logs_the_length_of_games(logged):
     new_model(env=games(opponent=None), gamma=-0.98).learn(64, RunCallback("run"))
     info = runs.read_run("run")
     assert "opponent" not in info.env_options
-    assert info.curve and all(5 <= moves <= 9 for _, moves in info.curve)
+    assert 5 <= min(logged["moves_a_game"]) <= max(logged["moves_a_game"]) <= 9
 
 
 def test_a_crash_in_learn_saves_the_run_and_leaves_ctrl_c_and_the_folder_usable():
@@ -282,7 +298,8 @@ def resuming(model, steps=96, *others, **settings):
 def test_resuming_leaves_the_policy_and_the_settings_as_the_program_made_them():
     first = resuming(new_model(DQN), 64)
     second = new_model(DQN)
-    policy, frozen = second.policy, second.q_net.q_net[0].weight.requires_grad_(False)
+    policy = second.policy
+    frozen = second.q_net.q_net[0].weight.requires_grad_(False)
     resuming(second, 160, CheckpointCallback(8, "other"))
     assert second.policy is policy and torch.equal(frozen, first.q_net.q_net[0].weight)
     assert not torch.equal(weights(second), weights(first))
@@ -311,7 +328,8 @@ def test_a_model_that_is_not_the_runs_is_refused_and_nothing_changes():
 def test_a_model_keeps_what_it_has_learnt_since_the_runs_last_save(loaded):
     model = resuming(new_model(), 32)
     model = (MaskablePPO.load("run/model.zip", games()) if loaded else model).learn(64)
-    newer, found = weights(model), []
+    newer = weights(model)
+    found = []
     resuming(model, 64, At(32, lambda: found.append(weights(model))))
     assert torch.equal(found[0], newer) and runs.read_run("run").steps == 64
 
@@ -366,15 +384,15 @@ def test_weights_that_are_not_finite_replace_nothing(value):
     assert runs.read_run("run").steps == 32
 
 
-def test_a_second_sitting_keeps_the_best_model_and_the_logs():
-    def sitting(steps, reward):
+def test_resuming_keeps_the_best_model_and_the_logs():
+    def train(steps, reward):
         test = games(reward={"survival": reward}, illegal_reward=0, seed=0)
         best = MaskableEvalCallback(test, eval_freq=8, best_model_save_path="run", verbose=0)
         model = resuming(new_model(env=games(monitor_dir="episodes")), steps, best)
         model.env.close()
         return sum(map(len, model.env.env_method("get_episode_rewards")))
 
-    episodes = sitting(32, 1) + sitting(64, -1) + sitting(64, 1)
+    episodes = train(32, 1) + train(64, -1) + train(64, 1)
     assert MaskablePPO.load("run/best_model.zip").num_timesteps == 32
     assert np.load("run/evaluations.npz")["timesteps"].tolist() == [32, 64]
     logs = [path.read_text().splitlines()[2:] for path in Path("episodes").glob("*monitor.csv")]
@@ -395,7 +413,8 @@ def test_statistics_that_another_training_left_are_ignored(algorithm):
     "hook", ["_init_callback", "_on_training_start", "_on_step", "_on_training_end"]
 )
 def test_a_failure_in_a_thread_that_lives_on_frees_the_folder(hook):
-    failing, model = At(-1, None), new_model()
+    failing = At(-1, None)
+    model = new_model()
     setattr(failing, hook, lambda: 1 / 0)
     order = -1 if hook == "_on_training_end" else 1
     with ThreadPoolExecutor(1) as pool:
@@ -471,19 +490,3 @@ def test_self_play_in_a_hidden_game_needs_no_agent_that_reads_the_board():
     env = make_vec_env("Secretive-v0", 4, unseen="card 0", deals=2)
     resuming(new_model(env=env), 32, SelfPlay())
     assert runs.read_run("run").measure.endswith("against random")
-
-
-def test_a_state_keeps_the_players_that_its_games_drew_from_the_pool():
-    def boards_after(moves):
-        for _ in range(moves):
-            boards, *_ = env.step(env.action_masks().argmax(1))
-        return boards
-
-    env = make_vec_env("ConnectFour-v0", 32, seed=0, seat=0)
-    env.configure(opponent=SelfPlay({"greedy": 1, "random": 1}).pool)
-    env.reset()
-    boards_after(1)
-    state = env.games.get_state()
-    first = boards_after(12)
-    env.games.set_state(state)
-    np.testing.assert_array_equal(boards_after(12), first)

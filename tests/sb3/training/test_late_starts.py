@@ -23,7 +23,8 @@ def play(share, seed=0):
 
 
 def test_a_share_of_games_goes_on_from_a_running_one_and_says_so():
-    began_late, endings = {}, list(play(0.7))
+    began_late = {}
+    endings = list(play(0.7))
     for board, running, game, info in endings:
         if began_late.get(game):
             assert info["late_start"]
@@ -40,7 +41,7 @@ def test_the_further_of_two_games_is_copied():
         for board, running, *_ in play(0.5)
         if np.count_nonzero(board) > 2
     ]
-    assert np.mean(leads) == pytest.approx(1 / 3, abs=0.12)  # One drawn at random would give 0.
+    assert np.mean(leads) == pytest.approx(1 / 3, abs=0.12)  # One sampled at random would give 0.
 
 
 def test_the_seed_fixes_the_starts():

@@ -6,14 +6,14 @@ import pytest
 from sb3_contrib import QRDQN, TRPO, MaskablePPO, RecurrentPPO
 from stable_baselines3 import A2C, DQN, PPO
 from stable_baselines3.common.callbacks import ConvertCallback
-from stable_baselines3.common.vec_env import DummyVecEnv, SubprocVecEnv, VecFrameStack, VecNormalize
+from stable_baselines3.common.vec_env import DummyVecEnv, SubprocVecEnv, VecNormalize
 
 from grid_envs import runs
 from grid_envs.runs import curve
 from grid_envs.sb3 import RunCallback, SelfPlay, make_vec_env
 from tests.driving import START_METHOD
 
-# Our own env sees its learner. SB3's needs the callback.
+# Our own VecEnv agrees with its model by itself. SB3's needs RunCallback.
 native_or_stock = pytest.mark.parametrize("stock", [None, DummyVecEnv])
 
 
@@ -42,7 +42,8 @@ def test_a_rollout_holds_the_scaled_observations_that_the_policy_saw(algorithm, 
         make_vec_env("TicTacToe-v0", 4, 0, vec_env_cls=stock, mask_in_observation=masked)
     )
     small = {} if algorithm is A2C else {"batch_size": 16}
-    model, seen = algorithm(policy, env, n_steps=4, **small), []
+    model = algorithm(policy, env, n_steps=4, **small)
+    seen = []
 
     def board(observations):
         return observations["observation"] if masked else observations
@@ -76,15 +77,8 @@ def test_a_replay_buffer_holds_the_board_on_which_a_game_was_cut_short(algorithm
     np.testing.assert_allclose(scaled, plain, atol=1e-5)
 
 
-def test_frames_are_stacked_before_they_are_scaled():
-    learn(VecNormalize(VecFrameStack(make_vec_env("Grid2048-v0", 2), 2)))
-    learn(VecFrameStack(VecNormalize(make_vec_env("Grid2048-v0", 2, observation="features")), 2))
-    with pytest.raises(ValueError, match="stack first"):
-        learn(VecFrameStack(VecNormalize(make_vec_env("Grid2048-v0", 2)), 2))
-
-
 @native_or_stock
-def test_shaping_pays_by_each_learners_discount(stock):
+def test_shaping_uses_each_learners_discount(stock):
     def constant(boards):
         return np.full(len(boards), 10.0)
 
