@@ -74,6 +74,7 @@ KINDS = {
     "sb3 monitor": "grid_envs.sb3.envs.monitoring:BatchMonitor",
     "self-play callback": "grid_envs.sb3:SelfPlay",
     "n-tuple table": "grid_envs.sb3.policies.ntuple_table:NTupleTable",
+    "n-tuple optimizer": "grid_envs.sb3.policies.ntuple_policy:_Optimizer",
     "opponent pool": "grid_envs.sb3.training.self_play_pool:OpponentPool",
 }
 """Where each kind's class is now. A kind keeps its name for ever, and its class may move."""

@@ -12,6 +12,7 @@ from torch import Tensor, nn
 from grid_envs.errors import needs_memory
 from grid_envs.game2048.agents import ntuples
 from grid_envs.game2048.kernels.rules import BLOCKER, DIRECTIONS
+from grid_envs.pickling import PickledByKind
 from grid_envs.sb3.policies.afterstates import board_size, never_undoing
 from grid_envs.sb3.policies.board_policy import BoardPolicy, masked, over_actions
 from grid_envs.sb3.policies.inputs import is_exporting
@@ -108,7 +109,7 @@ class NTuplePolicy(BoardPolicy):
         self.table.load(state)
 
 
-class _Optimizer(torch.optim.Adam):
+class _Optimizer(PickledByKind, torch.optim.Adam):
     """Adam for the sharpness, and the table's own sparse step."""
 
     def __init__(self, sharpness: nn.Parameter, table: NTupleTable, rate: float) -> None:

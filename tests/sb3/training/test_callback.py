@@ -1,4 +1,6 @@
 import json
+import multiprocessing
+import os
 import pickle
 import signal
 import sys
@@ -7,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from unittest import mock
 
+import gymnasium as gym
 import numpy as np
 import pytest
 import torch
@@ -16,14 +19,14 @@ from stable_baselines3 import A2C, DQN, PPO
 from stable_baselines3.common import env_util
 from stable_baselines3.common.callbacks import BaseCallback, CheckpointCallback
 from stable_baselines3.common.utils import LinearSchedule
-from stable_baselines3.common.vec_env import VecEnvWrapper, VecNormalize
+from stable_baselines3.common.vec_env import SubprocVecEnv, VecEnvWrapper, VecNormalize
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from grid_envs import runs
 from grid_envs.evaluation import evaluate
 from grid_envs.runs import curve
 from grid_envs.sb3 import RunCallback, SelfPlay, make_vec_env
-from tests.driving import python, unix_only
+from tests.driving import unix_only
 from tests.games import hiding  # noqa: F401
 
 ON_POLICY = {"n_steps": 8, "batch_size": 32}
@@ -256,29 +259,23 @@ def test_a_crash_in_learn_saves_the_run_and_leaves_ctrl_c_and_the_folder_usable(
 
 
 @unix_only
-def test_ctrl_c_saves_although_it_kills_the_worker_processes():
-    program = """if __name__ == "__main__":
-        import os, signal
-        from stable_baselines3 import PPO
-        from stable_baselines3.common.env_util import make_vec_env
-        from stable_baselines3.common.vec_env import SubprocVecEnv
-        from stable_baselines3.common.callbacks import ConvertCallback
-        from grid_envs.sb3 import RunCallback
+def test_ctrl_c_saves_although_it_kills_the_worker_processes(capfd):
+    def train_in_a_group_of_its_own():
+        os.setsid()  # So the signal reaches only this process and its worker.
+        env = SubprocVecEnv([lambda: gym.make("TicTacToe-v0")], "fork")
 
-        def press(variables, _):
-            if model.num_timesteps == 20:
-                os.killpg(0, signal.SIGINT)
-                env.processes[0].join()
-            return True
+        def press_ctrl_c():
+            os.killpg(os.getpid(), signal.SIGINT)
+            env.processes[0].join()
 
-        forked = {"vec_env_cls": SubprocVecEnv, "vec_env_kwargs": {"start_method": "fork"}}
-        signal.signal(signal.SIGINT, signal.default_int_handler)
-        env = make_vec_env("TicTacToe-v0", 1, env_kwargs={"render_mode": None}, **forked)
         model = PPO("MlpPolicy", env, n_steps=8, batch_size=8, n_epochs=1)
-        model.learn(100, [RunCallback("run"), ConvertCallback(press)])
-    """
-    result = python("-c", program, start_new_session=True)
-    assert "Saved. To go on, pass resume=True" in result.stderr
+        model.learn(100, [RunCallback("run"), At(20, press_ctrl_c)])
+
+    # Forking saves importing PyTorch again.
+    training = multiprocessing.get_context("fork").Process(target=train_in_a_group_of_its_own)
+    training.start()
+    training.join()
+    assert "Saved. To go on, pass resume=True" in capfd.readouterr().err
     assert PPO.load("run/model.zip").num_timesteps == runs.read_run("run").steps == 20
 
 
