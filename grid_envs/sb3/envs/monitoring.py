@@ -60,7 +60,7 @@ class BatchMonitor(Stored):
         self.info_keywords = tuple(info_keywords)
         self.started_late: Bools | None = None
         # Packed columns take a third of the memory that lists of floats would.
-        self._log: dict[str, array[float]] = {
+        self._log: dict[str, array[Any]] = {
             "game": array("q"),
             "r": array("d"),
             "l": array("q"),

@@ -66,6 +66,13 @@ class RunCallback(BaseCallback):
     """
 
     run: Run
+    # These are set anew in each call of `learn`.
+    _had_budget: bool  # Whether the run had any training left to do.
+    _first_step: int
+    _measure: str  # A key of `_MEASURES`.
+    _recent_results: deque[float]
+    _logged_evaluations: int  # How many of the run's evaluations SB3's logger has been given.
+    _stages: Stages
 
     def __init__(
         self,
@@ -214,7 +221,7 @@ class RunCallback(BaseCallback):
             self._cleanup.callback(self.logger.output_formats.remove, writer)
         self._measure = _measure_for(run.game.players, getattr(model, "gamma", 1.0))
         assert model.ep_info_buffer is not None  # SB3's own window of recent episodes.
-        self._recent_results: deque[float] = deque(maxlen=model.ep_info_buffer.maxlen)
+        self._recent_results = deque(maxlen=model.ep_info_buffer.maxlen)
         self._logged_evaluations = len(run.info.evaluations)
         self._stages = Stages(run.info, self.training_env, is_evaluated=self._env_options is None)
         if run.info.left:
