@@ -2,6 +2,7 @@
 
 import itertools
 import math
+from typing import cast
 
 import numpy as np
 from gymnasium.error import ResetNeeded
@@ -11,7 +12,7 @@ from grid_envs import registry
 from grid_envs.core.batch.engine import Engine
 from grid_envs.core.envs.env import innermost
 from grid_envs.core.players.agent import Agent, CallableAgent, Finding
-from grid_envs.core.players.evaluator import Evaluator, is_pair
+from grid_envs.core.players.evaluator import Evaluate, Evaluator, is_pair
 from grid_envs.core.rules.game import Game
 from grid_envs.core.validation.hidden import refuse_if_hidden
 from grid_envs.display.grid import GridScene
@@ -165,5 +166,6 @@ def analysis_of(engine: Engine[Game], agent: Agent, also: int | None = None) -> 
         return Analysis(engine, [])
     seeds = agent.sample_seeds(1)
     if isinstance(agent, CallableAgent) and is_pair(agent.call(engine, engine.every_game)):
-        agent = EvaluatorAgent(Evaluator(agent.policy))  # The function gives logits and values.
+        # The function gives logits and values, which say more than its move does.
+        agent = EvaluatorAgent(Evaluator(cast("Evaluate", agent.policy)))
     return Analysis(engine, agent.assess(engine, seeds, also))

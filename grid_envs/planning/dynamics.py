@@ -9,6 +9,7 @@ import numpy as np
 from grid_envs.compiled.jit import inline, kernel, subroutine
 from grid_envs.compiled.memory import copy_bytes, stack_array
 from grid_envs.core.batch.custom_rewards import CustomRewards
+from grid_envs.core.batch.engine import Observation
 from grid_envs.core.batch.episode import shaping
 from grid_envs.core.rules.game import defines
 from grid_envs.core.rules.options import MAX_PLAYERS, GameT, Options
@@ -109,7 +110,7 @@ class Dynamics(Generic[GameT]):
         """The observations of the seats to move, without their masks."""
         return self.rulebook.observe(positions, positions[:, TURN])
 
-    def observe_as_env(self, positions: Bytes) -> Array | dict[str, Array]:
+    def observe_as_env(self, positions: Bytes) -> Observation:
         """Like `observe`, but as an env's dict under the option `mask_in_observation`."""
         observations = self.observe(positions)
         if self.options.mask_in_observation:

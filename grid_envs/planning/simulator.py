@@ -10,12 +10,14 @@ from gymnasium.error import ResetNeeded
 from numpy.typing import ArrayLike
 
 from grid_envs.core.batch.action_checks import checked_actions
+from grid_envs.core.batch.engine import Observation
 from grid_envs.core.batch.reset_options import as_array
 from grid_envs.core.envs.env import engine_of
 from grid_envs.core.envs.factory import make_engine, make_options
 from grid_envs.core.rules.game import Game
 from grid_envs.core.rules.options import Options
 from grid_envs.core.rules.position import ENDED, PHASE, TURN
+from grid_envs.core.rules.rulebook import Rulebook
 from grid_envs.core.rules.symmetry import Symmetry
 from grid_envs.errors import IllegalMoveError
 from grid_envs.pickling import Stored
@@ -59,7 +61,7 @@ class Simulator(Stored):
 
     def _set_up(self, options: Options[Game]) -> None:
         self._dynamics: Dynamics[Game] = options.family.load("dynamics")(options)
-        self._rulebook = self._dynamics.rulebook
+        self._rulebook: Rulebook[Game] = self._dynamics.rulebook
         self._engine = make_engine(self._dynamics.options)
         self._rules = rules_of(self._engine.options)
         self.players: int = options.players
@@ -166,7 +168,7 @@ class Simulator(Stored):
 
     # Reading states.
 
-    def observe(self, states: States) -> Array | dict[str, Array]:
+    def observe(self, states: States) -> Observation:
         """The observation of the seat to move: an array `(n, ...)`, or a dict as in the env."""
         return self._dynamics.observe_as_env(self._positions(states))
 

@@ -2,10 +2,12 @@
 
 import statistics
 import time
+from typing import cast
 
 from grid_envs.core.envs.factory import make_options
 from grid_envs.game2048.agents.network import Network
 from grid_envs.game2048.agents.td import Learner
+from grid_envs.game2048.game import Game2048
 
 _EPISODES = 100_000
 _MOVES_PER_CALL = 200_000
@@ -13,7 +15,8 @@ _MOVES_PER_CALL = 200_000
 
 def time_learning(env_id: str, options: dict[str, object]) -> dict[str, float]:
     """One thread's moves per second over 100,000 episodes of TD(0), and its score at the end."""
-    network = Network(make_options(env_id, **options).game.size)
+    game = cast(Game2048, make_options(env_id, **options).game)
+    network = Network(game.size)
     learner = Learner(network, env_id, seed=0, threads=1, **options)
     scores = learner.learn(1).tolist()  # This compiles the kernel before the clock starts.
     moves = 0

@@ -17,7 +17,7 @@ from grid_envs.planning.dynamics import Dynamics
 from grid_envs.planning.tree_search.search import Search, Settings
 from grid_envs.registry import family_of
 from grid_envs.support import checks
-from grid_envs.support.arrays import Ints, Words
+from grid_envs.support.arrays import Bytes, Ints, Words
 
 DEFAULT_NODES = 120_000
 MAX_NODES = 10**9
@@ -45,8 +45,8 @@ class SearchAgent(Agent):
 
     def choose(self, engine: Engine[InARow], games: Ints, seeds: Words) -> Ints:
         if engine.game.players > 2:
-            search = self._tree_search(engine)
-            return search.choose(engine.positions(games, search.dynamics.rulebook), seeds)
+            search, roots = self._tree_search(engine, games)
+            return search.choose(roots, seeds)
         findings = self._alpha_beta(engine, games, seeds)
         return np.array([finding.action for finding in findings], np.int64)
 
@@ -54,9 +54,8 @@ class SearchAgent(Agent):
         self, engine: Engine[InARow], seeds: Words, also: int | None = None
     ) -> list[Finding]:
         if engine.game.players > 2:
-            search = self._tree_search(engine)
-            root = engine.positions(engine.every_game, search.dynamics.rulebook)[0]
-            return search.assess(root, seeds, also)
+            search, roots = self._tree_search(engine, engine.every_game)
+            return search.assess(roots[0], seeds, also)
         return list(self._alpha_beta(engine, engine.every_game, seeds))
 
     @property
@@ -65,11 +64,13 @@ class SearchAgent(Agent):
             return self.nodes
         return DEFAULT_NODES if self.seconds is None else MAX_NODES
 
-    def _tree_search(self, engine: Engine[InARow]) -> Search:
+    def _tree_search(self, engine: Engine[InARow], games: Ints) -> tuple[Search, Bytes]:
+        """The search, and the games' positions in the form that the search takes."""
         seconds = math.inf if self.seconds is None else self.seconds
         settings = Settings(simulations=None, seconds=seconds, positions=self._max_nodes)
         dynamics = _guided_dynamics(**engine.options.rules())
-        return Search(dynamics, evaluate=None, discount=1.0, settings=settings)
+        search = Search(dynamics, evaluate=None, discount=1.0, settings=settings)
+        return search, engine.positions(games, dynamics.rulebook)
 
     def _alpha_beta(self, engine: Engine[InARow], games: Ints, seeds: Words) -> Iterator[Finding]:
         game = engine.game

@@ -2,12 +2,12 @@
 
 import functools
 from collections.abc import Mapping
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from grid_envs.core.batch.engine import Engine
+from grid_envs.core.batch.engine import Engine, Observation
 from grid_envs.core.players.evaluator import Evaluate, Evaluator
 from grid_envs.core.provenance.training_setup import Discount, Provenance
 from grid_envs.core.rules.game import Game
@@ -16,7 +16,7 @@ from grid_envs.core.rules.reward_terms import Reward, Terms
 from grid_envs.planning.dynamics import Dynamics
 from grid_envs.planning.tree_search.search import Search, Settings
 from grid_envs.support import checks
-from grid_envs.support.arrays import Array, Bools
+from grid_envs.support.arrays import Bools
 
 _REWARD_OPTIONS = ("reward", "shaping", "gamma")  # They give a model's values their meaning.
 _NO_DISCOUNT = Discount(1.0, per="move")
@@ -82,8 +82,7 @@ def reward_to_learn(options: Options[Game]) -> Reward:
 
 
 def _default_reward(options: Options[Game]) -> Reward:
-    reward: Reward = options.game.DEFAULTS.get("reward", "score")
-    return reward
+    return cast("Reward", options.game.DEFAULTS.get("reward", "score"))
 
 
 def _playout_reward(options: Options[Game]) -> Reward:
@@ -111,10 +110,10 @@ def _default_discount(options: Options[Game], evaluator: Evaluator | None) -> Di
 
 
 def _evaluate_without_undo(
-    evaluator: Evaluator, observations: Array | dict[str, Array], masks: Bools
+    evaluate: Evaluate, observations: Observation, masks: Bools
 ) -> tuple[ArrayLike, ArrayLike]:
     """Call a model whose last action is undo, which the search doesn't have."""
-    logits, values = evaluator(observations, np.pad(masks, [(0, 0), (0, 1)]))
+    logits, values = evaluate(observations, np.pad(masks, [(0, 0), (0, 1)]))
     return np.asarray(logits)[:, :-1], values
 
 

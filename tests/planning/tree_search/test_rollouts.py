@@ -61,9 +61,11 @@ def test_a_move_depends_only_on_the_position_and_the_seed(env_id):
 
 def test_ctrl_c_stops_a_long_search():
     env = started("Gomoku-v0")
-    agents.make("mcts", env).act(env)
-    threading.Timer(0.05, signal.raise_signal, [signal.SIGINT]).start()
+    agent = agents.make("mcts", env)
+    agent.act(env)
+    agent.simulations = 100_000
+    threading.Timer(0.2, signal.raise_signal, [signal.SIGINT]).start()
     with pytest.raises(KeyboardInterrupt) as caught:
-        agents.make("mcts:simulations=100000", env).act(env)
+        agent.act(env)
     (frame,) = (entry for entry in caught.traceback if entry.name == "simulate")
     assert frame.locals["forest"].sizes < 100_000

@@ -338,7 +338,7 @@ def test_a_search_must_fit_in_its_container(monkeypatch):
         (lambda o, m: (m, np.full(len(m), np.nan)), "NaN"),
         (lambda o, m: (np.where(m.all(), m, np.nan), np.zeros(len(m))), "NaN"),
         (lambda o, m: (np.full(m.shape, np.inf), np.zeros(len(m))), "infinity"),
-        (7, "function"),
+        ([7], "function"),
     ],
 )
 def test_a_bad_evaluator_is_named(evaluate, words):
