@@ -1,4 +1,4 @@
-"""Measurements of speed, start-up, memory and drawing, behind `grid-envs bench`."""
+"""Measurements of speed, start-up, memory and rendering, behind `grid-envs bench`."""
 
 from grid_envs.benchmark.step_speed import random_play
 from grid_envs.benchmark.timing import Work, machine, rates

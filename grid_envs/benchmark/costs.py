@@ -1,10 +1,10 @@
-"""What the envs cost besides steps: start-up, memory, drawing and TD learning."""
+"""What the envs cost besides steps: start-up, memory, rendering and TD learning."""
 
 import gc
 import statistics
 import tracemalloc
+from collections.abc import Mapping
 from timeit import timeit
-from typing import Any
 
 from grid_envs.agents import make
 from grid_envs.benchmark.checkouts import THIS_CHECKOUT, start_seconds
@@ -14,16 +14,16 @@ from grid_envs.registry import preset
 from grid_envs.ui.terminal import redrawing
 
 
-def startup(env_id: str, options: dict[str, Any]) -> dict[str, float]:
+def startup(env_id: str, options: Mapping[str, object]) -> dict[str, float]:
     """Seconds for a new process to take its first step and exit, without and with the cache."""
     make_options(env_id, **options)
     cold, cached = start_seconds(THIS_CHECKOUT, env_id, options)
     return {"cold_seconds": round(cold, 2), "cached_seconds": round(cached, 2)}
 
 
-def memory(env_id: str, options: dict[str, Any]) -> dict[str, float]:
+def memory(env_id: str, options: Mapping[str, object]) -> dict[str, float]:
     """Peak bytes per env at two batch sizes, and the growth over ten million steps."""
-    random_play(env_id, 2, options=options)()
+    random_play(env_id, 2, options=options)()  # Compile before measuring.
     figures: dict[str, float] = {}
     tracemalloc.start()
     try:
@@ -46,23 +46,30 @@ def _bytes_in_use() -> int:
     return tracemalloc.get_traced_memory()[0]
 
 
-def drawing(env_id: str, options: dict[str, Any]) -> dict[str, float]:
-    """Median milliseconds to build a terminal redraw and an `rgb_array` frame, over random play."""
+def drawing(env_id: str, options: Mapping[str, object]) -> dict[str, float]:
+    """Median milliseconds to render for the terminal and as an `rgb_array`, over random play."""
     env = make_env(env_id, **options, render_mode="rgb_array")
-    agent, text, picture = make("random", env, 0), [], []
+    agent = make("random", env, 0)
+
+    def render_terminal() -> None:
+        redrawing(env.engine.scene(0).text(True), 50).encode()
+
+    terminal_seconds = []
+    rgb_array_seconds = []
     env.reset(seed=0)
     for _ in range(300):
-        text.append(
-            timeit(lambda: redrawing(env.engine.scene(0).text(True), 50).encode(), number=1)
-        )
-        picture.append(timeit(env.render, number=1))
-        if any(env.step(agent.act(env))[2:4]):
+        terminal_seconds.append(timeit(render_terminal, number=1))
+        rgb_array_seconds.append(timeit(env.render, number=1))
+        _, _, terminated, truncated, _ = env.step(agent.act(env))
+        if terminated or truncated:
             env.reset()
-    medians = {"terminal_ms": statistics.median(text), "rgb_array_ms": statistics.median(picture)}
-    return {name: round(1000 * seconds, 2) for name, seconds in medians.items()}
+    return {
+        "terminal_ms": round(1000 * statistics.median(terminal_seconds), 2),
+        "rgb_array_ms": round(1000 * statistics.median(rgb_array_seconds), 2),
+    }
 
 
-def td_learning(env_id: str, options: dict[str, Any]) -> dict[str, float]:
-    """What the family's own learner achieves."""
+def td_learning(env_id: str, options: Mapping[str, object]) -> dict[str, float]:
+    """The speed and the results of the family's own TD learner."""
     measure = preset(env_id).family.load("learning", "timing TD learning")
     return dict(measure(env_id, options))

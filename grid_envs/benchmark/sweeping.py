@@ -1,41 +1,25 @@
-"""A search for slow paths: every option of an ID, one at a time, against its plain form."""
+"""A search for slow paths: each option of an ID is timed in turn against the ID's defaults."""
 
 from collections.abc import Iterator, Mapping
-from contextlib import suppress
-from typing import Any
 
-import numpy as np
-
-from grid_envs.benchmark.comparisons import trivial_reward
 from grid_envs.benchmark.step_speed import random_play
 from grid_envs.benchmark.timing import Row, rates
+from grid_envs.core.defaults.workloads import Workloads, trivial_potential, trivial_reward
 from grid_envs.core.envs.factory import make_options
+from grid_envs.core.rules.game import Game
 from grid_envs.core.rules.options import ILLEGAL_MODES, Options, reward_names
-from grid_envs.support.arrays import Array, Floats
 
-SLOW = 1 / 3
+SLOW_RATIO = 1 / 3
 
-# Values to try for options that are more than on or off. Each ID gets those that it accepts.
-_VALUES: dict[str, tuple[object, ...]] = {
-    "size": (3, 4, 5, (4, 6), 8, 19),
-    "rows": (8,),
-    "cols": (8,),
+# Values to try for the options that every game has. A family's `Workloads` add their own.
+_COMMON_VALUES: dict[str, tuple[object, ...]] = {
     "illegal": ILLEGAL_MODES,
     "illegal_reward": (-0.5,),
     "max_stall": (1,),
-    "start_tiles": (8,),
-    "four_probability": (0.5,),
-    "merge": ("classic", "cascade", "far_first"),
-    "blockers": (2,),
-    "blocker_mode": ("sliding", "fixed"),
-    "target": (64,),
-    "players": (2, 4),
     "seat": (0, 1, "random"),
-    "opponent": (None, "random", "greedy", "perfect"),
-    "k": (3, 4, 6),
-    "rule": ("freestyle", "exact", "renju"),
+    "opponent": (None, "random", "greedy"),
     "opening": (2,),
-    "starts": ([{"moves": [0]}, {"moves": [1, 2]}], [{"board": [[2, 0, 0, 4]] * 4}]),
+    "starts": ([{"moves": [0]}, {"moves": [1, 2]}],),
 }
 _FOR_ANY_ENV = [("max_episode_steps", 1000)]
 _FOR_BATCHES = [("autoreset_mode", "SameStep"), ("autoreset_mode", "Disabled"), ("copy", False)]
@@ -44,47 +28,52 @@ _FOR_BATCHES = [("autoreset_mode", "SameStep"), ("autoreset_mode", "Disabled"), 
 def sweep(
     env_id: str, envs: int, threads: int, options: Mapping[str, object], seconds: float
 ) -> Iterator[Row]:
-    """A row for each change to the options. `slow` marks those under a third of the plain speed."""
-    plain = random_play(env_id, envs, threads, options)
-    changes = [*option_changes(env_id, options), *_FOR_ANY_ENV, *(_FOR_BATCHES if envs > 1 else [])]
+    """A row for each change to the options. `slow` marks those under a third of the base speed."""
+    baseline = random_play(env_id, envs, threads, options)
+    changes = [*option_changes(env_id, options), *_FOR_ANY_ENV]
+    if envs > 1:
+        changes += _FOR_BATCHES
     for name, value in changes:
         work = random_play(env_id, envs, threads, {**options, name: value})
-        rate, baseline = rates({"work": work, "plain": plain}, seconds, rounds=3).values()
+        measured = rates({"work": work, "baseline": baseline}, seconds, rounds=3)
+        ratio = measured["work"] / measured["baseline"]
         yield {
             "id": env_id,
             "envs": envs,
             "option": f"{name}={_label(value)}",
-            "steps_per_second": round(rate),
-            "ratio": round(rate / baseline, 2),
-            "slow": rate / baseline < SLOW,
+            "steps_per_second": round(measured["work"]),
+            "ratio": round(ratio, 2),
+            "slow": ratio < SLOW_RATIO,
         }
 
 
 def option_changes(env_id: str, options: Mapping[str, object]) -> Iterator[tuple[str, object]]:
     """Each option, with each value that the ID accepts for it and doesn't have already."""
-    plain = make_options(env_id, **options)
-    for name in plain.as_dict():
-        for value in _candidates(plain, name):
-            with suppress(TypeError, ValueError):
-                if make_options(env_id, **{**options, name: value}).as_dict() != plain.as_dict():
-                    yield name, value
+    base = make_options(env_id, **options)
+    for name in base.as_dict():
+        for value in _candidates(base, name):
+            try:
+                changed = make_options(env_id, **{**options, name: value})
+            except (TypeError, ValueError):
+                continue
+            if changed.as_dict() != base.as_dict():
+                yield name, value
 
 
-def trivial_potential(boards: Array) -> Floats:
-    return np.zeros(len(boards))
-
-
-def _candidates(plain: Options[Any], name: str) -> tuple[object, ...]:
-    game, rewards = plain.game, reward_names(plain.game)
-    of_this_game: dict[str, tuple[object, ...]] = {
-        "observation": game.OBSERVATIONS,
-        "reward": (*rewards, dict.fromkeys(rewards, 1), trivial_reward),
-        "shaping": (*({term: 1} for term in game.SHAPING), trivial_potential),
-    }
-    if isinstance(plain.as_dict()[name], bool):
+def _candidates(options: Options[Game], name: str) -> tuple[object, ...]:
+    """The values to try for one option, whether or not the ID accepts them."""
+    game = options.game
+    if isinstance(options.as_dict()[name], bool):
         return True, False
-    is_unknown = name in plain.fields and isinstance(plain.family.game, type)  # A user's own.
-    return () if is_unknown else (_VALUES | of_this_game).get(name, ())
+    if name == "observation":
+        return game.OBSERVATIONS
+    if name == "reward":
+        terms = reward_names(game)
+        return (*terms, dict.fromkeys(terms, 1), trivial_reward)
+    if name == "shaping":
+        return (*({term: 1} for term in game.SHAPING), trivial_potential)
+    workloads: Workloads = options.family.load("workloads")
+    return (*_COMMON_VALUES.get(name, ()), *workloads.option_values.get(name, ()))
 
 
 def _label(value: object) -> str:

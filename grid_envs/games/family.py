@@ -1,16 +1,21 @@
-"""The IDs of the one-file games."""
+"""The families and IDs of Connect Four and Othello."""
 
 from grid_envs.registry import Family, register
 
-
-def _family(name: str, module: str) -> Family:
-    envs = f"{__package__}.envs:{name}"
-    game = f"{__package__}.{module}:{name}"
-    return Family(name, game, env=f"{envs}Env", vector_env=f"{envs}VectorEnv")
-
-
-CONNECT_FOUR = _family("ConnectFour", "connect_four")
-OTHELLO = _family("Othello", "othello")
+CONNECT_FOUR = Family(
+    "ConnectFour",
+    "grid_envs.games.connect_four:ConnectFour",
+    env="grid_envs.games.envs:ConnectFourEnv",
+    vector_env="grid_envs.games.envs:ConnectFourVectorEnv",
+    workloads="grid_envs.games.workloads:CONNECT_FOUR",
+)
+OTHELLO = Family(
+    "Othello",
+    "grid_envs.games.othello:Othello",
+    env="grid_envs.games.envs:OthelloEnv",
+    vector_env="grid_envs.games.envs:OthelloVectorEnv",
+    workloads="grid_envs.games.workloads:OTHELLO",
+)
 
 
 def register_ids() -> None:

@@ -1,3 +1,4 @@
+import itertools
 import json
 from pathlib import Path
 
@@ -47,11 +48,14 @@ def test_the_ratios_are_those_of_the_rates():
     assert row["ratio"] == pytest.approx(row["steps_per_second"] / row["baseline"], abs=0.01)
 
 
-def test_every_comparison_has_valid_options():
-    for pair in (*comparisons.OPTION_COSTS.values(), *comparisons.VERSION_GAINS.values()):
-        for play in pair:
-            options = {k: v for k, v in play.options.items() if k not in ("autoreset_mode", "copy")}
-            make_options(play.env_id, **options)
+@pytest.mark.parametrize("between_versions", [False, True])
+def test_every_family_has_comparisons_with_valid_options(between_versions):
+    for env_id in ("Grid2048-v0", "TicTacToe-v0", "Gomoku-v0", "ConnectFour-v0", "Othello-v0"):
+        listed = comparisons.comparisons_of(env_id, between_versions)
+        assert listed
+        for workload in itertools.chain(*listed.values()):
+            own = workload.options.keys() - {"autoreset_mode", "copy"}
+            make_options(workload.env_id, **{name: workload.options[name] for name in own})
 
 
 @every_id_and_nim
@@ -81,9 +85,9 @@ def test_the_other_checkout_is_what_the_baseline_runs(monkeypatch):
     Path("other/grid_envs/benchmark.py").write_text(
         "import time\ndef random_play(*_, **__):\n    return lambda: time.sleep(0.02) or 1"
     )
-    one_row = {"tic-tac-toe": comparisons.VERSION_GAINS["tic-tac-toe, no opponent"]}
-    monkeypatch.setattr(comparisons, "VERSION_GAINS", one_row)
-    (row,) = bench("--against", "other")
+    pair = comparisons.comparisons_of("TicTacToe-v0", True)["tic-tac-toe, no opponent"]
+    monkeypatch.setattr(comparisons, "comparisons_of", lambda *_, **__: {"one row": pair})
+    (row,) = bench("TicTacToe-v0", "--against", "other")
     assert row["baseline"] <= 50 < row["steps_per_second"]
 
 
