@@ -112,13 +112,14 @@ def test_variants_from_two_processes_never_share_a_symbol(cache):
     write("outside.py", source + "@kernel\ndef b(structs):\n    return a(structs)\n")
     script = (
         "import sys, numpy as np, outside\n"
-        "call, *orders = sys.argv[1:]\n"
-        "given = [np.array([(1, 2)], [(name, 'i8') for name in order]) for order in orders]\n"
-        "for array in given: print(getattr(outside, call)(array))"
+        "print(outside.a(np.array([(1, 2)], [(name, 'i8') for name in sys.argv[1]])))"
     )
-    assert python("-c", script, "a", "ab").stdout == "1\n"
-    assert python("-c", script, "a", "ba").stdout == "2\n"
-    assert python("-c", script, "b", "ab", "ba").stdout == "1\n2\n"
+    assert python("-c", script, "ab").stdout == "1\n"
+    assert python("-c", script, "ba").stdout == "2\n"
+    module = fresh()
+    arrays = [np.array([(1, 2)], [(name, "i8") for name in order]) for order in ("ab", "ba")]
+    assert [module.b(array) for array in arrays] == [1, 2]
+    assert was_cached(module.a)
 
 
 def test_a_new_process_loads_kernels_that_need_the_rest_of_numba(cache):

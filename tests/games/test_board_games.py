@@ -17,6 +17,10 @@ C4, OTHELLO = "ConnectFour-v0", "Othello-v0"
 STEPS = [step for step in itertools.product((-1, 0, 1), repeat=2) if any(step)]
 
 
+def slow(*values):
+    return pytest.param(*values, marks=pytest.mark.slow)
+
+
 def spiel_boards(states, shape):
     if states[0].get_game().get_type().short_name == "othello":  # Planes: empty, own, other.
         planes = np.reshape([state.observation_tensor(0) for state in states], (-1, 3, *shape))
@@ -28,11 +32,15 @@ def spiel_boards(states, shape):
 @pytest.mark.parametrize(
     ("env_id", "options", "name", "games"),
     [
-        (C4, {}, "connect_four", 4000),
-        (C4, {"rows": 4, "cols": 4}, "connect_four(rows=4,columns=4)", 500),
-        (C4, {"rows": 9, "cols": 12, "k": 6}, "connect_four(rows=9,columns=12,x_in_row=6)", 100),
+        (C4, {}, "connect_four", 1000),
         (C4, {"rows": 2, "cols": 9, "k": 3}, "connect_four(rows=2,columns=9,x_in_row=3)", 200),
-        (OTHELLO, {}, "othello", 2000),
+        (OTHELLO, {}, "othello", 300),
+        slow(C4, {}, "connect_four", 4000),
+        slow(C4, {"rows": 4, "cols": 4}, "connect_four(rows=4,columns=4)", 500),
+        slow(
+            C4, {"rows": 9, "cols": 12, "k": 6}, "connect_four(rows=9,columns=12,x_in_row=6)", 100
+        ),
+        slow(OTHELLO, {}, "othello", 2000),
     ],
 )
 def test_every_mask_board_and_result_is_open_spiels(env_id, options, name, games):
@@ -88,7 +96,7 @@ def othello_moves(board, seat):
     return [n for n, cell in enumerate(np.ndindex(board.shape)) if turned_over(board, seat, *cell)]
 
 
-@pytest.mark.parametrize(("size", "games"), [(4, 40), (6, 5)])
+@pytest.mark.parametrize(("size", "games"), [(4, 40), slow(6, 5)])
 def test_small_othello_follows_a_plain_reference(size, games):
     for seed in range(games):
         env, seat = started(OTHELLO, size=size, opponent=None, observation="board"), 0
@@ -191,7 +199,7 @@ def test_connect_fours_greedy_wins_or_blocks_or_plays_anywhere():
     assert greedy_moves(C4, [3]) == pytest.approx([100] * 7, abs=30)
 
 
-def test_othellos_greedy_draws_among_the_moves_that_turn_most():
+def test_othellos_greedy_samples_among_the_moves_that_turn_most():
     env = started(OTHELLO, opponent=None)
     for _, (_, _, _, _, info) in itertools.islice(episode(env), 12):
         gains = np.array([len(turned_over(env.board, info["seat"], *c)) for c in np.ndindex(8, 8)])

@@ -1,4 +1,4 @@
-"""Lists of moves as text, read and written by a game's own names for them."""
+"""Reading and writing lists of moves as text, in a game's own names for its actions."""
 
 import contextlib
 import dataclasses
@@ -15,32 +15,35 @@ from grid_envs import registry
 from grid_envs.core.rules.game import Game, defines
 from grid_envs.support import checks
 
-MAX_MOVES = 1_000_000  # In one game, if it names no `longest`.
+MAX_MOVES = 1_000_000  # In a game that doesn't define `longest`.
 
-_OPENING = "(["
-_CLOSING = ")]"
+_LEFT_BRACKETS = "(["
+_RIGHT_BRACKETS = ")]"
 _DASHES = "-–—"  # noqa: RUF001
-_SEPARATORS = " \n,;、|\"'“”‘’" + _OPENING + _CLOSING + _DASHES  # noqa: RUF001
+_SEPARATORS = " \n,;、|\"'“”‘’" + _LEFT_BRACKETS + _RIGHT_BRACKETS + _DASHES  # noqa: RUF001
 _STOPS = ".。"
 _PUNCTUATION = _SEPARATORS + _STOPS
 
 _LINE_BREAK = re.compile(r"\r\n?")
 _SPACES = re.compile(r"(?:[^\S\n]|[\u200b\ufeff])+")
-_ERROR_CELL = r"#(?:DIV/0!|N/A|NAME\?|NULL!|NUM!|REF!|VALUE!)"  # A spreadsheet's. It is no comment.
+# A spreadsheet's error begins with #, but must not pass for a comment.
+_ERROR_CELL = r"#(?:DIV/0!|N/A|NAME\?|NULL!|NUM!|REF!|VALUE!)"
 _CODE_FENCE = r"^ ?```\w* ?$"
 _COMMENT = re.compile(rf"(?!{_ERROR_CELL})#.*|(?<!\S)//.*|{_CODE_FENCE}", re.MULTILINE)
 _COMMENT_APART = re.compile(r"(?<!\S)(?:#|//)(?!\S).*")  # For a game with # or // in a name.
+# A line such as [Round 3].
 _TITLE = re.compile(r"""\s*+\[ ?(?P<words>[^\W\d_]{3}[^\]"\n]*+)\] ?(?:\n|\Z)""")
 _LETTERS = re.compile(r"[^\W\d_]+")
 _WORD = re.compile(f"[^{re.escape(_PUNCTUATION)}]+")
-_SHOWN_WORD = re.compile(r"[^ \n,;]{1,40}")
+_SHOWN_WORD = re.compile(r"[^ \n,;]{1,40}")  # What an error message quotes.
 _MOVE_NUMBER = re.compile(r"(?<![0-9])(?P<number>[0-9]{1,3})(?P<mark>\.+|[):])")
 _SIGNED_NUMBER = re.compile(rf"(?<!\w)[{_DASHES}][0-9]")
-# Moves run together, then a short number: the form of solvers' test positions, with their scores.
+# Moves run together and then a short number, as in a solver's test position with its score.
 _SCORED = re.compile(r"\W*+(?:[0-9]{3,}+\W++[0-9]{1,2}|[0-9]{2}\W++[0-9])\W*+\Z")
-_RESULT = re.compile(rf"[^{_DASHES}]* (?P<last>[0-9]++[{_DASHES}][0-9]++)\W*+\Z")  # 4 4 1-0
-_LONGEST_SPELLING = 40  # Of what is offered to `parse_action`.
-_MOST_PASSES = 100  # That may be left out in a row.
+# Moves and then a result, as in 4 4 1-0.
+_RESULT = re.compile(rf"[^{_DASHES}]* (?P<last>[0-9]++[{_DASHES}][0-9]++)\W*+\Z")
+_LONGEST_SPELLING = 40  # The most characters that are offered to `parse_action` as one move.
+_MOST_PASSES = 100  # So many passes in a row may be left out.
 
 
 class UnreadableMoveError(ValueError):
@@ -51,35 +54,39 @@ class UnreadableMoveError(ValueError):
         self.moves_read = moves_read
 
 
-class _Found(NamedTuple):
+class _Match(NamedTuple):
+    """A move that was found in a text."""
+
     action: int
-    end: int  # The place in the text after it.
+    end: int  # The index in the text after the move.
 
 
 @dataclasses.dataclass
-class _Reading:
+class _Cursor:
     """How far a text has been read."""
 
     text: str
-    place: int
-    end: int  # Only punctuation follows.
+    index: int
+    end: int  # Only punctuation follows this index.
     moves: list[int] = dataclasses.field(default_factory=list)
     open_brackets: int = 0
     in_brackets: bool | None = None  # Whether the moves stand in brackets, once one is read.
-    number: int | None = None  # The latest move number,
-    moves_before_number: int = 0  # and where it stood.
+    number: int | None = None  # The latest move number.
+    moves_before_number: int = 0  # How many moves had been read before that number.
 
-    def skip_to(self, place: int) -> None:
-        skipped = self.text[self.place : place]
-        opened = sum(map(skipped.count, _OPENING)) - sum(map(skipped.count, _CLOSING))
+    def skip_to(self, index: int) -> None:
+        """Move on to an index, and keep count of the brackets on the way."""
+        skipped = self.text[self.index : index]
+        opened = sum(map(skipped.count, _LEFT_BRACKETS)) - sum(map(skipped.count, _RIGHT_BRACKETS))
         self.open_brackets = max(self.open_brackets + opened, 0)
-        self.place = place
+        self.index = index
 
     def refusal(self, reason: str) -> UnreadableMoveError:
-        word = _SHOWN_WORD.match(self.text, self.place)
-        found = checks.brief(word[0] if word else "")
+        """The error for the word at the cursor."""
+        word = _SHOWN_WORD.match(self.text, self.index)
+        quoted = checks.brief(word[0] if word else "")
         count = len(self.moves)
-        return UnreadableMoveError(f"move {count + 1} is {found}, {reason}", count)
+        return UnreadableMoveError(f"move {count + 1} is {quoted}, {reason}", count)
 
 
 class Notation:
@@ -98,42 +105,43 @@ class Notation:
         folded = {unicodedata.normalize("NFKC", name) for name in self._names}
         self._folds_width = len(folded) == len(set(self._names))
 
-        names = [self._plain(name).strip() for name in self._names]
+        names = [self._normalized(name).strip() for name in self._names]
         self._actions = _by_spelling(names)
         self._lengths = sorted({len(name) for name in self._actions}, reverse=True)
         self._pass = self._actions.get("pass")
         self._has_numbers = any(name.isdecimal() for name in names)
         has_long_numbers = any(name.isdecimal() and len(name) > 1 for name in names)
-        self._joins_numbers = self._has_numbers and not has_long_numbers  # As in 4453.
+        # Moves of one digit need nothing between them, as in 4453.
+        self._numbers_may_touch = self._has_numbers and not has_long_numbers
         clashes = any("#" in name or "//" in name for name in names)
         self._comment = _COMMENT_APART if clashes else _COMMENT
         # Punctuation that begins a name can only be skipped where no name is found.
         initials = {name[0] for name in self._actions}
-        self._never_initial = "".join(sorted(set(_PUNCTUATION) - initials))
+        self._trailing_marks = "".join(sorted(set(_PUNCTUATION) - initials))
         skipped = re.escape("".join(set(_SEPARATORS) - set(_DASHES) - initials))
         self._separators = re.compile(f"[{skipped}]+")
 
     def read(self, text: str) -> list[int]:
         """The actions that a text names, legal or not."""
-        text = self._comment.sub("", self._plain(text))
+        text = self._comment.sub("", self._normalized(text))
         start = self._after_titles(text)
-        reading = _Reading(text, start, len(text.rstrip(self._never_initial)))
-        while reading.place < reading.end:
-            if separators := self._separators.match(text, reading.place):
-                reading.skip_to(separators.end())
+        cursor = _Cursor(text, start, len(text.rstrip(self._trailing_marks)))
+        while cursor.index < cursor.end:
+            if separators := self._separators.match(text, cursor.index):
+                cursor.skip_to(separators.end())
             else:
-                self._read_part(reading)
-        if self._may_end_in_a_score(reading, start):
+                self._read_part(cursor)
+        if self._may_end_in_a_score(cursor, start):
             raise UnreadableMoveError(
                 "its end may be a score or moves: put # before a score, and space all moves alike",
-                len(reading.moves),
+                len(cursor.moves),
             )
-        return reading.moves
+        return cursor.moves
 
     def with_passes(self, moves: list[int]) -> list[int]:
         """Moves from the game's start, with any `pass` put in where nothing else is legal.
 
-        From the first illegal move on, they stay as they are.
+        From the first illegal move on, the moves are returned as they were given.
         """
         if self._pass is None or self._game.chance_count() or not moves:
             return moves
@@ -156,7 +164,7 @@ class Notation:
         return [*played, *waiting]
 
     def write(self, moves: Iterable[int]) -> str:
-        """One line that `read` takes back. A game whose names don't allow that is refused."""
+        """One line of text that `read` turns back into these moves, or else a `ValueError`."""
         separator = ", " if any(" " in name for name in self._names) else " "
         for action, name in enumerate(self._names):
             if not (name.isprintable() and self._reads_as(name, [action])):
@@ -181,7 +189,8 @@ class Notation:
         game = self._game
         rules: dict[str, object] = {}
         if dataclasses.is_dataclass(game):
-            rules = {f.name: getattr(game, f.name) for f in dataclasses.fields(game) if f.init}
+            names = [field.name for field in dataclasses.fields(game) if field.init]
+            rules = {name: getattr(game, name) for name in names}
         family = registry.family_of(type(game))
         make = family.load("env")
         env: gym.Env[object, int] = make(
@@ -189,95 +198,102 @@ class Notation:
         )
         return env
 
-    def _plain(self, text: str) -> str:
+    def _normalized(self, text: str) -> str:
         if self._folds_width:
             text = unicodedata.normalize("NFKC", text)
         return _SPACES.sub(" ", _LINE_BREAK.sub("\n", text))
 
     def _after_titles(self, text: str) -> int:
-        """The place after any first lines such as `[Round 3]`, in which no word is a move."""
-        place = 0
-        while title := _TITLE.match(text, place):
+        """The index after any first lines such as `[Round 3]`, in which no word is a move."""
+        index = 0
+        while title := _TITLE.match(text, index):
             words = _LETTERS.findall(title["words"])
             if self._names_at(title["words"], 0) or any(self._is_move(word) for word in words):
                 break
-            place = title.end()
-        return place
+            index = title.end()
+        return index
 
-    def _may_end_in_a_score(self, reading: _Reading, start: int) -> bool:
-        """Whether the last numbers are set apart from the others, where moves are numbers."""
-        text = reading.text[start:].replace("\n", " ").lstrip()
-        if self._joins_numbers and reading.number is None and _SCORED.match(text):
-            return True
-        if not (self._has_numbers and (result := _RESULT.match(text))):
+    def _may_end_in_a_score(self, cursor: _Cursor, start: int) -> bool:
+        """Whether, in a game whose moves are numbers, the last numbers may be a score instead."""
+        if not self._has_numbers:
             return False
-        return not self._is_move(result["last"])
+        text = cursor.text[start:].replace("\n", " ").lstrip()
+        if self._numbers_may_touch and cursor.number is None and _SCORED.match(text):
+            return True
+        result = _RESULT.match(text)
+        return result is not None and not self._is_move(result["last"])
 
     def _is_move(self, word: str) -> bool:
         return word.lower() in self._actions or self._parsed(word) is not None
 
-    def _read_part(self, reading: _Reading) -> None:
-        """Read one move, one move number or one punctuation mark."""
-        text = reading.text
-        place = reading.place
-        names = self._names_at(text, place)
-        number = _MOVE_NUMBER.match(text, place)
+    def _read_part(self, cursor: _Cursor) -> None:
+        """Read one move number, one move or one punctuation mark."""
+        text = cursor.text
+        index = cursor.index
+        names = self._names_at(text, index)
+
+        number = _MOVE_NUMBER.match(text, index)
         if number and names and names[0].end > number.end("number"):  # A name such as 1:2.
             number = None
-        if number and self._is_move_number(reading, number):
-            reading.number = int(number["number"])
-            reading.moves_before_number = len(reading.moves)
-            reading.skip_to(number.end())
-        elif found := self._named_move(reading, names) or self._spelt_move(text, place):
-            self._add(reading, found)
-        elif self._is_punctuation(text, place):
-            reading.skip_to(place + 1)
+        if number and self._is_move_number(cursor, number):
+            cursor.number = int(number["number"])
+            cursor.moves_before_number = len(cursor.moves)
+            cursor.skip_to(number.end())
+            return
+
+        move = self._named_move(cursor, names) or self._parsed_move(text, index)
+        if move:
+            self._add(cursor, move)
+        elif self._is_punctuation(text, index):
+            cursor.skip_to(index + 1)
         else:
             if names:  # The fault lies in what follows the name.
-                self._add(reading, names[0])
+                self._add(cursor, names[0])
             first = checks.brief(self._names[0])
             last = checks.brief(self._names[-1])
-            raise reading.refusal(f"and the moves of this game go from {first} to {last}")
+            raise cursor.refusal(f"and the moves of this game go from {first} to {last}")
 
-    def _names_at(self, text: str, place: int) -> list[_Found]:
-        """The names that begin at a place, the longest first. None ends inside a longer number."""
-        found = []
+    def _names_at(self, text: str, index: int) -> list[_Match]:
+        """The names that begin at an index, the longest first. None ends inside a longer number."""
+        matches = []
         for length in self._lengths:
-            end = place + length
-            name = text[place:end]
+            end = index + length
+            name = text[index:end]
             action = self._actions.get(name, self._actions.get(name.lower()))
             if action is None or end > len(text):
                 continue
             splits_digits = name[-1].isdecimal() and text[end : end + 1].isdecimal()
-            if not splits_digits or (name.isdecimal() and self._joins_numbers):
-                found.append(_Found(action, end))
-        return found
+            if not splits_digits or (name.isdecimal() and self._numbers_may_touch):
+                matches.append(_Match(action, end))
+        return matches
 
-    def _named_move(self, reading: _Reading, names: list[_Found]) -> _Found | None:
+    def _named_move(self, cursor: _Cursor, names: list[_Match]) -> _Match | None:
         """The longest of `names`, if punctuation or another move follows it."""
         if not names:
             return None
-        text = reading.text
-        ends_word = _is_boundary(text, names[0].end)
-        starts_word = _is_boundary(text, reading.place - 1)
-        if len(names) > 1 and not (starts_word and ends_word):
-            shorter_fits = any(self._names_at(text, name.end) for name in names[1:])
-            if shorter_fits:
-                raise reading.refusal("which can be read in two ways: put spaces between the moves")
-        return names[0] if ends_word or self._names_at(text, names[0].end) else None
+        text = cursor.text
+        longest, *shorter = names
+        ends_word = _is_boundary(text, longest.end)
+        is_whole_word = ends_word and _is_boundary(text, cursor.index - 1)
+        if not is_whole_word and any(self._names_at(text, name.end) for name in shorter):
+            raise cursor.refusal("which can be read in two ways: put spaces between the moves")
+        return longest if ends_word or self._names_at(text, longest.end) else None
 
-    def _spelt_move(self, text: str, place: int) -> _Found | None:
-        """The fewest words from a place on that `parse_action` takes, as in `8h` or `8, 8`."""
-        if text[place] in _PUNCTUATION or not _is_boundary(text, place - 1):
+    def _parsed_move(self, text: str, index: int) -> _Match | None:
+        """The fewest words from an index on that `parse_action` takes, as in `8h` or `8, 8`."""
+        if text[index] in _PUNCTUATION or not _is_boundary(text, index - 1):
             return None
-        line = text[place : place + _LONGEST_SPELLING].partition("\n")[0]
+        line = text[index : index + _LONGEST_SPELLING].partition("\n")[0]
         for word in _WORD.finditer(line):
-            end = place + word.end()
-            if _is_boundary(text, end) and (action := self._parsed(text[place:end])) is not None:
-                return _Found(action, end)
+            end = index + word.end()
+            if _is_boundary(text, end):
+                action = self._parsed(text[index:end])
+                if action is not None:
+                    return _Match(action, end)
         return None
 
     def _parsed(self, words: str) -> int | None:
+        """The action that the game's own `parse_action` reads in some words, if there is one."""
         if not self._has_own_parser:
             return None
         try:
@@ -286,43 +302,45 @@ class Notation:
             return None
         return int(action) if checks.is_integer(action) and 0 <= action < len(self._names) else None
 
-    def _is_move_number(self, reading: _Reading, number: re.Match[str]) -> bool:
-        """Whether this, as in `2.` or `2)`, counts the moves and is not one of them.
+    def _is_move_number(self, cursor: _Cursor, number: re.Match[str]) -> bool:
+        """Whether a number such as `2.` or `2)` counts the moves, and is not itself a move.
 
         Where moves are numbers too, the count must begin before the first move and go up in order.
         """
         if not self._has_numbers and self._parsed(number["number"]) is None:
             return True
-        if number["mark"] == ")" and reading.open_brackets:
+        if number["mark"] == ")" and cursor.open_brackets:
             return False
         value = int(number["number"])
-        is_followed = number.end() < reading.end
-        if reading.number is None:
-            is_decimal = reading.text[number.end() : number.end() + 1].isdecimal()
-            return is_followed and not reading.moves and (value == 1 or not is_decimal)
-        moves_since = len(reading.moves) - reading.moves_before_number
-        is_next = moves_since > 0 and value - reading.number in (1, moves_since)
+        is_followed = number.end() < cursor.end
+        if cursor.number is None:
+            is_decimal = cursor.text[number.end() : number.end() + 1].isdecimal()
+            return is_followed and not cursor.moves and (value == 1 or not is_decimal)
+        moves_since = len(cursor.moves) - cursor.moves_before_number
+        # A list numbers either each move, or each round of moves.
+        is_next = moves_since > 0 and value - cursor.number in (1, moves_since)
         if is_next and not is_followed:
-            raise reading.refusal("which may be a move or a move's number: leave out its end")
+            raise cursor.refusal("which may be a move or a move's number: leave out its end")
         return is_next
 
-    def _is_punctuation(self, text: str, place: int) -> bool:
+    def _is_punctuation(self, text: str, index: int) -> bool:
         """Whether a mark can be skipped. Among numbers, a point or a sign would change one."""
         if not self._has_numbers:
-            return text[place] in _PUNCTUATION
-        return text[place] in _SEPARATORS and not _SIGNED_NUMBER.match(text, place)
+            return text[index] in _PUNCTUATION
+        return text[index] in _SEPARATORS and not _SIGNED_NUMBER.match(text, index)
 
-    def _add(self, reading: _Reading, found: _Found) -> None:
-        if len(reading.moves) == self._most_moves:
+    def _add(self, cursor: _Cursor, match: _Match) -> None:
+        if len(cursor.moves) == self._most_moves:
             problem = f"it has more moves than a game can: over {self._most_moves:,}"
-            raise UnreadableMoveError(problem, len(reading.moves))
-        in_brackets = reading.open_brackets > 0
-        if found.action != self._pass:
-            if reading.in_brackets not in (None, in_brackets):  # Those may be variations or labels.
-                raise reading.refusal("and only some moves are in brackets: take the brackets out")
-            reading.in_brackets = in_brackets
-        reading.moves.append(found.action)
-        reading.place = found.end
+            raise UnreadableMoveError(problem, len(cursor.moves))
+        in_brackets = cursor.open_brackets > 0
+        if match.action != self._pass:
+            # If only some moves are in brackets, those may be variations or labels.
+            if cursor.in_brackets not in (None, in_brackets):
+                raise cursor.refusal("and only some moves are in brackets: take the brackets out")
+            cursor.in_brackets = in_brackets
+        cursor.moves.append(match.action)
+        cursor.index = match.end
 
 
 def _by_spelling(names: list[str]) -> dict[str, int]:
@@ -337,6 +355,6 @@ def _by_spelling(names: list[str]) -> dict[str, int]:
     return actions
 
 
-def _is_boundary(text: str, place: int) -> bool:
-    """Whether a place is outside the text, or holds punctuation."""
-    return not 0 <= place < len(text) or text[place] in _PUNCTUATION
+def _is_boundary(text: str, index: int) -> bool:
+    """Whether an index is outside the text, or holds punctuation."""
+    return index < 0 or index >= len(text) or text[index] in _PUNCTUATION

@@ -1,7 +1,6 @@
 """A user's games, which differ in kind, follow OpenSpiel's and get every tool of the package."""
 
 import json
-import os
 import pickle
 from pathlib import Path
 
@@ -12,15 +11,17 @@ import pytest
 from gymnasium.utils.env_checker import check_env
 from PIL import Image
 from sb3_contrib import MaskablePPO
+from typer.testing import CliRunner
 
 import grid_envs
 from grid_envs import agents, multiagent, records
+from grid_envs.cli.app import app
 from grid_envs.core.envs.factory import make_options
 from grid_envs.evaluation import evaluate, tournament
 from grid_envs.planning import Simulator
 from grid_envs.sb3 import make_vec_env
 from grid_envs.ui import watch
-from tests.driving import ROOT, assert_same, command, episode, legal_actions, started
+from tests.driving import assert_same, episode, legal_actions, started
 from tests.games.samples import SAMPLE_IDS
 
 pytestmark = pytest.mark.filterwarnings("ignore:only .* distinct")
@@ -125,7 +126,7 @@ def test_its_simulator_offers_what_the_env_does(env_id):
 
 
 @every_sample
-def test_pettingzoo_pays_each_seat_its_score(env_id):
+def test_pettingzoo_gives_each_seat_its_score(env_id):
     env, rng = multiagent.env(env_id), np.random.default_rng(0)
     env.reset(seed=0)
     totals = dict.fromkeys(env.possible_agents, 0)
@@ -175,13 +176,12 @@ def test_sb3_trains_on_it(env_id):
 
 
 def test_the_command_serves_it():
-    def run(*arguments, **settings):
-        environment = os.environ | {"PYTHONPATH": str(ROOT)}
-        result = command("--import", "tests.games.samples", *arguments, env=environment, **settings)
-        assert result.returncode == 0, result.stderr
+    def run(*arguments, stdin=None):
+        result = CliRunner().invoke(app, arguments, input=stdin, catch_exceptions=False)
+        assert result.exit_code == 0, result.output
         return result.stdout
 
-    arguments = ["Pig-v0", "--option", "goal=1", "--seats", "human,random,random", "--seed", 1]
+    arguments = ["Pig-v0", "--option", "goal=1", "--seats", "human,random,random", "--seed", "1"]
     assert "Seat 0 wins" in run("play", *arguments, "--record", "g.json", stdin="roll\nhold\n")
-    assert "Kalah-v0" in run("bench", "Kalah-v0", "--envs", 4, "--seconds", 0.05, "--json")
+    assert "Kalah-v0" in run("bench", "Kalah-v0", "--envs", "4", "--seconds", "0.01", "--json")
     assert json.loads(Path("g.json").read_text())["env_id"] == "Pig-v0"

@@ -5,9 +5,12 @@ import pytest
 import grid_envs
 from grid_envs import agents
 from grid_envs.core.envs.factory import make_options
+from grid_envs.core.rules.options import Options
 from grid_envs.core.validation import hidden
 from grid_envs.core.validation.random_games import specimen_of
+from grid_envs.inarow.game import InARow
 from grid_envs.planning import Simulator, analyse, search
+from grid_envs.registry import family_of
 from tests.driving import started
 from tests.games.hiding import Secretive
 from tests.games.samples import SAMPLE_IDS, Nim
@@ -92,3 +95,10 @@ def test_a_game_has_the_last_word():
 def test_check_reports_the_answer(options, words, capsys):
     grid_envs.check("Secretive-v0", 1, **options)
     assert words in capsys.readouterr().out
+
+
+def test_an_inherited_summary_of_the_board_hides_nothing():
+    class Variant(InARow):
+        pass
+
+    assert not hidden.is_hidden(Options.parse(family_of(Variant), {"observation": "threats"}).game)

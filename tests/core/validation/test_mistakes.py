@@ -1,6 +1,7 @@
 """A mistake in a user's rules gets an error that names the method, and stale code never runs."""
 
 import random
+import runpy
 import textwrap
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,7 +15,7 @@ from gymnasium import spaces
 import grid_envs
 from grid_envs import CHANCE, OVER, Game, RulesError
 from grid_envs.planning import Simulator
-from tests.driving import python, started
+from tests.driving import ROOT, python, started
 from tests.games.samples import Nim
 
 FAULTS = {  # Each strikes in the second move, and this method is to blame.
@@ -25,15 +26,16 @@ FAULTS = {  # Each strikes in the second move, and this method is to blame.
     "divides by zero": "play",
     "gives seat 2": "play",
     "gives seat -1": "play",
-    "pays NaN": "play",
+    "gives NaN": "play",
     "writes past the mask": "legal",
     "has no move": "legal",
     "has no odds": "odds",
     "has negative odds": "odds",
     "gives chance twice": "resolve",
     "writes past the observation": "observe",
-    "rates NaN": "worth|SHAPING",
+    "rates NaN": "potential|SHAPING",
 }
+FAULT_NAMES = ("", *FAULTS)
 
 
 @numba.njit
@@ -43,13 +45,18 @@ def put(board, place):
 
 @dataclass(frozen=True)
 class Faulty(Game):
-    """One class for all of them, so that it is compiled once."""
+    """One class for all the faults, so that it is compiled once."""
 
     fault: str = ""
-    SHAPING = ("worth",)
+    SHAPING = ("potential",)
 
-    def has(self, board, fault):
-        return board[0] == 2 and self.fault == fault
+    @property
+    def fault_index(self):
+        """A float is data to compiled code, so another fault isn't even linked again."""
+        return float(FAULT_NAMES.index(self.fault))
+
+    def has(self, board, name):
+        return board[0] == 2 and FAULT_NAMES[int(self.fault_index)] == name
 
     def start(self):
         return np.zeros(2, np.int64)
@@ -71,9 +78,9 @@ class Faulty(Game):
         if self.has(board, "raises"):
             raise KeyError("my own words")
         rewards[0] = 1 // (1 - int(self.has(board, "divides by zero")))
-        rewards[1] = np.nan if self.has(board, "pays NaN") else 0
+        rewards[1] = np.nan if self.has(board, "gives NaN") else 0
         if self.has(board, "gives seat 2") or self.has(board, "gives seat -1"):
-            return 2 if self.fault == "gives seat 2" else -1
+            return 2 if self.has(board, "gives seat 2") else -1
         return OVER if board[0] == 4 else CHANCE
 
     def odds(self, board, seat, odds):
@@ -86,7 +93,7 @@ class Faulty(Game):
     def observe(self, board, seat, out):
         out[4 * self.has(board, "writes past the observation")] = board[0]
 
-    def worth(self, board, seat):
+    def potential(self, board, seat):
         return np.nan if self.has(board, "rates NaN") else 0.0
 
 
@@ -101,7 +108,7 @@ def nim_with(**members):
 
 @pytest.mark.parametrize("fault", FAULTS)
 def test_a_fault_names_its_method_and_changes_nothing(fault):
-    env_id = registered(Faulty, fault=fault, opponent=None, shaping={"worth": 1})
+    env_id = registered(Faulty, fault=fault, opponent=None, shaping={"potential": 1})
     envs = gym.make_vec(env_id, 3)
     envs.reset(seed=0)
     for env, action in (started(env_id), 0), (envs, np.zeros(3, int)):
@@ -186,7 +193,7 @@ def left_and_right(actions):
     [
         ({"legal": scribbling}, "legal writes to the board"),
         ({"observe": scribbling}, "observe writes to the board"),
-        ({"worth": scribbling, "SHAPING": ("worth",)}, "worth writes to the board"),
+        ({"potential": scribbling, "SHAPING": ("potential",)}, "potential writes to the board"),
         ({"symmetries": left_and_right(np.arange(15))}, "symmetries has a false pair, number 1"),
         ({"play": lambda self, board, seat, *_: 1 - seat}, "play has not ended a game"),
         ({"longest": lambda self: 2}, "in 2 moves.*longest"),
@@ -232,7 +239,7 @@ def left_and_right(actions):
     ],
 )
 def test_check_reports_what_an_env_would_not_notice(members, words, monkeypatch):
-    monkeypatch.setattr("grid_envs.checking._MOST_MOVES", 100)
+    monkeypatch.setattr("grid_envs.core.validation.plain_play._MOST_MOVES", 100)
     with pytest.raises(RulesError, match=rf"^Mine\..*{words}"):
         grid_envs.check(nim_with(**members))
 
@@ -250,10 +257,10 @@ def dice(self, board, seat):
 
 
 @pytest.mark.filterwarnings("ignore:overflow encountered")
-@pytest.mark.parametrize("worth", [narrow_sum, dice])
-def test_check_reports_rules_that_differ_when_compiled(worth):
+@pytest.mark.parametrize("potential", [narrow_sum, dice])
+def test_check_reports_rules_that_differ_when_compiled(potential):
     with pytest.raises(RulesError, match="SHAPING gives another answer when compiled"):
-        grid_envs.check(nim_with(worth=worth, SHAPING=("worth",)))
+        grid_envs.check(nim_with(potential=potential, SHAPING=("potential",)))
 
 
 def test_check_takes_no_view_of_a_boards_bytes_for_an_overflow():
@@ -268,11 +275,11 @@ def test_check_takes_no_view_of_a_boards_bytes_for_an_overflow():
 
 
 def test_check_leaves_numpys_warning_of_an_overflow_in_sight():
-    def worth(self, board, seat):
+    def potential(self, board, seat):
         return float(np.int64(board[0]) * np.int64(2**62))
 
     with pytest.warns(RuntimeWarning, match="overflow"):
-        grid_envs.check(nim_with(worth=worth, SHAPING=("worth",)), 1)
+        grid_envs.check(nim_with(potential=potential, SHAPING=("potential",)), 1)
 
 
 def owner(piece):
@@ -280,15 +287,15 @@ def owner(piece):
 
 
 def test_check_explains_a_fault_that_only_compiled_code_has():
-    def worth(self, board, seat):
+    def potential(self, board, seat):
         return owner(board[0]) != seat
 
-    with pytest.raises(RulesError, match=r"worth .*only when compiled.*None") as caught:
-        grid_envs.check(nim_with(worth=worth, SHAPING=("worth",)), 1)
+    with pytest.raises(RulesError, match=r"potential .*only when compiled.*None") as caught:
+        grid_envs.check(nim_with(potential=potential, SHAPING=("potential",)), 1)
     assert "grid_envs.check" not in str(caught.value) and caught.value.__suppress_context__
 
 
-def test_check_warns_if_a_forfeit_pays_better_than_a_loss():
+def test_check_warns_if_a_forfeit_is_better_than_a_loss():
     with pytest.warns(UserWarning, match="would rather forfeit"):
         grid_envs.check("Nim-v0", 1, illegal_reward=-0.5)
 
@@ -303,38 +310,39 @@ SCRIPT = textwrap.dedent("""
     def bonus():
         return 20
 
-    class Paying(Nim):
+    class Generous(Nim):
         def play(self, board, seat, action, rewards):
             rewards[seat] = BASE + bonus() + 3
             return 1 - seat
 
-    def pay(**vector):
-        grid_envs.register("Paying-v0", Paying, opponent=None)
-        envs = gym.make_vec("Paying-v0", 1, **vector)
+    def reward(**vector):
+        grid_envs.register("Generous-v0", Generous, opponent=None)
+        envs = gym.make_vec("Generous-v0", 1, **vector)
         envs.reset()
-        paid = envs.step([0])[1][0]
+        rewards = envs.step([0])[1]
         envs.close()
-        return paid
+        return rewards[0]
 """)
 
 
 def test_redefining_as_in_a_notebook_runs_the_new_code():
     cells = {"__name__": "__main__"}
-    for cell, paid in [
+    for cell, expected in [
         (SCRIPT, 123),
         ("BASE = 200", 223),
         ("bonus = numba.njit(lambda: 40)", 243),
         (SCRIPT.replace("+ 3", "+ 4"), 124),
     ]:
         exec(cell, cells)
-        assert cells["pay"]() == paid
+        assert cells["reward"]() == expected
 
 
 def test_an_edited_script_runs_the_new_code_in_its_workers_too(monkeypatch):
-    monkeypatch.setenv("PYTHONPATH", str(Path(__file__).parents[2]))
-    spawned = "pay(vectorization_mode='async', vector_kwargs={'context': 'spawn'})"
-    for bonus, call in ("20", "pay()"), ("50", spawned):
-        main = f"if __name__ == '__main__':\n    print({call})\n"
-        Path("mine.py").write_text(SCRIPT.replace("20", bonus) + main)
-        result = python("mine.py")
-        assert result.stdout == f"{103.0 + int(bonus)}\n", result.stderr
+    Path("mine.py").write_text(SCRIPT + "first = reward()")
+    assert runpy.run_path("mine.py", run_name="__main__")["first"] == 123  # It fills the cache.
+    monkeypatch.setenv("PYTHONPATH", str(ROOT))
+    spawned = "reward(vectorization_mode='async', vector_kwargs={'context': 'spawn'})"
+    main = f"if __name__ == '__main__':\n    print({spawned})\n"
+    Path("mine.py").write_text(SCRIPT.replace("20", "50") + main)
+    result = python("mine.py")
+    assert result.stdout == "153.0\n", result.stderr
