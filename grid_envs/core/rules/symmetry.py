@@ -87,12 +87,6 @@ class Symmetry:
         return planes if self.plane_order is None else np.take(planes, self.plane_order, -3)
 
 
-def symmetries_of(game: Game) -> list[Symmetry]:
-    from grid_envs.core.validation import symmetry_check
-
-    return symmetry_check.symmetries_of(game)
-
-
 def declared_symmetries(game: Game) -> list[Symmetry]:
     """The symmetries that a game declares, with only their shapes and numbers checked.
 

@@ -83,7 +83,7 @@ class TurnEngine(Engine[GameT]):
         self._own_agents: list[Agent] = []  # The agents that this engine made, and has to close.
         self._switch_rulebook(rulebook, opponents_differ=True)
 
-    def info(self, mask: Bytes, flags: Any, numbers: Any) -> dict[str, Any]:
+    def info(self, mask: Bytes, flags: Array, numbers: Array) -> dict[str, Any]:
         """Name the rows of a report, which are one game's values or arrays for the batch."""
         info = {
             "action_mask": mask,
