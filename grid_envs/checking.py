@@ -54,7 +54,7 @@ def _findings(game: Game) -> list[str]:
     findings = [_finding_on_hidden_information(game)]
     refusals = [symmetry.refusal for symmetry in symmetries_of(game) if symmetry.refusal]
     if refusals:
-        findings.append(f"AlphaZero learns from no turned observations where {refusals[0]}.")
+        findings.append(f"AlphaZero learns from no transformed observations where {refusals[0]}.")
     if game.use.observation == BITS:
         findings.append("Its default observation gives each bit of the board.")
     return findings

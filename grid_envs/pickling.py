@@ -20,6 +20,7 @@ KINDS = {
     # Envs.
     "state": "grid_envs.core.batch.state:State",
     "options": "grid_envs.core.rules.options:Options",
+    "symmetry": "grid_envs.core.rules.symmetry:Symmetry",
     "env maker": "grid_envs.registry:EnvMaker",
     "turn engine": "grid_envs.core.turn_machine.turn_engine:TurnEngine",
     "2048 engine": "grid_envs.game2048.engine:Engine2048",

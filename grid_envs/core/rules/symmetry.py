@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from grid_envs.core.rules.game import Game
 from grid_envs.errors import RulesError
+from grid_envs.pickling import PickledByKind
 from grid_envs.support.arrays import Array, Ints
 
 Observations = TypeVar("Observations", Array, dict[str, Array])
@@ -28,7 +29,7 @@ def cell_orders(rows: int, cols: int) -> list[Ints]:
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
-class Symmetry:
+class Symmetry(PickledByKind):
     """One rotation or reflection. Every method takes a single item or a batch of any shape.
 
     An order holds, for each entry of a transformed array, the flat index of the entry that it

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from grid_envs.core.batch.engine import Observation
 from grid_envs.core.envs.env import GridEnv
 from grid_envs.core.envs.vector import GridVectorEnv
 from grid_envs.core.provenance.permissions import permitting
@@ -36,7 +37,7 @@ class TurnEnv(GridEnv[TurnEngine[Game]]):
         with permitting(trust):
             self.configure(opponent=opponent)
 
-    def undo(self) -> tuple[Any, dict[str, Any]]:
+    def undo(self) -> tuple[Observation, dict[str, Any]]:
         """Take back the last step, replies included, and return the observation and info."""
         self.require_reset("undo")
         self.engine.undo(0)

@@ -41,7 +41,7 @@ def require_repeatable(game: Game) -> None:
     if method := _unrepeatable_method(specimen_of(game)):
         raise RulesError(
             f"{type(game).__name__}.{method} gives different answers for the same board, so it "
-            "draws random numbers. Leave chance to the env: return CHANCE, and define odds and "
+            "uses random numbers. Leave chance to the env: return CHANCE, and define odds and "
             "resolve"
         )
 

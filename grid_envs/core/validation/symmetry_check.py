@@ -132,7 +132,7 @@ def _first_twins(rulebook: Rulebook[Game], symmetry: Symmetry) -> _Twins:
     try:
         return _Twins(originals, rulebook.from_shown(transformed_boards, seats))
     except ValueError as error:
-        raise _FalseSymmetryError(f"load refuses the turned first board: {error}") from None
+        raise _FalseSymmetryError(f"load refuses the transformed first board: {error}") from None
 
 
 def _first_positions(rulebook: Rulebook[Game]) -> Bytes:
@@ -164,7 +164,7 @@ def _twins_among(rulebook: Rulebook[Game], symmetry: Symmetry, starts: Bytes) ->
     if not originals:
         raise RulesError(
             f"{type(rulebook.game).__name__}.symmetries can't be tested, since no game was seen to "
-            "begin with a turned first board: define load, the opposite of shown"
+            "begin with a transformed first board: define load, the opposite of shown"
         )
     return _Twins(starts[originals], starts[twins])
 
@@ -174,7 +174,7 @@ def _move_both(rulebook: Rulebook[Game], symmetry: Symmetry, twins: _Twins, bits
     masks = choice_weights(rulebook, twins.originals, is_chance=False)
     twin_masks = choice_weights(rulebook, twins.transformed, is_chance=False)
     if not np.array_equal(twin_masks, symmetry.masks(masks)):
-        raise _FalseSymmetryError("a turned board has other legal moves")
+        raise _FalseSymmetryError("a transformed board has other legal moves")
 
     actions = sample_choices(masks, bits)
     twin_actions = symmetry.actions(actions)
@@ -183,15 +183,17 @@ def _move_both(rulebook: Rulebook[Game], symmetry: Symmetry, twins: _Twins, bits
         rulebook, twins.transformed, twin_actions, is_chance=False
     )
     if not np.array_equal(originals[:, [TURN, PHASE]], transformed[:, [TURN, PHASE]]):
-        raise _FalseSymmetryError("after a turned move, another seat moves or only one game ends")
+        raise _FalseSymmetryError(
+            "after a transformed move, another seat moves or only one game ends"
+        )
     if not np.allclose(rewards, twin_rewards):
-        raise _FalseSymmetryError("a turned move gives other rewards")
+        raise _FalseSymmetryError("a transformed move gives other rewards")
 
     # A board that waits for chance may hold a note of the move. No seat ever sees such a board.
     settled = originals[:, PHASE] != TO_RESOLVE
     expected = symmetry.boards(rulebook.shown(originals[settled]))
     if not np.array_equal(expected, rulebook.shown(transformed[settled])):
-        raise _FalseSymmetryError("a turned move does not lead to the turned board")
+        raise _FalseSymmetryError("a transformed move does not lead to the transformed board")
     return _Twins(originals, transformed)
 
 
@@ -200,7 +202,7 @@ def _resolve_both(rulebook: Rulebook[Game], symmetry: Symmetry, pair: _Twins, bi
     original = _Outcomes(rulebook, pair.originals, symmetry)
     twin = _Outcomes(rulebook, pair.transformed, None)
     if not original.agrees_with(twin):
-        raise _FalseSymmetryError("on a turned board, chance has other results or other odds")
+        raise _FalseSymmetryError("on a transformed board, chance has other results or other odds")
     chosen = int(sample_choices(original.odds[None], bits)[0])
     # Several outcomes may have the same result. They are paired off in their order.
     result = original.results[chosen]

@@ -1,5 +1,6 @@
 """What a tool assumes about a user's game is tested first, whether or not anyone calls `check`."""
 
+import pickle
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -126,7 +127,12 @@ def test_observations_that_follow_no_order_are_not_turned():
 @pytest.mark.parametrize("game", [Cells, CellsWithoutLoad])
 @pytest.mark.parametrize(
     ("flaw", "words"),
-    [("legal", "legal moves"), ("board", "turned board"), ("rewards", "rewards"), ("odds", "odds")],
+    [
+        ("legal", "legal moves"),
+        ("board", "transformed board"),
+        ("rewards", "rewards"),
+        ("odds", "odds"),
+    ],
 )
 def test_a_false_symmetry_is_refused_where_it_would_be_used(game, flaw, words):
     sim = cells(game, flaw=flaw, has_chance=True)
@@ -233,3 +239,10 @@ def test_small_numbers_are_observed_as_they_are_and_never_rounded_in_silence():
 def test_a_model_that_learnt_from_rounded_numbers_can_still_have_them():
     env = started("Bits-v0", first=2**40, observation="default")
     assert env.step(3)[0].tolist() == [2**40, 1]
+
+
+def test_a_pickled_symmetry_names_no_inner_module_and_acts_alike():
+    mirror = gym.make("ConnectFour-v0").unwrapped.symmetries[1]
+    pickled = pickle.dumps(mirror)
+    assert b"core.rules" not in pickled
+    assert pickle.loads(pickled).actions([0, 2]).tolist() == [6, 4]
