@@ -2,13 +2,22 @@
 
 import json
 import math
+from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, TypedDict
 
 import typer
 
-from grid_envs.cli.flags import Json, MayDiffer, Options, Trust
-from grid_envs.cli.record_flags import Env, RecordSource, Rule
+from grid_envs.cli.flags import (
+    AGENT_HELP,
+    Env,
+    Json,
+    MayDiffer,
+    Options,
+    RecordSource,
+    Rule,
+    Trust,
+)
 from grid_envs.support import checks
 from grid_envs.support.console import show
 from grid_envs.support.files import check_output, replacing
@@ -18,13 +27,28 @@ from grid_envs.support.tables import print_table
 if TYPE_CHECKING:
     from grid_envs.planning import Analysis
 
-_WORST_MARKED = 3
-_NEGLIGIBLE = 1e-6  # Of a value. Solvers round.
+_MARKED_MOVES = 3
+_NEGLIGIBLE_SHARE = 1e-6  # A gap of this share of a value is only a solver's rounding.
+
+
+class _ReviewedMove(TypedDict):
+    """A move that was played, beside the agent's best. `loss` is the gap between their values."""
+
+    number: int
+    seat: int
+    action: int
+    name: str
+    value: float
+    best: str
+    best_value: float
+    loss: float
+    marked: bool
+    moves: list[dict[str, object]]
 
 
 def analyse(
     file: RecordSource,
-    agent: Annotated[str, typer.Option(help="A name, run folder or file.")] = "mcts",
+    agent: Annotated[str, typer.Option(help=AGENT_HELP)] = "mcts",
     move: Annotated[
         int | None, typer.Option(min=0, help="Show only the position after this many moves.")
     ] = None,
@@ -42,70 +66,95 @@ def analyse(
     """Go through a recorded game with an agent, and mark the moves that lost most."""
     from grid_envs import records
     from grid_envs.ui.reviewing import analyses
-    from grid_envs.ui.terminal import color_allowed
 
     record = records.load(file, rule, env_id=env, options=parse_key_values(option))
     if move is not None:
         checks.integer("--move", move, 0, len(record.actions))
     if picture is not None:
-        from grid_envs.display.canvas import Image
+        from grid_envs.display.canvas import Image  # Pillow may be missing: say so now.
 
         if move is None:
             raise ValueError("--picture shows one position: give --move")
         check_output(picture, file, endings=[".png"])
-    found = analyses(record, agent, seed, trust, move)
+
+    positions = analyses(record, agent, seed, trust, move)
     if move is None:
-        _print_game(record.env_id, agent, _review(found, record.actions), as_json)
-    elif as_json:
-        print(json.dumps({"seat": found[0].seat, "moves": _plain(found[0].moves)}, indent=2))
+        _print_game(record.env_id, agent, _review(positions, record.actions), as_json)
     else:
-        show(found[0].text(color_allowed()).rstrip())
+        _print_position(positions[0], as_json)
     if picture is not None:
         with replacing(picture) as image:
-            Image.fromarray(found[0].picture()).save(image, "PNG")
+            Image.fromarray(positions[0].picture()).save(image, "PNG")
 
 
-def _review(found: list["Analysis"], actions: list[int]) -> list[dict[str, Any]]:
-    """An entry for each legal move of a game. What it lost is its gap to the best one's value."""
-    entries: list[dict[str, Any]] = []
-    for number, (analysis, action) in enumerate(zip(found, actions, strict=False), 1):
-        for played in (move for move in analysis.moves if move.action == action):
-            best, gap = analysis.moves[0], analysis.moves[0].value - played.value
-            loss = 0.0 if played is best or gap <= _NEGLIGIBLE * abs(best.value) else gap
-            entries.append(
-                {"number": number, "seat": analysis.seat, "action": action, "name": played.name}
-                | {"value": played.value, "best": best.name, "best_value": best.value}
-                | {"loss": loss, "marked": False, "moves": _plain(analysis.moves)}
-            )
-    losing = sorted((e for e in entries if e["loss"] > 0), key=lambda entry: -entry["loss"])
-    for entry in losing[:_WORST_MARKED]:
+def _review(positions: list["Analysis"], actions: list[int]) -> list[_ReviewedMove]:
+    """Review each legal move of a game, and mark the few that lost most."""
+    reviewed = []
+    for number, (analysis, action) in enumerate(zip(positions, actions, strict=False), 1):
+        played = next((move for move in analysis.moves if move.action == action), None)
+        if played is None:  # The move was illegal, and forfeited the game.
+            continue
+        best = analysis.moves[0]
+        gap = best.value - played.value
+        is_as_good = played is best or gap <= _NEGLIGIBLE_SHARE * abs(best.value)
+        entry = _ReviewedMove(
+            number=number,
+            seat=analysis.seat,
+            action=action,
+            name=played.name,
+            value=played.value,
+            best=best.name,
+            best_value=best.value,
+            loss=0.0 if is_as_good else gap,
+            marked=False,
+            moves=_without_nan(analysis.moves),
+        )
+        reviewed.append(entry)
+    mistakes = [entry for entry in reviewed if entry["loss"] > 0]
+    mistakes.sort(key=lambda entry: entry["loss"], reverse=True)
+    for entry in mistakes[:_MARKED_MOVES]:
         entry["marked"] = True
-    return entries
+    return reviewed
 
 
-def _print_game(env_id: str, agent: str, entries: list[dict[str, Any]], as_json: bool) -> None:
+def _print_position(analysis: "Analysis", as_json: bool) -> None:
+    from grid_envs.ui.terminal import color_allowed
+
+    if as_json:
+        print(json.dumps({"seat": analysis.seat, "moves": _without_nan(analysis.moves)}, indent=2))
+    else:
+        show(analysis.text(color_allowed()).rstrip())
+
+
+def _print_game(env_id: str, agent: str, reviewed: list[_ReviewedMove], as_json: bool) -> None:
     from grid_envs.planning.analysis import value_text
 
     if as_json:
-        print(json.dumps({"env_id": env_id, "agent": agent, "moves": _plain(entries)}, indent=2))
+        game = {"env_id": env_id, "agent": agent, "moves": _without_nan(reviewed)}
+        print(json.dumps(game, indent=2))
         return
     rows = [["move", "seat", "played", "value", "best", "value", "lost", ""]]
-    for entry in entries:
-        played = [
+    for entry in reviewed:
+        row = [
             str(entry["number"]),
             str(entry["seat"]),
             entry["name"],
             value_text(entry["value"]),
+            entry["best"],
+            value_text(entry["best_value"]),
+            value_text(entry["loss"]).lstrip("+") if entry["loss"] else "",
+            "??" if entry["marked"] else "",
         ]
-        best = [entry["best"], value_text(entry["best_value"])]
-        lost = value_text(entry["loss"]).lstrip("+") if entry["loss"] else ""
-        rows.append([*played, *best, lost, "??" * entry["marked"]])
+        rows.append(row)
     print_table(rows)
 
 
-def _plain(entries: list[Any]) -> list[dict[str, Any]]:
-    """JSON has no NaN."""
+def _without_nan(entries: Iterable[Mapping[str, object]]) -> list[dict[str, object]]:
+    """Put None in place of each NaN, which JSON can't hold."""
+
+    def is_nan(value: object) -> bool:
+        return isinstance(value, float) and math.isnan(value)
+
     return [
-        {key: None if isinstance(v, float) and math.isnan(v) else v for key, v in entry.items()}
-        for entry in entries
+        {key: None if is_nan(value) else value for key, value in entry.items()} for entry in entries
     ]

@@ -12,7 +12,9 @@ from grid_envs.registry import PRESETS, preset
 from grid_envs.support.key_values import parse_key_values
 from grid_envs.support.tables import print_table
 
-_SECONDS, _SWEEP_SECONDS = 1.0, 0.1
+_SECONDS = 1.0
+_SWEEP_SECONDS = 0.1
+_BATCH_SIZES = (1, 1024)
 
 
 def bench(
@@ -27,7 +29,7 @@ def bench(
     ] = None,
     startup: Annotated[bool, typer.Option("--startup", help="Time a new process.")] = False,
     memory: Annotated[bool, typer.Option("--memory", help="Measure memory.")] = False,
-    render: Annotated[bool, typer.Option("--render", help="Time drawing.")] = False,
+    render: Annotated[bool, typer.Option("--render", help="Time rendering.")] = False,
     td: Annotated[bool, typer.Option("--td", help="Time TD learning (minutes).")] = False,
     as_json: Json = False,
     ratios: Annotated[
@@ -44,39 +46,48 @@ def bench(
     """Time the environments on this machine, with random legal moves."""
     from grid_envs.benchmark import checkouts, comparisons, costs, step_speed, sweeping, timing
 
-    options, counts = parse_key_values(option), envs or (1, 1024)
+    options = parse_key_values(option)
     chosen = [env_id.removeprefix("grid_envs:") for env_id in env_ids or PRESETS]
     for env_id in chosen:
-        preset(env_id)
+        preset(env_id)  # This refuses an unknown ID.
     seconds = seconds or (_SWEEP_SECONDS if sweep else _SECONDS)
-    wanted = {costs.startup: startup, costs.memory: memory, costs.drawing: render}
-    measures = [measure for measure, on in (wanted | {costs.td_learning: td}).items() if on]
-    other_costs = memory or render or td or (startup and not against)
-    if sum(map(bool, (ratios, sweep, against, other_costs))) > 1:
+    compares_steps = ratios or (against is not None and not startup)
+    measures_costs = memory or render or td or (startup and against is None)
+    if [ratios, sweep, against is not None, measures_costs].count(True) > 1:
         raise ValueError(
             "--ratios, --sweep and --against each make a table of their own: give one of them "
             "alone, or --against with --startup"
         )
-    fixed_rows = ratios or (against and not startup)
-    if fixed_rows and (option or envs or threads > 1):
+    if compares_steps and (option or envs or threads > 1):
         raise ValueError("--ratios and --against choose their own --option, --envs and --threads")
 
     rows: list[timing.Row] = []
-    other = against and checkouts.checked_checkout(against)
-    if fixed_rows:
+    other = None if against is None else checkouts.checked_checkout(against)
+    if compares_steps:
         rows += comparisons.ratios(chosen, seconds, other)
-    elif other:
+    elif other is not None:
         for env_id in chosen:
             rows += comparisons.start_times(env_id, options, other)
-    elif measures:
-        for env_id in chosen[:1] if td and not env_ids else chosen:
-            figures = {k: v for measure in measures for k, v in measure(env_id, options).items()}
-            rows.append({"id": env_id, **figures})
+    elif measures_costs:
+        is_wanted = {
+            costs.startup: startup,
+            costs.memory: memory,
+            costs.drawing: render,
+            costs.td_learning: td,
+        }
+        measures = [measure for measure, wanted in is_wanted.items() if wanted]
+        if td and not env_ids:  # TD learning takes minutes, and suits only some IDs.
+            chosen = chosen[:1]
+        for env_id in chosen:
+            row: timing.Row = {"id": env_id}
+            for measure in measures:
+                row |= measure(env_id, options)
+            rows.append(row)
     else:
         measure_speed = sweeping.sweep if sweep else step_speed.speed
         for env_id in chosen:
-            for count in counts:
-                rows += measure_speed(env_id, count, threads, options, seconds)
+            for batch_size in envs or _BATCH_SIZES:
+                rows += measure_speed(env_id, batch_size, threads, options, seconds)
     if not rows:
         raise ValueError(f"that table has no row for {', '.join(chosen)}")
     _print(rows, timing.machine(), as_json)
@@ -87,7 +98,8 @@ def _print(rows: Sequence[Mapping[str, object]], machine: str, as_json: bool) ->
         print(json.dumps({"machine": machine, "results": rows}, indent=2))
         return
     headers = [name.replace("_", " ") for name in rows[0]]
-    print_table([headers, *([_cell(value) for value in row.values()] for row in rows)])
+    cells = [[_cell(value) for value in row.values()] for row in rows]
+    print_table([headers, *cells])
     print(machine)
 
 

@@ -10,7 +10,7 @@ from typing import Annotated
 
 import typer
 
-from grid_envs.cli.flags import Seed, Trust
+from grid_envs.cli.flags import AGENT_HELP, Seed, Trust
 from grid_envs.support import files
 
 AGENT_VARIABLE = "GRID_ENVS_AGENT"
@@ -21,8 +21,8 @@ def serve(
     agent: Annotated[
         str | None,
         typer.Option(
-            help=f"An agent's name, or a run folder. By default, what the file of this program's "
-            f"name plus {AGENT_SUFFIX} says, else ${AGENT_VARIABLE}, else search."
+            help=f"{AGENT_HELP} The default is read from the file with this program's name plus "
+            f"{AGENT_SUFFIX}, or else from ${AGENT_VARIABLE}, or else it is search."
         ),
     ] = None,
     seed: Seed = None,
@@ -35,9 +35,10 @@ def serve(
     """Play Gomoku or Renju over the Gomocup protocol, on standard input and output."""
     from grid_envs.inarow.gomocup.brain import Brain
 
-    if agent is None:  # Such a manager can't pass `--trust` either, so it may stand with the agent.
-        agent, found = re.subn(r"^--trust\s+|\s+--trust$", "", _default_agent())
-        trust = trust or found > 0
+    if agent is None:
+        # A manager that passes no agent can't pass `--trust` either, so that may stand beside it.
+        agent, trust_flags = re.subn(r"^--trust\s+|\s+--trust$", "", _default_agent())
+        trust = trust or trust_flags > 0
     brain = Brain(agent, seed, trust)
     if prepare is not None:
         with contextlib.closing(brain):
@@ -54,7 +55,7 @@ def serve(
 
 
 def _default_agent() -> str:
-    """The agent of a brain whose manager, as most do, passes it no arguments."""
+    """Return the agent of a brain whose manager passes it no arguments, as is usual."""
     beside = Path(sys.argv[0].removesuffix(".exe") + AGENT_SUFFIX)
     if not beside.is_file():
         return os.environ.get(AGENT_VARIABLE) or "search"

@@ -64,10 +64,10 @@ def script_name(env_id: str, method: Method) -> str:
 
     family = preset(env_id).family
     game = make_options(env_id).game
-    if family.name == "2048" and method is not Method.ALPHAZERO:
-        return "train_2048_td" if method is Method.TD else "train_2048"
-    if family.name == "in-a-row" and method is Method.PPO:
-        return "train_tictactoe" if getattr(game, "k", 0) <= 3 else "train_gomoku"
+    if family.recipe is not None:
+        own_script: str | None = family.load("recipe")(method.value, game)
+        if own_script is not None:
+            return own_script
     if method is Method.ALPHAZERO:
         return "train_alphazero"
     if method is Method.PPO:

@@ -1,57 +1,41 @@
-import contextlib
-import io
+import csv
 import json
 import os
-import subprocess
-import sys
-import warnings
 from pathlib import Path
-from unittest import mock
 
 import pytest
 from PIL import Image
 
-from grid_envs import ENV_IDS, records
-from grid_envs.cli import main
+from grid_envs import ENV_IDS, pretrained, records
 from grid_envs.core.provenance import permissions
 from grid_envs.evaluation import evaluate
 from grid_envs.inarow.agents.search import SearchAgent
 from grid_envs.registry import PRESETS
 from tests import driving
+from tests.cli.in_process import command, output, played
 from tests.driving import assert_refused
-
-
-def command(*arguments, stdin=b""):
-    """Run the command in this process, which saves starting Python and loading the kernels."""
-    data = stdin.encode() if isinstance(stdin, str) else stdin
-    out, errors = io.TextIOWrapper(io.BytesIO(), "utf-8"), io.StringIO()
-    with (
-        mock.patch.object(sys, "argv", ["grid-envs", *map(str, arguments)]),
-        mock.patch.object(sys, "stdin", io.TextIOWrapper(io.BytesIO(data))),
-        contextlib.redirect_stdout(out),
-        contextlib.redirect_stderr(errors),
-        warnings.catch_warnings(),
-        pytest.raises(SystemExit) as exit_,
-    ):
-        main()
-    out.seek(0)
-    return subprocess.CompletedProcess(arguments, exit_.value.code, out.read(), errors.getvalue())
-
-
-def output(*arguments, **settings):
-    result = command(*arguments, **settings)
-    assert result.returncode == 0, result.stderr
-    return result.stdout
-
-
-def played(*arguments, stdin):
-    """The screens of a piped `play`, and its record."""
-    return output("play", *arguments, "--record", "g.json", stdin=stdin), records.load("g.json")
 
 
 def test_list():
     assert [game["id"] for game in json.loads(output("list", "--json"))] == list(PRESETS)
     assert set(ENV_IDS) <= set(output("list").split())
+
+
+def test_list_shows_which_ids_have_a_pretrained_agent(monkeypatch):
+    monkeypatch.setattr(pretrained, "has_agent", lambda env_id: env_id == "Othello-v0")
+    monkeypatch.setattr(pretrained, "card", lambda env_id: {"seed": 7})
+    marked = [
+        line.split()[0] for line in output("list").splitlines() if line.split()[-1:] == ["yes"]
+    ]
+    assert marked == ["Othello-v0"]
+    cards = {game["id"]: game["pretrained"] for game in json.loads(output("list", "--json"))}
+    assert cards["Othello-v0"] == {"seed": 7} and cards["Gomoku-v0"] is None
+
+
+def test_figures_stay_figures_in_csv():
+    flags = ("--agent", "greedy", "--agent", "random", "--games", 20, "--csv")
+    _, _, last = csv.reader(output("tournament", "TicTacToe-v0", *flags).splitlines())
+    assert last[1].startswith("-")
 
 
 def test_solve():
@@ -74,6 +58,9 @@ def test_evaluate_plays_the_games_of_its_seed():
 def test_bench():
     rows = json.loads(output("bench", "TicTacToe-v0", "--seconds", 0.01, "--json"))["results"]
     assert [row["envs"] for row in rows] == [1, 1024] and rows[0]["steps_per_second"] > 0
+
+
+def test_bench_finds_that_memory_does_not_grow():
     # Memory is measured in a process that no other test has used.
     measured = driving.command("bench", "Grid2048-v0", "--memory", "--render", "--json")
     (row,) = json.loads(measured.stdout)["results"]
@@ -123,7 +110,8 @@ def test_a_named_id_brings_its_rules_to_a_start_position():
 
 @pytest.mark.parametrize("name", ["play", "watch", "evaluate"])
 def test_the_opponent_option_takes_any_agent(name, monkeypatch):
-    asked, choose = [], SearchAgent.choose
+    asked = []
+    choose = SearchAgent.choose
 
     def spy(agent, engine, games, seeds):
         asked.append(agent.nodes)
@@ -141,7 +129,7 @@ def test_agents_are_built_with_what_the_caller_allowed(name, trust, monkeypatch)
     seen = set()
     monkeypatch.setattr(SearchAgent, "check", lambda *_: seen.add(permissions.current()))
     output(name, "TicTacToe-v0", "--option", "k=3", *trust)
-    assert {(each.trust, *each.named) for each in seen} == {(bool(trust), "k")}
+    assert {(each.trust, *each.options) for each in seen} == {(bool(trust), "k")}
 
 
 def test_piped_moves_may_be_saved_as_windows_saves_them():
@@ -254,6 +242,11 @@ def test_watch_records_a_game_that_replay_shows_and_exports():
         ("evaluate Grid2048-v0", "--agent"),
         ("evaluate Grid2048-v0 --agent random --episodes 0", "--episodes"),
         ("evaluate Grid2048-v0 --agent random --option size", "key=value"),
+        ("evaluate Grid2048-v0 --agent random --csv --json", "only one of"),
+        ("tournament TicTacToe-v0 --agent random --plot elo.png", "add --checkpoints"),
+        ("tournament TicTacToe-v0 --agent random --checkpoints", "no kept checkpoints"),
+        ("export pretrained a.onnx", "--env"),
+        ("export pretrained a.onnx --env Othello-v0 --opset 20", "leave out"),
         ("solve Grid2048-v0", "at most 9 cells"),
         ("play Renju-v0 --seats human,human,human", "players=2"),
         ("play Grid2048-v0 --first 2", "one player"),

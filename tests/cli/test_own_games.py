@@ -17,7 +17,7 @@ from grid_envs.evaluation import evaluate, tournament
 from grid_envs.sb3 import RunCallback, SelfPlay, make_vec_env
 from grid_envs.ui import watch
 from tests import driving
-from tests.cli.test_commands import command, output, played
+from tests.cli.in_process import command, output, played
 from tests.core.provenance.test_edited_rules import MISERE, run_cell
 from tests.driving import assert_refused
 
@@ -27,13 +27,15 @@ every_kind = pytest.mark.parametrize("env_id", ["Kalah-v0", "Pig-v0", "Catch-v0"
 
 def by_hand(env_id, seed, **options):
     """The env at the end of a user's own loop with the random agent, and its return."""
-    env, paid, over = gym.make(env_id, **options), 0, False
+    env = gym.make(env_id, **options)
+    total_reward = 0
+    over = False
     agent = agents.make("random", env, seed)
     env.reset(seed=seed)
     while not over:
         _, reward, over, _, info = env.step(agent.act(env))
-        paid += reward
-    return env.unwrapped, paid, info
+        total_reward += reward
+    return env.unwrapped, total_reward, info
 
 
 def last_board(record):
@@ -44,8 +46,10 @@ def last_board(record):
 def test_an_evaluation_its_records_and_watch_show_the_games_of_a_users_loop(env_id, capsys):
     result = evaluate(env_id, "random", 6, 3, record="games")
     for number, game in enumerate(result.games):
-        env, paid, info = by_hand(env_id, game["seed"], seat=game.get("seat", 0))
-        assert game["score"] == paid if "score" in game else game["winner"] == info["winner"]
+        env, total_reward, info = by_hand(env_id, game["seed"], seat=game.get("seat", 0))
+        assert (
+            game["score"] == total_reward if "score" in game else game["winner"] == info["winner"]
+        )
         record = records.load(f"games/episode-{number:06d}.json")
         assert record.actions == env.moves and record.winner == game.get("winner")
         np.testing.assert_array_equal(last_board(record), env.board)
@@ -84,8 +88,9 @@ def test_a_records_start_names_the_seat_that_its_board_does_not_tell():
 )
 def test_it_trains_into_a_run_folder_that_the_commands_take(env_id, measure, capsys):
     model = MaskablePPO("MlpPolicy", make_vec_env(env_id, 16), n_steps=16, n_epochs=1, seed=0)
-    model.learn(1024, [RunCallback("run"), *([] if env_id == "Catch-v0" else [SelfPlay()])])
-    assert runs.read_run("run").curve and measure in capsys.readouterr().err
+    self_play = [] if env_id == "Catch-v0" else [SelfPlay()]
+    model.learn(256, [RunCallback("run", evaluate_every=256), *self_play])
+    assert measure in runs.read_run("run").measure and measure in capsys.readouterr().err
     (stored,) = json.loads(output("evaluate", "run", "--episodes", 9, "--json", "--plot", "p.png"))
     assert stored["mean_steps"] == evaluate(env_id, model, 9)["mean_steps"]
     output("watch", "run", "--record", "w.json")
@@ -101,6 +106,14 @@ def test_learning_from_both_seats_is_refused_where_a_seat_can_move_twice():
 
 
 def test_worker_processes_need_not_import_it():
+    workers = gym.make_vec("Catch-v0", 1, "async", {"context": "spawn"})
+    with closing(workers):
+        expected, _ = gym.make("Catch-v0").reset(seed=0)
+        np.testing.assert_array_equal(workers.reset(seed=0)[0][0], expected)
+
+
+@pytest.mark.slow
+def test_sb3s_worker_processes_need_not_import_it():
     spawned = {"vec_env_cls": SubprocVecEnv, "vec_env_kwargs": {"start_method": "spawn"}}
     with closing(make_vec_env("Catch-v0", 1, seed=0, **spawned)) as env:
         np.testing.assert_array_equal(env.reset(), make_vec_env("Catch-v0", 1, seed=0).reset())
@@ -128,9 +141,10 @@ def test_play_and_watch_need_no_flags():
 
 def test_a_file_can_be_imported_and_timed_in_a_new_process():
     samples = driving.ROOT / "tests/games/samples.py"
-    assert_refused(driving.command("watch", "Kalah-v0"), "--import")
-    result = driving.command("--import", samples, "bench", "Kalah-v0", "--seconds", 0.01, "--json")
-    assert [row["envs"] for row in json.loads(result.stdout)["results"]] == [1, 1024]
+    assert_refused(command("watch", "NotImported-v0"), "--import")
+    flags = ("--envs", 2, "--seconds", 0.01, "--json")
+    result = driving.command("--import", samples, "bench", "Catch-v0", *flags)
+    assert [row["envs"] for row in json.loads(result.stdout)["results"]] == [2]
 
 
 def test_a_hidden_game_trains_by_self_play_and_only_fair_agents_are_evaluated():
