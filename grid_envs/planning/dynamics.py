@@ -65,8 +65,8 @@ class Dynamics(Generic[GameT]):
         if self.custom_rewards.has_functions or self._chance_gives_rewards:
             results, parents, odds, outcome_rewards = self.outcomes(after)
             if self.custom_rewards.has_functions:
-                origins = before.take(parents, axis=0)
-                outcome_rewards += self.custom_reward(origins, actions[parents], results)
+                repeated = before.take(parents, axis=0)
+                outcome_rewards += self.custom_reward(repeated, actions[parents], results)
             np.add.at(rewards, parents, outcome_rewards * odds[:, None])
         return after, rewards
 
