@@ -139,14 +139,14 @@ def _first_positions(rulebook: Rulebook[Game]) -> Bytes:
     """A batch of positions in which the first move is to be made."""
     affordable = _ENOUGH_BOARDS // (16 * rulebook.outcomes + 1)
     games = min(max(affordable, _FEWEST_GAMES), _MOST_GAMES)
-    starts: Bytes = rulebook.first[None].repeat(games, 0)
+    starts = rulebook.first[None].repeat(games, 0)
     for ply in random_plies(rulebook, games, most_moves=0):  # Only the `START_CHANCES`.
         starts = ply.after
-    starts = starts[starts[:, PHASE] != ENDED]
-    if not len(starts):
+    ongoing: Bytes = starts[starts[:, PHASE] != ENDED]
+    if not len(ongoing):
         name = type(rulebook.game).__name__
         raise RulesError(f"{name}.resolve ends every game before its first move")
-    return starts
+    return ongoing
 
 
 def _twins_among(rulebook: Rulebook[Game], symmetry: Symmetry, starts: Bytes) -> _Twins:
