@@ -130,8 +130,11 @@ def imports(tree, entry_points=True):
 def test_no_file_is_in_an_import_cycle():
     graph = {module: imports(tree) for module, tree in MODULES.items()}
     # These hold tables of entry points, and load one only when it is asked for.
+    tables = [
+        f"grid_envs.{name}" for name in ("registry", "pickling", "migrations", "games.family")
+    ]
     for module in MODULES:
-        if is_within(module, ("grid_envs.registry", "grid_envs.pickling", "grid_envs.migrations")):
+        if is_within(module, tables):
             graph[module] = imports(MODULES[module], entry_points=False)
     order = list(graphlib.TopologicalSorter(graph).static_order())
     assert order.index("grid_envs.core.batch.engine") < order.index("grid_envs.inarow.family")

@@ -53,8 +53,8 @@ def make_vec_env(
 
     Some arguments need an object for each game: a function as the ID, `wrapper_class`,
     `vec_env_cls`, `vec_env_kwargs`, and `monitor_kwargs` other than `info_keywords` and
-    `override_existing`. With any of these arguments the
-    result is SB3's own `VecEnv`, which is much slower.
+    `override_existing`. With any of these arguments the result is SB3's own `VecEnv`, which is
+    much slower.
     """
     source = _one_source(id, env_id)
     n_envs = checks.integer("n_envs", n_envs, 1)
