@@ -4,7 +4,6 @@ import os
 import time
 import warnings
 from collections.abc import Iterable, Mapping
-from typing import Any
 
 import numpy as np
 
@@ -26,7 +25,7 @@ def evaluate(
     episodes: int = 100,
     seed: int = 0,
     *,
-    options: Mapping[str, Any] | None = None,
+    options: Mapping[str, object] | None = None,
     opponent: object = AS_IN_OPTIONS,
     max_steps: int = 200_000,
     optimum: bool = True,
@@ -38,10 +37,11 @@ def evaluate(
     """Play `episodes` whole games, and summarise them.
 
     :param agent: Anything that `agents.make` takes: a name, a path, an SB3 model or a function.
-    :param seed: Game `j` is played from the seed `10_000_000 * seed + j`, so no two share a game.
-    :param options: The env's options. Unless they fix `seat`, the agent takes each in turn, and
-        it goes through any `starts` in order, each from every seat. With `illegal="end"` among
-        them, an illegal answer forfeits its game and is no error.
+    :param seed: Game `j` is played from the seed `10_000_000 * seed + j`, so evaluations with
+        different seeds share no game.
+    :param options: The env's options. Unless they fix `seat`, the agent takes each seat in turn.
+        It goes through any `starts` in order, and plays each from every seat. With `illegal="end"`,
+        an illegal answer forfeits its game instead of raising an error.
     :param opponent: For games with several players: the same as `agent` takes, or a list with
         one for each other seat.
     :param max_steps: Games still going after this many steps are stopped and counted as
@@ -62,14 +62,14 @@ def evaluate(
         Batches(env_id, episodes, step_limit(max_steps), label, record) as batches,
         Seating(env_id, agent, given, opponent) as seating,
     ):
-        by_seat = seating.by_seat()
-        metrics = metrics_class(env_id, by_seat[0].players == 1)(by_seat[0], optimum)
+        game = seating.by_seat()[0]
+        metrics = metrics_class(env_id, alone=game.players == 1)(game, optimum)
         results, sampling = play_match(batches, seating, metrics, episodes, first)
 
-    figures: dict[str, Any] = {
+    figures: dict[str, object] = {
         "env_id": env_id,
-        "env_options": {name: plain(v, name_of) for name, v in given.items() if name != "opponent"},
-        "rules": plain(by_seat[0].rules(), name_of),
+        "env_options": {name: plain(value, name_of) for name, value in given.items() if name != "opponent"},
+        "rules": plain(game.rules(), name_of),
         "agent": name_of(agent),
     }
     if seating.opponent is not None:
@@ -87,12 +87,11 @@ def evaluate(
         **metrics.figures(results, sampling),
     }
     if metrics.solved:
-        figures["share_of_moves_losing_value"] = float(
-            results["mistakes"].sum() / max(results["steps"].sum(), 1)
-        )
+        moves = max(results["steps"].sum(), 1)
+        figures["share_of_moves_losing_value"] = float(results["mistakes"].sum() / moves)
     if seating.forfeits:
         figures |= sampling.rate("illegal_rate", results["forfeit"])
-    evaluation = Evaluation._of(figures, results)
+    evaluation = Evaluation.with_games(figures, results)
     for caveat in evaluation.caveats():
         warnings.warn(caveat, stacklevel=2)
     return evaluation

@@ -1,10 +1,10 @@
-"""Playing one agent's games against its opponents, for `evaluate` and for a curve."""
+"""Playing one agent's games against its opponents, for `evaluate` and for a learning curve."""
 
-from typing import Any
+import math
 
 import numpy as np
 
-from grid_envs.core.defaults.metrics import Columns, Metrics
+from grid_envs.core.defaults.metrics import Columns, GameMetrics
 from grid_envs.evaluation.batches import Batches, in_order
 from grid_envs.evaluation.exactness import ChanceWatch
 from grid_envs.evaluation.games import NO_ACTION, Games
@@ -17,34 +17,44 @@ from grid_envs.support.intervals import Sampling
 def play_match(
     batches: Batches,
     seating: Seating,
-    metrics: Metrics[Any],
+    metrics: GameMetrics,
     episodes: int,
     first_seed: int,
     openings: Openings | None = None,
 ) -> tuple[Columns, Sampling]:
-    """How each game went, and how the games were drawn. Each opening is played from every seat."""
+    """Return how each game went, and how the games were sampled.
+
+    With `openings`, `episodes` is rounded up so that each opening is played from every seat.
+    """
     by_seat = seating.by_seat()
     seats = len(by_seat)
-    if openings is not None:
-        episodes += -episodes % seats
-    watch = None if openings else ChanceWatch(by_seat[0], seating.players)
-    dealt = seating.deal(episodes, first_seed, openings)
+    watch = None
+    if openings is None:
+        watch = ChanceWatch(by_seat[0], seating.players)
+    else:
+        episodes = math.ceil(episodes / seats) * seats
     results = in_order(
-        [_play(batches, games, numbers, seating, metrics) for numbers, games in dealt]
+        [
+            _play_batch(batches, games, numbers, seating, metrics)
+            for numbers, games in seating.new_games(episodes, first_seed, openings)
+        ]
     )
 
     numbers = results["number"]
-    if watch is None:
-        return results, Sampling(np.zeros_like(numbers), clusters=numbers // seats)
-    setups = results["start"] * seats + numbers % seats
-    strata = setups if np.bincount(setups).min() > 1 else numbers % seats
-    return results, Sampling(strata, numbers, watch.is_exact(setups, results["key"]))
+    if watch is None:  # The games that share an opening are one sample.
+        return results, Sampling(strata=np.zeros_like(numbers), clusters=numbers // seats)
+    agent_seats = numbers % seats
+    setups = results["start"] * seats + agent_seats  # A number for each pair of start and seat.
+    is_every_setup_repeated = np.bincount(setups).min() > 1
+    strata = setups if is_every_setup_repeated else agent_seats
+    exact = watch.is_exact(setups, results["key"])
+    return results, Sampling(strata=strata, clusters=numbers, exact=exact)
 
 
-def _play(
-    batches: Batches, games: Games, numbers: Ints, seating: Seating, metrics: Metrics[Any]
+def _play_batch(
+    batches: Batches, games: Games, numbers: Ints, seating: Seating, metrics: GameMetrics
 ) -> Columns:
-    """Play every game to its end, and return how each went."""
+    """Play every game of a batch to its end, and return how each went."""
     engine = games.engine
     mistakes = np.zeros(len(numbers), np.int64)
 
@@ -52,14 +62,18 @@ def _play(
         playing = games.playing
         actions = games.ask(seating.agent, seating.forfeits)
         if metrics.solved:
-            best = metrics.best_moves(engine, playing)[np.arange(len(playing)), actions.clip(min=0)]
-            mistakes[playing] += (actions == NO_ACTION) | ~best
+            best_moves = metrics.best_moves(engine, playing)
+            is_best = best_moves[np.arange(len(playing)), actions.clip(min=0)]
+            is_mistake = (actions == NO_ACTION) | ~is_best
+            mistakes[playing[is_mistake]] += 1
         return actions
 
     metrics.begin(engine)
+    names = [seating.names(engine.options.seat)] * len(numbers)
+    played = batches.play(games, numbers, names, ask)
     return {
-        **batches.play(games, numbers, [seating.names(engine.options.seat)] * len(numbers), ask),
+        **played,
         **metrics.results(engine, games.forfeited),
         "mistakes": mistakes,
-        "key": games.keys(metrics.trace(engine)),
+        "key": games.hashes(metrics.trace(engine)),
     }

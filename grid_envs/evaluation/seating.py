@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack
-from typing import Any
 
 import numpy as np
 
 from grid_envs.agents.catalogue import is_unfinished, make
 from grid_envs.core.envs.factory import make_engine, make_options
 from grid_envs.core.players.agent import Agent, as_opponent, name_of, owned
+from grid_envs.core.rules.game import Game
 from grid_envs.core.rules.options import Options
 from grid_envs.core.turn_machine.seats import plays_in_kernel
 from grid_envs.evaluation.batches import in_batches
@@ -17,78 +17,95 @@ from grid_envs.evaluation.openings import Openings
 from grid_envs.support.arrays import Ints
 
 AS_IN_OPTIONS: object = "as in options"
+"""The default of `opponent`. None can't be the default, since it means self-play."""
 
 
 class Seating(ExitStack):
-    """An agent and its opponents, ready to play. Closing it closes the agents that it built.
+    """An agent and its opponents, ready to play. Closing the seating closes the agents it built.
 
     :param as_given: Keep the env as its options have it: with its shaping, and maybe no opponent.
+    :ivar forfeits: Whether an illegal answer of the agent forfeits its game, or is an error.
     """
 
     def __init__(
         self,
         env_id: str,
         agent: object,
-        options: Mapping[str, Any],
+        options: Mapping[str, object],
         opponent: object = AS_IN_OPTIONS,
         as_given: bool = False,
     ) -> None:
         super().__init__()
-        self.forfeits = options.get("illegal") == "end"  # Else an illegal answer is an error.
-        given = options if opponent is AS_IN_OPTIONS else {**options, "opponent": opponent}
-        game = make_options(env_id, **given)
+        self.forfeits = options.get("illegal") == "end"
+        if opponent is not AS_IN_OPTIONS:
+            options = {**options, "opponent": opponent}
+        game = make_options(env_id, **options)
         game = game.changed(illegal="end") if as_given else for_evaluation(game)
         if None in game.opponents and not as_given:
             raise ValueError("evaluation needs an opponent, not None")
-        self.opponent, self._names = game.opponent, [*map(name_of, (agent, *game.opponents))]
-        sample = make_engine(game.changed(opponent=None))
+        self.opponent = game.opponent
+        self._names = [name_of(player) for player in (agent, *game.opponents)]
+
+        # The players are built once for all batches, on an engine that only shows them the game.
+        example_engine = make_engine(game.changed(opponent=None))
         with ExitStack() as built:
-            others = [  # Built once, not for each batch.
-                each
-                if plays_in_kernel(game, each)
-                else owned(as_opponent(each, sample), each, built)
-                for each in game.opponents
-                if each is not None
-            ]
-            self._game = game.changed(opponent=others or None)
-            self.agent = owned(make(agent, sample), agent, built)
+            opponents = []
+            for source in game.opponents:
+                if source is None:
+                    continue
+                if plays_in_kernel(game, source):
+                    opponents.append(source)
+                else:
+                    opponents.append(owned(as_opponent(source, example_engine), source, built))
+            self._game = game.changed(opponent=opponents or None)
+            self.agent = owned(make(agent, example_engine), agent, built)
             self.push(built.pop_all())
 
     @property
     def players(self) -> list[object]:
-        """The agent and its opponents. One that moves inside the compiled step is only a name."""
+        """The agent and its opponents. An opponent that moves in the step kernel is only a name."""
         return [self.agent, *self._game.opponents]
 
-    def by_seat(self) -> list[Options[Any]]:
-        """The options for each seat that the agent takes in turn."""
+    def by_seat(self) -> list[Options[Game]]:
+        """Return the options for each seat that the agent takes in turn."""
         game = self._game
+        if game.players == 1:
+            return [game.changed(seat=0)]
         if game.seat != "random" or game.opponent is None:
-            return [game.changed(seat=0) if game.players == 1 else game]
+            return [game]
         return [game.changed(seat=seat) for seat in range(game.players)]
 
-    def deal(
+    def new_games(
         self, episodes: int, first_seed: int, openings: Openings | None = None
     ) -> Iterator[tuple[Ints, Games]]:
-        """Batches of new games, with their numbers. Game `j` has the seed `first_seed + j`."""
+        """Yield batches of new games, with their numbers. Game `j` has the seed `first_seed + j`.
+
+        The games go in rounds, in each of which the agent takes every seat once. The games of a
+        round share their start, or the opening of the round's first seed.
+        """
         by_seat = self.by_seat()
+        seats = len(by_seat)
         for offset, game in enumerate(by_seat):
-            for numbers in in_batches(np.arange(offset, episodes, len(by_seat), dtype=np.int64)):
+            for numbers in in_batches(np.arange(offset, episodes, seats, dtype=np.int64)):
                 seeds = [first_seed + number for number in numbers.tolist()]
-                rounds = numbers // len(by_seat)
-                # Each seat gets the opening of the seed that the first seat has in its round.
-                moves = openings.draw([seed - offset for seed in seeds]) if openings else []
-                yield numbers, Games(game, seeds, rounds, moves)
+                first_moves = openings.sample([seed - offset for seed in seeds]) if openings else []
+                yield numbers, Games(game, seeds, numbers // seats, first_moves)
 
     def unfinished_runs(self) -> list[str]:
-        """The names of the players that come from a run whose budget isn't spent."""
-        players = zip(self._names, self.players, strict=True)
-        return sorted({name for name, p in players if isinstance(p, Agent) and is_unfinished(p)})
+        """Return the names of the players that come from a run whose budget isn't spent."""
+        names = {
+            name
+            for name, player in zip(self._names, self.players, strict=True)
+            if isinstance(player, Agent) and is_unfinished(player)
+        }
+        return sorted(names)
 
     def names(self, seat: int | str) -> list[str]:
-        """Who sits in each seat when the agent has this one."""
-        return self._names[-int(seat) :] + self._names[: -int(seat)]
+        """Return the name of the player in each seat, when the agent has this seat."""
+        players = len(self._names)
+        return [self._names[(other - int(seat)) % players] for other in range(players)]
 
 
-def for_evaluation(game: Options[Any]) -> Options[Any]:
-    """The same game without shaping, which changes no result, and with room for forfeits."""
+def for_evaluation(game: Options[Game]) -> Options[Game]:
+    """Return the game without shaping, which changes no result, and with room for forfeits."""
     return game.changed(shaping=None, illegal="end")

@@ -1,12 +1,13 @@
-"""A game as results name it."""
+"""The title under which results show the game that was played."""
 
 from grid_envs.core.defaults.metrics import Figures
 
 
 def title_of(figures: Figures) -> str:
-    """The game that was played: its ID, and the options that were not left to it."""
+    """Return the ID of the game, followed by any options that the user passed."""
     given = dict(figures["env_options"])
     if isinstance(given.get("starts"), list):
         given["starts"] = f"{len(given['starts']):,} given"
     options = ", ".join(f"{name}={value}" for name, value in given.items())
-    return str(figures["env_id"]) + (f" ({options})" if options else "")
+    env_id = str(figures["env_id"])
+    return f"{env_id} ({options})" if options else env_id

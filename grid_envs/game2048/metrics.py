@@ -1,12 +1,12 @@
-"""How 2048 games are judged: by score and tiles, and on small boards against perfect play."""
+"""The metrics of 2048: scores and tiles, and on small boards a comparison with perfect play."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from grid_envs.core.defaults.metrics import MOST_QUICK_STEPS, Columns, Figures
-from grid_envs.core.defaults.score_metrics import ScoreMetrics, plot_means
+from grid_envs.core.defaults.score_metrics import SinglePlayerMetrics, plot_means
 from grid_envs.core.rules.options import Options
 from grid_envs.game2048.agents.perfect import Perfect2048Agent, solution
 from grid_envs.game2048.agents.solver import MAX_CELLS
@@ -19,31 +19,33 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _TILES_SHOWN = 6  # For each evaluation in a table.
-_ENDING_CELLS = 16  # On a larger board, a game hardly ever ends.
-_LONGEST_GAME = 200_000  # More moves than a board of that size has room for.
+_QUICKLY_SOLVED_CELLS = 6  # A larger board takes minutes to solve.
+_MAX_CELLS_THAT_END = 16  # On a larger board, a game hardly ever ends.
+_LONGEST_GAME = 200_000  # More moves than a board of 16 cells has room for.
 
 
-class Judge2048(ScoreMetrics):
+class Judge2048(SinglePlayerMetrics[Game2048, Engine2048]):
+    """Adds the share of games that reached each tile to the figures of the score."""
+
     def __init__(self, options: Options[Game2048], optimum: bool) -> None:
         super().__init__(options, optimum)
         self._perfect = Perfect2048Agent()
 
-    @staticmethod
-    def can_solve(options: Options[Game2048]) -> bool:
+    @classmethod
+    def can_solve(cls, options: Options[Game2048]) -> bool:
         game = options.game
-        has_one_start = options.starts is None and len(set(game.blocker_counts)) == 1
-        return game.cells <= MAX_CELLS and not game.undo and has_one_start
+        has_one_kind_of_start = options.starts is None and len(set(game.blocker_counts)) == 1
+        return game.cells <= MAX_CELLS and not game.undo and has_one_kind_of_start
 
-    @staticmethod
-    def ends_within(options: Options[Game2048]) -> int | None:
+    @classmethod
+    def ends_within(cls, options: Options[Game2048]) -> int | None:
         game = options.game
-        return _LONGEST_GAME if game.cells <= _ENDING_CELLS and not game.undo else None
+        return _LONGEST_GAME if game.cells <= _MAX_CELLS_THAT_END and not game.undo else None
 
-    @staticmethod
-    def quick_settings(options: Options[Game2048]) -> dict[str, Any]:
-        # More than six cells take minutes to solve.
-        settings: dict[str, Any] = {"optimum": options.game.cells <= 6}
-        if options.game.cells > _ENDING_CELLS:
+    @classmethod
+    def quick_settings(cls, options: Options[Game2048]) -> dict[str, object]:
+        settings: dict[str, object] = {"optimum": options.game.cells <= _QUICKLY_SOLVED_CELLS}
+        if options.game.cells > _MAX_CELLS_THAT_END:
             settings |= {"episodes": 100, "max_steps": MOST_QUICK_STEPS}
         return settings
 
@@ -57,46 +59,55 @@ class Judge2048(ScoreMetrics):
         return engine.batch.scores[:, None]
 
     def results(self, engine: Engine2048, forfeited: Bools) -> Columns:
-        scores, tops = engine.batch.scores, engine.batch.tops
-        return {"score": scores, "top": tops, "won": tops >= engine.game.goal, "merit": scores}
+        """The column `"top"` has the exponent of each game's highest tile."""
+        exponents = engine.batch.tops
+        has_won = exponents >= engine.game.goal
+        return super().results(engine, forfeited) | {"top": exponents, "won": has_won}
 
-    def figures(self, results: Columns, sampling: Sampling) -> dict[str, Any]:
-        tops = results["top"]
-        reached = range(tops.min(), tops.max() + 1)
+    def figures(self, results: Columns, sampling: Sampling) -> dict[str, object]:
+        exponents = results["top"]
+        tile_rates = {
+            str(2**exponent): float((exponents >= exponent).mean())
+            for exponent in range(exponents.min(), exponents.max() + 1)
+        }
         figures = {
             **super().figures(results, sampling),
             **sampling.rate("win_rate", results["won"]),
-            "tile_rates": {str(2**top): float((tops >= top).mean()) for top in reached},
+            "tile_rates": tile_rates,
         }
         if self.solved:
-            best = solution(self.options).value
-            got = figures["mean_score" if self.options.game.target is None else "win_rate"]
-            figures |= {"optimum": best, "share_of_optimum": got / best if best else 1.0}
+            # With a target, perfect play maximizes the chance of reaching it.
+            objective = "score" if self.options.game.target is None else "won"
+            achieved = float(results[objective].mean())
+            optimum = solution(self.options).value
+            figures["optimum"] = optimum
+            figures["share_of_optimum"] = achieved / optimum if optimum else 1.0
         return figures
 
-    @staticmethod
-    def cells(figures: Figures, beside: Sequence[Figures]) -> dict[str, str]:
+    @classmethod
+    def cells(cls, figures: Figures, beside: Sequence[Figures]) -> dict[str, str]:
         tiles = _tiles_seen(beside)[-_TILES_SHOWN * len(beside) :]
         rates = {f"reached {tile}": f"{_reach_rate(figures, tile):.1%}" for tile in tiles}
-        return ScoreMetrics.cells(figures, beside) | rates
+        return super().cells(figures, beside) | rates
 
-    @staticmethod
-    def plot(figure: "Figure", evaluations: Sequence[Figures]) -> None:
-        left, right = figure.subplots(1, 2)
+    @classmethod
+    def plot(cls, figure: "Figure", evaluations: Sequence[Figures]) -> None:
+        score_axes, tile_axes = figure.subplots(1, 2)
+        plot_means(score_axes, evaluations)
         tiles = _tiles_seen(evaluations)
-        plot_means(left, evaluations)
-        for each in evaluations:
-            right.plot(list(map(str, tiles)), [100 * _reach_rate(each, t) for t in tiles], "o-")
-        right.set(xlabel="tile", ylabel="% of games that reached it")
-        right.tick_params(axis="x", labelrotation=45)
+        for evaluation in evaluations:
+            percents = [100 * _reach_rate(evaluation, tile) for tile in tiles]
+            tile_axes.plot([str(tile) for tile in tiles], percents, "o-")
+        tile_axes.set(xlabel="tile", ylabel="% of games that reached it")
+        tile_axes.tick_params(axis="x", labelrotation=45)
 
 
 def _tiles_seen(evaluations: Sequence[Figures]) -> list[int]:
-    return sorted({int(tile) for each in evaluations for tile in each["tile_rates"]})
+    return sorted({int(tile) for evaluation in evaluations for tile in evaluation["tile_rates"]})
 
 
 def _reach_rate(figures: Figures, tile: int) -> float:
-    """The share of games that reached a tile, which may lie outside the range that was seen."""
+    """Return the share of games that reached a tile, also of one outside the range seen."""
     rates = figures["tile_rates"]
     if str(tile) in rates:
         return float(rates[str(tile)])

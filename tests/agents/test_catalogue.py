@@ -1,18 +1,32 @@
 import copy
+import itertools
 import shutil
 
 import pytest
 from gymnasium.error import ResetNeeded
 
-from grid_envs import agents
+from grid_envs import ENV_IDS, agents
 from grid_envs.agents.catalogue import is_unfinished
 from grid_envs.runs.storage.folder import read_run, write_run
-from tests.driving import IDS_2048, ROOT, every_id, started
+from tests.driving import IDS_2048, ROOT, quick_or_slow, started
 
 
-@every_id
-@pytest.mark.parametrize("name", ["random", "greedy", "search"])
-def test_agents_play_legally_and_never_read_the_stream(env_id, name):
+# Each implementation once. Every other ID compiles the same agents for its own rules.
+ONE_OF_EACH = [
+    ("Grid2048-v0", "random"),
+    ("Grid2048-v0", "greedy"),
+    ("Grid2048-v0", "search"),
+    ("Gomoku-v0", "greedy"),
+    ("Gomoku-v0", "search"),
+    ("MultiTicTacToe-v0", "search"),
+    ("ConnectFour-v0", "greedy"),
+    ("ConnectFour-v0", "search"),
+]
+EVERY_PAIR = list(itertools.product(ENV_IDS, ["random", "greedy", "search"]))
+
+
+@pytest.mark.parametrize(("env_id", "name"), quick_or_slow(ONE_OF_EACH, EVERY_PAIR))
+def test_agents_play_legally_and_never_read_the_envs_rng_state(env_id, name):
     if name == "search" and not env_id.startswith(("ConnectFour", "Othello")):
         name += ":depth=2" if env_id in IDS_2048 else ":nodes=300"
     elif name == "search":
@@ -20,7 +34,8 @@ def test_agents_play_legally_and_never_read_the_stream(env_id, name):
     env = started(env_id, illegal="raise")
     agent, twin = (agents.make(name, env, seed=1) for _ in range(2))
     for _ in range(30):
-        other, state = copy.deepcopy(env), env.get_state()
+        other = copy.deepcopy(env)
+        state = env.get_state()
         other.engine.rng_states[0] = 12345
         action = agent.act(env)
         assert action == twin.act(other) and env.get_state() == state
@@ -42,7 +57,7 @@ def test_a_seed_fixes_an_agents_choices(seed):
 
 
 def test_a_time_budget_gives_a_legal_move_even_at_zero():
-    for env_id in ("Grid2048-v0", "Renju-v0", "MultiTicTacToe-v0"):
+    for env_id in ("Grid2048-v0", "Gomoku-v0", "MultiTicTacToe-v0"):
         env = started(env_id)
         for seconds in (0, 0.01):
             assert env.action_masks()[agents.make("search", env, seconds=seconds).act(env)]

@@ -121,3 +121,11 @@ def test_a_point_can_be_stopped_at_any_move():
     curve = curve_of(CORRIDOR)
     assert curve.point(first_legal, lambda: next(asked) == 5) is None and next(asked) == 6
     assert point_of(curve, last_legal)["value"] == 1
+
+
+def test_a_game_that_a_curve_has_to_stop_counts_as_a_draw():
+    stopping = curve_points.Curve(
+        "TicTacToe-v0", {"opening": 0}, seed=0, budget={}, earlier=[{"max_steps": 1}]
+    )
+    point = stopping.point("random", lambda: False)
+    assert (point["value"], point["unfinished"]) == (0.5, 100)

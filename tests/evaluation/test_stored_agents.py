@@ -24,12 +24,26 @@ def train(folder, env_id="TicTacToe-v0", policy=None, **options):
     model.learn(8, RunCallback(folder))
 
 
+@pytest.fixture(scope="module")
+def trained_runs(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("runs")
+    train(folder / "done")
+    train(folder / "four", size=5, k=4)
+    train(folder / "three", size=5, k=3)
+    train(folder / "own", "Gomoku-v0", {"features_extractor_class": OwnExtractor})
+    return folder
+
+
+@pytest.fixture(autouse=True)
+def _runs_in_the_working_folder(trained_runs, tmp_path):
+    shutil.copytree(trained_runs, tmp_path, dirs_exist_ok=True)
+
+
 def run(line):
     app.app(line.split(), standalone_mode=False)
 
 
 def test_an_unfinished_run_is_marked():
-    train("done")
     file = Path(shutil.copytree("done", "cut"), "run.json")
     file.write_text(json.dumps(json.loads(file.read_text()) | {"left": {"steps": 8, "share": 0.5}}))
     assert "unfinished" not in str(evaluate("TicTacToe-v0", "done", 2))
@@ -52,8 +66,6 @@ def test_an_unfinished_run_is_marked():
     ],
 )
 def test_one_runs_options_excuse_no_other_models_rules(line, capsys):
-    train("four", size=5, k=4)
-    train("three", size=5, k=3)
     with pytest.raises(ValueError, match=r"\bk\b"):
         run(f"{line} --record games.json")
     assert not Path("games.json").exists()
@@ -66,7 +78,6 @@ def test_one_runs_options_excuse_no_other_models_rules(line, capsys):
     ["evaluate own --episodes 2", "tournament Gomoku-v0 --agent random --agent own --games 2"],
 )
 def test_a_model_beyond_the_allow_list_needs_trust(line, capsys):
-    train("own", "Gomoku-v0", {"features_extractor_class": OwnExtractor})
     with pytest.raises(ValueError, match="OwnExtractor"):
         run(line)
     run(f"{line} --trust")
@@ -74,7 +85,6 @@ def test_a_model_beyond_the_allow_list_needs_trust(line, capsys):
 
 
 def test_the_brain_needs_trust_too():
-    train("own", "Gomoku-v0", {"features_extractor_class": OwnExtractor})
     with pytest.raises(ValueError, match="OwnExtractor"):
         Brain("own").prepare((15, 15))
     Brain("own", trust=True).prepare((15, 15))

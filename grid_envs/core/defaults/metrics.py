@@ -3,7 +3,7 @@
 import functools
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any, ClassVar, Generic, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, NamedTuple, TypeVar, cast
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from grid_envs.core.batch.engine import Engine
 from grid_envs.core.batch.episode import IDLE
 from grid_envs.core.envs.factory import make_engine
 from grid_envs.core.players.agent import RandomAgent
+from grid_envs.core.rules.game import Game
 from grid_envs.core.rules.options import Options
 from grid_envs.registry import preset
 from grid_envs.support.arrays import Array, Bools, Ints
@@ -20,63 +21,73 @@ from grid_envs.support.intervals import Sampling
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-EngineT = TypeVar("EngineT", bound=Engine[Any])
+GameT = TypeVar("GameT", bound=Game)
+EngineT = TypeVar("EngineT", bound=Engine[Game])
 
 Columns = dict[str, Array]
-"""Arrays by name, each with an entry per game."""
+"""Arrays by name, each with an entry for each game."""
 
 Figures = Mapping[str, Any]
 """An evaluation, as its JSON holds it."""
 
+RESULT = "merit"
+"""The column with the agent's result: its score, or else a win, draw or loss. Higher is better.
+
+Pickled evaluations hold this key.
+"""
 
 MOST_QUICK_STEPS = 10_000
-"""Where a run's evaluations stop a game that may never end."""
+"""The step at which a run's evaluations stop a game that may never end."""
 
-_SHORT_GAME = 1000  # In moves.
-_RANDOM_GAMES = 256
+_SHORT_GAME_MOVES = 1000
+_RANDOM_GAME_COUNT = 256
 
 
 class RandomGames(NamedTuple):
     """What seeded random play shows of the rules. No agent and no user's seed changes it."""
 
-    lengths: Ints  # In moves of all seats. A game is stopped once it is no longer a short one.
-    returns: Array  # What the rules paid each seat in each game that ended, in one row.
+    lengths: Ints  # In moves of all seats. A game is stopped after `_SHORT_GAME_MOVES`.
+    returns: Array  # The return of each seat in each game that ended, flattened.
 
 
-class Metrics(ABC, Generic[EngineT]):
-    """Follows batches of games. With `optimum`, it grades every move if the game is solved."""
+class Metrics(ABC, Generic[GameT, EngineT]):
+    """Measures batches of games of one family, and turns their results into figures.
 
-    LISTED: ClassVar[tuple[str, ...]]  # The results that `Evaluation.games` shows.
+    :param optimum: Compare every move with perfect play, if the game is small enough to solve.
+    :ivar solved: Whether that comparison is made.
+    """
 
-    def __init__(self, options: Options[Any], optimum: bool) -> None:
+    LISTED: ClassVar[tuple[str, ...]]  # The columns that `Evaluation.games` shows.
+
+    def __init__(self, options: Options[GameT], optimum: bool) -> None:
         self.options = options
         self.solved = optimum and self.can_solve(options)
 
-    @staticmethod
-    def can_solve(options: Options[Any]) -> bool:
-        """Whether the game is small enough for `best_moves`."""
+    @classmethod
+    def can_solve(cls, options: Options[GameT]) -> bool:
+        """Return whether the game is small enough for `best_moves`."""
         return False
 
-    @staticmethod
-    def ends_within(options: Options[Any]) -> int | None:
-        """The most steps that a game can have, if the rules end it soon whoever plays."""
-        longest: int | None = options.game.longest()
-        return longest if longest and longest <= _SHORT_GAME else None
+    @classmethod
+    def ends_within(cls, options: Options[GameT]) -> int | None:
+        """Return the most steps that a game can have, if the rules end it soon whoever plays."""
+        longest = options.game.longest()
+        return longest if longest and longest <= _SHORT_GAME_MOVES else None
 
-    @staticmethod
-    def quick_settings(options: Options[Any]) -> dict[str, Any]:
-        """Arguments for `evaluate` that keep it to a minute or so."""
-        return {} if Metrics.ends_within(options) else {"max_steps": MOST_QUICK_STEPS}
+    @classmethod
+    def quick_settings(cls, options: Options[GameT]) -> dict[str, object]:
+        """Return arguments for `evaluate` that keep it to a minute or so."""
+        return {} if cls.ends_within(options) else {"max_steps": MOST_QUICK_STEPS}
 
     @functools.cached_property
     def random_games(self) -> RandomGames:
         game = self.options.changed(opponent=None, seat="random", opening=0, starts=None)
-        engine: Any = make_engine(game, _RANDOM_GAMES)
+        engine = cast(EngineT, make_engine(game, _RANDOM_GAME_COUNT))
         report = engine.new_report()
-        engine.reset_each(report, list(range(_RANDOM_GAMES)), [])
+        engine.reset_each(report, list(range(_RANDOM_GAME_COUNT)), [])
         agent = RandomAgent(seed=0)
         lengths = np.zeros(engine.count, np.int64)
-        for _ in range(_SHORT_GAME):
+        for _ in range(_SHORT_GAME_MOVES):
             playing = engine.every_game[~engine.over()]
             if not len(playing):
                 break
@@ -93,59 +104,72 @@ class Metrics(ABC, Generic[EngineT]):
 
     @abstractmethod
     def returns(self, engine: EngineT) -> Array:
-        """What the rules have paid each seat, `(games, players)`."""
+        """Return the sum of the rules' own rewards for each seat so far, `(games, players)`."""
 
     def begin(self, engine: EngineT) -> None:
-        """Look at a batch's starting positions."""
+        """Look at a batch's starting positions, before the agent's first move."""
 
     def best_moves(self, engine: EngineT, games: Ints) -> Bools:
-        """Which actions lose no value, `(games, actions)`."""
+        """Return which actions lose no value under perfect play, `(games, actions)`."""
         raise NotImplementedError
 
     def trace(self, engine: EngineT) -> Array:
-        """A row of integers per game that, with the agent's actions, tells games apart."""
+        """Return a row of integers for each game. With the agent's actions, it identifies one."""
         return np.column_stack([engine.seats(), engine.boards().reshape(engine.count, -1)])
 
     @abstractmethod
     def results(self, engine: EngineT, forfeited: Bools) -> Columns:
-        """How each game of a batch ended. Its `"merit"` ranks it: more is better for the agent."""
+        """Return how each game of a batch ended. The columns include `RESULT` and `LISTED`."""
 
     @abstractmethod
-    def figures(self, results: Columns, sampling: Sampling) -> dict[str, Any]:
-        """Sum up the results of all games, in values that JSON holds."""
+    def figures(self, results: Columns, sampling: Sampling) -> dict[str, object]:
+        """Sum up the results of all games, in values that JSON can hold."""
 
-    @staticmethod
+    @classmethod
     @abstractmethod
-    def cells(figures: Figures, beside: Sequence[Figures]) -> dict[str, str]:
-        """One evaluation's column of a table, by row label. `beside` holds all of the table's."""
+    def cells(cls, figures: Figures, beside: Sequence[Figures]) -> dict[str, str]:
+        """Return one evaluation's column of a table, by row label.
 
-    @staticmethod
-    def plot(figure: "Figure", evaluations: Sequence[Figures]) -> None:
-        """Draw a chart that compares evaluations."""
+        :param beside: All evaluations in the table, so that their columns have the same rows.
+        """
+
+    @classmethod
+    def plot(cls, figure: "Figure", evaluations: Sequence[Figures]) -> None:
+        """Render a chart that compares evaluations."""
         raise ValueError(f"{evaluations[0]['env_id']} offers no chart: leave out --plot")
 
 
-def mean_cell(mean: float, interval: Sequence[float] | None) -> str:
-    """A mean and its interval, for a table."""
-    digits = 0 if abs(mean) >= 1000 else 1 if abs(mean) >= 10 else 3
+GameMetrics = Metrics[Game, Engine[Game]]
+"""A family's metrics, as code that serves every family sees them."""
 
-    def written(number: float) -> str:
-        return f"{number:z,.{digits}f}"
+
+def metrics_class(env_id: str, alone: bool) -> type[GameMetrics]:
+    """Return the metrics of an ID's games. `alone` says that the games have one player."""
+    found: type[GameMetrics] = preset(env_id).family.load("score_metrics" if alone else "metrics")
+    return found
+
+
+def mean_cell(mean: float, interval: Sequence[float] | None) -> str:
+    """Format a mean and its interval for a table, with ± if the interval looks symmetric."""
+    decimals = _decimals_for(mean)
+
+    def formatted(number: float) -> str:
+        return f"{number:z,.{decimals}f}"
 
     if interval is None:
-        return written(mean)
+        return formatted(mean)
     low, high = interval
-    if written(high - mean) == written(mean - low):
-        return f"{written(mean)} ± {written(high - mean)}"
-    return f"{written(mean)} ({written(low)} to {written(high)})"
+    if formatted(high - mean) == formatted(mean - low):
+        return f"{formatted(mean)} ± {formatted(high - mean)}"
+    return f"{formatted(mean)} ({formatted(low)} to {formatted(high)})"
+
+
+def _decimals_for(mean: float) -> int:
+    if abs(mean) >= 1000:
+        return 0
+    return 1 if abs(mean) >= 10 else 3
 
 
 def chart_label(text: str) -> str:
-    """Keep Matplotlib from reading a name as mathematics."""
+    """Escape a name, so that Matplotlib doesn't read it as mathematics."""
     return printable(text).replace("$", r"\$")
-
-
-def metrics_class(env_id: str, alone: bool) -> type[Metrics[Any]]:
-    """The judge of an ID's games. `alone` says that they have one player."""
-    found: type[Metrics[Any]] = preset(env_id).family.load("score_metrics" if alone else "metrics")
-    return found

@@ -1,11 +1,19 @@
-"""The judge of any game in which seats take turns: it counts wins, draws and losses."""
+"""The metrics of a game for several players, which count wins, draws and losses."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from grid_envs.core.defaults.metrics import Columns, Figures, Metrics, chart_label, mean_cell
+from grid_envs.core.defaults.metrics import (
+    RESULT,
+    Columns,
+    Figures,
+    GameT,
+    Metrics,
+    chart_label,
+    mean_cell,
+)
 from grid_envs.core.rules.position import NOBODY
 from grid_envs.core.turn_machine.turn_engine import TurnEngine
 from grid_envs.support.arrays import Array, Bools
@@ -14,112 +22,146 @@ from grid_envs.support.intervals import Sampling
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-WIN, DRAW, LOSS, UNFINISHED = 1, 0, -1, -2
-_NAMES = {WIN: ("wins", "win"), DRAW: ("draws", "draw"), LOSS: ("losses", "loss")}
-_COLOURS = {"win": "#2a9d8f", "draw": "#bbbbbb", "loss": "#e76f51"}
+# The agent's result in a game. The first three are also the game's value under perfect play.
+WIN = 1
+DRAW = 0
+LOSS = -1
+UNFINISHED = -2
 
 
-class OutcomeMetrics(Metrics[TurnEngine[Any]]):
-    """A game that was stopped before its end is no win, draw or loss."""
+class _Outcome(NamedTuple):
+    """How figures and charts show one kind of result."""
+
+    result: int
+    name: str
+    plural: str
+    colour: str
+
+
+_OUTCOMES = (
+    _Outcome(WIN, "win", "wins", "#2a9d8f"),
+    _Outcome(DRAW, "draw", "draws", "#bbbbbb"),
+    _Outcome(LOSS, "loss", "losses", "#e76f51"),
+)
+
+
+class OutcomeMetrics(Metrics[GameT, TurnEngine[GameT]]):
+    """Counts the agent's results. A game that was stopped before its end is none of the three."""
 
     LISTED = ("seat", "winner", "return")
 
     @property
     def measure(self) -> str:
-        by_seat = self.random_games.returns.reshape(-1, self.options.players)
-        return "points_rate" if _points_tell_all(by_seat) else "mean_return"
+        returns_by_seat = self.random_games.returns.reshape(-1, self.options.players)
+        return "points_rate" if _points_tell_all(returns_by_seat) else "mean_return"
 
-    def returns(self, engine: TurnEngine[Any]) -> Array:
+    def returns(self, engine: TurnEngine[GameT]) -> Array:
         return engine.scores()
 
-    def settled(self, returns: Array, forfeited: Bools) -> Array:
-        """Returns, in which a forfeit gains nothing over the worst that random play was paid."""
+    def penalize_forfeits(self, returns: Array, forfeited: Bools) -> Array:
+        """Lower the return of a forfeit to the worst of random play, so that it never helps."""
         if not forfeited.any():
             return returns
-        return np.where(forfeited, returns.clip(max=self._worst_return), returns)
+        random_returns = self.random_games.returns
+        worst = float(random_returns.min()) if len(random_returns) else LOSS
+        return np.where(forfeited, returns.clip(max=worst), returns)
 
-    @property
-    def _worst_return(self) -> float:
-        returns = self.random_games.returns
-        return float(returns.min()) if len(returns) else LOSS
-
-    def trace(self, engine: TurnEngine[Any]) -> Array:
+    def trace(self, engine: TurnEngine[GameT]) -> Array:
         return np.column_stack([engine.seats(), engine.move_table(), super().trace(engine)])
 
-    def results(self, engine: TurnEngine[Any], forfeited: Bools) -> Columns:
-        seats, ended = engine.seats(), engine.episodes.terminated & ~forfeited
+    def results(self, engine: TurnEngine[GameT], forfeited: Bools) -> Columns:
+        seats = engine.seats()
+        has_ended = engine.episodes.terminated & ~forfeited
         winners = engine.winners().astype(object)
-        outcomes = np.select(
-            [forfeited, ~ended, winners == NOBODY, winners == seats],
-            [LOSS, UNFINISHED, DRAW, WIN],
-            LOSS,
-        )
-        winners[~ended] = None
-        if engine.options.players == 2:  # Among more, a forfeit makes no one the winner.
-            winners[forfeited] = 1 - seats[forfeited]
-        returns = self.settled(self.returns(engine)[engine.every_game, seats], forfeited)
-        return {"seat": seats, "winner": winners, "return": returns, "merit": outcomes}
 
-    def figures(self, results: Columns, sampling: Sampling) -> dict[str, Any]:
+        outcomes = np.where(winners == seats, WIN, LOSS)
+        outcomes[winners == NOBODY] = DRAW
+        outcomes[~has_ended] = UNFINISHED
+        outcomes[forfeited] = LOSS
+
+        winners[~has_ended] = None
+        if engine.options.players == 2:  # With more players, a forfeit makes no one the winner.
+            winners[forfeited] = 1 - seats[forfeited]
+        returns = self.penalize_forfeits(self.returns(engine)[engine.every_game, seats], forfeited)
+        return {"seat": seats, "winner": winners, "return": returns, RESULT: outcomes}
+
+    def figures(self, results: Columns, sampling: Sampling) -> dict[str, object]:
+        outcomes = results[RESULT]
+        returns = results["return"]
         by_seat = []
         for seat in np.unique(results["seat"]).tolist():
-            own = results["seat"] == seat
-            tally = self._tally(results["merit"][own], results["return"][own], sampling.part(own))
-            by_seat.append({"seat": seat, "episodes": int(own.sum())} | tally)
-        tally = self._tally(results["merit"], results["return"], sampling)
-        return tally | {"measure": self.measure, "seats": by_seat}
+            in_seat = results["seat"] == seat
+            tally = self._tally(outcomes[in_seat], returns[in_seat], sampling.part(in_seat))
+            by_seat.append({"seat": seat, "episodes": int(in_seat.sum()), **tally})
+        overall = self._tally(outcomes, returns, sampling)
+        return {**overall, "measure": self.measure, "seats": by_seat}
 
-    def _tally(self, outcomes: Array, returns: Array, sampling: Sampling) -> dict[str, Any]:
-        figures: dict[str, Any] = {}
-        for outcome, (many, one) in _NAMES.items():
-            figures[many] = int((outcomes == outcome).sum())
-            figures |= sampling.rate(f"{one}_rate", outcomes == outcome)
-        figures |= sampling.rate("points_rate", (outcomes == WIN) + (outcomes == DRAW) / 2)
-        return figures | sampling.mean("mean_return", returns, lambda: self.random_games.returns)
+    def _tally(self, outcomes: Array, returns: Array, sampling: Sampling) -> dict[str, object]:
+        figures: dict[str, object] = {}
+        for outcome in _OUTCOMES:
+            happened = outcomes == outcome.result
+            figures[outcome.plural] = int(happened.sum())
+            figures |= sampling.rate(f"{outcome.name}_rate", happened)
+        points = np.select([outcomes == WIN, outcomes == DRAW], [1.0, 0.5], default=0.0)
+        figures |= sampling.rate("points_rate", points)
+        figures |= sampling.mean("mean_return", returns, lambda: self.random_games.returns)
+        return figures
 
-    @staticmethod
-    def cells(figures: Figures, beside: Sequence[Figures]) -> dict[str, str]:
+    @classmethod
+    def cells(cls, figures: Figures, beside: Sequence[Figures]) -> dict[str, str]:
         cells = {}
         if figures.get("measure") == "mean_return":
             interval = figures["mean_return_interval"]
             cells["mean return"] = mean_cell(figures["mean_return"], interval)
-        if "points_rate" in figures:  # What an earlier release stored lacks it.
+        if "points_rate" in figures:  # A stored evaluation may lack it.
             cells["points"] = _rate_cell(figures, "points_rate")
-        for part in [figures, *figures["seats"]]:
-            prefix = f"seat {part['seat']} " if "seat" in part else ""
-            for many, one in _NAMES.values():
-                cells[prefix + many] = _rate_cell(part, f"{one}_rate")
+        for tally in [figures, *figures["seats"]]:
+            prefix = f"seat {tally['seat']} " if "seat" in tally else ""
+            for outcome in _OUTCOMES:
+                cells[prefix + outcome.plural] = _rate_cell(tally, f"{outcome.name}_rate")
         return cells
 
-    @staticmethod
-    def plot(figure: "Figure", evaluations: Sequence[Figures]) -> None:
+    @classmethod
+    def plot(cls, figure: "Figure", evaluations: Sequence[Figures]) -> None:
+        """Render a stacked bar of wins, draws and losses for each agent and seat."""
         axes = figure.subplots()
-        bars = [(each["agent"], seat) for each in evaluations for seat in each["seats"]]
-        start = np.zeros(len(bars))
-        for outcome, colour in _COLOURS.items():
-            shares = np.array([100 * seat[f"{outcome}_rate"] for _, seat in bars])
-            axes.barh(range(len(bars)), shares, left=start, color=colour, label=outcome)
-            start += shares
-        labels = [chart_label(f"{agent}, seat {seat['seat']}") for agent, seat in bars]
+        bars = [
+            (evaluation["agent"], tally)
+            for evaluation in evaluations
+            for tally in evaluation["seats"]
+        ]
+        left = np.zeros(len(bars))
+        for outcome in _OUTCOMES:
+            percents = np.array([100 * tally[f"{outcome.name}_rate"] for _, tally in bars])
+            axes.barh(
+                range(len(bars)), percents, left=left, color=outcome.colour, label=outcome.name
+            )
+            left += percents
+        labels = [chart_label(f"{agent}, seat {tally['seat']}") for agent, tally in bars]
         axes.set_yticks(range(len(bars)), labels)
-        against = chart_label(evaluations[0]["opponent"])
-        axes.set(xlabel=f"% of games against {against}", xlim=(0, 100))
+        opponent = chart_label(evaluations[0]["opponent"])
+        axes.set(xlabel=f"% of games against {opponent}", xlim=(0, 100))
         axes.invert_yaxis()
         figure.legend(loc="outside right center")
 
 
 def _points_tell_all(returns: Array) -> bool:
-    """Whether games pay only 1, 0 or -1, and those with no single winner all pay the same.
+    """Return whether wins, draws and losses say as much as these returns, `(games, players)`.
 
-    A win that partners share is a draw for every seat, so their points would never move.
+    Every return must be 1, 0 or -1, and the games with no single winner must all give one return.
+    That fails if partners share a win: it counts as a draw for every seat, so points never move.
     """
-    paid = returns.round(9)
-    is_drawn = (paid == paid.max(1, keepdims=True)).sum(1) > 1
-    return bool(np.isin(paid, (WIN, DRAW, LOSS)).all()) and len(np.unique(paid[is_drawn])) <= 1
+    returns = returns.round(9)
+    if not np.isin(returns, (WIN, DRAW, LOSS)).all():
+        return False
+    is_highest = returns == returns.max(1, keepdims=True)
+    is_drawn = is_highest.sum(1) > 1
+    return len(np.unique(returns[is_drawn])) <= 1
 
 
 def _rate_cell(figures: Figures, key: str) -> str:
-    if (interval := figures[f"{key}_interval"]) is None:
+    interval = figures[f"{key}_interval"]
+    if interval is None:
         return f"{figures[key]:.1%}"
     low, high = interval
     return f"{figures[key]:.1%} ({100 * low:.1f}-{100 * high:.1f})"

@@ -1,11 +1,22 @@
-"""The judge of a game for one player: it measures the score."""
+"""The metrics of a game for one player, which measure the score."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from grid_envs.core.defaults.metrics import Columns, Figures, Metrics, chart_label, mean_cell
+from grid_envs.core.defaults.metrics import (
+    RESULT,
+    Columns,
+    EngineT,
+    Figures,
+    GameT,
+    Metrics,
+    chart_label,
+    mean_cell,
+)
+from grid_envs.core.rules.game import Game
+from grid_envs.core.turn_machine.turn_engine import TurnEngine
 from grid_envs.support.arrays import Array, Bools
 from grid_envs.support.intervals import Sampling
 
@@ -14,8 +25,8 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
-class ScoreMetrics(Metrics[Any]):
-    """A game that was stopped before its end counts with the score that it had."""
+class SinglePlayerMetrics(Metrics[GameT, EngineT]):
+    """The figures of scores, for any engine. A game that was stopped keeps the score it had."""
 
     LISTED = ("score",)
 
@@ -23,37 +34,43 @@ class ScoreMetrics(Metrics[Any]):
     def measure(self) -> str:
         return "mean_score"
 
-    def returns(self, engine: Any) -> Array:
-        scores: Array = engine.scores()
-        return scores
-
-    def results(self, engine: Any, forfeited: Bools) -> Columns:
+    def results(self, engine: EngineT, forfeited: Bools) -> Columns:
         scores = self.returns(engine)[:, 0]
-        return {"score": scores, "merit": scores}
+        return {"score": scores, RESULT: scores}
 
-    def figures(self, results: Columns, sampling: Sampling) -> dict[str, Any]:
+    def figures(self, results: Columns, sampling: Sampling) -> dict[str, object]:
         scores = results["score"]
-        return sampling.mean("mean_score", scores, lambda: self.random_games.returns) | {
+        return {
+            **sampling.mean("mean_score", scores, lambda: self.random_games.returns),
             "median_score": float(np.median(scores)),
             "max_score": scores.max().item(),
         }
 
-    @staticmethod
-    def cells(figures: Figures, beside: Sequence[Figures]) -> dict[str, str]:
+    @classmethod
+    def cells(cls, figures: Figures, beside: Sequence[Figures]) -> dict[str, str]:
         return {
             "mean score (95%)": mean_cell(figures["mean_score"], figures["mean_score_interval"]),
             "best score": f"{figures['max_score']:,.12g}",
         }
 
-    @staticmethod
-    def plot(figure: "Figure", evaluations: Sequence[Figures]) -> None:
+    @classmethod
+    def plot(cls, figure: "Figure", evaluations: Sequence[Figures]) -> None:
         plot_means(figure.subplots(), evaluations)
 
 
+class ScoreMetrics(SinglePlayerMetrics[Game, TurnEngine[Game]]):
+    """The default metrics of a `Game` for one player."""
+
+    def returns(self, engine: TurnEngine[Game]) -> Array:
+        return engine.scores()
+
+
 def plot_means(axes: "Axes", evaluations: Sequence[Figures]) -> None:
-    for place, each in enumerate(evaluations):
-        mean = each["mean_score"]
-        low, high = each["mean_score_interval"] or (mean, mean)
-        axes.barh(place, mean, xerr=[[abs(mean - low)], [abs(high - mean)]])
-    axes.set_yticks(range(len(evaluations)), [chart_label(each["agent"]) for each in evaluations])
+    """Render a bar for each evaluation's mean score, with its interval."""
+    for row, evaluation in enumerate(evaluations):
+        mean = evaluation["mean_score"]
+        low, high = evaluation["mean_score_interval"] or (mean, mean)
+        axes.barh(row, mean, xerr=[[abs(mean - low)], [abs(high - mean)]])
+    labels = [chart_label(evaluation["agent"]) for evaluation in evaluations]
+    axes.set_yticks(range(len(evaluations)), labels)
     axes.set(xlabel="mean score, with 95% interval")

@@ -7,9 +7,9 @@ from typing import TypedDict
 
 import numpy as np
 
-from grid_envs.core.rules import position
 from grid_envs.core.rules.game import Game
 from grid_envs.core.rules.options import Options
+from grid_envs.core.rules.position import ENDED, PHASE, TO_RESOLVE, TURN
 from grid_envs.core.validation.assumptions import require_repeatable
 from grid_envs.core.validation.random_games import Specimen, is_built_in, random_plies, specimen_of
 from grid_envs.errors import RulesError
@@ -121,13 +121,13 @@ def _digest(specimen: Specimen) -> str:
     observed_games = max(1, _ENTRIES_PER_PLY // rulebook.box.low.size)
     try:
         for ply in random_plies(rulebook, games, _MAX_MOVES):
-            phases = ply.after[:, position.PHASE]
-            turns = ply.after[:, position.TURN]
-            for numbers in (ply.weights, ply.rewards, turns, phases == position.ENDED):
+            phases = ply.after[:, PHASE]
+            turns = ply.after[:, TURN]
+            for numbers in (ply.weights, ply.rewards, turns, phases == ENDED):
                 digest.update(_rounded(numbers))
             if ply.start_chances_left:
                 continue
-            observed = ply.after[phases != position.TO_RESOLVE][:observed_games]
+            observed = ply.after[phases != TO_RESOLVE][:observed_games]
             for seat in range(rulebook.game.players):
                 digest.update(_rounded(rulebook.observe(observed, np.full(len(observed), seat))))
     except RulesError:  # An env reports the fault when a game meets it. A save must not fail.

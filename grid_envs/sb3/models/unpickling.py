@@ -19,6 +19,7 @@ from stable_baselines3.common.vec_env import VecNormalize
 from torch import nn
 
 from grid_envs.core.provenance import permissions
+from grid_envs.migrations.old_paths import current_path
 from grid_envs.support import checks
 from grid_envs.support.arrays import Array
 
@@ -140,6 +141,7 @@ class _Unpickler(pickle.Unpickler):
         self._data = data
 
     def find_class(self, module: str, name: str) -> object:
+        module, name = current_path(module, name)
         path = f"{module}.{name}"
         if permissions.current().trust:
             return self._imported(module, name)

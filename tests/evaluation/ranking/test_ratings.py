@@ -14,22 +14,22 @@ ELO = np.array([0, 120, -200, 400])
 KINDS = {"one player": 1, "two players": 2, "draws": 2, "openings": 2, "three players": 3}
 
 
-def contests_of(plan, worth, drawn=False):
-    nobody = np.full(len(worth), NOBODY)
-    seats = worth.shape[1]
+def contests_of(plan, performance, drawn=False):
+    nobody = np.full(len(performance), NOBODY)
+    seats = performance.shape[1]
     if seats == 1:
-        return round_robin.lone_contests(plan, worth[:, 0], nobody)
-    winners = np.where(drawn, NOBODY, worth.argmax(1))
+        return round_robin.single_player_contests(plan, performance[:, 0], nobody)
+    winners = np.where(drawn, NOBODY, performance.argmax(1))
     returns = np.where(np.arange(seats) == winners[:, None], 1, -1 / (seats - 1))
     returns[winners == NOBODY] = 0
-    return round_robin.seated_contests(plan, winners, returns, nobody)
+    return round_robin.multiplayer_contests(plan, winners, returns, nobody)
 
 
 def simulated(elo, seats, games, seed, kind=None):
     rng, plan = np.random.default_rng(seed), round_robin.schedule(len(elo), seats, games, seed)
     strengths, luck = elo[plan.lineups] * np.log(10) / 400, rng.gumbel(size=plan.lineups.shape)
     if kind == "openings":  # Four in five give a seat the same luck, whoever sits in it.
-        luck = np.where(plan.deals[:, None] % 5, luck[plan.deals], luck)
+        luck = np.where(plan.env_seeds[:, None] % 5, luck[plan.env_seeds], luck)
     if kind == "draws":  # Four in five of the underdog's points come from draws.
         first = 1 / (1 + np.exp(strengths[:, 1] - strengths[:, 0]))
         margin = first - rng.random(len(first))
@@ -114,7 +114,7 @@ def test_intervals_cover_the_odds_of_what_was_won_where_there_are_stakes(games):
         gained = np.random.default_rng(seed).choice(gains, (games, 1), p=odds)
         returns = np.where(plan.lineups == 1, gained, -gained)
         nobody = np.full(games, NOBODY)
-        contests = round_robin.seated_contests(plan, returns.argmax(1), returns, nobody)
+        contests = round_robin.multiplayer_contests(plan, returns.argmax(1), returns, nobody)
         low, high = rated(contests).leads[1, 0]
         hits.append(low <= truth <= high)
     assert 0.9 <= np.mean(hits) <= 0.99
@@ -123,14 +123,14 @@ def test_intervals_cover_the_odds_of_what_was_won_where_there_are_stakes(games):
 def test_stakes_order_the_seats_that_do_not_win():
     plan = round_robin.schedule(3, 3, 60, 0)
     returns = np.array([3.0, -1, -2])[plan.lineups]
-    contests = round_robin.seated_contests(plan, returns.argmax(1), returns, np.full(60, NOBODY))
+    contests = round_robin.multiplayer_contests(plan, returns.argmax(1), returns, np.full(60, NOBODY))
     assert rated(contests).leads[1, 2, 0] > 0
 
 
 def test_a_forfeit_among_three_is_no_draw_between_the_others():
     plan = round_robin.schedule(3, 3, 30, 0)
     forfeiters = (plan.lineups == 0).argmax(1)
-    contests = round_robin.seated_contests(plan, np.full(30, np.nan), np.zeros((30, 3)), forfeiters)
+    contests = round_robin.multiplayer_contests(plan, np.full(30, np.nan), np.zeros((30, 3)), forfeiters)
     assert rated(contests).leads[1, 2, 1] > 400
 
 
@@ -148,10 +148,10 @@ def test_a_ladder_of_clean_sweeps_is_finite_and_in_order(agents, seats):
 
 
 @pytest.mark.parametrize(("agents", "seats"), [(2, 2), (4, 2), (2, 3), (3, 3), (5, 3), (3, 10)])
-def test_each_agent_has_each_of_its_deals_once_from_each_seat(agents, seats):
+def test_each_agent_has_each_of_its_seeds_once_from_each_seat(agents, seats):
     plan = round_robin.schedule(agents, seats, 7, 0)
-    counts = np.zeros((plan.deals.max() + 1, agents, seats))
-    np.add.at(counts, (plan.deals[:, None], plan.lineups, np.arange(seats)), 1)
+    counts = np.zeros((plan.env_seeds.max() + 1, agents, seats))
+    np.add.at(counts, (plan.env_seeds[:, None], plan.lineups, np.arange(seats)), 1)
     assert (counts == counts[..., :1]).all() and counts.max() == 1
     assert np.ptp(counts.sum((0, 2))) == 0
 

@@ -11,7 +11,6 @@ from stable_baselines3 import PPO
 from stable_baselines3.common.torch_layers import FlattenExtractor
 from stable_baselines3.common.vec_env import VecNormalize
 
-from grid_envs.cli.export import export
 from grid_envs.sb3 import AfterstatePolicy, BoardCNN, NTuplePolicy, PerCellPolicy, make_vec_env
 from grid_envs.sb3.models.exporting import export_onnx
 from tests.driving import ROOT, legal_actions
@@ -21,7 +20,7 @@ BLOCKERS_AND_UNDO = {"observation": "afterstates", "blockers": 1, "undo": True}
 OURS = {
     "ntuple": (NTuplePolicy, {"tuples": [[0, 1, 2], [5, 6]]}, "Grid2048-v0", BLOCKERS_AND_UNDO),
     "net": (AfterstatePolicy, {"widths": [8]}, "Grid2048-v0", BLOCKERS_AND_UNDO),
-    "cells": (PerCellPolicy, {"width": 8}, "Gomoku-v0", {"size": 6, "observation": "threats"}),
+    "cells": (PerCellPolicy, {"width": 8}, "Gomoku-v0", {"observation": "threats"}),
     "cnn": ("MlpPolicy", {"features_extractor_class": BoardCNN}, "Grid2048-v0", {"size": 3}),
 }
 
@@ -64,7 +63,7 @@ def ours(request):
 def test_onnx_gives_our_policies_outputs_on_new_boards_and_batch_sizes(ours):
     model, new = ours
     model.save("model.zip")
-    export(Path("model.zip"), Path("model.onnx"))
+    export_onnx(Path("model.zip"), Path("model.onnx"))
     assert sorted(path.name for path in Path().glob("*model*")) == ["model.onnx", "model.zip"]
     assert b"site-packages" not in Path("model.onnx").read_bytes()
     for count in (1, 7):
@@ -124,7 +123,7 @@ def test_q_values_are_logits_and_ars_has_no_value():
 
 
 def test_a_released_run_folder_is_exported():
-    export(RELEASED / "mlp", Path("deep/model.onnx"), opset=21)
+    export_onnx(RELEASED / "mlp", Path("deep/model.onnx"), opset=21)
     written = onnx.load("deep/model.onnx")
     assert [each.version for each in written.opset_import if not each.domain] == [21]
     assert '"Grid2048-v0"' in written.metadata_props[0].value
@@ -139,18 +138,18 @@ def test_a_failed_export_says_why_and_leaves_the_old_file():
     with pytest.raises(ValueError, match="recurrent"):
         export_onnx(RecurrentPPO("MlpLstmPolicy", make_vec_env("TicTacToe-v0", 1)), old)
     with pytest.raises(ValueError, match="no SB3 model"):
-        export(RELEASED / "td", old)
+        export_onnx(RELEASED / "td", old)
     with pytest.raises(FileNotFoundError, match="missing"):
-        export(Path("nothing.zip"), old)
+        export_onnx(Path("nothing.zip"), old)
     with pytest.raises(ValueError, match=r"\.onnx"):
-        export(RELEASED / "mlp", Path("model.zip"))
+        export_onnx(RELEASED / "mlp", Path("model.zip"))
     with pytest.raises(ValueError, match="opset must be"):
-        export(RELEASED / "mlp", old, opset=11)
+        export_onnx(RELEASED / "mlp", old, opset=11)
     with (
         mock.patch("torch.onnx.export", side_effect=KeyboardInterrupt),
         pytest.raises(KeyboardInterrupt),
     ):
-        export(RELEASED / "mlp", old)
+        export_onnx(RELEASED / "mlp", old)
     assert list(Path().glob("*.onnx*")) == [old] and old.read_text() == "old"
 
 

@@ -208,9 +208,9 @@ def test_flattened_observations_fit_and_other_wrappers_are_refused():
 
 
 def test_a_close_call_is_decided_as_in_a_batch_of_one():
-    envs = gym.make_vec("Gomoku-v0", 200, size=7, opening=6, opponent=None)
+    envs = gym.make_vec("Gomoku-v0", 200, opening=6, opponent=None)
     envs.reset(seed=0)
-    model = PPO("MlpPolicy", make_vec_env("Gomoku-v0", 1, size=7), seed=0)
+    model = PPO("MlpPolicy", make_vec_env("Gomoku-v0", 1), seed=0)
     with torch.no_grad():  # Every cell's logit is nearly the same, so rounding decides.
         weights = model.policy.action_net.weight
         weights.copy_(100 * weights[0] + 1e-5 * weights)
