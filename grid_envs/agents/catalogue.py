@@ -144,7 +144,8 @@ def _named_agent(source: str, game: Options[Game], settings: Settings) -> Agent:
 
 
 def _stored_agent(file: Path, game: Options[Game], settings: Settings) -> Agent:
-    if kind_of(file) == "TD weights":
+    asks_for_search = "depth" in settings or "seconds" in settings
+    if asks_for_search and kind_of(file) == "TD weights":
         search_with_weights = game.family.load("weights", f"playing by {file}")
         agent = _call("weights", functools.partial(search_with_weights, file), settings)
     else:

@@ -57,6 +57,7 @@ def _file_evaluator(file: Path, family: Family | None) -> Evaluator:
         from grid_envs.agents.onnx_evaluator import OnnxEvaluator
 
         return OnnxEvaluator(file.read_bytes(), str(file))
-    from grid_envs.game2048.agents.weights_evaluator import WeightsEvaluator
-
-    return WeightsEvaluator(file)
+    if family is None:
+        raise TypeError(f"{file} holds weights, which only the family of their game can read")
+    evaluator: Evaluator = family.load("weights_evaluator", f"playing by {file}")(file)
+    return evaluator

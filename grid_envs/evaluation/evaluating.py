@@ -68,7 +68,9 @@ def evaluate(
 
     figures: dict[str, object] = {
         "env_id": env_id,
-        "env_options": {name: plain(value, name_of) for name, value in given.items() if name != "opponent"},
+        "env_options": {
+            name: plain(value, name_of) for name, value in given.items() if name != "opponent"
+        },
         "rules": plain(game.rules(), name_of),
         "agent": name_of(agent),
     }

@@ -30,7 +30,11 @@ class Games:
     """
 
     def __init__(
-        self, game: Options[Game], seeds: list[int], rounds: Ints, openings: Sequence[list[int]] = ()
+        self,
+        game: Options[Game],
+        seeds: list[int],
+        rounds: Ints,
+        openings: Sequence[list[int]] = (),
     ) -> None:
         engine = make_engine(game.changed(starts=None), len(seeds))
         self.engine = engine

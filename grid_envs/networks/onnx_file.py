@@ -15,7 +15,7 @@ from grid_envs.support.torch_modules import without_distribution_checks
 
 with needs_extra("train"):
     import onnx
-    from google.protobuf.message import Message
+    from google.protobuf.message import Message  # type: ignore[import-untyped]
     from onnxscript import opset18
     from onnxscript.optimizer import optimize
 

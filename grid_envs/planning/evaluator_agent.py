@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from contextlib import suppress
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple, cast
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -156,7 +156,8 @@ def _feedforward_logits(
 ) -> Array:
     observations = boards
     if evaluator.takes_dict and engine.options.mask_in_observation:
-        observations = engine.observations(boards.reshape(len(boards), -1), masks)
+        # This is a dict, which only a user's function gets. Every other evaluator takes an array.
+        observations = cast(Array, engine.observations(boards.reshape(len(boards), -1), masks))
     return evaluator.logits(observations, masks == 1, engine.options.players)
 
 

@@ -7,9 +7,10 @@ from gymnasium.error import ResetNeeded
 
 from grid_envs import ENV_IDS, agents
 from grid_envs.agents.catalogue import is_unfinished
+from grid_envs.evaluation import evaluate
+from grid_envs.planning.evaluator_agent import EvaluatorAgent
 from grid_envs.runs.storage.folder import read_run, write_run
 from tests.driving import IDS_2048, ROOT, quick_or_slow, started
-
 
 # Each implementation once. Every other ID compiles the same agents for its own rules.
 ONE_OF_EACH = [
@@ -92,7 +93,7 @@ def test_a_name_that_is_also_a_run_folder_is_ambiguous():
     env = started(run.env_id, **run.env_options)
     with pytest.raises(ValueError, match="both a built-in agent and a run folder"):
         agents.make("greedy", env)
-    assert agents.make("./greedy", env).network is not None
+    assert isinstance(agents.make("./greedy", env), EvaluatorAgent)
     assert type(agents.make("greedy:", env)).__name__.startswith("Greedy")
 
 
@@ -107,3 +108,18 @@ def test_a_run_says_whether_it_is_finished_and_what_its_weights_learnt(name, tmp
     with pytest.raises(ValueError, match="learnt with merge='cascade'"):
         agents.make(name, env)
     assert is_unfinished(agents.make(name, env, may_differ=["merge"]))
+
+
+@pytest.mark.parametrize("changes", [{}, {"target": 16}, {"undo": True}])
+def test_weights_play_by_their_evaluator_as_a_search_of_depth_one_does(changes):
+    folder = ROOT / "tests/stored/format-1/td"
+    run = read_run(folder)
+    options = run.env_options | changes
+    env = started(run.env_id, **options)
+    players = [agents.make(folder, env), agents.make(folder, env, depth=1)]
+    assert [isinstance(player, EvaluatorAgent) for player in players] == [True, False]
+    alone, searching = (
+        evaluate(run.env_id, player, 20, options=options, max_steps=300, optimum=False).games
+        for player in players
+    )
+    assert alone == searching

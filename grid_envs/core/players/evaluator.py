@@ -111,15 +111,6 @@ class Evaluator(Stored):
             "stacked frames or other changed observations can play as a function that prepares them"
         )
 
-    def observation(self, engine: Engine[Game], named: str | None = None) -> str:
-        return self.check_fit(engine, named)
-
-    @property
-    def gamma(self) -> float | None:
-        if self.discount is None:
-            return None
-        return self.discount.factor * (-1 if self.discount.per == "move" else 1)
-
 
 def describe(box: spaces.Box) -> str:
     """Describe an observation space for an error message."""

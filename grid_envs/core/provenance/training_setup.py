@@ -29,8 +29,6 @@ MARK = "learnt_from"
 _NOTE_KEY = "origin"  # In a mark that is a dict. Model files hold this key.
 _OPTIONS_LEFT_OUT = ("opponent", "starts")
 
-named_in = permissions.options_passed
-
 
 @dataclasses.dataclass(frozen=True)
 class Discount:

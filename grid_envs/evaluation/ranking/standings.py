@@ -38,14 +38,14 @@ class Tournament(Tabulated):
 
         With one player the result is the `score`. With several it is the `winner`, which is a seat,
         -1 for a draw or None, and `returns` has the sum of the rules' rewards for each seat.
-        `forfeit` is the seat that forfeited, or None. With `starts`, `start` says which one the game
-        had. With the default openings, `opening` lists the game's first moves.
+        `forfeit` is the seat that forfeited, or None. With `starts`, `start` says which one the
+        game had. With the default openings, `opening` lists the game's first moves.
         """
         results = self.game_results()
         columns = {name: column.tolist() for name, column in results.items()}
         first_seed = self["first_seed"]
         outcome_name = "score" if results["lineups"].shape[1] == 1 else "winner"
-        optional = [name for name in ("returns", "opening") if name in columns]
+        optional: list[str] = [name for name in ("returns", "opening") if name in columns]
         if self["env_options"].get("starts"):
             optional.append("start")
         return [

@@ -20,7 +20,7 @@ from grid_envs.runs.storage.folder import MODEL_FILE, STATISTICS_FILE
 from grid_envs.runs.storage.stored_model import kind_of, run_of, run_provenance, stored_file
 from grid_envs.sb3.models.model_file import ModelFile, read_statistics
 from grid_envs.sb3.models.model_provenance import own_provenance, own_statistics
-from grid_envs.sb3.policies.inputs import board_space, boards_of
+from grid_envs.sb3.policies.inputs import board_space
 from grid_envs.support import checks
 from grid_envs.support.arrays import Array
 from grid_envs.support.torch_modules import named_as_in, uncompiled
@@ -217,12 +217,16 @@ def _saved_together(model: ModelFile, statistics: VecNormalize) -> bool:
     steps = model["num_timesteps"]
     if last_observations is not None and statistics.norm_obs and "old_obs" in vars(statistics):
         normalized = statistics.normalize_obs(statistics.old_obs)
-        if np.array_equal(boards_of(last_observations), boards_of(normalized)):
+        if np.array_equal(_boards(last_observations), _boards(normalized)):
             return True
         # While `learn` is still running, the model's observations are one step behind.
         if steps >= model["_total_timesteps"]:
             return False
     return bool(round(statistics.ret_rms.count) == steps)
+
+
+def _boards(observations: Array | dict[str, Array]) -> Array:
+    return observations["observation"] if isinstance(observations, dict) else observations
 
 
 def _require_fitting_statistics(model: Trained) -> None:

@@ -123,14 +123,18 @@ def test_intervals_cover_the_odds_of_what_was_won_where_there_are_stakes(games):
 def test_stakes_order_the_seats_that_do_not_win():
     plan = round_robin.schedule(3, 3, 60, 0)
     returns = np.array([3.0, -1, -2])[plan.lineups]
-    contests = round_robin.multiplayer_contests(plan, returns.argmax(1), returns, np.full(60, NOBODY))
+    contests = round_robin.multiplayer_contests(
+        plan, returns.argmax(1), returns, np.full(60, NOBODY)
+    )
     assert rated(contests).leads[1, 2, 0] > 0
 
 
 def test_a_forfeit_among_three_is_no_draw_between_the_others():
     plan = round_robin.schedule(3, 3, 30, 0)
     forfeiters = (plan.lineups == 0).argmax(1)
-    contests = round_robin.multiplayer_contests(plan, np.full(30, np.nan), np.zeros((30, 3)), forfeiters)
+    contests = round_robin.multiplayer_contests(
+        plan, np.full(30, np.nan), np.zeros((30, 3)), forfeiters
+    )
     assert rated(contests).leads[1, 2, 1] > 400
 
 
