@@ -1,5 +1,6 @@
 """From any kind of model to an `Evaluator`. PyTorch and onnxruntime load only when needed."""
 
+import os
 from pathlib import Path
 from typing import TYPE_CHECKING, cast
 
@@ -27,7 +28,8 @@ def as_evaluator(
     """
     if isinstance(source, EvaluatorAgent) and statistics is None:
         return source.evaluator
-    source = model_source(source)
+    if isinstance(source, str | os.PathLike):
+        source = model_source(source)
     is_sb3_file = isinstance(source, Path) and kind_of(source) == "SB3 model"
     if is_sb3_file or is_model(source):
         from grid_envs.sb3.models.loading import trained

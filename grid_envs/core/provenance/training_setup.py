@@ -47,7 +47,7 @@ class Discount:
 
     @classmethod
     def from_signed(cls, discount: float) -> Self:
-        """Read the `discount` setting of `MCTS`, where a negative number applies per move."""
+        """Read SB3's `gamma` or the `discount` of `MCTS`. A negative number applies per move."""
         return cls(abs(discount), "move" if discount < 0 else "round")
 
     def moves(self, players: int) -> int:

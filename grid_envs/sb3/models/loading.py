@@ -52,8 +52,8 @@ class Trained(NamedTuple):
     lacks_statistics: bool = False
 
     def discount(self) -> Discount | None:
-        """Return the discount of the values. One step of an env is a round of all seats' moves."""
-        return None if self.gamma is None else Discount(self.gamma, per="round")
+        """Return the discount of the values. A model that plays every seat has a negative gamma."""
+        return None if self.gamma is None else Discount.from_signed(self.gamma)
 
     def check_values(self) -> None:
         """Refuse a model whose values can't be turned back into the env's unit of reward."""
