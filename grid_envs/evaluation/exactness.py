@@ -6,9 +6,11 @@ the process's random generators are watched instead.
 """
 
 import gc
+import os
 import pickle
 import random
 import sys
+import tempfile
 from collections.abc import Iterable
 
 import numpy as np
@@ -30,7 +32,7 @@ class ChanceWatch:
         has_chance = bool(game.opening or game.game.chance_count())
         self._may_be_exact = not has_chance and all(map(_ignores_its_seeds, players))
         self._has_functions = any(isinstance(player, CallableAgent) for player in players)
-        self._generators = _live_generators() if self._may_be_exact else []
+        self._generators = _watched_generators() if self._may_be_exact else []
         # PyTorch is never imported for this. If a player imports it later, it isn't watched.
         self._watches_torch = self._may_be_exact and "torch" in sys.modules
         self._rng_states_before = self._rng_states()
@@ -52,14 +54,11 @@ class ChanceWatch:
         first_hashes = hashes[first_games]
         return bool((hashes == first_hashes[setup_of_game]).all())
 
-    def _rng_states(self) -> bytes:
-        states: list[object] = [
-            generator.getstate() if isinstance(generator, random.Random) else generator.state
-            for generator in self._generators
-        ]
+    def _rng_states(self) -> list[bytes]:
+        states = [_state(generator) for generator in self._generators]
         if self._watches_torch:
             states.append(sys.modules["torch"].default_generator.get_state().numpy().tobytes())
-        return pickle.dumps(states)
+        return states
 
 
 def _ignores_its_seeds(player: object) -> bool:
@@ -67,6 +66,24 @@ def _ignores_its_seeds(player: object) -> bool:
     if isinstance(player, EvaluatorAgent):
         return player.deterministic
     return isinstance(player, CallableAgent)
+
+
+def _watched_generators() -> list[_Generator]:
+    """Return every generator but that of `tempfile`, which advances when a kernel is cached."""
+    generators = _live_generators()
+    states = [_state(generator) for generator in generators]
+    tempfile.mktemp(dir=os.curdir)  # This makes up a name, and creates nothing.
+    return [
+        generator
+        for generator, before in zip(generators, states, strict=True)
+        if _state(generator) == before
+    ]
+
+
+def _state(generator: _Generator) -> bytes:
+    if isinstance(generator, random.Random):
+        return pickle.dumps(generator.getstate())
+    return pickle.dumps(generator.state)
 
 
 def _live_generators() -> list[_Generator]:

@@ -2,6 +2,7 @@
 
 import itertools
 import random
+import tempfile
 
 import numpy as np
 import pytest
@@ -48,6 +49,18 @@ def test_a_match_in_which_nothing_is_random_is_exact(env_id, agent, options):
         result = evaluate(env_id, agent, 24, options=options, record="games")
     assert result["exact"] and set(intervals_in(result)) == {None}
     assert "exact for this start" in str(result)
+
+
+def test_a_temporary_file_is_no_chance():
+    """The compile cache makes some in the first match of a game."""
+
+    def writes_a_file(observations, masks):
+        with tempfile.NamedTemporaryFile():
+            return masks.argmax(1)
+
+    tempfile.NamedTemporaryFile().close()  # noqa: SIM115 (this creates its generator)
+    with pytest.warns(UserWarning, match="exact for this start"):
+        evaluate(TTT, writes_a_file, 4, opponent=first_legal)
 
 
 def slips_rarely(draw):

@@ -76,8 +76,6 @@ def trained(source: object, statistics: object = None) -> Trained:
     given = _as_statistics(statistics)
     if isinstance(source, BasePolicy):
         model = Trained(source, given, provenance=Provenance.marked_on(source.action_space))
-    elif isinstance(source, Trained):
-        model = source
     elif isinstance(source, BaseAlgorithm):
         model = _from_algorithm(source, given)
     elif isinstance(source, str | os.PathLike):
