@@ -74,6 +74,7 @@ KINDS = {
     "sb3 env": "grid_envs.sb3.envs.vec_env:GridVecEnv",
     "sb3 monitor": "grid_envs.sb3.envs.monitoring:BatchMonitor",
     "self-play callback": "grid_envs.sb3:SelfPlay",
+    "afterstate network": "grid_envs.sb3.policies.afterstate_policy:_ValueNetwork",
     "n-tuple table": "grid_envs.sb3.policies.ntuple_table:NTupleTable",
     "n-tuple optimizer": "grid_envs.sb3.policies.ntuple_policy:_Optimizer",
     "opponent pool": "grid_envs.sb3.training.self_play_pool:OpponentPool",
@@ -132,7 +133,7 @@ class Stored(PickledByKind):
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         if FIELDS_KEY not in state:
-            state = pkgutil.resolve_name(_UPGRADE)(type(self), _attributes_in(state))
+            state = pkgutil.resolve_name(_UPGRADE)(self, _attributes_in(state))
         others = dict(state)
         stored = others.pop(FIELDS_KEY)
         if stored["format"] > FORMAT:
@@ -154,9 +155,15 @@ class Stored(PickledByKind):
 
 def restore(kind: str) -> object:
     """Return a blank object of a kind, which the pickle then fills."""
+    return object.__new__(class_of(kind))
+
+
+def class_of(kind: str) -> type:
+    """Import the class of a kind."""
     if kind not in KINDS:
         raise ValueError(f"this release has no {kind!r}, which a pickle holds: upgrade grid_envs")
-    return object.__new__(pkgutil.resolve_name(KINDS[kind]))
+    cls: type = pkgutil.resolve_name(KINDS[kind])
+    return cls
 
 
 def kind_of(cls: type) -> str | None:

@@ -78,7 +78,6 @@ class Family:
     solver: str | None = None
     weights: str | None = None
     learning: str | None = None
-    migration: str | None = None
     network: str = "grid_envs.alphazero.networks:board_network"
     curve_opponent: str | None = None
     recipe: str | None = None

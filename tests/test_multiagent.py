@@ -5,7 +5,7 @@ import pytest
 from pettingzoo.test import api_test, seed_test
 
 from grid_envs import multiagent
-from tests.driving import every_id_and_nim
+from tests.driving import every_id_and_nim, quick_or_slow
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
@@ -35,7 +35,9 @@ def test_pettingzoo_api_and_seeds_by_player_count(players):
     seed_test(make, 100)
 
 
-@pytest.mark.parametrize("players", range(2, 11))
+@pytest.mark.parametrize(
+    "players", quick_or_slow([(2,), (3,), (10,)], [(n,) for n in range(2, 11)])
+)
 @pytest.mark.parametrize("shaping", [None, {"threats": 1, "center": 1}])
 def test_each_seats_rewards_sum_to_its_outcome(players, shaping):
     env = multiagent.env("MultiTicTacToe-v0", players=players, shaping=shaping, gamma=1)

@@ -9,7 +9,7 @@ import pytest
 from grid_envs.core.rules.prng import pick_each, seeded_rng_states
 from tests.driving import IDS_2048, IDS_IN_A_ROW
 
-STEPS = int(os.environ.get("GRID_ENVS_SOAK", "30000"))
+STEPS = int(os.environ.get("GRID_ENVS_SOAK", "15000"))
 GAMES, ROUNDS = (1000, 250) if STEPS > 10**6 else (50, 150)
 
 

@@ -1,4 +1,4 @@
-"""Migrations of the pickled envs, options and states of releases 0.1 to 0.3."""
+"""Migrations of the pickled envs, options, states and simulators of releases 0.1 to 0.3."""
 
 from typing import Any
 
@@ -9,31 +9,15 @@ from grid_envs.inarow.family import IN_A_ROW
 from grid_envs.migrations import positions
 from grid_envs.migrations.old_pickle import OldPickle
 from grid_envs.migrations.search_trees import upgrade_memory
+from grid_envs.migrations.stand_ins import become
+from grid_envs.planning import Simulator
 from grid_envs.registry import Family
 
 # Stand-ins for classes and functions that old pickles name.
 
 
-class Unused:
-    """Stands in for an object that today's classes build again, or do without."""
-
-    def __new__(cls, *arguments: object) -> "Unused":
-        return super().__new__(cls)
-
-    def __setstate__(self, state: object) -> None:
-        pass
-
-
-class Attributes:
-    """Stands in for an object whose attributes a migration reads."""
-
-
 class _PendingEngine:
-    """Becomes an engine once the pickle has given it a state.
-
-    The object itself must change, since the pickle may already have shared it, as between an env
-    and the recording of its game.
-    """
+    """Becomes an engine once the pickle has given it a state."""
 
     def __init__(self, family: Family, options: dict[str, Any], count: int, threads: int) -> None:
         self.fields = {"family": family, "options": options, "count": count, "threads": threads}
@@ -44,8 +28,7 @@ class _PendingEngine:
             saved = object.__new__(State)
             saved.__setstate__(attributes)
         fields = vars(self).pop("fields") | {"state": saved}
-        self.__class__ = fields["family"].load("engine")
-        self.__setstate__(OldPickle({}, fields).state())
+        become(self, fields["family"].load("engine")).from_stored(fields)
 
 
 def restore(family: Family, part: str, *arguments: Any) -> object:
@@ -57,6 +40,13 @@ def restore(family: Family, part: str, *arguments: Any) -> object:
 
 def build_2048_engine(options: dict[str, Any], count: int, threads: int) -> object:
     return _PendingEngine(GAME_2048, options, count, threads)
+
+
+def simulator(options: object) -> object:
+    """A simulator was pickled as a call with its options."""
+    new = object.__new__(Simulator)
+    new.from_stored({"options": options, "given_options": []})
+    return new
 
 
 class InARowEngine:
@@ -126,6 +116,13 @@ def pettingzoo_env(old: OldPickle) -> None:
     old.move("game", last_board="_board", last_mask="_mask", last_viewer="_viewer")
     old.move(terminated="_terminated", cumulative_rewards="_cumulative_rewards")
     old.move(skip_agent_selection="_skip_agent_selection")
+
+
+def simulator_states(old: OldPickle) -> None:
+    """Only 0.2 stored the attributes of `States`. 0.3 called the constructor."""
+    rules, rows = positions.simulator_positions(old.take("_rules"), old.take("_positions"))
+    old.drop("_every_row")
+    old.fields = {"rules": rules, "positions": rows}
 
 
 def legal_sampler(old: OldPickle) -> None:

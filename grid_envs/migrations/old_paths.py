@@ -16,34 +16,56 @@ from types import ModuleType
 from grid_envs.pickling import KINDS
 
 _ENVS = "grid_envs.migrations.env_pickles"
+_UNUSED = "grid_envs.migrations.stand_ins:Unused"
+_ATTRIBUTES = "grid_envs.migrations.stand_ins:Attributes"
+_VALUES = "grid_envs.migrations.stand_ins:Values"
 
 OLD_NAMES: dict[str, dict[str, str]] = {
     # Envs and their parts.
-    "core.episode": {"Report": f"{_ENVS}:Unused"},
-    "core.game": {"Game": "grid_envs:Game"},
+    "core.episode": {"Report": _UNUSED},
+    "core.game": {"Game": "grid_envs:Game", "Use": "grid_envs.core.rules.game:Use"},
     "core.options": {"Options": KINDS["options"]},
-    "core.rendering": {"Renderer": f"{_ENVS}:Unused", "FrameLists": f"{_ENVS}:Attributes"},
+    "core.rendering": {"Renderer": _UNUSED, "FrameLists": _ATTRIBUTES},
     "core.state": {"State": KINDS["state"]},
-    "core.sub_envs": {"GameSeeds": f"{_ENVS}:Attributes", "SubEnv": KINDS["sub-env"]},
-    "core.terms": {"Terms": f"{_ENVS}:Unused"},
-    "core.window": {"Window": f"{_ENVS}:Unused"},
+    "core.sub_envs": {"GameSeeds": _ATTRIBUTES, "SubEnv": KINDS["sub-env"]},
+    "core.symmetry": {"Symmetry": KINDS["symmetry"]},
+    "core.terms": {"Terms": _UNUSED},
+    "core.window": {"Window": _UNUSED},
     "game2048.engine": {"Engine2048.build": f"{_ENVS}:build_2048_engine"},
     "game2048.options": {"Options2048": KINDS["options"]},
     "inarow.engine": {"InARowEngine": f"{_ENVS}:InARowEngine"},
     "inarow.options": {"InARowOptions": KINDS["options"]},
     "registry": {"restore": f"{_ENVS}:restore", "_Maker": KINDS["env maker"]},
+    # Planning, records and runs.
+    "core.recording": {"TurnRecording": KINDS["recording"]},
+    "evaluation.tournaments": {"Tournament": "grid_envs.evaluation:Tournament"},
+    "inarow.rules": {"Rules": _UNUSED},  # An `Analysis` holds its game, to name actions.
+    "planning.results": {"SearchResult": "grid_envs.planning:SearchResult"},
+    "planning.searching": {"SearchResult": "grid_envs.planning:SearchResult"},
+    "planning.simulator": {"Simulator._of": f"{_ENVS}:simulator"},
+    "records.record": {"Recorder": KINDS["episode recorder"]},
+    "runs.folder": {"RunInfo": "grid_envs.migrations.run_pickles:OldRunInfo"},
     # Agents.
     "agents.expectimax": {"ExpectimaxAgent": KINDS["2048 search agent"]},
     "agents.gomocup": {"GomocupAgent": KINDS["gomocup agent"]},
     "agents.greedy2048": {"Greedy2048Agent": KINDS["2048 greedy agent"]},
-    "agents.mcts": {"MctsAgent": KINDS["mcts agent"]},
+    "agents.mcts": {
+        "MctsAgent": KINDS["mcts agent"],
+        "_Default": "grid_envs.migrations.agent_pickles:DefaultNumber",
+    },
+    "agents.network": {"Network": KINDS["n-tuple network"]},
     "agents.perfect2048": {"Perfect2048Agent": KINDS["2048 perfect agent"]},
+    "agents.solver2048": {"Solution": _UNUSED, "Solver": _UNUSED},
     "core.agent": {
         "Agent": "grid_envs.agents:Agent",
         "CallableAgent": KINDS["callable agent"],
         "RandomAgent": KINDS["random agent"],
         "RulesAgent": KINDS["rules agent"],
     },
+    "core.consent": {"Consent": _VALUES},
+    "core.evaluator": {"Evaluator": KINDS["function evaluator"]},
+    "core.origin": {"Origin": KINDS["provenance"]},
+    "game2048.ntuples": {"Features": "grid_envs.game2048.agents.ntuples:Features"},
     "inarow.agents.greedy": {"GreedyAgent": KINDS["rules agent"]},
     "inarow.migration": {"GreedyAgent": KINDS["rules agent"]},
     "inarow.opponents": {
@@ -51,12 +73,33 @@ OLD_NAMES: dict[str, dict[str, str]] = {
         "PerfectAgent": KINDS["in-a-row perfect agent"],
         "SearchAgent": KINDS["in-a-row search agent"],
     },
-    # The policies that a model.zip names.
-    "sb3.afterstate_policy": {"AfterstatePolicy": "grid_envs.sb3:AfterstatePolicy"},
+    # SB3's envs, callbacks and agents.
+    "sb3.evaluator": {"ModelEvaluator": "grid_envs.migrations.model_pickles:sb3_evaluator"},
+    "sb3.learner": {"_step_in_floats": _UNUSED},
+    "sb3.loading": {"Trained": _VALUES},
+    "sb3.model_agent": {"ModelAgent": KINDS["evaluator agent"]},
+    "sb3.monitoring": {"BatchMonitor": KINDS["sb3 monitor"]},
+    "sb3.seat_memory": {"SeatMemory": _UNUSED},
+    "sb3.selfplay": {"OpponentPool": KINDS["opponent pool"], "SelfPlay": "grid_envs.sb3:SelfPlay"},
+    "sb3.vec_env": {"GridVecEnv": KINDS["sb3 env"]},
+    # The policies, which a model.zip names too, and their parts.
+    "sb3.afterstate_policy": {
+        "AfterstatePolicy": "grid_envs.sb3:AfterstatePolicy",
+        "_Scorer": "grid_envs.migrations.sb3_pickles:Scorer",
+    },
     "sb3.cell_policy": {"PerCellPolicy": "grid_envs.sb3:PerCellPolicy"},
     "sb3.cnn": {"BoardCNN": "grid_envs.sb3:BoardCNN"},
-    "sb3.line_policy": {"LinePolicy": "grid_envs.sb3:LinePolicy"},
-    "sb3.ntuple_policy": {"NTuplePolicy": "grid_envs.sb3:NTuplePolicy"},
+    "sb3.line_policy": {
+        "LinePolicy": "grid_envs.sb3:LinePolicy",
+        "_Patterns": "grid_envs.sb3.policies.line_policy:_Patterns",
+        "_Round": "grid_envs.sb3.policies.line_policy:_Round",
+        "_Table": "grid_envs.sb3.policies.line_policy:_Table",
+    },
+    "sb3.ntuple_policy": {
+        "NTuplePolicy": "grid_envs.sb3:NTuplePolicy",
+        "_Optimizer": "grid_envs.migrations.sb3_pickles:NTupleOptimizer",
+    },
+    "sb3.ntuple_table": {"NTupleTable": KINDS["n-tuple table"], "_Reading": _VALUES},
 }
 """By old module, each old name and the entry point of what now serves as that name."""
 

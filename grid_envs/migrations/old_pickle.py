@@ -3,17 +3,19 @@
 import dataclasses
 from typing import Any
 
-from grid_envs.pickling import FIELDS_KEY
+from grid_envs.pickling import FIELDS_KEY, Stored
 
 
 @dataclasses.dataclass
 class OldPickle:
     """A migration takes each of the package's own attributes, and leaves those of users.
 
+    :param instance: The object that is being unpickled.
     :param attributes: The old attributes that no migration has taken yet.
     :param fields: The fields of format 1 that have been found so far.
     """
 
+    instance: Stored
     attributes: dict[str, Any]
     fields: dict[str, Any] = dataclasses.field(default_factory=dict)
 

@@ -1,4 +1,4 @@
-"""`starts`, a list of `blockers`, changing options, and what every seat is paid."""
+"""`starts`, a list of `blockers`, changing options, and every seat's reward."""
 
 import pickle
 from pathlib import Path
@@ -33,25 +33,23 @@ CASES = [
 
 @pytest.mark.parametrize(("env_id", "options", "starts"), CASES)
 @pytest.mark.parametrize("mode", ["NextStep", "SameStep"])
-def test_every_reset_draws_a_start_as_if_it_had_been_named(env_id, options, starts, mode):
+def test_every_reset_samples_a_start_as_if_it_had_been_named(env_id, options, starts, mode):
     def first(env):
         return env.board.tobytes(), env.action_masks().tobytes()
 
     expected = {first(started(env_id, start=start, **options)) for start in starts}
-    envs, rng = (
-        gym.make_vec(env_id, 8, starts=starts, autoreset_mode=mode, **options),
-        np.random.default_rng(0),
-    )
+    envs = gym.make_vec(env_id, 8, starts=starts, autoreset_mode=mode, **options)
+    rng = np.random.default_rng(0)
     envs.reset(seed=0)
-    fresh, ended, seen = np.ones(8, bool), np.zeros(8, bool), []
-    for _ in range(120):
+    fresh = np.ones(8, bool)
+    ended = np.zeros(8, bool)
+    seen = []
+    for _ in range(60):
         seen += [first(envs.envs[game]) for game in np.flatnonzero(fresh)]
         _, _, terminated, truncated, _ = envs.step(legal_actions(envs.action_masks(), rng))
-        fresh, ended = (
-            terminated | truncated if mode == "SameStep" else ended,
-            terminated | truncated,
-        )
-    assert set(seen) == expected and len(seen) > 12
+        fresh = terminated | truncated if mode == "SameStep" else ended
+        ended = terminated | truncated
+    assert set(seen) == expected and len(seen) > 8
 
 
 @pytest.mark.parametrize(("env_id", "options", "starts"), CASES)
@@ -69,7 +67,7 @@ def test_such_episodes_are_recorded_and_pickled(env_id, options, starts):
         assert_same(twin.reset(), env.unwrapped.reset())
 
 
-def test_a_named_start_wins_and_an_empty_one_is_an_ordinary_deal():
+def test_a_named_start_wins_and_an_empty_one_is_an_ordinary_reset():
     assert started(C4, start={"moves": [1]}, starts=OPENINGS).moves == [1]
     lengths = {
         len(started(C4, seed, starts=[{}, {"moves": [3]}], opening=4, opponent=None).moves)

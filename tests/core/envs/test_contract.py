@@ -2,7 +2,6 @@
 
 import copy
 import dataclasses
-import io
 import itertools
 import json
 import pickle
@@ -19,6 +18,8 @@ from gymnasium.utils.env_checker import check_env
 import grid_envs
 from grid_envs import ENV_IDS, IllegalMoveError
 from grid_envs.core.envs.factory import make_engine, make_options
+from grid_envs.game2048.game import Game2048
+from grid_envs.inarow.game import InARow
 from grid_envs.support import memory_limit
 from tests.driving import (
     IDS_2048,
@@ -27,10 +28,21 @@ from tests.driving import (
     episode,
     every_id_and_nim,
     legal_action,
+    quick_or_slow,
     started,
     with_illegal_move,
 )
 from tests.games.samples import Nim
+
+# The tests that link a kernel for each option run on one ID of each engine and game by default.
+REPRESENTATIVES = ("Grid2048-v0", "TicTacToe-v0", "ConnectFour-v0", "Othello-v0", "Nim-v0")
+representative_ids = pytest.mark.parametrize(
+    "env_id",
+    [
+        pytest.param(env_id, marks=[] if env_id in REPRESENTATIVES else [pytest.mark.slow])
+        for env_id in (*ENV_IDS, "Nim-v0")
+    ],
+)
 
 
 def observation_kinds(env_id):
@@ -44,6 +56,10 @@ def shaping_terms(env_id):
 @every_id_and_nim
 def test_gymnasium_checker(env_id):
     check_env(gym.make(env_id).unwrapped)
+
+
+@representative_ids
+def test_gymnasium_checker_on_every_observation(env_id):
     for kind in observation_kinds(env_id):
         env = gym.make(env_id, observation=kind, mask_in_observation=True).unwrapped
         check_env(env, skip_render_check=True)
@@ -163,14 +179,14 @@ def test_a_foreign_or_damaged_state_is_refused():
     assert env.get_state() == own
 
 
-@every_id_and_nim
+@representative_ids
 def test_shaping_telescopes_and_leaves_the_results_alone(env_id):
     def pieces(boards):
         return np.array([1.0 + (board != 0).sum() for board in boards])
 
     for shaping in (shaping_terms(env_id), pieces):
         plain, shaped = started(env_id), started(env_id, shaping=shaping, gamma=0.9)
-        # With a discount of 0, the first step pays the first potential back, and no more.
+        # With a discount of 0, the first reward takes the first potential back, and no more.
         steps = (episode(started(env_id, shaping=s, gamma=0)) for s in (None, shaping))
         (_, bare), (_, repaid) = map(next, steps)
         start, extra = bare[1] - repaid[1], 0
@@ -198,12 +214,22 @@ def test_a_failing_shaping_function_changes_nothing(env_id):
     assert_same(env.action_masks(), mask)
 
 
-@every_id_and_nim
-@pytest.mark.parametrize("oblong", [False, True])
+@pytest.mark.parametrize(
+    ("env_id", "oblong"),
+    quick_or_slow(
+        [
+            *((env_id, False) for env_id in REPRESENTATIVES),
+            ("Grid2048Hard-v0", True),
+            ("Renju-v0", True),
+        ],
+        [
+            *((env_id, False) for env_id in (*ENV_IDS, "Nim-v0")),
+            *((env_id, True) for env_id in IDS_2048 + IDS_IN_A_ROW),
+        ],
+    ),
+)
 def test_turning_then_stepping_equals_stepping_then_turning(env_id, oblong):
     options = {"opponent": None} if make_options(env_id).players > 1 else {}
-    if oblong and env_id not in IDS_2048 + IDS_IN_A_ROW:
-        pytest.skip("the board's shape is fixed, or it changes no symmetry")
     options |= {"size": (5, 6)} if oblong else {}
     for kind in observation_kinds(env_id):
         env, other = (started(env_id, observation=kind, **options) for _ in range(2))
@@ -385,7 +411,7 @@ def test_kernels_get_64_bit_integers_where_numpys_default_has_32(env_id, monkeyp
 
 @pytest.mark.parametrize("illegal", ["end", "ignore"])
 @pytest.mark.parametrize("env_id", ["TicTacToe-v0", "ConnectFour-v0", "Nim-v0"])
-def test_ending_an_episode_by_illegal_moves_pays_its_loss(env_id, illegal):
+def test_ending_an_episode_by_illegal_moves_gives_the_reward_of_a_loss(env_id, illegal):
     options = {"reward": {"win": 1, "loss": -2, "survival": -0.5}, "max_stall": 1}
     env, action = with_illegal_move(env_id, illegal=illegal, **options)
     assert env.step(action)[1:4] == (-2.5, illegal == "end", illegal == "ignore")
@@ -411,18 +437,22 @@ def test_setting_an_option_as_an_attribute_changes_it_or_is_refused():
     assert env.size == (3, 3)
 
 
-@pytest.mark.parametrize("env_id", ENV_IDS)
-def test_a_pickle_names_only_the_registry_among_our_modules(env_id):
-    class Noting(pickle.Unpickler):
-        def find_class(self, module, name):
-            named.add(module)
-            return super().find_class(module, name)
+def test_looking_at_a_single_envs_engine_leaves_its_steps_alone():
+    """The env's steps and the engine's other calls share one kernel."""
+    env = started("TicTacToe-v0")
+    twin = copy.deepcopy(env)
+    report = env.engine.new_report()
+    env.engine.look(report)
+    assert_same(report.masks[0].astype(bool), env.action_masks())
+    assert_same(list(episode(env)), list(episode(twin)))
 
-    envs, named = gym.make_vec(env_id, 2, render_mode="ansi_list"), set()
-    envs.reset(seed=0)
-    _, copied = Noting(io.BytesIO(pickle.dumps((started(env_id), envs)))).load()
-    assert {module for module in named if "grid_envs" in module} == {"grid_envs.registry"}
-    assert copied.render() == envs.render()
+
+@pytest.mark.parametrize(("game", "options"), [(InARow, {"k": 3}), (Game2048, {})])
+def test_a_built_in_game_can_be_registered_with_other_defaults(game, options):
+    grid_envs.register("Variant-v0", game, size=3, **options)
+    env = started("Variant-v0")
+    assert env.board.shape == (3, 3)
+    assert env.engine.options.family.is_built_in
 
 
 def test_a_batch_that_would_not_fit_in_a_container_is_refused(tmp_path, monkeypatch):

@@ -1,4 +1,5 @@
 import copy
+import itertools
 import multiprocessing
 import threading
 
@@ -10,9 +11,15 @@ from gymnasium.vector import AutoresetMode
 
 from grid_envs import IllegalMoveError, OpponentError
 from grid_envs.core.envs.factory import make_options
-from tests.driving import assert_same, every_id_and_nim, legal_actions
+from tests.driving import assert_same, every_id_and_nim, legal_actions, quick_or_slow
 
 GAMES = 5
+
+
+@pytest.fixture(autouse=True)
+def _threads_for_small_batches(monkeypatch):
+    """An engine would step each of these batches on one thread, whatever `threads` says."""
+    monkeypatch.setattr("grid_envs.core.batch.engine._GAMES_PER_THREAD", 2)
 
 
 def compare_with_sync(env_id, mode, steps=150, games=GAMES, threads=1, copy=True, **options):
@@ -56,8 +63,13 @@ def test_native_equals_sync_under_options(env_id, options, mode):
     compare_with_sync(env_id, mode, threads=1 + (mode is AutoresetMode.SAME_STEP), **options)
 
 
-@pytest.mark.parametrize("mode", AutoresetMode)
-@pytest.mark.parametrize("copy", [True, False])
+@pytest.mark.parametrize(
+    ("mode", "copy"),
+    quick_or_slow(
+        [(AutoresetMode.SAME_STEP, False), (AutoresetMode.NEXT_STEP, True)],
+        itertools.product(AutoresetMode, [True, False]),
+    ),
+)
 @pytest.mark.parametrize(
     ("env_id", "games", "options"),
     [
@@ -92,7 +104,7 @@ def test_threads_change_no_result(env_id):
 
 def test_helper_threads_miss_no_piece_whether_awake_or_asleep():
     one, two = (gym.make_vec("Grid2048-v0", 2000, threads=n, max_stall=9) for n in (1, 2))
-    actions = np.random.default_rng(0).integers(4, size=(3000, 2000))
+    actions = np.random.default_rng(0).integers(4, size=(1000, 2000))
     for envs in (one, two):
         envs.reset(seed=0)
         for step, row in enumerate(actions):

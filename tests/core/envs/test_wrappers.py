@@ -32,12 +32,12 @@ def test_vector_wrappers_keep_the_masks_reachable(env_id):
     assert_same(envs.unwrapped.action_masks(), info["action_mask"].astype(bool))
 
 
-@pytest.mark.parametrize("env_id", ["Grid2048-v0", "Gomoku-v0"])
+@pytest.mark.parametrize(
+    "env_id", [pytest.param("Grid2048-v0", marks=pytest.mark.slow), "Gomoku-v0"]
+)
 def test_async_vector_env_under_spawn_equals_native(env_id):
-    spawned, native = (
-        gym.make_vec(env_id, 2, "async", {"context": "spawn"}),
-        gym.make_vec(env_id, 2),
-    )
+    spawned = gym.make_vec(env_id, 2, "async", {"context": "spawn"})
+    native = gym.make_vec(env_id, 2)
     assert_same(spawned.reset(seed=0), native.reset(seed=0))
     actions = np.stack(spawned.call("action_masks")).argmax(1)
     assert_same(spawned.step(actions), native.step(actions))
