@@ -159,7 +159,8 @@ class Engine2048(Engine[Game2048]):
             fill_potentials(game.rules, game.table, batch.boards, batch.tops, batch.potentials)
 
     def _saved(self) -> list[Array]:
-        return [*self.episodes[:-1], *self.batch[: batch_step.SAVED], self.lengths]
+        episodes = self.episodes[:-1]  # The last array, `numbers`, is no part of a state.
+        return [*episodes, *self.batch[: batch_step.SAVED], self.lengths]
 
     def _derived(self) -> list[Array]:
         return [self.batch.potentials]

@@ -56,9 +56,9 @@ class GomocupAgent(Agent):
         if not self.arguments or shutil.which(self.arguments[0]) is None:
             raise EngineError(f"gomocup: there is no program to run in {checks.brief(command)}")
         self.seconds = checks.number("seconds", seconds, 0, _LONGEST_SECONDS)
-        self.timeout = (
-            None if timeout is None else checks.number("timeout", timeout, 0, _LONGEST_SECONDS)
-        )
+        if timeout is not None:
+            timeout = checks.number("timeout", timeout, 0, _LONGEST_SECONDS)
+        self.timeout = timeout
         self._forget_brain()
 
     def from_stored(self, fields: Mapping[str, Any]) -> None:
