@@ -58,7 +58,7 @@ def test_a_temporary_file_is_no_chance():
         with tempfile.NamedTemporaryFile():
             return masks.argmax(1)
 
-    tempfile.NamedTemporaryFile().close()  # noqa: SIM115 (this creates its generator)
+    tempfile.NamedTemporaryFile().close()  # This creates the generator of `tempfile`.
     with pytest.warns(UserWarning, match="exact for this start"):
         evaluate(TTT, writes_a_file, 4, opponent=first_legal)
 
