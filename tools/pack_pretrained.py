@@ -27,7 +27,8 @@ from grid_envs.sb3 import export_onnx
 from grid_envs.support.files import replacing
 
 MAX_TOTAL_BYTES = 10_000_000  # For the files of all IDs together.
-MIN_HALVED_SIZE = 64  # Smaller tensors, such as scales, stay exact and cost little.
+# Smaller tensors cost little, and some must stay exact, such as a table that feeds an argmax.
+MIN_HALVED_SIZE = 1024
 MIN_AGREEMENT = 0.98  # The share of positions in which float16 must choose the same move.
 MAX_VALUE_ERROR = 0.01  # As a share of the largest value.
 COMPARED_GAMES = 32

@@ -34,7 +34,8 @@ def write_run_folder(network, **fields):
     write_run(Path("run"), info)
 
 
-def test_a_run_becomes_a_smaller_file_that_plays_alike_and_a_card():
+def test_a_run_becomes_a_smaller_file_that_plays_alike_and_a_card(monkeypatch):
+    monkeypatch.setitem(TOOL["main"].__globals__, "MIN_HALVED_SIZE", 64)
     network = linear_network(GAME, 4, noise=1.0)
     write_run_folder(network)
     Path("untrained.onnx").write_bytes(linear_network(GAME, 0))
