@@ -32,6 +32,7 @@ HYPERPARAMETERS = {
     "clip_range": 0.2,
     "ent_coef": 0.05,
     "vf_coef": 0.5,
+    "pool": {},  # Weights such as {greedy:3,self:1}. If it is empty, the game's size decides.
     "blunders": [0, 0, 0.2],  # The share of random moves that each opponent may have.
     "snapshots": 4,  # How many past selves are in the pool.
     "snapshot_every": 50_000,
@@ -82,7 +83,10 @@ def main() -> None:
     callbacks: list[BaseCallback] = [RunCallback(run)]
     if "opponent" not in options:
         self_play = SelfPlay(
-            pool, hp["blunders"], snapshots=hp["snapshots"], every=hp["snapshot_every"]
+            hp["pool"] or pool,
+            hp["blunders"],
+            snapshots=hp["snapshots"],
+            every=hp["snapshot_every"],
         )
         callbacks.append(self_play)
     model.learn(total_timesteps=sys.maxsize, callback=callbacks)

@@ -9,6 +9,7 @@ from typing import Annotated
 import typer
 
 import grid_envs
+from grid_envs.errors import needs_extra
 from grid_envs.registry import preset
 from grid_envs.support.console import import_games
 
@@ -54,7 +55,7 @@ def train(
     for module in [*(context.find_root().params["modules"] or ()), *(modules or ())]:
         flags += ["--import", module]  # The commands that the script prints need them too.
     sys.argv = [script, *flags]
-    with invoked_by(Invocation(words, env_id)):
+    with invoked_by(Invocation(words, env_id)), needs_extra("train"):
         runpy.run_path(script, run_name="__main__")
 
 

@@ -1,6 +1,7 @@
 """`grid-envs train`: which script it runs, and what reaches that script."""
 
 import shlex
+import sys
 import tomllib
 from pathlib import Path
 
@@ -10,7 +11,7 @@ from PIL import Image
 import tests.games.samples  # noqa: F401 (registers them)
 from grid_envs import ENV_IDS, runs
 from grid_envs.cli.train import Method, script_name
-from grid_envs.evaluation import evaluate
+from grid_envs.evaluation import evaluate, plot
 from tests.cli.in_process import command, output
 from tests.driving import ROOT, assert_refused
 
@@ -57,6 +58,11 @@ def test_the_help_is_the_scripts_own_once_an_id_is_given():
     assert "--threads" in train("train Grid2048-v0 --method td --help")
 
 
+def test_a_missing_extra_is_named(monkeypatch):
+    monkeypatch.setitem(sys.modules, "sb3_contrib", None)
+    assert_refused(command("train", "Gomoku-v0"), "[train]")
+
+
 def test_a_users_game_for_one_player_is_learnt_and_the_printed_command_works():
     flags = "--steps 30000 --episodes 100 --set n_envs=64 --set net_arch=64 --set batch_size=256"
     shown = train(f"--import tests.games.samples train Catch-v0 {flags} --evaluate-every 30000")
@@ -82,8 +88,6 @@ def test_set_reaches_the_model_and_resume_finds_the_run_of_its_id():
 
 
 def test_a_tournament_charts_the_elo_of_a_runs_checkpoints(monkeypatch):
-    from grid_envs.evaluation import plot
-
     charted = []
     save_elo_plot = plot.save_elo_plot
 

@@ -98,8 +98,8 @@ def test_2048_ppo_learns_and_fills_its_run_folder(monkeypatch):
 QUICK_VARIANTS = [
     ("train_2048", "--policy mlp --option mask_in_observation=true"),
     ("train_2048", "--env Grid2048Cascade-v0 --policy net"),  # This game has a target.
-    ("train_2048_td", "--env Grid2048Cascade-v0 --option size=3"),
-    ("train_gomoku", "--env Renju-v0"),
+    ("train_2048_td", "--option size=2 --set trace=0 --set optimism=10"),
+    ("train_gomoku", "--env TicTacToe-v0 --option opening=0 --set pool={random:1}"),
     ("train_self_play", "--option mask_in_observation=true --option opponent=greedy"),
     ("train_one_player", "--option mask_in_observation=true"),
 ]
@@ -108,7 +108,7 @@ SLOW_VARIANTS = [
     ("train_2048", "--option size=2 --option reward={survival:1,loss:-5}"),
     ("train_2048_td", "--env Grid2048Cascade-v0 --option size=3x4"),
     ("train_tictactoe", "--env MultiTicTacToe-v0 --option players=4"),
-    ("train_gomoku", "--env Renju-v0 --option size=7"),
+    ("train_gomoku", "--env Renju-v0"),
 ]
 
 

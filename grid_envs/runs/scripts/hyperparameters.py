@@ -37,6 +37,18 @@ def checked_values(
     return {key: _like_default(key, value, defaults[key]) for key, value in given.items()}
 
 
+def changed(values: Mapping[str, object], given: Mapping[str, object]) -> dict[str, object]:
+    """Lay the given values over a run's, unless the learning rate would rise by an oversight."""
+    first_rate = given.get("learning_rate")
+    final_rate = None if "final_learning_rate" in given else values.get("final_learning_rate")
+    if isinstance(first_rate, float) and isinstance(final_rate, float) and first_rate < final_rate:
+        raise ValueError(
+            f"--set learning_rate={first_rate:g} would rise to the final_learning_rate of "
+            f"{final_rate:g}: set that too"
+        )
+    return {**values, **given}
+
+
 def fitting_values(
     values: Mapping[str, object], defaults: Mapping[str, object]
 ) -> dict[str, object]:

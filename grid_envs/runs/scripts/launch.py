@@ -10,7 +10,7 @@ from grid_envs.registry import Family, preset
 from grid_envs.runs import history
 from grid_envs.runs.budget import unspent
 from grid_envs.runs.scripts.flags import Script, bare_id, given_settings
-from grid_envs.runs.scripts.hyperparameters import checked_values, fitting_values
+from grid_envs.runs.scripts.hyperparameters import changed, checked_values, fitting_values
 from grid_envs.runs.storage import locking
 from grid_envs.runs.storage.folder import RunInfo, read_figures, stored_game
 from grid_envs.runs.storage.stored_options import storable_options
@@ -145,7 +145,7 @@ def _new_experiment(
     settings = default_settings | given_settings(args, default_settings)
     options = storable_options(env_id, {**options_for(settings), **parse_key_values(args.option)})
     defaults = script.defaults(env_id, settings, options)
-    hyperparameters = {**defaults, **checked_values(parse_key_values(args.set), defaults)}
+    hyperparameters = changed(defaults, checked_values(parse_key_values(args.set), defaults))
     claim = locking.claim_new(args.out, script.name)
     return _Experiment(claim, env_id, options, settings, hyperparameters)
 
@@ -188,7 +188,7 @@ def _resumed_hyperparameters(
     if stored.steps:
         fixed = {key: own.get(key, defaults[key]) for key in script.fixed if key in defaults}
         history.require_same(fixed, given)
-    return {**defaults, **own, **given}
+    return changed({**defaults, **own}, given)
 
 
 def _check_numbers(args: argparse.Namespace) -> None:

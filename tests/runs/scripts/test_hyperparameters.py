@@ -87,6 +87,14 @@ def test_a_bad_key_or_value_is_refused_before_a_folder_is_taken(pair, words):
     assert not Path("runs").exists()
 
 
+def test_a_learning_rate_below_its_final_value_needs_that_one_too():
+    rates = {"learning_rate": 1.0, "final_learning_rate": 0.2}
+    with pytest.raises(ValueError, match=r"would rise to the final_learning_rate of 0\.2"):
+        start("--set learning_rate=0.1", rates)
+    run = start("--set learning_rate=0.1 --set final_learning_rate=0.2", rates)
+    assert run.hyperparameters == {"learning_rate": 0.1, "final_learning_rate": 0.2}
+
+
 def test_a_script_with_no_hyperparameters_says_so():
     with pytest.raises(ValueError, match="declares no hyperparameters"):
         start("--set rate=1", None)
