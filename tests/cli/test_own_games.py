@@ -18,7 +18,7 @@ from grid_envs.sb3 import RunCallback, SelfPlay, make_vec_env
 from grid_envs.ui import watch
 from tests import driving
 from tests.cli.in_process import command, output, played
-from tests.core.provenance.test_edited_rules import MISERE, run_cell
+from tests.core.provenance.notebook_game import MISERE, run_cell
 from tests.driving import assert_refused
 
 pytestmark = pytest.mark.filterwarnings("ignore:only .* distinct")
