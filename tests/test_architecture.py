@@ -23,7 +23,6 @@ MOST_MODULES = 14
 # The modules and packages outside a family that may know one, each with the reason.
 FOR_ONE_FAMILY = {
     "grid_envs.__init__": "registers the families",
-    "grid_envs.agents.evaluators": "opens the TD weights of 2048",
     "grid_envs.cli.brain": "is the Gomocup command",
     "grid_envs.migrations": "reads each family's earlier formats",
     "grid_envs.pickling": "says where the class of each kind of stored object is",
