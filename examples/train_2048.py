@@ -89,9 +89,9 @@ MLP_ON_THE_BOARD = {"net_arch": [256, 128], "ent_coef": 0.01}  # It needs more t
 
 
 def hyperparameters_for(
-    env_id: str, settings: dict[str, Any], options: dict[str, Any] | None = None
+    env_id: str, settings: dict[str, Any], options: dict[str, Any]
 ) -> dict[str, object]:
-    if settings["policy"] == "mlp" and options and options["observation"] != "features":
+    if settings["policy"] == "mlp" and options.get("observation", "features") != "features":
         return {**COMMON, **MLP_ON_THE_BOARD}
     return {**COMMON, **BY_POLICY[settings["policy"]]}
 

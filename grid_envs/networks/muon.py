@@ -12,12 +12,14 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from grid_envs.pickling import PickledByKind
+
 _NEWTON_SCHULZ_STEPS = 5
 _NEWTON_SCHULZ_COEFFICIENTS = (3.4445, -4.775, 2.0315)
 _ADAM_STEP_SIZE = 0.2  # The typical root mean square of an Adam step, per unit of learning rate.
 
 
-class Muon(torch.optim.AdamW):
+class Muon(PickledByKind, torch.optim.AdamW):
     """Orthogonalised momentum for the hidden layers' weights, and AdamW for the other parameters.
 
     Its state has Adam's keys, so a training that began with Adam can go on with it.

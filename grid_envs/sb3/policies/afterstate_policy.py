@@ -13,6 +13,7 @@ from torch import Tensor, nn
 from grid_envs.core.rules.symmetry import cell_orders
 from grid_envs.game2048.kernels.rules import BLOCKER, DIRECTIONS, EMPTY
 from grid_envs.networks.muon import Muon
+from grid_envs.pickling import PickledByKind
 from grid_envs.sb3.policies.afterstates import board_size, never_undoing
 from grid_envs.sb3.policies.board_policy import BoardPolicy, Masks, masked, over_actions
 from grid_envs.sb3.policies.inputs import boards_of
@@ -97,13 +98,15 @@ class AfterstatePolicy(BoardPolicy):
 
     def _get_constructor_parameters(self) -> dict[str, Any]:
         parameters = super()._get_constructor_parameters()
-        return parameters | {"optimizer_class": None} if self._uses_muon else parameters
+        if isinstance(self.optimizer, Muon):
+            parameters["optimizer_class"] = None
+        return parameters
 
     def _bounds(self) -> tuple[float, float]:
         return BLOCKER, super()._bounds()[1]  # It reads blockers, trained on them or not.
 
 
-class _ValueNetwork(nn.Module):
+class _ValueNetwork(PickledByKind, nn.Module):
     """From flat boards of exponents to one value each.
 
     A board is first rotated or reflected so that its large tiles are in the top left corner. Each
