@@ -47,19 +47,10 @@ class Tabulated(dict[str, Any]):
 
     def table_rows(self) -> Rows:
         """The cells of the table, headers first."""
-        return self._rows()
+        raise NotImplementedError
 
     def csv_rows(self) -> Rows:
         """The cells of the table, with any further columns that a page has no room for."""
-        return self._all_rows()
-
-    _of = with_games
-    _kept_results = game_results
-
-    def _rows(self) -> Rows:
-        raise NotImplementedError
-
-    def _all_rows(self) -> Rows:
         return self.table_rows()
 
     def csv(self) -> str:
