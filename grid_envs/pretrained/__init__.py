@@ -1,6 +1,6 @@
 """The trained networks that come with the IDs: for each, an ONNX file and a JSON card.
 
-`agents/pretrained.py` plays them, and `tools/pack_pretrained.py` makes them from a finished run.
+`agents/pretrained.py` plays them, and `examples/pack_pretrained.py` makes them from a finished run.
 """
 
 import json

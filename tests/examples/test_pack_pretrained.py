@@ -11,7 +11,7 @@ from tests.driving import ROOT
 from tests.pretrained.stand_ins import linear_network
 
 GAME = "TicTacToe-v0"
-TOOL = runpy.run_path(str(ROOT / "tools/pack_pretrained.py"))
+TOOL = runpy.run_path(str(ROOT / "examples/pack_pretrained.py"))
 
 
 @pytest.fixture(autouse=True)

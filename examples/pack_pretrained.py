@@ -1,6 +1,6 @@
 """Turn a finished run into its ID's pretrained agent: an ONNX file and a card.
 
-    python tools/pack_pretrained.py runs/othello --result "points rate against mcts" 0.93 0.08
+    python examples/pack_pretrained.py runs/othello --result "points rate against mcts" 0.93 0.08
 
 The card takes the command, seed, version, steps and time from the run. Its results are the first
 and last points of the run's learning curve, and those that the flags add.
