@@ -1,8 +1,8 @@
-"""The names in the pickles of releases 0.1 to 0.3 that no module defines any more.
+"""The internal module paths and names that the pickles of releases 0.1 to 0.3 hold.
 
 Pickle imports a module and looks a name up in it. The import hook here makes each old name resolve,
-either to today's class or to a stand-in. Newer pickles name only public paths and the kinds of
-`grid_envs.pickling`, so this table is complete: moving a module needs no new row.
+either to today's class or to a stand-in. The table also lists the names that haven't moved yet, and
+newer pickles hold only public paths and kinds, so moving a module needs no new row.
 """
 
 import functools
@@ -31,29 +31,43 @@ OLD_NAMES: dict[str, dict[str, str]] = {
     "core.symmetry": {"Symmetry": KINDS["symmetry"]},
     "core.terms": {"Terms": _UNUSED},
     "core.window": {"Window": _UNUSED},
-    "game2048.engine": {"Engine2048.build": f"{_ENVS}:build_2048_engine"},
+    "display.grid": {"Look": "grid_envs:Look"},
+    "game2048.engine": {
+        "Engine2048": KINDS["2048 engine"],
+        "Engine2048.build": f"{_ENVS}:build_2048_engine",
+    },
     "game2048.options": {"Options2048": KINDS["options"]},
     "inarow.engine": {"InARowEngine": f"{_ENVS}:InARowEngine"},
     "inarow.options": {"InARowOptions": KINDS["options"]},
     "registry": {"restore": f"{_ENVS}:restore", "_Maker": KINDS["env maker"]},
     # Planning, records and runs.
     "core.recording": {"TurnRecording": KINDS["recording"]},
+    "evaluation.results": {"Evaluation": "grid_envs.evaluation:Evaluation"},
     "evaluation.tournaments": {"Tournament": "grid_envs.evaluation:Tournament"},
+    "game2048.recording": {"Recording2048": KINDS["2048 recording"]},
+    "inarow.recording": {"InARowRecording": KINDS["in-a-row recording"]},
     "inarow.rules": {"Rules": _UNUSED},  # An `Analysis` holds its game, to name actions.
+    "planning.analysis": {"Analysis": "grid_envs.planning:Analysis"},
     "planning.results": {"SearchResult": "grid_envs.planning:SearchResult"},
     "planning.searching": {"SearchResult": "grid_envs.planning:SearchResult"},
-    "planning.simulator": {"Simulator._of": f"{_ENVS}:simulator"},
-    "records.record": {"Recorder": KINDS["episode recorder"]},
+    "planning.simulator": {"Simulator": KINDS["simulator"], "Simulator._of": f"{_ENVS}:simulator"},
+    "planning.states": {"States": KINDS["states"]},
+    "records.record": {"Record": "grid_envs.records:Record", "Recorder": KINDS["episode recorder"]},
+    "records.wrapper": {"RecordEpisodes": KINDS["recording wrapper"]},
     "runs.folder": {"RunInfo": "grid_envs.migrations.run_pickles:OldRunInfo"},
     # Agents.
     "agents.expectimax": {"ExpectimaxAgent": KINDS["2048 search agent"]},
     "agents.gomocup": {"GomocupAgent": KINDS["gomocup agent"]},
+    "agents.greedy": {"GreedyAgent": KINDS["greedy agent"]},
     "agents.greedy2048": {"Greedy2048Agent": KINDS["2048 greedy agent"]},
     "agents.mcts": {
+        "MCTS": KINDS["mcts agent"],
         "MctsAgent": KINDS["mcts agent"],
         "_Default": "grid_envs.migrations.agent_pickles:DefaultNumber",
     },
+    "agents.module_evaluator": {"ModuleEvaluator": KINDS["module evaluator"]},
     "agents.network": {"Network": KINDS["n-tuple network"]},
+    "agents.onnx_evaluator": {"OnnxEvaluator": KINDS["onnx evaluator"]},
     "agents.perfect2048": {"Perfect2048Agent": KINDS["2048 perfect agent"]},
     "agents.solver2048": {"Solution": _UNUSED, "Solver": _UNUSED},
     "core.agent": {
@@ -65,14 +79,23 @@ OLD_NAMES: dict[str, dict[str, str]] = {
     "core.consent": {"Consent": _VALUES},
     "core.evaluator": {"Evaluator": KINDS["function evaluator"]},
     "core.origin": {"Origin": KINDS["provenance"]},
+    "game2048.agents.expectimax": {"ExpectimaxAgent": KINDS["2048 search agent"]},
+    "game2048.agents.greedy": {"Greedy2048Agent": KINDS["2048 greedy agent"]},
+    "game2048.agents.network": {"Network": KINDS["n-tuple network"]},
+    "game2048.agents.perfect": {"Perfect2048Agent": KINDS["2048 perfect agent"]},
+    "game2048.agents.solver": {"Solution": _UNUSED, "Solver": _UNUSED},
     "game2048.ntuples": {"Features": "grid_envs.game2048.agents.ntuples:Features"},
     "inarow.agents.greedy": {"GreedyAgent": KINDS["rules agent"]},
+    "inarow.agents.perfect": {"PerfectAgent": KINDS["in-a-row perfect agent"]},
+    "inarow.agents.search": {"SearchAgent": KINDS["in-a-row search agent"]},
+    "inarow.gomocup.manager": {"GomocupAgent": KINDS["gomocup agent"]},
     "inarow.migration": {"GreedyAgent": KINDS["rules agent"]},
     "inarow.opponents": {
         "GreedyAgent": KINDS["rules agent"],
         "PerfectAgent": KINDS["in-a-row perfect agent"],
         "SearchAgent": KINDS["in-a-row search agent"],
     },
+    "planning.evaluator_agent": {"EvaluatorAgent": KINDS["evaluator agent"]},
     # SB3's envs, callbacks and agents.
     "sb3.evaluator": {"ModelEvaluator": "grid_envs.migrations.model_pickles:sb3_evaluator"},
     "sb3.learner": {"_step_in_floats": _UNUSED},
@@ -160,7 +183,7 @@ def _old_names(module: str) -> dict[str, str]:
 
 
 def _add_old_names(module: ModuleType) -> None:
-    """Nothing that the names stand for is imported until a pickle asks for it."""
+    """A module's own names come first. Nothing is imported until a pickle asks for it."""
     names = _old_names(module.__name__)
 
     def look_up(name: str) -> object:

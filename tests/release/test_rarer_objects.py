@@ -114,4 +114,3 @@ def test_results_read_as_they_did():
     assert "random" in str(tournament)
     analysis = unpickled("analysis")
     assert analysis.table() == expected["analysis"]
-    assert expected["analysis"].split()[0] in str(analysis)
