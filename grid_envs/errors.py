@@ -37,7 +37,7 @@ def needs_extra(extra: str) -> Iterator[None]:
     except ModuleNotFoundError as error:
         raise MissingExtraError(
             f"{error.name} is not installed: it comes with the '{extra}' extra. "
-            f'In your grid_envs checkout, run: pip install ".[{extra}]"'
+            f'Run: pip install "grid-envs[{extra}]"'
         ) from error
 
 

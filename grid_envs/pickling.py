@@ -75,6 +75,7 @@ KINDS = {
     "sb3 monitor": "grid_envs.sb3.envs.monitoring:BatchMonitor",
     "self-play callback": "grid_envs.sb3:SelfPlay",
     "afterstate network": "grid_envs.sb3.policies.afterstate_policy:_ValueNetwork",
+    "muon": "grid_envs.networks.muon:Muon",
     "n-tuple table": "grid_envs.sb3.policies.ntuple_table:NTupleTable",
     "n-tuple optimizer": "grid_envs.sb3.policies.ntuple_policy:_Optimizer",
     "opponent pool": "grid_envs.sb3.training.self_play_pool:OpponentPool",

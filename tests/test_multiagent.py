@@ -11,7 +11,8 @@ pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
 
 def play(env, seed, forfeit_at=None):
-    rng, totals = np.random.default_rng(seed), Counter()
+    rng = np.random.default_rng(seed)
+    totals = Counter()
     env.reset(seed=seed)
     for made, agent in enumerate(env.agent_iter()):
         observation, reward, terminated, truncated, info = env.last()
@@ -68,7 +69,8 @@ def test_with_an_opponent_only_the_learner_is_an_agent():
 
 
 def test_with_an_opponent_and_a_random_seat_any_seat_may_be_the_agent():
-    env, seen = multiagent.env("MultiTicTacToe-v0", opponent="random"), set()
+    env = multiagent.env("MultiTicTacToe-v0", opponent="random")
+    seen = set()
     for seed in range(20):
         env.reset(seed=seed)
         (agent,) = env.agents

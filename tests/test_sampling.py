@@ -18,7 +18,8 @@ def test_legal_actions_are_equally_likely(width, legal):
 
 
 def test_a_seed_or_a_copy_repeats_the_draws():
-    masks, sample = np.ones((50, 9), np.int8), LegalSampler(seed=1)
+    masks = np.ones((50, 9), np.int8)
+    sample = LegalSampler(seed=1)
     first = sample(masks).tolist()
     assert LegalSampler(seed=1)(masks).tolist() == first != LegalSampler(seed=2)(masks).tolist()
     twin = copy.deepcopy(sample)

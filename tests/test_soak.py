@@ -58,18 +58,23 @@ def check_in_a_row(game, before, after, actions, info, going):
     assert (first == -(-stones // game.players)).all()
     playing = info["playing"]
     assert (stones % game.players == info["seat"])[playing].all()
-    empty, masks = (after == 0).reshape(len(after), -1)[playing], info["action_mask"][playing]
+    empty = (after == 0).reshape(len(after), -1)[playing]
+    masks = info["action_mask"][playing]
     assert (masks <= empty).all() if game.rule == "renju" else (masks == empty).all()
 
 
 @pytest.mark.parametrize("env_id", IDS_2048 + IDS_IN_A_ROW)
 def test_invariants_hold(env_id):
-    rng, rng_states = np.random.default_rng(0), seeded_rng_states(list(range(GAMES)))
+    rng = np.random.default_rng(0)
+    rng_states = seeded_rng_states(list(range(GAMES)))
     check = check_2048 if env_id in IDS_2048 else check_in_a_row
     for round_number in range(STEPS // (GAMES * ROUNDS)):
         envs = gym.make_vec(env_id, GAMES, **random_options(env_id, rng))
-        info, space = envs.reset(seed=round_number * GAMES)[1], envs.single_observation_space
-        actions, over, before = np.empty(GAMES, np.int64), np.zeros(GAMES, bool), envs.board
+        info = envs.reset(seed=round_number * GAMES)[1]
+        space = envs.single_observation_space
+        actions = np.empty(GAMES, np.int64)
+        over = np.zeros(GAMES, bool)
+        before = envs.board
         for _ in range(ROUNDS):
             pick_each(info["action_mask"], rng_states, actions)
             actions[:5] = rng.integers(envs.single_action_space.n, size=5)
@@ -80,4 +85,5 @@ def test_invariants_hold(env_id):
             assert (info["illegal"] == masked & ~over).all() and not (terminated & over).any()
             after = envs.board
             check(envs.engine.game, before, after, actions, info | {"playing": ~terminated}, ~over)
-            over, before = terminated | truncated, after
+            over = terminated | truncated
+            before = after

@@ -16,7 +16,8 @@ def last_legal(masks):
 
 def continuation(env):
     """The rewards of the next steps, and a digest of their observations."""
-    digest, rewards = hashlib.sha256(), []
+    digest = hashlib.sha256()
+    rewards = []
     for _ in range(STEPS):
         observation, reward = step(env)
         digest.update(observation.tobytes())

@@ -33,15 +33,19 @@ FORMS = {
     "sb3": lambda id, **options: make_vec_env(id, GAMES, seed=11, **options),
     "pettingzoo": multiagent.env,
 }
-TILES, TTT, MULTI = "Grid2048-v0", "TicTacToe-v0", "MultiTicTacToe-v0"
-GOMOKU, RENJU = "Gomoku-v0", "Renju-v0"
+TILES = "Grid2048-v0"
+TTT = "TicTacToe-v0"
+MULTI = "MultiTicTacToe-v0"
+GOMOKU = "Gomoku-v0"
+RENJU = "Renju-v0"
 SMALL = {"size": 3, "target": 32}
 TILE_TERMS = ("score", "log_score", "merges", "survival", "new_max_tile", "win", "loss")
 ENDINGS = {"outcome": 0.5, "win": 2, "loss": -3, "draw": 0.25, "survival": 0.01}
 BOTH = {"threats": 0.5, "center": 0.2}
 CORNERED = [[64, 32, 8, 2], [4, 16, 2, 0], [2, 0, 0, 0], [0, 0, 0, 2]]
 FORKED = np.zeros((9, 9), int)  # Black would make a double three at (4, 4).
-FORKED[[4, 4, 2, 3], [2, 3, 4, 4]], FORKED[[0, 0, 8, 8], [0, 8, 0, 8]] = 1, 2
+FORKED[[4, 4, 2, 3], [2, 3, 4, 4]] = 1
+FORKED[[0, 0, 8, 8], [0, 8, 0, 8]] = 2
 
 # An ID with its options. `start` holds the options of the first reset, and `mistakes` is the share
 # of moves that ignore the mask.
@@ -127,7 +131,8 @@ def forms_of(case):
 def played(case, form):
     env_id = case[0]
     options = dict(case[1])
-    start, mistakes = options.pop("start", None), options.pop("mistakes", 0)
+    start = options.pop("start", None)
+    mistakes = options.pop("mistakes", 0)
     env = FORMS[form](env_id, **options)
     env.reset() if form == "sb3" else env.reset(seed=11, options=start)
     return trace(env, 100 if form in ("single", "pettingzoo") else 40, mistakes)

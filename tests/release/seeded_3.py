@@ -2,8 +2,12 @@
 
 from tests.release.seeded import ENDINGS, by_the_view
 
-FOUR, OTHELLO = "ConnectFour-v0", "Othello-v0"
-NIM, KALAH, PIG, CATCH = "Nim-v0", "Kalah-v0", "Pig-v0", "Catch-v0"
+FOUR = "ConnectFour-v0"
+OTHELLO = "Othello-v0"
+NIM = "Nim-v0"
+KALAH = "Kalah-v0"
+PIG = "Pig-v0"
+CATCH = "Catch-v0"
 FOUR_STARTS = [{"moves": [3, 3]}, {}, {"board": [[0] * 7] * 5 + [[1, 2, 1, 0, 0, 0, 0]]}]
 PIG_STARTS = [{"moves": [0, 0, 1]}, {}, {"board": [9, 3, 0, 0, 0]}]
 

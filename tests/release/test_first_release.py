@@ -16,7 +16,8 @@ from tests.release.behaviour import continuation, outputs
 
 FORMAT_1 = ROOT / "tests/stored/format-1"
 BEHAVIOUR = json.loads((FORMAT_1 / "behaviour.json").read_text())
-RUNS, PICKLES = BEHAVIOUR["runs"], BEHAVIOUR["pickles"]
+RUNS = BEHAVIOUR["runs"]
+PICKLES = BEHAVIOUR["pickles"]
 
 
 def unpickled(name):
@@ -25,7 +26,8 @@ def unpickled(name):
 
 
 def assert_goes_on_as_stored(env, name):
-    got, stored = continuation(env), PICKLES[name]
+    got = continuation(env)
+    stored = PICKLES[name]
     if name == "inarow-vector":  # One opponent is `search`, which may get stronger.
         assert np.shape(got["rewards"]) == np.shape(stored["rewards"]) and np.any(got["rewards"])
         return
@@ -40,7 +42,8 @@ def test_a_pickled_env_goes_on_as_it_did(name):
 
 @pytest.mark.parametrize("name", sorted(path.stem for path in FORMAT_1.glob("*.state")))
 def test_a_pickled_state_brings_back_the_game_of_its_env(name):
-    env, state = unpickled(f"{name}.pickle"), unpickled(f"{name}.state")
+    env = unpickled(f"{name}.pickle")
+    state = unpickled(f"{name}.state")
     before = env.unwrapped.get_state()
     env.reset(seed=1)
     env.unwrapped.set_state(state)
@@ -50,7 +53,8 @@ def test_a_pickled_state_brings_back_the_game_of_its_env(name):
 
 @pytest.mark.parametrize("name", [name for name in RUNS if "outputs" in RUNS[name]])
 def test_a_model_gives_the_outputs_that_it_gave(name):
-    run, model = runs.read_run(FORMAT_1 / name), MaskablePPO.load(FORMAT_1 / name / "model.zip")
+    run = runs.read_run(FORMAT_1 / name)
+    model = MaskablePPO.load(FORMAT_1 / name / "model.zip")
     got = outputs(model, run.env_id, run.env_options)
     np.testing.assert_allclose(got, RUNS[name]["outputs"], rtol=1e-4, atol=1e-5)
 

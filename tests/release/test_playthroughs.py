@@ -18,7 +18,10 @@ FRAMES = 3
 def playthrough(env_id, **options):
     env = gym.make(env_id, render_mode="ansi", color=False, **options)
     observation, info = env.reset(seed=2048)
-    digest, actions, rewards, boards = hashlib.sha256(observation.tobytes()), [], [], [env.render()]
+    digest = hashlib.sha256(observation.tobytes())
+    actions = []
+    rewards = []
+    boards = [env.render()]
     while True:
         legal = np.flatnonzero(info["action_mask"])
         actions.append(int(legal[(7 * len(actions) + 3) % len(legal)]))

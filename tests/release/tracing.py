@@ -20,7 +20,9 @@ class Trace:
     """A digest of everything that must be exact, and two sums of what may be rounded."""
 
     def __init__(self, mistakes=0.0):
-        self.digest, self.amounts, self.mistakes = hashlib.sha256(), [], mistakes
+        self.digest = hashlib.sha256()
+        self.amounts = []
+        self.mistakes = mistakes
         self.random = np.random.RandomState(0)  # Unlike a Generator's, its stream is frozen.
 
     def see(self, *things):
@@ -121,7 +123,8 @@ def trace_states(sim, states, steps=12):
 
 def moves_of(agent, env_id, options, steps=30):
     """The actions that an agent takes in seeded episodes."""
-    env, actions = gym.make(env_id, **options), []
+    env = gym.make(env_id, **options)
+    actions = []
     env.reset(seed=5)
     player = agents.make(agent, env, seed=0)
     for _ in range(steps):

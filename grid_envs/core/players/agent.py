@@ -54,7 +54,7 @@ def agent_rng_states(seeds: list[int]) -> Words:
 class Agent(Stored, ABC):
     """Chooses legal moves. In a game for several players, it also serves as an `opponent=`."""
 
-    # The methods take an `engine` of any type, since a family's agent narrows it to its own engine.
+    # Some methods take an `engine` of any type, since a family's agent narrows it to its engine.
     # `rng_state` and `may_differ` are pickled as they are, like a user's own attributes.
 
     PLAYS: ClassVar[type] = Game  # The class of the games that the agent plays.
@@ -103,7 +103,7 @@ class Agent(Stored, ABC):
         overwritten. An agent never reads `engine.rng_states`.
         """
 
-    def answer(self, engine: Any, games: Ints, seeds: Words) -> object:
+    def answer(self, engine: Engine[Game], games: Ints, seeds: Words) -> object:
         """Like `choose`, for a caller that deals with an illegal answer by itself."""
         return self.choose(engine, games, seeds)
 
@@ -119,14 +119,14 @@ class Agent(Stored, ABC):
         if not isinstance(engine.game, self.PLAYS):
             raise ValueError(f"this {type(self).__name__} is for another family of games")
 
-    def memory(self, engine: Any) -> object:
+    def memory(self, engine: Engine[Game]) -> object:
         """Return what the agent carries from move to move in an engine's games, as plain data.
 
         An env's state holds each opponent's memory, so that a copy of the env plays the same.
         """
         return None
 
-    def set_memory(self, engine: Any, memory: object) -> None:
+    def set_memory(self, engine: Engine[Game], memory: object) -> None:
         """Restore a `memory`. None, or the memory of another agent or game, clears the agent's."""
 
     def follows_clock(self) -> bool:

@@ -56,7 +56,8 @@ def test_every_reset_samples_a_start_as_if_it_had_been_named(env_id, options, st
 def test_such_episodes_are_recorded_and_pickled(env_id, options, starts):
     env = records.RecordEpisodes(gym.make(env_id, starts=starts, **options), "games")
     for seed in range(4):
-        info, over = env.reset(seed=seed)[1], False
+        info = env.reset(seed=seed)[1]
+        over = False
         twin = pickle.loads(pickle.dumps(env.unwrapped))
         while not over:
             action = info["action_mask"].argmax()
@@ -158,10 +159,8 @@ def test_a_list_of_blockers_is_drawn_from_and_has_one_space():
 
 @pytest.mark.parametrize("wrap", [lambda env: env, LateStarts])
 def test_changed_blockers_hold_from_each_games_next_episode(wrap):
-    env, rng = (
-        wrap(make_vec_env("Grid2048-v0", 16, seed=0, size=3, blockers=[0])),
-        np.random.default_rng(0),
-    )
+    env = wrap(make_vec_env("Grid2048-v0", 16, seed=0, size=3, blockers=[0]))
+    rng = np.random.default_rng(0)
     env.reset()
     env.set_attr("blockers", [2])
     renewed = np.zeros(16, bool)
@@ -186,23 +185,24 @@ def test_other_rules_truncate_the_games_under_way(mode):
     assert [envs.step([move] * 4)[2].all() for move in moves] == [False] * (len(moves) - 1) + [True]
 
 
-def test_every_seat_is_paid_in_every_form():
+def test_every_seat_is_rewards_in_every_form():
     options = {"players": 4, "size": 5, "opponent": None}
-    moves, paid = [0, 5, 10, 15, 1, 6, 11, 16], [1, -1 / 3, -1 / 3, -1 / 3]
+    moves = [0, 5, 10, 15, 1, 6, 11, 16]
+    rewards = [1, -1 / 3, -1 / 3, -1 / 3]
     env = started("MultiTicTacToe-v0", start={"moves": moves}, **options)
-    assert env.step(2)[4]["rewards"] == pytest.approx(paid)
+    assert env.step(2)[4]["rewards"] == pytest.approx(rewards)
     assert env.reset()[1]["rewards"].tolist() == [0] * 4
     envs = gym.make_vec("MultiTicTacToe-v0", 2, autoreset_mode="SameStep", **options)
     envs.reset(options={"moves": moves})
     assert envs.step([2, 24])[4]["final_info"]["rewards"] == pytest.approx(
-        np.array([paid, [0] * 4])
+        np.array([rewards, [0] * 4])
     )
     bonus = {"outcome": 1, lambda before, actions, after, info: 0.0 + actions: 1}
     sb3 = make_vec_env("MultiTicTacToe-v0", 2, reward=bonus, **options)
     sb3.set_options({"moves": moves})
     sb3.reset()
     won, going = sb3.step(np.array([2, 24]))[3]
-    assert won["rewards"] == pytest.approx([3, *paid[1:]]) and going["rewards"].tolist() == [
+    assert won["rewards"] == pytest.approx([3, *rewards[1:]]) and going["rewards"].tolist() == [
         24,
         0,
         0,

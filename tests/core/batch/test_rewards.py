@@ -46,7 +46,9 @@ class Expected:
         self.reset(seed)
 
     def reset(self, seed=None):
-        self.info, self.over, self.last_pay = self.env.reset(seed=seed)[1], False, None
+        self.info = self.env.reset(seed=seed)[1]
+        self.over = False
+        self.last_reward = None
 
     def step(self, action):
         seat = self.info.get("seat", 0)
@@ -55,13 +57,16 @@ class Expected:
         after = seen_by(seat, self.env.board, self.players)[None]
         self.over = terminated or truncated
         if self.info["illegal"]:
-            paid = -2 if self.over and self.players > 1 else reward  # The loss, at its weight.
+            expected = -2 if self.over and self.players > 1 else reward  # The loss, at its weight.
         elif action == self.env.engine.undo_action:
-            paid = -self.last_pay
+            expected = -self.last_reward
         else:
             info = {key: np.array([value]) for key, value in self.info.items()}
-            paid = self.last_pay = 2 * reward - 3 * fingerprint(before, action, after, info).item()
-        return paid + 5 * (0.9 * pieces(after).item() * (not terminated) - pieces(before).item())
+            expected = 2 * reward - 3 * fingerprint(before, action, after, info).item()
+            self.last_reward = expected
+        return expected + 5 * (
+            0.9 * pieces(after).item() * (not terminated) - pieces(before).item()
+        )
 
 
 def with_functions(env_id, options):
@@ -79,7 +84,9 @@ def test_functions_pay_for_legal_moves_and_undo_takes_it_back(env_id, options, m
     else:
         envs = gym.make_vec(env_id, GAMES, autoreset_mode=mode, **with_functions(env_id, options))
         envs.reset(seed=7)
-    rng, returns, ended = np.random.default_rng(0), np.zeros(GAMES), 0
+    rng = np.random.default_rng(0)
+    returns = np.zeros(GAMES)
+    ended = 0
     for _ in range(60):
         actions = legal_actions(envs.action_masks(), rng)
         actions[0] = rng.integers(envs.action_masks().shape[1])
@@ -87,7 +94,8 @@ def test_functions_pay_for_legal_moves_and_undo_takes_it_back(env_id, options, m
             (twin.reset() or 0) if twin.over else twin.step(action)
             for twin, action in zip(twins, actions, strict=True)
         ]
-        result, over = envs.step(actions), np.array([twin.over for twin in twins])
+        result = envs.step(actions)
+        over = np.array([twin.over for twin in twins])
         np.testing.assert_allclose(result[1], wanted, atol=1e-3 if mode == "sb3" else 1e-9)
         returns += wanted
         ended += over.sum()
@@ -103,7 +111,8 @@ def test_functions_pay_for_legal_moves_and_undo_takes_it_back(env_id, options, m
 
 @pytest.mark.parametrize(("env_id", "options"), SMALL_GAMES)
 def test_functions_pay_a_single_env(env_id, options):
-    env, twin = started(env_id, 3, **with_functions(env_id, options)), Expected(env_id, 3, options)
+    env = started(env_id, 3, **with_functions(env_id, options))
+    twin = Expected(env_id, 3, options)
     for action, (_, reward, *_) in episode(env):
         assert type(reward) is float and reward == pytest.approx(twin.step(action))
 
@@ -176,7 +185,8 @@ def test_a_bad_function_is_named_and_changes_no_game(env_id, option):
     )
     for env in (single, batch):
         action = env.reset(seed=0)[1]["action_mask"].argmax(-1)
-        twin, state = copy.deepcopy(env), env.get_state()
+        twin = copy.deepcopy(env)
+        state = env.get_state()
         for words, answer in BAD_ANSWERS.items():
             answers[:] = [answer, np.ones] if option == "shaping" else [answer]  # After the move.
             with pytest.raises((ValueError, ZeroDivisionError), match=words) as caught:
@@ -207,7 +217,7 @@ def test_pettingzoo_pays_names_to_every_seat_and_functions_to_the_mover():
 
     reward = {"win": 3, "loss": -2, "draw": 7, "survival": 0.5, ten_times_the_cell: 1}
     env = multiagent.env("TicTacToe-v0", reward=reward)
-    for moves, action, paid in [
+    for moves, action, expected in [
         ([], 4, [40.5, 0]),
         ([0, 3, 1, 4], 2, [23.5, -2]),
         ([0, 1, 2, 4, 3, 5, 7, 6], 8, [87.5, 7]),
@@ -215,7 +225,7 @@ def test_pettingzoo_pays_names_to_every_seat_and_functions_to_the_mover():
     ]:
         env.reset(options={"moves": moves})
         env.step(action)
-        assert list(env.rewards.values()) == paid
+        assert list(env.rewards.values()) == expected
 
 
 def test_a_shaping_function_that_fails_for_another_seat_changes_no_game():

@@ -151,7 +151,8 @@ def test_returned_arrays_belong_to_the_caller(env_id):
 
 @every_id_and_nim
 def test_copies_and_states_continue_identically(env_id):
-    env, rng = started(env_id, seed=None), np.random.default_rng(0)
+    env = started(env_id, seed=None)
+    rng = np.random.default_rng(0)
     env.step(legal_action(env, rng))
     restored = gym.make(env_id).unwrapped
     restored.set_state(pickle.loads(pickle.dumps(env.get_state())))
@@ -185,11 +186,13 @@ def test_shaping_telescopes_and_leaves_the_results_alone(env_id):
         return np.array([1.0 + (board != 0).sum() for board in boards])
 
     for shaping in (shaping_terms(env_id), pieces):
-        plain, shaped = started(env_id), started(env_id, shaping=shaping, gamma=0.9)
+        plain = started(env_id)
+        shaped = started(env_id, shaping=shaping, gamma=0.9)
         # With a discount of 0, the first reward takes the first potential back, and no more.
         steps = (episode(started(env_id, shaping=s, gamma=0)) for s in (None, shaping))
         (_, bare), (_, repaid) = map(next, steps)
-        start, extra = bare[1] - repaid[1], 0
+        start = bare[1] - repaid[1]
+        extra = 0
         for t, ((_, a), (_, b)) in enumerate(zip(episode(plain), episode(shaped), strict=True)):
             assert_same(a[4], b[4])
             extra += 0.9**t * (b[1] - a[1])
@@ -199,7 +202,8 @@ def test_shaping_telescopes_and_leaves_the_results_alone(env_id):
 
 @pytest.mark.parametrize("reward", ["log_score", "survival", "win"])
 def test_the_score_does_not_depend_on_the_reward(reward):
-    plain, other = started("Grid2048-v0"), started("Grid2048-v0", reward=reward)
+    plain = started("Grid2048-v0")
+    other = started("Grid2048-v0", reward=reward)
     assert_same([r[4] for _, r in episode(plain)], [r[4] for _, r in episode(other)])
 
 
@@ -207,7 +211,8 @@ def test_the_score_does_not_depend_on_the_reward(reward):
 def test_a_failing_shaping_function_changes_nothing(env_id):
     answers = iter([[0.0], "nonsense"])
     env = started(env_id, shaping=lambda boards: next(answers))
-    state, mask = env.get_state(), env.action_masks()
+    state = env.get_state()
+    mask = env.action_masks()
     with pytest.raises(ValueError, match="shaping must return"):
         env.step(int(mask.argmax()))
     assert env.get_state() == state
@@ -237,7 +242,8 @@ def test_turning_then_stepping_equals_stepping_then_turning(env_id, oblong):
             pytest.skip("the game has no symmetry but the identity")
         assert len(env.symmetries) == {"ConnectFour-v0": 2}.get(env_id, 4 if oblong else 8)
         steps = list(itertools.islice(episode(env), 3))
-        observation, info = steps[-1][1][0], steps[-1][1][4]
+        observation = steps[-1][1][0]
+        info = steps[-1][1][4]
         action = legal_action(env, np.random.default_rng(1))
         for turn in env.symmetries:
             if env_id in IDS_IN_A_ROW:
@@ -337,7 +343,8 @@ def test_a_bad_option_is_named(env_id, options, words):
 @every_id_and_nim
 def test_a_shallow_copy_is_a_game_of_its_own(env_id):
     env = started(env_id)
-    twin, action = copy.copy(env), int(env.action_masks().argmax())
+    twin = copy.copy(env)
+    action = int(env.action_masks().argmax())
     assert_same(env.step(action), twin.step(action))
 
 

@@ -26,8 +26,10 @@ def boards(results):
 
 @FORMS
 def test_the_seed_of_an_unseeded_env_replays_its_episodes(make):
-    env, other = make(), make()
-    first, second = play(env), play(env)
+    env = make()
+    other = make()
+    first = play(env)
+    second = play(env)
     assert env.np_random_seed != other.np_random_seed
     assert_same([play(other, seed=env.np_random_seed), play(other)], [first, second])
     assert other.np_random_seed == env.np_random_seed
@@ -50,7 +52,8 @@ def test_a_generator_that_is_set_decides_what_follows(make):
 
 
 def test_each_game_of_a_vector_env_tells_its_own_seed():
-    envs, single = gym.make_vec("Grid2048-v0", 3), gym.make("Grid2048-v0")
+    envs = gym.make_vec("Grid2048-v0", 3)
+    single = gym.make("Grid2048-v0")
     observations, _ = envs.reset(seed=[None, 50, None])
     assert envs.np_random_seed == -1  # No one seed would give these games.
     for observation, seed in zip(observations, envs.get_attr("np_random_seed"), strict=True):

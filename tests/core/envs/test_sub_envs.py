@@ -48,7 +48,8 @@ def test_every_attribute_of_a_single_env_is_there_for_each_game(env_id):
     not_of_the_game = {"engine", "unwrapped", "STORED", "NOT_STORED"}
     values = [n for n in dir(single) if n[0] != "_" and not callable(getattr(single, n))]
     for name in {*values, "action_masks", "render", "get_state"} - not_of_the_game:
-        ours, theirs = native.get_attr(name), sync.get_attr(name)
+        ours = native.get_attr(name)
+        theirs = sync.get_attr(name)
         if name == "symmetries":
             ours, theirs = ([turn.action_order for turn in each[1]] for each in (ours, theirs))
         if name == "metadata":  # Gymnasium 1.1 writes its autoreset mode into the first env's.

@@ -27,7 +27,9 @@ def compare_with_sync(env_id, mode, steps=150, games=GAMES, threads=1, copy=True
     sync = gym.make_vec(env_id, games, "sync", {"autoreset_mode": mode}, **options)
     assert not isinstance(native, gym.vector.SyncVectorEnv)
     assert native.observation_space == sync.observation_space
-    result, rng, ended = native.reset(seed=3), np.random.default_rng(0), 0
+    result = native.reset(seed=3)
+    rng = np.random.default_rng(0)
+    ended = 0
     assert_same(result, sync.reset(seed=3))
     for _ in range(steps):
         actions = legal_actions(native.action_masks(), rng)
@@ -84,7 +86,8 @@ def test_native_equals_sync_in_larger_batches(env_id, games, options, copy, mode
 
 @pytest.mark.parametrize("threads", [1, 2])
 def test_without_copy_a_step_overwrites_the_observations_but_not_the_rewards(threads):
-    envs, actions = gym.make_vec("Grid2048-v0", 4, copy=False, threads=threads), np.arange(4)
+    envs = gym.make_vec("Grid2048-v0", 4, copy=False, threads=threads)
+    actions = np.arange(4)
     envs.reset(seed=0)
     observations, *rest, _ = envs.step(actions)
     kept = copy.deepcopy(rest)
@@ -171,7 +174,8 @@ def test_disabled_autoreset_refuses_a_finished_game():
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
 @pytest.mark.skipif("fork" not in multiprocessing.get_all_start_methods(), reason="no fork here")
 def test_a_child_forked_after_threaded_steps_can_step():
-    envs, actions = gym.make_vec("Grid2048-v0", 64, threads=2), np.zeros(64, int)
+    envs = gym.make_vec("Grid2048-v0", 64, threads=2)
+    actions = np.zeros(64, int)
     envs.reset(seed=0)
     envs.step(actions)
     context = multiprocessing.get_context("fork")
@@ -182,7 +186,8 @@ def test_a_child_forked_after_threaded_steps_can_step():
 
 
 def test_a_state_holds_the_steps_toward_the_limit():
-    envs, actions = gym.make_vec("Grid2048-v0", 2, max_episode_steps=3), np.zeros(2, int)
+    envs = gym.make_vec("Grid2048-v0", 2, max_episode_steps=3)
+    actions = np.zeros(2, int)
     envs.reset(seed=0)
     envs.step(actions)
     state = envs.get_state()
@@ -225,10 +230,12 @@ BOARDS = np.array([[[2, 0], [0, 0]], [[0, 4], [0, 0]], [[0, 0], [8, 8]]])
     ],
 )
 def test_each_game_can_have_its_own_start(env_id, options, option, starts):
-    envs, single = gym.make_vec(env_id, 3, **options), gym.make(env_id, **options)
+    envs = gym.make_vec(env_id, 3, **options)
+    single = gym.make(env_id, **options)
     expected = [single.reset(seed=i, options={option: start})[0] for i, start in enumerate(starts)]
     assert_same(envs.reset(seed=0, options={option: starts})[0], np.stack(expected))
-    others, middle = envs.reset(seed=9)[0], np.array([False, True, False])
+    others = envs.reset(seed=9)[0]
+    middle = np.array([False, True, False])
     observations, _ = envs.reset(seed=0, options={option: starts, "reset_mask": middle})
     assert_same(observations, np.stack([others[0], expected[1], others[2]]))
     with pytest.raises((TypeError, ValueError), match=option):
@@ -261,7 +268,8 @@ def test_one_bad_start_changes_no_game(env_id, start, words):
 
 @pytest.mark.parametrize("vector", [{}, {"threads": 1}, {"threads": 2}])
 def test_a_second_thread_is_refused_while_a_step_is_under_way(vector):
-    inside, leave = threading.Event(), threading.Event()
+    inside = threading.Event()
+    leave = threading.Event()
 
     def wait(before, actions, after, info):
         inside.set()

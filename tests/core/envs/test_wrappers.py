@@ -25,7 +25,8 @@ def test_vector_wrappers_keep_the_masks_reachable(env_id):
         gym.make_vec(env_id, 3, illegal="raise", max_episode_steps=2)
     )
     envs = vector.NormalizeReward(vector.NormalizeObservation(vector.FlattenObservation(envs)))
-    info, rng = envs.reset(seed=0)[1], np.random.default_rng(0)
+    info = envs.reset(seed=0)[1]
+    rng = np.random.default_rng(0)
     for _ in range(2):
         observations, *_, info = envs.step(legal_actions(info["action_mask"], rng))
     assert observations.ndim == 2 and info["episode"]["l"].tolist() == [2, 2, 2]
