@@ -1,10 +1,11 @@
 """Learn any game as AlphaZero does: from nothing but its own searched games.
 
-With no arguments it trains on 15x15 Gomoku for 30 minutes, on every core. Others learn sooner:
-  --env TicTacToe-v0 --minutes 0.5
-  --env ConnectFour-v0 --minutes 5
-  --env Grid2048-v0 --option size=3 --minutes 5
-  --import my_game --env MyGame-v0
+It trains for 30 minutes, on every core. Small games need far less:
+  grid-envs train Gomoku-v0 --method alphazero
+  grid-envs train TicTacToe-v0 --method alphazero --minutes 0.5
+  grid-envs train ConnectFour-v0 --method alphazero --minutes 5 --set simulations=32
+  grid-envs train Grid2048-v0 --method alphazero --option size=3 --minutes 5
+  grid-envs --import my_game train MyGame-v0 --method alphazero
 The run folder plays by itself, and far better with a search: `--agent mcts:model=DIR`.
 """
 
@@ -14,49 +15,105 @@ from grid_envs.alphazero import AlphaZero
 from grid_envs.evaluation import evaluate
 from grid_envs.ui import watch
 
+# AlphaZero's docstring explains these. It chooses a value to suit the game where one is None.
+SETTINGS = {
+    "simulations": 16,
+    "games": 1024,
+    "opening": None,
+    "fork_rate": None,
+    "fork_length": 12,
+    "width": 16,
+    "curiosity": 2.5,
+    "caution": 0.2,
+    "c_scale": 0.2,
+    "c_visit": 50.0,
+    "logit_gap": 6.0,
+    "discount": None,
+    "trace": 0.85,
+    "memory": 500_000,
+    "reuse": 4.0,
+    "batch_size": 512,
+    "muon": True,
+    "learning_rate": None,
+    "weight_decay": 0.05,
+    "value_weight": 2.0,
+    "mixed_precision": True,
+}
+# Each game's default network has three of these sizes, which that docstring lists too.
+NETWORK_SIZES = {
+    "network_width": None,
+    "network_layers": None,
+    "network_focus": None,
+    "network_embedding": None,
+    "network_channels": None,
+    "network_blocks": None,
+}
+# Random openings vary the evaluation's games. In tic-tac-toe for two, they would decide them.
+NEED_OPENINGS = ("Gomoku-v0", "Renju-v0", "MultiTicTacToe-v0")
+
 
 def main() -> None:
     parser = runs.argument_parser(
-        __doc__, name="alphazero", env="Gomoku-v0", minutes=30, episodes=100
+        __doc__,
+        name="alphazero",
+        env="Gomoku-v0",
+        minutes=30,
+        episodes=100,
+        hyperparameters=SETTINGS | NETWORK_SIZES,
+        fixed=NETWORK_SIZES,
     )
     args = parser.parse_args()
-    # Random openings vary the final games of five in a row. In tic-tac-toe, they would decide them.
-    needs_openings = args.env in (None, "Gomoku-v0", "Renju-v0", "MultiTicTacToe-v0")
+    needs_openings = (args.env or "Gomoku-v0").removeprefix("grid_envs:") in NEED_OPENINGS
     run = runs.Run.start(args, None, lambda _: {"opening": 2} if needs_openings else {})
-    env_id, options, players = run.info.env_id, run.info.env_options, run.game.players
+    env_id = run.info.env_id
+    options = run.info.env_options
+    players = run.game.players
 
-    learner = AlphaZero(env_id, options=options, seed=run.info.seed, device=run.device)
+    given = {key: value for key, value in run.hyperparameters.items() if value is not None}
+    learner = AlphaZero(
+        env_id,
+        options=options,
+        seed=run.info.seed,
+        device=run.device,
+        sizes={key.removeprefix("network_"): given[key] for key in NETWORK_SIZES if key in given},
+        **{key: given[key] for key in SETTINGS if key in given},
+    )
     learner.learn(run=run)
 
-    rival = None
-    if registry.preset(env_id).family is runs.IN_A_ROW:
-        strongest = "perfect" if run.game.cells == 9 else "search"
-        rival = options.get("opponent", strongest if players == 2 else "greedy")
-    elif players > 1:
-        rival = options.get("opponent", "mcts:simulations=1000")
     agent = MCTS(run.path, simulations=800 if players > 1 else 50)
-    result = evaluate(env_id, agent, opponent=rival, **run.evaluation_settings())
+    opponent = options.get("opponent", strong_opponent(run))
+    result = evaluate(env_id, agent, opponent=opponent, **run.evaluation_settings())
     run.finish(result)
 
     game = result.typical_game()
-    seed, seat, steps = game["seed"], game.get("seat"), max(game["steps"], 1)
     watch(
         env_id,
         agent,
-        seed,
-        seat=seat,
+        game["seed"],
+        seat=game.get("seat"),
         options=options,
-        opponent=rival,
-        max_steps=steps,
+        opponent=opponent,
+        max_steps=max(game["steps"], 1),
         every_frame=False,
     )
     print(result)
-    searching = f"mcts:model={run.typed_path}"
+    with_search = f"mcts:model={run.typed_path}"
     if players == 1:
-        print("\nWatch another game:", run.command("watch", "--agent", searching))
+        print("\nWatch another game:", run.command("watch", "--agent", with_search))
     else:
-        seats = ",".join(["human"] + [searching] * (players - 1))
+        seats = ",".join(["human"] + [with_search] * (players - 1))
         print("\nPlay against it:", run.command("play", "--seats", seats))
+
+
+def strong_opponent(run: runs.Run) -> str | None:
+    """The opponent of the final evaluation."""
+    if run.game.players == 1:
+        return None
+    if registry.preset(run.info.env_id).family is not runs.IN_A_ROW:
+        return "mcts:simulations=1000"
+    if run.game.players > 2:
+        return "greedy"
+    return "perfect" if run.game.cells == 9 else "search"
 
 
 if __name__ == "__main__":

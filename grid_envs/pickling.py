@@ -79,6 +79,14 @@ KINDS = {
     "n-tuple table": "grid_envs.sb3.policies.ntuple_table:NTupleTable",
     "n-tuple optimizer": "grid_envs.sb3.policies.ntuple_policy:_Optimizer",
     "opponent pool": "grid_envs.sb3.training.self_play_pool:OpponentPool",
+    # Networks.
+    "board network": "grid_envs.alphazero.networks:BoardNetwork",
+    "cell network": "grid_envs.alphazero.networks:CellNetwork",
+    "cell embedding": "grid_envs.networks.cell_lines:CellEmbedding",
+    "line network": "grid_envs.alphazero.networks:LineNetwork",
+    "line layers": "grid_envs.networks.lines:LineLayers",
+    "pattern reader": "grid_envs.networks.lines:PatternReader",
+    "message round": "grid_envs.networks.lines:MessageRound",
 }
 """Where each kind's class is now. A kind keeps its name for ever, and its class may move."""
 

@@ -1,4 +1,4 @@
-"""The file of a run folder that plays by itself: the network as ONNX."""
+"""`network.onnx`: the file of a run folder that plays by itself."""
 
 import io
 import warnings
@@ -19,7 +19,7 @@ from grid_envs.support.torch_modules import copy_of
 
 
 class _Exported(nn.Module):
-    """A copy of a network on the CPU, from float32 to `logits` and a `value` in true rewards."""
+    """A float32 copy of a network on the CPU, whose values are in the game's own rewards."""
 
     def __init__(self, network: nn.Module) -> None:
         super().__init__()
@@ -32,21 +32,25 @@ class _Exported(nn.Module):
 
 
 class NetworkFile:
-    """Writes a network as ONNX. A network whose file wouldn't play is refused before it learns."""
+    """Writes a network as ONNX. A network whose file wouldn't play is refused before it learns.
+
+    :param observations: Some of the game's, to trace and try the network with.
+    """
 
     def __init__(
-        self, network: nn.Module, provenance: Provenance, sample: Array, actions: int
+        self, network: nn.Module, provenance: Provenance, observations: Array, actions: int
     ) -> None:
         self._network = network
         self._provenance = provenance
-        self._observations = sample[: onnx_file.EXAMPLE_BATCH]
+        self._observations = observations[: onnx_file.EXAMPLE_BATCH]
         self._masks = np.ones((len(self._observations), actions), np.bool_)
         try:
             self._trace(_Exported(network))
-            onnx_file.write(self._program, provenance, trial := io.BytesIO())
-            played = OnnxEvaluator(trial.getvalue(), NETWORK_FILE)
-            for count in (1, 3):  # Other lengths than it was traced with.
-                played(self._observations[:count], self._masks[:count])
+            trial = io.BytesIO()
+            onnx_file.write(self._program, provenance, trial)
+            evaluator = OnnxEvaluator(trial.getvalue(), NETWORK_FILE)
+            for count in (1, 3):  # Other lengths of batch than the traced one.
+                evaluator(self._observations[:count], self._masks[:count])
         except Exception as error:  # The exporter, its optimizer and the runtime share no class.
             raise ValueError(
                 f"a run folder holds the network as ONNX, and this {type(network).__name__} can't "
@@ -55,7 +59,10 @@ class NetworkFile:
             ) from error
 
     def write(self, folder: Path) -> None:
-        """Tracing takes seconds, so the graph gets the new weights, if those are all that's new."""
+        """Write the network as it is now.
+
+        Tracing takes seconds, so the old graph gets the new weights, unless more has changed.
+        """
         latest = _Exported(self._network)
         if not all(weights.isfinite().all() for weights in latest.parameters()):
             raise ValueError(DIVERGED)
@@ -65,7 +72,7 @@ class NetworkFile:
         self._traced.load_state_dict(latest.state_dict())
         if not np.allclose(answers, self._answers(self._traced), rtol=1e-4, atol=1e-5):
             self._trace(latest)
-        with warnings.catch_warnings(action="ignore"):  # It warns of weights that the graph lacks.
+        with warnings.catch_warnings(action="ignore"):  # PyTorch warns of weights not in the graph.
             self._program.apply_weights(dict(self._traced.state_dict()))
         with (folder / NETWORK_FILE).open("wb") as file:
             onnx_file.write(self._program, self._provenance, file)
@@ -74,7 +81,7 @@ class NetworkFile:
         return np.column_stack(ModuleEvaluator(exported)(self._observations, self._masks))
 
     def _trace(self, exported: _Exported) -> None:
-        """The copy stands for the graph in `write`, so it is replaced only once tracing is done."""
+        """`_traced` stands for the graph in `write`, so it is replaced only after the tracing."""
         inputs = {"observation": as_input(exported, self._observations)}
         with torch.compiler.set_stance("force_eager"):
             self._program = onnx_file.trace(exported, inputs, ["logits", "value"])

@@ -1,26 +1,48 @@
-"""The default networks, which are small enough to search with on a CPU."""
+"""The default networks, which are small enough to search with on a CPU.
 
-from typing import Any
+A family names the function that builds its default network, as `Family.network`.
+"""
+
+from collections.abc import Collection, Mapping
 
 import numpy as np
 import torch
-from gymnasium import spaces
-from stable_baselines3.common.utils import ConstantSchedule
 from torch import Tensor, nn
 
+from grid_envs.core.rules.game import Game
+from grid_envs.networks.cell_lines import CellEmbedding
+from grid_envs.networks.lines import LineLayers
+from grid_envs.pickling import PickledByKind
 from grid_envs.planning.dynamics import Dynamics
-from grid_envs.sb3.policies.line_policy import LinePolicy
+from grid_envs.support import checks
 from grid_envs.support.arrays import Array
 
-_LEVELS = 16  # Of an input that is read as one-hot.
-_MOST_ONE_HOT = 128  # Inputs.
+_BOARD_SIZES = {"channels": 32, "width": 192, "blocks": 2}
+_CELL_SIZES = {"embedding": 32, "width": 128, "blocks": 2}
+_LINE_SIZES = {"width": 48, "layers": 2, "focus": 24}
+_REACH = 3  # Of a `CellNetwork`'s lines, to each side of their centre.
+_ONE_HOT_LEVELS = 16
+_MOST_ONE_HOT_INPUTS = 128
+_SMALLEST_CONVOLVED_SIDE = 4
 
 
-class BoardNetwork(nn.Module):
+class DefaultNetwork(PickledByKind, nn.Module):
+    """A network that its `settings` and its `state_dict` are enough to build again."""
+
+    settings: dict[str, int]  # Its sizes.
+
+
+class BoardNetwork(DefaultNetwork):
     """Residual layers over the whole observation, after convolutions if it is a stack of planes.
 
-    Inputs other than 0 and 1 are scaled by their spread in `sample`. If there are few, each is
-    also read as one-hot, since the parity of a count or the kind of a piece may be what matters.
+    Inputs other than 0 and 1 are standardised. If there are few, each is also read as one-hot,
+    since the parity of a count or the kind of a piece may be what matters.
+
+    :param observations: Some of the game's, which give the mean and the spread of each input.
+    :param values: How many values the network gives for a position.
+    :param channels: Of the two convolutions. With 0 there are none.
+    :param width: Of the residual layers.
+    :param blocks: How many pairs of residual layers there are.
     """
 
     mean: Tensor
@@ -28,36 +50,38 @@ class BoardNetwork(nn.Module):
     levels: Tensor
 
     def __init__(
-        self, sample: Array, actions: int, values: int, channels: int, width: int, blocks: int
+        self, observations: Array, actions: int, values: int, channels: int, width: int, blocks: int
     ) -> None:
         super().__init__()
-        self.settings = {"channels": channels, "width": width, "blocks": blocks}
-        seen = torch.as_tensor(sample).float()
-        self.is_binary = bool(np.isin(sample, (0, 1)).all())
-        self.register_buffer("mean", seen.mean(0))
-        self.register_buffer("spread", seen.std(0).clamp(min=1))
-        levels = _LEVELS * (not self.is_binary and seen[0].numel() <= _MOST_ONE_HOT)
-        self.register_buffer("levels", seen.flatten(1).amin(0)[:, None] + torch.arange(levels))
+        self.settings = {
+            "channels": checks.integer("channels", channels, 0),
+            "width": checks.integer("width", width, 1),
+            "blocks": checks.integer("blocks", blocks, 0),
+        }
+        inputs = torch.as_tensor(observations).float()
+        self.is_binary = bool(np.isin(observations, (0, 1)).all())
+        self.register_buffer("mean", inputs.mean(0))
+        self.register_buffer("spread", inputs.std(0).clamp(min=1))
+        has_one_hot = not self.is_binary and inputs[0].numel() <= _MOST_ONE_HOT_INPUTS
+        levels = torch.arange(_ONE_HOT_LEVELS if has_one_hot else 0)
+        self.register_buffer("levels", inputs.flatten(1).amin(0)[:, None] + levels)
+
         self.local: nn.Module | None = None
         self.norm: nn.Module = nn.Identity()
-        if channels and seen.ndim == 4 and min(seen.shape[2:]) >= 4:
+        if channels and inputs.ndim == 4 and min(inputs.shape[2:]) >= _SMALLEST_CONVOLVED_SIDE:
             # Without the two norms, most units that follow a convolution go dead for good.
             self.norm = nn.BatchNorm1d(width)
             self.local = nn.Sequential(
-                nn.Conv2d(seen.shape[1], channels, 3, padding=1),
+                nn.Conv2d(inputs.shape[1], channels, 3, padding=1),
                 nn.ReLU(),
                 nn.Conv2d(channels, channels, 3),
                 nn.BatchNorm2d(channels),
                 nn.ReLU(),
             ).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
-        self.read = nn.Linear(self._features(seen[:2]).shape[1], width)
-        self.blocks = nn.ModuleList(
-            nn.Sequential(
-                nn.LayerNorm(width), nn.Linear(width, width), nn.ReLU(), nn.Linear(width, width)
-            )
-            for _ in range(blocks)
-        )
-        self.policy, self.value = nn.Linear(width, actions), nn.Linear(width, values)
+        self.read = nn.Linear(self._features(inputs[:2]).shape[1], width)
+        self.blocks = _residual_blocks(width, blocks)
+        self.policy = nn.Linear(width, actions)
+        self.value = nn.Linear(width, values)
         nn.init.zeros_(self.policy.weight)
         nn.init.zeros_(self.value.weight)
 
@@ -65,26 +89,75 @@ class BoardNetwork(nn.Module):
         hidden = self.norm(self.read(self._features(observations))).relu()
         for block in self.blocks:
             hidden = hidden + block(hidden)
-        return self.policy(hidden), self.value(hidden)
+        # This is `self.value(hidden)`, which mixed precision would round to 8 bits. The values of
+        # a position's moves often differ by less than that.
+        values = (hidden[:, None] * self.value.weight).sum(2) + self.value.bias
+        return self.policy(hidden), values
 
     def _features(self, observations: Tensor) -> Tensor:
         scaled = observations if self.is_binary else (observations - self.mean) / self.spread
         parts = [scaled.flatten(1)]
         if self.local is not None:
             parts.append(self.local(scaled).permute(0, 2, 3, 1).flatten(1))
+        dtype = parts[-1].dtype  # In mixed precision, that of the convolutions.
         if self.levels.numel():
-            parts.append((observations.flatten(1)[:, :, None] == self.levels).flatten(1).to(scaled))
-        return torch.cat(parts, 1)
+            parts.append((observations.flatten(1)[:, :, None] == self.levels).flatten(1))
+        return torch.cat([part.to(dtype) for part in parts], 1)
 
 
-class LineNetwork(nn.Module):
-    """`LinePolicy`'s network, for the in-a-row games."""
+class CellNetwork(DefaultNetwork):
+    """A `CellEmbedding`, a convolution and residual layers, for two seats that play to win.
 
-    def __init__(self, dynamics: Dynamics[Any], values: int, **settings: Any) -> None:
+    :param shape: Of an observation: the mover's pieces, the other seat's and the empty cells.
+    :param embedding: The size of a cell's embedding. The convolution has half as many channels.
+    :param width: Of the residual layers.
+    :param blocks: How many pairs of residual layers there are.
+    """
+
+    def __init__(
+        self, shape: tuple[int, ...], actions: int, embedding: int, width: int, blocks: int
+    ) -> None:
         super().__init__()
-        actions = spaces.Discrete(dynamics.rulebook.actions)
-        self.lines = LinePolicy(dynamics.rulebook.box, actions, ConstantSchedule(0), **settings)
-        self.settings = {name: getattr(self.lines, name) for name in LinePolicy.SETTINGS}
+        self.settings = {
+            "embedding": checks.integer("embedding", embedding, 2),
+            "width": checks.integer("width", width, 1),
+            "blocks": checks.integer("blocks", blocks, 0),
+        }
+        planes, rows, cols = shape
+        self.cells = CellEmbedding(rows, cols, embedding, _REACH)
+        self.local = nn.Conv2d(embedding, embedding // 2, 3, padding=1)
+        self.read = nn.Linear((planes + embedding // 2) * rows * cols, width)
+        self.norm = nn.LayerNorm(width)
+        self.blocks = _residual_blocks(width, blocks)
+        self.policy = nn.Linear(width, actions)
+        self.value = nn.Linear(width, 1)
+        nn.init.zeros_(self.policy.weight)
+        nn.init.zeros_(self.value.weight)
+
+    def forward(self, observations: Tensor) -> tuple[Tensor, Tensor]:
+        # The channels stay last in memory, where the convolution is quickest.
+        local = self.local(self.cells(observations).permute(0, 3, 1, 2)).relu().permute(0, 2, 3, 1)
+        features = torch.cat([observations.flatten(1).to(local), local.flatten(1)], 1)
+        hidden = self.norm(self.read(features)).relu()
+        for block in self.blocks:
+            hidden = hidden + block(hidden)
+        return self.policy(hidden), self.value(hidden).float().tanh()
+
+
+class LineNetwork(DefaultNetwork):
+    """The network of `grid_envs.networks.lines`, which is also that of `LinePolicy`.
+
+    :param shape: Of an observation.
+    :param values: How many values the network gives for a position.
+    """
+
+    def __init__(
+        self, shape: tuple[int, ...], values: int, width: int, layers: int, focus: int
+    ) -> None:
+        super().__init__()
+        self.lines = LineLayers()
+        self.lines.build_lines(shape, width, layers, focus)
+        self.settings = {name: getattr(self.lines, name) for name in _LINE_SIZES}
         self.values = values
 
     def forward(self, observations: Tensor) -> tuple[Tensor, Tensor]:
@@ -92,16 +165,73 @@ class LineNetwork(nn.Module):
         return logits, values[:, : self.values]
 
 
-def default_network(
-    dynamics: Dynamics[Any], sample: Array, **settings: int
-) -> BoardNetwork | LineNetwork:
-    """The one that suits a game. The `settings` are those that it had in a stored run."""
-    players = dynamics.options.players
-    values = 1 if dynamics.is_decisive and players == 2 else players
-    has_lines = (
-        dynamics.options.family.name == "in-a-row" and dynamics.options.observation == "planes"
+def board_network(
+    dynamics: Dynamics[Game], observations: Array, sizes: Mapping[str, int]
+) -> DefaultNetwork:
+    """The default network of any game.
+
+    :param observations: Some of the game's.
+    :param sizes: Those that are to differ from the defaults.
+    """
+    _require_known(sizes, _BOARD_SIZES)
+    actions = dynamics.rulebook.actions
+    return BoardNetwork(observations, actions, _value_count(dynamics), **{**_BOARD_SIZES, **sizes})
+
+
+def cell_network(
+    dynamics: Dynamics[Game], observations: Array, sizes: Mapping[str, int]
+) -> DefaultNetwork:
+    """The default network of Connect Four and Othello.
+
+    Other observations and rewards than the default ones get a `BoardNetwork`, as do `sizes` that
+    name that network's `channels`.
+    """
+    if "channels" in sizes or not _plays_planes_to_win(dynamics):
+        return board_network(dynamics, observations, sizes)
+    _require_known(sizes, _CELL_SIZES)
+    actions = dynamics.rulebook.actions
+    return CellNetwork(observations.shape[1:], actions, **{**_CELL_SIZES, **sizes})
+
+
+def line_network(
+    dynamics: Dynamics[Game], observations: Array, sizes: Mapping[str, int]
+) -> DefaultNetwork:
+    """The default network of games that are won by stones in a line.
+
+    Other observations and rewards than the default ones get a `BoardNetwork`, as do `sizes` that
+    name that network's `channels`.
+    """
+    suits_game = "focus" in sizes or _plays_planes_to_win(dynamics)
+    if "channels" in sizes or not suits_game:
+        return board_network(dynamics, observations, sizes)
+    _require_known(sizes, _LINE_SIZES)
+    return LineNetwork(observations.shape[1:], _value_count(dynamics), **{**_LINE_SIZES, **sizes})
+
+
+def _plays_planes_to_win(dynamics: Dynamics[Game]) -> bool:
+    """`CellNetwork` and `LineNetwork` read only planes, and their values lie from -1 to 1."""
+    return dynamics.options.observation == "planes" and dynamics.is_decisive
+
+
+def _residual_blocks(width: int, count: int) -> nn.ModuleList:
+    return nn.ModuleList(
+        nn.Sequential(
+            nn.LayerNorm(width), nn.Linear(width, width), nn.ReLU(), nn.Linear(width, width)
+        )
+        for _ in range(count)
     )
-    if "focus" in settings or (has_lines and dynamics.is_decisive and not settings):
-        return LineNetwork(dynamics, values, **settings)
-    sizes = {"channels": 32, "width": 192, "blocks": 2} | settings
-    return BoardNetwork(sample, dynamics.rulebook.actions, values, **sizes)
+
+
+def _value_count(dynamics: Dynamics[Game]) -> int:
+    """One value serves two seats if only winning counts. Otherwise each seat gets its own."""
+    players = dynamics.options.players
+    return 1 if dynamics.is_decisive and players == 2 else players
+
+
+def _require_known(sizes: Collection[str], known: Collection[str]) -> None:
+    for name in sizes:
+        if name not in known:
+            raise ValueError(
+                f"this game's default network has no size {name!r}: "
+                f"choose from {checks.listing(known)}"
+            )

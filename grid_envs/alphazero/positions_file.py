@@ -1,37 +1,37 @@
-"""The file of a run folder that keeps the replay buffer and the games in progress.
+"""`positions.npz`: the file of a run folder with the replay buffer and the games in progress.
 
-It holds boards, seats and scores, and so doesn't depend on how a position is laid out in memory.
+The file holds boards, seats and scores, and so doesn't depend on a position's layout in memory.
 """
 
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
-from grid_envs.alphazero.replay import Experience
+from grid_envs.alphazero.replay_buffer import Experience, row_bytes
 from grid_envs.core.rules.game import Game, defines
 from grid_envs.core.rules.position import PHASE, TO_MOVE
 from grid_envs.core.rules.rulebook import Rulebook
+from grid_envs.migrations import learner_positions
 from grid_envs.support import checks
 from grid_envs.support.arrays import Array, Bytes
 from grid_envs.support.files import MAX_ARRAY_BYTES, read_arrays, write_arrays
 
 POSITIONS_FILE = "positions.npz"
-POSITIONS_FORMAT = 1
-_AT_ONCE = 4096  # Boards, whose loading takes several times their size.
+POSITIONS_FORMAT = 2
+_BOARDS_AT_ONCE = 4096  # Loading boards takes several times their size in memory.
 
 
-def write_positions(folder: Path, rulebook: Rulebook[Any], experience: Experience) -> None:
-    """If they are more than a file may hold, the oldest are left out."""
-    row_bytes = rulebook.width + 2 * rulebook.actions + 4 * rulebook.game.players
-    latest = slice(-(MAX_ARRAY_BYTES // 2 // row_bytes), None)
+def write_positions(folder: Path, rulebook: Rulebook[Game], experience: Experience) -> None:
+    """If there are more positions than a file may hold, the oldest are left out."""
+    most_rows = MAX_ARRAY_BYTES // 2 // row_bytes(rulebook)
+    latest = slice(-most_rows, None)
     positions = np.concatenate([experience.positions[latest], experience.games])
     fields = rulebook.fields(positions)
     write_arrays(
         folder / POSITIONS_FILE,
         format=POSITIONS_FORMAT,
         seen=experience.seen,
-        boards=_stored_boards(rulebook, positions),  # Those of the games in progress come last.
+        boards=_stored_boards(rulebook, positions),  # The games in progress come last.
         seats=fields["turn"],
         scores=fields["scores"],
         policies=experience.policies[latest],
@@ -39,18 +39,20 @@ def write_positions(folder: Path, rulebook: Rulebook[Any], experience: Experienc
         latest_values=experience.latest_values,
         latest_rewards=experience.latest_rewards,
         latest_ended=experience.latest_ended,
+        latest_forked=experience.latest_forked,
         lengths=experience.lengths,
     )
 
 
-def read_positions(folder: Path, rulebook: Rulebook[Any]) -> Experience | None:
-    """None if the folder has none, as those of earlier releases don't."""
+def read_positions(folder: Path, rulebook: Rulebook[Game]) -> Experience | None:
+    """What `write_positions` was given, or None if the folder has no such file."""
     path = folder / POSITIONS_FILE
     if not path.exists():
         return None
     arrays = read_arrays(path, "file of positions", POSITIONS_FORMAT)
     try:
-        _check_forms(arrays, rulebook)
+        arrays = learner_positions.upgrade(arrays)
+        _check_shapes(arrays, rulebook)
         positions = _positions(rulebook, arrays["boards"], arrays["seats"])
     except (KeyError, TypeError, ValueError) as error:
         raise ValueError(
@@ -67,28 +69,32 @@ def read_positions(folder: Path, rulebook: Rulebook[Any]) -> Experience | None:
         arrays["latest_values"],
         arrays["latest_rewards"],
         arrays["latest_ended"],
+        arrays["latest_forked"],
         positions[count:].copy(),
         arrays["lengths"],
     )
 
 
 def _stores_shown(game: Game) -> bool:
-    """A game with no bounds checks must work out the rest of a board, such as counts, itself."""
+    """Whether the file holds the game's boards as they are shown, and not as they are played on.
+
+    A game with no bounds checks can't trust a file for the rest of a board, such as its counts.
+    """
     return not game.CHECKED and defines(game, "load_each")
 
 
-def _stored_boards(rulebook: Rulebook[Any], positions: Bytes) -> Array:
+def _stored_boards(rulebook: Rulebook[Game], positions: Bytes) -> Array:
     boards: Array = rulebook.fields(positions)["board"]
     return rulebook.shown(positions) if _stores_shown(rulebook.game) else boards
 
 
-def _check_forms(arrays: dict[str, Array], rulebook: Rulebook[Any]) -> None:
+def _check_shapes(arrays: dict[str, Array], rulebook: Rulebook[Game]) -> None:
     count = len(arrays["policies"])
     games = len(arrays["lengths"])
     turns = len(arrays["latest_ended"])
     players = rulebook.game.players
     board = _stored_boards(rulebook, rulebook.first[None])[0]
-    forms = {
+    expected = {
         "boards": ((count + games, *board.shape), board.dtype),
         "seats": ((count + games,), np.int8),
         "scores": ((count + games, players), np.float64),
@@ -97,9 +103,10 @@ def _check_forms(arrays: dict[str, Array], rulebook: Rulebook[Any]) -> None:
         "latest_values": ((turns, games, players), np.float64),
         "latest_rewards": ((turns, games, players), np.float64),
         "latest_ended": ((turns, games), np.bool_),
+        "latest_forked": ((turns, games), np.bool_),
         "lengths": ((games,), np.int64),
     }
-    for name, (shape, dtype) in forms.items():
+    for name, (shape, dtype) in expected.items():
         array = arrays[name]
         if array.shape != shape or array.dtype != dtype or not np.isfinite(array).all():
             raise ValueError(f"{name} must be finite {np.dtype(dtype)} of the shape {shape}")
@@ -108,11 +115,11 @@ def _check_forms(arrays: dict[str, Array], rulebook: Rulebook[Any]) -> None:
         raise ValueError(f"seats must be from 0 to {players - 1}")
 
 
-def _positions(rulebook: Rulebook[Any], boards: Array, seats: Array) -> Bytes:
+def _positions(rulebook: Rulebook[Game], boards: Array, seats: Array) -> Bytes:
     game = rulebook.game
     positions = np.empty((len(boards), rulebook.width), np.int8)
-    for first in range(0, len(boards), _AT_ONCE):
-        part = slice(first, first + _AT_ONCE)
+    for first in range(0, len(boards), _BOARDS_AT_ONCE):
+        part = slice(first, first + _BOARDS_AT_ONCE)
         if _stores_shown(game):
             positions[part] = rulebook.from_shown(boards[part], seats[part])
             continue

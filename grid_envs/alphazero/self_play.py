@@ -1,87 +1,118 @@
-"""Games in which a search plays every seat."""
+"""Self-play: games in which a search chooses the moves of every seat, but for the forks.
 
-from typing import Any, NamedTuple
+A network that meets only its own play is lost in the positions that other players lead to. In
+Othello it learns to keep few discs, and then loses them all to a player who grabs as many as it
+can. So now and then a game *forks*: the seat to move plays its next few moves at random, while the
+other seats go on searching. The positions of a fork are searched and learnt from like any other.
+KataGo branches its games for the same reason (Wu, "Accelerating self-play learning in Go", 2019).
+"""
+
+from typing import NamedTuple
 
 import numpy as np
 
-from grid_envs.alphazero.evaluation_cache import Cache
+from grid_envs.alphazero.evaluation_cache import EvaluationCache
+from grid_envs.alphazero.random_games import random_moves
 from grid_envs.alphazero.settings import Settings
 from grid_envs.core.players.evaluator import Evaluate
-from grid_envs.core.rules.position import ENDED, PHASE
+from grid_envs.core.rules.game import Game
+from grid_envs.core.rules.position import ENDED, PHASE, TURN
 from grid_envs.planning.dynamics import Dynamics
 from grid_envs.planning.tree_search.search import Search
-from grid_envs.planning.tree_search.search import Settings as SearchSettings
-from grid_envs.support.arrays import Array, Bools, Bytes, Floats
+from grid_envs.support.arrays import Array, Bools, Bytes, Floats, Ints
 
-TURNS = 4  # Of every game, before the players get the newest weights.
-_MOVES_CACHED = 6
+TURNS_PER_ROUND = 4  # Moves of every game, after which the search gets the newest weights.
+_SEARCHES_CACHED = 6  # For each game, the cache has slots for the positions of so many searches.
 _MOST_CACHE_BYTES = 2**27
 
 
 class Turn(NamedTuple):
     """One move in each of some games."""
 
-    positions: Bytes  # Before it.
-    policies: Array  # What the search made of those,
-    values: Floats  # and expected for each seat.
+    positions: Bytes  # Before the move.
+    policies: Array  # The search's improved policies, which are the policy targets.
+    values: Floats  # The return that the search expected for each seat.
     rewards: Floats  # For each seat.
-    ended: Bools
-    following: Bytes  # The positions after it. A new game has the place of each that ended.
+    ended: Bools  # Whether the move ended its game.
+    forked: Bools  # Whether the move was a fork's random one, and not the search's.
+    next_positions: Bytes  # A new game takes the place of each game that ended.
 
 
 class SelfPlay:
     """Plays a group of games on one thread.
 
-    :param openings: The positions that a new game is drawn from.
+    :param openings: The positions that new games are sampled from.
+    :param games: How many games the group has.
     """
 
     def __init__(
-        self, dynamics: Dynamics[Any], settings: Settings, openings: Bytes, rng: np.random.Generator
+        self,
+        dynamics: Dynamics[Game],
+        settings: Settings,
+        openings: Bytes,
+        games: int,
+        rng: np.random.Generator,
     ) -> None:
         self._dynamics = dynamics
         self._settings = settings
         self._openings = openings
         self._rng = rng
+        self._fork_seats = np.zeros(games, np.int64)
+        self._fork_moves_left = np.zeros(games, np.int64)
 
     def play(self, positions: Bytes, evaluate: Evaluate) -> list[Turn]:
-        """Play `TURNS` moves from each position."""
+        """Play `TURNS_PER_ROUND` moves from each position."""
         dynamics = self._dynamics
         slots = cache_bytes(dynamics, self._settings, len(positions)) // _slot_bytes(dynamics)
-        cache = Cache(
-            evaluate, slots + 1, dynamics.observe(positions[:2]), dynamics.masks(positions[:2])
+        examples = positions[:2]
+        cache = EvaluationCache(
+            evaluate, slots + 1, dynamics.observe(examples), dynamics.masks(examples)
         )
-        how = SearchSettings(self._settings.simulations, explore=True)
-        search = Search(dynamics, cache, self._settings.discount, how)
+        search = Search(dynamics, cache, self._settings.discount, self._settings.for_search())
         turns = []
-        for _ in range(TURNS):
+        for _ in range(TURNS_PER_ROUND):
             turns.append(self._move(search, positions))
-            positions = turns[-1].following
+            positions = turns[-1].next_positions
         return turns
 
     def new_games(self, count: int) -> Bytes:
         return self._rng.choice(self._openings, count)
 
-    def _move(self, search: Search, before: Bytes) -> Turn:
+    def _move(self, search: Search, positions: Bytes) -> Turn:
         rng = self._rng
-        found = search.run(before, rng.integers(2**64, size=len(before), dtype=np.uint64))
-        afterstates, rewards = self._dynamics.step(before, found.actions)
-        after = self._dynamics.sample(afterstates, rng)
-        ended = after[:, PHASE] == ENDED
-        after[ended] = self.new_games(int(ended.sum()))
-        policies = found.policy.astype(np.float16)
-        return Turn(before, policies, found.seat_values, rewards, ended, after)
+        result = search.run(positions, rng.integers(2**64, size=len(positions), dtype=np.uint64))
+        forked = self._advance_forks(positions[:, TURN].astype(np.int64))
+        actions = result.actions.copy()
+        actions[forked] = random_moves(self._dynamics, positions[forked], rng)
+
+        afterstates, rewards = self._dynamics.step(positions, actions)
+        next_positions = self._dynamics.sample(afterstates, rng)
+        ended = next_positions[:, PHASE] == ENDED
+        next_positions[ended] = self.new_games(np.count_nonzero(ended))
+        self._fork_moves_left[ended] = 0
+        policies = result.policy.astype(np.float16)
+        return Turn(positions, policies, result.seat_values, rewards, ended, forked, next_positions)
+
+    def _advance_forks(self, movers: Ints) -> Bools:
+        """Begin some new forks, and return the games in which this turn's move is random."""
+        is_lucky = self._rng.random(len(movers)) < self._settings.fork_rate
+        begun = np.flatnonzero(is_lucky & (self._fork_moves_left == 0))
+        self._fork_seats[begun] = movers[begun]
+        longest = self._settings.fork_length
+        self._fork_moves_left[begun] = self._rng.integers(1, longest, len(begun), endpoint=True)
+
+        forked: Bools = (self._fork_moves_left > 0) & (self._fork_seats == movers)
+        self._fork_moves_left[forked] -= 1
+        return forked
 
 
-def cache_bytes(dynamics: Dynamics[Any], settings: Settings, games: int) -> int:
+def cache_bytes(dynamics: Dynamics[Game], settings: Settings, games: int) -> int:
     """The memory that a group's cache takes while the group is played."""
-    slots = _MOVES_CACHED * games * settings.simulations
+    slots = _SEARCHES_CACHED * games * settings.simulations
     return min(slots * _slot_bytes(dynamics), _MOST_CACHE_BYTES)
 
 
-def _slot_bytes(dynamics: Dynamics[Any]) -> int:
-    """An observation and a mask, and float32 logits and values."""
-    return (
-        dynamics.rulebook.box.low.nbytes
-        + 5 * dynamics.rulebook.actions
-        + 4 * dynamics.options.players
-    )
+def _slot_bytes(dynamics: Dynamics[Game]) -> int:
+    """A slot holds an observation and a mask, and float32 logits and values."""
+    actions = dynamics.rulebook.actions
+    return dynamics.rulebook.box.low.nbytes + actions + 4 * (actions + dynamics.options.players)

@@ -7,6 +7,7 @@ CONNECT_FOUR = Family(
     "grid_envs.games.connect_four:ConnectFour",
     env="grid_envs.games.envs:ConnectFourEnv",
     vector_env="grid_envs.games.envs:ConnectFourVectorEnv",
+    network="grid_envs.alphazero.networks:cell_network",
     workloads="grid_envs.games.workloads:CONNECT_FOUR",
 )
 OTHELLO = Family(
@@ -14,6 +15,7 @@ OTHELLO = Family(
     "grid_envs.games.othello:Othello",
     env="grid_envs.games.envs:OthelloEnv",
     vector_env="grid_envs.games.envs:OthelloVectorEnv",
+    network="grid_envs.alphazero.networks:cell_network",
     workloads="grid_envs.games.workloads:OTHELLO",
 )
 

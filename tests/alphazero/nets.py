@@ -5,7 +5,7 @@ from torch import nn
 
 from grid_envs.agents.evaluators import as_evaluator
 from grid_envs.planning import Simulator
-from tests.planning.tree_search.test_search import late_states
+from tests.planning.oracles import late_states
 
 
 class Net(nn.Module):
@@ -35,8 +35,8 @@ def weights(learner):
     return nn.utils.parameters_to_vector(learner.network.parameters()).detach()
 
 
-def assert_same_answers(*models, count=37):
-    sim = Simulator("TicTacToe-v0")
+def assert_same_answers(*models, count=37, sim=None):
+    sim = sim or Simulator("TicTacToe-v0")
     states = late_states(sim, count, 3)
     answers = (as_evaluator(model)(sim.observe(states), sim.masks(states)) for model in models)
     for ours, theirs in zip(*answers, strict=True):

@@ -1,4 +1,3 @@
-import numpy as np
 import pytest
 import torch
 from sb3_contrib import MaskablePPO
@@ -34,17 +33,6 @@ def test_playing_and_learning_see_the_same_network_as_it_changes(env_id, options
         earlier = values.detach()
         values.sum().backward()
         network.optimizer.step()
-
-
-def test_a_pattern_numbers_the_pieces_along_its_line():
-    network, boards = network_and_boards("Gomoku-v0", 1, size=(5, 7), opening=10)
-    planes = boards.flatten(2).float()
-    numbers = network._pattern_numbers(planes[:, :-1], planes[:, -1]).view(4, 5, 7)
-    marks = np.pad(boards[0, 0] + 2 * boards[0, 1], 4, constant_values=3).tolist()
-    for axis, (down, across) in enumerate([(0, 1), (1, 0), (1, 1), (1, -1)]):
-        for row, col in boards[0, 2].nonzero().tolist():
-            line = [marks[4 + row + j * down][4 + col + j * across] for j in range(-4, 5) if j]
-            assert numbers[axis, row, col] == sum(mark * 4**j for j, mark in enumerate(line))
 
 
 @pytest.mark.parametrize(

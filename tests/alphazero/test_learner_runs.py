@@ -17,7 +17,9 @@ import grid_envs
 from grid_envs import runs
 from grid_envs.agents import MCTS
 from grid_envs.alphazero import AlphaZero
-from grid_envs.core.provenance.training_setup import Provenance
+from grid_envs.alphazero.learner import _affordable_opponent
+from grid_envs.alphazero.positions_file import read_positions
+from grid_envs.core.provenance.training_setup import Discount, Provenance
 from grid_envs.runs import stopping
 from tests.alphazero.nets import Centred, Net, assert_same_answers, weights
 from tests.driving import ROOT, unix_only
@@ -34,7 +36,7 @@ def _quick(monkeypatch):
     monkeypatch.setattr("grid_envs.alphazero.learner.NetworkFile", lambda *_: file)
     monkeypatch.setattr("grid_envs.runs.curve.save_picture", lambda *_: None)
     monkeypatch.setattr("grid_envs.alphazero.learner.CURVE_SIMULATIONS", 1)
-    monkeypatch.setattr("grid_envs.alphazero.sample._MOST_POSITIONS", 64)
+    monkeypatch.setattr("grid_envs.alphazero.random_games._MOST_POSITIONS", 64)
 
 
 def train(learner, rounds, **arguments):
@@ -46,12 +48,14 @@ def files():
     return {path: path.read_bytes() for path in Path("run").rglob("[a-z]*.*")}
 
 
-def test_short_sittings_learn_and_finish_each_others_games():
+def test_short_resumed_parts_learn_and_finish_each_others_games():
     before = weights(AlphaZero(GAME, opening=0, **TINY))
-    for sitting in (1, 2, 3):
-        after = weights(train(AlphaZero(GAME, opening=0, **TINY), sitting))
+    for rounds in (1, 2, 3):
+        with mock.patch.object(runs.Run, "log") as log:
+            after = weights(train(AlphaZero(GAME, opening=0, **TINY), rounds))
         assert not after.equal(before)
-        assert bool(runs.read_run("run").curve) == (sitting > 1)  # No game ends in four moves.
+        has_ended_games = "moves_a_game" in [call.args[0] for call in log.call_args_list]
+        assert has_ended_games == (rounds > 1)  # No game ends in four moves.
         before = after
 
 
@@ -66,7 +70,7 @@ def test_a_resumed_learner_has_the_stored_positions(env_id, options, monkeypatch
     for name, stored in first._experience._asdict().items():
         loaded = getattr(second._experience, name)
         if name in ("positions", "games"):
-            for read in (first._steps.observe, first._steps.masks):
+            for read in (first._dynamics.observe, first._dynamics.masks):
                 np.testing.assert_array_equal(read(loaded), read(stored))
         else:
             np.testing.assert_array_equal(loaded, stored)
@@ -76,11 +80,28 @@ def test_a_setting_that_is_left_out_is_kept_and_a_changed_one_is_recorded():
     train(AlphaZero(GAME, seed=3, discount=0.9, **TINY), 1, keep=2)
     learner = train(AlphaZero(GAME, games=16), 3, opponent=None)
     assert (learner.seed, learner.settings.simulations, learner.settings.games) == (3, 2, 16)
-    assert Provenance.marked_on(learner.network).discount == -0.9
+    assert Provenance.marked_on(learner.network).discount == Discount(0.9, per="move")
     info = runs.read_run("run")
     stages = [(stage["steps"], stage["settings"]) for stage in info.stages]
     assert stages == [(0, {"games": 8}), (ROUND, {"games": 16})]
     assert "random" in info.measure and len(list(Path("run/checkpoints").iterdir())) == 2
+
+
+def test_a_resumed_default_network_keeps_its_sizes_and_refuses_others():
+    train(AlphaZero(GAME, sizes={"width": 8}, **TINY), 1)
+    assert train(AlphaZero(GAME), 2).network.settings["width"] == 8
+    with pytest.raises(ValueError, match="network of width 16"):
+        train(AlphaZero(GAME, sizes={"width": 16}), 3)
+
+
+def test_positions_from_before_forks_are_resumed():
+    train(AlphaZero(GAME, Net(27, 9), **TINY), 1)
+    with np.load("run/positions.npz") as arrays:
+        content = {name: arrays[name] for name in arrays if name != "latest_forked"}
+    np.savez("run/positions.npz", **content | {"format": 1})
+    experience = read_positions(Path("run"), AlphaZero(GAME)._dynamics.rulebook)
+    assert experience.seen == ROUND and experience.latest_forked.shape == (4, 8)
+    assert not experience.latest_forked.any()
 
 
 def test_other_layers_are_refused_and_change_nothing():
@@ -246,3 +267,14 @@ def test_with_no_folder_a_curve_goes_on_against_the_same_opponent():
     for opponent, steps in [("random", [0, 1]), (None, [0, 1, 2]), ("greedy", [2, 3])]:
         learner.learn(ROUND, opponent=opponent)
         assert [point["steps"] // ROUND for point in learner.evaluations] == steps
+
+
+def test_with_no_folder_the_curve_is_measured_under_the_learners_options():
+    won = {"observation": "board", "starts": [{"moves": [0, 1, 2, 3, 4, 5, 7, 8]}], "seat": 0}
+    learner = AlphaZero(GAME, Net(9, 9), won, games=8, simulations=2).learn(1, opponent="random")
+    assert [point["value"] for point in learner.evaluations] == [1, 1]
+
+
+def test_the_default_opponent_does_no_more_work_in_a_longer_game():
+    opponents = [_affordable_opponent(length) for length in (60, 160, 1000)]
+    assert opponents == ["mcts", "mcts:simulations=50", "random"]

@@ -1,5 +1,6 @@
+import dataclasses
 import itertools
-import tracemalloc
+import runpy
 from pathlib import Path
 
 import numpy as np
@@ -13,20 +14,17 @@ from grid_envs import runs
 from grid_envs.agents import MCTS
 from grid_envs.agents.evaluators import as_evaluator
 from grid_envs.alphazero import AlphaZero
-from grid_envs.alphazero.evaluation_cache import Cache
-from grid_envs.alphazero.sample import Sample, _refuse_lost_bits, openings
-from grid_envs.core.envs.factory import make_options
 from grid_envs.evaluation import evaluate
 from grid_envs.networks import onnx_file
 from grid_envs.planning import Simulator
-from grid_envs.planning.dynamics import Dynamics
 from grid_envs.sb3 import export_onnx
 from tests.agents.test_evaluators import Merging
 from tests.alphazero.nets import Centred, Net, assert_same_answers, weights
+from tests.driving import ROOT
 from tests.games import hiding, samples  # noqa: F401
-from tests.planning.tree_search.test_search import arbitrary, late_states
 
-SMALL = {"games": 64, "simulations": 16, "batch_size": 64}
+SMALL = {"games": 64, "simulations": 8, "batch_size": 128}
+NARROW = {"width": 48, "blocks": 1}
 
 
 @pytest.mark.parametrize(
@@ -40,7 +38,7 @@ SMALL = {"games": 64, "simulations": 16, "batch_size": 64}
     ],
 )
 def test_games_of_every_kind_are_learnt(env_id, options, steps, gain):
-    learner = AlphaZero(env_id, options=options, **SMALL)
+    learner = AlphaZero(env_id, options=options, sizes=NARROW, **SMALL)
     opponent = "random" if env_id in ("Nim-v0", "Kalah-v0", "Pig-v0") else None
     figure = "win_rate" if opponent else "mean_score"
 
@@ -67,6 +65,7 @@ def test_a_users_module_learns_resumes_and_plays_without_its_class():
     info = runs.read_run("run")
     assert (info.steps, info.left, info.hyperparameters["simulations"]) == (4096, {}, 16)
     assert losses("run") < untrained / 2
+    assert info.losses[-1]["policy"] < info.losses[0]["policy"]
 
     export_onnx("run", "copy.onnx")
     assert_same_answers(second.network, "copy.onnx")
@@ -128,9 +127,13 @@ def test_a_network_whose_file_would_not_play_is_refused_before_it_learns():
     AlphaZero("TicTacToe-v0", Net(27, 9), **SMALL).learn(1, run="run", opponent="random")
 
 
-def test_a_folders_network_leaves_a_runtime_no_constant_to_work_out_at_each_call():
-    learner = AlphaZero("Gomoku-v0", options={"size": 6}, games=16, simulations=2, batch_size=16)
+@pytest.mark.parametrize(("env_id", "options"), [("TicTacToe-v0", {}), ("Othello-v0", {"size": 4})])
+def test_a_default_networks_file_plays_alike_with_no_constant_to_work_out_at_each_call(
+    env_id, options
+):
+    learner = AlphaZero(env_id, options=options, games=16, simulations=2, batch_size=16)
     learner.learn(steps=1, run="run", opponent="random")
+    assert_same_answers(learner.network, "run", sim=Simulator(env_id, **options))
     settings = onnxruntime.SessionOptions()
     settings.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_BASIC
     settings.optimized_model_filepath = "as_run.onnx"
@@ -142,7 +145,9 @@ def test_a_folders_network_leaves_a_runtime_no_constant_to_work_out_at_each_call
 
 
 def test_the_default_networks_units_stay_alive_after_its_convolutions(monkeypatch):
-    learner = AlphaZero("Othello-v0", games=64, simulations=2, batch_size=64, learning_rate=0.01)
+    learner = AlphaZero(
+        "Othello-v0", sizes={"channels": 32, "width": 64}, games=64, simulations=2, batch_size=64
+    )
     monkeypatch.setattr("grid_envs.runs.tracking.Tracker.add_point", lambda *_: None)
     learner.learn(3000, opponent="random", evaluate_every=10**6)
     network, sim, outputs = learner.network.eval(), Simulator("Othello-v0", opening=20), []
@@ -162,7 +167,7 @@ def test_values_come_in_the_games_own_reward():
     def value(model):
         return as_evaluator(model)(sim.observe(states), sim.masks(states))[1].mean()
 
-    learner = AlphaZero("Grid2048-v0", options=options, **SMALL)
+    learner = AlphaZero("Grid2048-v0", options=options, sizes=NARROW, **SMALL)
     assert abs(value(learner.network)) < 40
     learner.learn(6000, run="run")
     for model in (learner.network, "run"):
@@ -191,8 +196,8 @@ def test_a_seed_fixes_the_run_whatever_the_evaluations_and_leaves_torch_alone():
     state = torch.get_rng_state()
     found = [
         weights(
-            AlphaZero("Nim-v0", seed=seed, games=300, simulations=4).learn(
-                3000, evaluate_every=every, opponent="random"
+            AlphaZero("Nim-v0", seed=seed, sizes=NARROW, games=520, simulations=2).learn(
+                4000, evaluate_every=every, opponent="random"
             )
         )
         for seed, every in ((0, None), (0, 1), (1, None))
@@ -202,64 +207,31 @@ def test_a_seed_fixes_the_run_whatever_the_evaluations_and_leaves_torch_alone():
     torch.set_num_threads(1)
 
 
-def test_the_cache_answers_as_the_network_does_and_asks_less():
-    sim, asked = Simulator("TicTacToe-v0"), []
-    states = late_states(sim, 300, 3)
-    seen, masks = sim.observe(states), sim.masks(states)
-    cache = Cache(lambda o, m: asked.append(len(m)) or arbitrary(o, m), 499, seen[:2], masks[:2])
-    for _ in range(2):
-        for ours, theirs in zip(cache(seen, masks), arbitrary(seen, masks), strict=True):
-            np.testing.assert_allclose(ours, theirs, atol=1e-6)
-    assert asked[2] < asked[1] / 2
-
-
-@pytest.mark.parametrize("slots", [1, 499])
 @pytest.mark.parametrize(
-    "observations",
-    [
-        np.array([2**62, 2**62 + 1, 0, 0], np.int64),
-        np.array([2**63, 2**63 + 1, 0, 0], np.uint64),
-        np.array([1e30, 1e-30, 0, 0], np.float32),
-        np.array([-1, 1, 0, 0], np.int8),
-    ],
+    ("allowed", "is_offered", "expected"),
+    [(True, True, torch.bfloat16), (True, False, torch.float32), (None, True, torch.float32)],
 )
-def test_the_cache_confuses_no_positions(observations, slots):
-    def row_numbers(seen, masks):
-        rows = [pairs.index(each) for each in zip(seen[:, 0], masks[:, 0], strict=True)]
-        return np.column_stack([rows, rows]), np.array(rows)
-
-    masks = np.array([[True, True]] * 3 + [[False, True]])
-    pairs = list(zip(observations, masks[:, 0], strict=True))
-    seen = np.column_stack([observations, observations[:1].repeat(4)])
-    cache = Cache(row_numbers, slots, seen[:2], masks[:2])
-    for rows in ([3], [2], [1], [0], [0, 1, 2, 3], [3, 2, 1, 0]):
-        assert cache(seen[rows], masks[rows])[1].tolist() == rows
-
-
-def test_observations_that_float32_would_confuse_are_refused():
-    _refuse_lost_bits(np.array([[2**40 + 1], [2**41 + 1]]))
-    with pytest.raises(ValueError, match="24 bits"):
-        _refuse_lost_bits(np.array([[2**40], [2**40 + 1]]))
+def test_a_users_network_runs_in_bfloat16_only_if_asked_and_offered(
+    allowed, is_offered, expected, monkeypatch
+):
+    monkeypatch.setattr("grid_envs.alphazero.fitting.has_bfloat16", lambda: is_offered)
+    monkeypatch.setattr("grid_envs.runs.tracking.Tracker.add_point", lambda *_: None)
+    settings = {} if allowed is None else {"mixed_precision": allowed}
+    learner = AlphaZero("TicTacToe-v0", Net(27, 9), games=8, simulations=2, **settings)
+    seen = set()
+    learner.network.policy.register_forward_hook(
+        lambda layer, _, logits: seen.add((layer.training, logits.dtype))
+    )
+    learner.learn(1, opponent="random")
+    assert seen == {(True, expected), (False, expected)}
+    assert weights(learner).dtype == torch.float32
 
 
-def test_a_sample_keeps_only_the_positions_that_it_chooses(monkeypatch):
-    monkeypatch.setattr("grid_envs.alphazero.sample._BYTES", 2**18)
-    steps = Dynamics(make_options("Gomoku-v0"))
-    Sample.of(steps)  # This compiles.
-    tracemalloc.start()
-    sample = Sample.of(steps)
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    assert peak < 128 * sample.mean_length * steps.rulebook.width / 3
-
-
-def test_openings_of_every_length_are_as_the_game_deals_them():
-    steps = Dynamics(make_options("Gomoku-v0"))
-    stones = steps.rulebook.shown(openings(steps, 4, np.random.default_rng(0))) > 0
-    lengths = np.bincount(stones.sum((1, 2)))
-    assert len(lengths) == 5 and len(set(lengths)) == 1
-    sim = Simulator("Gomoku-v0", opening=4)
-    assert np.array_equal(stones.any(0), sim.boards(sim.initial(4000, seed=0)).any(0))
+def test_the_recipe_offers_every_setting_with_the_learners_default():
+    recipe = runpy.run_path(str(ROOT / "examples/train_alphazero.py"))["SETTINGS"]
+    defaults = dataclasses.asdict(AlphaZero("TicTacToe-v0").settings)
+    assert recipe.keys() == defaults.keys()
+    assert all(value in (None, defaults[key]) for key, value in recipe.items())
 
 
 def test_memory_follows_the_budget_and_is_checked_before_any_work(monkeypatch):
@@ -278,7 +250,11 @@ def test_memory_follows_the_budget_and_is_checked_before_any_work(monkeypatch):
         (lambda: AlphaZero("TicTacToe-v0", Net(27, 8)), "logits of shape"),
         (lambda: AlphaZero("TicTacToe-v0", Net(9, 9)), "observations"),
         (lambda: AlphaZero("TicTacToe-v0", "net"), "torch.nn.Module"),
-        (lambda: AlphaZero("Nim-v0", simulation=3), "simulation"),
+        (lambda: AlphaZero("Nim-v0", simulation=3), "unknown setting 'simulation': choose from"),
+        (lambda: AlphaZero("Nim-v0", c_scale=-1), "c_scale"),
+        (lambda: AlphaZero("Nim-v0", sizes={"focus": 3}), "no size 'focus'"),
+        (lambda: AlphaZero("Nim-v0", sizes={"width": 0}), "width"),
+        (lambda: AlphaZero("TicTacToe-v0", Net(27, 9), sizes={"width": 8}), "default network"),
         (lambda: AlphaZero("Nim-v0").learn(), "budget"),
         (lambda: AlphaZero("Secretive-v0", options={"unseen": "the cards", "deals": 2}), "hidden"),
         (lambda: AlphaZero("Grid2048-v0", options={"undo": True}), "undo"),
