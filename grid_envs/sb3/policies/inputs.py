@@ -27,10 +27,6 @@ def boards_of(observations: PyTorchObs) -> Tensor:
     return observations["observation"] if isinstance(observations, dict) else observations
 
 
-def frame_shape(box: spaces.Box) -> tuple[int, ...]:
-    return box.shape
-
-
 def is_exporting() -> bool:
     """Whether PyTorch is recording a graph, in which NumPy's results would become constants."""
     return torch.jit.is_tracing() or torch.compiler.is_exporting()  # type: ignore[attr-defined,no-untyped-call]
