@@ -114,9 +114,9 @@ OLD_NAMES: dict[str, dict[str, str]] = {
     "sb3.cnn": {"BoardCNN": "grid_envs.sb3:BoardCNN"},
     "sb3.line_policy": {
         "LinePolicy": "grid_envs.sb3:LinePolicy",
-        "_Patterns": "grid_envs.sb3.policies.line_policy:_Patterns",
-        "_Round": "grid_envs.sb3.policies.line_policy:_Round",
-        "_Table": "grid_envs.sb3.policies.line_policy:_Table",
+        "_Patterns": KINDS["pattern reader"],
+        "_Round": KINDS["message round"],
+        "_Table": "grid_envs.networks.lines:PatternTable",
     },
     "sb3.ntuple_policy": {
         "NTuplePolicy": "grid_envs.sb3:NTuplePolicy",
