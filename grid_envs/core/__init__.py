@@ -1,1 +1,1 @@
-"""What the game families share: the engine contract and the Gymnasium forms built on it."""
+"""What the families of games share: `Game`, and the envs that run one."""
