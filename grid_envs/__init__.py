@@ -17,7 +17,7 @@ from grid_envs.errors import (
 from grid_envs.game2048 import family as _game2048
 from grid_envs.games import family as _games
 from grid_envs.inarow import family as _inarow
-from grid_envs.migrations import old_paths
+from grid_envs.migrations.old_pickles import old_paths
 from grid_envs.version import __version__
 
 __all__ = [

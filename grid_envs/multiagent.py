@@ -100,7 +100,7 @@ class TurnEnv(Stored, AECEnv):  # type: ignore[misc]
             self._was_dead_step(action)
             return
         observation, reward, terminated, truncated, info = self.game.step(action)
-        seat_rewards = self.game.engine.paid[0].tolist()
+        seat_rewards = self.game.engine.seat_rewards[0].tolist()
         self.rewards = {agent: seat_rewards[self._seats[agent]] for agent in self.agents}
         self.rewards[mover] = reward
         self._cumulative_rewards[mover] = 0.0

@@ -91,7 +91,7 @@ KINDS = {
 """Where each kind's class is now. A kind keeps its name for ever, and its class may move."""
 
 _KINDS_BY_PATH = {path: kind for kind, path in KINDS.items()}
-_UPGRADE = "grid_envs.migrations.pickles:upgrade"
+_UPGRADE = "grid_envs.migrations.old_pickles.dispatch:upgrade"
 
 
 class PickledByKind:

@@ -7,12 +7,12 @@ from pathlib import Path
 
 PAGE = Path(__file__).parents[1] / "docs/api.md"
 MODULES = """
-agents alphazero benchmark evaluation game2048.agents.td multiagent planning records registry runs
+agents alphazero benchmark evaluation game2048.agents.td multiagent planning pretrained records runs
 sampling sb3 ui
 """
 ENVS = {
-    "Every game": "core.env:GridEnv",
-    "Every game but 2048": "core.turn_envs:TurnEnv",
+    "Every game": "core.envs.env:GridEnv",
+    "Every game but 2048": "core.turn_machine.turn_envs:TurnEnv",
     "2048": "game2048.env:Grid2048Env",
 }
 GUIDES = {  # A place in the manual, and the names that it describes.
@@ -28,7 +28,8 @@ GUIDES = {  # A place in the manual, and the names that it describes.
     "policies.md": """AfterstatePolicy BoardCNN LateStarts Learner NTuplePolicy Network
         PerCellPolicy SelfPlay""",
     "records.md": "Record RecordEpisodes load save",
-    "training.md": "RunCallback RunInfo argument_parser make_vec_env",
+    "training.md": "RunCallback argument_parser make_vec_env",
+    "runs.md": "RunInfo",
 }
 GUIDE_OF = {name: guide for guide, names in GUIDES.items() for name in names.split()}
 INTERNAL = ("advance", "require_reset", "restore", "start")  # The envs' own plumbing.

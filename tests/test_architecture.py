@@ -39,6 +39,7 @@ FOR_ONE_FAMILY = {
 # The only places that may use the private members of Numba, SB3 and PyTorch, in that order.
 FOR_LIBRARY_PRIVATES = (
     "grid_envs.compiled",
+    "grid_envs.networks.precision",
     "grid_envs.sb3.patches",
     "grid_envs.support.torch_modules",
 )

@@ -57,9 +57,9 @@ def test_the_api_page_is_up_to_date():
     ("page", "env_id"),
     [
         ("2048.md", "Grid2048-v0"),
-        ("in-a-row.md", "Gomoku-v0"),
-        ("connect-four-and-othello.md", "ConnectFour-v0"),
-        ("connect-four-and-othello.md", "Othello-v0"),
+        ("gomoku.md", "Gomoku-v0"),
+        ("connect-four.md", "ConnectFour-v0"),
+        ("othello.md", "Othello-v0"),
     ],
 )
 def test_every_option_is_documented(page, env_id):

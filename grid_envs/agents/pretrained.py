@@ -24,7 +24,7 @@ class PretrainedEvaluator(Evaluator):
         """There is nothing to open before the game is known."""
 
     def for_game(self, engine: Engine[Game]) -> Evaluator:
-        may_differ = permissions.current().named | engine.allowed.named
+        may_differ = permissions.current().named | engine.permissions.named
         env_id = pretrained_id(engine.options, may_differ)
         return _open_network(env_id, pretrained.network_file(env_id))
 

@@ -46,7 +46,7 @@ def _bytes_in_use() -> int:
     return tracemalloc.get_traced_memory()[0]
 
 
-def drawing(env_id: str, options: Mapping[str, object]) -> dict[str, float]:
+def rendering(env_id: str, options: Mapping[str, object]) -> dict[str, float]:
     """Median milliseconds to render for the terminal and as an `rgb_array`, over random play."""
     env = make_env(env_id, **options, render_mode="rgb_array")
     agent = make("random", env, 0)

@@ -72,7 +72,7 @@ def bench(
         is_wanted = {
             costs.startup: startup,
             costs.memory: memory,
-            costs.drawing: render,
+            costs.rendering: render,
             costs.td_learning: td,
         }
         measures = [measure for measure, wanted in is_wanted.items() if wanted]

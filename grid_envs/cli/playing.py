@@ -73,7 +73,7 @@ def play(
             position = start_record.start(move, make_engine(game))
         options, players = _seating(env_id, options, seats, run_agents, first, position is None)
         match = playing.new_match(env_id, options, seed, position, players, analyse)
-    playing.sit(match, lines, window, record, start, *players)
+    playing.run_match(match, lines, window, record, start, *players)
 
 
 def _read_start(

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from grid_envs.core.defaults.curve_measures import measure_name
-from grid_envs.core.defaults.metrics import MOST_QUICK_STEPS, RESULT, GameMetrics, metrics_class
+from grid_envs.core.defaults.metrics import MAX_QUICK_STEPS, RESULT, GameMetrics, metrics_class
 from grid_envs.core.defaults.outcome_metrics import DRAW, UNFINISHED
 from grid_envs.core.envs.factory import make_options
 from grid_envs.core.players.agent import name_of
@@ -92,7 +92,7 @@ class Curve:
         fixed_limit = earlier_limits[-1] if earlier_limits else metrics.ends_within(game)
         if fixed_limit is None:
             self._min_steps = _min_steps_for(metrics)
-            affordable = min(_SHARE_OF_STEPS * budget.get("steps", math.inf), MOST_QUICK_STEPS)
+            affordable = min(_SHARE_OF_STEPS * budget.get("steps", math.inf), MAX_QUICK_STEPS)
             self.max_steps = max(self._min_steps, int(affordable))
         else:
             self._min_steps = fixed_limit

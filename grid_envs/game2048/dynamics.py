@@ -29,18 +29,18 @@ class Dynamics2048(Dynamics[Game2048]):
         return self.rulebook.positions(boards, seats), rewards
 
     @property
-    def _chance_gives_rewards(self) -> bool:
+    def chance_gives_rewards(self) -> bool:
         by_spawn = self.options.reward_terms.named.keys() & {"new_max_tile", "loss"}
         return bool(by_spawn or self.options.shaping)
 
-    def _facts(self, fields: Array) -> dict[str, Array]:
+    def game_info(self, fields: Array) -> dict[str, Array]:
         return self.options.game.info(fields["board"])
 
-    def _odds(self, afterstates: Bytes) -> tuple[Bytes, Floats]:
+    def chance_odds(self, afterstates: Bytes) -> tuple[Bytes, Floats]:
         tiles = self.rulebook.fields(afterstates)["board"][:, : self.rulebook.outcomes // 2]
         full = np.flatnonzero(tiles.all(1))
         if len(full):
             raise ValueError(f"state {full[0]} is no afterstate: chance can do nothing in it")
         chance_nodes = afterstates.copy()
         chance_nodes[:, PHASE] = TO_RESOLVE
-        return super()._odds(chance_nodes)
+        return super().chance_odds(chance_nodes)

@@ -45,7 +45,7 @@ class Engine2048(Engine[Game2048]):
         self._masks_by_bits = ((every_value >> np.arange(self.action_count)) & 1).astype(np.int8)
         # For each kind of observation, the game that gives that kind, and an example of it.
         self._observers: dict[str, tuple[Game2048, Array]] = {}
-        self._equip(options)
+        self.apply_options(options)
 
     def info(self, mask: Bytes, flags: Array, numbers: Array) -> dict[str, Any]:
         return {
@@ -119,7 +119,7 @@ class Engine2048(Engine[Game2048]):
             return Symmetry(cells, actions, feature_order=features.order(cells, directions))
         return Symmetry(cells, actions)
 
-    def _load(self, start: Start, games: Ints) -> None:
+    def load_start(self, start: Start, games: Ints) -> None:
         """Check all the boards at once, and one by one only to name a bad one."""
         listed = games.tolist() if start.each else [0]
         size = self.game.size
@@ -132,9 +132,9 @@ class Engine2048(Engine[Game2048]):
                     self.game.load(checked_board(start.of(game), size))
             raise
 
-    def _equip(self, options: Options[Game2048]) -> None:
+    def apply_options(self, options: Options[Game2048]) -> None:
         starts = np.zeros((len(options.starts or ()), self.game.cells), np.int8)
-        for number, probe in self._each_start(options):
+        for number, probe in self.probe_starts(options):
             starts[number] = probe.batch.boards[0]
         game = options.game
         batch = self.batch._replace(starts=starts)
@@ -147,9 +147,9 @@ class Engine2048(Engine[Game2048]):
         }
         limits = struct(**episode.limits(options))
         fixed = (Scope("uses", uses), game.rules, limits, game.table, self.episodes, batch)
-        kernel = self._new_kernel(self.every_game, self.new_report(), fixed)
+        kernel = self.build_kernel(self.every_game, self.new_report(), fixed)
         self.batch = batch
-        self._pin(options, kernel)
+        self.install_kernel(options, kernel)
         self._compute_potentials()
 
     def _compute_potentials(self) -> None:
@@ -158,19 +158,19 @@ class Engine2048(Engine[Game2048]):
         if game.use.shaping:
             fill_potentials(game.rules, game.table, batch.boards, batch.tops, batch.potentials)
 
-    def _saved(self) -> list[Array]:
+    def state_arrays(self) -> list[Array]:
         episodes = self.episodes[:-1]  # The last array, `numbers`, is no part of a state.
         return [*episodes, *self.batch[: batch_step.SAVED], self.lengths]
 
-    def _derived(self) -> list[Array]:
+    def derived_arrays(self) -> list[Array]:
         return [self.batch.potentials]
 
-    def _import(self, games: Ints, parts: Sequence[bytes]) -> None:
-        super()._import(games, parts)
+    def import_games(self, games: Ints, parts: Sequence[bytes]) -> None:
+        super().import_games(games, parts)
         self._compute_potentials()
 
-    def _seen_by(self, games: Ints, seats: Ints) -> Ints:
+    def boards_seen_by(self, games: Ints, seats: Ints) -> Ints:
         return self.game.shown_each(self.batch.boards.take(games, 0))
 
-    def _remember_rewards(self, games: Ints, amounts: Floats) -> None:
+    def remember_custom_rewards(self, games: Ints, amounts: Floats) -> None:
         self.batch.last_rewards[games] += amounts

@@ -14,7 +14,7 @@ GAME_2048 = Family(
         "perfect": "grid_envs.game2048.agents.perfect:Perfect2048Agent",
         "search": "grid_envs.game2048.agents.expectimax:ExpectimaxAgent",
     },
-    score_metrics="grid_envs.game2048.metrics:Judge2048",
+    score_metrics="grid_envs.game2048.metrics:Metrics2048",
     match="grid_envs.game2048.match:Match2048",
     recording="grid_envs.game2048.recording:Recording2048",
     dynamics="grid_envs.game2048.dynamics:Dynamics2048",

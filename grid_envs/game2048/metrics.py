@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from grid_envs.core.defaults.metrics import MOST_QUICK_STEPS, Columns, Figures
+from grid_envs.core.defaults.metrics import MAX_QUICK_STEPS, Columns, Figures
 from grid_envs.core.defaults.score_metrics import SinglePlayerMetrics, plot_means
 from grid_envs.core.rules.options import Options
 from grid_envs.game2048.agents.perfect import Perfect2048Agent, solution
@@ -24,7 +24,7 @@ _MAX_CELLS_THAT_END = 16  # On a larger board, a game hardly ever ends.
 _LONGEST_GAME = 200_000  # More moves than a board of 16 cells has room for.
 
 
-class Judge2048(SinglePlayerMetrics[Game2048, Engine2048]):
+class Metrics2048(SinglePlayerMetrics[Game2048, Engine2048]):
     """Adds the share of games that reached each tile to the figures of the score."""
 
     def __init__(self, options: Options[Game2048], optimum: bool) -> None:
@@ -46,7 +46,7 @@ class Judge2048(SinglePlayerMetrics[Game2048, Engine2048]):
     def quick_settings(cls, options: Options[Game2048]) -> dict[str, object]:
         settings: dict[str, object] = {"optimum": options.game.cells <= _QUICKLY_SOLVED_CELLS}
         if options.game.cells > _MAX_CELLS_THAT_END:
-            settings |= {"episodes": 100, "max_steps": MOST_QUICK_STEPS}
+            settings |= {"episodes": 100, "max_steps": MAX_QUICK_STEPS}
         return settings
 
     def best_moves(self, engine: Engine2048, games: Ints) -> Bools:

@@ -12,7 +12,7 @@ from grid_envs.support.arrays import Bools, Ints
 from grid_envs.support.intervals import Sampling
 
 
-class InARowJudge(OutcomeMetrics[InARow]):
+class InARowMetrics(OutcomeMetrics[InARow]):
     """On a solved board, a game is optimal if it ends at least as well as its start's value."""
 
     @classmethod

@@ -6,7 +6,7 @@ it. `torch.optim.Muon` takes matrices only, and SB3 wants one optimizer for a wh
 """
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from typing import Any
 
 import torch
@@ -40,15 +40,13 @@ class Muon(PickledByKind, torch.optim.AdamW):
     def __getstate__(self) -> dict[str, Any]:
         return super().__getstate__() | {"matrices": self.matrices}
 
-    def step(self, closure: Callable[[], float] | None = None) -> None:
+    def step(self) -> None:  # type: ignore[override]
         """Update every parameter that has a gradient. The matrices' gradients are used up."""
-        if closure is not None:
-            raise TypeError("Muon takes no closure: call backward() before step()")
         for matrix in self.matrices:
             if matrix.grad is not None:
                 self._update_matrix(matrix, matrix.grad)
                 matrix.grad = None  # AdamW skips a parameter that has no gradient.
-        super().step()  # type: ignore[no-untyped-call]
+        super().step()
 
     @torch.no_grad()
     def _update_matrix(self, matrix: Tensor, gradient: Tensor) -> None:
@@ -72,7 +70,7 @@ def orthogonalised(matrix: Tensor) -> Tensor:
     if rows > columns:  # The iteration is cheaper on a wide matrix.
         return orthogonalised(matrix.T).T
     a, b, c = _NEWTON_SCHULZ_COEFFICIENTS
-    x = matrix / (matrix.norm() + 1e-12)
+    x: Tensor = matrix / (matrix.norm() + 1e-12)
     for _ in range(_NEWTON_SCHULZ_STEPS):
         gram = x @ x.T
         x = a * x + (b * gram + c * gram @ gram) @ x

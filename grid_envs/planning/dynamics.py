@@ -62,7 +62,7 @@ class Dynamics(Generic[GameT]):
     def step(self, before: Bytes, actions: Ints) -> tuple[Bytes, Floats]:
         """The afterstates of legal moves, and each seat's mean reward over what chance may do."""
         after, rewards = self._advance(before, actions)
-        if self.custom_rewards.has_functions or self._chance_gives_rewards:
+        if self.custom_rewards.has_functions or self.chance_gives_rewards:
             results, parents, odds, outcome_rewards = self.outcomes(after)
             if self.custom_rewards.has_functions:
                 repeated = before.take(parents, axis=0)
@@ -72,7 +72,7 @@ class Dynamics(Generic[GameT]):
 
     def outcomes(self, afterstates: Bytes) -> tuple[Bytes, Ints, Floats, Floats]:
         """Every position that chance may lead to, with its parent, probability and rewards."""
-        chance_positions, odds = self._odds(afterstates)
+        chance_positions, odds = self.chance_odds(afterstates)
         parents, outcomes = (indices.astype(np.int64) for indices in np.nonzero(odds))
         repeated = chance_positions.take(parents, axis=0)
         results, rewards = self._advance(repeated, outcomes, only_chance=True)
@@ -82,7 +82,7 @@ class Dynamics(Generic[GameT]):
         """One outcome of each afterstate."""
         if not self.rulebook.outcomes:
             return afterstates.copy()
-        chance_positions, odds = self._odds(afterstates)
+        chance_positions, odds = self.chance_odds(afterstates)
         cumulative = odds.cumsum(axis=1)
         # The threshold lies in (0, total], so the first outcome to reach it has odds above 0.
         thresholds = (1 - rng.random(len(odds))) * cumulative[:, -1]
@@ -146,11 +146,11 @@ class Dynamics(Generic[GameT]):
         return {}
 
     @property
-    def _chance_gives_rewards(self) -> bool:
+    def chance_gives_rewards(self) -> bool:
         """Whether a step's named reward terms may depend on its outcome of chance."""
         return self.rulebook.outcomes > 0
 
-    def _facts(self, fields: Array) -> dict[str, Array]:
+    def game_info(self, fields: Array) -> dict[str, Array]:
         """The entries of an env's `info` that describe the game, from `Rulebook.fields`."""
         info = {
             "seat": fields["turn"].astype(np.int64),
@@ -160,7 +160,7 @@ class Dynamics(Generic[GameT]):
             info["score"] = fields["scores"][:, 0].copy()
         return info
 
-    def _odds(self, afterstates: Bytes) -> tuple[Bytes, Floats]:
+    def chance_odds(self, afterstates: Bytes) -> tuple[Bytes, Floats]:
         """The positions that chance acts on, and the odds of its outcomes in each.
 
         A position in which chance is not next has one sure outcome, which changes nothing.
@@ -188,7 +188,7 @@ class Dynamics(Generic[GameT]):
         return {
             "action_mask": self.masks(positions).view(np.int8),
             "illegal": np.zeros(len(positions), np.bool_),
-            **self._facts(self.rulebook.fields(positions)),
+            **self.game_info(self.rulebook.fields(positions)),
         }
 
     def _potentials(self, positions: Bytes) -> Floats:

@@ -80,7 +80,7 @@ def play(
         raise TypeError(f"seats must be a list, not {checks.brief(seats)}")
     with permitting(trust, may_differ, options=given):
         match = new_match(env_id, given, seed, start, seats, analyse)
-    sit(match, terminal.typed_lines(), window, record, *seats)
+    run_match(match, terminal.typed_lines(), window, record, *seats)
     return record_of(match)
 
 
@@ -108,7 +108,7 @@ def new_match(
     return match
 
 
-def sit(
+def run_match(
     match: Match[Engine[Game]],
     lines: Iterator[str],
     window: bool,

@@ -33,7 +33,7 @@ def test_a_missing_extra_names_the_install_command():
     result = python(
         "-c", "import sys; sys.modules['pettingzoo'] = None; import grid_envs.multiagent"
     )
-    assert 'pip install ".[multiagent]"' in result.stderr
+    assert 'pip install "grid-envs[multiagent]"' in result.stderr
 
 
 def test_switching_the_compiler_off_is_refused_by_name():

@@ -43,8 +43,8 @@ class Engine(Stored, ABC, Generic[GameT]):
     """A batch of games under one set of options.
 
     `TurnEngine` plays any game, and a family may have a faster engine of its own. A subclass makes
-    its arrays and then calls `_equip`. `KERNEL(commands, report, *fixed, first, last)` carries out
-    a command in each game from `first` up to `last`, and fills in the report.
+    its arrays and then calls `apply_options`. `KERNEL(commands, report, *fixed, first, last)`
+    carries out a command in each game from `first` up to `last`, and fills in the report.
     """
 
     KERNEL: ClassVar[Callable[..., None]]
@@ -65,7 +65,7 @@ class Engine(Stored, ABC, Generic[GameT]):
         self.count = count
         self.threads = threads
         # What the engine's maker permitted also holds for opponents that are set later.
-        self.allowed = permissions.current()
+        self.permissions = permissions.current()
         self.action_count: int = options.game.action_count()
         self._box = observation_box(options.game)
         self.observation_shape = self._box.shape
@@ -76,11 +76,12 @@ class Engine(Stored, ABC, Generic[GameT]):
         self.rng_states = fresh_rng_states(count)
         self.episodes = new_episodes(count)
         self.lengths = np.zeros(count, np.int64)  # Steps so far, counted only under a step limit.
-        self.paid = np.zeros((count, options.players))  # Each seat's reward for the last step.
+        self.seat_rewards = np.zeros((count, options.players))  # Of the last step.
         self.every_game = np.arange(count, dtype=np.int64)
         self._reset_commands = np.full(count, RESET, np.int64)
 
-        self.calls_out = False  # Whether `_run` calls code that may raise, such as an opponent.
+        # Whether `run_kernel` calls code that may raise, such as an opponent.
+        self.calls_out = False
         # The lock is re-entrant, so a Ctrl-C that leaves it held doesn't lock the main thread out.
         self.in_use = threading.RLock()
         self._threads = min(threads, count // _GAMES_PER_THREAD)
@@ -129,11 +130,11 @@ class Engine(Stored, ABC, Generic[GameT]):
     def set_options(self, options: Options[GameT]) -> None:
         """Play by other options from the next step on. Ask `can_continue_under` first."""
         with self.all_or_nothing(may_fail=False):
-            self._equip(options)
+            self.apply_options(options)
 
     def replacement(self, options: Options[GameT]) -> Self:
         """Close this engine, and return one with its RNG states and new games under other rules."""
-        with permissions.permitting(*self.allowed):
+        with permissions.permitting(*self.permissions):
             new = type(self)(options, self.count, self.threads)
         new.rng_states[:] = self.rng_states
         new.reset(new.new_report(), new.every_game)
@@ -175,23 +176,23 @@ class Engine(Stored, ABC, Generic[GameT]):
         """Return what there is to render of one game."""
 
     @abstractmethod
-    def _equip(self, options: Options[GameT]) -> None:
-        """Build the kernel for options that the games can continue under, and call `_pin`."""
+    def apply_options(self, options: Options[GameT]) -> None:
+        """Build and install the kernel for options that the games can continue under."""
 
     @abstractmethod
-    def _saved(self) -> list[Array]:
+    def state_arrays(self) -> list[Array]:
         """Return the arrays that a `State` holds, each with a row for every game."""
 
     @abstractmethod
-    def _derived(self) -> list[Array]:
+    def derived_arrays(self) -> list[Array]:
         """Return the other arrays that must be put back when a step fails."""
 
     @abstractmethod
-    def _load(self, start: Start, games: Ints) -> None:
+    def load_start(self, start: Start, games: Ints) -> None:
         """Check a user's positions and put them in `games`, ready for `RESUME`."""
 
     @abstractmethod
-    def _seen_by(self, games: Ints, seats: Ints) -> Array:
+    def boards_seen_by(self, games: Ints, seats: Ints) -> Array:
         """Return the boards that a user's reward or shaping function gets."""
 
     def plain_scene(self, game: int) -> Scene:
@@ -209,7 +210,7 @@ class Engine(Stored, ABC, Generic[GameT]):
     def close(self) -> None:
         """Release what the engine holds, such as an opponent's process."""
 
-    def _remember_rewards(self, games: Ints, amounts: Floats) -> None:
+    def remember_custom_rewards(self, games: Ints, amounts: Floats) -> None:
         """Note what reward functions added to the last move, so that undo can take it back."""
 
     # Facts about the game.
@@ -266,7 +267,7 @@ class Engine(Stored, ABC, Generic[GameT]):
 
     def look(self, report: Report) -> None:
         """Fill the report from the games as they stand."""
-        self._run(np.full(self.count, LOOK, np.int64), report)
+        self.run_kernel(np.full(self.count, LOOK, np.int64), report)
 
     def over(self) -> Bools:
         """Return which games have terminated or been truncated."""
@@ -296,8 +297,8 @@ class Engine(Stored, ABC, Generic[GameT]):
             if seeds is not None:
                 self._seed(games, seeds)
             if start is not None:
-                self._load(start, games)
-            self._run(commands, report)
+                self.load_start(start, games)
+            self.run_kernel(commands, report)
             if start is not None:
                 self._refuse_ended_start(start, games)
             self.lengths[games] = 0
@@ -311,13 +312,13 @@ class Engine(Stored, ABC, Generic[GameT]):
         for game, options in enumerate(starts):
             start = self._read_start(options)
             if start is not None:
-                self._load(start, self.every_game[game : game + 1])
+                self.load_start(start, self.every_game[game : game + 1])
                 commands[game] = RESUME
-        self._run(commands, report)
+        self.run_kernel(commands, report)
 
     def restart_ended(self, report: Report, games: Ints) -> None:
         """Reset `games` and fill their rows of a report that is up to date for the other games."""
-        self._run(self._reset_commands, report, games)
+        self.run_kernel(self._reset_commands, report, games)
 
     def _seed(self, games: Ints, seeds: Sequence[int | None]) -> None:
         """Seed each of `games`. A game whose seed is None keeps its RNG state."""
@@ -334,7 +335,7 @@ class Engine(Stored, ABC, Generic[GameT]):
     def _read_start(self, options: object, games: int | None = None) -> Start | None:
         return read_start(options, self.start_depths, games, self.options.players)
 
-    def _each_start(self, options: Options[GameT]) -> Iterator[tuple[int, Self]]:
+    def probe_starts(self, options: Options[GameT]) -> Iterator[tuple[int, Self]]:
         """Check each of the `starts` by resetting an engine of one game to it.
 
         For each start that gives a position, this yields the start's number and that engine.
@@ -359,7 +360,7 @@ class Engine(Stored, ABC, Generic[GameT]):
         if self.options.illegal == "raise":
             self.refuse_illegal(actions)
         if self.is_direct:
-            self._run(actions, report)
+            self.run_kernel(actions, report)
         else:
             self._step_with_rollback(actions, report)
 
@@ -383,7 +384,7 @@ class Engine(Stored, ABC, Generic[GameT]):
         """
         self._pinned = (actions, report)
         if self.is_direct:
-            self._kernel.aim((actions, self._for_kernel(report)))
+            self._kernel.aim((actions, self.report_for_kernel(report)))
             self.step_pinned = self._kernel.on_first
         else:
             self.step_pinned = functools.partial(self._step_with_rollback, actions, report)
@@ -408,18 +409,20 @@ class Engine(Stored, ABC, Generic[GameT]):
         """Take a step that calls a user's code or an opponent, either of which may fail."""
         with self.all_or_nothing():
             if self._custom_rewards.has_functions:
-                self._run_with_custom_rewards(actions, report)
+                self.run_with_custom_rewards(actions, report)
             else:
-                self._run(actions, report)
+                self.run_kernel(actions, report)
 
     # Saving and copying.
 
     def get_state(self) -> State:
         rules = identity(self.FORMAT, self.options)
-        return State.of(self.FORMAT, rules, self._export(self.every_game))
+        return State.of(self.FORMAT, rules, self.export_games(self.every_game))
 
     def set_state(self, state: State) -> None:
-        self._import(self.every_game, checked_parts(state, self.FORMAT, self.options, self.count))
+        self.import_games(
+            self.every_game, checked_parts(state, self.FORMAT, self.options, self.count)
+        )
         self.episodes.numbers[:] += 1
 
     @contextmanager
@@ -427,16 +430,16 @@ class Engine(Stored, ABC, Generic[GameT]):
         """Let an engine of one game, with the same options, play as `game` during the block."""
         games = np.full(1, game)
         with self.all_or_nothing(may_fail=False):
-            single._import(single.every_game, self._export(games))
+            single.import_games(single.every_game, self.export_games(games))
             single.episodes.numbers[0] = self.episodes.numbers[game]
             # A single env's step limit is a wrapper, so the length stays with the batch.
             single.lengths[0] = 0
             length = self.lengths[game]
-            before = single._export(single.every_game)
+            before = single.export_games(single.every_game)
             yield
-            after = single._export(single.every_game)
+            after = single.export_games(single.every_game)
             if after != before:
-                self._import(games, after)
+                self.import_games(games, after)
             self.episodes.numbers[game] = single.episodes.numbers[0]
             self.lengths[game] = length
 
@@ -457,12 +460,12 @@ class Engine(Stored, ABC, Generic[GameT]):
         """A copy is built anew, so that it shares the tables and the compiled code."""
         return set(vars(self))
 
-    def _export(self, games: Ints) -> list[bytes]:
-        return [array.take(games, 0).tobytes() for array in self._saved()]
+    def export_games(self, games: Ints) -> list[bytes]:
+        return [array.take(games, 0).tobytes() for array in self.state_arrays()]
 
-    def _import(self, games: Ints, parts: Sequence[bytes]) -> None:
-        """Undo `_export`. A subclass then rebuilds what it derives from the imported arrays."""
-        arrays = self._saved()
+    def import_games(self, games: Ints, parts: Sequence[bytes]) -> None:
+        """Undo `export_games`. A subclass then rebuilds what it derives from the arrays."""
+        arrays = self.state_arrays()
         rows = [
             np.frombuffer(part, array.dtype).reshape(len(games), *array.shape[1:])
             for array, part in zip(arrays, parts, strict=True)
@@ -472,28 +475,28 @@ class Engine(Stored, ABC, Generic[GameT]):
 
     # Calling the kernel.
 
-    def _pin(self, options: Options[GameT], kernel: StepKernel) -> None:
+    def install_kernel(self, options: Options[GameT], kernel: StepKernel) -> None:
         """Switch to new options, and to a kernel that was built for them and the present arrays."""
         self.options = options
         self._custom_rewards = CustomRewards(options)
         # A direct step is one call of the kernel, which runs no Python code.
         self.is_direct = not (self._custom_rewards.has_functions or self.calls_out)
-        self._mutable_arrays = self._saved() + self._derived()
+        self._mutable_arrays = self.state_arrays() + self.derived_arrays()
         self._kernel = kernel
         if self._pinned is not None:
             self.pin(*self._pinned)
 
-    def _new_kernel(self, commands: Ints, report: Report, fixed: tuple[object, ...]) -> StepKernel:
-        return StepKernel(type(self).KERNEL, (commands, self._for_kernel(report)), fixed)
+    def build_kernel(self, commands: Ints, report: Report, fixed: tuple[object, ...]) -> StepKernel:
+        return StepKernel(type(self).KERNEL, (commands, self.report_for_kernel(report)), fixed)
 
-    def _for_kernel(self, report: Report) -> Report:
+    def report_for_kernel(self, report: Report) -> Report:
         """Return views of a report's arrays, with the types that the kernel takes."""
         return report
 
-    def _run(self, commands: Ints, report: Report, games: Ints | None = None) -> None:
+    def run_kernel(self, commands: Ints, report: Report, games: Ints | None = None) -> None:
         """Carry out the commands of every game, or only those of `games`."""
         if self._pinned is None or not self.is_direct:
-            self._kernel.aim((commands, self._for_kernel(report)))
+            self._kernel.aim((commands, self.report_for_kernel(report)))
             self._call_kernel(games)
             return
         # `step_pinned` relies on the kernel's aim, so the values pass through the pinned arrays.
@@ -516,7 +519,7 @@ class Engine(Stored, ABC, Generic[GameT]):
 
     # Users' reward and shaping functions.
 
-    def _run_with_custom_rewards(self, actions: Ints, report: Report) -> None:
+    def run_with_custom_rewards(self, actions: Ints, report: Report) -> None:
         """Run the kernel, and add the rewards of users' functions in the unfinished games."""
         has_rewards = bool(self.options.reward_terms.functions)
         has_shaping = bool(self.options.shaping_terms.functions)
@@ -526,9 +529,9 @@ class Engine(Stored, ABC, Generic[GameT]):
             seats = self._shaped_seats(movers)
             potentials_before = self._custom_potentials(seats)
         if has_rewards:
-            boards_before = self._seen_by(games, movers[games])
+            boards_before = self.boards_seen_by(games, movers[games])
 
-        self._run(actions, report)
+        self.run_kernel(actions, report)
 
         if has_rewards:
             self._add_custom_rewards(games, boards_before, actions, movers, report)
@@ -536,7 +539,7 @@ class Engine(Stored, ABC, Generic[GameT]):
             potentials_after = self._custom_potentials(seats)
             rewards = self._custom_rewards.shaping(potentials_before, potentials_after)[games]
             report.rewards[games] += rewards[:, 0]
-            self.paid[games[:, None], seats[games]] += rewards
+            self.seat_rewards[games[:, None], seats[games]] += rewards
 
     def _shaped_seats(self, movers: Ints) -> Ints:
         """Return the seats that the caller plays in each game, with the mover in column 0."""
@@ -545,7 +548,7 @@ class Engine(Stored, ABC, Generic[GameT]):
         return (movers[:, None] + offsets) % players
 
     def _custom_potentials(self, seats: Ints) -> Floats:
-        seen_by = functools.partial(self._seen_by, self.every_game)
+        seen_by = functools.partial(self.boards_seen_by, self.every_game)
         return self._custom_rewards.potentials(seen_by, seats, self.episodes.terminated)
 
     def _add_custom_rewards(
@@ -567,11 +570,11 @@ class Engine(Stored, ABC, Generic[GameT]):
             return self.info(report.masks.take(games, 0), flags, numbers)
 
         seats = movers.take(games)
-        after = self._seen_by(games, seats)
+        after = self.boards_seen_by(games, seats)
         rewards = self._custom_rewards.rewards(before, actions.take(games), after, info)
         report.rewards[games] += rewards
-        self.paid[games, seats] += rewards
-        self._remember_rewards(games, rewards)
+        self.seat_rewards[games, seats] += rewards
+        self.remember_custom_rewards(games, rewards)
 
 
 def _what_fixes_spaces(options: Options[Game]) -> tuple[object, ...]:

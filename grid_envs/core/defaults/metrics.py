@@ -36,7 +36,7 @@ RESULT = "merit"
 Pickled evaluations hold this key.
 """
 
-MOST_QUICK_STEPS = 10_000
+MAX_QUICK_STEPS = 10_000
 """The step at which a run's evaluations stop a game that may never end."""
 
 _SHORT_GAME_MOVES = 1000
@@ -77,7 +77,7 @@ class Metrics(ABC, Generic[GameT, EngineT]):
     @classmethod
     def quick_settings(cls, options: Options[GameT]) -> dict[str, object]:
         """Return arguments for `evaluate` that keep it to a minute or so."""
-        return {} if cls.ends_within(options) else {"max_steps": MOST_QUICK_STEPS}
+        return {} if cls.ends_within(options) else {"max_steps": MAX_QUICK_STEPS}
 
     @functools.cached_property
     def random_games(self) -> RandomGames:

@@ -77,7 +77,7 @@ class WithEngine(Stored, Generic[EngineT]):
         """Go back to a state from `get_state`, of this env or one with the same rules."""
         self.engine.set_state(state)
         self._started = True
-        self._refresh()
+        self.refresh_report()
 
     def require_reset(self, what: str) -> None:
         """Raise `ResetNeeded` if there is no game yet. The message names `what` was wanted."""
@@ -107,7 +107,7 @@ class WithEngine(Stored, Generic[EngineT]):
     def _change_rules(self, options: Options[Game]) -> None:
         raise ValueError("a single env's rules can't change: make a new env, or use a vector env")
 
-    def _refresh(self) -> None:
+    def refresh_report(self) -> None:
         """Catch up with a change that was made to the engine outside a step."""
 
     def _attach(self) -> None:
@@ -199,7 +199,7 @@ class GridEnv(WithEngine[EngineT], gym.Env[Observation, object]):
             self._reset_engine(seed, options)
             super().reset(seed=None if seed is None else int(seed))
             self._started = True
-        observation, _, _, _, info = self._result()
+        observation, _, _, _, info = self.step_result()
         return observation, info
 
     def step(self, action: object) -> StepResult:
@@ -215,9 +215,9 @@ class GridEnv(WithEngine[EngineT], gym.Env[Observation, object]):
         try:
             step_pinned()
         except BaseException:
-            self._refresh()
+            self.refresh_report()
             raise
-        return self._result()
+        return self.step_result()
 
     def render(self) -> Any:  # Gymnasium's signature lets the caller choose the type.
         """A string or picture of the game, by `render_mode`."""
@@ -251,7 +251,7 @@ class GridEnv(WithEngine[EngineT], gym.Env[Observation, object]):
         """Be one game of a vector env's engine during the block, and hand back any change."""
         with batch.lent(game, self.engine):
             self._started = started
-            self._refresh()
+            self.refresh_report()
             yield
 
     def _reset_engine(self, seed: int | None, options: Mapping[str, object] | None) -> None:
@@ -259,7 +259,7 @@ class GridEnv(WithEngine[EngineT], gym.Env[Observation, object]):
         try:
             self.engine.reset(self._report, _ONLY_GAME, seeds, options)
         except BaseException:
-            self._refresh()
+            self.refresh_report()
             raise
 
     def _attach(self) -> None:
@@ -281,9 +281,9 @@ class GridEnv(WithEngine[EngineT], gym.Env[Observation, object]):
         self._action_count = engine.action_count
         self._mask_in_observation = engine.options.mask_in_observation
         self._raises_on_illegal = engine.options.illegal == "raise"
-        self._refresh()
+        self.refresh_report()
 
-    def _result(self) -> StepResult:
+    def step_result(self) -> StepResult:
         """Return what `step` returns, from the report."""
         board = self._observation.copy()
         mask = self._mask.copy()
@@ -297,7 +297,7 @@ class GridEnv(WithEngine[EngineT], gym.Env[Observation, object]):
         info = info_of(mask, flags, self._numbers)
         return observation, self._rewards[0], flags[TERMINATED], flags[TRUNCATED], info
 
-    def _refresh(self) -> None:
+    def refresh_report(self) -> None:
         if self._started:
             with self.engine.all_or_nothing(may_fail=False):
                 self.engine.look(self._report)

@@ -103,7 +103,7 @@ class Agent(Stored, ABC):
         overwritten. An agent never reads `engine.rng_states`.
         """
 
-    def answer(self, engine: Engine[Game], games: Ints, seeds: Words) -> object:
+    def answer(self, engine: Any, games: Ints, seeds: Words) -> object:
         """Like `choose`, for a caller that deals with an illegal answer by itself."""
         return self.choose(engine, games, seeds)
 
@@ -213,7 +213,7 @@ def as_opponent(entry: object, engine: Engine[Game]) -> Agent:
     is_player = is_network(entry) or isinstance(entry, Agent)
     if callable(entry) and not is_player:
         return CallableAgent(entry, "the opponent")
-    with permitting(*engine.allowed):
+    with permitting(*engine.permissions):
         agent: Agent = make_agent(entry, engine)
     return agent
 

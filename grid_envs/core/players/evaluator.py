@@ -84,7 +84,7 @@ class Evaluator(Stored):
         """
         kind = self._fitting_observation(engine, observation)
         if self.provenance is not None:
-            with permitting(named=engine.allowed.named, options=engine.allowed.options):
+            with permitting(named=engine.permissions.named, options=engine.permissions.options):
                 self.provenance.check(engine.options, self.free)
         return kind
 

@@ -11,7 +11,12 @@ from grid_envs.core.rules.game import Game
 from grid_envs.core.rules.options import Options
 from grid_envs.core.rules.position import ENDED, PHASE, TO_RESOLVE, TURN
 from grid_envs.core.validation.assumptions import require_repeatable
-from grid_envs.core.validation.random_games import Specimen, is_built_in, random_plies, specimen_of
+from grid_envs.core.validation.random_games import (
+    FrozenRules,
+    frozen_rules_of,
+    is_built_in,
+    random_plies,
+)
 from grid_envs.errors import RulesError
 from grid_envs.support import checks
 from grid_envs.support.arrays import Array
@@ -67,7 +72,7 @@ def require_same_play(stored: KeptRules, options: Options[Game], who: str) -> No
 
 def fingerprint(game: Game) -> str | None:
     """Return a digest of how a user's game plays, whatever its code looks like."""
-    return None if is_built_in(game) else _digest(specimen_of(game))
+    return None if is_built_in(game) else _digest(frozen_rules_of(game))
 
 
 def storable(value: object) -> object:
@@ -112,9 +117,9 @@ def _holds_text(value: object) -> bool:
 
 
 @functools.lru_cache(maxsize=64)
-def _digest(specimen: Specimen) -> str:
+def _digest(frozen_rules: FrozenRules) -> str:
     """Hash what a learner meets in seeded random games, but not how the board encodes it."""
-    rulebook = specimen.rulebook
+    rulebook = frozen_rules.rulebook
     observation_shape = [int(side) for side in rulebook.box.shape]
     digest = hashlib.sha256(repr(observation_shape).encode())
     games = min(_MAX_GAMES, _CHOICES_PER_PLY // max(rulebook.actions, rulebook.outcomes))

@@ -17,7 +17,7 @@ from grid_envs.core.provenance.fingerprint import (
 )
 from grid_envs.core.rules.game import Game
 from grid_envs.core.rules.options import Options
-from grid_envs.core.validation.random_games import is_built_in, specimen_of
+from grid_envs.core.validation.random_games import frozen_rules_of, is_built_in
 from grid_envs.migrations.provenance import upgrade_note
 from grid_envs.pickling import Stored
 from grid_envs.registry import PRESETS
@@ -284,7 +284,8 @@ class _LazyMark:
 
     def __init__(self, game: Options[Game]) -> None:
         self._game = game
-        specimen_of(game.game)  # This holds the env's code, even if a notebook then edits a helper.
+        # This keeps the env's code, even if a notebook then edits a helper.
+        frozen_rules_of(game.game)
 
     def as_dict(self) -> dict[str, str]:
         provenance = dataclasses.replace(Provenance.of(None, [self._game]), complete=False)

@@ -81,7 +81,7 @@ class Symmetry(PickledByKind):
     def _arrays(self, observations: ArrayLike) -> Array:
         """Transform observations that hold no mask."""
         if self.refusal is not None:
-            raise ValueError(f"these observations can't be turned: {self.refusal}")
+            raise ValueError(f"these observations can't be transformed: {self.refusal}")
         if self.feature_order is not None:
             return _reordered("observations", observations, self.feature_order)
         planes = self.boards(observations)

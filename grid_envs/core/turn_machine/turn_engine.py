@@ -65,9 +65,9 @@ class TurnEngine(Engine[GameT]):
             progress=progress,
             reset_plans=np.zeros(count, RESET_PLAN),
             positions=np.zeros((count, rulebook.width), np.int8),
-            potentials=np.zeros_like(self.paid),
-            rewards=self.paid,
-            score_gains=np.zeros_like(self.paid),
+            potentials=np.zeros_like(self.seat_rewards),
+            rewards=self.seat_rewards,
+            score_gains=np.zeros_like(self.seat_rewards),
             odds=np.zeros((count, rulebook.outcomes)),
             initial_positions=np.zeros((count, initial_width), np.int8),
             log_entries=self._log.entries,
@@ -77,7 +77,7 @@ class TurnEngine(Engine[GameT]):
             start_positions=np.zeros((0, 0), np.int8),
             start_moves=np.zeros(0, np.int16),
         )
-        self._single_rewards = self.paid[0]  # The first game's row, for the info of a single env.
+        self._single_rewards = self.seat_rewards[0]  # For the info of a single env.
         # The opponents that are Python agents, by how many seats after the caller they sit.
         self._outside_agents: dict[int, Agent] = {}
         self._own_agents: list[Agent] = []  # The agents that this engine made, and has to close.
@@ -267,7 +267,7 @@ class TurnEngine(Engine[GameT]):
 
     # Starts.
 
-    def _load(self, start: Start, games: Ints) -> None:
+    def load_start(self, start: Start, games: Ints) -> None:
         if self.rulebook.outcomes:
             self.batch.progress["chance"][games] = random_bits_each(self.rng_states, games)
         read = None
@@ -318,7 +318,7 @@ class TurnEngine(Engine[GameT]):
         starts = np.zeros(len(rulebook.options.starts or ()), START)
         positions = np.zeros((len(starts), rulebook.width), np.int8)
         all_moves: list[int] = []
-        for index, probe in self._each_start(rulebook.options):
+        for index, probe in self.probe_starts(rulebook.options):
             moves = probe.moves(0)
             starts[index]["moves_offset"] = len(all_moves)
             starts[index]["length"] = len(moves)
@@ -341,7 +341,7 @@ class TurnEngine(Engine[GameT]):
         for agent in self._own_agents:
             agent.close()
 
-    def _equip(self, options: Options[GameT]) -> None:
+    def apply_options(self, options: Options[GameT]) -> None:
         opponents_differ = options.opponent is not self.options.opponent
         self._switch_rulebook(Rulebook(options), opponents_differ)
 
@@ -361,7 +361,7 @@ class TurnEngine(Engine[GameT]):
             Scope("episodes", self.episodes._asdict(), free_axes=1),
             Scope("batch", batch._asdict(), free_axes=1),
         )
-        kernel = self._new_kernel(self.every_game, self.new_report(), arguments)
+        kernel = self.build_kernel(self.every_game, self.new_report(), arguments)
         if opponents_differ:
             self._seat_opponents(options)
 
@@ -373,7 +373,7 @@ class TurnEngine(Engine[GameT]):
         self._reports_score = options.players == 1
         self._reports_rewards = options.players > 1 and options.opponent is None
         self.calls_out = bool(self._outside_agents) or rulebook.game.CHECKED
-        self._pin(options, kernel)
+        self.install_kernel(options, kernel)
 
     def _seat_opponents(self, options: Options[GameT]) -> None:
         """Make the opponents that are Python agents, and only then close the old ones."""
@@ -404,22 +404,22 @@ class TurnEngine(Engine[GameT]):
         for seats_after, agent in self._outside_agents.items():
             agent.set_memory(self, (state.memories or {}).get(seats_after))
 
-    def _for_kernel(self, report: Report) -> Report:
+    def report_for_kernel(self, report: Report) -> Report:
         """The report with its observations as bytes, so that one kernel serves every dtype."""
         return Report(report.observations.view(np.int8), *report[1:])
 
-    def _run(self, commands: Ints, report: Report, games: Ints | None = None) -> None:
+    def run_kernel(self, commands: Ints, report: Report, games: Ints | None = None) -> None:
         try:
-            super()._run(commands, report, games)
+            super().run_kernel(commands, report, games)
             while self._outside_agents and self.batch.progress["waiting"].any():
                 self._ask_opponents(report)
         except Exception as error:
             self.rulebook.name_fault(error)
             raise
 
-    def _run_with_custom_rewards(self, actions: Ints, report: Report) -> None:
-        super()._run_with_custom_rewards(actions, report)
-        report.numbers[FIRST_REWARD_ROW:] = self.paid.T.view(np.int64)
+    def run_with_custom_rewards(self, actions: Ints, report: Report) -> None:
+        super().run_with_custom_rewards(actions, report)
+        report.numbers[FIRST_REWARD_ROW:] = self.seat_rewards.T.view(np.int64)
 
     def _ask_opponents(self, report: Report) -> None:
         """Ask each Python agent for its moves in the games that wait for it, and play those."""
@@ -430,14 +430,14 @@ class TurnEngine(Engine[GameT]):
                 answer = agent.choose(self, games, random_bits_each(self.rng_states, games))
                 replies = np.empty(self.count, np.int64)
                 replies[games] = checked_reply("the opponent", answer, self, games)
-                super()._run(replies, report, games)
+                super().run_kernel(replies, report, games)
 
-    def _seen_by(self, games: Ints, seats: Ints) -> Array:
+    def boards_seen_by(self, games: Ints, seats: Ints) -> Array:
         if "board" in self.game.OBSERVATIONS:
             return self.view(games, seats, "board")
         return self.rulebook.shown(self.batch.positions.take(games, 0))
 
-    def _saved(self) -> list[Array]:
+    def state_arrays(self) -> list[Array]:
         return [
             *self.episodes[:-1],  # The last field, the episode's number, is not saved.
             self.rng_states,
@@ -448,16 +448,16 @@ class TurnEngine(Engine[GameT]):
             self.batch.positions,
         ]
 
-    def _derived(self) -> list[Array]:
+    def derived_arrays(self) -> list[Array]:
         return [self.batch.log_sides, self.batch.potentials]
 
-    def _export(self, games: Ints) -> list[bytes]:
-        return [*super()._export(games), self._log.export(games)]
+    def export_games(self, games: Ints) -> list[bytes]:
+        return [*super().export_games(games), self._log.export(games)]
 
-    def _import(self, games: Ints, parts: Sequence[bytes]) -> None:
+    def import_games(self, games: Ints, parts: Sequence[bytes]) -> None:
         *others, rows, log = parts
         stored = np.frombuffer(rows, np.int8).reshape(len(games), -1)
         positions = self.rulebook.adopt(stored.copy())
-        super()._import(games, [*others, positions.tobytes()])
+        super().import_games(games, [*others, positions.tobytes()])
         self._log.restore(games, log)
         self.batch.potentials[games] = self.rulebook.potentials(positions)

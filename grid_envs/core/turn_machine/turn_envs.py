@@ -41,8 +41,8 @@ class TurnEnv(GridEnv[TurnEngine[Game]]):
         """Take back the last step, replies included, and return the observation and info."""
         self.require_reset("undo")
         self.engine.undo(0)
-        self._refresh()
-        observation, _, _, _, info = self._result()
+        self.refresh_report()
+        observation, _, _, _, info = self.step_result()
         return observation, info
 
 

@@ -13,13 +13,13 @@ from grid_envs.core.rules.game import NO_MOVE, Game
 from grid_envs.core.rules.position import NOBODY, TURN, WINNER, suggest
 from grid_envs.core.rules.rulebook import Rulebook
 from grid_envs.core.validation.random_games import (
+    FrozenRules,
     Ply,
-    Specimen,
     apply_choices,
     choice_weights,
+    frozen_rules_of,
     is_built_in,
     random_plies,
-    specimen_of,
 )
 from grid_envs.errors import RulesError
 from grid_envs.support.arrays import Bytes, Ints, Struct
@@ -38,7 +38,7 @@ def require_repeatable(game: Game) -> None:
     """Raise `RulesError` if the rules answer the same question in two ways."""
     if is_built_in(game):
         return
-    if method := _unrepeatable_method(specimen_of(game)):
+    if method := _unrepeatable_method(frozen_rules_of(game)):
         raise RulesError(
             f"{type(game).__name__}.{method} gives different answers for the same board, so it "
             "uses random numbers. Leave chance to the env: return CHANCE, and define odds and "
@@ -47,9 +47,9 @@ def require_repeatable(game: Game) -> None:
 
 
 @functools.lru_cache(maxsize=64)
-def _unrepeatable_method(specimen: Specimen) -> str | None:
+def _unrepeatable_method(frozen_rules: FrozenRules) -> str | None:
     """The name of a method that answered otherwise when a ply was made again, if one did."""
-    rulebook = specimen.rulebook
+    rulebook = frozen_rules.rulebook
     with suppress(RulesError):
         for ply in random_plies(rulebook, _GAMES, _MOST_MOVES):
             if not np.array_equal(choice_weights(rulebook, ply.before, ply.is_chance), ply.weights):
@@ -69,12 +69,12 @@ def _unrepeatable_method(specimen: Specimen) -> str | None:
 
 def forced_move_fault(game: Game) -> str | None:
     """Describe a position where another move beats the game's `forced_move`, if one is found."""
-    return None if is_built_in(game) else _forced_move_fault(specimen_of(game))
+    return None if is_built_in(game) else _forced_move_fault(frozen_rules_of(game))
 
 
 @functools.lru_cache(maxsize=64)
-def _forced_move_fault(specimen: Specimen) -> str | None:
-    rulebook = specimen.rulebook
+def _forced_move_fault(frozen_rules: FrozenRules) -> str | None:
+    rulebook = frozen_rules.rulebook
     method = rulebook.method("forced_move")
     with suppress(RulesError):
         for ply in random_plies(rulebook, _GAMES, _MOST_MOVES):

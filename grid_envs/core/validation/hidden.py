@@ -9,14 +9,14 @@ from grid_envs.core.rules.position import ENDED, PHASE, TO_RESOLVE
 from grid_envs.core.rules.prng import random_bits_many, seeded_rng_states
 from grid_envs.core.rules.rulebook import Rulebook
 from grid_envs.core.validation.random_games import (
+    FrozenRules,
     Ply,
-    Specimen,
     apply_choices,
     choice_weights,
+    frozen_rules_of,
     is_built_in,
     random_plies,
     sample_choices,
-    specimen_of,
 )
 from grid_envs.errors import RulesError
 from grid_envs.support import checks
@@ -60,13 +60,13 @@ def why_hidden(game: Game) -> str | None:
     # things out, but they are summaries and not secrets.
     is_inherited = type(game).observe.__module__.startswith("grid_envs.")
     observation = game.OBSERVATIONS[0] if is_inherited else game.use.observation
-    return find_evidence(specimen_of(game, observation))
+    return find_evidence(frozen_rules_of(game, observation))
 
 
 @functools.lru_cache(maxsize=64)
-def find_evidence(specimen: Specimen) -> str | None:
+def find_evidence(frozen_rules: FrozenRules) -> str | None:
     """Look for two moves or outcomes that give different boards which a seat observes alike."""
-    rulebook = specimen.rulebook
+    rulebook = frozen_rules.rulebook
     rng = np.random.default_rng(0)
     for ply in random_plies(rulebook, _GAMES, _MOST_MOVES):
         parents, choices = _branches(rulebook, ply, rng)

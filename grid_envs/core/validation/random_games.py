@@ -27,33 +27,33 @@ from grid_envs.core.rules.prng import random_bits_each, seeded_rng_states
 from grid_envs.core.rules.rulebook import Rulebook
 from grid_envs.support.arrays import Bools, Bytes, Floats, Ints, Struct, Words
 
-_SPECIMENS = "_grid_envs_specimens"  # The attribute in which a game caches its specimens.
+_CACHE_ATTRIBUTE = "_grid_envs_frozen_rules"  # Where a game caches its frozen rules.
 
 
 @dataclass(frozen=True)
-class Specimen:
+class FrozenRules:
     """A game's compiled rules and observation, as its code stood when they were first needed.
 
-    Two specimens are equal only if they play alike, so one can be the key of a cache.
+    Two of them are equal only if they play alike, so one can be the key of a cache.
     """
 
     rulebook: Rulebook[Game] = field(compare=False)
     key: object
 
 
-def specimen_of(game: Game, observation: str = "") -> Specimen:
-    """The specimen of a game. The env's other options, such as rewards, are left out.
+def frozen_rules_of(game: Game, observation: str = "") -> FrozenRules:
+    """The frozen rules of a game. The env's other options, such as rewards, are left out.
 
     :param observation: One of the game's `OBSERVATIONS`, in place of the one that the env uses.
     """
-    cache: dict[str, Specimen] = vars(game).setdefault(_SPECIMENS, {})
+    cache: dict[str, FrozenRules] = vars(game).setdefault(_CACHE_ATTRIBUTE, {})
     observation = observation or game.use.observation or game.OBSERVATIONS[0]
     if observation not in cache:
         given = {name: getattr(game, name) for name in field_names(type(game))}
         given["observation"] = observation
         unused = {"opponent": None, "starts": None, "shaping": None}
         rulebook = Rulebook(Options[Game].parse(registry.family_of(type(game)), given | unused))
-        cache[observation] = Specimen(rulebook, (type(game), repr(given), rulebook.key))
+        cache[observation] = FrozenRules(rulebook, (type(game), repr(given), rulebook.key))
     return cache[observation]
 
 

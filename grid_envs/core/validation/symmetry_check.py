@@ -18,13 +18,13 @@ from grid_envs.core.rules.prng import random_bits_each, seeded_rng_states
 from grid_envs.core.rules.rulebook import Rulebook
 from grid_envs.core.rules.symmetry import Symmetry, declared_symmetries
 from grid_envs.core.validation.random_games import (
-    Specimen,
+    FrozenRules,
     apply_choices,
     choice_weights,
+    frozen_rules_of,
     is_built_in,
     random_plies,
     sample_choices,
-    specimen_of,
 )
 from grid_envs.errors import RulesError
 from grid_envs.support.arrays import Array, Bools, Bytes, Ints, Words
@@ -57,16 +57,16 @@ def symmetries_of(game: Game) -> list[Symmetry]:
     orders = tuple(
         symmetry.cell_order.tobytes() + symmetry.action_order.tobytes() for symmetry in declared
     )
-    return list(verified_symmetries(specimen_of(game), orders))
+    return list(verified_symmetries(frozen_rules_of(game), orders))
 
 
 @functools.lru_cache(maxsize=32)
-def verified_symmetries(specimen: Specimen, orders: object = None) -> list[Symmetry]:
+def verified_symmetries(frozen_rules: FrozenRules, orders: object = None) -> list[Symmetry]:
     """Test each symmetry, and give it the order in which it puts an observation's entries.
 
     :param orders: Only a part of the cache's key, so that edited symmetries are tested again.
     """
-    rulebook = specimen.rulebook
+    rulebook = frozen_rules.rulebook
     identity, *others = declared_symmetries(rulebook.game)
     entries = np.arange(rulebook.box.low.size).reshape(rulebook.box.shape)
     verified = [dataclasses.replace(identity, feature_order=entries)]

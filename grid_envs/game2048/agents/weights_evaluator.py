@@ -51,7 +51,7 @@ class WeightsEvaluator(Evaluator):
 
     def check_fit(self, engine: Engine[Game], observation: str | None = None) -> str:
         options = self._require_2048(engine).options
-        with permitting(named=engine.allowed.named, options=engine.allowed.options):
+        with permitting(named=engine.permissions.named, options=engine.permissions.options):
             self._network.check(options)
         return "exponents"
 

@@ -56,7 +56,7 @@ class Trained(NamedTuple):
         return None if self.gamma is None else Discount.from_signed(self.gamma)
 
     def check_values(self) -> None:
-        """Refuse a model whose values can't be turned back into the env's unit of reward."""
+        """Refuse a model whose values can't be transformed back into the env's unit of reward."""
         if self.lacks_statistics and self.statistics is None:
             raise ValueError(
                 "the model was trained under VecNormalize, and its values mean nothing without "

@@ -19,7 +19,7 @@ from stable_baselines3.common.vec_env import VecNormalize
 from torch import nn
 
 from grid_envs.core.provenance import permissions
-from grid_envs.migrations.old_paths import current_path
+from grid_envs.migrations.old_pickles.old_paths import current_path
 from grid_envs.support import checks
 from grid_envs.support.arrays import Array
 

@@ -65,7 +65,7 @@ class AfterstatePolicy(BoardPolicy):
     def _build(self, lr_schedule: Schedule) -> None:
         self.scorer = _ValueNetwork(self.size, self.traits, self.widths)
         self.log_sharpness = nn.Parameter(torch.tensor(self.sharpness).log())
-        settings = {"lr": lr_schedule(1)} | self.optimizer_kwargs
+        settings: dict[str, Any] = {"lr": lr_schedule(1)} | self.optimizer_kwargs
         if self._uses_muon:
             self.optimizer = Muon(self.parameters(), self.scorer.hidden_weights(), **settings)
         else:
@@ -176,9 +176,10 @@ def _touching_cells(size: tuple[int, int]) -> tuple[Ints, Ints]:
 def _gap_of_each_pair() -> Ints:
     """For two tiles, how far apart their exponents are. For other pairs, which kinds they are."""
     first, second = np.indices((_PIECE_KINDS, _PIECE_KINDS)).reshape(2, -1) + BLOCKER
-    gaps = (first - second).clip(-_WIDEST_GAP, _WIDEST_GAP) + _WIDEST_GAP
+    gaps: Ints = (first - second).clip(-_WIDEST_GAP, _WIDEST_GAP) + _WIDEST_GAP
     first_kind = np.sign(first) + 1  # 0 for a blocker, 1 for an empty cell and 2 for a tile.
     second_kind = np.sign(second) + 1
-    kinds = 2 * _WIDEST_GAP + 1 + 3 * first_kind + second_kind
+    kinds: Ints = 2 * _WIDEST_GAP + 1 + 3 * first_kind + second_kind
     are_tiles = (first > EMPTY) & (second > EMPTY)
-    return np.where(are_tiles, gaps, kinds)
+    rows: Ints = np.where(are_tiles, gaps, kinds)
+    return rows

@@ -23,6 +23,7 @@ from stable_baselines3.common.vec_env import VecNormalize
 
 from grid_envs.core.provenance.permissions import permitting
 from grid_envs.core.provenance.training_setup import Provenance
+from grid_envs.migrations.layer_names import upgrade_layer_names
 from grid_envs.runs.run import Run
 from grid_envs.runs.storage.folder import MODEL_FILE, STATISTICS_FILE
 from grid_envs.sb3 import patches
@@ -216,7 +217,8 @@ def _set_parameters(model: BaseAlgorithm, parameters: dict[str, Any]) -> None:
 def _require_same_layers(saved: _History, model: BaseAlgorithm) -> None:
     if "layers" not in saved:
         return
-    in_only_one = set(saved["layers"]) ^ set(_layers(model))
+    layers = set(_layers(model))
+    in_only_one = upgrade_layer_names(saved["layers"], layers) ^ layers
     in_only_one.discard(_COMPILE_WRAPPER)
     if in_only_one:
         raise ValueError(f"only one has {', '.join(sorted(in_only_one))}")

@@ -252,7 +252,7 @@ def test_turning_then_stepping_equals_stepping_then_turning(env_id, oblong):
                 again, new_info = other.reset(options={"board": turn.boards(env.board)})
             assert_same(new_info["action_mask"], turn.masks(info["action_mask"]))
             if turn.refusal is not None:
-                with pytest.raises(ValueError, match="can't be turned"):
+                with pytest.raises(ValueError, match="can't be transformed"):
                     turn.observations(observation)
                 continue
             seen, _, turned = turn(observation[None], info["action_mask"][None], np.array([action]))

@@ -13,7 +13,7 @@ import grid_envs
 from grid_envs import CHANCE, NO_MOVE, OVER, Game, RulesError, agents
 from grid_envs.core.envs.factory import make_options
 from grid_envs.core.rules.symmetry import cell_orders
-from grid_envs.core.validation.random_games import specimen_of
+from grid_envs.core.validation.random_games import frozen_rules_of
 from grid_envs.core.validation.symmetry_check import verified_symmetries
 from grid_envs.planning import Simulator, search
 from tests.driving import started
@@ -120,7 +120,7 @@ def test_observations_of_any_layout_are_turned_with_the_board(layout):
 
 def test_observations_that_follow_no_order_are_not_turned():
     sim = cells(layout="lopsided")
-    with pytest.raises(ValueError, match="can't be turned"):
+    with pytest.raises(ValueError, match="can't be transformed"):
         sim.symmetries[1].observations(sim.observe(sim.initial(1)))
 
 
@@ -152,7 +152,7 @@ def test_a_true_symmetry_passes_with_chance(game):
 def test_the_test_agrees_with_a_built_in_games_own_symmetries(env_id):
     sim = Simulator(env_id)
     seen = sim.observe(played(sim, [0, 1, 5]))
-    found = verified_symmetries(specimen_of(make_options(env_id).game))
+    found = verified_symmetries(frozen_rules_of(make_options(env_id).game))
     for ours, tested in zip(sim.symmetries, found, strict=True):
         assert np.array_equal(ours.observations(seen), tested.observations(seen))
 

@@ -7,7 +7,7 @@ from grid_envs import agents
 from grid_envs.core.envs.factory import make_options
 from grid_envs.core.rules.options import Options
 from grid_envs.core.validation import hidden
-from grid_envs.core.validation.random_games import specimen_of
+from grid_envs.core.validation.random_games import frozen_rules_of
 from grid_envs.inarow.game import InARow
 from grid_envs.planning import Simulator, analyse, search
 from grid_envs.registry import family_of
@@ -44,7 +44,7 @@ def test_the_trial_tells_what_is_hidden(kind):
 @pytest.mark.parametrize("env_id", [*SAMPLE_IDS, "TicTacToe-v0", "ConnectFour-v0", "Othello-v0"])
 def test_an_honest_game_passes_the_trial(env_id):
     game = make_options(env_id).game
-    assert not hidden.is_hidden(game) and hidden.find_evidence(specimen_of(game)) is None
+    assert not hidden.is_hidden(game) and hidden.find_evidence(frozen_rules_of(game)) is None
 
 
 def test_a_game_is_tried_once_and_only_when_a_tool_asks():

@@ -1,6 +1,6 @@
 """Migrations of the pickled agents of releases 0.1 to 0.3."""
 
-from grid_envs.migrations.old_pickle import OldPickle
+from grid_envs.migrations.old_pickles.old_pickle import OldPickle
 
 
 class DefaultNumber(int):

@@ -15,10 +15,10 @@ from types import ModuleType
 
 from grid_envs.pickling import KINDS
 
-_ENVS = "grid_envs.migrations.env_pickles"
-_UNUSED = "grid_envs.migrations.stand_ins:Unused"
-_ATTRIBUTES = "grid_envs.migrations.stand_ins:Attributes"
-_VALUES = "grid_envs.migrations.stand_ins:Values"
+_ENVS = "grid_envs.migrations.old_pickles.env_pickles"
+_UNUSED = "grid_envs.migrations.old_pickles.stand_ins:Unused"
+_ATTRIBUTES = "grid_envs.migrations.old_pickles.stand_ins:Attributes"
+_VALUES = "grid_envs.migrations.old_pickles.stand_ins:Values"
 
 OLD_NAMES: dict[str, dict[str, str]] = {
     # Envs and their parts.
@@ -54,7 +54,7 @@ OLD_NAMES: dict[str, dict[str, str]] = {
     "planning.states": {"States": KINDS["states"]},
     "records.record": {"Record": "grid_envs.records:Record", "Recorder": KINDS["episode recorder"]},
     "records.wrapper": {"RecordEpisodes": KINDS["recording wrapper"]},
-    "runs.folder": {"RunInfo": "grid_envs.migrations.run_pickles:OldRunInfo"},
+    "runs.folder": {"RunInfo": "grid_envs.migrations.old_pickles.run_pickles:OldRunInfo"},
     # Agents.
     "agents.expectimax": {"ExpectimaxAgent": KINDS["2048 search agent"]},
     "agents.gomocup": {"GomocupAgent": KINDS["gomocup agent"]},
@@ -63,7 +63,7 @@ OLD_NAMES: dict[str, dict[str, str]] = {
     "agents.mcts": {
         "MCTS": KINDS["mcts agent"],
         "MctsAgent": KINDS["mcts agent"],
-        "_Default": "grid_envs.migrations.agent_pickles:DefaultNumber",
+        "_Default": "grid_envs.migrations.old_pickles.agent_pickles:DefaultNumber",
     },
     "agents.module_evaluator": {"ModuleEvaluator": KINDS["module evaluator"]},
     "agents.network": {"Network": KINDS["n-tuple network"]},
@@ -97,7 +97,9 @@ OLD_NAMES: dict[str, dict[str, str]] = {
     },
     "planning.evaluator_agent": {"EvaluatorAgent": KINDS["evaluator agent"]},
     # SB3's envs, callbacks and agents.
-    "sb3.evaluator": {"ModelEvaluator": "grid_envs.migrations.model_pickles:sb3_evaluator"},
+    "sb3.evaluator": {
+        "ModelEvaluator": "grid_envs.migrations.old_pickles.model_pickles:sb3_evaluator"
+    },
     "sb3.learner": {"_step_in_floats": _UNUSED},
     "sb3.loading": {"Trained": _VALUES},
     "sb3.model_agent": {"ModelAgent": KINDS["evaluator agent"]},
@@ -108,7 +110,7 @@ OLD_NAMES: dict[str, dict[str, str]] = {
     # The policies, which a model.zip names too, and their parts.
     "sb3.afterstate_policy": {
         "AfterstatePolicy": "grid_envs.sb3:AfterstatePolicy",
-        "_Scorer": "grid_envs.migrations.sb3_pickles:Scorer",
+        "_Scorer": "grid_envs.migrations.old_pickles.sb3_pickles:Scorer",
     },
     "sb3.cell_policy": {"PerCellPolicy": "grid_envs.sb3:PerCellPolicy"},
     "sb3.cnn": {"BoardCNN": "grid_envs.sb3:BoardCNN"},
@@ -120,7 +122,7 @@ OLD_NAMES: dict[str, dict[str, str]] = {
     },
     "sb3.ntuple_policy": {
         "NTuplePolicy": "grid_envs.sb3:NTuplePolicy",
-        "_Optimizer": "grid_envs.migrations.sb3_pickles:NTupleOptimizer",
+        "_Optimizer": "grid_envs.migrations.old_pickles.sb3_pickles:NTupleOptimizer",
     },
     "sb3.ntuple_table": {"NTupleTable": KINDS["n-tuple table"], "_Reading": _VALUES},
 }

@@ -4,7 +4,7 @@ import operator
 
 import pytest
 
-from grid_envs.migrations.old_paths import OLD_NAMES, current_path
+from grid_envs.migrations.old_pickles.old_paths import OLD_NAMES, current_path
 
 
 @pytest.mark.parametrize("path", OLD_NAMES)

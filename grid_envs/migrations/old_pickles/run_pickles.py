@@ -3,7 +3,7 @@
 import dataclasses
 from typing import Any
 
-from grid_envs.migrations.stand_ins import become
+from grid_envs.migrations.old_pickles.stand_ins import become
 from grid_envs.runs import RunInfo
 
 

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from grid_envs.migrations.old_pickle import OldPickle
+from grid_envs.migrations.old_pickles.old_pickle import OldPickle
 from grid_envs.migrations.provenance import upgrade_note
 from grid_envs.pickling import Stored, class_of
 

@@ -6,10 +6,9 @@ from grid_envs.core.batch.state import State
 from grid_envs.core.envs.seeding import UNKNOWN_SEED
 from grid_envs.game2048.family import GAME_2048
 from grid_envs.inarow.family import IN_A_ROW
-from grid_envs.migrations import positions
-from grid_envs.migrations.old_pickle import OldPickle
-from grid_envs.migrations.search_trees import upgrade_memory
-from grid_envs.migrations.stand_ins import become
+from grid_envs.migrations.old_pickles import positions
+from grid_envs.migrations.old_pickles.old_pickle import OldPickle
+from grid_envs.migrations.old_pickles.stand_ins import become
 from grid_envs.planning import Simulator
 from grid_envs.registry import Family
 
@@ -64,9 +63,6 @@ class InARowEngine:
 
 def state(old: OldPickle) -> None:
     old.move("format", "data", "checksum", "memories", rules="game")
-    if old.fields.get("memories"):
-        memories = old.fields["memories"].items()
-        old.fields["memories"] = {place: upgrade_memory(memory) for place, memory in memories}
     if old.fields["format"] == 1 and "k" in old.fields["rules"]:
         old.fields = positions.in_a_row_state(old.fields)
 

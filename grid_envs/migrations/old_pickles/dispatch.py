@@ -6,8 +6,8 @@ from typing import Any
 from grid_envs.core.envs.env import GridEnv
 from grid_envs.core.envs.vector import GridVectorEnv
 from grid_envs.core.players.agent import Agent
-from grid_envs.migrations import agent_pickles, env_pickles
-from grid_envs.migrations.old_pickle import OldPickle
+from grid_envs.migrations.old_pickles import agent_pickles, env_pickles
+from grid_envs.migrations.old_pickles.old_pickle import OldPickle
 from grid_envs.pickling import Stored, kind_of
 
 _BY_BASE_CLASS = {

@@ -3,8 +3,8 @@
 from typing import Any
 
 from grid_envs.core.provenance.permissions import names_of
-from grid_envs.migrations.old_pickle import OldPickle
-from grid_envs.migrations.stand_ins import become
+from grid_envs.migrations.old_pickles.old_pickle import OldPickle
+from grid_envs.migrations.old_pickles.stand_ins import become
 from grid_envs.pickling import class_of
 from grid_envs.sb3.envs.monitoring import BatchMonitor
 from grid_envs.sb3.policies.ntuple_table import layout_of
