@@ -14,9 +14,9 @@ from grid_envs.core.envs.factory import make_engine
 from grid_envs.core.rules.game import Game
 from grid_envs.core.rules.position import TURN
 from grid_envs.networks.muon import Muon
-from grid_envs.networks.precision import has_bfloat16
 from grid_envs.planning.dynamics import Dynamics
 from grid_envs.support.arrays import Array, Bools
+from grid_envs.support.torch_modules import has_bfloat16
 
 DIVERGED = "the training diverged: lower the learning_rate"
 _MAX_GRADIENT_NORM = 2.0

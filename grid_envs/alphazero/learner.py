@@ -226,7 +226,10 @@ class AlphaZero:
 
         seed = resume_seed(self.seed, self.steps)
         fitter = Fitter(self.network, self._optimizer, self._dynamics, self.settings)
-        rounds = Rounds(fitter, self._dynamics, self.settings, seed, most_steps, report)
+        game_length = self._survey.mean_length
+        rounds = Rounds(
+            fitter, self._dynamics, self.settings, seed, game_length, most_steps, report
+        )
         if self._experience is not None:
             rounds.buffer.restore(self._experience)
         player = self._player(run.info, is_stored)

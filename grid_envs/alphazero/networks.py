@@ -19,7 +19,7 @@ from grid_envs.support.arrays import Array
 
 _BOARD_SIZES = {"channels": 32, "width": 192, "blocks": 2}
 _CELL_SIZES = {"embedding": 32, "width": 128, "blocks": 2}
-_LINE_SIZES = {"width": 48, "layers": 2, "focus": 24}
+_LINE_SIZES = {"width": 64, "layers": 2, "focus": 24}
 _REACH = 3  # Of a `CellNetwork`'s lines, to each side of their centre.
 _ONE_HOT_LEVELS = 16
 _MOST_ONE_HOT_INPUTS = 128

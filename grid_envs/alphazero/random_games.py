@@ -83,6 +83,23 @@ def openings(dynamics: Dynamics[Game], longest: int, rng: np.random.Generator) -
     return positions.compress(positions[:, PHASE] != ENDED, 0)
 
 
+def staggered(
+    dynamics: Dynamics[Game], positions: Bytes, longest: int, rng: np.random.Generator
+) -> Bytes:
+    """The positions after 0 to `longest` random moves each. A game stops short of its last move."""
+    positions = positions.copy()
+    lengths = rng.integers(longest, size=len(positions), endpoint=True)
+    for length in range(longest):
+        rows = np.flatnonzero(lengths > length)
+        before = positions[rows]
+        afterstates, _ = dynamics.step(before, random_moves(dynamics, before, rng))
+        after = dynamics.sample(afterstates, rng)
+        goes_on = after[:, PHASE] != ENDED
+        positions[rows[goes_on]] = after[goes_on]
+        lengths[rows[~goes_on]] = 0
+    return positions
+
+
 def random_moves(dynamics: Dynamics[Game], positions: Bytes, rng: np.random.Generator) -> Ints:
     """A legal move in each position, sampled uniformly."""
     masks = dynamics.masks(positions)

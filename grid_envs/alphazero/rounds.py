@@ -12,7 +12,7 @@ import torch
 
 from grid_envs.agents.module_evaluator import ModuleEvaluator
 from grid_envs.alphazero.fitting import Fitter, Losses
-from grid_envs.alphazero.random_games import openings
+from grid_envs.alphazero.random_games import openings, staggered
 from grid_envs.alphazero.replay_buffer import ReplayBuffer, buffer_capacity, row_bytes
 from grid_envs.alphazero.self_play import TURNS_PER_ROUND, SelfPlay, Turn, cache_bytes
 from grid_envs.alphazero.settings import Settings
@@ -38,6 +38,7 @@ class Rounds:
     The two meet only between rounds, so a seeded run repeats. A round that fails or is stopped
     leaves the games and the replay buffer as they were.
 
+    :param game_length: The mean length of random games.
     :param most_steps: The moves that the run may reach, which may be infinite.
     :param report: Is given the losses of each gradient step.
     :ivar moves: The moves that a round plays, over all its games.
@@ -50,6 +51,7 @@ class Rounds:
         dynamics: Dynamics[Game],
         settings: Settings,
         seed: int,
+        game_length: float,
         most_steps: float,
         report: Callable[[Losses], None],
     ) -> None:
@@ -70,6 +72,10 @@ class Rounds:
             for size, rng in zip(group_sizes, self._rng.spawn(len(group_sizes)), strict=True)
         ]
         games = np.concatenate([*map(SelfPlay.new_games, self._groups, group_sizes)])
+        if settings.opening > 0:
+            # Games that began together would all be at one stage, and so would the latest positions
+            # in the replay buffer. The network would forget openings while it learnt endings.
+            games = staggered(dynamics, games, int(game_length), self._rng)
         self.buffer = ReplayBuffer(dynamics, settings, capacity, games)
 
     @contextmanager

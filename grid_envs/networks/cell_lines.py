@@ -10,6 +10,7 @@ import itertools
 import torch
 from torch import Tensor, nn
 
+from grid_envs.networks.lookups import sum_of_rows
 from grid_envs.pickling import PickledByKind
 
 # For each axis: the steps down and across, and its kind. The two diagonals share their embeddings.
@@ -53,15 +54,9 @@ class CellEmbedding(PickledByKind, nn.Module):
     def forward(self, planes: Tensor) -> Tensor:
         pieces = (planes[:, 0] + 2 * planes[:, 1]).flatten(1)
         with torch.autocast("cpu", enabled=False):  # bfloat16 would round the row numbers.
-            table_rows = torch.addmm(self.offsets, pieces, self.strides).int()
+            table_rows = torch.addmm(self.offsets, pieces, self.strides).long()
         table = self.read(self.patterns).view(-1, self.size)
-        lines = table.index_select(0, table_rows.flatten())
-        # PyTorch does these three additions sooner than a sum over the axis.
-        across, down, diagonal, antidiagonal = lines.view(
-            -1, len(_AXES), *planes.shape[2:], self.size
-        ).unbind(1)
-        embeddings: Tensor = (across + down + diagonal + antidiagonal).relu()
-        return embeddings
+        return sum_of_rows(table, table_rows.view(-1, *planes.shape[2:], len(_AXES))).relu()
 
 
 def _one_hot_rays(reach: int) -> Tensor:
@@ -75,20 +70,20 @@ def _one_hot_rays(reach: int) -> Tensor:
 
 
 def _row_numbering(rows: int, cols: int, reach: int, ray_count: int) -> tuple[Tensor, Tensor]:
-    """`strides[piece's cell, axis, line's centre]` and `offsets[axis, line's centre]`."""
+    """`strides[piece's cell, line's centre, axis]` and `offsets[line's centre, axis]`."""
     cells = torch.arange(rows * cols)
-    strides = torch.zeros(len(cells), len(_AXES), len(cells))
-    offsets = torch.zeros(len(_AXES), len(cells))
+    strides = torch.zeros(len(cells), len(cells), len(_AXES))
+    offsets = torch.zeros(len(cells), len(_AXES))
     ahead_stride = _PIECES * _AXIS_KINDS
     ray_strides = {1: ahead_stride, -1: ahead_stride * ray_count}
     for axis, (down, across, kind) in enumerate(_AXES):
-        offsets[axis] = kind
-        strides[cells, axis, cells] = _AXIS_KINDS
+        offsets[:, axis] = kind
+        strides[cells, cells, axis] = _AXIS_KINDS
         for way, distance in itertools.product(ray_strides, range(1, reach + 1)):
             row = cells // cols + way * distance * down
             col = cells % cols + way * distance * across
             is_inside = (row >= 0) & (row < rows) & (col >= 0) & (col < cols)
             stride = ray_strides[way] * _PIECES ** (distance - 1)
-            strides[(row * cols + col)[is_inside], axis, cells[is_inside]] = stride
-            offsets[axis, is_inside] += stride  # This skips the rays that are one cell shorter.
+            strides[(row * cols + col)[is_inside], cells[is_inside], axis] = stride
+            offsets[is_inside, axis] += stride  # This skips the rays that are one cell shorter.
     return strides, offsets

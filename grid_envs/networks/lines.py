@@ -15,14 +15,18 @@ import torch
 from torch import Tensor, nn
 
 from grid_envs.compiled.jit import kernel
+from grid_envs.networks.lookups import look_up, sum_of_rows
 from grid_envs.pickling import PickledByKind
 from grid_envs.support import checks
 from grid_envs.support.arrays import Array, Ints
+from grid_envs.support.torch_modules import is_exporting
 
 _AXES = ((0, 1), (1, 0), (1, 1), (1, -1))  # Steps down and across.
 _PATTERN_BITS = 16
 _HEADS = 2  # Kinds of message that cells send each other.
 _OCCUPIED_LOGIT = -1e4
+# In bfloat16, PyTorch generates code for each new shape. So a table's length is a multiple of this.
+_TABLE_MULTIPLE = 256
 
 
 class LineLayers(PickledByKind, nn.Module):
@@ -90,16 +94,16 @@ class LineLayers(PickledByKind, nn.Module):
         stones = planes[:, :-1]
         is_empty = planes[:, -1]
         table, rows = self.patterns(self.pattern_numbers(planes))
-        logits = _sum_over_axes(_look_up(table.logits, rows)) + _OCCUPIED_LOGIT * (1 - is_empty)
+        logits = look_up(table.logits, rows).sum(1) + _OCCUPIED_LOGIT * (1 - is_empty)
 
         cells = logits.topk(self.focus, sorted=False).indices
-        focus_rows = rows.gather(2, cells[:, None].expand(-1, len(_AXES), -1))
-        embeddings = _sum_over_axes(_look_up(table.embeddings, focus_rows))
+        focus_rows = rows.gather(2, cells[:, None].expand(-1, len(_AXES), -1)).mT.contiguous()
+        embeddings = sum_of_rows(table.embeddings, focus_rows)
         is_playable = is_empty.gather(1, cells)[:, :, None].to(embeddings.dtype)
         counts = stones.sum(2)  # Their differences tell which seat is to move.
         embeddings = embeddings + self.read_counts(counts - counts[:, :1])[:, None]
         embeddings = embeddings.relu() * is_playable
-        links = self._links(_look_up(table.gates, focus_rows), cells)
+        links = self._links(table.gates, focus_rows, cells)
         for message_round in self.rounds:
             embeddings = message_round(embeddings, links) * is_playable
         logits = logits.scatter_add(1, cells, self.refine(embeddings)[:, :, 0].float())
@@ -107,7 +111,7 @@ class LineLayers(PickledByKind, nn.Module):
 
     def pattern_numbers(self, planes: Tensor) -> Tensor:
         """The pattern of each line, `(n, axes, cells)`. A line through an occupied cell gets 0."""
-        if planes.is_cpu and not _is_exporting():
+        if planes.is_cpu and not is_exporting():
             return self._pattern_numbers_by_kernel(planes)
         marks = torch.arange(1, self.players + 1, device=planes.device).float() @ planes[:, :-1]
         numbers = torch.addmm(self.walls, marks, self.digits).view(-1, len(_AXES), marks.shape[1])
@@ -115,10 +119,10 @@ class LineLayers(PickledByKind, nn.Module):
 
     def _pattern_numbers_by_kernel(self, planes: Tensor) -> Tensor:
         """The same numbers, several times sooner, since the kernel visits only the stones."""
-        numbers = np.empty((len(planes), len(_AXES), planes.shape[2]), np.int32)
+        numbers = np.empty((len(planes), len(_AXES), planes.shape[2]), np.int64)
         _number_patterns(
             planes.detach().contiguous().numpy(),
-            self.walls.numpy().astype(np.int32).reshape(numbers.shape[1:]),
+            self.walls.numpy().astype(np.int64).reshape(numbers.shape[1:]),
             self.size[1],
             np.array(self.places, np.int64),
             self.bits,
@@ -126,15 +130,16 @@ class LineLayers(PickledByKind, nn.Module):
         )
         return torch.from_numpy(numbers)
 
-    def _links(self, gates: Tensor, cells: Tensor) -> list[Tensor]:
+    def _links(self, gates: Tensor, focus_rows: Tensor, cells: Tensor) -> list[Tensor]:
         """For each head, how much each of `cells` hears from each other one, `(n, focus, focus)`.
 
         The pattern of their shared line decides, since a blocked line carries nothing of use.
         """
         pairs = cells[:, :, None] * self.relations.shape[0] + cells[:, None]
-        relations = _look_up(self.relations.flatten(), pairs)
+        relations = look_up(self.relations.flatten(), pairs)
         links = []
-        for head_gates in gates.transpose(1, 2).chunk(_HEADS, 3):
+        for head in range(_HEADS):
+            head_gates = look_up(gates.view(-1, len(self.places)), _HEADS * focus_rows + head)
             by_relation = nn.functional.pad(head_gates.flatten(2), (1, 0))  # 0 is no shared line.
             links.append(by_relation.gather(2, relations))
         return links
@@ -166,13 +171,15 @@ class PatternReader(PickledByKind, nn.Module):
     def forward(self, numbers: Tensor) -> tuple[PatternTable, Tensor]:
         """A table, and the row in the table of each of the patterns' `numbers`."""
         count = 2 ** (self.bits * self.places)
-        if _is_exporting():
+        if is_exporting():
             return self._table(torch.arange(count, device=numbers.device)), numbers
         if not torch.is_grad_enabled():
             return self._whole_table(count), numbers
         # This does the work of `unique`, several times faster for so few possible numbers.
         is_present = numbers.flatten().bincount(minlength=count) > 0
-        return self._table(is_present.nonzero()[:, 0]), _look_up(is_present.cumsum(0) - 1, numbers)
+        present = is_present.nonzero()[:, 0]
+        padded = nn.functional.pad(present, (0, -len(present) % _TABLE_MULTIPLE))
+        return self._table(padded), look_up(is_present.cumsum(0) - 1, numbers)
 
     def _whole_table(self, count: int) -> PatternTable:
         """The table of every pattern. Weights change seldom in play, so it is kept for them."""
@@ -190,10 +197,10 @@ class PatternReader(PickledByKind, nn.Module):
         return table
 
     def _table(self, numbers: Tensor) -> PatternTable:
-        place_values = 2 ** (self.bits * torch.arange(self.places, device=numbers.device))
-        digits = numbers[:, None] // place_values % 2**self.bits
-        one_hot = digits[:, :, None] == torch.arange(self.pieces, device=numbers.device)
-        logits, embeddings, gates = self.read(one_hot.flatten(1).float()).split(self.outputs, 1)
+        shifts = self.bits * torch.arange(self.places, device=numbers.device)
+        digits = (numbers[:, None] >> shifts) & (2**self.bits - 1)
+        one_hot = look_up(torch.eye(2**self.bits, self.pieces, device=numbers.device), digits)
+        logits, embeddings, gates = self.read(one_hot.flatten(1)).split(self.outputs, 1)
         return PatternTable(
             logits[:, 0].float().contiguous(), embeddings.contiguous(), gates.contiguous()
         )
@@ -219,7 +226,7 @@ class MessageRound(PickledByKind, nn.Module):
 
 @kernel
 def _number_patterns(
-    planes: Array, walls: Array, cols: int, places: Ints, bits: int, numbers: Array
+    planes: Array, walls: Ints, cols: int, places: Ints, bits: int, numbers: Ints
 ) -> None:
     """Fill `numbers`: each stone adds its digit to the patterns of the cells that see the stone."""
     boards, depth, cells = planes.shape
@@ -250,20 +257,11 @@ def _perceptron(inputs: int, width: int, outputs: int) -> nn.Module:
 
 
 def _pooled(embeddings: Tensor) -> Tensor:
-    mean = embeddings.sum(1) / embeddings.shape[1]  # `mean` would first copy bfloat16 to float32.
-    return torch.cat([mean, embeddings.amax(1)], 1)
-
-
-def _sum_over_axes(lines: Tensor) -> Tensor:
-    """`lines.sum(1)`, which PyTorch does more slowly than these three additions."""
-    across, down, diagonal, antidiagonal = lines.unbind(1)
-    return across + down + diagonal + antidiagonal
-
-
-def _look_up(table: Tensor, index: Tensor) -> Tensor:
-    """`table[index]`, by the operation that is quickest forwards and backwards."""
-    return table.index_select(0, index.flatten()).view(*index.shape, *table.shape[1:])
-
-
-def _is_exporting() -> bool:
-    return torch.jit.is_tracing() or torch.compiler.is_exporting()  # type: ignore[attr-defined,no-untyped-call]
+    """The mean and the maximum over the cells."""
+    cells = embeddings.shape[1]
+    mean = embeddings.sum(1) / cells  # `mean` would first copy bfloat16 to float32.
+    if is_exporting():
+        return torch.cat([mean, embeddings.amax(1)], 1)
+    # This is `amax` too, whose gradient takes three times as long.
+    largest = nn.functional.max_pool2d(embeddings[:, None].permute(0, 3, 1, 2), (1, cells))
+    return torch.cat([mean, largest.flatten(1)], 1)

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TypeVar
 
+import torch
 from torch import Tensor, nn
 from torch.distributions import Distribution
 
@@ -119,3 +120,17 @@ def eval_copy(module: nn.Module) -> nn.Module:
     copied = copy_of(module)
     copied.eval()
     return copied
+
+
+def is_exporting() -> bool:
+    """Whether PyTorch is recording a graph, in which NumPy's results would become constants."""
+    return torch.jit.is_tracing() or torch.compiler.is_exporting()  # type: ignore[attr-defined,no-untyped-call]
+
+
+def has_bfloat16() -> bool:
+    """Whether the CPU has instructions for bfloat16, as every one with AMX does too.
+
+    On any other CPU, PyTorch emulates bfloat16, which is slower than float32. The oldest PyTorch
+    that we support has no public way to ask.
+    """
+    return torch.cpu._is_avx512_bf16_supported()

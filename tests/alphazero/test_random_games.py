@@ -3,7 +3,7 @@ import tracemalloc
 import numpy as np
 import pytest
 
-from grid_envs.alphazero.random_games import Survey, _refuse_lost_bits, openings
+from grid_envs.alphazero.random_games import Survey, _refuse_lost_bits, openings, staggered
 from grid_envs.core.envs.factory import make_options
 from grid_envs.planning import Simulator
 from grid_envs.planning.dynamics import Dynamics
@@ -33,3 +33,11 @@ def test_openings_of_every_length_are_like_the_envs_own():
     assert len(lengths) == 5 and len(set(lengths)) == 1
     sim = Simulator("Gomoku-v0", opening=4)
     assert np.array_equal(stones.any(0), sim.boards(sim.initial(4000, seed=0)).any(0))
+
+
+def test_staggered_games_are_at_every_stage_and_none_is_over():
+    dynamics = Dynamics(make_options("TicTacToe-v0"))
+    new_games = np.tile(dynamics.rulebook.first, (500, 1))
+    games = staggered(dynamics, new_games, 12, np.random.default_rng(0))
+    dynamics.require_moves(games)
+    assert set(np.count_nonzero(dynamics.rulebook.shown(games), axis=(1, 2))) == set(range(9))

@@ -20,7 +20,7 @@ def layers_and_boards(players, rows, cols):
 def test_a_pattern_numbers_the_pieces_along_its_line(
     players, base, reach, is_exporting, monkeypatch
 ):
-    monkeypatch.setattr("grid_envs.networks.lines._is_exporting", lambda: is_exporting)
+    monkeypatch.setattr("grid_envs.networks.lines.is_exporting", lambda: is_exporting)
     layers, boards = layers_and_boards(players, 5, 7)
     numbers = layers.pattern_numbers(boards.flatten(2)).view(-1, 4, 5, 7)
     steps = [step for step in range(-reach, reach + 1) if step]

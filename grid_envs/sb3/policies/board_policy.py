@@ -10,8 +10,9 @@ from sb3_contrib.common.maskable.policies import MaskableActorCriticPolicy
 from stable_baselines3.common.type_aliases import PyTorchObs
 from torch import Tensor, nn
 
-from grid_envs.sb3.policies.inputs import board_space, boards_of, check_boards, is_exporting
+from grid_envs.sb3.policies.inputs import board_space, boards_of, check_boards
 from grid_envs.support.arrays import Array
+from grid_envs.support.torch_modules import is_exporting
 
 POLICY_FORMAT = 1
 _MASKED_LOGIT = -1e8

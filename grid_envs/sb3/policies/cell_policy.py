@@ -15,8 +15,9 @@ from grid_envs.inarow.kernels.rules import AXES
 from grid_envs.inarow.kernels.threats import plane_count
 from grid_envs.sb3.policies.board_policy import BoardPolicy, perceptron
 from grid_envs.sb3.policies.cell_kinds import cell_kinds
-from grid_envs.sb3.policies.inputs import board_space, is_exporting
+from grid_envs.sb3.policies.inputs import board_space
 from grid_envs.support import checks
+from grid_envs.support.torch_modules import is_exporting
 
 _LEVELS = 4  # A count comes in as "at least 1", "at least 2", "at least 3" and itself.
 

@@ -11,8 +11,9 @@ from torch import Tensor, nn
 
 from grid_envs.core.players.evaluator import describe
 from grid_envs.sb3.patches import observation_space_of
-from grid_envs.sb3.policies.inputs import board_space, boards_of, check_boards, is_exporting
+from grid_envs.sb3.policies.inputs import board_space, boards_of, check_boards
 from grid_envs.support import checks
+from grid_envs.support.torch_modules import is_exporting
 
 
 class BoardCNN(BaseFeaturesExtractor):

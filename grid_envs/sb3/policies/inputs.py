@@ -3,7 +3,6 @@
 from typing import Any
 
 import numpy as np
-import torch
 from gymnasium import spaces
 from stable_baselines3.common.type_aliases import PyTorchObs
 from torch import Tensor
@@ -25,11 +24,6 @@ def board_space(space: spaces.Space[Any]) -> spaces.Box:
 def boards_of(observations: PyTorchObs) -> Tensor:
     """The board's part of a batch of observations."""
     return observations["observation"] if isinstance(observations, dict) else observations
-
-
-def is_exporting() -> bool:
-    """Whether PyTorch is recording a graph, in which NumPy's results would become constants."""
-    return torch.jit.is_tracing() or torch.compiler.is_exporting()  # type: ignore[attr-defined,no-untyped-call]
 
 
 def check_boards(

@@ -15,9 +15,9 @@ from grid_envs.game2048.kernels.rules import BLOCKER, DIRECTIONS
 from grid_envs.pickling import PickledByKind
 from grid_envs.sb3.policies.afterstates import board_size, never_undoing
 from grid_envs.sb3.policies.board_policy import BoardPolicy, masked, over_actions
-from grid_envs.sb3.policies.inputs import is_exporting
 from grid_envs.sb3.policies.ntuple_table import NTupleTable
 from grid_envs.support import checks
+from grid_envs.support.torch_modules import is_exporting
 
 _SHARPNESS_RATE = 0.003  # The learning rate of the sharpness, relative to that of the table.
 
