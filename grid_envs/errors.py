@@ -68,3 +68,13 @@ def memory_advice(error: BaseException) -> str | None:
     """Return the note that `needs_memory` added to an error, if any."""
     notes: list[str] = getattr(error, "__notes__", [])
     return next((note for note in notes if note.startswith(MEMORY_ADVICE)), None)
+
+
+@contextmanager
+def prefixed(label: str) -> Iterator[None]:
+    """Begin the message of a `TypeError` or `ValueError` from the block with `label`."""
+    try:
+        yield
+    except (TypeError, ValueError) as error:
+        error.args = (f"{label}: {error}",)
+        raise

@@ -7,6 +7,7 @@ import numpy as np
 from gymnasium import spaces
 
 from grid_envs.core.batch.engine import Observation
+from grid_envs.core.batch.reset_options import known_options
 from grid_envs.core.envs.factory import make_env
 from grid_envs.core.rules.game import Game
 from grid_envs.core.turn_machine.turn_engine import TurnEngine
@@ -79,8 +80,7 @@ class TurnEnv(Stored, AECEnv):  # type: ignore[misc]
 
     def reset(self, seed: int | None = None, options: dict[str, Any] | None = None) -> None:
         """Start a game. As PettingZoo expects, options that it doesn't know are ignored."""
-        known = self.game.engine.start_depths
-        start = {key: value for key, value in (options or {}).items() if key in known}
+        start = known_options(options or {}, self.game.engine.start_depths)
         observation, info = self.game.reset(seed=seed, options=start or None)
         self._find_agents()
         has_opponents = self.game.engine.options.opponent is not None

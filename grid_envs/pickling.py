@@ -53,6 +53,10 @@ KINDS = {
     "weights evaluator": "grid_envs.game2048.agents.weights_evaluator:WeightsEvaluator",
     "simulator": "grid_envs.planning:Simulator",
     "states": "grid_envs.planning:States",
+    "td learner": "grid_envs.game2048.agents.td:Learner",
+    "analysis": "grid_envs.planning:Analysis",
+    "grid scene": "grid_envs.display.grid:GridScene",
+    "2048 scene": "grid_envs.game2048.drawing.scene:Scene",
     # Models and evaluators.
     "evaluator agent": "grid_envs.planning.evaluator_agent:EvaluatorAgent",
     "pretrained agent": "grid_envs.agents.pretrained:PretrainedAgent",

@@ -12,10 +12,11 @@ import pytest
 from sb3_contrib import MaskablePPO
 
 import grid_envs
-from grid_envs import agents, multiagent, pickling, records, sb3
-from grid_envs.game2048.agents.td import Network
+from grid_envs import agents, multiagent, pickling, records, runs, sb3
+from grid_envs.evaluation import evaluate, tournament
+from grid_envs.game2048.agents.td import Learner, Network
 from grid_envs.inarow.env import InARowEnv
-from grid_envs.planning import Simulator
+from grid_envs.planning import Simulator, analyse, search
 from grid_envs.sampling import LegalSampler
 from tests.driving import ROOT, assert_same, python, started
 from tests.release.learners import LINES, QUICK, OneLayer
@@ -98,6 +99,15 @@ OBJECTS = {
         agent(model(sb3.AfterstatePolicy, TILES, SLIDES, widths=[4]), TILES, **SLIDES),
         agent(model(sb3.NTuplePolicy, TILES, SLIDES, tuples=[[0, 1]]), TILES, **SLIDES),
     ],
+    "results": lambda: [
+        evaluate(TTT, "random", 2, optimum=False),
+        tournament(TTT, ["random", by_the_view], 2),
+        runs.compare([ROOT / "tests/stored/release-3/alphazero-four"]),
+        search(Simulator(TTT), Simulator(TTT).initial(1), None, 2),
+        analyse(started(TTT), "mcts:simulations=4"),
+        analyse(started(TILES), "random"),
+    ],
+    "td learner": lambda: Learner(Network((2, 3), [[0, 1]]), TILES, size=(2, 3)),
     "policy classes": lambda: [sb3.PerCellPolicy, sb3.BoardCNN],
 }
 

@@ -9,7 +9,8 @@ from weakref import WeakSet
 
 from grid_envs.agents.evaluators import as_evaluator
 from grid_envs.agents.mcts import MCTS
-from grid_envs.core.envs.env import engine_of
+from grid_envs.core.batch.engine import Engine
+from grid_envs.core.envs.env import engine_of, innermost
 from grid_envs.core.players.agent import Agent, CallableAgent, RulesAgent, agent_class
 from grid_envs.core.provenance import permissions
 from grid_envs.core.provenance.permissions import names_of, options_passed, permitting
@@ -57,18 +58,20 @@ def make(
 
     :param trust: Open a model file that needs more than the allow-list. It can run any code.
     :param may_differ: The rules and wrappers in which the game may differ from a model's training.
-        For a model of your own, a rule that you passed to `env` as an option needs no mention.
+        For a model of your own, a rule that you passed to `env` as an option needs no mention,
+        unless `env`'s own ID sets the rule to that same value, as `TicTacToe-v0` sets `k=3`.
         `"rules"` allows any rule to differ, and a game's class to have been edited.
     """
     engine = engine_of(env)
     named = names_of(may_differ)
-    passed = _defaults_passed(env, engine.options)
+    passed = _defaults_passed(env)
     with permitting(trust, named, options=passed):
         agent = _build(name_or_path, engine.options, settings)
         with permitting(named=agent.may_differ):
             agent.check(engine)
     # What was allowed when an agent was made stays allowed when the agent acts.
     agent.may_differ |= named | passed
+    # An agent that was built here also keeps what an enclosing call, such as `evaluate`, allows.
     if agent is not name_or_path:
         agent.may_differ |= permissions.current().named | permissions.current().options
     if seed is not None:
@@ -81,14 +84,25 @@ def is_unfinished(agent: Agent) -> bool:
     return agent in _agents_of_unfinished_runs
 
 
-def _defaults_passed(env: object, game: Options[Game]) -> set[str]:
-    """Return the rules that the user passed to an env although they have their default values."""
-    spec = getattr(getattr(env, "unwrapped", None), "spec", None)
-    passed = options_passed(spec.kwargs) if spec else []
+def _defaults_passed(env: object) -> set[str]:
+    """Return the rules that the user passed to an env although they have a default value.
+
+    That is the default of the game's class, or the value under another ID than the env's.
+    """
+    if isinstance(env, Engine):
+        return set()
+    inner = innermost(env)
+    if inner.spec is None:
+        return set()
+    options = inner.engine.options
+    given = inner.spec.kwargs
+    passed = options_passed(given, inner.spec.id)
+    set_by_no_id = options_passed(given)
     return {
         name
-        for name, value in game.rules().items()
-        if name in passed and value == getattr(type(game.game), name, None)
+        for name, value in options.rules().items()
+        if name in passed
+        and (name not in set_by_no_id or value == getattr(type(options.game), name, None))
     }
 
 

@@ -4,6 +4,7 @@ import dataclasses
 import functools
 import math
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from grid_envs.display.grid_style import GridStyle, Heat, Highlights, Labels, Pi
 from grid_envs.display.grid_text import Cell, Cursor, grid_lines
 from grid_envs.display.scene import Snapshot
 from grid_envs.errors import RulesError
+from grid_envs.pickling import Stored
 from grid_envs.support.arrays import Array
 
 _LONGEST_SIDE = 40  # A larger board is not shown as a grid.
@@ -70,12 +72,26 @@ class Look:
         return color, "" if is_told_by_color else self.mark(number)
 
 
-class GridScene:
+class GridScene(Stored):
     """A board as a grid, as the game's `own_text` or as plain numbers, and how the game stands.
 
     :param line: The cells of a winning line, in order, as indices into the flattened board.
     :param forbidden: The empty cells that a rule forbids to the seat to move.
     """
+
+    NOT_STORED = (  # `to_stored` gives these as plain data.
+        "snapshot",
+        "board",
+        "look",
+        "cell_of",
+        "_own_text",
+        "_style",
+        "_line",
+        "_forbidden",
+        "_heat",
+        "_is_grid",
+        "_actions",
+    )
 
     def __init__(
         self,
@@ -184,6 +200,33 @@ class GridScene:
         if cell is None or self._actions.flat[cell] < 0:
             return None
         return int(self._actions.flat[cell])
+
+    def to_stored(self) -> dict[str, object]:
+        heat = self._heat and {cell: tuple(heat) for cell, heat in self._heat.items()}
+        return {
+            "snapshot": vars(self.snapshot),
+            "look": self.look,
+            "own_text": self._own_text,
+            "is_grid": self._is_grid,
+            "style": None if self._style is _DEFAULT_STYLE else self._style,
+            "line": self._line,
+            "forbidden": self._forbidden,
+            "heat": heat,
+        }
+
+    def from_stored(self, fields: Mapping[str, Any]) -> None:
+        GridScene.__init__(
+            self,
+            Snapshot(**fields["snapshot"]),
+            fields["look"],
+            fields["own_text"],
+            style=fields["style"] or _DEFAULT_STYLE,
+            line=fields["line"],
+            forbidden=fields["forbidden"],
+        )
+        self._is_grid = fields["is_grid"]
+        if fields["heat"] is not None:
+            self._heat = {cell: Heat(*heat) for cell, heat in fields["heat"].items()}
 
     def _legal_actions(self) -> list[int]:
         if self.snapshot.terminated:

@@ -2,7 +2,8 @@
 
 import itertools
 import math
-from typing import cast
+from collections.abc import Mapping
+from typing import Any, ClassVar, cast
 
 import numpy as np
 from gymnasium.error import ResetNeeded
@@ -16,6 +17,7 @@ from grid_envs.core.players.evaluator import Evaluate, Evaluator, is_pair
 from grid_envs.core.rules.game import Game
 from grid_envs.core.validation.hidden import refuse_if_hidden
 from grid_envs.display.grid import GridScene
+from grid_envs.pickling import Stored
 from grid_envs.planning.evaluator_agent import EvaluatorAgent
 from grid_envs.support.arrays import Array
 from grid_envs.support.tables import table_text
@@ -42,7 +44,7 @@ class Move(dict[str, object]):
         return self[name]
 
 
-class Analysis:
+class Analysis(Stored):
     """What `analyse` returns. Printing it gives a heat map of the board beside a table.
 
     :ivar moves: For each legal move, best first: its `action` and `name`; the `prior` that the
@@ -52,17 +54,27 @@ class Analysis:
     :ivar seat: The seat to move.
     """
 
+    STORED: ClassVar = {
+        "seat": "seat",
+        "action_names": "_action_names",
+        "scene": "_scene",
+        "legend": "_legend",
+    }
+    NOT_STORED = ("moves",)
+
     def __init__(self, engine: Engine[Game], findings: list[Finding]) -> None:
         self.seat = int(engine.turns()[0])
-        self._name = engine.game.action_name
+        name_of = engine.game.action_name
         is_legal = engine.masks(engine.every_game)[0] & ~engine.over()
         by_action = {finding.action: finding for finding in findings}
         for action in np.flatnonzero(is_legal).tolist():
             by_action.setdefault(action, Finding(action))
         self.moves = [
-            Move(finding._asdict(), name=self._name(action), line=list(finding.line or [action]))
+            Move(finding._asdict(), name=name_of(action), line=list(finding.line or [action]))
             for action, finding in by_action.items()
         ]
+        in_lines = {action for move in self.moves for action in move.line}
+        self._action_names = {action: name_of(action) for action in in_lines}
         self._scene = engine.plain_scene(0)
         self._legend = ""
         if isinstance(self._scene, GridScene) and self._scene.cell_of:
@@ -96,11 +108,18 @@ class Analysis:
 
     __repr__ = __str__
 
+    def to_stored(self) -> dict[str, object]:
+        return super().to_stored() | {"moves": [dict(move) for move in self.moves]}
+
+    def from_stored(self, fields: Mapping[str, Any]) -> None:
+        super().from_stored(fields)
+        self.moves = [Move(move) for move in fields["moves"]]
+
     def _table_row(self, move: Move) -> list[str]:
         prior = "" if math.isnan(move.prior) else f"{move.prior:.1%}"
         visits = f"{move.visits:,}" if move.visits else ""
         value = ("=" if move.proven else "") + value_text(move.value)
-        line = " ".join(map(self._name, move.line[1:_LINE_SHOWN]))
+        line = " ".join(self._action_names[action] for action in move.line[1:_LINE_SHOWN])
         return [move.name, prior, visits, value, line]
 
     def _add_heat(self, scene: GridScene) -> str:

@@ -16,9 +16,12 @@ from torch import nn
 
 from grid_envs import agents, multiagent, ui
 from grid_envs.agents import MCTS
+from grid_envs.core.envs.factory import make_options
+from grid_envs.core.provenance.training_setup import MARK, Provenance
 from grid_envs.evaluation import evaluate, tournament
 from grid_envs.planning import Simulator, analyse, search
 from grid_envs.sb3 import export_onnx, make_vec_env
+from tests.agents.layers import Merging
 from tests.driving import ROOT, python, started
 
 GAME = "TicTacToe-v0"
@@ -78,22 +81,6 @@ def test_a_module_is_left_as_it_was_found():
     evaluate(GAME, MCTS(net, 4), 4)
     assert [part.training for part in net.modules()] == [True, True, False, True]
     assert all(each.equal(before[name]) for name, each in net.state_dict().items())
-
-
-class Merging(nn.Linear):
-    """As in LoRA, eval mode adds to the weights, and training mode takes that off again."""
-
-    is_merged = False
-
-    def train(self, mode=True):
-        if self.is_merged == mode:
-            self.weight.data += -100 if mode else 100
-            self.is_merged = not mode
-        return super().train(mode)
-
-    def forward(self, inputs):
-        assert self.is_merged != self.training
-        return super().forward(inputs)
 
 
 @pytest.mark.parametrize("kind", ["module", "policy"])
@@ -262,3 +249,13 @@ def test_values_are_named_in_tables_and_played_against(monkeypatch, capsys):
     monkeypatch.setattr(sys, "stdin", io.StringIO("a1\nhint\n"))
     record = ui.play(GAME, seats=["human", Net()], analyse="perfect")
     assert record.actions == [0, 8] and "=+1.000" in capsys.readouterr().out
+
+
+def test_a_rule_that_was_passed_needs_no_mention_even_if_another_id_sets_that_value():
+    model = Net()
+    trained = make_options("TicTacToe-v0", k=2)
+    setattr(model, MARK, Provenance.of("TicTacToe-v0", [trained]).text())
+    for env in (gym.make("Gomoku-v0", size=3, k=3), make_vec_env("Gomoku-v0", 2, size=3, k=3)):
+        agents.make(model, env)
+    with pytest.raises(ValueError, match="learnt with k=2"):
+        agents.make(model, gym.make("TicTacToe-v0"))

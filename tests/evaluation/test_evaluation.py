@@ -230,3 +230,22 @@ def test_a_name_stays_text_in_every_table():
     agent.__name__ = "<b>[red]x\x1b[2J"
     result = evaluate("Grid2048-v0", agent, 2)
     assert "<b>[red]x?[2J" in str(result) and "&lt;b&gt;[red]x?[2J" in result._repr_html_()
+
+
+def test_a_reward_function_never_sees_a_game_that_was_forfeited_without_an_action():
+    seen = set()
+
+    def reward(before, actions, after, info):
+        seen.update(actions.tolist())
+        return np.zeros(len(actions))
+
+    def first_answer_is_no_action(observations, masks):
+        actions = masks.argmax(1)
+        if not seen:
+            actions[0] = 99
+        return actions
+
+    options = {"illegal": "end", "reward": reward}
+    result = evaluate("TicTacToe-v0", first_answer_is_no_action, 4, options=options)
+    assert result["illegal_rate"] > 0
+    assert min(seen) >= 0

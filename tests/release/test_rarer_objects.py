@@ -19,12 +19,13 @@ from tests.release.learners import QUICK, TINY
 from tests.release.tracing import close_to, moves_of, trace
 
 EXPECTED = json.loads((ROOT / "tests/stored/objects-3/expected.json").read_text())
+RESULTS = json.loads((ROOT / "tests/stored/results-3/expected.json").read_text())
 every_release = pytest.mark.parametrize("release", [1, 2, 3])
 
 
-def unpickled(name, release=3):
+def unpickled(name, release=3, folder="objects"):
     """The object, after a further trip through today's format."""
-    path = ROOT / f"tests/stored/objects-{release}/{name}.pickle.gz"
+    path = ROOT / f"tests/stored/{folder}-{release}/{name}.pickle.gz"
     return pickle.loads(pickle.dumps(pickle.loads(gzip.decompress(path.read_bytes()))))
 
 
@@ -114,3 +115,17 @@ def test_results_read_as_they_did():
     assert "random" in str(tournament)
     analysis = unpickled("analysis")
     assert analysis.table() == expected["analysis"]
+    assert "to move" in str(analysis)
+
+
+@pytest.mark.parametrize("name", ["marks", "tiles", "comparison"])
+def test_a_result_prints_as_it_did(name):
+    assert str(unpickled(name, folder="results")) == RESULTS[name]
+
+
+def test_an_analysis_still_has_its_picture():
+    assert unpickled("marks", folder="results").picture().shape[2] == 3
+
+
+def test_a_td_learner_goes_on_as_it_did():
+    assert unpickled("learner", folder="results").learn(300).tolist() == RESULTS["learner"]

@@ -269,6 +269,14 @@ class Engine(Stored, ABC, Generic[GameT]):
         """Fill the report from the games as they stand."""
         self.run_kernel(np.full(self.count, LOOK, np.int64), report)
 
+    def closing_report(self) -> Report:
+        """Return a report of the games for a last step in which nobody moves or gets a reward."""
+        self.episodes.rewards[:] = 0
+        self.seat_rewards[:] = 0
+        report = self.new_report()
+        self.look(report)
+        return report
+
     def over(self) -> Bools:
         """Return which games have terminated or been truncated."""
         over: Bools = self.episodes.terminated | self.episodes.truncated
@@ -520,10 +528,11 @@ class Engine(Stored, ABC, Generic[GameT]):
     # Users' reward and shaping functions.
 
     def run_with_custom_rewards(self, actions: Ints, report: Report) -> None:
-        """Run the kernel, and add the rewards of users' functions in the unfinished games."""
+        """Run the kernel, and add the rewards of users' functions in the games that it plays."""
         has_rewards = bool(self.options.reward_terms.functions)
         has_shaping = bool(self.options.shaping_terms.functions)
-        games = (~self.over()).nonzero()[0]
+        is_played = ~self.over() & (actions != IDLE)
+        games = is_played.nonzero()[0]
         movers = self.seats()
         if has_shaping:
             seats = self._shaped_seats(movers)

@@ -1,17 +1,24 @@
-"""Reading the position that `reset(options=...)` is asked to start from."""
+"""Reading the position that `reset(options=...)` is asked to start from.
 
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+Only this module knows which reset options there are. An env that filters or regroups them calls
+`known_options` or `grouped_by_start`, so that it can't drop an option that is added later.
+"""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from typing import NamedTuple, cast
 
 import numpy as np
 
-from grid_envs.core.rules.options import MAX_PLAYERS
+from grid_envs.core.rules.notation import MAX_MOVES
+from grid_envs.errors import prefixed
 from grid_envs.support import checks
 from grid_envs.support.arrays import Array, Ints
 
 AUTOSEED = "minari_autoseed"  # Minari's collector reads this option, and passes it on all the same.
-_MOST_MOVES = 1_000_000
+
+ResetOptions = Mapping[str, object]
 
 
 class Start(NamedTuple):
@@ -28,19 +35,47 @@ class Start(NamedTuple):
     def turn_of(self, game: int) -> int | None:
         return self.turn[game] if isinstance(self.turn, tuple) else self.turn
 
-    @contextmanager
-    def naming(self, game: int) -> Iterator[None]:
+    def naming(self, game: int) -> AbstractContextManager[None]:
         """Say which game a refusal is about, if each game has a start of its own."""
-        try:
-            yield
-        except (TypeError, ValueError) as error:
-            if self.each:
-                error.args = (f"game {game}: {error}",)
-            raise
+        return prefixed(f"game {game}") if self.each else nullcontext()
+
+
+def known_options(options: ResetOptions, depths: Mapping[str, int]) -> dict[str, object]:
+    """Return the options that a reset takes. `depths` is as for `read_start`."""
+    return {name: value for name, value in options.items() if name in (AUTOSEED, "turn", *depths)}
+
+
+def grouped_by_start(
+    options_of_games: Sequence[ResetOptions], depths: Mapping[str, int], players: int
+) -> list[tuple[Ints, ResetOptions | None]]:
+    """Turn each game's reset options into as few resets of the whole batch as can serve them.
+
+    Games share a reset if their options differ only in the position. Return the games of each
+    reset, and its options.
+    """
+    positions_by_kind: dict[Start | None, dict[int, object]] = defaultdict(dict)
+    for game, options in enumerate(options_of_games):
+        start = read_start(options or None, depths, None, players)
+        if start is None:
+            positions_by_kind[None][game] = None
+        else:
+            positions_by_kind[start._replace(position=None)][game] = start.position
+
+    groups: list[tuple[Ints, ResetOptions | None]] = []
+    for kind, positions in positions_by_kind.items():
+        games = np.fromiter(positions, np.int64)
+        if kind is None:
+            groups.append((games, None))
+            continue
+        # A reset takes a position for every game, and ignores those outside the group.
+        first = next(iter(positions))
+        listed = [positions.get(game, positions[first]) for game in range(len(options_of_games))]
+        groups.append((games, {**options_of_games[first], kind.option: listed}))
+    return groups
 
 
 def read_start(
-    options: object, depths: Mapping[str, int], games: int | None, players: int = MAX_PLAYERS
+    options: object, depths: Mapping[str, int], games: int | None, players: int
 ) -> Start | None:
     """Find the start among reset options, if there is one. The engine checks the position.
 
@@ -49,7 +84,7 @@ def read_start(
     """
     if options is None:
         return None
-    if not isinstance(options, Mapping) or options.keys() - {AUTOSEED, "turn", *depths}:
+    if not isinstance(options, Mapping) or len(known_options(options, depths)) < len(options):
         raise ValueError(
             f"reset options must be a dict whose only key is {' or '.join(map(repr, depths))}, "
             f"and perhaps 'turn' beside a board, not {checks.brief(options)}"
@@ -89,7 +124,7 @@ def _checked_turn(turn: object, boards: int | None, players: int) -> int | tuple
 def checked_moves(moves: object, actions: int, longest: int | None) -> Ints:
     """Return a user's list of actions as an array. The engine checks that they are legal."""
     listed = moves.tolist() if isinstance(moves, np.ndarray) else moves
-    most = longest or _MOST_MOVES
+    most = longest or MAX_MOVES
     if not isinstance(listed, list | tuple | range) or len(listed) > most:
         raise ValueError(f"moves must list at most {most:,} actions, not {checks.brief(moves)}")
     for number, move in enumerate(listed, 1):
@@ -120,7 +155,7 @@ def as_array(nested: object) -> Array:
 
 
 def _is_deeper(value: object, depth: int) -> bool:
-    """Whether sequences are nested more than `depth` deep, judging by their first items."""
+    """Whether sequences are nested more than `depth` deep, going by their first items."""
     if isinstance(value, list | tuple | range):
         return depth == 0 or (len(value) > 0 and _is_deeper(value[0], depth - 1))
     array = np.asarray(value)

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any, ClassVar, Generic, Self, TypeVar, cast
 
+import cloudpickle
 import gymnasium as gym
 import numpy as np
 from gymnasium.envs.registration import EnvSpec
@@ -62,6 +63,16 @@ class WithEngine(Stored, Generic[EngineT]):
     def env_id(self) -> str | None:
         """The ID that the env was made from, if any. Unlike `spec`, it can always be pickled."""
         return None if self.spec is None else self.spec.id
+
+    def pickled_spec(self) -> bytes | Exception:
+        """The spec for another process, even if it holds a lambda. The wrappers are left out.
+
+        An error is returned, because raising it would end a worker process.
+        """
+        try:
+            return bytes(cloudpickle.dumps(self.spec))
+        except Exception as error:
+            return TypeError(f"the env's options can't be sent from its worker process: {error}")
 
     @property
     def symmetries(self) -> list[Symmetry]:

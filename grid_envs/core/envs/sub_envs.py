@@ -60,6 +60,9 @@ class GameSeeds:
             generator, _ = seeding.np_random(None if seed == UNKNOWN_SEED else seed)
         return generator, seed
 
+    def set_seed(self, game: int, seed: int) -> None:
+        self.own[game] = (None, seed)
+
 
 class WithSubEnvs(WithEngine[EngineT], VectorEnv[Observation, object, Array], ABC):
     """The part of a vector env that answers for single games, as `SyncVectorEnv` does."""

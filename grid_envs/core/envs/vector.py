@@ -45,11 +45,19 @@ class GridVectorEnv(WithSubEnvs[EngineT]):
         "observation_mode": "observation_mode",
         "pending_truncation": "_pending_truncation",
     }
-    NOT_STORED = ("_stepper", "_reused_info", "_frames", "_everyone", "_presence_keys")
+    NOT_STORED = (
+        "_last_report",
+        "_stepper",
+        "_reused_info",
+        "_frames",
+        "_everyone",
+        "_presence_keys",
+    )
 
     _frames: rendering.FrameLists | None = None  # Only the list modes collect frames.
     # The games that a change of rules has ended, until the next step reports them as truncated.
     _pending_truncation: Bools | None = None
+    _last_report: Report | None = None  # How those games stood. A pickle of 0.3 doesn't say.
 
     def __init__(
         self,
@@ -132,7 +140,7 @@ class GridVectorEnv(WithSubEnvs[EngineT]):
             options = dict(options)
             chosen = self._checked_reset_mask(options.pop("reset_mask"))
         games = chosen.nonzero()[0].astype(np.int64, copy=False)
-        report = self.start(seed, [(games, options)])
+        report = self.reset_groups(seed, [(games, options)])
         info = self._info(*info_rows(report, games), chosen)
         return self.engine.observations(report.observations, report.masks), info
 
@@ -152,7 +160,7 @@ class GridVectorEnv(WithSubEnvs[EngineT]):
         observations = self.engine.observations(flat_observations, masks)
         return observations, rewards, flags[TERMINATED], flags[TRUNCATED], info
 
-    def start(
+    def reset_groups(
         self, seed: object, groups: Sequence[tuple[Ints, Mapping[str, object] | None]]
     ) -> Report:
         """Reset each group of games under its own options, and return the engine's arrays."""
@@ -219,6 +227,8 @@ class GridVectorEnv(WithSubEnvs[EngineT]):
 
     def to_stored(self) -> dict[str, Any]:
         fields = super().to_stored()
+        if self._last_report is not None:
+            fields["last_report"] = tuple(self._last_report)
         if self._frames is not None:
             fields["frames"] = self._frames.frames
             fields["frame_episodes"] = self._frames.episodes
@@ -226,6 +236,8 @@ class GridVectorEnv(WithSubEnvs[EngineT]):
 
     def from_stored(self, fields: Mapping[str, Any]) -> None:
         super().from_stored(fields)
+        if "last_report" in fields:
+            self._last_report = Report(*fields["last_report"])
         self._prepare_rendering(self.render_mode)
         if self._frames is not None:
             self._frames.frames = fields["frames"]
@@ -264,11 +276,12 @@ class GridVectorEnv(WithSubEnvs[EngineT]):
         if self.engine.can_continue_under(options):
             self.engine.set_options(options)
             return
-        running = (
-            ~self.engine.over() if self._pending_truncation is None else self._pending_truncation
-        )
-        self.engine = self.engine.replacement(options)
-        self._pending_truncation = running if self._started else None
+        old_engine = self.engine
+        self.engine = old_engine.replacement(options)
+        # After two changes with no step between them, the first change's games are the ones cut.
+        if self._started and self._pending_truncation is None:
+            self._pending_truncation = ~old_engine.over()
+            self._last_report = old_engine.closing_report()
 
     def _cancel_truncation(self, games: Ints) -> None:
         """Games that have been reset since the rules changed need no truncation."""
@@ -276,12 +289,14 @@ class GridVectorEnv(WithSubEnvs[EngineT]):
             self._pending_truncation[games] = False
             if not self._pending_truncation.any():
                 self._pending_truncation = None
+                self._last_report = None
 
     def _step(self, actions: Ints) -> Report:
         if self._pending_truncation is None:
             return self._stepper.step(actions)
-        report = self._stepper.truncate(self._pending_truncation)
+        report = self._stepper.truncate(self._pending_truncation, self._last_report)
         self._pending_truncation = None
+        self._last_report = None
         return report
 
     def _attach(self) -> None:
@@ -346,8 +361,8 @@ class GridVectorEnv(WithSubEnvs[EngineT]):
         for game in games.tolist():
             seed = seeds[game]
             if seed is not None:
-                self._game_seeds.own[game] = (None, int(seed))
-                # Gymnasium would replace the seed below if it had yet to make a generator.
+                self._game_seeds.set_seed(game, int(seed))
+                # Make the generator now: Gymnasium overwrites the seed when it makes one lazily.
                 self._np_random = self.np_random
                 self._np_random_seed = UNKNOWN_SEED
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from grid_envs.compiled.jit import brief_kernel, unsigned
 from grid_envs.core.batch.engine import Engine, Observation
-from grid_envs.core.batch.episode import TERMINATED, TRUNCATED, Report
+from grid_envs.core.batch.episode import COMMON_FLAGS, TERMINATED, TRUNCATED, Report
 from grid_envs.core.rules.game import Game
 from grid_envs.support.arrays import Bools, Bytes, Ints
 
@@ -64,11 +64,20 @@ class Stepper:
             report.flags[TRUNCATED] = engine.episodes.truncated
         return report
 
-    def truncate(self, games: Bools) -> Report:
-        """Truncate some games in place of a step, and report the others as they stand."""
+    def truncate(self, games: Bools, last: Report | None) -> Report:
+        """Truncate some games in place of a step, and report the others as they stand.
+
+        :param last: The report of the engine that this one has replaced. The truncated episodes
+            were played there, so their last observations and info come from it.
+        """
         report = self.reused_report or self._engine.new_report()
         self._engine.episodes.truncated[games] = True
         self._engine.look(report)
+        if last is not None:
+            report.observations[games] = last.observations[games]
+            report.masks[games] = last.masks[games]
+            report.flags[COMMON_FLAGS:, games] = last.flags[COMMON_FLAGS:, games]
+            report.numbers[:, games] = last.numbers[:, games]
         return report
 
     def restart_ended(self, report: Report) -> Endings | None:

@@ -13,6 +13,9 @@ from typing import NamedTuple
 from grid_envs.registry import PRESETS
 from grid_envs.support import checks
 
+BULKY_OPTIONS = ("opponent", "starts")
+"""Options that are no rules, and whose values can be huge. A provenance leaves them out."""
+
 
 class Permissions(NamedTuple):
     """Whether model files may run code, and how a game may differ from a model's training.
@@ -63,16 +66,17 @@ def names_of(named: Iterable[str] | None) -> frozenset[str]:
     return frozenset(named or ())
 
 
-def options_passed(arguments: Mapping[str, object]) -> list[str]:
+def options_passed(arguments: Mapping[str, object], env_id: str | None = None) -> list[str]:
     """Return the names of those keyword arguments of an env that the user must have passed.
 
-    `gym.make` merges an ID's own options into the user's, and doesn't tell the env its ID. So an
-    option counts as the user's only if no ID sets it to that value.
+    `gym.make` merges an ID's own options into the user's. So an option counts as the user's only
+    if the ID doesn't set it to that value. An env isn't told its ID while it is being made, and
+    then any ID may have set the option.
     """
-    set_by_ids = {repr(option) for preset in PRESETS.values() for option in preset.options.items()}
+    presets = [PRESETS[env_id]] if env_id in PRESETS else PRESETS.values()
+    set_by_ids = {repr(option) for preset in presets for option in preset.options.items()}
     return [
         name
         for name, value in arguments.items()
-        # These two are no rules, and the repr of a list of starts or of a model can be huge.
-        if name not in ("opponent", "starts") and repr((name, value)) not in set_by_ids
+        if name not in BULKY_OPTIONS and repr((name, value)) not in set_by_ids
     ]

@@ -15,6 +15,7 @@ from grid_envs.core.provenance.fingerprint import (
     require_same_play,
     storable,
 )
+from grid_envs.core.provenance.permissions import BULKY_OPTIONS
 from grid_envs.core.rules.game import Game
 from grid_envs.core.rules.options import Options
 from grid_envs.core.validation.random_games import frozen_rules_of, is_built_in
@@ -27,7 +28,6 @@ MARK = "learnt_from"
 """The attribute of a space or model, and the key in an ONNX file, that holds a provenance."""
 
 _NOTE_KEY = "origin"  # In a mark that is a dict. Model files hold this key.
-_OPTIONS_LEFT_OUT = ("opponent", "starts")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -107,7 +107,7 @@ class Provenance(Stored):
         """Return the provenance of a model that learns from these games, with no wrappers."""
         games = list(games)
         variants = [
-            {name: value for name, value in game.as_dict().items() if name not in _OPTIONS_LEFT_OUT}
+            {name: value for name, value in game.as_dict().items() if name not in BULKY_OPTIONS}
             for game in games
         ]
         rules = tuple(kept_rules(game) for game in games if not is_built_in(game.game))

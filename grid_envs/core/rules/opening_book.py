@@ -2,12 +2,13 @@
 
 import os
 import re
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager
 from pathlib import Path
 
 from grid_envs.core.rules.game import Game
 from grid_envs.core.rules.notation import Notation
+from grid_envs.errors import prefixed
 from grid_envs.support import checks, files
 from grid_envs.support.plain import plain
 
@@ -19,15 +20,9 @@ class StartList(tuple[dict[str, object], ...]):
 
     labels: list[str]  # The file and line of each start, if they came from a file.
 
-    @contextmanager
-    def naming(self, index: int) -> Iterator[None]:
-        """Begin the message of a `TypeError` or `ValueError` with the start that it is about."""
-        try:
-            yield
-        except (TypeError, ValueError) as error:
-            label = self.labels[index] if self.labels else f"starts[{index}]"
-            error.args = (f"{label}: {error}",)
-            raise
+    def naming(self, index: int) -> AbstractContextManager[None]:
+        """Begin the message of a refusal with the start that it is about."""
+        return prefixed(self.labels[index] if self.labels else f"starts[{index}]")
 
     def __reduce__(self) -> tuple[object, ...]:
         """Pickle as a plain tuple, which `checked_starts` reads again."""

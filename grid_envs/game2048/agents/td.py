@@ -17,7 +17,8 @@ For `Network`'s optimism, see Guei, Chen and Wu, "Optimistic Temporal Difference
 2048", 2021.
 """
 
-from typing import NamedTuple
+from collections.abc import Mapping
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
@@ -37,6 +38,7 @@ from grid_envs.game2048.kernels import lines, moves
 from grid_envs.game2048.kernels.batch_step import reset_board
 from grid_envs.game2048.kernels.moves import Table
 from grid_envs.game2048.kernels.rules import DIRECTIONS
+from grid_envs.pickling import Stored
 from grid_envs.support import checks
 from grid_envs.support.arrays import Array, Bytes, Floats, Ints, Struct, Words
 
@@ -79,7 +81,7 @@ class _Settings(NamedTuple):
     late_starts: float
 
 
-class Learner:
+class Learner(Stored):
     """Plays greedily by a network, and improves it by TD(λ) on afterstates.
 
     Threads share the weights without locks. With one thread a seed fixes the result, and with more
@@ -88,6 +90,9 @@ class Learner:
 
     :param options: The game's options, as for `gym.make`.
     """
+
+    STORED: ClassVar = {"network": "network", "rules": "_rules"}
+    NOT_STORED = ("_players",)
 
     def __init__(
         self, network: Network, env_id: str, seed: int = 0, threads: int = 1, **options: object
@@ -156,6 +161,13 @@ class Learner:
 
         run_in_slices(play, threads, threads)
         return np.concatenate(scores)
+
+    def to_stored(self) -> dict[str, object]:
+        return super().to_stored() | {"players": [tuple(player) for player in self._players]}
+
+    def from_stored(self, fields: Mapping[str, Any]) -> None:
+        super().from_stored(fields)
+        self._players = [Player(*arrays) for arrays in fields["players"]]
 
 
 def _new_player(seed: int, cells: int, features: int) -> Player:

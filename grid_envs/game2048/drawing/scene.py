@@ -2,10 +2,11 @@
 
 from grid_envs.game2048.drawing.snapshot import Snapshot
 from grid_envs.game2048.drawing.text import render_text
+from grid_envs.pickling import PickledByKind
 from grid_envs.support.arrays import Array
 
 
-class Scene(Snapshot):
+class Scene(Snapshot, PickledByKind):
     def text(self, color: bool) -> str:
         return render_text(self, color)
 

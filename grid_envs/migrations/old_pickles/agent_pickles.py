@@ -1,6 +1,7 @@
 """Migrations of the pickled agents of releases 0.1 to 0.3."""
 
 from grid_envs.migrations.old_pickles.old_pickle import OldPickle
+from grid_envs.support.arrays import struct
 
 
 class DefaultNumber(int):
@@ -47,6 +48,14 @@ def n_tuple_network(old: OldPickle) -> None:
     old.drop("features", "_initial")
     old.move("size", "tuples", "optimism", "weights", "coherence")
     old.fields["provenance"] = old.take("origin")
+
+
+def td_learner(old: OldPickle) -> None:
+    """The struct of the rules has since lost a field."""
+    old.move("network", players="_players")
+    rules = old.take("_rules")
+    names = [name for name in rules.dtype.names if name != "shaped"]
+    old.fields["rules"] = struct(**{name: rules[name] for name in names})
 
 
 def perfect_2048(old: OldPickle) -> None:

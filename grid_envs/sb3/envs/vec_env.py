@@ -2,7 +2,6 @@
 
 import copy
 import warnings
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar
 
@@ -18,7 +17,7 @@ from stable_baselines3.common.vec_env.base_vec_env import (
 
 from grid_envs.core.batch.engine import Engine
 from grid_envs.core.batch.episode import TERMINATED, Report
-from grid_envs.core.batch.reset_options import read_start
+from grid_envs.core.batch.reset_options import grouped_by_start
 from grid_envs.core.envs.sub_envs import WHOLE_BATCH, SubEnv
 from grid_envs.core.envs.vector import GridVectorEnv
 from grid_envs.core.envs.vector_step import Endings
@@ -78,7 +77,13 @@ class GridVecEnv(Stored, VecEnv):
 
     def reset(self) -> VecEnvObs:
         """Start every game, with the seeds and options that were set for it."""
-        report = self.games.start(self.next_seeds, self._groups_by_start())
+        if len(self._next_options) != self.num_envs:
+            raise ValueError(
+                f"options must list {self.num_envs} dicts, not {len(self._next_options)}"
+            )
+        engine = self.games.engine
+        groups = grouped_by_start(self._next_options, engine.start_depths, engine.options.players)
+        report = self.games.reset_groups(self.next_seeds, groups)
         self._clear_next_reset()
         self.monitor.reset()
         self.reset_infos = self._infos(report)
@@ -213,32 +218,6 @@ class GridVecEnv(Stored, VecEnv):
     def _observations(self, report: Report) -> VecEnvObs:
         observations: VecEnvObs = self.games.engine.observations(report.observations, report.masks)
         return observations
-
-    def _groups_by_start(self) -> list[tuple[Ints, Mapping[str, object] | None]]:
-        """Group the games by their kind of start, such as `"moves"`, `"board"` or the usual one.
-
-        Return the games of each group, and the options of a vector env's reset for that group.
-        """
-        if len(self._next_options) != self.num_envs:
-            raise ValueError(
-                f"options must list {self.num_envs} dicts, not {len(self._next_options)}"
-            )
-        positions_by_kind: dict[str | None, dict[int, object]] = defaultdict(dict)
-        for game, options in enumerate(self._next_options):
-            start = read_start(options or None, self.games.engine.start_depths, None)
-            if start is None:
-                positions_by_kind[None][game] = None
-            else:
-                positions_by_kind[start.option][game] = start.position
-
-        groups: list[tuple[Ints, Mapping[str, object] | None]] = []
-        for kind, positions in positions_by_kind.items():
-            # A reset takes a position for every game, and ignores those outside the group.
-            filler = next(iter(positions.values()))
-            for_all_games = [positions.get(game, filler) for game in range(self.num_envs)]
-            reset_options = None if kind is None else {kind: for_all_games}
-            groups.append((np.fromiter(positions, np.int64), reset_options))
-        return groups
 
     def _infos(
         self, report: Report, games: Ints | None = None, common: Mapping[str, object] = {}

@@ -3,6 +3,7 @@
 Each mistake that is handled here would otherwise pass in silence, and give a worse model.
 """
 
+from abc import ABC
 from collections.abc import Callable
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -27,7 +28,7 @@ from grid_envs.support.arrays import Array
 Batch = Array | dict[str, Array]
 
 # No wrapper from these packages makes a move of its own.
-_LIBRARIES = ("gymnasium.", "stable_baselines3.", "sb3_contrib.")
+_LIBRARIES = ("gymnasium.", "stable_baselines3.", "sb3_contrib.", "grid_envs.")
 # How many random games are searched, and for how many moves, for a seat that moves twice.
 _TRIAL_GAMES = 256
 _TRIAL_MOVES = 200
@@ -123,13 +124,19 @@ def _discount_of(model: BaseAlgorithm) -> float:
     return getattr(model, "gamma", 1.0)  # ARS has no discount.
 
 
+class _UsersWrapper(ABC):  # noqa: B024
+    """Counts as a base of every class that isn't a library's, for `isinstance` in any process."""
+
+    @classmethod
+    def __subclasshook__(cls, other: type) -> bool:
+        return not other.__module__.startswith(_LIBRARIES)
+
+
 def _has_users_wrapper(env: VecEnv) -> bool:
     """Whether the env has a wrapper of the user's own, which may play the other seats."""
-    modules = [type(wrapper).__module__ for wrapper in wrappers(env)]
-    spec = env.get_attr("spec", 0)[0]
-    if spec is not None:
-        modules += [wrapper.entry_point for wrapper in spec.additional_wrappers]
-    return not all(module.startswith(_LIBRARIES) for module in modules)
+    if any(isinstance(wrapper, _UsersWrapper) for wrapper in wrappers(env)):
+        return True
+    return env.env_is_wrapped(_UsersWrapper, 0)[0]  # type: ignore[arg-type]
 
 
 def _can_move_twice(options: Options[Game]) -> bool:

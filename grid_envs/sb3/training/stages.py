@@ -11,7 +11,7 @@ from grid_envs.registry import agent_entry_points
 from grid_envs.runs import history
 from grid_envs.runs.storage.folder import RunInfo
 from grid_envs.runs.storage.stored_options import plain_options
-from grid_envs.sb3.envs.queries import made_with, options_of
+from grid_envs.sb3.envs.queries import made_with, options_of, spec_of
 
 
 class Stages:
@@ -28,7 +28,7 @@ class Stages:
         self._is_evaluated = is_evaluated
         self._last_seen: Options[Game] | None = None
         self._initial: dict[str, object] | None = None
-        if not isinstance(env.unwrapped, SubprocVecEnv) and env.get_attr("spec", 0)[0] is not None:
+        if not isinstance(env.unwrapped, SubprocVecEnv) and spec_of(env) is not None:
             env_id, given = made_with(env)
             self._initial = _storable(make_options(env_id, **given))
 

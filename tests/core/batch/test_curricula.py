@@ -185,7 +185,23 @@ def test_other_rules_truncate_the_games_under_way(mode):
     assert [envs.step([move] * 4)[2].all() for move in moves] == [False] * (len(moves) - 1) + [True]
 
 
-def test_every_seat_is_rewards_in_every_form():
+@pytest.mark.parametrize("copy", [True, False])
+def test_a_game_that_other_rules_truncate_ends_on_its_own_observation_and_info(copy):
+    envs = gym.make_vec("Grid2048-v0", 2, autoreset_mode="SameStep", copy=copy)
+    envs.reset(seed=0, options={"board": [[4, 4, 0, 0]] * 4})
+    observations, rewards, _, _, info = pickle.loads(pickle.dumps(envs.step([3, 1])))
+    assert rewards.all()
+    envs.set_attr("four_probability", 0.5)
+    envs.set_attr("four_probability", 0.25)
+    for twin in (pickle.loads(pickle.dumps(envs)), envs):
+        _, rewards, terminated, truncated, last = twin.step([0, 0])
+        assert truncated.all() and not (terminated.any() or rewards.any())
+        assert_same(np.stack(last["final_obs"]), observations)
+        assert last["final_info"]["score"].tolist() == info["score"].tolist() == [32, 32]
+        assert not last["score"].any()
+
+
+def test_every_seat_is_rewarded_in_every_form():
     options = {"players": 4, "size": 5, "opponent": None}
     moves = [0, 5, 10, 15, 1, 6, 11, 16]
     rewards = [1, -1 / 3, -1 / 3, -1 / 3]

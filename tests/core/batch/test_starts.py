@@ -6,7 +6,9 @@ import gymnasium as gym
 import numpy as np
 import pytest
 
+from grid_envs import multiagent
 from grid_envs.core.batch.reset_options import checked_board
+from grid_envs.sb3 import make_vec_env
 from tests.driving import started
 
 ONE_DISC = [[0] * 7] * 5 + [[1, 0, 0, 0, 0, 0, 0]]
@@ -32,6 +34,20 @@ def test_a_batch_takes_one_turn_or_one_for_each_board():
         assert info["seat"].tolist() == seats
     with pytest.raises(ValueError, match="one for each of the 3 games"):
         envs.reset(options={"board": [ONE_DISC] * 3, "turn": [0, 1]})
+
+
+def test_the_sb3_env_takes_a_turn_for_each_game():
+    envs = make_vec_env("ConnectFour-v0", 4, opponent=None)
+    starts = [{"board": ONE_DISC, "turn": turn} for turn in (0, None, 1)]
+    envs.set_options([*starts, {"moves": [3, 3]}])
+    envs.reset()
+    assert [info["seat"] for info in envs.reset_infos] == [0, 1, 1, 0]
+
+
+def test_the_pettingzoo_env_takes_a_turn():
+    env = multiagent.env("ConnectFour-v0")
+    env.reset(options={"board": ONE_DISC, "turn": 0, "another library's": 1})
+    assert env.agent_selection == "player_0"
 
 
 @pytest.mark.parametrize(

@@ -279,6 +279,25 @@ def test_ctrl_c_saves_although_it_kills_the_worker_processes(capfd):
     assert PPO.load("run/model.zip").num_timesteps == runs.read_run("run").steps == 20
 
 
+@unix_only
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_workers_survive_lambdas_in_their_options_and_wrappers():
+    class OtherSeats(gym.Wrapper):
+        """With a wrapper of the user's own, `opponent=None` is not refused."""
+
+    def make():
+        env = gym.make("TicTacToe-v0", opponent=None, reward=lambda *step: 0.0 * step[1])
+        return OtherSeats(gym.wrappers.TransformReward(env, lambda reward: reward))
+
+    env = SubprocVecEnv([make], "fork")
+    model = PPO("MlpPolicy", env, n_steps=8, batch_size=8, n_epochs=1)
+    with pytest.raises(TypeError, match="reward can't hold the function <lambda>"):
+        model.learn(8, RunCallback("run"))
+    model.learn(8, RunCallback("run", env_options={}))
+    env.close()
+    assert runs.read_run("run").steps == 8
+
+
 def test_an_algorithm_that_cannot_be_stopped_is_refused():
     with pytest.raises(TypeError, match="ARS ignores"):
         ARS("LinearPolicy", make_vec_env("TicTacToe-v0", 1)).learn(10, RunCallback("run"))
