@@ -7,9 +7,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from grid_envs.core.envs.factory import make_options
-from grid_envs.core.rules.dry_run import helpers_uncompiled
 from grid_envs.core.rules.game import BITS, Game, defines
 from grid_envs.core.rules.options import Options
+from grid_envs.core.rules.probing import helpers_uncompiled
 from grid_envs.core.rules.rulebook import Rulebook
 from grid_envs.core.validation.assumptions import forced_move_fault, require_repeatable
 from grid_envs.core.validation.compiled_play import compare_compiled

@@ -35,7 +35,7 @@ KINDS = {
     "othello env": "grid_envs.games.envs:OthelloEnv",
     "othello vector env": "grid_envs.games.envs:OthelloVectorEnv",
     "sub-env": "grid_envs.core.envs.sub_envs:SubEnv",
-    "pettingzoo env": "grid_envs.multiagent:TurnEnv",
+    "pettingzoo env": "grid_envs.multiagent:GridAECEnv",
     "legal sampler": "grid_envs.sampling:LegalSampler",
     # Agents that play by the rules alone.
     "random agent": "grid_envs.core.players.agent:RandomAgent",
@@ -70,7 +70,7 @@ KINDS = {
     # Records and outside engines.
     "recording wrapper": "grid_envs.records:RecordEpisodes",
     "episode recorder": "grid_envs.records.episode_recorder:EpisodeRecorder",
-    "recording": "grid_envs.core.defaults.recording:TurnRecording",
+    "recording": "grid_envs.core.family_components.recording:TurnRecording",
     "2048 recording": "grid_envs.game2048.recording:Recording2048",
     "in-a-row recording": "grid_envs.inarow.recording:InARowRecording",
     "gomocup agent": "grid_envs.inarow.gomocup.manager:GomocupAgent",
@@ -126,7 +126,7 @@ class Stored(PickledByKind):
     NOT_STORED: ClassVar[tuple[str, ...]] = ()
     """The attributes that `from_stored` builds again, or that a copy does without."""
 
-    def to_stored(self) -> dict[str, Any]:
+    def to_stored(self) -> dict[str, object]:
         """Return the fields. Override this to add fields that are not plain attributes."""
         attributes = vars(self)
         stored = _stored_attributes(type(self))
@@ -139,9 +139,9 @@ class Stored(PickledByKind):
                 object.__setattr__(self, name, fields[field])
 
     def __getstate__(self) -> dict[str, Any]:
-        listed = self.listed_attributes()
+        left_out = self.attributes_not_pickled()
         attributes = _attributes_in(object.__getstate__(self))
-        others = {name: value for name, value in attributes.items() if name not in listed}
+        others = {name: value for name, value in attributes.items() if name not in left_out}
         return others | {FIELDS_KEY: {"format": FORMAT, "fields": self.to_stored()}}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -158,8 +158,8 @@ class Stored(PickledByKind):
             object.__setattr__(self, name, value)
         self.from_stored(stored["fields"])
 
-    def listed_attributes(self) -> set[str]:
-        """Return the attributes that the fields stand for, which are not pickled themselves."""
+    def attributes_not_pickled(self) -> set[str]:
+        """Return the attributes that a pickle leaves out, because the fields stand for them."""
         names = set(_stored_attributes(type(self)).values())
         for base in type(self).__mro__:
             names.update(vars(base).get("NOT_STORED", ()))

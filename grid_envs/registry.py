@@ -1,6 +1,6 @@
 """The families of games and the IDs that have been registered.
 
-A family names its parts as entry points, `"module:name"`, so registering it imports none of them.
+A family names its components as entry points, `"module:name"`, so registering it imports none.
 Pickles call `grid_envs.registry.family_of`, which therefore keeps its name and its parameter.
 """
 
@@ -14,19 +14,19 @@ import gymnasium as gym
 
 from grid_envs.pickling import Stored
 
-Part = Literal[
+Component = Literal[
     "game",
     "engine",
     "env",
     "vector_env",
-    "metrics",
+    "outcome_metrics",
     "score_metrics",
     "match",
     "recording",
     "dynamics",
     "solver",
-    "weights",
-    "learning",
+    "weights_agent",
+    "td_benchmark",
     "network",
     "recipe",
     "workloads",
@@ -36,7 +36,7 @@ Part = Literal[
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Family:
-    """A `Game` class and the parts that serve it. The defaults serve any game.
+    """A `Game` class and the components that serve it. The defaults serve any game.
 
     :param name: What states and models call the family.
     :param game: The class, or its entry point.
@@ -45,14 +45,14 @@ class Family:
     :param vector_env: The class of the vector env.
     :param fps: Moves a second at which `watch` and `replay` show a game.
     :param agents: `Agent` classes by name, beside those that every game has.
-    :param metrics: What `evaluate` and `tournament` measure with several players.
+    :param outcome_metrics: What `evaluate` and `tournament` measure with several players.
     :param score_metrics: What they measure with one player.
     :param match: How people `play`.
     :param recording: What a record holds.
     :param dynamics: How the simulator and the search make moves.
     :param solver: A function from options to the game's exact value, for `solve`.
-    :param weights: A function from the path of a weights file, and settings, to an agent.
-    :param learning: A function of an ID and options that times the TD learner, for `bench --td`.
+    :param weights_agent: A function from the path of a weights file, and settings, to an agent.
+    :param td_benchmark: A function of an ID and options that times TD learning, for `bench`.
     :param network: The function that builds AlphaZero's default network for the family's games.
     :param curve_opponent: The agent that AlphaZero's learning curve is measured against, if that
         is not `mcts`.
@@ -70,28 +70,28 @@ class Family:
     vector_env: str = "grid_envs.core.turn_machine.turn_envs:TurnVectorEnv"
     fps: float = 3
     agents: Mapping[str, str] = dataclasses.field(default_factory=dict)
-    metrics: str = "grid_envs.core.defaults.outcome_metrics:OutcomeMetrics"
-    score_metrics: str = "grid_envs.core.defaults.score_metrics:ScoreMetrics"
-    match: str = "grid_envs.core.defaults.match:Match"
-    recording: str = "grid_envs.core.defaults.recording:TurnRecording"
+    outcome_metrics: str = "grid_envs.core.family_components.outcome_metrics:OutcomeMetrics"
+    score_metrics: str = "grid_envs.core.family_components.score_metrics:TurnScoreMetrics"
+    match: str = "grid_envs.core.family_components.match:Match"
+    recording: str = "grid_envs.core.family_components.recording:TurnRecording"
     dynamics: str = "grid_envs.planning.dynamics:Dynamics"
     solver: str | None = None
-    weights: str | None = None
-    learning: str | None = None
+    weights_agent: str | None = None
+    td_benchmark: str | None = None
     network: str = "grid_envs.alphazero.networks:board_network"
     curve_opponent: str | None = None
     recipe: str | None = None
     weights_evaluator: str | None = None
-    workloads: str = "grid_envs.core.defaults.workloads:NO_WORKLOADS"
+    workloads: str = "grid_envs.core.family_components.workloads:NO_WORKLOADS"
 
     @property
     def is_built_in(self) -> bool:
         """Whether the game comes with the package. A user's subclass of such a game does not."""
         return isinstance(self.game, str)
 
-    def load(self, part: Part, purpose: str = "this") -> Any:
-        """Import one of the family's parts, or say that `purpose` needs a part that it lacks."""
-        entry_point = getattr(self, part)
+    def load(self, component: Component, purpose: str = "this") -> Any:
+        """Import one of the family's components, or say that `purpose` needs one that it lacks."""
+        entry_point = getattr(self, component)
         if entry_point is None:
             raise ValueError(f"{purpose} is not offered for {self.name}")
         return pkgutil.resolve_name(entry_point) if isinstance(entry_point, str) else entry_point
@@ -120,17 +120,17 @@ class Family:
 class EnvMaker(Stored):
     """Stands in for the env class of a user's game."""
 
-    STORED: ClassVar = {"family": "family", "part": "part"}
+    STORED: ClassVar = {"family": "family", "part": "component"}
 
     family: Family
-    part: Part
+    component: Component
 
     @property
     def metadata(self) -> object:
-        return self.family.load(self.part).metadata
+        return self.family.load(self.component).metadata
 
     def __call__(self, *arguments: object, **options: object) -> object:
-        return self.family.load(self.part)(*arguments, family=self.family, **options)
+        return self.family.load(self.component)(*arguments, family=self.family, **options)
 
 
 class Preset(NamedTuple):

@@ -13,8 +13,7 @@ from pathlib import Path
 
 import pytest
 
-from grid_envs.core.rules.game import Game
-from grid_envs.core.rules.options import field_names
+from grid_envs.core.rules.game import Game, field_names
 from grid_envs.registry import BUILT_IN_IDS, PRESETS
 
 ROOT = Path(__file__).parents[1]

@@ -1,7 +1,7 @@
 """Agents for every game, from random to perfect. `make` builds one; `agent.act(env)` plays."""
 
 from grid_envs import pickling
-from grid_envs.agents.catalogue import make
+from grid_envs.agents.factory import make
 from grid_envs.agents.mcts import MCTS
 from grid_envs.core.players.agent import Agent
 

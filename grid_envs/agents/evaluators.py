@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, cast
 
 from grid_envs.agents.pretrained import PretrainedEvaluator
 from grid_envs.core.players.evaluator import Evaluator
-from grid_envs.core.rules.options import is_model, is_network
 from grid_envs.planning.evaluator_agent import EvaluatorAgent
 from grid_envs.registry import Family
 from grid_envs.runs.storage.stored_model import is_pretrained, kind_of, model_source
 from grid_envs.support import checks
+from grid_envs.support.model_kinds import is_sb3_model, is_sb3_or_torch_model
 
 if TYPE_CHECKING:
     from torch import nn
@@ -31,7 +31,7 @@ def as_evaluator(
     if isinstance(source, str | os.PathLike):
         source = model_source(source)
     is_sb3_file = isinstance(source, Path) and kind_of(source) == "SB3 model"
-    if is_sb3_file or is_model(source):
+    if is_sb3_file or is_sb3_model(source):
         from grid_envs.sb3.models.loading import trained
         from grid_envs.sb3.models.model_evaluator import ModelEvaluator
 
@@ -42,7 +42,7 @@ def as_evaluator(
         return PretrainedEvaluator()
     if isinstance(source, Path):
         return _file_evaluator(source, family)
-    if is_network(source):
+    if is_sb3_or_torch_model(source):
         from grid_envs.agents.module_evaluator import ModuleEvaluator
 
         return ModuleEvaluator(cast("nn.Module", source))

@@ -11,7 +11,7 @@ import numpy as np
 
 from grid_envs.agents.evaluators import as_evaluator
 from grid_envs.core.batch.engine import Engine
-from grid_envs.core.players.agent import Agent, Finding, name_of
+from grid_envs.core.players.agent import Agent, MoveStats, name_of
 from grid_envs.core.players.evaluator import Evaluator
 from grid_envs.core.provenance import permissions
 from grid_envs.core.provenance.fingerprint import kept_rules, storable
@@ -22,7 +22,7 @@ from grid_envs.core.rules.options import Options
 from grid_envs.core.rules.reward_terms import Reward, Shaping
 from grid_envs.core.validation.hidden import refuse_if_hidden
 from grid_envs.planning.tree_search.search import Search, Settings
-from grid_envs.planning.tree_search.search_setup import Plan, plan_for
+from grid_envs.planning.tree_search.search_setup import SearchSetup, setup_for
 from grid_envs.planning.tree_search.subtrees import Subtree
 from grid_envs.planning.tree_search.tree import NODE
 from grid_envs.runs.storage.stored_model import model_source
@@ -34,6 +34,7 @@ _SIMULATIONS_PER_LEAF = 32  # These two give the default of `leaves`.
 _MAX_LEAVES = 16
 _SUBTREE_BYTES = 2**28  # For the reused subtrees of all of an engine's games.
 _CONSTANTS = ("width", "curiosity", "caution", "c_visit", "c_scale", "logit_gap")
+_PERMISSION_KEYS = ("trust", "named", "options")  # What a pickle calls the fields of `Permissions`.
 
 
 class _SavedSubtree(NamedTuple):
@@ -46,7 +47,7 @@ class _EngineState:
     """What the agent holds for one engine, for as long as the engine has these options."""
 
     options: Options[Game]
-    plan: Plan
+    setup: SearchSetup
     subtrees: dict[int, _SavedSubtree] = dataclasses.field(default_factory=dict)
     """For each game, the subtree below the agent's last move."""
 
@@ -198,7 +199,9 @@ class MCTS(Agent):
                 saved[game] = _SavedSubtree(int(engine.episodes.numbers[game]), subtree)
         return actions
 
-    def assess(self, engine: Engine[Game], seeds: Words, also: int | None = None) -> list[Finding]:
+    def assess(
+        self, engine: Engine[Game], seeds: Words, also: int | None = None
+    ) -> list[MoveStats]:
         search = self._search(engine, exact=True)
         root = engine.positions(engine.every_game, search.dynamics.rulebook)[0]
         return search.assess(root, seeds, None if also == engine.undo_action else also)
@@ -218,15 +221,19 @@ class MCTS(Agent):
             for game, arrays in memory["subtrees"].items():
                 saved[game] = _SavedSubtree(int(engine.episodes.numbers[game]), Subtree(**arrays))
 
-    def to_stored(self) -> dict[str, Any]:
+    def to_stored(self) -> dict[str, object]:
         constants = {name: getattr(self._constants, name) for name in _CONSTANTS}
-        extra = {"constants": constants, "permissions": self._permissions._asdict()}
+        allowed = dict(zip(_PERMISSION_KEYS, self._permissions, strict=True))
+        extra = {"constants": constants, "permissions": allowed}
         return super().to_stored() | extra
 
     def from_stored(self, fields: Mapping[str, Any]) -> None:
         super().from_stored(fields)
         self._constants = Settings(simulations=None, **fields["constants"])
-        self._permissions = Permissions(**fields["permissions"])
+        allowed = fields["permissions"]
+        self._permissions = Permissions(
+            *(allowed[key] for key in _PERMISSION_KEYS if key in allowed)
+        )
         self._clear_caches()
 
     def _clear_caches(self) -> None:
@@ -247,29 +254,29 @@ class MCTS(Agent):
             self._constants,
             simulations=simulations,
             seconds=math.inf if self.seconds is None else self.seconds,
-            leaves=_default_leaves(simulations) if self._leaves is None else self._leaves,
+            leaves_per_batch=_default_leaves(simulations) if self._leaves is None else self._leaves,
             width=self._constants.width if can_halve else 0,
         )
 
     def _search(self, engine: Engine[Game], exact: bool = False) -> Search:
-        return self._state_for(engine).plan.search(self._settings(), exact)
+        return self._state_for(engine).setup.search(self._settings(), exact)
 
     def _state_for(self, engine: Engine[Game]) -> _EngineState:
         """Each engine has its own state, since equal options may stand for an edited class."""
         state = self._engine_states.get(engine)
         if state is None or state.options is not engine.options:
-            state = _EngineState(engine.options, self._plan(engine))
+            state = _EngineState(engine.options, self._setup(engine))
             self._engine_states[engine] = state
         return state
 
-    def _plan(self, engine: Engine[Game]) -> Plan:
+    def _setup(self, engine: Engine[Game]) -> SearchSetup:
         refuse_if_hidden(engine.game, "mcts")
         discount = None if self._discount is None else Discount.from_signed(self._discount)
-        with permitting(*self._permissions), permitting(named=self.may_differ):
+        with permitting(*self._permissions), permitting(may_differ=self.may_differ):
             if self._model is not None and self._evaluator is None:
                 family = engine.options.family
                 self._evaluator = as_evaluator(self._model, self._statistics, family=family)
-            return plan_for(engine, self._evaluator, self._training_options, discount)
+            return setup_for(engine, self._evaluator, self._training_options, discount)
 
     def _usable_subtree(self, engine: Engine[Game], game: int) -> Subtree | None:
         """The subtree below the agent's last move in a game, if the next search may reuse it."""
@@ -283,10 +290,10 @@ class MCTS(Agent):
 
     def _description(self, engine: Engine[Game]) -> str:
         """All that another agent must share with this one to go on from its subtrees."""
-        plan = self._state_for(engine).plan
-        options = plan.dynamics.options
-        rewards = storable([options.reward, options.shaping, options.gamma, plan.discount])
-        layout = (NODE.descr, plan.dynamics.rulebook.width)
+        setup = self._state_for(engine).setup
+        options = setup.dynamics.options
+        rewards = storable([options.reward, options.shaping, options.gamma, setup.discount])
+        layout = (NODE.descr, setup.dynamics.rulebook.width)
         return repr((self.__name__, kept_rules(options), rewards, layout))
 
 

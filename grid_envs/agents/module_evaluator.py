@@ -23,14 +23,14 @@ class ModuleEvaluator(Evaluator):
     """Calls `module(observations)` in eval mode with no gradients, and restores its mode after."""
 
     STORED: ClassVar = {"module": "module"}
-    NOT_STORED = ("provenance", "is_bare", "discount")
+    NOT_STORED = ("provenance", "is_user_supplied", "discount")
 
-    ties_exactly = False
+    is_batch_invariant = False
 
     def __init__(self, module: nn.Module) -> None:
         self.module = module
         self.provenance = Provenance.marked_on(module)
-        self.is_bare = self.provenance is None
+        self.is_user_supplied = self.provenance is None
         self.discount = self.provenance.discount if self.provenance else None
 
     def from_stored(self, fields: Mapping[str, Any]) -> None:

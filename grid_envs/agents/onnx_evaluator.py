@@ -38,8 +38,8 @@ class OnnxEvaluator(Evaluator):
         "_min_batch_size",
     )
 
-    is_bare = False
-    ties_exactly = False
+    is_user_supplied = False
+    is_batch_invariant = False
 
     def __init__(self, content: bytes, name: str) -> None:
         self._content = self_contained(content, Path(name))
@@ -87,7 +87,7 @@ class OnnxEvaluator(Evaluator):
             values = values[:, 0]
         return outputs["logits"], values
 
-    def misfit(self, box: spaces.Box, actions: int) -> str | None:
+    def describe_mismatch(self, box: spaces.Box, actions: int) -> str | None:
         shape = self._input_shapes["observation"]
         takes_observations = shape in (box.shape, (math.prod(box.shape),))
         logits = self._output_shapes["logits"][0]

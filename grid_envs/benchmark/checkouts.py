@@ -15,7 +15,7 @@ from typing import NamedTuple
 import gymnasium as gym
 
 from grid_envs.benchmark.timing import Work
-from grid_envs.core.defaults.workloads import Workload
+from grid_envs.core.family_components.workloads import Workload
 
 THIS_CHECKOUT = Path(__file__).parents[2]
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from grid_envs.benchmark.checkouts import THIS_CHECKOUT, playing_in, start_seconds
 from grid_envs.benchmark.step_speed import random_play
 from grid_envs.benchmark.timing import Row, Work, rates
-from grid_envs.core.defaults.workloads import Comparison, Workload, Workloads
+from grid_envs.core.family_components.workloads import Comparison, Workload, Workloads
 from grid_envs.registry import preset
 
 _START_ROUNDS = 3

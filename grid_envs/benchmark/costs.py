@@ -71,5 +71,5 @@ def rendering(env_id: str, options: Mapping[str, object]) -> dict[str, float]:
 
 def td_learning(env_id: str, options: Mapping[str, object]) -> dict[str, float]:
     """The speed and the results of the family's own TD learner."""
-    measure = preset(env_id).family.load("learning", "timing TD learning")
+    measure = preset(env_id).family.load("td_benchmark", "timing TD learning")
     return dict(measure(env_id, options))

@@ -4,8 +4,8 @@ from collections.abc import Iterator, Mapping
 
 from grid_envs.benchmark.step_speed import random_play
 from grid_envs.benchmark.timing import Row, rates
-from grid_envs.core.defaults.workloads import Workloads, trivial_potential, trivial_reward
 from grid_envs.core.envs.factory import make_options
+from grid_envs.core.family_components.workloads import Workloads, trivial_potential, trivial_reward
 from grid_envs.core.rules.game import Game
 from grid_envs.core.rules.options import ILLEGAL_MODES, Options, reward_names
 

@@ -12,7 +12,7 @@ AGENT_HELP = "A name such as greedy or pretrained, a run folder, or a model's fi
 
 def _permit_differences(context: typer.Context, names: list[str] | None) -> list[str] | None:
     """Allow the named differences in every model that the command opens."""
-    context.with_resource(permitting(named=names))
+    context.with_resource(permitting(may_differ=names))
     return names
 
 

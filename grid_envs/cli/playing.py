@@ -59,7 +59,7 @@ def play(
         return
 
     typed = parse_key_values(option) | rule_options(rule)
-    with permitting(trust, options=typed):
+    with permitting(trust, passed_options=typed):
         env_id, run_agents, options = targets.resolve(target, [], option)
         if "opening" not in typed:  # A run's openings only vary its training games.
             options.pop("opening", None)
@@ -69,8 +69,8 @@ def play(
             if preset(start_record.env_id).family != preset(env_id).family:
                 raise ValueError(f"--start holds a game of {start_record.env_id}, not of {env_id}")
             options = carried_options(start_record, env_id, rule) | options
-            game = make_options(env_id, **options | {"opponent": None})
-            position = start_record.start(move, make_engine(game))
+            checked = make_options(env_id, **options | {"opponent": None})
+            position = start_record.start(move, make_engine(checked))
         options, players = _seating(env_id, options, seats, run_agents, first, position is None)
         match = playing.new_match(env_id, options, seed, position, players, analyse)
     playing.run_match(match, lines, window, record, start, *players)
@@ -101,24 +101,24 @@ def _seating(
     :param run_agents: The agent of the run folder that was given, if one was.
     :param is_resizable: Whether the length of `seats` may decide how many play.
     """
-    from grid_envs.core.defaults.match import HUMAN, strongest_agent
     from grid_envs.core.envs.factory import make_options
+    from grid_envs.core.family_components.match import HUMAN, strongest_agent
 
-    game = make_options(env_id, **options | {"opponent": None})
-    if game.players == 1 and (seats is not None or first != 1):
+    checked = make_options(env_id, **options | {"opponent": None})
+    if checked.players == 1 and (seats is not None or first != 1):
         raise ValueError(f"{env_id} has one player: leave out --seats and --first")
     options = dict(options)
-    opponent = options.pop("opponent", strongest_agent(game))
+    opponent = options.pop("opponent", strongest_agent(checked))
     if seats is not None:
         order = deque(targets.split_players(seats))
     else:
         others = run_agents[0] if run_agents else (opponent or HUMAN)
         if not isinstance(others, list):
-            others = [others] * (game.players - 1)
+            others = [others] * (checked.players - 1)
         order = deque([HUMAN, *others])
-        if isinstance(game.seat, int):
-            order.rotate(game.seat)
-    if is_resizable and "players" in game.fields and len(order) != game.players:
+        if isinstance(checked.seat, int):
+            order.rotate(checked.seat)
+    if is_resizable and "players" in checked.fields and len(order) != checked.players:
         options.setdefault("players", len(order))
     if first > len(order):
         raise ValueError(f"--first must be from 1 to {len(order)}, not {first}")

@@ -32,7 +32,7 @@ def resolve(
     """
     typed = parse_key_values(option_pairs)
     opponents = split_players(opponent) if opponent else []
-    with permitting(trust, options=typed):
+    with permitting(trust, passed_options=typed):
         own = _lineup_of(target)
         options = own.options | typed
         # The first agent is checked as soon as it plays. The others are checked now: before any
@@ -74,6 +74,6 @@ def _check_players(players: Sequence[str], env_id: str, options: Mapping[str, ob
     from grid_envs import agents
     from grid_envs.core.envs.factory import make_engine, make_options
 
-    game = make_options(env_id, **{**options, "opponent": None})
+    checked = make_options(env_id, **{**options, "opponent": None})
     for player in players:
-        agents.make(player, make_engine(game)).close()
+        agents.make(player, make_engine(checked)).close()

@@ -28,7 +28,7 @@ from grid_envs.support.key_values import parse_key_values
 Fps = Annotated[float | None, typer.Option(min=0.01, max=1e6, help="Moves a second.")]
 Gif = Annotated[Path | None, typer.Option(metavar="FILE", help="Save an animated GIF.")]
 
-_LONGEST_TITLE = 200
+_MAX_TITLE_LENGTH = 200
 
 
 def watch(
@@ -47,8 +47,8 @@ def watch(
 ) -> None:
     """Watch an agent play one episode. By default it is the strongest that needs no training."""
     from grid_envs import ui
-    from grid_envs.core.defaults.match import strongest_agent
     from grid_envs.core.envs.factory import make_options
+    from grid_envs.core.family_components.match import strongest_agent
 
     agents = [] if agent is None else [agent]
     env_id, names, options = targets.resolve(target, agents, option, trust, opponent)
@@ -98,7 +98,7 @@ def replay(
         animation.save_gif(scenes, gif, fps)
     if export is not None or gif is not None:
         return
-    title = printable(f"{record.env_id}  {' vs '.join(record.players)}")[:_LONGEST_TITLE]
+    title = printable(f"{record.env_id}  {' vs '.join(record.players)}")[:_MAX_TITLE_LENGTH]
     result = describe_result(record)
     if terminal.is_interactive():
         heading = title if result is None else f"{title}\n{printable(result)}"

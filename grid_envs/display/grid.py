@@ -17,7 +17,7 @@ from grid_envs.errors import RulesError
 from grid_envs.pickling import Stored
 from grid_envs.support.arrays import Array
 
-_LONGEST_SIDE = 40  # A larger board is not shown as a grid.
+_MAX_SIDE = 40  # A larger board is not shown as a grid.
 _LINE_WIDTH = 80
 _NO_ACTION = -1  # In `Look.actions`.
 _DEFAULT_STYLE = GridStyle()
@@ -111,7 +111,7 @@ class GridScene(Stored):
         self._line = tuple(line)
         self._forbidden = tuple(forbidden)
         self._heat: dict[int, Heat] | None = None
-        fits = self.board.ndim == 2 and max(self.board.shape) <= _LONGEST_SIDE
+        fits = self.board.ndim == 2 and max(self.board.shape) <= _MAX_SIDE
         self._is_grid = fits and (own_text is None or look is not None)
         actions = _NO_ACTION if self.look.actions is None else self.look.actions
         self._actions = np.broadcast_to(actions, self.board.shape)
@@ -202,7 +202,9 @@ class GridScene(Stored):
         return int(self._actions.flat[cell])
 
     def to_stored(self) -> dict[str, object]:
-        heat = self._heat and {cell: tuple(heat) for cell, heat in self._heat.items()}
+        heat = None
+        if self._heat is not None:
+            heat = {cell: tuple(shown) for cell, shown in self._heat.items()}
         return {
             "snapshot": vars(self.snapshot),
             "look": self.look,

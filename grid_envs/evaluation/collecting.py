@@ -8,9 +8,9 @@ import numpy as np
 from grid_envs.core.batch.engine import Engine
 from grid_envs.core.provenance.permissions import permitting
 from grid_envs.core.rules.game import Game
-from grid_envs.evaluation.batches import SEEDS_APART, first_seed
-from grid_envs.evaluation.games import Games
+from grid_envs.evaluation.batch_runner import SEEDS_APART, first_seed
 from grid_envs.evaluation.seating import AS_IN_OPTIONS, Seating
+from grid_envs.evaluation.seeded_batch import Games
 from grid_envs.records.rows import Rows, empty_rows
 from grid_envs.support import checks, memory_limit
 from grid_envs.support.arrays import Array, Ints
@@ -64,7 +64,7 @@ def collect(
     lengths = np.zeros(episodes, np.int64)
     memory = _MemoryForecast(episodes)
     with (
-        permitting(trust, may_differ, options=given),
+        permitting(trust, may_differ, passed_options=given),
         Seating(env_id, agent, given, opponent, as_given=True) as seating,
     ):
         for numbers, games in seating.new_games(episodes, first_seed(seed)):

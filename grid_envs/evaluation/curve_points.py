@@ -8,14 +8,19 @@ from typing import Any
 
 import numpy as np
 
-from grid_envs.core.defaults.curve_measures import measure_name
-from grid_envs.core.defaults.metrics import MAX_QUICK_STEPS, RESULT, GameMetrics, metrics_class
-from grid_envs.core.defaults.outcome_metrics import DRAW, UNFINISHED
 from grid_envs.core.envs.factory import make_options
+from grid_envs.core.family_components.curve_measures import measure_name
+from grid_envs.core.family_components.metrics import (
+    MAX_QUICK_STEPS,
+    RESULT,
+    GameMetrics,
+    metrics_class,
+)
+from grid_envs.core.family_components.outcome_metrics import DRAW, UNFINISHED
 from grid_envs.core.players.agent import name_of
 from grid_envs.core.provenance.permissions import permitting
-from grid_envs.evaluation.batches import Batches, first_seed, step_limit
-from grid_envs.evaluation.matches import play_match
+from grid_envs.evaluation.agent_vs_opponents import play_match
+from grid_envs.evaluation.batch_runner import Batches, first_seed, step_limit
 from grid_envs.evaluation.openings import Openings
 from grid_envs.evaluation.seating import Seating, for_evaluation
 
@@ -76,20 +81,22 @@ class Curve:
         self._options = dict(options) if opponent is None else {**options, "opponent": opponent}
         self._first_seed = first_seed(seed)
         self._trust = trust
-        game = for_evaluation(make_options(env_id, **self._options))
-        metrics = metrics_class(env_id, alone=game.players == 1)(game, optimum=False)
+        checked = for_evaluation(make_options(env_id, **self._options))
+        metrics = metrics_class(env_id, alone=checked.players == 1)(checked, optimum=False)
         self._metrics = metrics
         self._episodes = episodes or _games_for(metrics, budget)
         self.key = key or metrics.measure
-        self.measure = measure_name(self.key, name_of(game.opponent) if game.players > 1 else None)
+        self.measure = measure_name(
+            self.key, name_of(checked.opponent) if checked.players > 1 else None
+        )
         self._openings = None
         if self.key != "win_rate":  # A resumed curve of win rates keeps the ordinary start it had.
-            self._openings = Openings.by_default(env_id, options, game, metrics)
+            self._openings = Openings.by_default(env_id, options, checked, metrics)
 
         # The clock may stop games after `_min_steps`, once they have taken this much longer.
         self._extra_seconds = min(_SHARE_OF_SECONDS * budget.get("seconds", math.inf), _MAX_SECONDS)
         earlier_limits = [int(point["max_steps"]) for point in earlier if "max_steps" in point]
-        fixed_limit = earlier_limits[-1] if earlier_limits else metrics.ends_within(game)
+        fixed_limit = earlier_limits[-1] if earlier_limits else metrics.ends_within(checked)
         if fixed_limit is None:
             self._min_steps = _min_steps_for(metrics)
             affordable = min(_SHARE_OF_STEPS * budget.get("steps", math.inf), MAX_QUICK_STEPS)
@@ -119,7 +126,7 @@ class Curve:
 
         try:
             with (
-                permitting(self._trust, options=self._options),
+                permitting(self._trust, passed_options=self._options),
                 Batches(self._env_id, self._episodes, may_continue) as batches,
                 Seating(self._env_id, agent, self._options) as seating,
             ):
@@ -151,7 +158,7 @@ class Curve:
 
     def _digest_of_trial_games(self) -> str:
         with (
-            permitting(self._trust, options=self._options),
+            permitting(self._trust, passed_options=self._options),
             Batches(self._env_id, _TRIAL_GAMES, step_limit(_TRIAL_STEPS)) as batches,
             Seating(self._env_id, "random", self._options) as seating,
         ):

@@ -7,11 +7,11 @@ from collections.abc import Iterable, Mapping
 
 import numpy as np
 
-from grid_envs.core.defaults.metrics import metrics_class
+from grid_envs.core.family_components.metrics import metrics_class
 from grid_envs.core.players.agent import name_of
 from grid_envs.core.provenance.permissions import permitting
-from grid_envs.evaluation.batches import SEEDS_APART, Batches, first_seed, step_limit
-from grid_envs.evaluation.matches import play_match
+from grid_envs.evaluation.agent_vs_opponents import play_match
+from grid_envs.evaluation.batch_runner import SEEDS_APART, Batches, first_seed, step_limit
 from grid_envs.evaluation.results import Evaluation
 from grid_envs.evaluation.seating import AS_IN_OPTIONS, Seating
 from grid_envs.support import checks
@@ -58,7 +58,7 @@ def evaluate(
     began = time.perf_counter()
     label = printable(f"evaluating {name_of(agent)}") if progress else None
     with (
-        permitting(trust, may_differ, options=given),
+        permitting(trust, may_differ, passed_options=given),
         Batches(env_id, episodes, step_limit(max_steps), label, record) as batches,
         Seating(env_id, agent, given, opponent) as seating,
     ):

@@ -27,9 +27,9 @@ _Generator = random.Random | np.random.BitGenerator
 class ChanceWatch:
     """Notices any use of randomness in a match. Make it before the games, and ask it after them."""
 
-    def __init__(self, game: Options[Game], players: Iterable[object]) -> None:
+    def __init__(self, options: Options[Game], players: Iterable[object]) -> None:
         players = list(players)
-        has_chance = bool(game.opening or game.game.chance_count())
+        has_chance = bool(options.opening or options.game.chance_count())
         self._may_be_exact = not has_chance and all(map(_ignores_its_seeds, players))
         self._has_functions = any(isinstance(player, CallableAgent) for player in players)
         self._generators = _watched_generators() if self._may_be_exact else []

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from grid_envs.core.defaults.metrics import chart_label
+from grid_envs.core.family_components.metrics import chart_label
 from grid_envs.errors import needs_extra
 from grid_envs.evaluation.ranking.standings import Tournament
 from grid_envs.evaluation.results import Evaluation, metrics_of

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from grid_envs.core.defaults.metrics import RESULT, Figures, GameMetrics, metrics_class
+from grid_envs.core.family_components.metrics import RESULT, Figures, GameMetrics, metrics_class
 from grid_envs.evaluation.titles import title_of
 from grid_envs.support.figures import Tabulated
 from grid_envs.support.tables import Rows

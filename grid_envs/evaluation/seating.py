@@ -5,15 +5,15 @@ from contextlib import ExitStack
 
 import numpy as np
 
-from grid_envs.agents.catalogue import is_unfinished, make
+from grid_envs.agents.factory import is_unfinished, make
 from grid_envs.core.envs.factory import make_engine, make_options
-from grid_envs.core.players.agent import Agent, as_opponent, name_of, owned
+from grid_envs.core.players.agent import Agent, as_opponent, close_if_built, name_of
 from grid_envs.core.rules.game import Game
 from grid_envs.core.rules.options import Options
 from grid_envs.core.turn_machine.seats import plays_in_kernel
-from grid_envs.evaluation.batches import in_batches
-from grid_envs.evaluation.games import Games
+from grid_envs.evaluation.batch_runner import in_batches
 from grid_envs.evaluation.openings import Openings
+from grid_envs.evaluation.seeded_batch import Games
 from grid_envs.support.arrays import Ints
 
 AS_IN_OPTIONS: object = "as in options"
@@ -39,36 +39,38 @@ class Seating(ExitStack):
         self.forfeits = options.get("illegal") == "end"
         if opponent is not AS_IN_OPTIONS:
             options = {**options, "opponent": opponent}
-        game = make_options(env_id, **options)
-        game = game.changed(illegal="end") if as_given else for_evaluation(game)
-        if None in game.opponents and not as_given:
+        checked = make_options(env_id, **options)
+        checked = checked.changed(illegal="end") if as_given else for_evaluation(checked)
+        if None in checked.opponents and not as_given:
             raise ValueError("evaluation needs an opponent, not None")
-        self.opponent = game.opponent
-        self._names = [name_of(player) for player in (agent, *game.opponents)]
+        self.opponent = checked.opponent
+        self._names = [name_of(player) for player in (agent, *checked.opponents)]
 
         # The players are built once for all batches, on an engine that only shows them the game.
-        example_engine = make_engine(game.changed(opponent=None))
+        example_engine = make_engine(checked.changed(opponent=None))
         with ExitStack() as built:
             opponents = []
-            for source in game.opponents:
+            for source in checked.opponents:
                 if source is None:
                     continue
-                if plays_in_kernel(game, source):
+                if plays_in_kernel(checked, source):
                     opponents.append(source)
                 else:
-                    opponents.append(owned(as_opponent(source, example_engine), source, built))
-            self._game = game.changed(opponent=opponents or None)
-            self.agent = owned(make(agent, example_engine), agent, built)
+                    opponents.append(
+                        close_if_built(as_opponent(source, example_engine), source, built)
+                    )
+            self._options = checked.changed(opponent=opponents or None)
+            self.agent = close_if_built(make(agent, example_engine), agent, built)
             self.push(built.pop_all())
 
     @property
     def players(self) -> list[object]:
         """The agent and its opponents. An opponent that moves in the step kernel is only a name."""
-        return [self.agent, *self._game.opponents]
+        return [self.agent, *self._options.opponents]
 
     def by_seat(self) -> list[Options[Game]]:
         """Return the options for each seat that the agent takes in turn."""
-        game = self._game
+        game = self._options
         if game.players == 1:
             return [game.changed(seat=0)]
         if game.seat != "random" or game.opponent is None:
@@ -106,6 +108,6 @@ class Seating(ExitStack):
         return [self._names[(other - int(seat)) % players] for other in range(players)]
 
 
-def for_evaluation(game: Options[Game]) -> Options[Game]:
-    """Return the game without shaping, which changes no result, and with room for forfeits."""
-    return game.changed(shaping=None, illegal="end")
+def for_evaluation(options: Options[Game]) -> Options[Game]:
+    """Return the options without shaping, which changes no result, and with `illegal="end"`."""
+    return options.changed(shaping=None, illegal="end")

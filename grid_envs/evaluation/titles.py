@@ -1,6 +1,6 @@
 """The title under which results show the game that was played."""
 
-from grid_envs.core.defaults.metrics import Figures
+from grid_envs.core.family_components.metrics import Figures
 
 
 def title_of(figures: Figures) -> str:

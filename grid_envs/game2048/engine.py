@@ -10,7 +10,7 @@ from grid_envs.compiled.per_game.layouts import Scope
 from grid_envs.core.batch import episode
 from grid_envs.core.batch.engine import Engine
 from grid_envs.core.batch.episode import ILLEGAL
-from grid_envs.core.batch.reset_options import Start, checked_board
+from grid_envs.core.batch.reset_options import RequestedStart, checked_board
 from grid_envs.core.rules.options import Options
 from grid_envs.core.rules.rulebook import Rulebook
 from grid_envs.core.rules.symmetry import Symmetry
@@ -29,12 +29,12 @@ class Engine2048(Engine[Game2048]):
 
     KERNEL = batch_step.run
     FLAGS = WON + 1
-    NUMBERS = MAX_TILE + 1
+    info_row_count = MAX_TILE + 1
     FORMAT = 1
-    STARTS = ("board",)
+    START_OPTIONS = ("board",)
     RESET_ONLY_RULES = ("blockers", "start_tiles")
     SPACE_ADVICE: ClassVar = {"blockers": ", with a list such as blockers=[0]"}
-    ENDED_START = "it is already over, with no legal move or with the target reached"
+    ENDED_START_REASON = "it is already over, with no legal move or with the target reached"
 
     def __init__(self, options: Options[Game2048], count: int = 1, threads: int = 1) -> None:
         super().__init__(options, count, threads)
@@ -119,7 +119,7 @@ class Engine2048(Engine[Game2048]):
             return Symmetry(cells, actions, feature_order=features.order(cells, directions))
         return Symmetry(cells, actions)
 
-    def load_start(self, start: Start, games: Ints) -> None:
+    def load_start(self, start: RequestedStart, games: Ints) -> None:
         """Check all the boards at once, and one by one only to name a bad one."""
         listed = games.tolist() if start.each else [0]
         size = self.game.size

@@ -33,7 +33,7 @@ from grid_envs.support.arrays import Array, Bools, Bytes, Floats, Ints, Struct, 
 BLOCKER_MODES = ("sliding", "fixed")
 DEFAULT_GOAL = 2048
 
-_MOST_BLOCKER_CHOICES = 64
+_MAX_BLOCKER_CHOICES = 64
 _KEYS = "wdsau"  # In the order of the actions.
 _ACTIONS = {name: action for names in (ACTION_NAMES, _KEYS) for action, name in enumerate(names)}
 
@@ -118,7 +118,7 @@ class Game2048(Game):
             merge=MERGES.index(self.merge),
             blockers=min(counts),
             blocker_choices=len(counts),
-            blocker_counts=np.resize(counts, _MOST_BLOCKER_CHOICES),
+            blocker_counts=np.resize(counts, _MAX_BLOCKER_CHOICES),
             start_tiles=self.start_tiles,
             goal=self.goal,
             four_threshold=round(self.four_probability * 2**32),  # For 32 random bits.
@@ -275,7 +275,7 @@ def with_scores(exponents: Bytes, scores: Ints) -> Bytes:
 def _checked_blockers(blockers: object) -> int | tuple[int, ...]:
     if not isinstance(blockers, list | tuple | range):
         return checks.integer("blockers", blockers, 0)
-    checks.integer("the length of a list of blockers", len(blockers), 1, _MOST_BLOCKER_CHOICES)
+    checks.integer("the length of a list of blockers", len(blockers), 1, _MAX_BLOCKER_CHOICES)
     return tuple(checks.integer("each of blockers", count, 0) for count in blockers)
 
 

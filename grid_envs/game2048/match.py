@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
-from grid_envs.core.defaults.match import HUMAN, NO, YES, Match
+from grid_envs.core.family_components.match import HUMAN, NO, YES, Match
 from grid_envs.game2048.engine import Engine2048
 from grid_envs.game2048.kernels.rules import UNDO
 

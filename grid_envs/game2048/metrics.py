@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from grid_envs.core.defaults.metrics import MAX_QUICK_STEPS, Columns, Figures
-from grid_envs.core.defaults.score_metrics import SinglePlayerMetrics, plot_means
+from grid_envs.core.family_components.metrics import MAX_QUICK_STEPS, Columns, Figures
+from grid_envs.core.family_components.score_metrics import ScoreMetrics, plot_means
 from grid_envs.core.rules.options import Options
 from grid_envs.game2048.agents.perfect import Perfect2048Agent, solution
 from grid_envs.game2048.agents.solver import MAX_CELLS
@@ -21,10 +21,10 @@ if TYPE_CHECKING:
 _TILES_SHOWN = 6  # For each evaluation in a table.
 _QUICKLY_SOLVED_CELLS = 6  # A larger board takes minutes to solve.
 _MAX_CELLS_THAT_END = 16  # On a larger board, a game hardly ever ends.
-_LONGEST_GAME = 200_000  # More moves than a board of 16 cells has room for.
+_MAX_GAME_MOVES = 200_000  # More moves than a board of 16 cells has room for.
 
 
-class Metrics2048(SinglePlayerMetrics[Game2048, Engine2048]):
+class Metrics2048(ScoreMetrics[Game2048, Engine2048]):
     """Adds the share of games that reached each tile to the figures of the score."""
 
     def __init__(self, options: Options[Game2048], optimum: bool) -> None:
@@ -40,7 +40,7 @@ class Metrics2048(SinglePlayerMetrics[Game2048, Engine2048]):
     @classmethod
     def ends_within(cls, options: Options[Game2048]) -> int | None:
         game = options.game
-        return _LONGEST_GAME if game.cells <= _MAX_CELLS_THAT_END and not game.undo else None
+        return _MAX_GAME_MOVES if game.cells <= _MAX_CELLS_THAT_END and not game.undo else None
 
     @classmethod
     def quick_settings(cls, options: Options[Game2048]) -> dict[str, object]:
@@ -52,7 +52,7 @@ class Metrics2048(SinglePlayerMetrics[Game2048, Engine2048]):
     def best_moves(self, engine: Engine2048, games: Ints) -> Bools:
         return self._perfect.best_moves(engine, games)
 
-    def trace(self, engine: Engine2048) -> Array:
+    def final_positions(self, engine: Engine2048) -> Array:
         return np.column_stack([engine.batch.boards, engine.batch.scores])
 
     def returns(self, engine: Engine2048) -> Array:

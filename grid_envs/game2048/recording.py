@@ -1,6 +1,6 @@
 """How a game of 2048 is recorded."""
 
-from grid_envs.core.defaults.recording import Recording
+from grid_envs.core.family_components.recording import Recording
 from grid_envs.game2048.engine import Engine2048
 
 

@@ -1,6 +1,11 @@
 """What `grid-envs bench` times for 2048."""
 
-from grid_envs.core.defaults.workloads import Comparison, Workload, Workloads, trivial_reward
+from grid_envs.core.family_components.workloads import (
+    Comparison,
+    Workload,
+    Workloads,
+    trivial_reward,
+)
 
 _ONE_ENV = Workload("Grid2048-v0", 1)
 _PLANES = Workload("Grid2048-v0")

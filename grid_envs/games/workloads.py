@@ -2,7 +2,12 @@
 
 from collections.abc import Mapping
 
-from grid_envs.core.defaults.workloads import Comparison, Workload, Workloads, two_player_gains
+from grid_envs.core.family_components.workloads import (
+    Comparison,
+    Workload,
+    Workloads,
+    two_player_gains,
+)
 
 
 def _workloads(name: str, env_id: str, values: Mapping[str, tuple[object, ...]]) -> Workloads:

@@ -12,7 +12,7 @@ IN_A_ROW = Family(
         "search": "grid_envs.inarow.agents.search:SearchAgent",
         "gomocup": "grid_envs.inarow.gomocup.manager:GomocupAgent",
     },
-    metrics="grid_envs.inarow.metrics:InARowMetrics",
+    outcome_metrics="grid_envs.inarow.metrics:InARowMetrics",
     match="grid_envs.inarow.match:InARowMatch",
     recording="grid_envs.inarow.recording:InARowRecording",
     solver="grid_envs.inarow.agents.perfect:solve",

@@ -4,7 +4,7 @@ import dataclasses
 import string
 from typing import cast
 
-from grid_envs.core.defaults.match import NO, YES, Match
+from grid_envs.core.family_components.match import NO, YES, Match
 from grid_envs.core.turn_machine.turn_engine import TurnEngine
 from grid_envs.display.grid import GridScene
 from grid_envs.inarow.game import InARow

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from grid_envs.core.defaults.metrics import RESULT, Columns
-from grid_envs.core.defaults.outcome_metrics import OutcomeMetrics
+from grid_envs.core.family_components.metrics import RESULT, Columns
+from grid_envs.core.family_components.outcome_metrics import OutcomeMetrics
 from grid_envs.core.rules.options import Options
 from grid_envs.core.turn_machine.turn_engine import TurnEngine
 from grid_envs.inarow.agents.perfect import move_values

@@ -1,6 +1,6 @@
 """How a game of k in a row is recorded."""
 
-from grid_envs.core.defaults.recording import TurnRecording
+from grid_envs.core.family_components.recording import TurnRecording
 from grid_envs.inarow.notation import marks
 
 

@@ -1,6 +1,11 @@
 """What `grid-envs bench` times for the in-a-row games."""
 
-from grid_envs.core.defaults.workloads import Comparison, Workload, Workloads, two_player_gains
+from grid_envs.core.family_components.workloads import (
+    Comparison,
+    Workload,
+    Workloads,
+    two_player_gains,
+)
 
 _TIC_TAC_TOE = Workload("TicTacToe-v0").given(opponent=None)
 _ONE_GOMOKU = Workload("Gomoku-v0", 1).given(opponent=None)

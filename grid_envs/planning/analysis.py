@@ -12,7 +12,7 @@ from rich.text import Text
 from grid_envs import registry
 from grid_envs.core.batch.engine import Engine
 from grid_envs.core.envs.env import innermost
-from grid_envs.core.players.agent import Agent, CallableAgent, Finding
+from grid_envs.core.players.agent import Agent, CallableAgent, MoveStats
 from grid_envs.core.players.evaluator import Evaluate, Evaluator, is_pair
 from grid_envs.core.rules.game import Game
 from grid_envs.core.validation.hidden import refuse_if_hidden
@@ -62,16 +62,16 @@ class Analysis(Stored):
     }
     NOT_STORED = ("moves",)
 
-    def __init__(self, engine: Engine[Game], findings: list[Finding]) -> None:
+    def __init__(self, engine: Engine[Game], move_stats: list[MoveStats]) -> None:
         self.seat = int(engine.turns()[0])
         name_of = engine.game.action_name
         is_legal = engine.masks(engine.every_game)[0] & ~engine.over()
-        by_action = {finding.action: finding for finding in findings}
+        by_action = {stats.action: stats for stats in move_stats}
         for action in np.flatnonzero(is_legal).tolist():
-            by_action.setdefault(action, Finding(action))
+            by_action.setdefault(action, MoveStats(action))
         self.moves = [
-            Move(finding._asdict(), name=name_of(action), line=list(finding.line or [action]))
-            for action, finding in by_action.items()
+            Move(stats._asdict(), name=name_of(action), line=list(stats.line or [action]))
+            for action, stats in by_action.items()
         ]
         in_lines = {action for move in self.moves for action in move.line}
         self._action_names = {action: name_of(action) for action in in_lines}

@@ -21,7 +21,7 @@ def search(
     seed: int | None = None,
     explore: bool = False,
     discount: float = 1.0,
-    leaves: int = Settings.leaves,
+    leaves: int = Settings.leaves_per_batch,
     width: int = Settings.width,
     curiosity: float = Settings.curiosity,
     caution: float = Settings.caution,
@@ -78,7 +78,7 @@ def search(
     settings = Settings(
         checks.integer("simulations", simulations, 1),
         explore=explore,
-        leaves=leaves,
+        leaves_per_batch=leaves,
         width=width,
         curiosity=curiosity,
         caution=caution,
@@ -86,7 +86,7 @@ def search(
         c_scale=c_scale,
         logit_gap=logit_gap,
     )
-    with permitting(trust, options=sim._given_options):
+    with permitting(trust, passed_options=sim._given_options):
         evaluator = None if evaluate is None else _evaluator_for(evaluate, sim)
     return Search(sim._dynamics, evaluator, discount, settings).run(roots, rng_states)
 

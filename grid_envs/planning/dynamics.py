@@ -51,7 +51,9 @@ class Dynamics(Generic[GameT]):
         self.custom_rewards = CustomRewards(self.options)
         require_repeatable(self.options.game)
         self.guide = self.rulebook.method(guide) if guide else None
-        self.is_decisive = options.reward_terms == ({"outcome": 1}, []) and not options.shaping
+        terms = options.reward_terms
+        has_other_rewards = bool(terms.functions or options.shaping)
+        self.is_decisive = terms.named == {"outcome": 1} and not has_other_rewards
 
     @functools.cached_property
     def has_forced_move(self) -> bool:
@@ -142,7 +144,10 @@ class Dynamics(Generic[GameT]):
 
     @staticmethod
     def for_playing(trained: Options[GameT]) -> Mapping[str, object]:
-        """Options that the `mcts` agent changes, if its model was trained with the given ones."""
+        """The options that end a game at an unrewarded goal, with the values that turn them off.
+
+        A search would avoid such a goal. 2048 gives `{"target": None}`, unless a win is rewarded.
+        """
         return {}
 
     @property

@@ -8,14 +8,14 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from grid_envs.core.batch.engine import Engine
-from grid_envs.core.players.agent import Agent, Finding
+from grid_envs.core.players.agent import Agent, MoveStats
 from grid_envs.core.players.evaluator import Evaluator, legal_logits
 from grid_envs.core.players.seat_memory import SeatMemory
 from grid_envs.core.provenance.permissions import permitting
 from grid_envs.core.rules.game import Game
 from grid_envs.core.rules.options import Options
 from grid_envs.planning.tree_search.search import Settings
-from grid_envs.planning.tree_search.search_setup import plan_for
+from grid_envs.planning.tree_search.search_setup import setup_for
 from grid_envs.support import checks
 from grid_envs.support.arrays import Array, Bools, Floats, Ints, Words
 
@@ -70,7 +70,9 @@ class EvaluatorAgent(Agent):
             return np.asarray(logits.argmax(1), np.int64)
         return _sample(logits, seeds)
 
-    def assess(self, engine: Engine[Game], seeds: Words, also: int | None = None) -> list[Finding]:
+    def assess(
+        self, engine: Engine[Game], seeds: Words, also: int | None = None
+    ) -> list[MoveStats]:
         """Rank the moves by their logits, each with the model's value of where the move leads."""
         logits = self._legal_logits(engine, engine.every_game)[0]
         weights = np.exp(logits - logits.max())
@@ -78,7 +80,7 @@ class EvaluatorAgent(Agent):
         ranked = np.argsort(-logits, kind="stable")
         is_legal = engine.masks(engine.every_game)[0, ranked] == 1
         moves = ranked[is_legal & (ranked != engine.undo_action)]
-        findings = [Finding(int(move), float(priors[move])) for move in moves]
+        findings = [MoveStats(int(move), float(priors[move])) for move in moves]
         with suppress(ValueError):  # The model may have no values, or none in a known unit.
             q_values, proven = self._look_one_move_ahead(engine, moves, seeds)
             findings = [
@@ -102,7 +104,7 @@ class EvaluatorAgent(Agent):
     def _model_for(self, engine: Engine[Game]) -> _CheckedModel:
         """Check that the model fits the game. The answer is cached, since every move needs it."""
         if engine.options not in self._checked_models:
-            with permitting(named=self.may_differ):
+            with permitting(may_differ=self.may_differ):
                 evaluator = self.evaluator.for_game(engine)
                 observation = evaluator.check_fit(engine, self._observation)
             self._checked_models[engine.options] = _CheckedModel(evaluator, observation)
@@ -130,7 +132,7 @@ class EvaluatorAgent(Agent):
         logits = legal_logits(logits, masks)
         if self.deterministic and len(games) > 1:
             # Rounding depends on the batch, and a move must not. So a near tie is run by itself.
-            for row in np.flatnonzero(_has_near_tie(logits, evaluator.ties_exactly)):
+            for row in np.flatnonzero(_has_near_tie(logits, evaluator.is_batch_invariant)):
                 alone = slice(row, row + 1)
                 logits[alone] = legal_logits(run(alone), masks[alone])
         return logits
@@ -140,11 +142,11 @@ class EvaluatorAgent(Agent):
     ) -> tuple[Floats, Bools]:
         """Return each move's Q-value in an engine's only game, and whether the value is proven."""
         given = {"observation": self._observation} if self._observation else {}
-        with permitting(named=self.may_differ):
-            plan = plan_for(engine, self._model_for(engine).evaluator, given)
-        rulebook = plan.dynamics.rulebook
+        with permitting(may_differ=self.may_differ):
+            setup = setup_for(engine, self._model_for(engine).evaluator, given)
+        rulebook = setup.dynamics.rulebook
         # Each move gets a tree of its own, with one simulation for each outcome of chance.
-        search = plan.search(Settings(max(rulebook.outcomes, 1)), exact=True)
+        search = setup.search(Settings(max(rulebook.outcomes, 1)), exact=True)
         roots = engine.positions(np.zeros_like(moves), rulebook)
         result = search.run(roots, seeds.repeat(len(moves)), moves)
         trees = np.arange(len(moves))
@@ -161,13 +163,13 @@ def _feedforward_logits(
     return evaluator.logits(observations, masks == 1, engine.options.players)
 
 
-def _has_near_tie(logits: Array, ties_exactly: bool) -> Bools:
+def _has_near_tie(logits: Array, is_batch_invariant: bool) -> Bools:
     """Return for each row whether rounding could change which logit is the highest."""
     best = logits.max(1, keepdims=True)
     magnitudes = np.abs(logits, where=np.isfinite(logits), out=np.zeros_like(logits))
     tolerance = _NEAR_TIE * (1 + magnitudes.max(1, keepdims=True))
     is_near_best = logits >= best - tolerance
-    if ties_exactly:  # An exact tie is then broken the same way in every batch.
+    if is_batch_invariant:  # An exact tie is then broken the same way in every batch.
         return np.asarray((is_near_best & (logits < best)).any(1))
     return np.asarray(is_near_best.sum(1) > 1)
 

@@ -73,7 +73,7 @@ class Simulator(Stored):
         """The game's symmetries, the identity first. A user's game that lacks one is refused."""
         return self._engine.symmetries()
 
-    def to_stored(self) -> dict[str, Any]:
+    def to_stored(self) -> dict[str, object]:
         return super().to_stored() | {"options": self._dynamics.options}
 
     def from_stored(self, fields: Mapping[str, Any]) -> None:

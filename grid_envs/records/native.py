@@ -3,7 +3,7 @@
 import contextlib
 from typing import TypedDict, cast
 
-from grid_envs.core.defaults.recording import Board
+from grid_envs.core.family_components.recording import Board
 from grid_envs.records.record import MAX_ACTIONS, Record, recording_class
 from grid_envs.registry import preset
 from grid_envs.support import checks, files

@@ -7,9 +7,9 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple, SupportsInt
 
 from grid_envs.core.batch.engine import Engine
-from grid_envs.core.defaults.recording import NO_WINNER, Board, Recording
 from grid_envs.core.envs.env import GridEnv, engine_of
 from grid_envs.core.envs.factory import make_env, make_options
+from grid_envs.core.family_components.recording import NO_WINNER, Board, Recording
 from grid_envs.core.rules.game import Game
 from grid_envs.core.rules.notation import MAX_MOVES
 from grid_envs.display.scene import Scene

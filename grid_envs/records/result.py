@@ -1,7 +1,7 @@
 """A record's result in words."""
 
-from grid_envs.core.defaults.recording import NO_WINNER
 from grid_envs.core.envs.factory import make_options
+from grid_envs.core.family_components.recording import NO_WINNER
 from grid_envs.records.record import Record, outcome, recording_class
 
 

@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING, NamedTuple, TypedDict
 
 import numpy as np
 
-from grid_envs.core.defaults.curve_measures import headline, is_rate, shown
-from grid_envs.core.defaults.metrics import chart_label
 from grid_envs.core.envs.factory import make_options
+from grid_envs.core.family_components.curve_measures import headline, is_rate, shown
+from grid_envs.core.family_components.metrics import chart_label
 from grid_envs.runs.storage.folder import RunInfo, read_run
 from grid_envs.support import checks
 from grid_envs.support.arrays import Floats
@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _PLOTTED_POINTS = 200
-_LONGEST_LABEL_VALUE = 60
+_MAX_LABEL_LENGTH = 60
 
 
 class _Group(TypedDict):
@@ -224,6 +224,6 @@ def _label(group: _Group) -> str:
     parts = []
     for name, value in group["differences"].items():
         if name != "measure":  # The table has a column for that.
-            is_short = len(str(value)) < _LONGEST_LABEL_VALUE
+            is_short = len(str(value)) < _MAX_LABEL_LENGTH
             parts.append(f"{name}={value if is_short else checks.brief(value)}")
     return ", ".join(parts) or "all"

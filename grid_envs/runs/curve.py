@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from grid_envs.core.defaults.metrics import chart_label
+from grid_envs.core.family_components.metrics import chart_label
 from grid_envs.errors import needs_extra
 from grid_envs.runs.storage.folder import RunInfo
 from grid_envs.runs.storage.transaction import CURVE_FILE

@@ -20,7 +20,7 @@ from grid_envs.support.console import tell
 from grid_envs.support.plain import plain
 
 _OPTIONS_OF_THE_START = ("starts", "opening", "seat")  # A score depends on these and on the rules.
-_LONGEST_SHOWN_VALUE = 200
+_MAX_SHOWN_LENGTH = 200
 
 
 def require_same(stored: Mapping[str, object], given: Mapping[str, object]) -> None:
@@ -49,7 +49,7 @@ def record(
     info.stages[-1].setdefault(kind, {}).update(changes)
 
 
-def settle(
+def set_learner_hyperparameters(
     info: RunInfo,
     given: Mapping[str, object],
     defaults: Mapping[str, object],
@@ -66,7 +66,9 @@ def settle(
     info.hyperparameters = plain(defaults, str) | stored | values
 
 
-def set_recipe(info: RunInfo, hyperparameters: Mapping[str, object], has_learnt: bool) -> None:
+def set_script_hyperparameters(
+    info: RunInfo, hyperparameters: Mapping[str, object], has_learnt: bool
+) -> None:
     """Store a script's hyperparameters. If the run has learnt under others, record the changes."""
     recipe = plain(hyperparameters, str)
     if has_learnt:
@@ -77,8 +79,8 @@ def set_recipe(info: RunInfo, hyperparameters: Mapping[str, object], has_learnt:
 def set_options(info: RunInfo, options: Mapping[str, object]) -> None:
     """Give a run the options that it is evaluated with from now on."""
     before = make_options(info.env_id, **info.env_options)
-    game = make_options(info.env_id, **options)
-    _adopt(info, options, game, _changes(_values(before), _values(game)))
+    checked = make_options(info.env_id, **options)
+    _adopt(info, options, checked, _changes(_values(before), _values(checked)))
 
 
 def resume_game(
@@ -97,35 +99,35 @@ def resume_game(
     differing = _changes(stored, wanted).keys() - set(curriculum)
     options = {name: value for name, value in info.env_options.items() if name not in differing}
     options |= {name: value for name, value in given.items() if name in differing}
-    game = make_options(info.env_id, **options)
+    checked = make_options(info.env_id, **options)
 
     if info.rules:  # After an edit to a default, the stored options no longer tell what it was.
         stored |= info.rules["values"]
         stored["observation"] = info.rules["observation"]
-    changes = _changes(stored, _values(game))
+    changes = _changes(stored, _values(checked))
     changes.pop("gamma", None)  # The discount of shaping follows the learner's.
-    _require_allowed(stored, changes, game, may_differ)
+    _require_allowed(stored, changes, checked, may_differ)
     if info.rules:
         if RULES not in may_differ:
-            require_same_play(info.rules, game, f"the run in {folder}")
-        if info.rules["fingerprint"] not in (None, fingerprint(game.game)):
+            require_same_play(info.rules, checked, f"the run in {folder}")
+        if info.rules["fingerprint"] not in (None, fingerprint(checked.game)):
             stored["fingerprint"] = info.rules["fingerprint"]
-            changes["fingerprint"] = fingerprint(game.game)
+            changes["fingerprint"] = fingerprint(checked.game)
 
     record(info, "game", stored, changes)
-    _adopt(info, options, game, changes)
+    _adopt(info, options, checked, changes)
     return bool(changes)
 
 
 def _require_allowed(
     stored: Mapping[str, object],
     changes: Mapping[str, object],
-    game: Options[Game],
+    options: Options[Game],
     may_differ: Collection[str],
 ) -> None:
     allowed = set(may_differ)
     if RULES in may_differ:
-        allowed.update(game.rules())
+        allowed.update(options.rules())
     for name, value in changes.items():
         if name not in allowed:
             raise ValueError(
@@ -135,19 +137,19 @@ def _require_allowed(
 
 
 def _adopt(
-    info: RunInfo, options: Mapping[str, object], game: Options[Game], changed: Collection[str]
+    info: RunInfo, options: Mapping[str, object], checked: Options[Game], changed: Collection[str]
 ) -> None:
     """Store new options. If the game itself has changed, earlier points no longer count as best."""
-    defining_the_game = {"fingerprint", *game.rules(), *_OPTIONS_OF_THE_START}
+    defining_the_game = {"fingerprint", *checked.rules(), *_OPTIONS_OF_THE_START}
     if defining_the_game.intersection(changed):
         info.measured["since"] = info.steps
     info.env_options = dict(options)
-    info.rules = kept_rules(game)
+    info.rules = kept_rules(checked)
 
 
-def _values(game: Options[Game]) -> dict[str, object]:
+def _values(options: Options[Game]) -> dict[str, object]:
     """Return every option's value, defaults included, in the form that `run.json` holds."""
-    return {name: storable(value) for name, value in game.as_dict().items()}
+    return {name: storable(value) for name, value in options.as_dict().items()}
 
 
 def _changes(before: Mapping[str, object], after: Mapping[str, object]) -> dict[str, object]:
@@ -160,4 +162,4 @@ def _refusal(name: str, stored: object, given: object) -> str:
 
 
 def _brief(value: object) -> str:
-    return str(value) if len(str(value)) <= _LONGEST_SHOWN_VALUE else checks.brief(value)
+    return str(value) if len(str(value)) <= _MAX_SHOWN_LENGTH else checks.brief(value)

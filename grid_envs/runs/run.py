@@ -12,15 +12,15 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from grid_envs.core.defaults.metrics import metrics_class
 from grid_envs.core.envs.factory import make_options
+from grid_envs.core.family_components.metrics import metrics_class
 from grid_envs.core.provenance.fingerprint import RULES, kept_rules
 from grid_envs.core.provenance.permissions import Permissions, permitting
 from grid_envs.core.validation.hidden import is_hidden
 from grid_envs.registry import Family
 from grid_envs.runs import history
 from grid_envs.runs.budget import Meter, share_left, unspent
-from grid_envs.runs.progress import Reporter
+from grid_envs.runs.reporting import Reporter
 from grid_envs.runs.scripts import flags
 from grid_envs.runs.scripts.launch import OptionsFor, read_flags
 from grid_envs.runs.stopping import StopRequests
@@ -119,14 +119,20 @@ class Run:
             seed = checks.integer("seed", seed, 0)
         resume = checks.flag("resume", resume)
         tensorboard = checks.flag("tensorboard", tensorboard)
-        game = make_options(env_id, **options)
-        self.may_differ = _checked_differences(may_differ, game.as_dict())
+        checked = make_options(env_id, **options)
+        self.may_differ = _checked_differences(may_differ, checked.as_dict())
         self._claim = folder if isinstance(folder, Claim) else Claim(Path(folder).expanduser())
         self.path = self._claim.folder
         self.script = script
 
         self.info = RunInfo(
-            env_id, options, seed or 0, settings, rules=kept_rules(game), files=[], command=command
+            env_id,
+            options,
+            seed or 0,
+            settings,
+            rules=kept_rules(checked),
+            files=[],
+            command=command,
         )
         self.rules_changed = False
         stored = _stored_run(self.path)
@@ -140,7 +146,7 @@ class Run:
         self.info.script = script or self.info.script
         self.resumed = holds_model(self.path) or self.info.steps > 0
         if hyperparameters:
-            history.set_recipe(self.info, hyperparameters, has_learnt=self.resumed)
+            history.set_script_hyperparameters(self.info, hyperparameters, has_learnt=self.resumed)
 
         # Scripts read rules such as `game.size`, which only their own family's class declares.
         self.game: Any = make_options(env_id, **self.info.env_options).game
@@ -182,7 +188,10 @@ class Run:
 
     @property
     def hyperparameters(self) -> dict[str, Any]:
-        """A script's hyperparameters: those of `--set`, or else the run's, or else the defaults."""
+        """A script's hyperparameters: those of `--set`, or else the run's, or else the defaults.
+
+        They are stored as `info.recipe`. For `info.hyperparameters`, see `settle`.
+        """
         return self.info.recipe
 
     @property
@@ -256,7 +265,7 @@ class Run:
         has_learnt = self.resumed or self._saved_steps > 0
         if not has_learnt:
             self.info.hyperparameters = {}
-        history.settle(self.info, given, defaults or {}, fixed)
+        history.set_learner_hyperparameters(self.info, given, defaults or {}, fixed)
         return dict(self.info.hyperparameters)
 
     @contextmanager
@@ -376,8 +385,9 @@ class Run:
         """
         own_names = self.info.settings.keys()
         stored_names = stored.settings.keys()
-        settings_fit = stored_names <= own_names if stored_names else not own_names
-        if settings_fit and stored.script in (None, self.script, also_resumes):
+        # A run with no settings fits only a program with none.
+        is_same_kind = stored_names <= own_names and bool(stored_names) == bool(own_names)
+        if is_same_kind and stored.script in (None, self.script, also_resumes):
             return
         if self.script is not None:
             raise ValueError(f"can't resume a run that another script than {self.script} began")
@@ -392,7 +402,8 @@ class Run:
         if seed is not None:
             history.require_same({"seed": stored.seed}, {"seed": seed})
         history.require_same(stored.settings, plain(wanted.settings, str))
-        # A program begins again at its curriculum's first stage. A script has the latest options.
+        # Without a script, the caller builds its env with the first stage's options, so the options
+        # that a curriculum changed may differ. A script reads the latest ones from the run.
         if self.script is None:
             staged = (name for stage in stored.stages for name in stage["options"])
             curriculum = {*curriculum, *staged}

@@ -6,8 +6,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from grid_envs import registry
-from grid_envs.core.defaults.curve_measures import Curve
 from grid_envs.core.envs.factory import make_options
+from grid_envs.core.family_components.curve_measures import Curve
 from grid_envs.core.players.agent import name_of
 from grid_envs.core.provenance.permissions import Permissions, permitting
 from grid_envs.runs.budget import parts_spent
@@ -191,7 +191,7 @@ class Tracker:
         """Many functions, networks or files go by one name, so their moves must be the same too."""
         stored = self._info.measured.get("opponent_fingerprint")
         # Under options that may differ, even the same opponent plays other games.
-        if stored is None or self._permissions.named:
+        if stored is None or self._permissions.may_differ:
             return
         if self._opponent_fingerprint(self._new_curve()) != stored:
             raise ValueError(

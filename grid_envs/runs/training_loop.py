@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from grid_envs.runs.budget import Meter
-from grid_envs.runs.progress import Reporter
+from grid_envs.runs.reporting import Reporter
 from grid_envs.runs.stopping import StopRequests
 from grid_envs.runs.storage import checkpoints
 from grid_envs.runs.storage.checkpoints import Saver, warning_on_failure

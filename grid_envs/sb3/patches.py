@@ -182,6 +182,6 @@ def rebuild_policy(model: BaseAlgorithm, policy_kwargs: dict[str, Any]) -> None:
     model._setup_model()
 
 
-def observation_space_of(extractor: BaseFeaturesExtractor) -> gym.Space[Any]:
+def observation_space_of(extractor: BaseFeaturesExtractor) -> gym.Space[object]:
     """The space that a features extractor was built for."""
     return extractor._observation_space

@@ -8,7 +8,7 @@ from typing import Any
 from grid_envs.support.checks import brief
 
 _CONSTANTS = {"true": True, "false": False, "none": None, "null": None}
-_LONGEST_PAIR = 4096
+_MAX_PAIR_LENGTH = 4096
 _SIZE = re.compile(r"(\d{1,9})\s*[x×]\s*(\d{1,9})", re.IGNORECASE)  # Such as `3x5`.
 # Such as `greedy,random`, `[greedy, random]` or `[greedy]`.
 _LIST_OF_WORDS = re.compile(r"\[?\s*[a-z]+(\s*,\s*[a-z]+)+\s*\]?|\[[a-z]+\]")
@@ -22,7 +22,7 @@ def parse_key_values(pairs: Iterable[str] | None) -> dict[str, Any]:
     values: dict[str, Any] = {}
     for pair in pairs or ():
         key, equals, text = (part.strip() for part in pair.partition("="))
-        if not (key and equals and text) or len(pair) > _LONGEST_PAIR:
+        if not (key and equals and text) or len(pair) > _MAX_PAIR_LENGTH:
             raise ValueError(f"expected key=value, such as size=3, not {brief(pair)}")
         key = key.replace("-", "_")
         if key in values:

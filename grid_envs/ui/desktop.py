@@ -5,7 +5,7 @@ import string
 import numpy as np
 
 from grid_envs.core.batch.engine import Engine
-from grid_envs.core.defaults.match import Match
+from grid_envs.core.family_components.match import Match
 from grid_envs.core.rules.game import Game
 from grid_envs.display.canvas import Image, ImageDraw, write
 from grid_envs.display.window import Window, pygame

@@ -7,8 +7,8 @@ from contextlib import closing
 
 from grid_envs import records
 from grid_envs.core.batch.engine import Engine
-from grid_envs.core.defaults.match import HUMAN, Match, strongest_agent
 from grid_envs.core.envs.factory import make_options
+from grid_envs.core.family_components.match import HUMAN, Match, strongest_agent
 from grid_envs.core.provenance.permissions import permitting
 from grid_envs.core.rules.game import Game
 from grid_envs.core.validation.hidden import refuse_if_hidden
@@ -74,11 +74,11 @@ def play(
     """
     given = checks.mapping("options", {} if options is None else options)
     if seats is None:
-        game = make_options(env_id, **given)
-        seats = [HUMAN] + [strongest_agent(game)] * (game.players - 1)
+        checked = make_options(env_id, **given)
+        seats = [HUMAN] + [strongest_agent(checked)] * (checked.players - 1)
     if not isinstance(seats, list | tuple):
         raise TypeError(f"seats must be a list, not {checks.brief(seats)}")
-    with permitting(trust, may_differ, options=given):
+    with permitting(trust, may_differ, passed_options=given):
         match = new_match(env_id, given, seed, start, seats, analyse)
     run_match(match, terminal.typed_lines(), window, record, *seats)
     return record_of(match)

@@ -3,7 +3,7 @@
 from contextlib import ExitStack
 
 from grid_envs import agents
-from grid_envs.core.players.agent import owned
+from grid_envs.core.players.agent import close_if_built
 from grid_envs.planning.analysis import Analysis, analysis_of
 from grid_envs.records import Record
 from grid_envs.support.console import progress_bar
@@ -20,7 +20,7 @@ def analyses(
     at_start = next(record.replay())
     with ExitStack() as stack, progress_bar() as bar:
         made = agents.make(agent, at_start.engine, seed, trust=trust)
-        analyst = owned(made, agent, stack)
+        analyst = close_if_built(made, agent, stack)
         positions = zip(record.replay(), [*record.actions, None], strict=True)
         steps = bar.track(positions, len(record.actions) + 1, description="analysing")
         for number, (env, action) in enumerate(steps):

@@ -29,7 +29,7 @@ END_OF_INPUT = "end of input"
 ARROWS = ("up", "down", "left", "right")
 
 _NAMES = {Keys.ControlM: ENTER, Keys.ControlJ: ENTER, Keys.ControlD: END_OF_INPUT}
-_LONGEST_LINE = 4096
+_MAX_LINE_LENGTH = 4096
 _FOOTER = 4  # This many last lines stay in view when a frame is taller than the terminal.
 _CURSOR_HOME = "\x1b[H"
 _CLEAR_REST_OF_LINE = "\x1b[K"
@@ -192,5 +192,5 @@ def keyboard() -> Iterator[Keyboard]:
 
 def typed_lines() -> Iterator[str]:
     """Standard input's non-empty lines."""
-    read_line = functools.partial(files.standard_input().readline, _LONGEST_LINE)
+    read_line = functools.partial(files.standard_input().readline, _MAX_LINE_LENGTH)
     return filter(None, map(str.strip, iter(read_line, "")))

@@ -12,9 +12,9 @@ import numpy as np
 from grid_envs.core.envs.factory import make_options
 from grid_envs.core.provenance.permissions import permitting
 from grid_envs.display.scene import Scene
-from grid_envs.evaluation.batches import SEEDS_APART
-from grid_envs.evaluation.games import Games
+from grid_envs.evaluation.batch_runner import SEEDS_APART
 from grid_envs.evaluation.seating import AS_IN_OPTIONS, Seating
+from grid_envs.evaluation.seeded_batch import Games
 from grid_envs.records.record import MAX_ACTIONS, Record
 from grid_envs.registry import preset
 from grid_envs.support import checks
@@ -70,7 +70,7 @@ def watch(
     if gif is not None:
         animation.check_gif(gif, agent, opponent)
     with (
-        permitting(trust, may_differ, options=given),
+        permitting(trust, may_differ, passed_options=given),
         Seating(env_id, agent, given, opponent) as seating,
     ):
         game = seating.by_seat()[0]

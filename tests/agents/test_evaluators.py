@@ -253,9 +253,9 @@ def test_values_are_named_in_tables_and_played_against(monkeypatch, capsys):
 
 def test_a_rule_that_was_passed_needs_no_mention_even_if_another_id_sets_that_value():
     model = Net()
-    trained = make_options("TicTacToe-v0", k=2)
+    trained = make_options("TicTacToe-v0", size=5, k=4)
     setattr(model, MARK, Provenance.of("TicTacToe-v0", [trained]).text())
     for env in (gym.make("Gomoku-v0", size=3, k=3), make_vec_env("Gomoku-v0", 2, size=3, k=3)):
         agents.make(model, env)
-    with pytest.raises(ValueError, match="learnt with k=2"):
+    with pytest.raises(ValueError, match="learnt with size="):
         agents.make(model, gym.make("TicTacToe-v0"))

@@ -28,7 +28,7 @@ NAMES = [
     ],
 )
 def test_the_rows_are_those_of_a_users_own_loop(env_id, options, monkeypatch):
-    monkeypatch.setattr("grid_envs.evaluation.batches.BATCH", 2)
+    monkeypatch.setattr("grid_envs.evaluation.batch_runner.BATCH", 2)
     rows, players = [], gym.make(env_id).unwrapped.engine.options.players
     for game in range(7):
         env = gym.make(
@@ -62,7 +62,7 @@ def test_a_record_gives_the_same_rows(env_id, options):
 
 
 def test_the_finals_are_where_each_game_ended(monkeypatch):
-    monkeypatch.setattr("grid_envs.evaluation.batches.BATCH", 2)
+    monkeypatch.setattr("grid_envs.evaluation.batch_runner.BATCH", 2)
     rows = collect("TicTacToe-v0", "random", 5, opponent=None, finals=True)
     env = gym.make("TicTacToe-v0", opponent=None)
     for game in range(5):

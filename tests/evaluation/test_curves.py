@@ -4,7 +4,7 @@ import json
 import pytest
 
 from grid_envs import registry
-from grid_envs.core.defaults.curve_measures import is_rate
+from grid_envs.core.family_components.curve_measures import is_rate
 from grid_envs.evaluation import curve_points, evaluate
 from tests.evaluation.samples import (
     CORRIDOR,
@@ -86,8 +86,8 @@ def test_the_budget_bounds_a_game_that_never_ends(players, steps, limit):
         next(calls)
         return masks.argmax(1)
 
-    rival = first_legal if players == 2 else None
-    curve = curve_of(CORRIDOR, {"players": players}, opponent=rival, budget={"steps": steps})
+    opponent = first_legal if players == 2 else None
+    curve = curve_of(CORRIDOR, {"players": players}, opponent=opponent, budget={"steps": steps})
     point = point_of(curve, stays)
     value = 0.5 if players == 2 else 0  # A stopped game counts as a draw.
     assert (point["value"], point["unfinished"], point["max_steps"]) == (value, 100, limit)

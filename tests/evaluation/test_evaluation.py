@@ -7,14 +7,14 @@ import pytest
 
 from grid_envs import OpponentError, agents, records, runs
 from grid_envs.cli import app
-from grid_envs.evaluation import Evaluation, batches, evaluate
+from grid_envs.evaluation import Evaluation, batch_runner, evaluate
 from grid_envs.ui import watch
 from tests.driving import started
 from tests.evaluation.samples import POKER, first_legal, folds_the_lowest, last_legal
 
 
 def test_it_plays_exactly_the_seeded_episodes_to_their_ends(monkeypatch):
-    monkeypatch.setattr(batches, "BATCH", 7)
+    monkeypatch.setattr(batch_runner, "BATCH", 7)
     scores = []
     for seed in range(1_000_000_000, 1_000_000_020):
         env = started("Grid2048-v0", seed)
@@ -145,7 +145,7 @@ def test_games_stopped_early_are_no_draws():
     ],
 )
 def test_evaluate_watch_and_a_users_loop_play_the_same_games(env_id, agent, options, monkeypatch):
-    monkeypatch.setattr(batches, "BATCH", 2)
+    monkeypatch.setattr(batch_runner, "BATCH", 2)
     result = evaluate(env_id, agent, 7, 50, options=options, record="games")
     files = sorted(Path("games").iterdir())
     assert [game["seed"] for game in result.games] == list(range(500_000_000, 500_000_007))
@@ -157,8 +157,8 @@ def test_evaluate_watch_and_a_users_loop_play_the_same_games(env_id, agent, opti
             _, reward, done, _, info = env.step(player.act(env))
             steps += 1
         told = {key: info[key] for key in ("score", "seat", "winner") if key in info}
-        paid = {"return": reward} if seat else {}
-        assert game == {"seed": game["seed"], "steps": steps} | told | paid
+        returned = {"return": reward} if seat else {}
+        assert game == {"seed": game["seed"], "steps": steps} | told | returned
         recorded = records.load(file)
         assert (recorded.scenes()[-1].board == env.board).all()
         for how in (seat | {"options": options}, {"options": options | seat}):

@@ -89,7 +89,7 @@ def _roughness(line):
 
 
 def reward_terms(before, action, after, options):
-    """What each named term pays for a legal move that led to `after`, spawn included."""
+    """Each named term's reward for a legal move that led to `after`, spawn included."""
     slid, score = move(before, action, options.merge, options.blocker_mode)
     goal, old_top, top = options.target or 2048, max(_cells(before)), max(_cells(after))
     return {

@@ -14,8 +14,8 @@ from grid_envs.game2048.game import Game2048
 from grid_envs.registry import Family
 from tests.driving import episode, started
 from tests.game2048 import reference
-from tests.game2048.test_rewards import REWARD, weighted
 from tests.game2048.variants import some_variants, variants
+from tests.game2048.weights import REWARD, weighted
 
 
 @some_variants

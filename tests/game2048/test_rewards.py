@@ -7,20 +7,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from grid_envs.game2048.game import Game2048
 from tests.driving import quick_or_slow, started
 from tests.game2048 import reference
 from tests.game2048.variants import some_variants, variants
+from tests.game2048.weights import REWARD, SHAPING, weighted
 
 UP, RIGHT, DOWN, LEFT, UNDO = range(5)
-
-# No weight is a simple multiple of another, so one term can't pass for another.
-REWARD = dict(zip(Game2048.REWARDS, (0.01, 0.7, 0.13, 17, 5, -11, 1.9), strict=True))
-SHAPING = dict(zip(Game2048.SHAPING, (8.3, 1.7, 2.9, 0.6), strict=True))
-
-
-def weighted(weights, terms):
-    return sum(weight * terms[name] for name, weight in weights.items())
 
 
 def potential(options, board):

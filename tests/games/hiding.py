@@ -12,7 +12,7 @@ from grid_envs import CHANCE, OVER, Game
 UNSEEN = (
     "nothing, but it needs the whole deal",
     "an ended board",
-    "the rival's marks",
+    "the opponent's marks",
     "the cards",
     "card 0",
     "what waits for chance",

@@ -41,7 +41,7 @@ class Nim(Game):
 
 
 class Kalah(Game):
-    """A seat may move twice, the board is a ring, and each seed that is stored pays 1."""
+    """A seat may move twice, the board is a ring, and each seed that is stored scores 1."""
 
     def start(self):
         return np.array([0, 4, 4, 4, 4, 4, 4] * 2, np.int16)

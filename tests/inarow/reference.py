@@ -42,18 +42,18 @@ def threats(board, k, players, viewer):
 
 
 def potential(board, k, players, seat, weights):
-    """A seat's worth less the mean of the others', by the named shaping terms."""
+    """A seat's total less the mean of the others', by the named shaping terms."""
     rows, cols = len(board), len(board[0])
-    worth = [0.0] * players
+    totals = [0.0] * players
     for window in windows(rows, cols, k):
         stones = [board[row][col] for row, col in window if board[row][col]]
         if len(set(stones)) == 1 and len(stones) < k:
-            worth[stones[0] - 1] += weights.get("threats", 0) / 4 ** (k - len(stones))
+            totals[stones[0] - 1] += weights.get("threats", 0) / 4 ** (k - len(stones))
     for row, col in product(range(rows), range(cols)):
         if board[row][col]:
             distance = abs(2 * row / (rows - 1) - 1) + abs(2 * col / (cols - 1) - 1)
-            worth[board[row][col] - 1] += weights.get("center", 0) * (1 - distance / 2)
-    return worth[seat] - (sum(worth) - worth[seat]) / (players - 1)
+            totals[board[row][col] - 1] += weights.get("center", 0) * (1 - distance / 2)
+    return totals[seat] - (sum(totals) - totals[seat]) / (players - 1)
 
 
 def reward(weights, players, seat, ended, winner):

@@ -9,7 +9,7 @@ import pytest
 
 from grid_envs import runs
 from grid_envs.evaluation import evaluate
-from grid_envs.runs import curve, progress, training_loop
+from grid_envs.runs import curve, reporting, training_loop
 from grid_envs.runs.tracking import EVALUATION_SEED
 from tests.runs.scripted import ScriptedCurve, scripted_curve, train
 
@@ -65,7 +65,7 @@ def test_the_last_line_gives_the_last_point_and_earlier_ones_say_when_theirs_was
     assert capsys.readouterr().err.splitlines()[-1] == "100%  4 steps, mean score 5"
     info = runs.read_run("run")
     info.steps = 9
-    assert progress.describe(info, "") == "9 steps, mean score 5 at 4"
+    assert reporting.describe(info, "") == "9 steps, mean score 5 at 4"
 
 
 def test_an_evaluation_says_that_it_is_going_and_hears_ctrl_c(monkeypatch, capsys):

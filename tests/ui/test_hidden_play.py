@@ -9,7 +9,7 @@ from gymnasium import spaces
 
 import grid_envs
 from grid_envs import OVER, Game, Look, records
-from grid_envs.core.defaults.match import Match
+from grid_envs.core.family_components.match import Match
 from grid_envs.display.window import pygame
 from grid_envs.ui.desktop import Desktop
 from tests.cli.in_process import command, output, played

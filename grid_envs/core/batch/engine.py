@@ -6,7 +6,7 @@ import math
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from typing import Any, ClassVar, Generic, Self
 
 import numpy as np
@@ -16,7 +16,7 @@ from grid_envs.compiled.per_game.step_kernel import StepKernel
 from grid_envs.compiled.threads import run_in_slices, usable_cores
 from grid_envs.core.batch.custom_rewards import CustomRewards
 from grid_envs.core.batch.episode import IDLE, ILLEGAL, LOOK, RESET, RESUME, Report, new_episodes
-from grid_envs.core.batch.reset_options import Start, read_start
+from grid_envs.core.batch.reset_options import RequestedStart, read_start
 from grid_envs.core.batch.state import State, checked_parts, identity
 from grid_envs.core.provenance import permissions
 from grid_envs.core.rules.game import Game
@@ -35,6 +35,11 @@ from grid_envs.support.arrays import Array, Bools, Bytes, Floats, Ints
 TWO_THREADS = "two threads are using this env at once: give each its own env, or hold a lock"
 _GAMES_PER_THREAD = 4096  # With fewer, starting a thread takes longer than its share of a step.
 
+# A game's memory, roughly. A step's arrays and the bounds of a batch's spaces hold most of it.
+_OBSERVATION_COPIES = 6
+_MASK_COPIES = 4
+_STATE_BYTES = 300
+
 Observation = Array | dict[str, Array]
 """An array, or with `mask_in_observation` a dict of `observation` and `action_mask`."""
 
@@ -49,14 +54,15 @@ class Engine(Stored, ABC, Generic[GameT]):
 
     KERNEL: ClassVar[Callable[..., None]]
     FLAGS: ClassVar[int]  # The number of rows of `Report.flags`.
-    NUMBERS: int  # The number of rows of `Report.numbers`.
     FORMAT: ClassVar[int]  # The version of the arrays in the engine's `State`.
-    STARTS: ClassVar[tuple[str, ...]]  # The reset options that give a position.
+    START_OPTIONS: ClassVar[tuple[str, ...]]  # The reset options that give a position.
     RESET_ONLY_RULES: ClassVar[tuple[str, ...]] = ()  # The rules that matter only to a new game.
-    ENDED_START: ClassVar[str]  # Says why a position can be over before the first step.
+    ENDED_START_REASON: ClassVar[str]  # Says why a position can be over before the first step.
     # By option, what to add to the advice to make a new env when the option would change a space.
     SPACE_ADVICE: ClassVar[Mapping[str, str]] = {}
 
+    info_row_count: int  # The number of rows of `Report.numbers`.
+    is_direct: bool  # Whether a step is one call of the kernel, which runs no Python code.
     undo_action: int | None = None  # The action that takes a move back, if there is one.
     step_pinned: Callable[[], object]  # See `pin`.
 
@@ -70,8 +76,8 @@ class Engine(Stored, ABC, Generic[GameT]):
         self._box = observation_box(options.game)
         self.observation_shape = self._box.shape
 
-        # A step's arrays, and the bounds in a batch's spaces, far outweigh the games themselves.
-        bytes_per_game = 6 * self._box.low.nbytes + 4 * self.action_count + 300
+        observation_bytes = _OBSERVATION_COPIES * self._box.low.nbytes
+        bytes_per_game = observation_bytes + _MASK_COPIES * self.action_count + _STATE_BYTES
         memory_limit.require(count * bytes_per_game, f"{count:,} games", "num_envs")
         self.rng_states = fresh_rng_states(count)
         self.episodes = new_episodes(count)
@@ -80,8 +86,8 @@ class Engine(Stored, ABC, Generic[GameT]):
         self.every_game = np.arange(count, dtype=np.int64)
         self._reset_commands = np.full(count, RESET, np.int64)
 
-        # Whether `run_kernel` calls code that may raise, such as an opponent.
-        self.calls_out = False
+        # Whether `run_kernel` may raise, as an opponent or a `CHECKED` game's method may.
+        self.may_raise = False
         # The lock is re-entrant, so a Ctrl-C that leaves it held doesn't lock the main thread out.
         self.in_use = threading.RLock()
         self._threads = min(threads, count // _GAMES_PER_THREAD)
@@ -105,7 +111,7 @@ class Engine(Stored, ABC, Generic[GameT]):
         # `trust` is not an option, so that no stored file can set it.
         trust = checks.flag("trust", given.pop("trust", False))
         options = Options[GameT].parse(family, given)
-        with permissions.permitting(trust, options=permissions.options_passed(given)):
+        with permissions.permitting(trust, passed_options=permissions.options_passed(given)):
             type(self).__init__(self, options, count, threads)
 
     # Changing options.
@@ -129,7 +135,7 @@ class Engine(Stored, ABC, Generic[GameT]):
 
     def set_options(self, options: Options[GameT]) -> None:
         """Play by other options from the next step on. Ask `can_continue_under` first."""
-        with self.all_or_nothing(may_fail=False):
+        with self.exclusive():
             self.apply_options(options)
 
     def replacement(self, options: Options[GameT]) -> Self:
@@ -188,7 +194,7 @@ class Engine(Stored, ABC, Generic[GameT]):
         """Return the other arrays that must be put back when a step fails."""
 
     @abstractmethod
-    def load_start(self, start: Start, games: Ints) -> None:
+    def load_start(self, start: RequestedStart, games: Ints) -> None:
         """Check a user's positions and put them in `games`, ready for `RESUME`."""
 
     @abstractmethod
@@ -224,7 +230,7 @@ class Engine(Stored, ABC, Generic[GameT]):
         """The reset options that give a position, and how deeply one position of each is nested."""
         board = self.game.shown(self.game.start())
         depths = {"moves": 1, "board": np.ndim(board)}
-        return {option: depths[option] for option in self.STARTS}
+        return {option: depths[option] for option in self.START_OPTIONS}
 
     def box(self, observation: str) -> spaces.Box:
         """Return the space of one kind of observation."""
@@ -255,7 +261,7 @@ class Engine(Stored, ABC, Generic[GameT]):
             masks=np.empty((self.count, self.action_count), np.int8),
             rewards=np.empty(self.count, np.float64),
             flags=np.empty((self.FLAGS, self.count), np.bool_),
-            numbers=np.empty((self.NUMBERS, self.count), np.int64),
+            numbers=np.empty((self.info_row_count, self.count), np.int64),
         )
 
     def observations(self, flat: Array, masks: Bytes) -> Observation:
@@ -301,7 +307,7 @@ class Engine(Stored, ABC, Generic[GameT]):
         games = games.astype(np.int64, copy=False)
         commands = np.full(self.count, LOOK, np.int64)
         commands[games] = RESET if start is None else RESUME
-        with self.all_or_nothing(may_fail=start is not None or self.calls_out):
+        with self.all_or_nothing(backup=start is not None or self.may_raise):
             if seeds is not None:
                 self._seed(games, seeds)
             if start is not None:
@@ -334,13 +340,15 @@ class Engine(Stored, ABC, Generic[GameT]):
         checked = [checks.integer("seed", seeds[index], 0) for index in seeded]
         self.rng_states[games[seeded]] = seeded_rng_states(checked)
 
-    def _refuse_ended_start(self, start: Start, games: Ints) -> None:
+    def _refuse_ended_start(self, start: RequestedStart, games: Ints) -> None:
         ended = games[self.episodes.terminated[games]]
         if len(ended):
             with start.naming(ended[0]):
-                raise ValueError(f"can't start from this {start.option!r}: {self.ENDED_START}")
+                raise ValueError(
+                    f"can't start from this {start.option!r}: {self.ENDED_START_REASON}"
+                )
 
-    def _read_start(self, options: object, games: int | None = None) -> Start | None:
+    def _read_start(self, options: object, games: int | None = None) -> RequestedStart | None:
         return read_start(options, self.start_depths, games, self.options.players)
 
     def probe_starts(self, options: Options[GameT]) -> Iterator[tuple[int, Self]]:
@@ -385,10 +393,10 @@ class Engine(Stored, ABC, Generic[GameT]):
             raise IllegalMoveError(f"action {action} is illegal{where}: {reason}")
 
     def pin(self, actions: Ints, report: Report) -> None:
-        """Make `step_pinned()` a quicker `step(actions, report)`, for one game and these arrays.
+        """Bind one game's action and report arrays, so that `step_pinned()` needs no arguments.
 
-        The caller of `step_pinned` handles `illegal="raise"`. While `is_direct`, that function is
-        the bare kernel, which stays aimed at these arrays, and `RESET` serves as an action too.
+        If `is_direct`, `step_pinned` is the compiled kernel itself, and the action may also be
+        `RESET`. The caller must check for `illegal="raise"`.
         """
         self._pinned = (actions, report)
         if self.is_direct:
@@ -397,17 +405,24 @@ class Engine(Stored, ABC, Generic[GameT]):
         else:
             self.step_pinned = functools.partial(self._step_with_rollback, actions, report)
 
+    def exclusive(self) -> AbstractContextManager[None]:
+        """Refuse a second thread until the block ends."""
+        return self.all_or_nothing(backup=False)
+
     @contextmanager
-    def all_or_nothing(self, may_fail: bool = True) -> Iterator[None]:
-        """Put every game back if the block raises, and refuse a second thread until it ends."""
+    def all_or_nothing(self, backup: bool = True) -> Iterator[None]:
+        """Like `exclusive`, but put every game back if the block raises.
+
+        :param backup: False saves copying the games, for a block that can't fail.
+        """
         if not self.in_use.acquire(blocking=False):
             raise RuntimeError(TWO_THREADS)
         try:
-            backup = [array.copy() for array in self._mutable_arrays] if may_fail else []
+            copies = [array.copy() for array in self._mutable_arrays] if backup else []
             try:
                 yield
             except BaseException:
-                for array, copy in zip(self._mutable_arrays, backup, strict=False):
+                for array, copy in zip(self._mutable_arrays, copies, strict=False):
                     array[...] = copy
                 raise
         finally:
@@ -434,10 +449,10 @@ class Engine(Stored, ABC, Generic[GameT]):
         self.episodes.numbers[:] += 1
 
     @contextmanager
-    def lent(self, game: int, single: "Engine[Game]") -> Iterator[None]:
-        """Let an engine of one game, with the same options, play as `game` during the block."""
+    def as_single_game(self, game: int, single: "Engine[Game]") -> Iterator[None]:
+        """Copy one game into the engine `single` for the block, and copy any change back."""
         games = np.full(1, game)
-        with self.all_or_nothing(may_fail=False):
+        with self.exclusive():
             single.import_games(single.every_game, self.export_games(games))
             single.episodes.numbers[0] = self.episodes.numbers[game]
             # A single env's step limit is a wrapper, so the length stays with the batch.
@@ -451,7 +466,7 @@ class Engine(Stored, ABC, Generic[GameT]):
             self.episodes.numbers[game] = single.episodes.numbers[0]
             self.lengths[game] = length
 
-    def to_stored(self) -> dict[str, Any]:
+    def to_stored(self) -> dict[str, object]:
         return {
             "family": self.options.family,
             "options": self.options.as_dict(),
@@ -464,8 +479,8 @@ class Engine(Stored, ABC, Generic[GameT]):
         self._initialize(fields["family"], fields["options"], fields["count"], fields["threads"])
         self.set_state(fields["state"])
 
-    def listed_attributes(self) -> set[str]:
-        """A copy is built anew, so that it shares the tables and the compiled code."""
+    def attributes_not_pickled(self) -> set[str]:
+        """Return all of them, since `from_stored` builds the engine anew."""
         return set(vars(self))
 
     def export_games(self, games: Ints) -> list[bytes]:
@@ -487,8 +502,7 @@ class Engine(Stored, ABC, Generic[GameT]):
         """Switch to new options, and to a kernel that was built for them and the present arrays."""
         self.options = options
         self._custom_rewards = CustomRewards(options)
-        # A direct step is one call of the kernel, which runs no Python code.
-        self.is_direct = not (self._custom_rewards.has_functions or self.calls_out)
+        self.is_direct = not (self._custom_rewards.has_functions or self.may_raise)
         self._mutable_arrays = self.state_arrays() + self.derived_arrays()
         self._kernel = kernel
         if self._pinned is not None:

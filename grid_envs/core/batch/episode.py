@@ -32,7 +32,8 @@ class Episodes(NamedTuple):
     terminated: Bools
     truncated: Bools
     illegal: Bools  # Whether the last action was illegal.
-    numbers: Ints  # Rises when a game begins or is loaded, to tell episodes apart. No state has it.
+    # Each episode's ID, which rises when a game begins or is loaded. `get_state` doesn't save it.
+    numbers: Ints
 
 
 class Report(NamedTuple):
@@ -42,7 +43,7 @@ class Report(NamedTuple):
     masks: Bytes  # (n, actions)
     rewards: Floats  # (n,)
     flags: Bools  # (flags, n)
-    numbers: Ints  # (numbers, n): the rest of the engine's info
+    numbers: Ints  # (numbers, n): the rows of the engine's info that are no flags
 
 
 def new_episodes(count: int) -> Episodes:

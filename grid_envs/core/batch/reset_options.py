@@ -21,7 +21,7 @@ AUTOSEED = "minari_autoseed"  # Minari's collector reads this option, and passes
 ResetOptions = Mapping[str, object]
 
 
-class Start(NamedTuple):
+class RequestedStart(NamedTuple):
     """The unchecked position that reset options give, or one for each game of the batch."""
 
     option: str  # The key that gave the position, such as "moves".
@@ -53,7 +53,7 @@ def grouped_by_start(
     Games share a reset if their options differ only in the position. Return the games of each
     reset, and its options.
     """
-    positions_by_kind: dict[Start | None, dict[int, object]] = defaultdict(dict)
+    positions_by_kind: dict[RequestedStart | None, dict[int, object]] = defaultdict(dict)
     for game, options in enumerate(options_of_games):
         start = read_start(options or None, depths, None, players)
         if start is None:
@@ -76,7 +76,7 @@ def grouped_by_start(
 
 def read_start(
     options: object, depths: Mapping[str, int], games: int | None, players: int
-) -> Start | None:
+) -> RequestedStart | None:
     """Find the start among reset options, if there is one. The engine checks the position.
 
     `depths` says how deeply one position of each option is nested. If `games` is given, a value
@@ -104,7 +104,9 @@ def read_start(
         raise ValueError(
             f"{option} must be one start, or one for each of the {games} games, not {len(position)}"
         )
-    return Start(option, position, each, _checked_turn(turn, games if each else None, players))
+    return RequestedStart(
+        option, position, each, _checked_turn(turn, games if each else None, players)
+    )
 
 
 def _checked_turn(turn: object, boards: int | None, players: int) -> int | tuple[int, ...] | None:

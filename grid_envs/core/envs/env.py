@@ -104,9 +104,9 @@ class WithEngine(Stored, Generic[EngineT]):
             self.engine.set_options(options)
         self._attach()
 
-    def listed_attributes(self) -> set[str]:
-        """The engine stores the options, which the env only mirrors as attributes."""
-        return super().listed_attributes() | set(self._option_names)
+    def attributes_not_pickled(self) -> set[str]:
+        """Add the attributes that mirror the options, since the engine stores those."""
+        return super().attributes_not_pickled() | set(self._option_names)
 
     def _make_engine(
         self, family: Family | None, options: Mapping[str, object], count: int, threads: int
@@ -142,8 +142,17 @@ class GridEnv(WithEngine[EngineT], gym.Env[Observation, object]):
     """One game, as a Gymnasium env."""
 
     NOT_STORED = (
-        *("_report", "_observation", "_mask", "_action", "_rewards", "_flags", "_numbers"),
-        *("_info", "_action_count", "_mask_in_observation", "_raises_on_illegal"),
+        "_report",
+        "_observation",
+        "_mask",
+        "_action",
+        "_rewards",
+        "_flags",
+        "_numbers",
+        "_info",
+        "_action_count",
+        "_mask_in_observation",
+        "_raises_on_illegal",
     )
     metadata = {  # noqa: RUF012 (Gymnasium declares it an instance variable)
         "render_modes": rendering.RENDER_MODES,
@@ -260,7 +269,7 @@ class GridEnv(WithEngine[EngineT], gym.Env[Observation, object]):
     @contextmanager
     def _playing_as(self, batch: Engine[Game], game: int, started: bool) -> Iterator[None]:
         """Be one game of a vector env's engine during the block, and hand back any change."""
-        with batch.lent(game, self.engine):
+        with batch.as_single_game(game, self.engine):
             self._started = started
             self.refresh_report()
             yield
@@ -310,18 +319,19 @@ class GridEnv(WithEngine[EngineT], gym.Env[Observation, object]):
 
     def refresh_report(self) -> None:
         if self._started:
-            with self.engine.all_or_nothing(may_fail=False):
+            with self.engine.exclusive():
                 self.engine.look(self._report)
         else:
-            # Then `step` needs only one test, for a game that is over and for no game at all.
+            # Before the first reset, the game counts as terminated, so that `step` raises
+            # `ResetNeeded` without a second test.
             self._flags[TERMINATED] = True
 
 
 def innermost(env: object) -> WithEngine[Engine[Game]]:
     """Return the single or vector env within a Gymnasium, SB3 or PettingZoo env."""
     inner = getattr(env, "unwrapped", env)
-    # The SB3 env holds a vector env as `games`, and the PettingZoo env a single one as `game`.
-    inner = getattr(inner, "games", getattr(inner, "game", inner))
+    inner = getattr(inner, "vector_env", inner)  # In the SB3 env.
+    inner = getattr(inner, "single_env", inner)  # In the PettingZoo env.
     if not isinstance(inner, WithEngine):
         raise TypeError(f"env must be a grid_envs environment, not {brief(env)}")
     return inner

@@ -4,7 +4,6 @@
 """
 
 import dataclasses
-from typing import Any
 
 import gymnasium as gym
 from gymnasium.envs.registration import EnvSpec
@@ -47,8 +46,8 @@ def _spec(env_id: str, options: dict[str, object]) -> EnvSpec:
     return dataclasses.replace(gym.spec(env_id.removeprefix("grid_envs:")), kwargs=options)
 
 
-def solve_game(env_id: str, /, **options: object) -> dict[str, Any]:
+def solve_game(env_id: str, /, **options: object) -> dict[str, object]:
     """Return a small game's `value` under perfect play, its `measure` and a `summary` in words."""
     solve = preset(env_id).family.load("solver", "solving")
-    game = make_options(env_id, **options)
-    return {"env_id": env_id, "options": game.rules(), **solve(game)}
+    checked = make_options(env_id, **options)
+    return {"env_id": env_id, "options": checked.rules(), **solve(checked)}

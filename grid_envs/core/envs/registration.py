@@ -5,8 +5,8 @@ import inspect
 import gymnasium as gym
 
 from grid_envs import registry
-from grid_envs.core.rules.game import Game
-from grid_envs.core.rules.options import COMMON_OPTIONS, Options, field_names
+from grid_envs.core.rules.game import Game, field_names
+from grid_envs.core.rules.options import COMMON_OPTIONS, Options
 from grid_envs.entry_points import name_entry_points
 from grid_envs.support import checks
 

@@ -129,7 +129,7 @@ class WithSubEnvs(WithEngine[EngineT], VectorEnv[Observation, object, Array], AB
         for game, value in enumerate(values):
             self._set_on_game(game, name, value)
 
-    def to_stored(self) -> dict[str, Any]:
+    def to_stored(self) -> dict[str, object]:
         seeds = self._game_seeds
         return super().to_stored() | {"first_seed": seeds.first, "game_seeds": seeds.own}
 

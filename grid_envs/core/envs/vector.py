@@ -17,7 +17,7 @@ from grid_envs.core.envs import rendering
 from grid_envs.core.envs.env import EngineT
 from grid_envs.core.envs.seeding import UNKNOWN_SEED, fresh_seed, sampled_rng_states
 from grid_envs.core.envs.sub_envs import GameSeeds, WithSubEnvs
-from grid_envs.core.envs.vector_step import Endings, Stepper, info_rows
+from grid_envs.core.envs.vector_step import Endings, Stepper, copy_info_of
 from grid_envs.core.rules.game import Game
 from grid_envs.core.rules.options import Options
 from grid_envs.core.rules.prng import seeded_rng_states
@@ -141,7 +141,7 @@ class GridVectorEnv(WithSubEnvs[EngineT]):
             chosen = self._checked_reset_mask(options.pop("reset_mask"))
         games = chosen.nonzero()[0].astype(np.int64, copy=False)
         report = self.reset_groups(seed, [(games, options)])
-        info = self._info(*info_rows(report, games), chosen)
+        info = self._info(*copy_info_of(report, games), chosen)
         return self.engine.observations(report.observations, report.masks), info
 
     def step(self, actions: object) -> tuple[Observation, Floats, Bools, Bools, dict[str, Any]]:
@@ -167,7 +167,7 @@ class GridVectorEnv(WithSubEnvs[EngineT]):
         engine = self.engine
         seeds = self._seeds(seed)
         report = engine.new_report()
-        with engine.all_or_nothing(may_fail=len(groups) > 1):
+        with engine.all_or_nothing(backup=len(groups) > 1):
             for games, options in groups:
                 group_seeds = None if seeds is None else [seeds[game] for game in games.tolist()]
                 engine.reset(report, games, group_seeds, options, start_each=True)
@@ -225,7 +225,7 @@ class GridVectorEnv(WithSubEnvs[EngineT]):
         self.require_reset("board")
         return self.engine.boards()
 
-    def to_stored(self) -> dict[str, Any]:
+    def to_stored(self) -> dict[str, object]:
         fields = super().to_stored()
         if self._last_report is not None:
             fields["last_report"] = tuple(self._last_report)
@@ -251,11 +251,11 @@ class GridVectorEnv(WithSubEnvs[EngineT]):
         return self._renderer.frame(self.engine, game)
 
     def _step_and_restart(self, actions: Ints) -> tuple[Report, Endings | None]:
-        if self.render_mode is None and not self.engine.calls_out:
+        if self.render_mode is None and not self.engine.may_raise:
             report = self._step(actions)
             return report, self._stepper.restart_ended(report)
         # If an opponent fails at its first move of a new game, the step is taken back too.
-        with self.engine.all_or_nothing(may_fail=self.engine.calls_out):
+        with self.engine.all_or_nothing(backup=self.engine.may_raise):
             report = self._step(actions)
             self._renderer.show(self.engine, self.metadata["render_fps"])
             endings = self._stepper.restart_ended(report)

@@ -87,7 +87,7 @@ class Stepper:
         games = ended.nonzero()[0]
         if not len(games):
             return None
-        last_masks, last_flags, last_numbers = info_rows(report, games)
+        last_masks, last_flags, last_numbers = copy_info_of(report, games)
         last = Report(observations.take(games, 0), last_masks, rewards, last_flags, last_numbers)
         first = Report(observations, masks, self._unwanted_rewards, flags, numbers)
         self._engine.restart_ended(first, games)
@@ -96,7 +96,7 @@ class Stepper:
         return Endings(games, last, ended)
 
 
-def info_rows(report: Report, games: Ints) -> tuple[Bytes, Bools, Ints]:
+def copy_info_of(report: Report, games: Ints) -> tuple[Bytes, Bools, Ints]:
     """Return copies of a report's masks, flags and numbers, with 0 for all but `games`."""
     masks = np.zeros(report.masks.shape, np.int8)
     flags = np.zeros(report.flags.shape, np.bool_)

@@ -17,7 +17,7 @@ from grid_envs.core.envs.env import GridEnv, innermost
 from grid_envs.core.players.evaluator import checked, is_pair, legal_logits
 from grid_envs.core.provenance.permissions import permitting
 from grid_envs.core.rules.game import NO_MOVE, Game
-from grid_envs.core.rules.options import Options, is_network
+from grid_envs.core.rules.options import Options
 from grid_envs.core.rules.prng import (
     fresh_rng_states,
     pick_each,
@@ -29,12 +29,13 @@ from grid_envs.pickling import Stored
 from grid_envs.registry import agent_entry_points, make_agent
 from grid_envs.support import checks
 from grid_envs.support.arrays import Bools, Ints, Words
+from grid_envs.support.model_kinds import is_sb3_or_torch_model
 
 Policy = Callable[[Observation, Bools], object]
 """`policy(observations, masks) -> actions`, over a batch."""
 
 
-class Finding(NamedTuple):
+class MoveStats(NamedTuple):
     """What an agent knows about one move. `planning.Analysis` says what the fields mean."""
 
     action: int
@@ -46,7 +47,7 @@ class Finding(NamedTuple):
 
 
 def agent_rng_states(seeds: list[int]) -> Words:
-    """Return RNG states that differ from an env's for the same seeds, so no spawn is foretold."""
+    """Return RNG states whose samples are independent of an env's under the same seeds."""
     rng_states = seeded_rng_states([checks.integer("seed", seed, 0) for seed in seeds])
     return rng_states ^ np.uint64(0xA5A5A5A5A5A5A5A5)
 
@@ -82,7 +83,7 @@ class Agent(Stored, ABC):
         games = engine.every_game[~engine.over()]
         if is_single and not len(games):
             raise ResetNeeded("the episode is over: there is no move to choose")
-        with permitting(named=self.may_differ):
+        with permitting(may_differ=self.may_differ):
             self.check(engine)
         actions = np.zeros(engine.count, np.int64)
         if len(games):
@@ -104,15 +105,15 @@ class Agent(Stored, ABC):
         """
 
     def answer(self, engine: Any, games: Ints, seeds: Words) -> object:
-        """Like `choose`, for a caller that deals with an illegal answer by itself."""
+        """Like `choose`, for a caller that checks the actions by itself."""
         return self.choose(engine, games, seeds)
 
-    def assess(self, engine: Any, seeds: Words, also: int | None = None) -> list[Finding]:
+    def assess(self, engine: Any, seeds: Words, also: int | None = None) -> list[MoveStats]:
         """Return what the agent knows of the moves in an engine's only game, best first.
 
         :param also: A move that needs a value, even if the agent would not look into it.
         """
-        return [Finding(int(self.choose(engine, engine.every_game, seeds)[0]))]
+        return [MoveStats(int(self.choose(engine, engine.every_game, seeds)[0]))]
 
     def check(self, engine: Any) -> None:
         """Raise `ValueError` if the agent can't play this engine's game."""
@@ -210,7 +211,7 @@ def agent_class(options: Options[Game], name: str) -> type[Agent]:
 
 def as_opponent(entry: object, engine: Engine[Game]) -> Agent:
     """Return the agent for one entry of the `opponent` option."""
-    is_player = is_network(entry) or isinstance(entry, Agent)
+    is_player = is_sb3_or_torch_model(entry) or isinstance(entry, Agent)
     if callable(entry) and not is_player:
         return CallableAgent(entry, "the opponent")
     with permitting(*engine.permissions):
@@ -218,9 +219,9 @@ def as_opponent(entry: object, engine: Engine[Game]) -> Agent:
     return agent
 
 
-def owned(agent: Agent, source: object, built: ExitStack) -> Agent:
-    """Have `built` close an agent, unless the caller gave it ready-made as the `source`."""
-    return agent if agent is source else built.enter_context(agent)
+def close_if_built(agent: Agent, source: object, stack: ExitStack) -> Agent:
+    """Have `stack` close an agent, unless the caller gave it ready-made as the `source`."""
+    return agent if agent is source else stack.enter_context(agent)
 
 
 def checked_reply(role: str, answer: object, engine: Engine[Game], games: Ints) -> Ints:
@@ -244,7 +245,7 @@ def name_of(source: object) -> str:
         return ",".join(map(name_of, source))
     if isinstance(source, str | os.PathLike):
         return str(source)
-    if is_network(source):
+    if is_sb3_or_torch_model(source):
         # That module imports PyTorch, which a network has already loaded.
         from grid_envs.support.torch_modules import uncompiled
 

@@ -37,16 +37,16 @@ class Evaluator(Stored):
     discount: Discount | None = None
     """The discount of the values, if it is known."""
 
-    is_bare = True
+    is_user_supplied = True
     """Whether this is a user's function or module, which is assumed to suit the env as it is."""
 
     takes_dict = False
     """Whether the model gets the dict of `mask_in_observation`, rather than the boards alone."""
 
-    ties_exactly = True
+    is_batch_invariant = True
     """Whether logits that are equal in one batch are equal in every batch."""
 
-    free: Collection[str] = ()
+    irrelevant_rules: Collection[str] = ()
     """The rules that may differ from the training, such as the size for a convolutional network."""
 
     memory_shape: tuple[int, ...] | None = None
@@ -84,11 +84,14 @@ class Evaluator(Stored):
         """
         kind = self._fitting_observation(engine, observation)
         if self.provenance is not None:
-            with permitting(named=engine.permissions.named, options=engine.permissions.options):
-                self.provenance.check(engine.options, self.free)
+            with permitting(
+                may_differ=engine.permissions.may_differ,
+                passed_options=engine.permissions.passed_options,
+            ):
+                self.provenance.check(engine.options, self.irrelevant_rules)
         return kind
 
-    def misfit(self, box: spaces.Box, actions: int) -> str | None:
+    def describe_mismatch(self, box: spaces.Box, actions: int) -> str | None:
         """Describe what the model takes, if it is known not to take these spaces."""
         return None
 
@@ -102,11 +105,12 @@ class Evaluator(Stored):
             candidates = [*map(str, trained), engine.options.observation, *offered]
         actions = engine.action_count
         for kind in candidates:
-            if kind in offered and self.misfit(engine.box(kind), actions) is None:
+            if kind in offered and self.describe_mismatch(engine.box(kind), actions) is None:
                 return kind
         box = engine.box(named or engine.options.observation)
+        expected = self.describe_mismatch(box, actions)
         raise ValueError(
-            f"the model doesn't fit this game: it takes {self.misfit(box, actions)}, while the "
+            f"the model doesn't fit this game: it takes {expected}, while the "
             f"game has observations of {describe(box)} and {actions} actions. A model that needs "
             "stacked frames or other changed observations can play as a function that prepares them"
         )

@@ -21,13 +21,13 @@ class Permissions(NamedTuple):
     """Whether model files may run code, and how a game may differ from a model's training.
 
     :param trust: Whether a file may ask for more than the allow-list.
-    :param named: The names that the caller gave in `may_differ`.
-    :param options: The names of the env options that the caller passed.
+    :param may_differ: The names that the caller gave in `may_differ`.
+    :param passed_options: The names of the env options that the caller passed.
     """
 
     trust: bool = False
-    named: frozenset[str] = frozenset()
-    options: frozenset[str] = frozenset()
+    may_differ: frozenset[str] = frozenset()
+    passed_options: frozenset[str] = frozenset()
 
 
 _NOTHING_ALLOWED = Permissions()
@@ -42,15 +42,15 @@ def current() -> Permissions:
 @contextmanager
 def permitting(
     trust: bool = False,
-    named: Iterable[str] | None = None,
-    options: Iterable[str] | None = None,
+    may_differ: Iterable[str] | None = None,
+    passed_options: Iterable[str] | None = None,
 ) -> Iterator[None]:
     """Within the block, add to what is allowed. The parameters are the fields of `Permissions`."""
     before = current()
     within = Permissions(
         trust=checks.flag("trust", trust) or before.trust,
-        named=before.named | names_of(named),
-        options=before.options | names_of(options),
+        may_differ=before.may_differ | names_of(may_differ),
+        passed_options=before.passed_options | names_of(passed_options),
     )
     token = _current.set(within)
     try:
@@ -59,11 +59,11 @@ def permitting(
         _current.reset(token)
 
 
-def names_of(named: Iterable[str] | None) -> frozenset[str]:
+def names_of(may_differ: Iterable[str] | None) -> frozenset[str]:
     """Return the names in a `may_differ` argument, which may also be a single name."""
-    if isinstance(named, str):
-        return frozenset([named])
-    return frozenset(named or ())
+    if isinstance(may_differ, str):
+        return frozenset([may_differ])
+    return frozenset(may_differ or ())
 
 
 def options_passed(arguments: Mapping[str, object], env_id: str | None = None) -> list[str]:

@@ -3,7 +3,7 @@
 import dataclasses
 import json
 from collections.abc import Collection, Iterable, Mapping
-from typing import Any, ClassVar, Literal, Self
+from typing import Any, Literal, Self
 
 from gymnasium import spaces
 
@@ -27,7 +27,8 @@ from grid_envs.support import checks
 MARK = "learnt_from"
 """The attribute of a space or model, and the key in an ONNX file, that holds a provenance."""
 
-_NOTE_KEY = "origin"  # In a mark that is a dict. Model files hold this key.
+PROVENANCE_KEY = "origin"
+"""The key of the provenance, where that attribute is a dict. Model files hold this key."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -84,18 +85,6 @@ class Provenance(Stored):
     value_unit: float = 1.0
     rules: tuple[KeptRules, ...] = ()
 
-    NOT_STORED: ClassVar = (  # A pickle holds the fields of the note instead.
-        "family",
-        "env_id",
-        "variants",
-        "wrappers",
-        "reward_wrappers",
-        "complete",
-        "discount",
-        "value_unit",
-        "rules",
-    )
-
     def __post_init__(self) -> None:
         distinct_variants = {repr(storable(variant)): variant for variant in self.variants}
         self.variants = list(distinct_variants.values())
@@ -103,19 +92,19 @@ class Provenance(Stored):
         self.rules = tuple(distinct_rules.values())
 
     @classmethod
-    def of(cls, env_id: str | None, games: Iterable[Options[Game]]) -> Self:
-        """Return the provenance of a model that learns from these games, with no wrappers."""
-        games = list(games)
+    def of(cls, env_id: str | None, trained: Iterable[Options[Game]]) -> Self:
+        """Return the provenance of a model that learns under these options, with no wrappers."""
+        trained = list(trained)
         variants = [
-            {name: value for name, value in game.as_dict().items() if name not in BULKY_OPTIONS}
-            for game in games
+            {name: value for name, value in options.as_dict().items() if name not in BULKY_OPTIONS}
+            for options in trained
         ]
-        rules = tuple(kept_rules(game) for game in games if not is_built_in(game.game))
-        return cls(games[0].family.name, env_id, variants, rules=rules)
+        rules = tuple(kept_rules(options) for options in trained if not is_built_in(options.game))
+        return cls(trained[0].family.name, env_id, variants, rules=rules)
 
     # The check.
 
-    def check(self, game: Options[Game], free: Collection[str] = ()) -> None:
+    def check(self, options: Options[Game], irrelevant_rules: Collection[str] = ()) -> None:
         """Raise `ValueError` if the game differs from the training in a way that nobody asked for.
 
         A rule may have another value than in training if the caller passed it as an option, chose
@@ -123,39 +112,42 @@ class Provenance(Stored):
         forgotten option: a model that learnt `k=4` meets the default `k=3`. Another game, a missing
         wrapper or an edited class passes only by `may_differ`.
 
-        :param free: The rules that this model doesn't depend on, such as the board's size.
+        :param irrelevant_rules: The rules that the model doesn't depend on, such as the size.
         """
         allowed = permissions.current()
-        is_same_family = self.family in (None, game.family.name)
-        if not is_same_family and "game" not in allowed.named:
+        is_same_family = self.family in (None, options.family.name)
+        if not is_same_family and "game" not in allowed.may_differ:
             raise ValueError(
                 f"the model learnt {checks.brief(self.family)}, and this game is "
-                f"{game.family.name}. To play it all the same, give agents.make may_differ=['game']"
+                f"{options.family.name}. To play it all the same, give agents.make "
+                "may_differ=['game']"
             )
-        self._refuse_missing_wrappers(allowed.named)
-        if RULES in allowed.named:
+        self._refuse_missing_wrappers(allowed.may_differ)
+        if RULES in allowed.may_differ:
             return
 
-        excused = {*allowed.named, *allowed.options, *free}
-        for name in self.differing_rules(game):
-            if name not in excused and _is_at_default(name, game, self.env_id):
-                raise self._forgotten_option(name, game.rules()[name])
+        chosen = allowed.may_differ | allowed.passed_options
+        for name in self.differing_rules(options):
+            if name in chosen or name in irrelevant_rules:
+                continue
+            if _is_at_default(name, options, self.env_id):
+                raise self._forgotten_option(name, options.rules()[name])
         if is_same_family:
-            for rules in self.rules:
-                require_same_play(rules, game, "the model")
+            for trained_rules in self.rules:
+                require_same_play(trained_rules, options, "the model")
 
-    def differing_rules(self, game: Options[Game]) -> list[str]:
+    def differing_rules(self, options: Options[Game]) -> list[str]:
         """Return the names of the game's rules that had other values in training.
 
         A goal that was switched off in training, such as 2048's `target`, is no difference: a
         model that played on past the goal has learnt to reach it.
         """
-        goals_off = game.family.load("dynamics").for_playing(game)
-        played_past = [name for name, off in goals_off.items() if not self.differs(name, off)]
+        off_values = options.family.load("dynamics").for_playing(options)
+        off_in_training = [name for name, off in off_values.items() if not self.differs(name, off)]
         return [
             name
-            for name, value in game.rules().items()
-            if self.differs(name, value) and name not in played_past
+            for name, value in options.rules().items()
+            if self.differs(name, value) and name not in off_in_training
         ]
 
     def _refuse_missing_wrappers(self, may_differ: Collection[str]) -> None:
@@ -197,10 +189,10 @@ class Provenance(Stored):
         """Return the names of the options that differ among the variants."""
         return [name for name in self.variants[0] if len(set(map(repr, self.values(name)))) > 1]
 
-    # The note that models and their files hold.
+    # The stored form, which models and their files hold.
 
     def text(self) -> str:
-        """Return the note as JSON, in which a function has only its name."""
+        """Return the provenance as JSON, in which a function has only its name."""
         return json.dumps(self.to_stored())
 
     @classmethod
@@ -234,10 +226,14 @@ class Provenance(Stored):
             arguments["discount"] = Discount(**arguments["discount"])
         Provenance.__init__(self, **arguments)
 
-    def mark(self, actions: spaces.Space[Any]) -> None:
-        """Put the note on an env's action space, which SB3 stores in every policy and model file.
+    def attributes_not_pickled(self) -> set[str]:
+        """Return all of them, since `to_stored` gives each as plain data."""
+        return set(vars(self))
 
-        The env may be wrapped again later, so the note says that it is not complete.
+    def mark(self, actions: spaces.Space[object]) -> None:
+        """Put the provenance on an env's action space, which SB3 stores with every model.
+
+        The env may be wrapped again later, so the provenance is marked as not complete.
         """
         setattr(actions, MARK, dataclasses.replace(self, complete=False).text())
 
@@ -250,30 +246,30 @@ class Provenance(Stored):
         if isinstance(mark, _LazyMark):
             mark = mark.as_dict()
         if isinstance(mark, dict):
-            mark = mark.get(_NOTE_KEY, "")
+            mark = mark.get(PROVENANCE_KEY, "")
         return cls.parse(mark)
 
 
-def _is_at_default(name: str, game: Options[Game], trained_id: str | None) -> bool:
+def _is_at_default(name: str, options: Options[Game], trained_id: str | None) -> bool:
     """Return whether a rule has a value that it would also have if nobody had chosen one.
 
     That is the default of the game's class, or the value under the ID that the model was trained
     on. If that ID is unknown, it may have been any ID of the family.
     """
-    defaults = [getattr(type(game.game), name, None)]
+    defaults = [getattr(type(options.game), name, None)]
     presets = [PRESETS[trained_id]] if trained_id in PRESETS else list(PRESETS.values())
     for preset in presets:
-        if preset.family is game.family:
-            defaults.append(game.parse(game.family, preset.options).rules()[name])
-    return game.rules()[name] in defaults
+        if preset.family is options.family:
+            defaults.append(Options.parse(options.family, preset.options).rules()[name])
+    return options.rules()[name] in defaults
 
 
-def mark_env(actions: spaces.Space[Any], game: Options[Game]) -> None:
+def mark_env(actions: spaces.Space[object], options: Options[Game]) -> None:
     """Do as `Provenance.mark` for a new env. A user's game is fingerprinted only on demand."""
-    if is_built_in(game.game):
-        Provenance.of(None, [game]).mark(actions)
+    if is_built_in(options.game):
+        Provenance.of(None, [options]).mark(actions)
     else:
-        setattr(actions, MARK, _LazyMark(game))
+        setattr(actions, MARK, _LazyMark(options))
 
 
 class _LazyMark:
@@ -282,14 +278,14 @@ class _LazyMark:
     It pickles as a dict, so a model's file still opens where this package isn't installed.
     """
 
-    def __init__(self, game: Options[Game]) -> None:
-        self._game = game
+    def __init__(self, options: Options[Game]) -> None:
+        self._options = options
         # This keeps the env's code, even if a notebook then edits a helper.
-        frozen_rules_of(game.game)
+        frozen_rules_of(options.game)
 
     def as_dict(self) -> dict[str, str]:
-        provenance = dataclasses.replace(Provenance.of(None, [self._game]), complete=False)
-        return {_NOTE_KEY: provenance.text()}
+        provenance = dataclasses.replace(Provenance.of(None, [self._options]), complete=False)
+        return {PROVENANCE_KEY: provenance.text()}
 
     def __reduce__(self) -> tuple[type, tuple[dict[str, str]]]:
         return dict, (self.as_dict(),)

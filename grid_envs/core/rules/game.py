@@ -1,5 +1,6 @@
 """`Game`: the rules of a game, which are all that its author writes."""
 
+import dataclasses
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from typing import ClassVar, NamedTuple
@@ -302,3 +303,10 @@ class Game(ABC):
 def defines(game: Game, member: str) -> bool:
     """Whether a game has its own version of one of `Game`'s members."""
     return getattr(type(game), member) is not getattr(Game, member)
+
+
+def field_names(game_class: type[Game]) -> list[str]:
+    """Return the names of the options that a game adds."""
+    if not dataclasses.is_dataclass(game_class):
+        return []
+    return [field.name for field in dataclasses.fields(game_class) if field.init]

@@ -1,4 +1,12 @@
-"""Reading and writing lists of moves as text, in a game's own names for its actions."""
+"""Reading and writing lists of moves as text, in a game's own names for its actions.
+
+People paste move lists from books, web pages, spreadsheets and solvers. So the reader takes all of
+these, and refuses a text that could mean two lists:
+
+    H8 I9, J10;                   names, with any punctuation between them
+    4453                          moves of one digit, run together
+    1. f5 d6 2. c3  # a comment   move numbers, comments, code fences and titles such as [Round 3]
+"""
 
 import contextlib
 import dataclasses
@@ -12,7 +20,7 @@ from typing import NamedTuple
 import gymnasium as gym
 
 from grid_envs import registry
-from grid_envs.core.rules.game import Game, defines
+from grid_envs.core.rules.game import Game, defines, field_names
 from grid_envs.support import checks
 
 MAX_MOVES = 1_000_000  # In a game that doesn't define `longest`.
@@ -42,8 +50,8 @@ _SIGNED_NUMBER = re.compile(rf"(?<!\w)[{_DASHES}][0-9]")
 _SCORED = re.compile(r"\W*+(?:[0-9]{3,}+\W++[0-9]{1,2}|[0-9]{2}\W++[0-9])\W*+\Z")
 # Moves and then a result, as in 4 4 1-0.
 _RESULT = re.compile(rf"[^{_DASHES}]* (?P<last>[0-9]++[{_DASHES}][0-9]++)\W*+\Z")
-_LONGEST_SPELLING = 40  # The most characters that are offered to `parse_action` as one move.
-_MOST_PASSES = 100  # So many passes in a row may be left out.
+_MAX_SPELLING_LENGTH = 40  # The most characters that are offered to `parse_action` as one move.
+_MAX_PASSES = 100  # So many passes in a row may be left out.
 
 
 class UnreadableMoveError(ValueError):
@@ -155,7 +163,7 @@ class Notation:
             if mask[waiting[0]]:
                 played.append(waiting.popleft())
                 passes_in_a_row = 0
-            elif mask[self._pass] and mask.sum() == 1 and passes_in_a_row < _MOST_PASSES:
+            elif mask[self._pass] and mask.sum() == 1 and passes_in_a_row < _MAX_PASSES:
                 played.append(self._pass)
                 passes_in_a_row += 1
             else:
@@ -187,10 +195,7 @@ class Notation:
     def _env(self) -> gym.Env[object, int]:
         """An env in which the caller plays every seat from the game's own start."""
         game = self._game
-        rules: dict[str, object] = {}
-        if dataclasses.is_dataclass(game):
-            names = [field.name for field in dataclasses.fields(game) if field.init]
-            rules = {name: getattr(game, name) for name in names}
+        rules = {name: getattr(game, name) for name in field_names(type(game))}
         family = registry.family_of(type(game))
         make = family.load("env")
         env: gym.Env[object, int] = make(
@@ -232,13 +237,7 @@ class Notation:
         index = cursor.index
         names = self._names_at(text, index)
 
-        number = _MOVE_NUMBER.match(text, index)
-        if number and names and names[0].end > number.end("number"):  # A name such as 1:2.
-            number = None
-        if number and self._is_move_number(cursor, number):
-            cursor.number = int(number["number"])
-            cursor.moves_before_number = len(cursor.moves)
-            cursor.skip_to(number.end())
+        if self._skip_move_number(cursor, names):
             return
 
         move = self._named_move(cursor, names) or self._parsed_move(text, index)
@@ -252,6 +251,19 @@ class Notation:
             first = checks.brief(self._names[0])
             last = checks.brief(self._names[-1])
             raise cursor.refusal(f"and the moves of this game go from {first} to {last}")
+
+    def _skip_move_number(self, cursor: _Cursor, names: list[_Match]) -> bool:
+        """Skip a move number such as `2.`, and return whether there was one at the cursor."""
+        number = _MOVE_NUMBER.match(cursor.text, cursor.index)
+        if number is None:
+            return False
+        begins_a_name = bool(names) and names[0].end > number.end("number")  # Such as 1:2.
+        if begins_a_name or not self._is_move_number(cursor, number):
+            return False
+        cursor.number = int(number["number"])
+        cursor.moves_before_number = len(cursor.moves)
+        cursor.skip_to(number.end())
+        return True
 
     def _names_at(self, text: str, index: int) -> list[_Match]:
         """The names that begin at an index, the longest first. None ends inside a longer number."""
@@ -283,7 +295,7 @@ class Notation:
         """The fewest words from an index on that `parse_action` takes, as in `8h` or `8, 8`."""
         if text[index] in _PUNCTUATION or not _is_boundary(text, index - 1):
             return None
-        line = text[index : index + _LONGEST_SPELLING].partition("\n")[0]
+        line = text[index : index + _MAX_SPELLING_LENGTH].partition("\n")[0]
         for word in _WORD.finditer(line):
             end = index + word.end()
             if _is_boundary(text, end):
@@ -307,17 +319,22 @@ class Notation:
 
         Where moves are numbers too, the count must begin before the first move and go up in order.
         """
-        if not self._has_numbers and self._parsed(number["number"]) is None:
+        may_be_a_move = self._has_numbers or self._parsed(number["number"]) is not None
+        if not may_be_a_move:
             return True
-        if number["mark"] == ")" and cursor.open_brackets:
+        closes_a_bracket = number["mark"] == ")" and cursor.open_brackets > 0
+        if closes_a_bracket:
             return False
         value = int(number["number"])
         is_followed = number.end() < cursor.end
-        if cursor.number is None:
-            is_decimal = cursor.text[number.end() : number.end() + 1].isdecimal()
-            return is_followed and not cursor.moves and (value == 1 or not is_decimal)
+        if cursor.number is None:  # This would be the list's first move number.
+            if cursor.moves or not is_followed:
+                return False
+            # 1.4 is the first move, 4. Another number before a digit, as in 2.5, is a fraction.
+            is_before_digit = cursor.text[number.end() : number.end() + 1].isdecimal()
+            return value == 1 or not is_before_digit
         moves_since = len(cursor.moves) - cursor.moves_before_number
-        # A list numbers either each move, or each round of moves.
+        # A list numbers either each round of moves, or each move.
         is_next = moves_since > 0 and value - cursor.number in (1, moves_since)
         if is_next and not is_followed:
             raise cursor.refusal("which may be a move or a move's number: leave out its end")

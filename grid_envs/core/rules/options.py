@@ -11,9 +11,8 @@ from typing import Any, Generic, Self, TypeVar
 import numpy as np
 
 from grid_envs import registry
-from grid_envs.core.rules.dry_run import has_default_observation, has_wide_cells
-from grid_envs.core.rules.game import BITS, Game, Use
-from grid_envs.core.rules.opening_book import StartList, checked_starts
+from grid_envs.core.rules.game import BITS, Game, Use, field_names
+from grid_envs.core.rules.probing import has_default_observation, has_wide_cells
 from grid_envs.core.rules.reward_terms import (
     Reward,
     Shaping,
@@ -21,9 +20,11 @@ from grid_envs.core.rules.reward_terms import (
     checked_reward,
     checked_shaping,
 )
+from grid_envs.core.rules.start_list import StartList, checked_starts
 from grid_envs.pickling import Stored
 from grid_envs.registry import Family
 from grid_envs.support import checks
+from grid_envs.support.model_kinds import is_sb3_model
 
 GameT = TypeVar("GameT", bound=Game, covariant=True)
 
@@ -102,7 +103,8 @@ class Options(Stored, Generic[GameT]):
             opening=checks.integer("opening", values["opening"], 0, MAX_OPENING),
             starts=checked_starts(values["starts"], game),
         )
-        options.game  # noqa: B018 (the game may refuse this use)
+        # Build the game now, so that its `__post_init__` can refuse these options.
+        options.game  # noqa: B018
         return options
 
     def changed(self, **changes: object) -> Self:
@@ -158,7 +160,7 @@ class Options(Stored, Generic[GameT]):
         """Return the options that decide the moves, as opposed to observations and rewards."""
         return dict(self.fields)
 
-    def to_stored(self) -> dict[str, Any]:
+    def to_stored(self) -> dict[str, object]:
         return {"family": self.family, "options": self.as_dict()}
 
     def from_stored(self, fields: Mapping[str, Any]) -> None:
@@ -166,32 +168,15 @@ class Options(Stored, Generic[GameT]):
         for name, value in vars(parsed).items():
             object.__setattr__(self, name, value)
 
-    def listed_attributes(self) -> set[str]:
-        """A copy parses the options again, which sets every attribute."""
+    def attributes_not_pickled(self) -> set[str]:
+        """Return all of them, since `from_stored` parses the options again."""
         return set(vars(self))
-
-
-def field_names(game_class: type[Game]) -> list[str]:
-    """Return the names of the options that a game adds."""
-    if not dataclasses.is_dataclass(game_class):
-        return []
-    return [field.name for field in dataclasses.fields(game_class) if field.init]
 
 
 def reward_names(game: Game) -> tuple[str, ...]:
     """Return the terms that `reward` can name. `"score"` is the reward of the game's own rules."""
     outcomes = ("outcome", "win", "loss", "draw") if game.players > 1 else ()
     return game.REWARDS or (*outcomes, "survival", "score")
-
-
-def is_model(source: object) -> bool:
-    """Whether `source` is an SB3 model or policy. This doesn't import SB3."""
-    return hasattr(source, "predict") and hasattr(source, "observation_space")
-
-
-def is_network(source: object) -> bool:
-    """Whether `source` is an SB3 model or any PyTorch module. This imports neither library."""
-    return is_model(source) or (hasattr(source, "forward") and hasattr(source, "state_dict"))
 
 
 def _observation_kinds(game: Game, may_play: bool) -> tuple[str, ...]:
@@ -244,7 +229,7 @@ def _checked_opponent(opponent: object, players: int, family: Family) -> object:
 
 
 def _checked_player(player: object, family: Family) -> object:
-    if callable(player) or hasattr(player, "choose") or is_model(player):
+    if callable(player) or hasattr(player, "choose") or is_sb3_model(player):
         return player
     names = registry.agent_entry_points(family)
     problem = (

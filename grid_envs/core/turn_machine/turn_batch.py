@@ -7,7 +7,7 @@ import numpy as np
 from grid_envs.support.arrays import Array, Bytes, Floats, Words
 
 NOT_STARTED = -1
-"""A game's `start` during a reset, before the caller has had a turn."""
+"""`PROGRESS["start"]` while a game is being reset, before the caller has had a turn."""
 
 PROGRESS = np.dtype(
     [
@@ -32,7 +32,7 @@ RESET_PLAN = np.dtype(
 )
 """What a reset has to do. It matters only until the caller's first turn, so no `State` holds it."""
 
-START = np.dtype(
+START_ENTRY = np.dtype(
     [
         ("moves_offset", "i8"),  # The index of the start's first move in `Batch.start_moves`.
         ("length", "i8"),  # How many moves the start has.
@@ -64,6 +64,6 @@ class Batch(NamedTuple):
 
     # Where new games begin.
     first_position: Bytes  # The game's own start.
-    starts: Array  # Of `START`. If there are any, a reset samples one.
+    starts: Array  # Of `START_ENTRY`. If there are any, a reset samples one.
     start_positions: Bytes  # In a game with no chance, these come after the start's moves.
     start_moves: Array  # int16

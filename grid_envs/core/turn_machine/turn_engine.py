@@ -10,7 +10,7 @@ import numpy as np
 from grid_envs.compiled.per_game.layouts import Scope
 from grid_envs.core.batch.engine import Engine
 from grid_envs.core.batch.episode import COMMON_FLAGS, ILLEGAL, Report
-from grid_envs.core.batch.reset_options import Start, checked_board, checked_moves
+from grid_envs.core.batch.reset_options import RequestedStart, checked_board, checked_moves
 from grid_envs.core.batch.state import State
 from grid_envs.core.players.agent import Agent, as_opponent, checked_reply
 from grid_envs.core.rules.game import defines
@@ -21,7 +21,7 @@ from grid_envs.core.rules.rulebook import Rulebook
 from grid_envs.core.turn_machine import turn_kernel
 from grid_envs.core.turn_machine.move_log import MoveLog
 from grid_envs.core.turn_machine.seats import plays_outside, seating_of
-from grid_envs.core.turn_machine.turn_batch import PROGRESS, RESET_PLAN, START, Batch
+from grid_envs.core.turn_machine.turn_batch import PROGRESS, RESET_PLAN, START_ENTRY, Batch
 from grid_envs.core.turn_machine.turn_kernel import (
     FIRST_REWARD_ROW,
     SCORE_ROW,
@@ -34,7 +34,7 @@ from grid_envs.errors import IllegalMoveError
 from grid_envs.support.arrays import Array, Bytes, Ints
 
 
-class _ReadStart(NamedTuple):
+class _CheckedStart(NamedTuple):
     """A user's start: some moves, from a given position or else from the game's own start."""
 
     position: Bytes | None
@@ -47,14 +47,14 @@ class TurnEngine(Engine[GameT]):
     KERNEL = turn_kernel.run
     FLAGS = COMMON_FLAGS
     FORMAT = 2
-    STARTS = ("moves", "board")
-    ENDED_START = "the game is already decided before the caller's first turn"
+    START_OPTIONS = ("moves", "board")
+    ENDED_START_REASON = "the game is already decided before the caller's first turn"
 
     def __init__(self, options: Options[GameT], count: int = 1, threads: int = 1) -> None:
         rulebook = Rulebook(options)
         self.rulebook = rulebook
         super().__init__(options, count, threads)
-        self.NUMBERS = FIRST_REWARD_ROW + options.players
+        self.info_row_count = FIRST_REWARD_ROW + options.players
         progress = np.zeros(count, PROGRESS)
         self._log = MoveLog(progress["moves"], self.game.longest())
         # A game that can tell which moves lead to a board always begins from its own start.
@@ -73,7 +73,7 @@ class TurnEngine(Engine[GameT]):
             log_entries=self._log.entries,
             log_sides=self._log.sides,
             first_position=rulebook.first,
-            starts=np.zeros(0, START),
+            starts=np.zeros(0, START_ENTRY),
             start_positions=np.zeros((0, 0), np.int8),
             start_moves=np.zeros(0, np.int16),
         )
@@ -93,10 +93,12 @@ class TurnEngine(Engine[GameT]):
         }
         if self._reports_score:
             info["score"] = np.asarray(numbers)[SCORE_ROW].view(np.float64)
-        elif self._reports_rewards and mask.ndim == 1:
-            info["rewards"] = self._single_rewards.copy()
         elif self._reports_rewards:
-            info["rewards"] = numbers[FIRST_REWARD_ROW:].view(np.float64).T
+            is_single_env = mask.ndim == 1
+            if is_single_env:
+                info["rewards"] = self._single_rewards.copy()
+            else:
+                info["rewards"] = numbers[FIRST_REWARD_ROW:].view(np.float64).T
         return info
 
     # Reading the games.
@@ -218,7 +220,7 @@ class TurnEngine(Engine[GameT]):
         progress["start"] = start
 
     def _callers_last_ply(self, game: int, moves: Sequence[int]) -> int | None:
-        """The index of the caller's last move, if there is one. Finding it replays the game."""
+        """The index of the caller's last move, if there is one. MoveStats it replays the game."""
         caller = int(self.batch.progress[game]["seat"])
         movers = self.rewind(game, moves)
         plays_all = self.options.opponent is None
@@ -267,7 +269,7 @@ class TurnEngine(Engine[GameT]):
 
     # Starts.
 
-    def load_start(self, start: Start, games: Ints) -> None:
+    def load_start(self, start: RequestedStart, games: Ints) -> None:
         if self.rulebook.outcomes:
             self.batch.progress["chance"][games] = random_bits_each(self.rng_states, games)
         read = None
@@ -278,7 +280,7 @@ class TurnEngine(Engine[GameT]):
                 self._start_from(start.option, game, read)
                 self._require_turn(game, start.turn_of(game))
 
-    def _read(self, option: str, given: object, turn: int | None) -> _ReadStart:
+    def _read(self, option: str, given: object, turn: int | None) -> _CheckedStart:
         """Check the value of the reset option `"moves"` or `"board"`."""
         if option == "moves":
             return self._read_moves(given)
@@ -289,10 +291,10 @@ class TurnEngine(Engine[GameT]):
             return self._read_moves(moves)
         turns = None if turn is None else np.full(1, turn)
         position = self.rulebook.from_shown(shown[None], turns)[0]
-        return _ReadStart(position, np.zeros(0, np.int64))
+        return _CheckedStart(position, np.zeros(0, np.int64))
 
-    def _read_moves(self, moves: object) -> _ReadStart:
-        return _ReadStart(None, checked_moves(moves, self.action_count, self.game.longest()))
+    def _read_moves(self, moves: object) -> _CheckedStart:
+        return _CheckedStart(None, checked_moves(moves, self.action_count, self.game.longest()))
 
     def _require_turn(self, game: int, turn: int | None) -> None:
         """Refuse a `"turn"` that disagrees with the moves that `moves_to` found for the board."""
@@ -300,7 +302,7 @@ class TurnEngine(Engine[GameT]):
         if turn not in (None, mover):
             raise ValueError(f"turn can't be {turn}: on this board seat {mover} is to move")
 
-    def _start_from(self, option: str, game: int, start: _ReadStart) -> None:
+    def _start_from(self, option: str, game: int, start: _CheckedStart) -> None:
         """Put a game in a user's start, and refuse one that is illegal or already decided."""
         self.batch.progress["from_board"][game] = start.position is not None
         if start.position is not None:
@@ -315,7 +317,7 @@ class TurnEngine(Engine[GameT]):
 
     def _with_starts(self, batch: Batch, rulebook: Rulebook[GameT]) -> Batch:
         """The batch, with the `starts` of a rulebook's options checked and laid out in arrays."""
-        starts = np.zeros(len(rulebook.options.starts or ()), START)
+        starts = np.zeros(len(rulebook.options.starts or ()), START_ENTRY)
         positions = np.zeros((len(starts), rulebook.width), np.int8)
         all_moves: list[int] = []
         for index, probe in self.probe_starts(rulebook.options):
@@ -372,7 +374,7 @@ class TurnEngine(Engine[GameT]):
         self._fields = rulebook.fields(positions)
         self._reports_score = options.players == 1
         self._reports_rewards = options.players > 1 and options.opponent is None
-        self.calls_out = bool(self._outside_agents) or rulebook.game.CHECKED
+        self.may_raise = bool(self._outside_agents) or rulebook.game.CHECKED
         self.install_kernel(options, kernel)
 
     def _seat_opponents(self, options: Options[GameT]) -> None:
@@ -439,7 +441,11 @@ class TurnEngine(Engine[GameT]):
 
     def state_arrays(self) -> list[Array]:
         return [
-            *self.episodes[:-1],  # The last field, the episode's number, is not saved.
+            self.episodes.rewards,
+            self.episodes.stalls,
+            self.episodes.terminated,
+            self.episodes.truncated,
+            self.episodes.illegal,
             self.rng_states,
             self.lengths,
             self.batch.chance_rng_states,

@@ -10,6 +10,9 @@ The engine then asks the agent, and gives its move to the kernel as the game's n
 `run` is linked for one game under one set of options. `rules` comes from `Rulebook.scope` and
 `seating` from `seating_of`. Code under one of their flags, such as `rules.has_chance`, is compiled
 only for the envs that need it. `i` is always the index of a game in the batch.
+
+`replay` is compiled once for all games. Its `rules` are `Rulebook.rules`, a struct with the same
+fields that calls the game's methods by address.
 """
 
 import numpy as np

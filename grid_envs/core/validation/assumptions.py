@@ -25,8 +25,8 @@ from grid_envs.errors import RulesError
 from grid_envs.support.arrays import Bytes, Ints, Struct
 
 _GAMES = 32
-_MOST_MOVES = 200
-_MOST_SUCCESSORS = 2048  # How many moves are tried in all the positions of one ply.
+_MAX_MOVES = 200
+_MAX_SUCCESSORS = 2048  # How many moves are tried in all the positions of one ply.
 
 # What a move does at once for the seat that makes it, from worst to best.
 _LOSES = -1
@@ -51,7 +51,7 @@ def _unrepeatable_method(frozen_rules: FrozenRules) -> str | None:
     """The name of a method that answered otherwise when a ply was made again, if one did."""
     rulebook = frozen_rules.rulebook
     with suppress(RulesError):
-        for ply in random_plies(rulebook, _GAMES, _MOST_MOVES):
+        for ply in random_plies(rulebook, _GAMES, _MAX_MOVES):
             if not np.array_equal(choice_weights(rulebook, ply.before, ply.is_chance), ply.weights):
                 return "odds"
             after, rewards = apply_choices(rulebook, ply.before, ply.choices, ply.is_chance)
@@ -77,7 +77,7 @@ def _forced_move_fault(frozen_rules: FrozenRules) -> str | None:
     rulebook = frozen_rules.rulebook
     method = rulebook.method("forced_move")
     with suppress(RulesError):
-        for ply in random_plies(rulebook, _GAMES, _MOST_MOVES):
+        for ply in random_plies(rulebook, _GAMES, _MAX_MOVES):
             if ply.is_chance:
                 continue
             if fault := _better_than_forced(rulebook, method, ply):
@@ -90,7 +90,7 @@ def _better_than_forced(rulebook: Rulebook[Game], method: int, ply: Ply) -> str 
     forced = np.empty(len(ply.before), np.int64)
     with rulebook.naming_faults():
         _fill_forced(rulebook.rules, method, ply.before, forced)
-    most_games = max(1, _MOST_SUCCESSORS // rulebook.actions)
+    most_games = max(1, _MAX_SUCCESSORS // rulebook.actions)
     games = np.flatnonzero(forced != NO_MOVE)[:most_games]
     positions = ply.before[games]
     forced = forced[games]

@@ -6,17 +6,17 @@ import numpy as np
 from gymnasium import spaces
 
 from grid_envs.compiled import digest
-from grid_envs.core.rules.dry_run import functions_reached
 from grid_envs.core.rules.game import Game
+from grid_envs.core.rules.probing import functions_reached
 from grid_envs.errors import RulesError
 from grid_envs.support.arrays import Array
 
-_MOST_QUOTED_MOVES = 200
+_MAX_QUOTED_MOVES = 200
 
 
 def rules_error(game: Game, method: str, fault: str, moves: list[int]) -> RulesError:
     """The error for a fault in a method, with the actions that led to it unless they are many."""
-    when = f" (actions so far: {moves})" if 0 < len(moves) <= _MOST_QUOTED_MOVES else ""
+    when = f" (actions so far: {moves})" if 0 < len(moves) <= _MAX_QUOTED_MOVES else ""
     return RulesError(f"{type(game).__name__}.{method} {fault}{when}")
 
 

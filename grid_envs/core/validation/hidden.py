@@ -23,11 +23,11 @@ from grid_envs.support import checks
 from grid_envs.support.arrays import Array, Bools, Bytes, Ints
 
 _GAMES = 32
-_MOST_MOVES = 300
+_MAX_MOVES = 300
 # Limits on the positions that one ply branches into, over all the games. Siblings are positions
 # that follow from the same parent by different moves or outcomes.
-_MOST_SIBLINGS = 512
-_MOST_BYTES = 2**21
+_MAX_SIBLINGS = 512
+_MAX_BYTES = 2**21
 
 
 def is_hidden(game: Game) -> bool:
@@ -68,7 +68,7 @@ def find_evidence(frozen_rules: FrozenRules) -> str | None:
     """Look for two moves or outcomes that give different boards which a seat observes alike."""
     rulebook = frozen_rules.rulebook
     rng = np.random.default_rng(0)
-    for ply in random_plies(rulebook, _GAMES, _MOST_MOVES):
+    for ply in random_plies(rulebook, _GAMES, _MAX_MOVES):
         parents, choices = _branches(rulebook, ply, rng)
         siblings = apply_choices(rulebook, ply.before[parents], choices, ply.is_chance)[0]
         for seat in range(rulebook.game.players):
@@ -82,7 +82,7 @@ def find_evidence(frozen_rules: FrozenRules) -> str | None:
 def _branches(rulebook: Rulebook[Game], ply: Ply, rng: np.random.Generator) -> tuple[Ints, Ints]:
     """The parent and the choice of every branch, in as many of a ply's positions as fit."""
     bytes_per_sibling = rulebook.width + rulebook.box.low.nbytes
-    room = max(2, min(_MOST_SIBLINGS, _MOST_BYTES // bytes_per_sibling))
+    room = max(2, min(_MAX_SIBLINGS, _MAX_BYTES // bytes_per_sibling))
     parents, choices = np.nonzero(ply.weights)
     # Shuffle the parents, and the choices within each, but keep siblings together.
     parent_ranks = rng.permutation(len(ply.before))

@@ -12,8 +12,8 @@ from grid_envs.core.validation.symmetry_check import as_typed
 from grid_envs.support import checks
 from grid_envs.support.arrays import Array, Bools, Floats
 
-_MOST_MOVES = 10_000  # In a game that doesn't define `longest`.
-_LONGEST_ROUTE = 6  # `moves_to` is tested only so far, since each position takes a replay.
+_MAX_MOVES = 10_000  # In a game that doesn't define `longest`.
+_MAX_ROUTE_MOVES = 6  # `moves_to` is tested only so far, since each position takes a replay.
 
 
 class Result(NamedTuple):
@@ -92,7 +92,7 @@ class PlainPlay:
 
     def _check_length(self, chances_left: int) -> None:
         """Refuse a game that goes on after its last possible move. Chance may still end it."""
-        most = self._game.longest() or _MOST_MOVES
+        most = self._game.longest() or _MAX_MOVES
         if len(self._rules.moves) >= most + chances_left:
             raise self._rules.error(
                 "play",
@@ -231,7 +231,7 @@ class PlainPlay:
     def _check_moves_to(self, shown: Array) -> None:
         """The moves that `moves_to` gives for an early board must lead to that board."""
         rules = self._rules
-        if self._outcomes or len(rules.moves) > _LONGEST_ROUTE:
+        if self._outcomes or len(rules.moves) > _MAX_ROUTE_MOVES:
             return
         moves = rules.call("moves_to", as_typed(shown))
         if moves is None:

@@ -12,8 +12,8 @@ import numpy as np
 
 from grid_envs import registry
 from grid_envs.compiled.jit import kernel
-from grid_envs.core.rules.game import Game
-from grid_envs.core.rules.options import Options, field_names
+from grid_envs.core.rules.game import Game, field_names
+from grid_envs.core.rules.options import Options
 from grid_envs.core.rules.position import (
     ENDED,
     PHASE,

@@ -30,11 +30,11 @@ from grid_envs.errors import RulesError
 from grid_envs.support.arrays import Array, Bools, Bytes, Ints, Words
 
 _FEWEST_GAMES = 16  # With many outcomes of chance, fewer games are played at once.
-_MOST_GAMES = 128
-_MOST_MOVES = 300
+_MAX_GAMES = 128
+_MAX_MOVES = 300
 _ENOUGH_BOARDS = 8000  # The budget for one symmetry, every outcome of chance included.
 _BOARDS_PER_GAME = 100
-_MOST_ENTRIES = 2**22  # Of the observations that are compared for one symmetry.
+_MAX_ENTRIES = 2**22  # Of the observations that are compared for one symmetry.
 _FEWEST_POSITIONS = 64  # So many are observed, however large an observation is.
 
 
@@ -102,7 +102,7 @@ def _play_with_twins(rulebook: Rulebook[Game], symmetry: Symmetry) -> Iterator[_
     boards = 0
     while boards < _ENOUGH_BOARDS:
         twins = first
-        for _ in range(_MOST_MOVES):
+        for _ in range(_MAX_MOVES):
             yield twins
             games = np.arange(len(twins.originals))
             twins = _move_both(rulebook, symmetry, twins, random_bits_each(rng_states, games))
@@ -138,7 +138,7 @@ def _first_twins(rulebook: Rulebook[Game], symmetry: Symmetry) -> _Twins:
 def _first_positions(rulebook: Rulebook[Game]) -> Bytes:
     """A batch of positions in which the first move is to be made."""
     affordable = _ENOUGH_BOARDS // (16 * rulebook.outcomes + 1)
-    games = min(max(affordable, _FEWEST_GAMES), _MOST_GAMES)
+    games = min(max(affordable, _FEWEST_GAMES), _MAX_GAMES)
     starts = rulebook.first[None].repeat(games, 0)
     for ply in random_plies(rulebook, games, most_moves=0):  # Only the `START_CHANCES`.
         starts = ply.after
@@ -296,7 +296,7 @@ def _label_entries(rulebook: Rulebook[Game], twins: list[_Twins]) -> _Labels:
     size = rulebook.box.low.size
     originals = np.concatenate([batch.originals for batch in twins])
     transformed = np.concatenate([batch.transformed for batch in twins])
-    count = min(len(originals), max(_MOST_ENTRIES // (size * players), _FEWEST_POSITIONS))
+    count = min(len(originals), max(_MAX_ENTRIES // (size * players), _FEWEST_POSITIONS))
     sample = np.random.default_rng(0).permutation(len(originals))[:count].repeat(players)
     seats = np.tile(np.arange(players), count)
     label_of: dict[bytes, int] = {}

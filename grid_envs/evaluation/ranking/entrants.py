@@ -11,7 +11,7 @@ from grid_envs.core.players.agent import Agent, checked_reply
 from grid_envs.core.rules.game import Game
 from grid_envs.core.rules.prng import random_bits_each
 from grid_envs.errors import OpponentError
-from grid_envs.evaluation.games import NO_ACTION, Games, actions_in
+from grid_envs.evaluation.seeded_batch import NO_ACTION, Games, actions_in
 from grid_envs.support.arrays import Ints, Words
 
 

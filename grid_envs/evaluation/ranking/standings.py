@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from grid_envs.core.defaults.metrics import mean_cell
+from grid_envs.core.family_components.metrics import mean_cell
 from grid_envs.core.rules.position import NOBODY
 from grid_envs.evaluation.results import EXACT
 from grid_envs.evaluation.titles import title_of

@@ -8,18 +8,17 @@ from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
-from grid_envs.agents.catalogue import is_unfinished, make
-from grid_envs.core.defaults.metrics import Columns, GameMetrics, metrics_class
-from grid_envs.core.defaults.outcome_metrics import OutcomeMetrics
+from grid_envs.agents.factory import is_unfinished, make
 from grid_envs.core.envs.factory import make_engine, make_options
-from grid_envs.core.players.agent import agent_rng_states, name_of, owned
+from grid_envs.core.family_components.metrics import Columns, GameMetrics, metrics_class
+from grid_envs.core.family_components.outcome_metrics import OutcomeMetrics
+from grid_envs.core.players.agent import agent_rng_states, close_if_built, name_of
 from grid_envs.core.provenance.permissions import permitting
 from grid_envs.core.rules.game import Game
 from grid_envs.core.rules.options import Options
 from grid_envs.core.rules.position import NOBODY
-from grid_envs.evaluation.batches import Batches, first_seed, in_batches, in_order, step_limit
+from grid_envs.evaluation.batch_runner import Batches, first_seed, in_batches, in_order, step_limit
 from grid_envs.evaluation.exactness import ChanceWatch
-from grid_envs.evaluation.games import Games
 from grid_envs.evaluation.openings import Openings
 from grid_envs.evaluation.ranking.entrants import Entrant, ask_movers
 from grid_envs.evaluation.ranking.ratings import pair_scores, ratings
@@ -32,6 +31,7 @@ from grid_envs.evaluation.ranking.round_robin import (
 from grid_envs.evaluation.ranking.standings import AGENT_SEEDS, ENV_SEEDS, Tournament
 from grid_envs.evaluation.results import caveats
 from grid_envs.evaluation.seating import for_evaluation
+from grid_envs.evaluation.seeded_batch import Games
 from grid_envs.support import checks
 from grid_envs.support.arrays import Array, Ints
 from grid_envs.support.console import printable
@@ -83,12 +83,12 @@ def tournament(
     metrics = metrics_class(env_id, alone=game.players == 1)(game, optimum=False)
     label = "playing the tournament" if progress else None
     with (
-        permitting(trust, may_differ, options=given),
+        permitting(trust, may_differ, passed_options=given),
         Batches(env_id, total, step_limit(max_steps), label, record) as batches,
     ):
         example_engine = make_engine(game)
         entrants = [
-            Entrant(name, owned(make(source, example_engine), source, batches))
+            Entrant(name, close_if_built(make(source, example_engine), source, batches))
             for name, source in sources.items()
         ]
         openings = Openings.by_default(env_id, given, game, metrics)
@@ -194,7 +194,7 @@ def _play_batch(
     engine = games.engine
     endings = metrics.results(engine, games.forfeited)
     results["forfeiter"] = np.where(games.forfeited, games.last_movers, NOBODY)
-    results["key"] = games.hashes(np.hstack([lineups, metrics.trace(engine)]))
+    results["key"] = games.hashes(np.hstack([lineups, metrics.final_positions(engine)]))
     if openings:
         results["opening"] = np.fromiter(first_moves, object)
     returns = metrics.returns(engine)

@@ -19,7 +19,7 @@ import numpy as np
 
 from grid_envs.compiled.interrupts import allow_interrupt
 from grid_envs.compiled.jit import inline, kernel
-from grid_envs.core.players.agent import Agent, Finding
+from grid_envs.core.players.agent import Agent, MoveStats
 from grid_envs.core.rules.game import NO_MOVE
 from grid_envs.game2048.agents import heuristic, ntuples
 from grid_envs.game2048.agents.network import Network
@@ -101,7 +101,7 @@ class ExpectimaxAgent(Agent):
         actions, _ = self._search(engine, games)
         return actions
 
-    def assess(self, engine: Engine2048, seeds: Words, also: int | None = None) -> list[Finding]:
+    def assess(self, engine: Engine2048, seeds: Words, also: int | None = None) -> list[MoveStats]:
         _, q_values = self._search(engine, engine.every_game)
         return ranked_directions(engine, q_values, proven=False)
 
@@ -154,10 +154,10 @@ class ExpectimaxAgent(Agent):
         return 4 if game.cells <= 16 else 3
 
 
-def ranked_directions(engine: Engine2048, q_values: Floats, proven: bool) -> list[Finding]:
+def ranked_directions(engine: Engine2048, q_values: Floats, proven: bool) -> list[MoveStats]:
     """The legal directions of an engine's only game, best first."""
     legal = np.flatnonzero(engine.masks(engine.every_game)[0, :DIRECTIONS]).tolist()
-    findings = [Finding(action, value=float(q_values[action]), proven=proven) for action in legal]
+    findings = [MoveStats(action, value=float(q_values[action]), proven=proven) for action in legal]
     return sorted(findings, key=lambda finding: finding.value, reverse=True)
 
 

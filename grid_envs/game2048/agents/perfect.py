@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 from platformdirs import user_cache_path
 
-from grid_envs.core.players.agent import Agent, Finding
+from grid_envs.core.players.agent import Agent, MoveStats
 from grid_envs.core.rules.options import Options
 from grid_envs.core.rules.prng import pick_each
 from grid_envs.game2048.agents.expectimax import ranked_directions
@@ -50,7 +50,7 @@ class Perfect2048Agent(Agent):
         pick_each(self.best_moves(engine, games).astype(np.int8), seeds, actions)
         return actions
 
-    def assess(self, engine: Engine2048, seeds: Words, also: int | None = None) -> list[Finding]:
+    def assess(self, engine: Engine2048, seeds: Words, also: int | None = None) -> list[MoveStats]:
         q_values = self._move_values(engine, engine.every_game)[0]
         return ranked_directions(engine, q_values, proven=True)
 

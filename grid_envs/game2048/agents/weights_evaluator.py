@@ -37,7 +37,7 @@ class WeightsEvaluator(Evaluator):
 
     provenance = Provenance(None, None, [{"reward": "score", "shaping": None}])
     discount = Discount(1.0, per="move")
-    is_bare = False
+    is_user_supplied = False
     _rules: Struct
 
     def __init__(self, path: Path) -> None:
@@ -51,7 +51,10 @@ class WeightsEvaluator(Evaluator):
 
     def check_fit(self, engine: Engine[Game], observation: str | None = None) -> str:
         options = self._require_2048(engine).options
-        with permitting(named=engine.permissions.named, options=engine.permissions.options):
+        with permitting(
+            may_differ=engine.permissions.may_differ,
+            passed_options=engine.permissions.passed_options,
+        ):
             self._network.check(options)
         return "exponents"
 

@@ -16,7 +16,7 @@ import numpy as np
 
 from grid_envs.compiled.interrupts import allow_interrupt
 from grid_envs.compiled.jit import inline, kernel, section
-from grid_envs.core.players.agent import Finding
+from grid_envs.core.players.agent import MoveStats
 from grid_envs.core.rules.game import NO_MOVE
 from grid_envs.core.rules.prng import below, random_bits
 from grid_envs.inarow.agents import tactics
@@ -63,7 +63,7 @@ class Scratch(NamedTuple):
 
 def best_line(
     game: InARow, board: Bytes, seat: int, rng_state: Words, nodes: int, deadline: float | None
-) -> Finding:
+) -> MoveStats:
     """Search one ply deeper each time, until the game is decided or the budget is spent.
 
     The search makes its moves on `board`, which must hold threat counts. It tries only the
@@ -88,7 +88,7 @@ def best_line(
             break
     is_decided = progress["nodes_left"] > 0 and abs(value) > _DECIDED
     line = _principal_variation(scratch, seat)
-    return Finding(line[0], value=float(np.sign(value)) if is_decided else np.nan, line=line)
+    return MoveStats(line[0], value=float(np.sign(value)) if is_decided else np.nan, line=line)
 
 
 def _new_scratch(game: InARow, board: Bytes, rng_state: Words) -> Scratch:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from grid_envs.core.batch.engine import Engine
-from grid_envs.core.players.agent import Agent, Finding
+from grid_envs.core.players.agent import Agent, MoveStats
 from grid_envs.core.rules.game import OVER
 from grid_envs.core.rules.options import Options
 from grid_envs.core.rules.prng import pick_each
@@ -36,7 +36,7 @@ class PerfectAgent(Agent):
 
     def assess(
         self, engine: Engine[InARow], seeds: Words, also: int | None = None
-    ) -> list[Finding]:
+    ) -> list[MoveStats]:
         values = move_values(engine, engine.every_game)[0]
         legal_count = engine.masks(engine.every_game).sum()
         best_first = np.argsort(-values, kind="stable")[:legal_count]
@@ -45,7 +45,7 @@ class PerfectAgent(Agent):
         findings = []
         for cell in best_first.tolist():
             line = _principal_variation(engine.game, board, seat, cell)
-            findings.append(Finding(cell, value=float(values[cell]), proven=True, line=line))
+            findings.append(MoveStats(cell, value=float(values[cell]), proven=True, line=line))
         return findings
 
 

@@ -9,7 +9,7 @@ from typing import ClassVar
 import numpy as np
 
 from grid_envs.core.batch.engine import Engine
-from grid_envs.core.players.agent import Agent, Finding
+from grid_envs.core.players.agent import Agent, MoveStats
 from grid_envs.core.rules.options import Options
 from grid_envs.inarow.agents.alphabeta import best_line
 from grid_envs.inarow.game import InARow
@@ -52,7 +52,7 @@ class SearchAgent(Agent):
 
     def assess(
         self, engine: Engine[InARow], seeds: Words, also: int | None = None
-    ) -> list[Finding]:
+    ) -> list[MoveStats]:
         if engine.game.players > 2:
             search, roots = self._tree_search(engine, engine.every_game)
             return search.assess(roots[0], seeds, also)
@@ -67,12 +67,14 @@ class SearchAgent(Agent):
     def _tree_search(self, engine: Engine[InARow], games: Ints) -> tuple[Search, Bytes]:
         """The search, and the games' positions in the form that the search takes."""
         seconds = math.inf if self.seconds is None else self.seconds
-        settings = Settings(simulations=None, seconds=seconds, positions=self._max_nodes)
+        settings = Settings(
+            simulations=None, seconds=seconds, max_playout_positions=self._max_nodes
+        )
         dynamics = _guided_dynamics(**engine.options.rules())
         search = Search(dynamics, evaluate=None, discount=1.0, settings=settings)
         return search, engine.positions(games, dynamics.rulebook)
 
-    def _alpha_beta(self, engine: Engine[InARow], games: Ints, seeds: Words) -> Iterator[Finding]:
+    def _alpha_beta(self, engine: Engine[InARow], games: Ints, seeds: Words) -> Iterator[MoveStats]:
         game = engine.game
         boards = game.load_each(engine.boards()[games], with_counts=True)
         for i, seat in enumerate(engine.turns()[games].tolist()):

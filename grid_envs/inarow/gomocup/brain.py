@@ -18,7 +18,7 @@ from grid_envs.version import __version__
 
 _SAFETY = 0.6  # The share of the allowed time that the search is given.
 _MOVES_TO_GO = 20  # The match's remaining time is shared among this many moves.
-_MOST_DIGITS = 19  # A longer number in an INFO line is ignored.
+_MAX_DIGITS = 19  # A longer number in an INFO line is ignored.
 
 
 class _Stone(NamedTuple):
@@ -122,7 +122,7 @@ class Brain:
     def _note_info(self, text: str) -> None:
         """INFO is never answered, so an unsupported rule is refused at the next move."""
         key, _, value = text.partition(" ")
-        if value.removeprefix("-").isdecimal() and len(value) <= _MOST_DIGITS:
+        if value.removeprefix("-").isdecimal() and len(value) <= _MAX_DIGITS:
             self._info[key.lower()] = int(value)
 
     def _take_back(self, text: str) -> str:

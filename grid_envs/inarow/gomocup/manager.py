@@ -25,7 +25,7 @@ _STARTUP_SECONDS = 60.0
 # Clocks and pipes take time, so a move may be late by this share of its time plus these seconds.
 _LATE_SHARE = 0.25
 _LATE_SECONDS = 0.2
-_LONGEST_SECONDS = 86_400
+_MAX_SECONDS = 86_400
 _NO_TIME_LIMIT = 2**31 - 1  # The protocol's `time_left` for a match with no limit.
 _CHATTER = ("MESSAGE", "DEBUG")  # Lines that begin like this are no answers.
 
@@ -55,9 +55,9 @@ class GomocupAgent(Agent):
         self.arguments = [word.strip('"') for word in shlex.split(command, posix=os.name != "nt")]
         if not self.arguments or shutil.which(self.arguments[0]) is None:
             raise EngineError(f"gomocup: there is no program to run in {checks.brief(command)}")
-        self.seconds = checks.number("seconds", seconds, 0, _LONGEST_SECONDS)
+        self.seconds = checks.number("seconds", seconds, 0, _MAX_SECONDS)
         if timeout is not None:
-            timeout = checks.number("timeout", timeout, 0, _LONGEST_SECONDS)
+            timeout = checks.number("timeout", timeout, 0, _MAX_SECONDS)
         self.timeout = timeout
         self._forget_brain()
 

@@ -22,7 +22,7 @@ def provenance(old: OldPickle) -> None:
 def evaluator(old: OldPickle) -> None:
     """The evaluators of modules and ONNX files find their provenance again."""
     old.move("function", "takes_dict", "module")
-    old.drop("is_bare", "gamma")
+    old.drop("is_user_supplied", "gamma")
     permitted = _take_permitted(old.take("origin"))
     if permitted:
         old.attributes[_PERMITTED] = permitted

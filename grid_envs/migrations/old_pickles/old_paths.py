@@ -39,6 +39,7 @@ OLD_NAMES: dict[str, dict[str, str]] = {
     "game2048.options": {"Options2048": KINDS["options"]},
     "inarow.engine": {"InARowEngine": f"{_ENVS}:InARowEngine"},
     "inarow.options": {"InARowOptions": KINDS["options"]},
+    "multiagent": {"TurnEnv": KINDS["pettingzoo env"]},
     "registry": {"restore": f"{_ENVS}:restore", "_Maker": KINDS["env maker"]},
     # Planning, records and runs.
     "core.recording": {"TurnRecording": KINDS["recording"]},

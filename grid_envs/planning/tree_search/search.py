@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from grid_envs.core.players.agent import Finding
+from grid_envs.core.players.agent import MoveStats
 from grid_envs.core.players.evaluator import Evaluate, checked
 from grid_envs.core.rules.game import NO_MOVE, Game
 from grid_envs.core.rules.position import ENDED, PHASE, TURN
@@ -44,7 +44,9 @@ EXPLORING_C_SCALE = 0.2  # Self-play needs varied moves and soft policy targets.
 _SIMULATIONS_PER_CONSIDERED_ACTION = 4
 _MIN_CONSIDERED_ACTIONS = 4  # but a small budget never brings their number below this.
 _DESCENTS_PER_LEAF = 4  # A tree whose descents keep reaching the same leaves gives a smaller batch.
-_BYTES_AT_ONCE = 2**28  # An agent whose trees would take more searches its games in turns.
+# An agent whose trees would take more searches its games in turns. A timed search also stops when
+# its one tree has this size.
+_BYTES_AT_ONCE = 2**28
 
 
 @dataclasses.dataclass(frozen=True)
@@ -53,14 +55,15 @@ class Settings:
 
     :param simulations: The number for each tree. None allows as many as fit in one tree's memory.
     :param seconds: The time for each tree.
-    :param positions: The most positions that the playouts of one tree may visit.
+    :param max_playout_positions: The most positions that the playouts of one tree may visit.
+    :param leaves_per_batch: `planning.search` calls this `leaves`.
     """
 
     simulations: int | None
     seconds: float = math.inf
-    positions: float = math.inf
+    max_playout_positions: float = math.inf
     explore: bool = False
-    leaves: int = 1
+    leaves_per_batch: int = 1
     width: int = 16  # max_num_considered_actions
     curiosity: float = 2.5  # c_puct
     caution: float = 0.2  # The reduction of first-play urgency.
@@ -70,7 +73,7 @@ class Settings:
 
     def __post_init__(self) -> None:
         checks.flag("explore", self.explore)
-        checks.integer("leaves", self.leaves, 1, 1024)
+        checks.integer("leaves", self.leaves_per_batch, 1, 1024)
         checks.integer("width", self.width, 0)
         checks.number("curiosity", self.curiosity, 1e-3)
         checks.number("caution", self.caution)
@@ -98,12 +101,12 @@ class _Finished(NamedTuple):
         children, _ = root_children(self.forest)
         return int(children[0, action])
 
-    def finding(self, action: int) -> Finding:
+    def stats(self, action: int) -> MoveStats:
         """What the first tree knows about a move."""
         logits = self.priors.raw_logits[0]
         weights = np.exp(logits - logits.max())
         child = self.child(action)
-        return Finding(
+        return MoveStats(
             action,
             prior=float(weights[action] / weights.sum()),
             visits=int(self.result.visits[0, action]),
@@ -168,20 +171,21 @@ class Search:
             return action, None
         return action, Subtree.of(finished.forest).below(child)
 
-    def assess(self, root: Bytes, rng_state: Words, also: int | None) -> list[Finding]:
+    def assess(self, root: Bytes, rng_state: Words, also: int | None) -> list[MoveStats]:
         """As `Agent.assess`. If the search never tries the move `also`, it gets its own search."""
         finished = self._search(root[None], rng_state)
         legal = np.flatnonzero(self.dynamics.masks(root[None])).tolist()
-        findings = {action: finished.finding(action) for action in legal}
-        if also is not None and findings[also].visits == 0:
-            findings[also] = self._search(root[None], rng_state, np.array([also])).finding(also)
-        chosen = findings.pop(int(finished.result.actions[0]))
-        return [chosen, *sorted(findings.values(), key=_value_then_prior, reverse=True)]
+        move_stats = {action: finished.stats(action) for action in legal}
+        if also is not None and move_stats[also].visits == 0:
+            move_stats[also] = self._search(root[None], rng_state, np.array([also])).stats(also)
+        chosen = move_stats.pop(int(finished.result.actions[0]))
+        return [chosen, *sorted(move_stats.values(), key=_value_then_prior, reverse=True)]
 
     def _simulation_budget(self, bytes_per_simulation: int) -> int:
         """The number that was asked for. Under a clock, no more than fit in one tree's memory."""
         asked = self.settings.simulations
-        most = max(1, int(min(_BYTES_AT_ONCE / bytes_per_simulation, self.settings.positions)))
+        fitting = _BYTES_AT_ONCE / bytes_per_simulation
+        most = max(1, int(min(fitting, self.settings.max_playout_positions)))
         if asked is None:
             return most
         return min(int(asked), most) if self._is_timed else int(asked)
@@ -204,9 +208,9 @@ class Search:
             if self._is_timed and only is None and priors.allowed.sum() == 1:
                 deadline = -math.inf  # The time is better spent on a move with a choice.
             if self._evaluate is None:
-                positions = self.settings.positions
+                budget = self.settings.max_playout_positions
                 for tree in range(len(roots)):
-                    rollouts.simulate(forest, tree, self.simulations, positions, deadline)
+                    rollouts.simulate(forest, tree, self.simulations, budget, deadline)
             elif len(roots):
                 self._simulate(forest, priors.allowed, deadline)
         return _Finished(forest, priors, search_result(forest, priors))
@@ -282,8 +286,8 @@ class Search:
     def _simulate(self, forest: Forest, allowed: Bools, deadline: float) -> None:
         """Search all the trees together, with one evaluator call for each batch of leaves."""
         schedule = self._schedule(forest, allowed.sum(axis=1))
-        path_ends = np.empty(_DESCENTS_PER_LEAF * self.settings.leaves, np.int64)
-        batch = np.empty(len(allowed) * self.settings.leaves, np.int64)
+        path_ends = np.empty(_DESCENTS_PER_LEAF * self.settings.leaves_per_batch, np.int64)
+        batch = np.empty(len(allowed) * self.settings.leaves_per_batch, np.int64)
         while count := select_leaves(forest, schedule, path_ends, batch):
             leaves = batch[:count]
             if self.dynamics.custom_rewards.has_functions:
@@ -372,6 +376,6 @@ def _gumbel_noise(rng_states: Words, actions: int) -> Floats:
     return np.asarray(-np.log(-np.log(uniform)))
 
 
-def _value_then_prior(finding: Finding) -> tuple[float, float]:
-    value = finding.value if finding.visits > 0 else -math.inf
-    return value, finding.prior
+def _value_then_prior(stats: MoveStats) -> tuple[float, float]:
+    value = stats.value if stats.visits > 0 else -math.inf
+    return value, stats.prior

@@ -23,7 +23,7 @@ _NO_DISCOUNT = Discount(1.0, per="move")
 _SLIGHT_DISCOUNT = Discount(0.999, per="move")  # It makes a search win soon and lose late.
 
 
-class Plan(NamedTuple):
+class SearchSetup(NamedTuple):
     """All that a search needs but its settings."""
 
     dynamics: Dynamics[Game]
@@ -36,13 +36,13 @@ class Plan(NamedTuple):
         return Search(self.dynamics, self.evaluate, discount, settings)
 
 
-def plan_for(
+def setup_for(
     engine: Engine[Game],
     evaluator: Evaluator | None,
     given: Mapping[str, object],
     discount: Discount | None = None,
-) -> Plan:
-    """Plan a search of an engine's game, by playouts if there is no evaluator.
+) -> SearchSetup:
+    """Set up a search of an engine's game, by playouts if there is no evaluator.
 
     :param given: The `reward`, `shaping` and `observation` of the training, if the user named them.
     :param discount: The discount of the training, if the user named it.
@@ -56,10 +56,10 @@ def plan_for(
         discount = _default_discount(options, evaluator)
     if evaluator is None:
         # Playouts learnt from no rounds, so their discount always counts for each move.
-        return Plan(dynamics_class(options), None, discount.factor)
+        return SearchSetup(dynamics_class(options), None, discount.factor)
 
     evaluator.require_values()
-    observation = options.observation if given.get("observation") else None
+    observation = cast("str | None", given.get("observation"))
     # The search discounts and shapes each move. If one step of the training was a round of all
     # seats' moves, both gammas are spread over the moves of that round.
     moves_per_step = discount.moves(options.players)
@@ -71,7 +71,7 @@ def plan_for(
     evaluate: Evaluate = evaluator
     if engine.undo_action is not None:
         evaluate = functools.partial(_evaluate_without_undo, evaluator)
-    return Plan(dynamics_class(options), evaluate, discount.per_move(options.players))
+    return SearchSetup(dynamics_class(options), evaluate, discount.per_move(options.players))
 
 
 def reward_to_learn(options: Options[Game]) -> Reward:
@@ -96,13 +96,13 @@ def _reward_options(
     """The options to change, so that the search's rewards suit the evaluator's values."""
     if evaluator is None:
         return {"reward": _playout_reward(options), "shaping": None, **given}
-    if evaluator.is_bare:
+    if evaluator.is_user_supplied:
         return {"reward": reward_to_learn(options), "shaping": None, **given}
     return {**_trained_reward_options(evaluator.provenance, options, given), **given}
 
 
 def _default_discount(options: Options[Game], evaluator: Evaluator | None) -> Discount:
-    if evaluator is None or evaluator.is_bare:
+    if evaluator is None or evaluator.is_user_supplied:
         return _SLIGHT_DISCOUNT if options.players > 1 else _NO_DISCOUNT
     if evaluator.discount is not None:
         return evaluator.discount

@@ -5,7 +5,7 @@ import re
 import warnings
 from typing import NamedTuple
 
-from grid_envs.core.defaults.recording import NO_WINNER
+from grid_envs.core.family_components.recording import NO_WINNER
 from grid_envs.core.rules.game import Game
 from grid_envs.inarow.game import InARow
 from grid_envs.inarow.gomocup.protocol import rule_of_bits

@@ -17,7 +17,7 @@ import re
 import warnings
 from typing import NamedTuple
 
-from grid_envs.core.defaults.recording import NO_WINNER
+from grid_envs.core.family_components.recording import NO_WINNER
 from grid_envs.inarow.kernels.rules import MAX_SIDE
 from grid_envs.records.game_hint import NamedGame
 from grid_envs.records.gomoku import games
@@ -40,8 +40,8 @@ _TOURNAMENT = re.compile(r"\S*(?: [0-9x]+| draw)*", re.IGNORECASE)  # More words
 
 _GOMOCUP_CLOSING = "-1"  # Piskvork itself closes a game with the code of how it ended.
 _NOBODYS_PLACE = 0  # The winner's place among the names, if nobody won.
-_MOST_MOVES = MAX_SIDE**2
-_MOST_CHARACTERS = 1 << 20
+_MAX_MOVES = MAX_SIDE**2
+_MAX_CHARACTERS = 1 << 20
 
 
 class _Footer(NamedTuple):
@@ -104,7 +104,7 @@ def dumps(record: Record) -> str:
 
 def _split(text: str) -> tuple[re.Match[str], list[re.Match[str]], _Footer]:
     """A file's first line, its moves and its footer."""
-    lines = [" ".join(line.split()) for line in text[:_MOST_CHARACTERS].splitlines()]
+    lines = [" ".join(line.split()) for line in text[:_MAX_CHARACTERS].splitlines()]
     first_line, *lines = filter(None, lines)
     header = _HEADER.fullmatch(first_line)
     if header is None:
@@ -121,7 +121,7 @@ def _split(text: str) -> tuple[re.Match[str], list[re.Match[str]], _Footer]:
 
 def _read_footer(moves: int, lines: list[str], ends_a_line: bool) -> _Footer:
     """Read the `lines` that follow a number of `moves`. Refuse them if moves seem to be missing."""
-    if moves > _MOST_MOVES:
+    if moves > _MAX_MOVES:
         raise ValueError("it has more moves than a game can")
     name_count = _count_names(lines)
     names = lines[:name_count]

@@ -8,7 +8,7 @@ from types import SimpleNamespace
 
 import webencodings
 
-from grid_envs.core.defaults.recording import NO_WINNER
+from grid_envs.core.family_components.recording import NO_WINNER
 from grid_envs.records.game_hint import NAME_THE_GAME, NamedGame
 from grid_envs.records.gomoku import games
 from grid_envs.records.gomoku.games import Point, Size
@@ -28,7 +28,7 @@ _GOMOKU_SIZE = "15"  # No other game that SGF holds is usually played on it.
 _GO_PROPERTIES = ("KM", "HA", "TB", "TW")  # Komi, handicap and territories.
 _BORROWED_GAMES = ("1", "5")  # Go and Nine Men's Morris, as which some Renju programs save.
 _COLOURS = "BW"  # By seat.
-_MOST_PARTS = 200_000  # Nodes, values and variations. A game tree takes seconds to parse past this.
+_MAX_PARTS = 200_000  # Nodes, values and variations. A game tree takes seconds to parse past this.
 _LETTERED = SimpleNamespace(size=len(ascii_lowercase))  # The board on which sgfmill reads points.
 # Names that programs write in CA, and that the Encoding Standard spells in another way.
 _ENCODINGS = {"cp932": "sjis", "cp936": "gbk", "cp949": "euc-kr", "cp950": "big5", "latin-1": "l1"}
@@ -165,8 +165,8 @@ def _standard_name(part: re.Match[str]) -> str:
 
 
 def _main_line(text: str) -> list[Node]:
-    if sum(map(text.count, ";[(")) > _MOST_PARTS:
-        raise ValueError(f"it is too large or nested too deeply: over {_MOST_PARTS:,} parts")
+    if sum(map(text.count, ";[(")) > _MAX_PARTS:
+        raise ValueError(f"it is too large or nested too deeply: over {_MAX_PARTS:,} parts")
     standard = _VALUE_OR_NAME.sub(_standard_name, text)
     try:
         tree = sgf_grammar.parse_sgf_game(standard.encode(errors="replace"))

@@ -44,8 +44,8 @@ class Point(TypedDict):
 class Stage(TypedDict):
     """The values that changed at some number of `steps`. A run's first stage has the earlier ones.
 
-    `options` are a curriculum's, `settings` the learner's, `recipe` those of `--set`, and `game`
-    the differences that `may_differ` allowed.
+    `options` are a curriculum's, `settings` change `RunInfo.hyperparameters`, `recipe` changes
+    `RunInfo.recipe`, and `game` has the differences that `may_differ` allowed.
     """
 
     steps: int
@@ -73,6 +73,14 @@ class Measured(TypedDict, total=False):
 @dataclasses.dataclass
 class RunInfo:
     """The content of `run.json`.
+
+    It holds three kinds of settings:
+
+    - `settings` come from `Run(settings=...)`, and never change.
+    - `recipe` comes from `--set`, and a script reads it as `run.hyperparameters`. A stage lists its
+      changes as `recipe`.
+    - `hyperparameters` come from the learner, through `run.settle`. A stage lists their changes as
+      `settings`.
 
     :param env_id: With `env_options`, it builds the env that the model expects.
     :param settings: The script's own settings, such as its policy, which can't change on resuming.

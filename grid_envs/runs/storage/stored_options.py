@@ -12,8 +12,8 @@ from grid_envs import pretrained
 from grid_envs.core.envs.factory import make_options
 from grid_envs.core.players.agent import agent_class
 from grid_envs.core.provenance import permissions
-from grid_envs.core.rules.game import Game
-from grid_envs.core.rules.options import Options, field_names
+from grid_envs.core.rules.game import Game, field_names
+from grid_envs.core.rules.options import Options
 from grid_envs.registry import agent_entry_points, preset
 from grid_envs.support import checks
 from grid_envs.support.key_values import parse_key_values, split_at_commas
@@ -50,14 +50,14 @@ def check_stored(
 
 def checked_game(env_id: str, options: Mapping[str, object]) -> Options[Game]:
     """Check a run's options. Opening a folder starts no program that it names, unless trusted."""
-    game = make_options(env_id, **options)
-    for opponent in game.opponents:
+    checked = make_options(env_id, **options)
+    for opponent in checked.opponents:
         is_trusted = isinstance(opponent, str) and permissions.current().trust
-        if not (is_trusted or _is_built_in(opponent, game)):
+        if not (is_trusted or _is_built_in(opponent, checked)):
             raise ValueError(
                 f"a run's opponent must be a built-in one, not {checks.brief(opponent)}: {_CURE}"
             )
-    return game
+    return checked
 
 
 def storable_options(env_id: str, options: Mapping[str, object]) -> dict[str, object]:
@@ -88,14 +88,14 @@ def may_change(opponent: object) -> bool:
     return any(pretrained.NAME in str(seat) for seat in seats)
 
 
-def _is_built_in(opponent: object, game: Options[Game]) -> bool:
+def _is_built_in(opponent: object, options: Options[Game]) -> bool:
     """Whether an opponent is an agent of the package that opens no file of anyone else's."""
     if not isinstance(opponent, str):
         return False
     name, _, settings = opponent.partition(":")
-    if name not in agent_entry_points(game.family):
+    if name not in agent_entry_points(options.family):
         return False
-    agent = agent_class(game, name)
+    agent = agent_class(options, name)
     if agent.TEXT_SETTING is not None:
         return not agent.RUNS_CODE
     values = parse_key_values(split_at_commas(settings))

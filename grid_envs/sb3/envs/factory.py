@@ -85,8 +85,8 @@ def make_vec_env(
         patches.replace_set_attr(stock_env, stock_envs.set_attr)
         return marked(stock_env)
 
-    games = make_vector(source, n_envs, autoreset_mode=AutoresetMode.SAME_STEP, **options)
-    env = GridVecEnv(games, full_info, monitor_settings.get("info_keywords", ()))
+    vector_env = make_vector(source, n_envs, autoreset_mode=AutoresetMode.SAME_STEP, **options)
+    env = GridVecEnv(vector_env, full_info, monitor_settings.get("info_keywords", ()))
     if monitor_dir is not None:
         overwrite = monitor_settings.get("override_existing", True)
         env.monitor.write_to(monitor_dir, source.removeprefix("grid_envs:"), start_index, overwrite)

@@ -38,7 +38,7 @@ class GridVecEnv(Stored, VecEnv):
     """
 
     STORED: ClassVar = {
-        "games": "games",
+        "games": "vector_env",
         "monitor": "monitor",
         "full_info": "_full_info",
         "actions": "_actions",
@@ -48,18 +48,23 @@ class GridVecEnv(Stored, VecEnv):
     NOT_STORED = ("_seeds", "_options")  # The base class sets these, and this class reads neither.
 
     def __init__(
-        self, games: GridVectorEnv[Engine[Game]], full_info: bool, info_keywords: Sequence[str] = ()
+        self,
+        vector_env: GridVectorEnv[Engine[Game]],
+        full_info: bool,
+        info_keywords: Sequence[str] = (),
     ) -> None:
-        report = games.engine.new_report()
-        info_keys = games.engine.info(report.masks, report.flags, report.numbers)
+        report = vector_env.engine.new_report()
+        info_keys = vector_env.engine.info(report.masks, report.flags, report.numbers)
         for key in info_keywords:
             checks.choice("an info keyword", key, info_keys)
-        self.games = games
-        self.monitor = BatchMonitor(games.num_envs, info_keywords)
+        self.vector_env = vector_env
+        self.monitor = BatchMonitor(vector_env.num_envs, info_keywords)
         self._full_info = full_info
         self._actions: object = None
-        super().__init__(games.num_envs, games.single_observation_space, games.single_action_space)
-        self.metadata = SubEnv(games, 0).metadata
+        super().__init__(
+            vector_env.num_envs, vector_env.single_observation_space, vector_env.single_action_space
+        )
+        self.metadata = SubEnv(vector_env, 0).metadata
         self._clear_next_reset()
 
     def seed(self, seed: int | None = None) -> Sequence[int | None]:
@@ -81,9 +86,9 @@ class GridVecEnv(Stored, VecEnv):
             raise ValueError(
                 f"options must list {self.num_envs} dicts, not {len(self._next_options)}"
             )
-        engine = self.games.engine
+        engine = self.vector_env.engine
         groups = grouped_by_start(self._next_options, engine.start_depths, engine.options.players)
-        report = self.games.reset_groups(self.next_seeds, groups)
+        report = self.vector_env.reset_groups(self.next_seeds, groups)
         self._clear_next_reset()
         self.monitor.reset()
         self.reset_infos = self._infos(report)
@@ -93,7 +98,7 @@ class GridVecEnv(Stored, VecEnv):
         self._actions = actions
 
     def step_wait(self) -> VecEnvStepReturn:
-        report, endings = self.games.advance(self._actions)
+        report, endings = self.vector_env.advance(self._actions)
         self.monitor.add_step(report.rewards)
         if self._full_info:
             infos = self._infos(report, common={"TimeLimit.truncated": False})
@@ -108,18 +113,18 @@ class GridVecEnv(Stored, VecEnv):
 
     def action_masks(self) -> Array:
         """Which actions are legal now, `(n_envs, actions)`."""
-        return self.games.action_masks()
+        return self.vector_env.action_masks()
 
     def configure(self, **changes: object) -> None:
         """Change options of every game. A change that would alter the spaces is refused."""
-        self.games.configure(**changes)
+        self.vector_env.configure(**changes)
 
     def set_opponent(self, opponent: object, trust: bool = False) -> None:
         """Change who plays the other seats of every game."""
-        self.games.call("set_opponent", opponent, trust)
+        self.vector_env.call("set_opponent", opponent, trust)
 
     def close(self) -> None:
-        self.games.close()
+        self.vector_env.close()
         self.monitor.close()
 
     def get_images(self) -> Sequence[Array | None]:
@@ -127,25 +132,25 @@ class GridVecEnv(Stored, VecEnv):
             problem = f"get_images needs render_mode='rgb_array', not {self.render_mode!r}"
             warnings.warn(problem, stacklevel=2)
             return [None] * self.num_envs
-        return list(self.games.render())
+        return list(self.vector_env.render())
 
     def render(self, mode: str | None = None) -> Any:
         """As in SB3, but `"ansi"` frames are returned as one string."""
         if self.render_mode == "ansi" and mode in (None, "ansi"):
-            return "\n".join(self.games.render())
+            return "\n".join(self.vector_env.render())
         if self.render_mode == "human" and mode in (None, "human"):
-            return self.games.render()
+            return self.vector_env.render()
         return super().render(mode)
 
     @property
     def envs(self) -> list[SubEnv]:
         """Each game, with the attributes and methods of a single env."""
-        return self.games.envs
+        return self.vector_env.envs
 
     def get_attr(self, attr_name: str, indices: VecEnvIndices = None) -> list[Any]:
         """Each game's attribute, as a single env inside a `Monitor` has it."""
         if attr_name == "board" and indices is None:
-            return list(self.games.board)
+            return list(self.vector_env.board)
         return [self._attribute(game, attr_name) for game in self._selected(indices)]
 
     def has_attr(self, attr_name: str) -> bool:
@@ -160,12 +165,12 @@ class GridVecEnv(Stored, VecEnv):
     def set_attr(self, attr_name: str, value: object, indices: VecEnvIndices = None) -> None:
         """Change an option, for all games at once. Or give some games any other attribute."""
         games = self._selected(indices)
-        is_option = attr_name in self.games.engine.options.as_dict()
+        is_option = attr_name in self.vector_env.engine.options.as_dict()
         if is_option and len(set(games)) == self.num_envs:
             self.configure(**{attr_name: value})
         else:
             for game in games:
-                setattr(SubEnv(self.games, game), attr_name, value)
+                setattr(SubEnv(self.vector_env, game), attr_name, value)
 
     def env_method(
         self, method_name: str, *args: object, indices: VecEnvIndices = None, **kwargs: object
@@ -176,9 +181,9 @@ class GridVecEnv(Stored, VecEnv):
         `get_state` and `set_state` do so too, and their state is that of the whole batch.
         """
         if method_name in ("get_state", "set_state") and indices is None:
-            return [getattr(self.games, method_name)(*args, **kwargs)] * self.num_envs
+            return [getattr(self.vector_env, method_name)(*args, **kwargs)] * self.num_envs
         if method_name == "action_masks" and indices is None:
-            return list(self.games.action_masks(*args, **kwargs))
+            return list(self.vector_env.action_masks(*args, **kwargs))
         games = self._selected(indices)
         if method_name not in WHOLE_BATCH:
             return [self._attribute(game, method_name)(*args, **kwargs) for game in games]
@@ -189,7 +194,7 @@ class GridVecEnv(Stored, VecEnv):
     def env_is_wrapped(self, wrapper_class: type, indices: VecEnvIndices = None) -> list[bool]:
         """Answer for the wrappers whose work is built in: `Monitor`, and any `TimeLimit`."""
         built_in: list[type] = [Monitor]
-        if getattr(SubEnv(self.games, 0).spec, "max_episode_steps", None) is not None:
+        if getattr(SubEnv(self.vector_env, 0).spec, "max_episode_steps", None) is not None:
             built_in.append(gym.wrappers.TimeLimit)
         is_wrapped = any(issubclass(wrapper, wrapper_class) for wrapper in built_in)
         return [is_wrapped] * len(self._selected(indices))
@@ -211,12 +216,14 @@ class GridVecEnv(Stored, VecEnv):
         if name in MONITOR_NAMES:
             return self.monitor.get(game, name)
         try:
-            return getattr(SubEnv(self.games, game), name)
+            return getattr(SubEnv(self.vector_env, game), name)
         except AttributeError:
-            return getattr(self.games, name)
+            return getattr(self.vector_env, name)
 
     def _observations(self, report: Report) -> VecEnvObs:
-        observations: VecEnvObs = self.games.engine.observations(report.observations, report.masks)
+        observations: VecEnvObs = self.vector_env.engine.observations(
+            report.observations, report.masks
+        )
         return observations
 
     def _infos(
@@ -234,7 +241,7 @@ class GridVecEnv(Stored, VecEnv):
             numbers = numbers.take(games, 1)
         first_info = {}
         varying = {}
-        for key, column in self.games.engine.info(masks, flags, numbers).items():
+        for key, column in self.vector_env.engine.info(masks, flags, numbers).items():
             values = column.tolist() if column.ndim == 1 else column
             first_info[key] = values[0]
             if column.ndim > 1 or values.count(values[0]) < len(values):
@@ -251,7 +258,7 @@ class GridVecEnv(Stored, VecEnv):
         games, before_reset, _ = endings
         last_infos = self._infos(before_reset, games)
         reset_infos = self._infos(after_reset, games)
-        last_observations = endings.observations(self.games.engine)
+        last_observations = endings.observations(self.vector_env.engine)
         terminations = before_reset.flags[TERMINATED, games].tolist()
         for game, info, reset_info, observation, terminated in zip(
             games.tolist(), last_infos, reset_infos, last_observations, terminations, strict=True

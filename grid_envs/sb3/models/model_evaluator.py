@@ -26,20 +26,20 @@ class ModelEvaluator(Evaluator):
         "heads",
         "provenance",
         "discount",
-        "ties_exactly",
-        "free",
+        "is_batch_invariant",
+        "irrelevant_rules",
         "memory_shape",
     )
 
-    is_bare = False
+    is_user_supplied = False
 
     def __init__(self, model: Trained) -> None:
         self.model = model
         self.heads = Heads(model)
         self.provenance = model.provenance
         self.discount = model.discount()
-        self.ties_exactly = isinstance(model.policy, BoardPolicy)
-        self.free = ["size"] if self._takes_any_size else []
+        self.is_batch_invariant = isinstance(model.policy, BoardPolicy)
+        self.irrelevant_rules = ["size"] if self._takes_any_size else []
         self.memory_shape = self.heads.memory_shape
 
     def to_stored(self) -> dict[str, object]:
@@ -76,7 +76,7 @@ class ModelEvaluator(Evaluator):
             raise ValueError("a recurrent model can't guide a search: it needs a game's history")
         self.model.check_values()
 
-    def misfit(self, box: spaces.Box, actions: int) -> str | None:
+    def describe_mismatch(self, box: spaces.Box, actions: int) -> str | None:
         if self._has_only_our_parts() and self._takes_shapes(box, actions) and self._in_range(box):
             return None
         policy = self.model.policy

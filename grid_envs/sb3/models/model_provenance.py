@@ -1,4 +1,4 @@
-"""Finding what an SB3 model learns from, and keeping that in every file that it is saved to."""
+"""MoveStats what an SB3 model learns from, and keeping that in every file that it is saved to."""
 
 import dataclasses
 import pickle
@@ -18,7 +18,7 @@ from stable_baselines3.common.vec_env import (
 
 from grid_envs.core.envs.env import GridEnv
 from grid_envs.core.envs.vector import GridVectorEnv
-from grid_envs.core.provenance.training_setup import MARK, Provenance
+from grid_envs.core.provenance.training_setup import MARK, PROVENANCE_KEY, Provenance
 from grid_envs.sb3.models.model_file import ModelFile, read_statistics
 
 # By package, the wrappers that a model can be played without. Each either leaves observations,
@@ -81,10 +81,10 @@ class _Games(NamedTuple):
 
 
 def _games_of(env: VecEnv) -> _Games | None:
-    native_games = getattr(env, "games", None)
-    if isinstance(native_games, GridVectorEnv):
-        env_id = getattr(native_games.spec, "id", None)
-        return _Games(Provenance.of(env_id, [native_games.engine.options]), wrappers=[])
+    vector_env = getattr(env, "vector_env", None)
+    if isinstance(vector_env, GridVectorEnv):
+        env_id = getattr(vector_env.spec, "id", None)
+        return _Games(Provenance.of(env_id, [vector_env.engine.options]), wrappers=[])
     if isinstance(env, DummyVecEnv):
         return _games_in_this_process(env)
     if getattr(env, "closed", False):
@@ -117,12 +117,16 @@ def _games_in_workers(env: VecEnv) -> _Games:
         variants=[variant for game in games for variant in game.variants] or [{}],
         rules=tuple(rules for game in games for rules in game.rules),
     )
-    wrappers = [
-        wrapper
-        for wrapper in _with_subclasses(gym.Wrapper)
-        if any(env.env_is_wrapped(_ClassNamed(wrapper.__name__)))  # type: ignore[arg-type]
-    ]
+    # A wrapper class that only the workers have imported goes unnoticed.
+    known_classes = _with_subclasses(gym.Wrapper)
+    wrappers = [wrapper for wrapper in known_classes if _has_wrapper_named(env, wrapper.__name__)]
     return _Games(provenance, wrappers)
+
+
+def _has_wrapper_named(env: VecEnv, name: str) -> bool:
+    """Ask each worker. SB3 has the worker call `isinstance(wrapper, stand_in)` on its wrappers."""
+    stand_in = _ClassNamed(name)
+    return any(env.env_is_wrapped(stand_in))  # type: ignore[arg-type]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -152,9 +156,10 @@ def _with_subclasses(base: type) -> Iterator[type]:
 
 
 def _is_harmless(wrapper: type) -> bool:
-    """Whether a wrapper class is known to be harmless, or adds nothing that matters to such a one.
+    """Whether a model can be played without a wrapper.
 
-    Among the class and its bases, the first that is listed or has a changing method decides.
+    That holds for our own wrappers and those in `_HARMLESS`. It also holds for a subclass of such a
+    wrapper or of `gym.Wrapper`, if the subclass overrides none of `_CHANGING_METHODS`.
     """
     for base in wrapper.__mro__:
         package = base.__module__.partition(".")[0]
@@ -170,7 +175,8 @@ def _may_change_play(wrapper: type) -> bool:
     """Whether a wrapper may change observations or actions, and not only rewards.
 
     A wrapper that changes observations must change the first one too, so it overrides `reset`.
-    The class can also answer for itself, with the attribute `changes_play`.
+    A wrapper that changes actions only in `step`, as sticky actions do, passes for a reward
+    wrapper. The class can answer for itself, with the attribute `changes_play`.
     """
     overrides_reset = getattr(wrapper, "reset", None) is not gym.Wrapper.reset
     may_change_play = overrides_reset or issubclass(wrapper, gym.ActionWrapper)
@@ -217,7 +223,7 @@ class _SnapshotOnSave:
         provenance = self.provenance()
         statistics = self._model.get_vec_normalize_env()
         snapshot: dict[str, object] = {
-            "origin": None if provenance is None else provenance.text(),
+            PROVENANCE_KEY: None if provenance is None else provenance.text(),
             "statistics": None if statistics is None else pickle.dumps(statistics),
             "start_time": self._model.start_time,
         }
@@ -229,7 +235,7 @@ def own_provenance(attributes: Mapping[str, Any]) -> Provenance | None:
 
     :param attributes: `vars(model)`, or a `ModelFile`.
     """
-    text = _saved_snapshot(attributes).get("origin")
+    text = _saved_snapshot(attributes).get(PROVENANCE_KEY)
     if text:
         return Provenance.parse(text)
     if isinstance(attributes, ModelFile):

@@ -43,8 +43,8 @@ class AfterstatePolicy(BoardPolicy):
 
     def __init__(
         self,
-        observation_space: spaces.Space[Any],
-        action_space: spaces.Space[Any],
+        observation_space: spaces.Space[object],
+        action_space: spaces.Space[object],
         lr_schedule: Schedule,
         traits: int = 12,
         widths: Sequence[int] = (128, 64),

@@ -3,8 +3,6 @@
 An afterstate is the board after a move's slide, before the new tile appears.
 """
 
-from typing import Any
-
 from gymnasium import spaces
 from torch import Tensor, nn
 
@@ -18,7 +16,7 @@ _WITH_UNDO = spaces.Discrete(DIRECTIONS + 1)
 _UNDO_LOGIT = -1e4  # There is nothing to learn from taking a move back.
 
 
-def never_undoing(logits: Tensor, action_space: spaces.Space[Any]) -> Tensor:
+def never_undoing(logits: Tensor, action_space: spaces.Space[object]) -> Tensor:
     """The directions' logits, followed by a very low one for undo if the env has that action."""
     if action_space == _WITH_UNDO:
         return nn.functional.pad(logits, (0, 1), value=_UNDO_LOGIT)
@@ -26,7 +24,7 @@ def never_undoing(logits: Tensor, action_space: spaces.Space[Any]) -> Tensor:
 
 
 def board_size(
-    policy: object, observation_space: spaces.Space[Any], action_space: spaces.Space[Any]
+    policy: object, observation_space: spaces.Space[object], action_space: spaces.Space[object]
 ) -> tuple[int, int]:
     """The board's rows and columns. The spaces must be those of `observation="afterstates"`."""
     box = board_space(observation_space)

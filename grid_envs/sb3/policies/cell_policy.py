@@ -23,7 +23,7 @@ _LEVELS = 4  # A count comes in as "at least 1", "at least 2", "at least 3" and 
 
 
 def threats_space(
-    observation_space: spaces.Space[Any], action_space: spaces.Space[Any], policy: str
+    observation_space: spaces.Space[object], action_space: spaces.Space[object], policy: str
 ) -> spaces.Box:
     """The board's space. The spaces must be those of `observation="threats"`."""
     box = board_space(observation_space)
@@ -59,8 +59,8 @@ class PerCellPolicy(BoardPolicy):
 
     def __init__(
         self,
-        observation_space: spaces.Space[Any],
-        action_space: spaces.Space[Any],
+        observation_space: spaces.Space[object],
+        action_space: spaces.Space[object],
         lr_schedule: Schedule,
         width: int = 64,
         traits: int = 4,
@@ -116,7 +116,7 @@ class PerCellPolicy(BoardPolicy):
         by_kind = self._embed(kinds).T.contiguous()  # (traits, kinds)
         by_cell = by_kind.gather(1, kind_of_cell.view(1, -1).expand(self.traits, -1))
         by_cell = by_cell.view(self.traits, *kind_of_cell.shape)
-        with torch.no_grad():  # Finding the maxima first keeps the backward pass small.
+        with torch.no_grad():  # MoveStats the maxima first keeps the backward pass small.
             kinds_at_maxima = kind_of_cell.gather(1, by_cell.argmax(2).T).T
         max_pooled = by_kind.gather(1, kinds_at_maxima).T
         return by_cell, max_pooled, plane_totals

@@ -1,7 +1,5 @@
 """A convolutional features extractor that fits any board. SB3's own needs 36×36 pixels."""
 
-from typing import Any
-
 import numpy as np
 import torch
 from gymnasium import spaces
@@ -28,7 +26,7 @@ class BoardCNN(BaseFeaturesExtractor):
 
     def __init__(
         self,
-        observation_space: spaces.Space[Any],
+        observation_space: spaces.Space[object],
         features_dim: int = 128,
         channels: int = 32,
         layers: int = 2,

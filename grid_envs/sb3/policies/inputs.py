@@ -1,7 +1,5 @@
 """What our networks take as input, and the check that refuses anything else."""
 
-from typing import Any
-
 import numpy as np
 from gymnasium import spaces
 from stable_baselines3.common.type_aliases import PyTorchObs
@@ -13,7 +11,7 @@ _SCALING_CURE = (
 )
 
 
-def board_space(space: spaces.Space[Any]) -> spaces.Box:
+def board_space(space: spaces.Space[object]) -> spaces.Box:
     """The board's part of an observation space, with or without `mask_in_observation`."""
     box = space.spaces.get("observation") if isinstance(space, spaces.Dict) else space
     if not isinstance(box, spaces.Box):

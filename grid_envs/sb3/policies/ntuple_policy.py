@@ -38,8 +38,8 @@ class NTuplePolicy(BoardPolicy):
 
     def __init__(
         self,
-        observation_space: spaces.Space[Any],
-        action_space: spaces.Space[Any],
+        observation_space: spaces.Space[object],
+        action_space: spaces.Space[object],
         lr_schedule: Schedule,
         tuples: Sequence[Sequence[int]] | None = None,
         sharpness: float = 2.0,

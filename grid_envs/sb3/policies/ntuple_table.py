@@ -145,7 +145,7 @@ class NTupleTable(Stored):
         self.weights[entries] = rows[:, 0]
         self._history[entries, :_SLOT] = rows[:, 1:]
 
-    def to_stored(self) -> dict[str, Any]:
+    def to_stored(self) -> dict[str, object]:
         return super().to_stored() | self._layout._asdict()
 
     def from_stored(self, fields: Mapping[str, Any]) -> None:

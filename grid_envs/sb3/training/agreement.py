@@ -5,7 +5,6 @@ Each mistake that is handled here would otherwise pass in silence, and give a wo
 
 from abc import ABC
 from collections.abc import Callable
-from typing import Any
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -196,7 +195,7 @@ def _stores_next_observations(model: BaseAlgorithm) -> bool:
     return isinstance(model, OffPolicyAlgorithm) and not model.optimize_memory_usage
 
 
-def _float_space(space: spaces.Space[Any]) -> spaces.Space[Any]:
+def _float_space(space: spaces.Space[object]) -> spaces.Space[object]:
     if isinstance(space, spaces.Dict):
         return spaces.Dict([(key, _float_space(part)) for key, part in space.items()])
     if isinstance(space, spaces.Box) and np.issubdtype(space.dtype, np.integer):

@@ -122,6 +122,7 @@ class RunCallback(BaseCallback):
         keep_provenance(model)
         info = self.run.info
         if info.env_options.get("shaping"):
+            # A negative gamma means that the model plays both seats: see `Discount.from_signed`.
             info.env_options["gamma"] = abs(model.gamma)
         info.steps = model.num_timesteps
         if self._folder is not None:
@@ -139,12 +140,11 @@ class RunCallback(BaseCallback):
                 resume_eval_callback(callback, self.run.resumed)
 
         model = self.model
-        until_the_end = self._cleanup.enter_context
-        until_the_end(patches.saving_without_patches(model))
-        until_the_end(patches.reporting_failures(model, callbacks, self._on_failure))
-        until_the_end(patches.schedules_following(model, lambda: self.run.remaining))
+        self._cleanup.enter_context(patches.saving_without_patches(model))
+        self._cleanup.enter_context(patches.reporting_failures(model, callbacks, self._on_failure))
+        self._cleanup.enter_context(patches.schedules_following(model, lambda: self.run.remaining))
         if isinstance(model, OffPolicyAlgorithm):
-            until_the_end(patches.waiting_for_replay_buffer(model))
+            self._cleanup.enter_context(patches.waiting_for_replay_buffer(model))
 
     def _on_rollout_start(self) -> None:
         if self._go_on is None:
@@ -260,7 +260,8 @@ class _LogToRun(KVWriter):
 def _measure_for(players: int, gamma: float) -> str:
     if players == 1:
         return "mean score"
-    plays_both_seats = gamma < 0  # Such a model has no win rate.
+    # A model with a negative gamma plays both seats (`Discount.from_signed`), so has no win rate.
+    plays_both_seats = gamma < 0
     return "moves a game" if plays_both_seats else "win rate"
 
 

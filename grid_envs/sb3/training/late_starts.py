@@ -27,7 +27,7 @@ class LateStarts(VecEnvWrapper):
     """
 
     def __init__(self, venv: VecEnv, share: float = 0.8) -> None:
-        if not (isinstance(venv, GridVecEnv) and isinstance(venv.games.engine, Engine2048)):
+        if not (isinstance(venv, GridVecEnv) and isinstance(venv.vector_env.engine, Engine2048)):
             raise TypeError(
                 "LateStarts needs an unwrapped 2048 env from grid_envs.sb3.make_vec_env"
             )
@@ -57,7 +57,7 @@ class LateStarts(VecEnvWrapper):
         self._started_late[ended] = False
 
         chosen = ended[self._rng.random(len(ended)) < self._share]
-        boards = self._env.games.board
+        boards = self._env.vector_env.board
         sources = self._fit_to_copy(np.flatnonzero(~dones), boards)
         if len(chosen) and len(sources):
             first, second = boards[self._rng.choice(sources, (2, len(chosen)))]
@@ -65,12 +65,12 @@ class LateStarts(VecEnvWrapper):
             boards[chosen] = np.where(is_first_ahead, first, second)
             self._started_late[chosen] = True
             options = {"board": boards, "reset_mask": dones & self._started_late}
-            observations, _ = self._env.games.reset(options=options)
+            observations, _ = self._env.vector_env.reset(options=options)
         return observations, rewards, dones, infos
 
     def _fit_to_copy(self, running: Ints, boards: Array) -> Ints:
         """Leave out games from before a change of `blockers`, which must not live on in copies."""
-        game = self._env.games.engine.game
+        game = self._env.vector_env.engine.game
         assert isinstance(game, Game2048)
         blockers = (boards[running] == BLOCKER).sum((1, 2))
         return running[np.isin(blockers, game.blocker_counts)]

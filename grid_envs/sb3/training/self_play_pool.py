@@ -11,7 +11,7 @@ import torch
 from stable_baselines3.common.callbacks import BaseCallback
 
 from grid_envs.core.batch.engine import Engine
-from grid_envs.core.players.agent import Agent, RandomAgent, as_opponent, owned
+from grid_envs.core.players.agent import Agent, RandomAgent, as_opponent, close_if_built
 from grid_envs.core.players.seat_memory import SeatMemory
 from grid_envs.core.provenance.permissions import names_of, permitting
 from grid_envs.core.rules.game import Game
@@ -45,7 +45,8 @@ class SelfPlay(Stored, BaseCallback):
         1 each for `"greedy"` and `"random"`. In a hidden game `"random"` stands in for `"greedy"`.
     :param blunders: Each player also samples one of these rates, and moves at random that often
         (the ε of ε-greedy). Weakened opponents let an early policy find wins.
-    :param snapshots: How many of the latest snapshots are kept.
+    :param snapshots: How many of the latest snapshots are kept. A new snapshot shifts the others,
+        so a game that is under way may then meet another snapshot.
     :param every: Steps between snapshots.
     :param trust: As for `agents.make`, for the model files among `opponents`.
     :param may_differ: As for `agents.make`, for the model files and for the snapshots.
@@ -87,11 +88,11 @@ class SelfPlay(Stored, BaseCallback):
 
     def _on_training_start(self) -> None:
         env = self.training_env.unwrapped
-        if not (isinstance(env, GridVecEnv) and env.games.engine.options.players > 1):
+        if not (isinstance(env, GridVecEnv) and env.vector_env.engine.options.players > 1):
             raise TypeError(
                 "SelfPlay needs a game for several players, from grid_envs.sb3.make_vec_env"
             )
-        if self._has_default_pool and is_hidden(env.games.engine.game):
+        if self._has_default_pool and is_hidden(env.vector_env.engine.game):
             self.pool = OpponentPool(_HIDDEN_GAME_POOL, self._blunders, self._snapshot_limit)
             self._has_default_pool = False  # Another call of `learn` keeps the snapshots.
         self._take_snapshot()
@@ -174,7 +175,7 @@ class OpponentPool(Agent):
             agents = [
                 None
                 if given is None
-                else owned(as_opponent(given, engine), given, close_on_failure)
+                else close_if_built(as_opponent(given, engine), given, close_on_failure)
                 for given in self._members
             ]
             if None in agents:

@@ -45,7 +45,7 @@ def test_an_edited_default_is_refused_by_its_name():
     edited = run_cell("int = 5", "int = 6")
     with pytest.raises(ValueError, match=r"learnt with sticks=5, .* the default sticks=6"):
         provenance.check(edited)
-    with permitting(named=["sticks"]):
+    with permitting(may_differ=["sticks"]):
         provenance.check(edited)
     provenance.check(edited.changed(sticks=5))
 

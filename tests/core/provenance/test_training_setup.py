@@ -21,8 +21,8 @@ def test_a_forgotten_option_is_refused_and_a_chosen_value_is_not():
     with pytest.raises(ValueError, match=r"learnt with k=4.*default k=3"):
         provenance.check(at_default)
     provenance.check(make_options("TicTacToe-v0", size=5, k=5))
-    provenance.check(at_default, free=["k"])
-    for allowed in ({"named": ["k"]}, {"named": "rules"}, {"options": {"k": 3}}):
+    provenance.check(at_default, irrelevant_rules=["k"])
+    for allowed in ({"may_differ": ["k"]}, {"may_differ": "rules"}, {"passed_options": {"k": 3}}):
         with permitting(**allowed):
             provenance.check(at_default)
 
@@ -44,14 +44,17 @@ def test_another_family_or_a_missing_wrapper_passes_only_by_may_differ():
     game = make_options("ConnectFour-v0")
     wrapped = dataclasses.replace(trained_on("ConnectFour-v0"), wrappers=["Mirrored"])
     for provenance, name in ((Provenance("Other", None, [{}]), "game"), (wrapped, "Mirrored")):
-        with permitting(named=["rules"]), pytest.raises(ValueError, match=f"may_differ=.'{name}'"):
+        with (
+            permitting(may_differ=["rules"]),
+            pytest.raises(ValueError, match=f"may_differ=.'{name}'"),
+        ):
             provenance.check(game)
-        with permitting(named=[name]):
+        with permitting(may_differ=[name]):
             provenance.check(game)
 
 
 def test_a_check_remembers_nothing():
-    with permitting(named=["k"]):
+    with permitting(may_differ=["k"]):
         provenance = trained_on("TicTacToe-v0", size=5, k=4)
         before = copy.deepcopy(vars(provenance))
         provenance.check(make_options("TicTacToe-v0", size=5))

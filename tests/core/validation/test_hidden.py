@@ -16,11 +16,11 @@ from tests.games.hiding import Secretive
 from tests.games.samples import SAMPLE_IDS, Nim
 
 HIDDEN = {
-    "a dark board": {"unseen": "the rival's marks"},
-    "a dark board with chance": {"unseen": "the rival's marks", "draws": 0},
+    "a dark board": {"unseen": "the opponent's marks"},
+    "a dark board with chance": {"unseen": "the opponent's marks", "draws": 0},
     "mines": {"unseen": "the cards", "deals": 2},
     "a whole shuffled pack": {"unseen": "the cards", "deals": 6},
-    "the rival's card": {"unseen": "card 0", "deals": 2},
+    "the opponent's card": {"unseen": "card 0", "deals": 2},
     "a card that is drawn late": {"unseen": "the cards", "draws": 5},
 }
 OPEN = {

@@ -239,7 +239,7 @@ def left_and_right(actions):
     ],
 )
 def test_check_reports_what_an_env_would_not_notice(members, words, monkeypatch):
-    monkeypatch.setattr("grid_envs.core.validation.plain_play._MOST_MOVES", 100)
+    monkeypatch.setattr("grid_envs.core.validation.plain_play._MAX_MOVES", 100)
     with pytest.raises(RulesError, match=rf"^Mine\..*{words}"):
         grid_envs.check(nim_with(**members))
 

@@ -45,7 +45,7 @@ def test_other_rules_are_refused_unless_someone_named_them():
         ):
             with pytest.raises(ValueError, match=r"learnt with k=4.*default k=3"):
                 use()
-            with permitting(named={"k": 3}):
+            with permitting(may_differ={"k": 3}):
                 use()
         agents.make(source, gym.make(GAME, size=5, k=5))
         smaller_k.reset(seed=0)

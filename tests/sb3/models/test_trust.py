@@ -117,7 +117,7 @@ def train_against(opponent, **trust):
 def change_opponent(**trust):
     env = make_vec_env(GAME, 2, **trust)
     env.set_opponent("model.zip")
-    env.games.set_attr("illegal_reward", -2)
+    env.vector_env.set_attr("illegal_reward", -2)
 
 
 @pytest.mark.parametrize(

@@ -16,7 +16,7 @@ def play(share, seed=0):
     env.reset()
     for _ in range(600):
         observations, _, dones, infos = env.step(legal_actions(env.action_masks(), rng))
-        boards = env.unwrapped.games.board
+        boards = env.unwrapped.vector_env.board
         assert np.array_equal(np.where(observations > 0, 2 ** observations.astype(int), 0), boards)
         for game in np.flatnonzero(dones):
             yield boards[game], boards[~dones], game, infos[game]

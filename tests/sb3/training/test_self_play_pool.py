@@ -102,9 +102,9 @@ def test_a_state_keeps_the_players_that_its_games_sampled_from_the_pool():
     env.configure(opponent=SelfPlay({"greedy": 1, "random": 1}).pool)
     env.reset()
     boards_after(1)
-    state = env.games.get_state()
+    state = env.vector_env.get_state()
     first = boards_after(12)
-    env.games.set_state(state)
+    env.vector_env.set_state(state)
     np.testing.assert_array_equal(boards_after(12), first)
 
 

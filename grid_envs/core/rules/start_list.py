@@ -12,7 +12,7 @@ from grid_envs.errors import prefixed
 from grid_envs.support import checks, files
 from grid_envs.support.plain import plain
 
-_MOST_STARTS = 1_000_000
+_MAX_STARTS = 1_000_000
 
 
 class StartList(tuple[dict[str, object], ...]):
@@ -45,8 +45,8 @@ def checked_starts(given: object, game: Game) -> StartList | None:
 
 
 def _start_list(given: Sequence[Mapping[str, object]], labels: list[str]) -> StartList:
-    if not 1 <= len(given) <= _MOST_STARTS:
-        raise ValueError(f"starts must hold 1 to {_MOST_STARTS:,} starts, not {len(given):,}")
+    if not 1 <= len(given) <= _MAX_STARTS:
+        raise ValueError(f"starts must hold 1 to {_MAX_STARTS:,} starts, not {len(given):,}")
     starts = StartList(plain(start, _range_as_list) for start in given)
     starts.labels = labels
     return starts
@@ -59,8 +59,8 @@ def _range_as_list(value: object) -> object:
 def _read_openings(path: Path, game: Game) -> dict[str, list[int]]:
     """The moves of each line that has any, under a label with the file and the line's number."""
     lines = re.split(r"\r\n?|\n", files.decode(files.read_bytes(path)))
-    if len(lines) - lines.count("") > _MOST_STARTS:
-        raise ValueError(f"{path} has over {_MOST_STARTS:,} lines, which is too many starts")
+    if len(lines) - lines.count("") > _MAX_STARTS:
+        raise ValueError(f"{path} has over {_MAX_STARTS:,} lines, which is too many starts")
     notation = Notation(game)
     openings = {}
     for number, line in enumerate(lines, 1):

@@ -15,7 +15,7 @@ from grid_envs.core.players.agent import Agent, CallableAgent, RulesAgent, agent
 from grid_envs.core.provenance import permissions
 from grid_envs.core.provenance.permissions import names_of, options_passed, permitting
 from grid_envs.core.rules.game import Game
-from grid_envs.core.rules.options import Options, is_network
+from grid_envs.core.rules.options import Options
 from grid_envs.planning.evaluator_agent import EvaluatorAgent
 from grid_envs.registry import agent_entry_points
 from grid_envs.runs.storage.stored_model import (
@@ -29,6 +29,7 @@ from grid_envs.runs.storage.stored_model import (
 from grid_envs.support import checks
 from grid_envs.support.files import RUN_FILE, WEIGHTS_FILE
 from grid_envs.support.key_values import parse_key_values, split_at_commas
+from grid_envs.support.model_kinds import is_sb3_or_torch_model
 
 Settings = Mapping[str, object]
 
@@ -65,15 +66,15 @@ def make(
     engine = engine_of(env)
     named = names_of(may_differ)
     passed = _defaults_passed(env)
-    with permitting(trust, named, options=passed):
+    with permitting(trust, named, passed_options=passed):
         agent = _build(name_or_path, engine.options, settings)
-        with permitting(named=agent.may_differ):
+        with permitting(may_differ=agent.may_differ):
             agent.check(engine)
     # What was allowed when an agent was made stays allowed when the agent acts.
     agent.may_differ |= named | passed
     # An agent that was built here also keeps what an enclosing call, such as `evaluate`, allows.
     if agent is not name_or_path:
-        agent.may_differ |= permissions.current().named | permissions.current().options
+        agent.may_differ |= permissions.current().may_differ | permissions.current().passed_options
     if seed is not None:
         agent.seed(seed)
     return agent
@@ -106,30 +107,30 @@ def _defaults_passed(env: object) -> set[str]:
     }
 
 
-def _build(source: object, game: Options[Game], settings: Settings) -> Agent:
+def _build(source: object, options: Options[Game], settings: Settings) -> Agent:
     if isinstance(source, Agent):
         agent = _call("an agent", lambda: source, settings)
         if isinstance(agent, MCTS) and agent.file:
-            _consult_run(agent, agent.file, game)
+            _consult_run(agent, agent.file, options)
         return agent
-    if is_network(source):
-        return _model_agent(source, game, settings)
+    if is_sb3_or_torch_model(source):
+        return _model_agent(source, options, settings)
     if callable(source):
         return _call("a function", lambda: CallableAgent(source), settings)
     if not isinstance(source, str | os.PathLike):
         raise TypeError(f"an agent must be a name, path, model or function: {checks.brief(source)}")
 
-    names = agent_entry_points(game.family)
+    names = agent_entry_points(options.family)
     if isinstance(source, str) and source.partition(":")[0] in names:
         _refuse_ambiguous_name(source)
-        return _named_agent(source, game, settings)
+        return _named_agent(source, options, settings)
     path = Path(source).expanduser()
     if source == "" or not path.exists():
         raise ValueError(
             f"unknown agent {str(source)!r}: give {checks.listing(names)}, "
             "or the path of a run folder, weights or model file"
         )
-    return _stored_agent(stored_file(path), game, settings)
+    return _stored_agent(stored_file(path), options, settings)
 
 
 def _refuse_ambiguous_name(name: str) -> None:
@@ -142,9 +143,9 @@ def _refuse_ambiguous_name(name: str) -> None:
         )
 
 
-def _named_agent(source: str, game: Options[Game], settings: Settings) -> Agent:
+def _named_agent(source: str, options: Options[Game], settings: Settings) -> Agent:
     name, _, text = source.partition(":")
-    cls = agent_class(game, name)
+    cls = agent_class(options, name)
     if cls.TEXT_SETTING is not None:
         return _call(name, cls, {cls.TEXT_SETTING: text, **settings})
     settings = {**parse_key_values(split_at_commas(text)), **settings}
@@ -153,34 +154,34 @@ def _named_agent(source: str, game: Options[Game], settings: Settings) -> Agent:
     agent = _call(name, cls, settings)
     model = model_source(settings.get("model", settings.get("weights")))
     if isinstance(model, Path):
-        _consult_run(agent, model, game)
+        _consult_run(agent, model, options)
     return agent
 
 
-def _stored_agent(file: Path, game: Options[Game], settings: Settings) -> Agent:
+def _stored_agent(file: Path, options: Options[Game], settings: Settings) -> Agent:
     asks_for_search = "depth" in settings or "seconds" in settings
     if asks_for_search and kind_of(file) == "TD weights":
-        search_with_weights = game.family.load("weights", f"playing by {file}")
+        search_with_weights = options.family.load("weights_agent", f"playing by {file}")
         agent = _call("weights", functools.partial(search_with_weights, file), settings)
     else:
-        agent = _model_agent(file, game, settings)
-    _consult_run(agent, file, game)
+        agent = _model_agent(file, options, settings)
+    _consult_run(agent, file, options)
     return agent
 
 
-def _model_agent(model: object, game: Options[Game], settings: Settings) -> Agent:
+def _model_agent(model: object, options: Options[Game], settings: Settings) -> Agent:
     """Return the agent for a model of any kind. The parameters of `build` are its settings."""
 
     def build(
         deterministic: bool = True, statistics: object = None, observation: str | None = None
     ) -> Agent:
-        evaluator = as_evaluator(model, statistics, game.family)
+        evaluator = as_evaluator(model, statistics, options.family)
         return EvaluatorAgent(evaluator, deterministic, observation)
 
     return _call("a model", build, settings)
 
 
-def _consult_run(agent: Agent, file: Path, game: Options[Game]) -> None:
+def _consult_run(agent: Agent, file: Path, options: Options[Game]) -> None:
     """If an agent's file is in a run folder, check the run's rules and note if it is unfinished."""
     run = run_of(file)
     if run is None:
@@ -188,7 +189,7 @@ def _consult_run(agent: Agent, file: Path, game: Options[Game]) -> None:
     # A weights file need not say what it was trained on. Other models are checked by themselves.
     provenance = run_provenance(file) if file.name == WEIGHTS_FILE else None
     if provenance is not None:
-        provenance.check(game)
+        provenance.check(options)
     if run.left:
         _agents_of_unfinished_runs.add(agent)
 

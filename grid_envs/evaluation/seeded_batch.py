@@ -1,4 +1,4 @@
-"""Playing a batch of seeded games to their ends."""
+"""One batch of seeded games: its engine, its records, and the step that moves in them all."""
 
 from collections.abc import Sequence
 
@@ -24,19 +24,19 @@ class Games:
 
     After a start or an opening, an opponent may decide a game before the agent's first move.
 
-    :param rounds: For each game, which of the option `starts` it has, going round and round.
+    :param rounds: For each game, an index into the option `starts`, taken modulo its length.
     :param openings: For each game, its first moves. The default is none.
     :ivar playing: The games that are still going on.
     """
 
     def __init__(
         self,
-        game: Options[Game],
+        options: Options[Game],
         seeds: list[int],
         rounds: Ints,
         openings: Sequence[list[int]] = (),
     ) -> None:
-        engine = make_engine(game.changed(starts=None), len(seeds))
+        engine = make_engine(options.changed(starts=None), len(seeds))
         self.engine = engine
         self.steps = np.zeros(engine.count, np.int64)
         self.forfeited = np.zeros(engine.count, np.bool_)
@@ -45,9 +45,9 @@ class Games:
         self.report = engine.new_report()
         self._rng_states = agent_rng_states(seeds)
         self._action_hashes = np.zeros(engine.count, np.uint64)
-        if game.starts:
-            self.starts = rounds % len(game.starts)
-            reset_options = [game.starts[number] for number in self.starts.tolist()]
+        if options.starts:
+            self.starts = rounds % len(options.starts)
+            reset_options = [options.starts[number] for number in self.starts.tolist()]
         else:
             self.starts = np.zeros_like(rounds)
             reset_options = [{"moves": moves} for moves in openings]
@@ -98,10 +98,10 @@ class Games:
         self.playing = games[~ended]
         return games[ended]
 
-    def hashes(self, traces: Array) -> Words:
-        """Return a hash of each game: of the actions given to `play`, and its row of `traces`."""
+    def hashes(self, final_positions: Array) -> Words:
+        """Return a hash of each game's actions and its row of `final_positions`."""
         hashes = self._action_hashes
-        for column in traces.T:
+        for column in final_positions.T:
             hashes = _hashed(hashes, column)
         return hashes
 

@@ -6,9 +6,9 @@ from typing import ClassVar, Generic, NamedTuple, TypeVar, cast
 
 from grid_envs import registry
 from grid_envs.core.batch.engine import Engine
-from grid_envs.core.defaults.recording import Recording, Transcript
 from grid_envs.core.envs.env import GridEnv
 from grid_envs.core.envs.factory import make_env, make_options
+from grid_envs.core.family_components.recording import Recording, Transcript
 from grid_envs.core.players.agent import Agent, name_of
 from grid_envs.core.rules.game import Game
 from grid_envs.core.rules.options import Options

@@ -13,7 +13,7 @@ from grid_envs.core.envs.factory import make_engine
 from grid_envs.core.players.agent import RandomAgent
 from grid_envs.core.rules.game import Game
 from grid_envs.core.rules.options import Options
-from grid_envs.registry import preset
+from grid_envs.registry import Component, preset
 from grid_envs.support.arrays import Array, Bools, Ints
 from grid_envs.support.console import printable
 from grid_envs.support.intervals import Sampling
@@ -113,8 +113,8 @@ class Metrics(ABC, Generic[GameT, EngineT]):
         """Return which actions lose no value under perfect play, `(games, actions)`."""
         raise NotImplementedError
 
-    def trace(self, engine: EngineT) -> Array:
-        """Return a row of integers for each game. With the agent's actions, it identifies one."""
+    def final_positions(self, engine: EngineT) -> Array:
+        """Return each game's seat and final board, which are hashed to count distinct games."""
         return np.column_stack([engine.seats(), engine.boards().reshape(engine.count, -1)])
 
     @abstractmethod
@@ -145,7 +145,8 @@ GameMetrics = Metrics[Game, Engine[Game]]
 
 def metrics_class(env_id: str, alone: bool) -> type[GameMetrics]:
     """Return the metrics of an ID's games. `alone` says that the games have one player."""
-    found: type[GameMetrics] = preset(env_id).family.load("score_metrics" if alone else "metrics")
+    component: Component = "score_metrics" if alone else "outcome_metrics"
+    found: type[GameMetrics] = preset(env_id).family.load(component)
     return found
 
 

@@ -6,7 +6,7 @@ import pytest
 from gymnasium.error import ResetNeeded
 
 from grid_envs import ENV_IDS, agents
-from grid_envs.agents.catalogue import is_unfinished
+from grid_envs.agents.factory import is_unfinished
 from grid_envs.evaluation import evaluate
 from grid_envs.planning.evaluator_agent import EvaluatorAgent
 from grid_envs.runs.storage.folder import read_run, write_run

@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping
 
 from rich.progress import Progress
 
-from grid_envs.core.defaults.curve_measures import shown
+from grid_envs.core.family_components.curve_measures import shown
 from grid_envs.runs.budget import parts_spent
 from grid_envs.runs.storage.folder import RunInfo
 from grid_envs.support.console import tell

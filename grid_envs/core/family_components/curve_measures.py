@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any, Protocol
 
-from grid_envs.core.defaults.metrics import Figures
+from grid_envs.core.family_components.metrics import Figures
 
 _LABELS = {
     "mean_score": "mean score",

@@ -1,4 +1,4 @@
-"""Playing a game's rules as plain Python, before anything is compiled."""
+"""Finding out what a game offers, such as its kinds of observation, before it is compiled."""
 
 import contextlib
 import inspect
@@ -12,7 +12,7 @@ from grid_envs.core.rules.game import CHANCE, OVER, Game, defines
 from grid_envs.support.arrays import Array
 
 _GAMES = 10
-_MOST_PLIES = 100  # Of each game.
+_MAX_PLIES = 100  # Of each game.
 _HAS_WIDE_CELLS: dict[tuple[type, str], bool] = {}  # By the game's class and fields.
 
 
@@ -56,7 +56,7 @@ def _boards(game: Game, board: Array, rng: random.Random) -> Iterator[Array]:
     seat = 0
     chances_left = game.START_CHANCES  # How many times chance moves before a seat does.
     yield board
-    for _ in range(_MOST_PLIES):
+    for _ in range(_MAX_PLIES):
         weights: Array
         if chances_left:
             weights = np.zeros(game.chance_count())

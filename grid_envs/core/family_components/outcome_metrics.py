@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from grid_envs.core.defaults.metrics import (
+from grid_envs.core.family_components.metrics import (
     RESULT,
     Columns,
     Figures,
@@ -66,8 +66,10 @@ class OutcomeMetrics(Metrics[GameT, TurnEngine[GameT]]):
         worst = float(random_returns.min()) if len(random_returns) else LOSS
         return np.where(forfeited, returns.clip(max=worst), returns)
 
-    def trace(self, engine: TurnEngine[GameT]) -> Array:
-        return np.column_stack([engine.seats(), engine.move_table(), super().trace(engine)])
+    def final_positions(self, engine: TurnEngine[GameT]) -> Array:
+        return np.column_stack(
+            [engine.seats(), engine.move_table(), super().final_positions(engine)]
+        )
 
     def results(self, engine: TurnEngine[GameT], forfeited: Bools) -> Columns:
         seats = engine.seats()

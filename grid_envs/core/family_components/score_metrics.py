@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from grid_envs.core.defaults.metrics import (
+from grid_envs.core.family_components.metrics import (
     RESULT,
     Columns,
     EngineT,
@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
-class SinglePlayerMetrics(Metrics[GameT, EngineT]):
+class ScoreMetrics(Metrics[GameT, EngineT]):
     """The figures of scores, for any engine. A game that was stopped keeps the score it had."""
 
     LISTED = ("score",)
@@ -58,7 +58,7 @@ class SinglePlayerMetrics(Metrics[GameT, EngineT]):
         plot_means(figure.subplots(), evaluations)
 
 
-class ScoreMetrics(SinglePlayerMetrics[Game, TurnEngine[Game]]):
+class TurnScoreMetrics(ScoreMetrics[Game, TurnEngine[Game]]):
     """The default metrics of a `Game` for one player."""
 
     def returns(self, engine: TurnEngine[Game]) -> Array:

@@ -1,6 +1,6 @@
 """The match that any game gets."""
 
-from grid_envs.core.defaults.match import Match
+from grid_envs.core.family_components.match import Match
 
 
 def test_a_click_plays_the_cell_that_is_drawn_there():

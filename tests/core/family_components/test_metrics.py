@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from grid_envs.core.defaults.metrics import mean_cell
-from grid_envs.core.defaults.outcome_metrics import _points_tell_all
+from grid_envs.core.family_components.metrics import mean_cell
+from grid_envs.core.family_components.outcome_metrics import _points_tell_all
 
 
 @pytest.mark.parametrize(

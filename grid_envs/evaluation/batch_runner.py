@@ -9,8 +9,8 @@ from pathlib import Path
 
 import numpy as np
 
-from grid_envs.core.defaults.metrics import Columns
-from grid_envs.evaluation.games import Games
+from grid_envs.core.family_components.metrics import Columns
+from grid_envs.evaluation.seeded_batch import Games
 from grid_envs.records.record_folder import save_episode
 from grid_envs.support import checks, files
 from grid_envs.support.arrays import Ints

@@ -4,12 +4,12 @@ import math
 
 import numpy as np
 
-from grid_envs.core.defaults.metrics import Columns, GameMetrics
-from grid_envs.evaluation.batches import Batches, in_order
+from grid_envs.core.family_components.metrics import Columns, GameMetrics
+from grid_envs.evaluation.batch_runner import Batches, in_order
 from grid_envs.evaluation.exactness import ChanceWatch
-from grid_envs.evaluation.games import NO_ACTION, Games
 from grid_envs.evaluation.openings import Openings
 from grid_envs.evaluation.seating import Seating
+from grid_envs.evaluation.seeded_batch import NO_ACTION, Games
 from grid_envs.support.arrays import Ints
 from grid_envs.support.intervals import Sampling
 
@@ -75,5 +75,5 @@ def _play_batch(
         **played,
         **metrics.results(engine, games.forfeited),
         "mistakes": mistakes,
-        "key": games.hashes(metrics.trace(engine)),
+        "key": games.hashes(metrics.final_positions(engine)),
     }
