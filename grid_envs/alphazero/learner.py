@@ -409,6 +409,7 @@ class AlphaZero:
 
     def _take_sizes(self, sizes: Mapping[str, int]) -> None:
         """Give the default network a run's sizes, unless the caller has asked for others."""
+        assert isinstance(self.network, DefaultNetwork)
         own = self.network.settings
         if sizes == own:
             return

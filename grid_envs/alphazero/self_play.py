@@ -88,15 +88,15 @@ class SelfPlay:
         afterstates, rewards = self._dynamics.step(positions, actions)
         next_positions = self._dynamics.sample(afterstates, rng)
         ended = next_positions[:, PHASE] == ENDED
-        next_positions[ended] = self.new_games(np.count_nonzero(ended))
+        next_positions[ended] = self.new_games(int(ended.sum()))
         self._fork_moves_left[ended] = 0
         policies = result.policy.astype(np.float16)
         return Turn(positions, policies, result.seat_values, rewards, ended, forked, next_positions)
 
     def _advance_forks(self, movers: Ints) -> Bools:
         """Begin some new forks, and return the games in which this turn's move is random."""
-        is_lucky = self._rng.random(len(movers)) < self._settings.fork_rate
-        begun = np.flatnonzero(is_lucky & (self._fork_moves_left == 0))
+        is_sampled = self._rng.random(len(movers)) < self._settings.fork_rate
+        begun = np.flatnonzero(is_sampled & (self._fork_moves_left == 0))
         self._fork_seats[begun] = movers[begun]
         longest = self._settings.fork_length
         self._fork_moves_left[begun] = self._rng.integers(1, longest, len(begun), endpoint=True)
