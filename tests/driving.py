@@ -127,3 +127,8 @@ def assert_refused(result, *words):
     (line,) = result.stderr.splitlines()
     assert line.startswith("error: ")
     assert all(word in line for word in words), line
+
+
+def fewer_examples(divisor):
+    """Hypothesis settings for a test in which each example builds envs or links a kernel."""
+    return hypothesis.settings(max_examples=max(hypothesis.settings().max_examples // divisor, 1))

@@ -88,9 +88,11 @@ def _state(generator: _Generator) -> bytes:
 
 def _live_generators() -> list[_Generator]:
     """Return every random generator of Python and NumPy in this process that has a state."""
+    # `gc.get_objects` leaves out all that existed at a call of `gc.freeze`, such as these two.
+    module_level = [getattr(random.random, "__self__", None), np.random.get_bit_generator()]
     return [
         candidate
-        for candidate in gc.get_objects()
+        for candidate in module_level + gc.get_objects()
         # `isinstance` would ask a proxy object for its `__class__`, which may run any code.
         if issubclass(type(candidate), _Generator)
         and not isinstance(candidate, random.SystemRandom)

@@ -70,12 +70,12 @@ class Seating(ExitStack):
 
     def by_seat(self) -> list[Options[Game]]:
         """Return the options for each seat that the agent takes in turn."""
-        game = self._options
-        if game.players == 1:
-            return [game.changed(seat=0)]
-        if game.seat != "random" or game.opponent is None:
-            return [game]
-        return [game.changed(seat=seat) for seat in range(game.players)]
+        options = self._options
+        if options.players == 1:
+            return [options.changed(seat=0)]
+        if options.seat != "random" or options.opponent is None:
+            return [options]
+        return [options.changed(seat=seat) for seat in range(options.players)]
 
     def new_games(
         self, episodes: int, first_seed: int, openings: Openings | None = None
@@ -87,11 +87,11 @@ class Seating(ExitStack):
         """
         by_seat = self.by_seat()
         seats = len(by_seat)
-        for offset, game in enumerate(by_seat):
+        for offset, options in enumerate(by_seat):
             for numbers in in_batches(np.arange(offset, episodes, seats, dtype=np.int64)):
                 seeds = [first_seed + number for number in numbers.tolist()]
                 first_moves = openings.sample([seed - offset for seed in seeds]) if openings else []
-                yield numbers, Games(game, seeds, numbers // seats, first_moves)
+                yield numbers, Games(options, seeds, numbers // seats, first_moves)
 
     def unfinished_runs(self) -> list[str]:
         """Return the names of the players that come from a run whose budget isn't spent."""

@@ -65,7 +65,7 @@ def read(source: str | os.PathLike[str], named: NamedGame) -> Record:
             return parse(source, named)
         except (TypeError, ValueError) as error:
             if not _was_meant_as_a_file(source, named, error):
-                problem = f"{checks.brief(source)} is neither a file nor a game: {error}"
+                problem = f"{checks.brief(source)} is not a file, so it was read as a game: {error}"
                 raise ValueError(problem) from None
     data = files.read_bytes(source)
     try:
@@ -123,7 +123,7 @@ def _dumps(record: Record, path: str | os.PathLike[str]) -> str:
 
 
 def _was_meant_as_a_file(source: str, named: NamedGame, error: Exception) -> bool:
-    """Whether text that is neither a file nor a game is better reported as a missing file."""
+    """Whether text that is not a file and fails as a game is better reported as a missing file."""
     looks_like_a_file = _FILE_NAME.search(source) is not None
     if isinstance(error, UnreadableMoveError):
         begins_with_no_move = error.moves_read == 0 and named.env_id is None

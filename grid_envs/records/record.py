@@ -176,6 +176,8 @@ class GameRecorder:
         self._players = list(players)
         self._recording = recording_class(env_id)(engine, game)
         self._scenes_given = 0  # How many positions `new_scenes` has given.
+        self._replay: Iterator[tuple[int, GridEnv[Engine[Game]]]] | None = None
+        self._replayed_actions: list[int] = []  # The list that `_replay` reads.
 
     def note(self, action: SupportsInt) -> None:
         """Call this after each step of the game, with the caller's action."""
@@ -193,8 +195,22 @@ class GameRecorder:
         recording = self._recording
         moves_made = len(recording.moves()) + len(recording.forfeit())
         missed: list[Scene] = []
-        if self._scenes_given < moves_made:  # The engine has gone past these, so replay them.
-            replayed = itertools.islice(self.record().replay(), self._scenes_given, moves_made)
-            missed = [env.engine.scene(0) for env in replayed]
+        if self._scenes_given < moves_made:  # The engine has gone past these positions.
+            missed = self._replayed_scenes(self._scenes_given, moves_made - 1)
         self._scenes_given = moves_made + 1
         return [*missed, recording.engine.scene(recording.game)]
+
+    def _replayed_scenes(self, first: int, last: int) -> list[Scene]:
+        """The scenes after `first` to `last` moves. Each call continues one and the same replay."""
+        record = self.record()
+        self._replayed_actions[:] = record.actions
+        if self._replay is None:
+            record.actions = self._replayed_actions
+            self._replay = enumerate(record.replay())
+        scenes = []
+        for moves, env in self._replay:
+            if moves >= first:
+                scenes.append(env.engine.scene(0))
+            if moves == last:
+                break
+        return scenes

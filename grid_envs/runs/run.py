@@ -35,6 +35,7 @@ from grid_envs.runs.training_loop import TrainingLoop
 from grid_envs.support import checks
 from grid_envs.support.console import progress_bar, tell
 from grid_envs.support.plain import plain
+from grid_envs.version import __version__
 
 if TYPE_CHECKING:
     from argparse import Namespace
@@ -44,7 +45,6 @@ if TYPE_CHECKING:
 _FINAL_EPISODES = 1000
 _FINAL_LENGTH_FACTOR = 10  # If the curve had to stop games, the final ones may be so much longer.
 _LIBRARIES = (
-    "grid-envs",
     "gymnasium",
     "numpy",
     "numba",
@@ -495,7 +495,8 @@ def _checked_differences(given: Collection[str], options: Iterable[str]) -> list
 
 
 def _versions() -> dict[str, str]:
-    versions = {"python": platform.python_version()}
+    # Our own metadata may be out of date, as in an editable install.
+    versions = {"python": platform.python_version(), "grid-envs": __version__}
     for library in _LIBRARIES:
         with suppress(metadata.PackageNotFoundError):
             versions[library] = metadata.version(library)

@@ -18,7 +18,7 @@ MAX_GIF_FRAMES = 500
 _SCREEN_FPS = 60
 _NOTEBOOK_FPS = 15
 _LAST_FRAME_MS = 2500
-_SHORTEST_FRAME_MS = 20  # GIF viewers slow down any shorter frame.
+_MIN_FRAME_MS = 20  # GIF viewers slow down any shorter frame.
 _MAX_FRAME_MS = 60_000
 _PALETTE_SAMPLES = 8
 _KEYS = "Left, Right: step   Up, Down: 10 steps   Home, End   Space: play   q: quit"
@@ -99,7 +99,7 @@ def save_gif(scenes: Sequence[Scene], path: str | os.PathLike[str], fps: float) 
         Image.fromarray(scenes[index].picture()).quantize(palette=palette, dither=Image.Dither.NONE)
         for index in chosen
     )
-    frame_ms = min(max(round(1000 / fps), _SHORTEST_FRAME_MS), _MAX_FRAME_MS)
+    frame_ms = min(max(round(1000 / fps), _MIN_FRAME_MS), _MAX_FRAME_MS)
     # For a single frame, Pillow takes a number and not a list.
     durations = [frame_ms] * len(rest) + [_LAST_FRAME_MS] if rest else _LAST_FRAME_MS
     with replacing(path) as file:

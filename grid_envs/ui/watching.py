@@ -73,17 +73,17 @@ def watch(
         permitting(trust, may_differ, passed_options=given),
         Seating(env_id, agent, given, opponent) as seating,
     ):
-        game = seating.by_seat()[0]
+        checked = seating.by_seat()[0]
         # An evaluation numbers its games by their seeds, and plays each start from several seats.
         start_number = seed % SEEDS_APART // seats_per_start
-        games = Games(game, [seed], np.array([start_number]))
-        games.start_recording(env_id, [seating.names(game.seat)])
+        games = Games(checked, [seed], np.array([start_number]))
+        games.start_recording(env_id, [seating.names(checked.seat)])
         file = RecordFile(record, games.record(0), agent, opponent)
         scenes: Iterable[Scene] = _scenes(games, seating, max_steps, file)
         try:
             if not every_frame and not animation.redraws():
                 scenes = deque(scenes, maxlen=1)  # Play to the end, and keep the last scene.
-            animation.animate(scenes, fps, terminal.color_allowed() and game.color)
+            animation.animate(scenes, fps, terminal.color_allowed() and checked.color)
         except BaseException:
             # The error may come between a move and its recording, with the score a move ahead.
             file.update(dataclasses.replace(games.record(0), score=None))

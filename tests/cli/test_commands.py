@@ -253,7 +253,7 @@ def test_watch_records_a_game_that_replay_shows_and_exports():
         ("play Grid2048-v0 --start h8i9", "has chance"),
         ("watch Grid2048-v0 --record g.sgf", "five in a row"),
         ("replay g1.sgf", "g1.sgf: No such file"),
-        ("replay h8i9x", "neither a file nor a game: move 3"),
+        ("replay h8i9x", "not a file, so it was read as a game: move 3"),
         ("play --start h8i9j10 --option size=9", "j10 is off the board"),
         ("replay missing.psq", "missing.psq: No such file"),
     ],

@@ -112,7 +112,7 @@ def test_what_a_list_cannot_hold_is_refused(record, words):
 
 def test_moves_may_stand_in_place_of_a_path():
     assert records.load("4453", env_id="ConnectFour-v0").actions == [3, 3, 4, 2]
-    with pytest.raises(ValueError, match=r"neither a file nor a game: move 1 is '8453'"):
+    with pytest.raises(ValueError, match=r"not a file, so it was read as a game: move 1 is '8453'"):
         records.load("8453", env_id="ConnectFour-v0")
     for missing in ("game", "h8.txt", "games/h8", Path("h8")):
         with pytest.raises(FileNotFoundError):

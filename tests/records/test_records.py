@@ -2,6 +2,7 @@ import json
 import os
 import pickle
 from pathlib import Path
+from unittest import mock
 
 import gymnasium as gym
 import numpy as np
@@ -10,6 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from grid_envs import records
+from grid_envs.core.envs.factory import make_env
 from grid_envs.records.record import GameRecorder
 from tests.driving import IDS_2048, every_id, legal_actions
 
@@ -155,12 +157,14 @@ def test_a_recorder_follows_one_game_of_a_batch_move_by_move():
     envs = gym.make_vec("MultiTicTacToe-v0", 3, seat=1)
     _, info = envs.reset(seed=0)
     recorder, rng = GameRecorder("MultiTicTacToe-v0", envs.engine, 2), np.random.default_rng(0)
-    seen = recorder.new_scenes()
-    while not envs.engine.over()[2]:
-        actions = legal_actions(info["action_mask"], rng)
-        info = envs.step(actions)[-1]
-        recorder.note(actions[2])
-        seen += recorder.new_scenes()
+    with mock.patch("grid_envs.records.record.make_env", wraps=make_env) as making:
+        seen = recorder.new_scenes()
+        while not envs.engine.over()[2]:
+            actions = legal_actions(info["action_mask"], rng)
+            info = envs.step(actions)[-1]
+            recorder.note(actions[2])
+            seen += recorder.new_scenes()
+    assert making.call_count == 1  # The opponents' moves are replayed once, and not at each step.
     record = recorder.record()
     assert [np.count_nonzero(scene.board) for scene in seen] == [*range(len(record.actions) + 1)]
     assert np.array_equal(record.scenes()[-1].board, envs.engine.boards()[2])

@@ -16,7 +16,9 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 from grid_envs import runs
 from grid_envs.runs import curve, stopping
 from grid_envs.runs.storage import checkpoints
+from grid_envs.version import __version__
 from tests.driving import python, unix_only
+from tests.runs import scripted
 from tests.runs.from_flags import sending, start, train
 from tests.runs.scripted import scripted_curve
 
@@ -252,3 +254,11 @@ def test_a_handler_that_c_code_has_set_is_there_afterwards(name):
             faulthandler.unregister(number)
             signal.signal(number, before)
     assert Path("stacks").stat().st_size > dumped and runs.read_run("runs/same").steps == 30
+
+
+def test_a_run_notes_the_version_of_the_code_and_not_of_the_installed_metadata(monkeypatch):
+    monkeypatch.setattr("importlib.metadata.version", lambda library: "0.0")
+    with scripted_curve():
+        scripted.train("run", [0, 1], 1)
+    versions = runs.read_run("run").versions
+    assert (versions["grid-envs"], versions["numpy"]) == (__version__, "0.0")

@@ -10,6 +10,7 @@ from grid_envs import records
 from grid_envs.records import Record, formats
 from grid_envs.records.game_hint import NamedGame
 from grid_envs.records.gomoku import psq, sgf
+from tests.driving import fewer_examples
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 
@@ -112,6 +113,7 @@ def test_a_result_that_is_unreadable_or_against_the_moves_is_pointed_out():
     players=st.sampled_from([[], ["Ann", "Bo"]]),
     rule=st.sampled_from(["freestyle", "exact", "renju"]),
 )
+@fewer_examples(4)
 def test_a_stated_result_lasts_through_every_form(cells, winner, players, rule):
     record = Record("Gomoku-v0", {"rule": rule}, cells, players=players, winner=winner)
     for name in ("g.psq", "g.sgf", "g.txt", "g.json"):
