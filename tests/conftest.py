@@ -1,3 +1,4 @@
+import gc
 import math
 import os
 import signal
@@ -18,6 +19,13 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True, scope="module")
+def _small_heap():
+    """Imports and the compiler leave millions of objects, which each full collection would scan."""
+    gc.collect()
+    gc.freeze()
 
 
 @pytest.fixture(autouse=True)

@@ -45,7 +45,7 @@ def test_an_opponents_name_makes_no_measure_a_rate():
     )
 
 
-def test_drawing_a_perfect_player_is_worth_half_the_points():
+def test_drawing_a_perfect_player_scores_half_the_points():
     curve = curve_of("TicTacToe-v0", opponent="perfect")
     assert point_of(curve, "random")["value"] < 0.25 < point_of(curve, "perfect")["value"] == 0.5
 

@@ -83,7 +83,7 @@ def test_seats_take_turns_and_outcomes_add_up():
     assert result["wins"] == sum(seat["wins"] for seat in result["seats"])
 
 
-def test_draws_count_half_and_returns_are_what_the_rules_paid():
+def test_draws_count_half_and_returns_are_the_rules_rewards():
     result = evaluate("TicTacToe-v0", "random", 100, options={"reward": {"win": 7}})
     for part in (result, *result["seats"]):
         assert part["points_rate"] == (part["wins"] + part["draws"] / 2) / part["episodes"]

@@ -78,7 +78,7 @@ def test_the_stock_network_learns_2048():
 
 def test_2048_ppo_learns_and_fills_its_run_folder(monkeypatch):
     monkeypatch.setattr(curve, "save_picture", SAVE_PICTURE)
-    flags = ("--steps", 400_000, "--evaluate-every", 10**6, "--episodes", 30, "--tensorboard")
+    flags = ("--steps", 250_000, "--evaluate-every", 10**6, "--episodes", 30, "--tensorboard")
     shown = script("train_2048", *flags)
     run = run_file("runs/2048")
     assert run["evaluation"]["mean_score"] > 5000
@@ -126,7 +126,7 @@ def test_other_games_train_and_resume(name, flags):
 
 def test_self_play_learns_a_users_game_and_prints_a_command_that_imports_it(capsys):
     flags = ("--import", "tests.games.samples", "--episodes", 2, "--evaluate-every", 10**6)
-    shown = script("train_self_play", *flags, "--env", "Kalah-v0", "--steps", 100_000)
+    shown = script("train_self_play", *flags, "--env", "Kalah-v0", "--steps", 60_000)
     assert "grid-envs --import tests.games.samples play" in shown
     untrained, *_, trained = run_file("runs/self-play")["evaluations"]
     assert untrained["steps"] == 0 and untrained["interval"][1] < trained["interval"][0]

@@ -1,13 +1,13 @@
 """Rule options for Hypothesis to sample. The 4×4 path and the general one each get their share."""
 
-import hypothesis
 from hypothesis import strategies as st
 
 from grid_envs.game2048.game import BLOCKER_MODES
 from grid_envs.game2048.kernels.rules import MERGES
+from tests.driving import fewer_examples
 
 # For tests in which most examples need a step kernel of their own, which has to be linked.
-some_variants = hypothesis.settings(max_examples=max(hypothesis.settings().max_examples // 3, 1))
+some_variants = fewer_examples(3)
 
 variants = st.fixed_dictionaries(
     {

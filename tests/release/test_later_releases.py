@@ -9,7 +9,7 @@ import pytest
 from grid_envs import records, runs
 from grid_envs.planning import Simulator
 from grid_envs.sb3 import RunCallback
-from tests.driving import ROOT, read_pickle, script
+from tests.driving import ROOT, quick_or_slow, read_pickle, script
 from tests.release.learners import ALPHAZEROS, LEARNERS, LEARNERS_3
 from tests.release.tracing import close_to, end_of, moves_of, trace, trace_states
 
@@ -106,7 +106,14 @@ def test_a_run_folder_keeps_its_curve_and_its_earlier_models(name):
         assert len(moves_of(earlier, run.env_id, run.env_options, steps=3)) == 3
 
 
-@pytest.mark.parametrize("name", RUNS)
+# Like the quick `alphazero-score`, this run has a network of the user's own.
+SLOW_RESUME = ("release-3/alphazero-four",)
+EVERY_RUN = [(name,) for name in RUNS]
+
+
+@pytest.mark.parametrize(
+    "name", quick_or_slow([run for run in EVERY_RUN if run != SLOW_RESUME], EVERY_RUN)
+)
 def test_a_run_folder_resumes(name):
     steps = runs.read_run(shutil.copytree(STORED / name, "run")).steps + 64
     if name in SCRIPTS:

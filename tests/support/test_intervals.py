@@ -82,7 +82,7 @@ def test_a_seat_that_nearly_always_wins_adds_no_doubt(count):
     assert 0.9 <= coverage(0.5, lambda rng: rate(rng.random(count) < odds, sampling)) <= 0.99
 
 
-def test_paired_deals_for_stakes_are_covered():
+def test_paired_seeds_for_stakes_are_covered():
     sampling = Sampling(np.zeros(30, int), np.arange(30) // 2)
     pairs = np.array([[-1, 2], [2, -1], [-2, 2]])
     covered = coverage(1 / 3, lambda rng: mean(rng.choice(pairs, 15).ravel(), (-2, 2), sampling))

@@ -76,7 +76,7 @@ def with_functions(env_id, options):
 
 @pytest.mark.parametrize(("env_id", "options"), SMALL_GAMES)
 @pytest.mark.parametrize("mode", [*AutoresetMode, "sb3"])
-def test_functions_pay_for_legal_moves_and_undo_takes_it_back(env_id, options, mode):
+def test_functions_reward_legal_moves_and_undo_takes_it_back(env_id, options, mode):
     twins = [Expected(env_id, 7 + game, options) for game in range(GAMES)]
     if mode == "sb3":
         envs = make_vec_env(env_id, GAMES, 7, **with_functions(env_id, options))
@@ -110,7 +110,7 @@ def test_functions_pay_for_legal_moves_and_undo_takes_it_back(env_id, options, m
 
 
 @pytest.mark.parametrize(("env_id", "options"), SMALL_GAMES)
-def test_functions_pay_a_single_env(env_id, options):
+def test_functions_reward_a_single_env(env_id, options):
     env = started(env_id, 3, **with_functions(env_id, options))
     twin = Expected(env_id, 3, options)
     for action, (_, reward, *_) in episode(env):
@@ -211,7 +211,7 @@ def test_a_bad_reward_is_named(reward, words):
         make_options("Grid2048-v0", reward=reward)
 
 
-def test_pettingzoo_pays_names_to_every_seat_and_functions_to_the_mover():
+def test_pettingzoo_gives_named_rewards_to_every_seat_and_functions_to_the_mover():
     def ten_times_the_cell(before, actions, after, info):
         return 10 * actions
 
@@ -229,10 +229,10 @@ def test_pettingzoo_pays_names_to_every_seat_and_functions_to_the_mover():
 
 
 def test_a_shaping_function_that_fails_for_another_seat_changes_no_game():
-    def fails_on_a_rival_stone(boards):
+    def fails_on_an_opponents_stone(boards):
         return np.where((boards == 2).any((1, 2)), np.nan, 0)
 
-    env = multiagent.env("TicTacToe-v0", shaping=fails_on_a_rival_stone)
+    env = multiagent.env("TicTacToe-v0", shaping=fails_on_an_opponents_stone)
     env.reset(seed=0)
     with pytest.raises(ValueError, match="NaN"):
         env.step(4)

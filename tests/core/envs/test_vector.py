@@ -22,6 +22,14 @@ def _threads_for_small_batches(monkeypatch):
     monkeypatch.setattr("grid_envs.core.batch.engine._GAMES_PER_THREAD", 2)
 
 
+# By default, only the test under options resets games by hand.
+WITH_AUTORESET_OR_SLOW = [
+    AutoresetMode.NEXT_STEP,
+    AutoresetMode.SAME_STEP,
+    pytest.param(AutoresetMode.DISABLED, marks=pytest.mark.slow),
+]
+
+
 def compare_with_sync(env_id, mode, steps=150, games=GAMES, threads=1, copy=True, **options):
     native = gym.make_vec(env_id, games, autoreset_mode=mode, threads=threads, copy=copy, **options)
     sync = gym.make_vec(env_id, games, "sync", {"autoreset_mode": mode}, **options)
@@ -44,7 +52,7 @@ def compare_with_sync(env_id, mode, steps=150, games=GAMES, threads=1, copy=True
 
 
 @every_id_and_nim
-@pytest.mark.parametrize("mode", AutoresetMode)
+@pytest.mark.parametrize("mode", WITH_AUTORESET_OR_SLOW)
 def test_native_equals_sync(env_id, mode):
     compare_with_sync(env_id, mode, steps=300 if make_options(env_id).players == 1 else 80)
 
@@ -65,22 +73,25 @@ def test_native_equals_sync_under_options(env_id, options, mode):
     compare_with_sync(env_id, mode, threads=1 + (mode is AutoresetMode.SAME_STEP), **options)
 
 
+LARGER_BATCHES = {
+    "few end at once": ("Grid2048-v0", 24, {"max_episode_steps": 20, "illegal": "end"}),
+    "large reports": ("Gomoku-v0", 300, {"max_episode_steps": 4, "mask_in_observation": True}),
+}
+
+
 @pytest.mark.parametrize(
-    ("mode", "copy"),
+    ("batch", "mode", "copy"),
     quick_or_slow(
-        [(AutoresetMode.SAME_STEP, False), (AutoresetMode.NEXT_STEP, True)],
-        itertools.product(AutoresetMode, [True, False]),
+        [
+            ("few end at once", AutoresetMode.NEXT_STEP, True),
+            ("few end at once", AutoresetMode.SAME_STEP, False),
+            ("large reports", AutoresetMode.SAME_STEP, False),
+        ],
+        itertools.product(LARGER_BATCHES, AutoresetMode, [True, False]),
     ),
 )
-@pytest.mark.parametrize(
-    ("env_id", "games", "options"),
-    [
-        ("Grid2048-v0", 24, {"max_episode_steps": 20, "illegal": "end"}),
-        ("Gomoku-v0", 300, {"max_episode_steps": 4, "mask_in_observation": True}),
-    ],
-    ids=["few end at once", "reports too large to copy"],
-)
-def test_native_equals_sync_in_larger_batches(env_id, games, options, copy, mode):
+def test_native_equals_sync_in_larger_batches(batch, copy, mode):
+    env_id, games, options = LARGER_BATCHES[batch]
     compare_with_sync(env_id, mode, 2400 // games, games, copy=copy, **options)
 
 

@@ -45,7 +45,7 @@ def test_each_opening_is_played_from_every_seat_and_recorded():
     assert result["scores"]["a"]["b"] == pytest.approx((1 + (wins["a"] - wins["b"]) / 12) / 2)
 
 
-def test_lone_players_are_compared_seed_by_seed():
+def test_single_players_are_compared_seed_by_seed():
     result = tournament("Grid2048-v0", ["random", "greedy"], 30, 7)
     random, greedy = (evaluate("Grid2048-v0", name, 30, 7).games for name in result["agents"])
     points = [

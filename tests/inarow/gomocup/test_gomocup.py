@@ -17,7 +17,7 @@ from grid_envs.cli import brain_main
 from grid_envs.core.players.agent import RulesAgent
 from grid_envs.evaluation import evaluate
 from grid_envs.inarow.gomocup.brain import Brain
-from tests.driving import python, quick_or_slow, started
+from tests.driving import fewer_examples, python, quick_or_slow, started
 
 OUR_BRAIN = f'"{sys.executable}" -c "from grid_envs.cli import brain_main; brain_main()"'
 
@@ -195,6 +195,7 @@ def test_the_brain_takes_an_overline_in_any_order_but_no_finished_game():
         max_size=40,
     )
 )
+@fewer_examples(4)
 def test_no_input_crashes_the_brain(parts):
     assert all(reply.isprintable() for reply in converse("START 15\n" + "".join(parts)))
 

@@ -142,7 +142,7 @@ def crowded_renju_positions(count):
     return found
 
 
-@pytest.mark.parametrize("positions", [400, pytest.param(2500, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("positions", [200, pytest.param(2500, marks=pytest.mark.slow)])
 def test_renju_masks_match_the_renju_package(positions):
     fouls = Counter()
     for board, mask in crowded_renju_positions(positions):

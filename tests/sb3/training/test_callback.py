@@ -172,7 +172,7 @@ def test_schedules_follow_a_budget_of_minutes_across_a_resume(monkeypatch):
 
     settings = {"exploration_fraction": 1, "exploration_final_eps": 0}
     first = explore(new_model(DQN, **settings))
-    interrupt(first, 64, sys.maxsize, minutes=2)
+    interrupt(first, 64, sys.maxsize, minutes=2, evaluate_every=10**6)
     assert first.exploration_rate == pytest.approx(1 - 60 / 120)
     second = explore(new_model(DQN, **settings))
     rates = []
