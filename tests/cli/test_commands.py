@@ -129,7 +129,7 @@ def test_agents_are_built_with_what_the_caller_allowed(name, trust, monkeypatch)
     seen = set()
     monkeypatch.setattr(SearchAgent, "check", lambda *_: seen.add(permissions.current()))
     output(name, "TicTacToe-v0", "--option", "k=3", *trust)
-    assert {(each.trust, *each.options) for each in seen} == {(bool(trust), "k")}
+    assert {(each.trust, *each.passed_options) for each in seen} == {(bool(trust), "k")}
 
 
 def test_piped_moves_may_be_saved_as_windows_saves_them():

@@ -104,7 +104,7 @@ def test_a_network_learns_2048_from_the_tiles_and_serves_a_search(steps, score):
 
     def scores():
         """Alone, and in a search."""
-        games = [(model, 20), (agents.MCTS(model, simulations=4), 3)]
+        games = [(model, 50), (agents.MCTS(model, simulations=4), 6)]
         return [evaluate("Grid2048-v0", *each)["mean_score"] for each in games]
 
     assert max(scores()) < 2500
