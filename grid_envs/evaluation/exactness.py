@@ -89,7 +89,7 @@ def _state(generator: _Generator) -> bytes:
 def _live_generators() -> list[_Generator]:
     """Return every random generator of Python and NumPy in this process that has a state."""
     # `gc.get_objects` leaves out all that existed at a call of `gc.freeze`, such as these two.
-    module_level = [getattr(random.random, "__self__", None), np.random.get_bit_generator()]
+    module_level = [random.random.__self__, np.random.get_bit_generator()]  # type: ignore[attr-defined]
     return [
         candidate
         for candidate in module_level + gc.get_objects()

@@ -2,6 +2,8 @@
 
 import functools
 import math
+from collections.abc import Iterable, Mapping
+from pathlib import PurePath
 from typing import Any
 
 import numpy as np
@@ -10,6 +12,7 @@ from grid_envs.core.family_components.metrics import mean_cell
 from grid_envs.core.rules.position import NOBODY
 from grid_envs.evaluation.results import EXACT
 from grid_envs.evaluation.titles import title_of
+from grid_envs.runs.storage.transaction import KEPT_FOLDER
 from grid_envs.support.figures import Tabulated
 from grid_envs.support.tables import Rows
 
@@ -62,12 +65,12 @@ class Tournament(Tabulated):
         ]
 
     def table_rows(self) -> Rows:
-        return self._table(_OPPONENTS_SHOWN)
+        return self._table(_OPPONENTS_SHOWN, _short_names(self["agents"]))
 
     def csv_rows(self) -> Rows:
-        return self._table(len(self["agents"]))
+        return self._table(len(self["agents"]), short_names={})
 
-    def _table(self, opponents: int) -> Rows:
+    def _table(self, opponents: int, short_names: Mapping[str, str]) -> Rows:
         """Return a row for each agent, best first, with its scores against so many of the best."""
         ranking = sorted(self["agents"], key=lambda name: -self["elo"].get(name, -math.inf))
         title = f"{title_of(self)}, {self['games']:,} games"
@@ -76,7 +79,10 @@ class Tournament(Tabulated):
             title += f", {EXACT}"
             elo_header = "Elo"
         columns = {
-            title: [self._name_cell(place, name) for place, name in enumerate(ranking, 1)],
+            title: [
+                f"{place}. {short_names.get(name, name)}{self._remark(name)}"
+                for place, name in enumerate(ranking, 1)
+            ],
             elo_header: [self._rating_cell(name) for name in ranking],
         }
         if self.get("measure") == "mean_return":
@@ -94,9 +100,8 @@ class Tournament(Tabulated):
         rows = [list(row) for row in zip(*columns.values(), strict=True)]
         return [list(columns), *rows]
 
-    def _name_cell(self, place: int, name: str) -> str:
-        remark = " (unfinished run)" if name in self.get("unfinished_runs", ()) else ""
-        return f"{place}. {name}{remark}"
+    def _remark(self, name: str) -> str:
+        return " (unfinished run)" if name in self.get("unfinished_runs", ()) else ""
 
     def _rating_cell(self, name: str) -> str:
         if name not in self["elo"]:
@@ -108,6 +113,16 @@ class Tournament(Tabulated):
             return elo
         low, high = interval
         return f"{elo} ({round(low):,} to {round(high):,})"
+
+
+def _short_names(names: Iterable[str]) -> dict[str, str]:
+    """Name checkpoints by their steps, if there are several and all are of one run."""
+    paths = {name: PurePath(name) for name in names if "=" not in name}  # Not `mcts:model=PATH`.
+    checkpoints = {name: path for name, path in paths.items() if path.parent.name == KEPT_FOLDER}
+    folders = {path.parent for path in checkpoints.values()}
+    if len(checkpoints) < 2 or len(folders) > 1:
+        return {}
+    return {name: f"{KEPT_FOLDER}/{path.name}" for name, path in checkpoints.items()}
 
 
 def _milliseconds(seconds: float) -> str:

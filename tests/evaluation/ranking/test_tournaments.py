@@ -260,3 +260,14 @@ def test_the_command():
     shown = json.loads(command("tournament", "TicTacToe-v0", *flags.split()).stdout)
     assert shown["elo"] == tournament("TicTacToe-v0", ["random", "greedy"], 4)["elo"]
     assert len(list(Path("games").iterdir())) == 4
+
+
+@pytest.mark.parametrize(("other_run", "is_short"), [("runs/a", True), ("runs/b", False)])
+def test_the_table_shortens_only_the_checkpoints_of_one_run(other_run, is_short):
+    names = ["runs/a/checkpoints/100", f"{other_run}/checkpoints/200"]
+    players = [lambda _, masks: masks.argmax(1), lambda _, masks: masks.argmax(1)]
+    for player, name in zip(players, names, strict=True):
+        player.__name__ = name
+    result = tournament("TicTacToe-v0", [*players, "random"], 2)
+    assert "checkpoints/200" in str(result) and ("runs/" not in str(result)) == is_short
+    assert all(name in result.csv() for name in names)
