@@ -197,8 +197,8 @@ class PatternReader(PickledByKind, nn.Module):
         return table
 
     def _table(self, numbers: Tensor) -> PatternTable:
-        shifts = self.bits * torch.arange(self.places, device=numbers.device)
-        digits = (numbers[:, None] >> shifts) & (2**self.bits - 1)
+        place_values = 2 ** (self.bits * torch.arange(self.places, device=numbers.device))
+        digits = numbers[:, None] // place_values % 2**self.bits
         one_hot = look_up(torch.eye(2**self.bits, self.pieces, device=numbers.device), digits)
         logits, embeddings, gates = self.read(one_hot.flatten(1)).split(self.outputs, 1)
         return PatternTable(
