@@ -2,8 +2,8 @@
 
 A network that meets only its own play is lost in the positions that other players lead to. In
 Othello it learns to keep few discs, and then loses them all to a player who grabs as many as it
-can. So now and then a game *forks*: the seat to move plays its next few moves at random, while the
-other seats go on searching. The positions of a fork are searched and learnt from like any other.
+can. So now and then a game *forks*: the seat to move plays its next few moves as a weak player would,
+while the other seats go on searching. A fork's positions are searched and learnt from like any.
 KataGo branches its games for the same reason (Wu, "Accelerating self-play learning in Go", 2019).
 """
 
@@ -15,7 +15,8 @@ from grid_envs.alphazero.evaluation_cache import EvaluationCache
 from grid_envs.alphazero.random_games import random_moves
 from grid_envs.alphazero.settings import Settings
 from grid_envs.core.players.evaluator import Evaluate
-from grid_envs.core.rules.game import Game
+from grid_envs.core.rules.game import NO_MOVE, Game
+from grid_envs.core.rules.rulebook import Rulebook
 from grid_envs.core.rules.position import ENDED, PHASE, TURN
 from grid_envs.planning.dynamics import Dynamics
 from grid_envs.planning.tree_search.search import Search
@@ -34,7 +35,7 @@ class Turn(NamedTuple):
     values: Floats  # The return that the search expected for each seat.
     rewards: Floats  # For each seat.
     ended: Bools  # Whether the move ended its game.
-    forked: Bools  # Whether the move was a fork's random one, and not the search's.
+    forked: Bools  # Whether the move was a fork's, and not the search's.
     next_positions: Bytes  # A new game takes the place of each game that ended.
 
 
@@ -57,8 +58,7 @@ class SelfPlay:
         self._settings = settings
         self._openings = openings
         self._rng = rng
-        self._fork_seats = np.zeros(games, np.int64)
-        self._fork_moves_left = np.zeros(games, np.int64)
+        self._forks = _Forks(dynamics, settings, games, rng.spawn(1)[0])
 
     def play(self, positions: Bytes, evaluate: Evaluate) -> list[Turn]:
         """Play `TURNS_PER_ROUND` moves from each position."""
@@ -71,39 +71,97 @@ class SelfPlay:
         search = Search(dynamics, cache, self._settings.discount, self._settings.for_search())
         turns = []
         for _ in range(TURNS_PER_ROUND):
-            turns.append(self._move(search, positions))
+            turns.append(self._move(search, cache, positions))
             positions = turns[-1].next_positions
         return turns
 
     def new_games(self, count: int) -> Bytes:
         return self._rng.choice(self._openings, count)
 
-    def _move(self, search: Search, positions: Bytes) -> Turn:
+    def _move(self, search: Search, evaluate: Evaluate, positions: Bytes) -> Turn:
         rng = self._rng
         result = search.run(positions, rng.integers(2**64, size=len(positions), dtype=np.uint64))
-        forked = self._advance_forks(positions[:, TURN].astype(np.int64))
         actions = result.actions.copy()
-        actions[forked] = random_moves(self._dynamics, positions[forked], rng)
+        in_fork, forked = self._forks.advance(positions)
+        actions[forked] = self._forks.weak_moves(positions, forked)
+        unaided = in_fork & ~forked
+        if unaided.any():
+            actions[unaided] = self._policy_moves(evaluate, positions[unaided])
 
         afterstates, rewards = self._dynamics.step(positions, actions)
         next_positions = self._dynamics.sample(afterstates, rng)
         ended = next_positions[:, PHASE] == ENDED
         next_positions[ended] = self.new_games(int(ended.sum()))
-        self._fork_moves_left[ended] = 0
+        self._forks.reset(ended)
         policies = result.policy.astype(np.float16)
         return Turn(positions, policies, result.seat_values, rewards, ended, forked, next_positions)
 
-    def _advance_forks(self, movers: Ints) -> Bools:
-        """Begin some new forks, and return the games in which this turn's move is random."""
-        is_sampled = self._rng.random(len(movers)) < self._settings.fork_rate
-        begun = np.flatnonzero(is_sampled & (self._fork_moves_left == 0))
-        self._fork_seats[begun] = movers[begun]
-        longest = self._settings.fork_length
-        self._fork_moves_left[begun] = self._rng.integers(1, longest, len(begun), endpoint=True)
+    def _policy_moves(self, evaluate: Evaluate, positions: Bytes) -> Ints:
+        """Moves sampled from the network's own policy, with no search."""
+        masks = self._dynamics.masks(positions)
+        logits, _ = evaluate(self._dynamics.observe(positions), masks)
+        noisy_logits = np.asarray(logits) + self._rng.gumbel(size=masks.shape)
+        moves: Ints = np.where(masks, noisy_logits, -np.inf).argmax(1)
+        return moves
 
-        forked: Bools = (self._fork_moves_left > 0) & (self._fork_seats == movers)
-        self._fork_moves_left[forked] -= 1
-        return forked
+
+class _Forks:
+    """Which games of a group are in a fork, and the moves that their forks make.
+
+    The weak player of a fork is one of the game's own `OPPONENTS`, or else plays at random. Random
+    moves alone seldom string together the moves of a simple plan, such as grabbing discs.
+    """
+
+    def __init__(
+        self, dynamics: Dynamics[Game], settings: Settings, games: int, rng: np.random.Generator
+    ) -> None:
+        self._dynamics = dynamics
+        self._settings = settings
+        self._rng = rng
+        # An opponent may need more of a board than the search does, so each has its own rulebook.
+        self._opponents = [
+            (name, Rulebook(dynamics.options.changed(opponent=name)))
+            for name in dynamics.options.game.OPPONENTS
+        ]
+        self._seats = np.zeros(games, np.int64)
+        self._players = np.zeros(games, np.int64)  # An index of `_opponents`, or their number.
+        self._moves_left = np.zeros(games, np.int64)
+        self._is_new = np.zeros(games, np.bool_)
+
+    def reset(self, ended: Bools) -> None:
+        """Note that new games have taken the place of these."""
+        self._moves_left[ended] = 0
+        self._is_new = ended
+
+    def advance(self, positions: Bytes) -> tuple[Bools, Bools]:
+        """Begin some forks. Return the games in a fork, and those where its weak player moves."""
+        movers = positions[:, TURN].astype(np.int64)
+        self._begin_some(movers)
+        in_fork = self._moves_left > 0
+        forked = in_fork & (self._seats == movers)
+        self._moves_left[forked] -= 1
+        return in_fork, forked
+
+    def weak_moves(self, positions: Bytes, forked: Bools) -> Ints:
+        """The weak players' moves in the `forked` games."""
+        positions = positions[forked]
+        actions = random_moves(self._dynamics, positions, self._rng)
+        for player, (name, rulebook) in enumerate(self._opponents):
+            rows = np.flatnonzero(self._players[forked] == player)
+            rng_states = self._rng.integers(2**64, size=len(rows), dtype=np.uint64)
+            chosen = rulebook.suggestions(name, rulebook.adopt(positions[rows]), rng_states)
+            actions[rows] = np.where(chosen == NO_MOVE, actions[rows], chosen)
+        return actions
+
+    def _begin_some(self, movers: Ints) -> None:
+        """A new game has the chances of the moves that its opening may have taken, too."""
+        settings = self._settings
+        rng = self._rng
+        chances = settings.fork_rate * np.where(self._is_new, 1 + settings.opening, 1)
+        begun = np.flatnonzero((rng.random(len(movers)) < chances) & (self._moves_left == 0))
+        self._seats[begun] = movers[begun]
+        self._players[begun] = rng.integers(len(self._opponents), size=len(begun), endpoint=True)
+        self._moves_left[begun] = rng.integers(1, settings.fork_length, len(begun), endpoint=True)
 
 
 def cache_bytes(dynamics: Dynamics[Game], settings: Settings, games: int) -> int:
