@@ -21,7 +21,7 @@ SETTINGS = {
     "games": 1024,
     "opening": None,
     "fork_rate": None,
-    "fork_length": 12,
+    "fork_length": 24,
     "width": 16,
     "curiosity": 2.5,
     "caution": 0.2,

@@ -2,9 +2,11 @@
 
 A network that meets only its own play is lost in the positions that other players lead to. In
 Othello it learns to keep few discs, and then loses them all to a player who grabs as many as it
-can. So now and then a game *forks*: the seat to move plays its next few moves as a weak player would,
-while the other seats go on searching. A fork's positions are searched and learnt from like any.
-KataGo branches its games for the same reason (Wu, "Accelerating self-play learning in Go", 2019).
+can. So some games are *forks*, which leave the beaten path after their opening, as some of KataGo's
+do (Wu, "Accelerating self-play learning in Go", 2019). In a fork a weak player takes one seat, and
+the network plays the others with no search, since a search would cover up the network's blunders.
+The positions are searched and learnt from like any others. The value targets then show which
+positions the network can't handle, and the policy learns to keep away from those.
 """
 
 from typing import NamedTuple
@@ -34,8 +36,8 @@ class Turn(NamedTuple):
     policies: Array  # The search's improved policies, which are the policy targets.
     values: Floats  # The return that the search expected for each seat.
     rewards: Floats  # For each seat.
-    ended: Bools  # Whether the move ended its game.
-    forked: Bools  # Whether the move was a fork's, and not the search's.
+    ended: Bools  # Whether the move was the last of its game, or of a fork.
+    forked: Bools  # Whether a fork's weak player made the move.
     next_positions: Bytes  # A new game takes the place of each game that ended.
 
 
@@ -82,17 +84,22 @@ class SelfPlay:
         rng = self._rng
         result = search.run(positions, rng.integers(2**64, size=len(positions), dtype=np.uint64))
         actions = result.actions.copy()
-        in_fork, forked = self._forks.advance(positions)
-        actions[forked] = self._forks.weak_moves(positions, forked)
+        in_fork = self._forks.moves_left > 0
+        forked = in_fork & (self._forks.seats == positions[:, TURN])
         unaided = in_fork & ~forked
+        if forked.any():
+            actions[forked] = self._forks.weak_moves(positions[forked])
         if unaided.any():
             actions[unaided] = self._policy_moves(evaluate, positions[unaided])
+        self._forks.moves_left[forked] -= 1
 
         afterstates, rewards = self._dynamics.step(positions, actions)
         next_positions = self._dynamics.sample(afterstates, rng)
-        ended = next_positions[:, PHASE] == ENDED
+        # The rest of a fork would be too one-sided to teach much.
+        is_dropped = forked & (self._forks.moves_left == 0)
+        ended = is_dropped | (next_positions[:, PHASE] == ENDED)
         next_positions[ended] = self.new_games(int(ended.sum()))
-        self._forks.reset(ended)
+        self._forks.begin_some(np.flatnonzero(ended))
         policies = result.policy.astype(np.float16)
         return Turn(positions, policies, result.seat_values, rewards, ended, forked, next_positions)
 
@@ -106,10 +113,13 @@ class SelfPlay:
 
 
 class _Forks:
-    """Which games of a group are in a fork, and the moves that their forks make.
+    """Which games of a group are forks, and the moves of their weak players.
 
-    The weak player of a fork is one of the game's own `OPPONENTS`, or else plays at random. Random
-    moves alone seldom string together the moves of a simple plan, such as grabbing discs.
+    The weak player is the first of the game's own `OPPONENTS`, and plays at random only if there is
+    none. Random moves seldom string together the steps of a simple plan, such as grabbing discs.
+
+    :ivar seats: The weak player's, in each game.
+    :ivar moves_left: To the weak player of each game. An ordinary game has none.
     """
 
     def __init__(
@@ -118,50 +128,29 @@ class _Forks:
         self._dynamics = dynamics
         self._settings = settings
         self._rng = rng
-        # An opponent may need more of a board than the search does, so each has its own rulebook.
-        self._opponents = [
-            (name, Rulebook(dynamics.options.changed(opponent=name)))
-            for name in dynamics.options.game.OPPONENTS
-        ]
-        self._seats = np.zeros(games, np.int64)
-        self._players = np.zeros(games, np.int64)  # An index of `_opponents`, or their number.
-        self._moves_left = np.zeros(games, np.int64)
-        self._is_new = np.zeros(games, np.bool_)
+        self._opponent = next(iter(dynamics.options.game.OPPONENTS), None)
+        # The opponent may need more of a board than the search does.
+        self._rulebook = Rulebook(dynamics.options.changed(opponent=self._opponent))
+        self.seats = np.zeros(games, np.int64)
+        self.moves_left = np.zeros(games, np.int64)
 
-    def reset(self, ended: Bools) -> None:
-        """Note that new games have taken the place of these."""
-        self._moves_left[ended] = 0
-        self._is_new = ended
-
-    def advance(self, positions: Bytes) -> tuple[Bools, Bools]:
-        """Begin some forks. Return the games in a fork, and those where its weak player moves."""
-        movers = positions[:, TURN].astype(np.int64)
-        self._begin_some(movers)
-        in_fork = self._moves_left > 0
-        forked = in_fork & (self._seats == movers)
-        self._moves_left[forked] -= 1
-        return in_fork, forked
-
-    def weak_moves(self, positions: Bytes, forked: Bools) -> Ints:
-        """The weak players' moves in the `forked` games."""
-        positions = positions[forked]
-        actions = random_moves(self._dynamics, positions, self._rng)
-        for player, (name, rulebook) in enumerate(self._opponents):
-            rows = np.flatnonzero(self._players[forked] == player)
-            rng_states = self._rng.integers(2**64, size=len(rows), dtype=np.uint64)
-            chosen = rulebook.suggestions(name, rulebook.adopt(positions[rows]), rng_states)
-            actions[rows] = np.where(chosen == NO_MOVE, actions[rows], chosen)
-        return actions
-
-    def _begin_some(self, movers: Ints) -> None:
-        """A new game has the chances of the moves that its opening may have taken, too."""
-        settings = self._settings
+    def begin_some(self, new_games: Ints) -> None:
+        """Make some of the new games forks, and the others ordinary games."""
         rng = self._rng
-        chances = settings.fork_rate * np.where(self._is_new, 1 + settings.opening, 1)
-        begun = np.flatnonzero((rng.random(len(movers)) < chances) & (self._moves_left == 0))
-        self._seats[begun] = movers[begun]
-        self._players[begun] = rng.integers(len(self._opponents), size=len(begun), endpoint=True)
-        self._moves_left[begun] = rng.integers(1, settings.fork_length, len(begun), endpoint=True)
+        count = len(new_games)
+        lengths = rng.integers(1, self._settings.fork_length, count, endpoint=True)
+        is_fork = rng.random(count) < self._settings.fork_rate
+        self.moves_left[new_games] = np.where(is_fork, lengths, 0)
+        self.seats[new_games] = rng.integers(self._dynamics.options.players, size=count)
+
+    def weak_moves(self, positions: Bytes) -> Ints:
+        actions = random_moves(self._dynamics, positions, self._rng)
+        if self._opponent is None:
+            return actions
+        rng_states = self._rng.integers(2**64, size=len(positions), dtype=np.uint64)
+        adopted = self._rulebook.adopt(positions)
+        chosen = self._rulebook.suggestions(self._opponent, adopted, rng_states)
+        return np.where(chosen == NO_MOVE, actions, chosen)
 
 
 def cache_bytes(dynamics: Dynamics[Game], settings: Settings, games: int) -> int:

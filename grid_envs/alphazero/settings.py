@@ -17,7 +17,7 @@ class Settings:
     games: int = 1024
     opening: int
     fork_rate: float
-    fork_length: int = 12
+    fork_length: int = 24
     # The search.
     width: int = search.Settings.width
     curiosity: float = search.Settings.curiosity
@@ -75,7 +75,7 @@ def default_settings(players: int, has_default_network: bool, given: Mapping[str
     uses_muon = given.get("muon", has_default_network)
     defaults = {
         "opening": 0,
-        "fork_rate": 0.01 if players > 1 else 0.0,
+        "fork_rate": 0.2 if players > 1 else 0.0,
         "discount": 0.99 if players > 1 else 0.998,
         "muon": uses_muon,
         "learning_rate": 0.01 if uses_muon else 0.002,
