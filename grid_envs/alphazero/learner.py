@@ -73,8 +73,8 @@ class AlphaZero:
     - `simulations`: of the search, for each move of self-play.
     - `games`: how many are played side by side.
     - `opening`: a game begins with up to so many random moves.
-    - `fork_rate`, `fork_length`: the chance at each move that the seat to move plays its next
-      moves at random, and the most moves that it then plays so.
+    - `fork_rate`, `fork_length`: the share of games in which the network, with no search, meets a
+      weak player, and the most moves that this player makes. Lost forks are tried again.
     - `width`, `curiosity`, `caution`, `c_scale`, `c_visit`, `logit_gap`: as for `planning.search`.
     - `discount`: the discount factor, for each move.
     - `trace`: the λ of the λ-return. With 1 the target is the game's result, and with 0 the

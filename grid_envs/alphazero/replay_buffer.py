@@ -134,8 +134,8 @@ class ReplayBuffer:
             G[t] = (1 - λ) * search_value[t] + λ * (reward[t] + discount * G[t + 1])
 
         That is far less noisy than the game's result alone, and needs no game to end. What follows
-        a fork's random move says nothing of the position before it, so there λ is 0, as in
-        Watkins's Q(λ).
+        a weak player's move in a fork says nothing of the position before it, so there λ is 0, as
+        in Watkins's Q(λ).
         """
         games = len(self.games)
         rows_by_turn = self._last_rows(len(self._latest) * games).reshape(-1, games)

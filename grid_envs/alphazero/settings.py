@@ -75,7 +75,7 @@ def default_settings(players: int, has_default_network: bool, given: Mapping[str
     uses_muon = given.get("muon", has_default_network)
     defaults = {
         "opening": 0,
-        "fork_rate": 0.2 if players > 1 else 0.0,
+        "fork_rate": 0.5 if players > 1 else 0.0,
         "discount": 0.99 if players > 1 else 0.998,
         "muon": uses_muon,
         "learning_rate": 0.01 if uses_muon else 0.002,

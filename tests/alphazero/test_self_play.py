@@ -1,13 +1,11 @@
 """Self-play's forks, and the value targets that the replay buffer makes of its turns."""
 
 import numpy as np
-import pytest
 
 from grid_envs.alphazero.replay_buffer import ReplayBuffer
 from grid_envs.alphazero.self_play import SelfPlay, Turn
 from grid_envs.alphazero.settings import default_settings
 from grid_envs.core.envs.factory import make_options
-from grid_envs.core.rules.position import TURN
 from grid_envs.planning.dynamics import Dynamics
 
 GAMES = 200
@@ -17,30 +15,53 @@ def prefer_the_first_cells(observations, masks):
     return np.tile(-50.0 * np.arange(9), (len(masks), 1)), np.zeros(len(masks))
 
 
-def first_turns(**given):
-    """Four turns of tic-tac-toe, by a search that plays the one move which it looks into."""
+def play(rounds, **given):
+    """Tic-tac-toe from the empty board, with a network that takes the first free cell."""
     dynamics = Dynamics(make_options("TicTacToe-v0"))
-    settings = default_settings(2, True, {"simulations": 1, "logit_gap": 1000, **given})
+    settings = default_settings(2, True, {"simulations": 4, **given})
     rng = np.random.default_rng(0)
     group = SelfPlay(dynamics, settings, dynamics.rulebook.first[None], GAMES, rng)
-    turns = group.play(group.new_games(GAMES), prefer_the_first_cells)
-    first_moves = dynamics.masks(turns[0].next_positions).argmin(1)
-    return turns, first_moves
+    positions = group.new_games(GAMES)
+    turns = []
+    for _ in range(rounds):
+        turns += group.play(positions, prefer_the_first_cells)
+        positions = turns[-1].next_positions
+    return Turn(*map(np.array, zip(*turns, strict=True))), dynamics
 
 
-def test_without_forks_every_move_is_the_searchs():
-    turns, first_moves = first_turns(fork_rate=0)
-    assert not any(turn.forked.any() for turn in turns) and set(first_moves) == {0}
+def stones(dynamics, positions):
+    return np.count_nonzero(dynamics.rulebook.shown(positions), axis=(1, 2))
 
 
-def test_in_a_fork_one_seat_plays_at_random_and_the_policy_target_stays_the_searchs():
-    turns, first_moves = first_turns(fork_rate=0.5, fork_length=1000)
-    forked = turns[0].forked
-    assert forked.mean() == pytest.approx(0.5, abs=0.1)
-    assert set(first_moves[forked]) == set(range(9)) and set(first_moves[~forked]) == {0}
-    assert (turns[0].policies.argmax(1) == 0).all()
-    for turn in turns:
-        assert (turn.forked[forked] == (turn.positions[forked, TURN] == 0)).all()
+def test_without_forks_every_game_is_played_out_from_its_opening():
+    turns, dynamics = play(6, fork_rate=0)
+    assert not turns.forked.any()
+    assert stones(dynamics, turns.positions[turns.ended]).min() >= 4
+    assert set(stones(dynamics, turns.next_positions[turns.ended])) == {0}
+
+
+def test_a_fork_is_dropped_after_its_weak_players_last_move():
+    turns, dynamics = play(6, fork_rate=1, fork_length=1)
+    assert turns.ended[turns.forked].all()
+    assert set(stones(dynamics, turns.positions[turns.forked])) == {0, 1}
+
+
+def test_in_a_fork_the_network_plays_unaided_and_its_losses_are_retried():
+    turns, dynamics = play(8, fork_rate=1, fork_length=1000)
+    is_fork = np.roll(turns.ended, 1, axis=0)
+    is_fork[0] = False
+    is_fork = is_fork.cumsum(0) > 0  # A group's first games are ordinary ones.
+    unaided = is_fork & ~turns.forked & ~turns.ended
+    before = dynamics.masks(turns.positions[unaided])
+    moves = (before & ~dynamics.masks(turns.next_positions[unaided])).argmax(1)
+    assert (moves == before.argmax(1)).all()
+    assert (turns.policies[unaided].argmax(1) != moves).any()  # The search would have blocked.
+
+    # The game's greedy opponent beats this network. A retry begins at a move of the network's.
+    first_positions = turns.next_positions[:-1][turns.ended[:-1]]
+    is_retry = stones(dynamics, first_positions) > 0
+    assert 0.3 < is_retry.mean() < 0.7
+    assert not turns.forked[1:][turns.ended[:-1]][is_retry].any()
 
 
 def test_value_targets_are_lambda_returns_that_stop_at_a_forks_move():
