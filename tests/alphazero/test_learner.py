@@ -63,7 +63,7 @@ def test_a_users_module_learns_resumes_and_plays_without_its_class():
     assert weights(second).equal(weights(first)) and second.steps == 1024
     second.learn(4096, run="run", resume=True, opponent="random")
     info = runs.read_run("run")
-    assert (info.steps, info.left, info.hyperparameters["simulations"]) == (4096, {}, 16)
+    assert (info.steps, info.left, info.hyperparameters["simulations"]) == (4096, {}, 8)
     assert losses("run") < untrained / 2
     assert info.losses[-1]["policy"] < info.losses[0]["policy"]
 
