@@ -102,7 +102,7 @@ class Forks:
         The rest of such a game would be too one-sided to teach much.
         """
         weak_has_won = (positions[:, PHASE] == ENDED) & (positions[:, WINNER] == self._weak_seats)
-        for game in np.flatnonzero(self._is_fork & weak_has_won):
+        for game in np.flatnonzero(self._is_fork & weak_has_won).tolist():
             self._plan_retries(game)
         is_finished: Bools = self._is_fork & (self._weak_moves_left == 0)
         return is_finished

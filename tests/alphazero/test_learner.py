@@ -56,14 +56,14 @@ def test_a_users_module_learns_resumes_and_plays_without_its_class():
         return evaluate("TicTacToe-v0", model, 400, opponent="random")["loss_rate"]
 
     torch.manual_seed(0)
-    first = AlphaZero("TicTacToe-v0", Net(27, 9), **SMALL)
+    first = AlphaZero("TicTacToe-v0", Net(27, 9), games=64, simulations=12, batch_size=32)
     untrained = losses(first.network)
     first.learn(1024, run="run", opponent="random", keep=2)
-    second = AlphaZero("TicTacToe-v0", Net(27, 9), **SMALL).learn(1024, run="run", resume=True)
+    second = AlphaZero("TicTacToe-v0", Net(27, 9)).learn(1024, run="run", resume=True)
     assert weights(second).equal(weights(first)) and second.steps == 1024
     second.learn(4096, run="run", resume=True, opponent="random")
     info = runs.read_run("run")
-    assert (info.steps, info.left, info.hyperparameters["simulations"]) == (4096, {}, 8)
+    assert (info.steps, info.left, info.hyperparameters["simulations"]) == (4096, {}, 12)
     assert losses("run") < untrained / 2
     assert info.losses[-1]["policy"] < info.losses[0]["policy"]
 
