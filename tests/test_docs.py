@@ -1,6 +1,8 @@
 """Every page's Python blocks run, in order, as one program. Its links and option tables hold."""
 
 import re
+import runpy
+from pathlib import Path
 
 import gymnasium as gym
 import pytest
@@ -13,6 +15,7 @@ PAGES = {path.name: path for path in [ROOT / "README.md", *sorted((ROOT / "docs"
 
 # These blocks train for a while, and tests/examples/test_integrations.py runs each by itself.
 RUN_ELSEWHERE = re.compile(r"^((from|import) (torchrl|tianshou)\b|optimizer = torch.optim)", re.M)
+USES_PYTORCH = re.compile(r"^(from|import) (torch|sb3_contrib|grid_envs\.(sb3|alphazero))\b", re.M)
 
 
 def program(page):
@@ -23,8 +26,13 @@ def program(page):
 @pytest.mark.parametrize("page", [page for page in PAGES if program(page)])
 def test_snippets_run(page):
     brief = re.sub(r"(\blearn\((steps=)?)[\d_]{5,}", r"\g<1>1_000", program(page))  # Train less.
-    result = python("-c", brief)
-    assert result.returncode == 0, result.stderr
+    if USES_PYTORCH.search(brief) and "register(" not in brief:
+        # A new process would spend longer on importing PyTorch than on the page.
+        Path("page.py").write_text(brief, "utf-8")
+        runpy.run_path("page.py", run_name="__main__")
+    else:
+        result = python("-c", brief)
+        assert result.returncode == 0, result.stderr
 
 
 def anchors(path):
