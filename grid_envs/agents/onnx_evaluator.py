@@ -9,7 +9,7 @@ import numpy as np
 from gymnasium import spaces
 
 from grid_envs.core.players.evaluator import Evaluator
-from grid_envs.core.provenance.training_setup import MARK, Provenance
+from grid_envs.core.provenance.training_setup import PROVENANCE_ATTRIBUTE, Provenance
 from grid_envs.errors import needs_extra
 from grid_envs.networks.onnx_weights import self_contained
 from grid_envs.support.arrays import Array
@@ -58,7 +58,7 @@ class OnnxEvaluator(Evaluator):
         # A Squeeze node that names no axes would drop the axis of a batch of one.
         self._min_batch_size = 2 if b"Squeeze" in self._content else 1
 
-        note = self._session.get_modelmeta().custom_metadata_map.get(MARK)
+        note = self._session.get_modelmeta().custom_metadata_map.get(PROVENANCE_ATTRIBUTE)
         self.provenance = Provenance.parse(note) if note else None
         self.discount = self.provenance.discount if self.provenance else None
 

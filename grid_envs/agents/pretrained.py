@@ -75,7 +75,7 @@ def pretrained_id(options: Options[Game], may_differ: Collection[str] = ()) -> s
 
 def _differing_rules(of_id: Options[Game], options: Options[Game]) -> list[str]:
     """A goal, such as 2048's `target`, only ends a game sooner, so any goal suits the agent."""
-    goals = of_id.family.load("dynamics").for_playing(of_id)
+    goals = of_id.family.load("dynamics").goals_switched_off(of_id)
     return [
         name
         for name, value in of_id.rules().items()

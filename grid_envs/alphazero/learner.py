@@ -38,7 +38,7 @@ from grid_envs.alphazero.settings import Settings, default_settings, require_kno
 from grid_envs.core.envs.factory import make_options
 from grid_envs.core.players.evaluator import checked
 from grid_envs.core.provenance.fingerprint import kept_rules
-from grid_envs.core.provenance.training_setup import MARK, Discount, Provenance
+from grid_envs.core.provenance.training_setup import PROVENANCE_ATTRIBUTE, Discount, Provenance
 from grid_envs.core.rules.game import Game
 from grid_envs.core.rules.options import Options
 from grid_envs.core.validation.hidden import refuse_if_hidden
@@ -154,7 +154,7 @@ class AlphaZero:
         self._use_network(uncompiled(network))
         self._optimizer = new_optimizer(self.network)
         set_value_unit(self.network, self._survey.largest_return or 1)
-        setattr(self.network, MARK, self._provenance.text())
+        setattr(self.network, PROVENANCE_ATTRIBUTE, self._provenance.text())
 
     def learn(
         self,
@@ -312,7 +312,8 @@ class AlphaZero:
         reward = options.reward if "reward" in self._given_options else reward_to_learn(options)
         options = options.changed(reward=reward, gamma=settings.discount)
         dynamics_class: type[Dynamics[Game]] = options.family.load("dynamics")
-        searched = options.changed(mask_in_observation=False, **dynamics_class.for_playing(options))
+        goals_off = dynamics_class.goals_switched_off(options)
+        searched = options.changed(mask_in_observation=False, **goals_off)
         self.settings = settings
         self._dynamics = dynamics_class(searched)
         self._provenance = Provenance.of(self.env_id, [options])
@@ -371,7 +372,7 @@ class AlphaZero:
         own = dataclasses.asdict(self.settings)
         settled = run.settle(facts | self._given_settings, own)
         self._use_settings(Settings(**{name: settled[name] for name in own}))
-        setattr(self.network, MARK, self._provenance.text())
+        setattr(self.network, PROVENANCE_ATTRIBUTE, self._provenance.text())
 
     def _state(self) -> LearnerState:
         network = self.network
@@ -426,7 +427,7 @@ def _require_searchable(options: Options[Game]) -> None:
     """Refuse a game whose positions don't tell a search all that it needs."""
     refuse_if_hidden(options.game, "AlphaZero")
     rules = options.rules()
-    for name, off in options.family.load("dynamics").CANT_CARRY.items():
+    for name, off in options.family.load("dynamics").UNSUPPORTED_OPTIONS.items():
         if rules.get(name, off) != off:
             raise ValueError(
                 f"AlphaZero searches positions, which don't carry {name}={rules[name]!r}: "

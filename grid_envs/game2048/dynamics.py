@@ -15,10 +15,10 @@ from grid_envs.support.arrays import Array, Bytes, Floats, Ints
 class Dynamics2048(Dynamics[Game2048]):
     """A tile spawns after every move, so any board serves as a position and as an afterstate."""
 
-    CANT_CARRY: ClassVar = {**Dynamics.CANT_CARRY, "undo": False}
+    UNSUPPORTED_OPTIONS: ClassVar = {**Dynamics.UNSUPPORTED_OPTIONS, "undo": False}
 
     @staticmethod
-    def for_playing(trained: Options[Game2048]) -> Mapping[str, object]:
+    def goals_switched_off(trained: Options[Game2048]) -> Mapping[str, object]:
         # A target cuts off all later rewards, so a search would avoid it unless a win is rewarded.
         return {} if "win" in trained.reward_terms.named else {"target": None}
 

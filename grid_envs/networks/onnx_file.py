@@ -9,7 +9,7 @@ from typing import Any, BinaryIO
 import torch
 from torch import Tensor, nn
 
-from grid_envs.core.provenance.training_setup import MARK, Provenance
+from grid_envs.core.provenance.training_setup import PROVENANCE_ATTRIBUTE, Provenance
 from grid_envs.errors import needs_extra
 from grid_envs.support.torch_modules import without_distribution_checks
 
@@ -59,7 +59,7 @@ def write(program: torch.onnx.ONNXProgram, provenance: Provenance | None, file: 
     content = optimize(program.model_proto)
     _drop_notes(content)
     if provenance is not None:
-        content.metadata_props.add(key=MARK, value=provenance.text())
+        content.metadata_props.add(key=PROVENANCE_ATTRIBUTE, value=provenance.text())
     onnx.save_model(content, file, "protobuf")
 
 

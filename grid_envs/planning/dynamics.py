@@ -41,11 +41,11 @@ class Dynamics(Generic[GameT]):
     :ivar is_decisive: Whether the game's outcome is the only reward, so that nothing beats a win.
     """
 
-    CANT_CARRY: ClassVar[Mapping[str, object]] = {"opponent": None, "seat": "random"}
+    UNSUPPORTED_OPTIONS: ClassVar[Mapping[str, object]] = {"opponent": None, "seat": "random"}
     """The options that need more than a position, with the value that turns each off."""
 
     def __init__(self, options: Options[GameT], guide: str | None = None) -> None:
-        self.options = options.changed(**{**self.CANT_CARRY, "opponent": guide})
+        self.options = options.changed(**{**self.UNSUPPORTED_OPTIONS, "opponent": guide})
         self.rulebook = Rulebook(self.options)
         self.rulebook.rules  # noqa: B018 (rules that don't compile are refused now, not in a search)
         self.custom_rewards = CustomRewards(self.options)
@@ -140,10 +140,10 @@ class Dynamics(Generic[GameT]):
             )
         return rewards
 
-    # What a family's subclass may override, besides `CANT_CARRY` and `step`.
+    # What a family's subclass may override, besides `UNSUPPORTED_OPTIONS` and `step`.
 
     @staticmethod
-    def for_playing(trained: Options[GameT]) -> Mapping[str, object]:
+    def goals_switched_off(trained: Options[GameT]) -> Mapping[str, object]:
         """The options that end a game at an unrewarded goal, with the values that turn them off.
 
         A search would avoid such a goal. 2048 gives `{"target": None}`, unless a win is rewarded.

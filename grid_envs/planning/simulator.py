@@ -245,7 +245,7 @@ def _refuse_episode_options(
 ) -> None:
     """Refuse the options that need more than a position, or that only an env can follow."""
     values = options.as_dict()
-    for name, off in options.family.load("dynamics").CANT_CARRY.items():
+    for name, off in options.family.load("dynamics").UNSUPPORTED_OPTIONS.items():
         # An ID's default opponent is merely left out, but an ID's rule can't be.
         is_required = name in given or name in options.rules()
         if is_required and values[name] != off:

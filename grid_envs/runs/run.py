@@ -20,6 +20,7 @@ from grid_envs.core.validation.hidden import is_hidden
 from grid_envs.registry import Family
 from grid_envs.runs import history
 from grid_envs.runs.budget import Meter, share_left, unspent
+from grid_envs.runs.periodic_evaluation import EVALUATION_SEED, Tracker, stored_best
 from grid_envs.runs.reporting import Reporter
 from grid_envs.runs.scripts import flags
 from grid_envs.runs.scripts.launch import OptionsFor, read_flags
@@ -30,7 +31,6 @@ from grid_envs.runs.storage.checksums import check_files
 from grid_envs.runs.storage.folder import RunInfo, holds_model, holds_run, read_figures, write_run
 from grid_envs.runs.storage.locking import Claim
 from grid_envs.runs.storage.stored_options import storable_options
-from grid_envs.runs.tracking import EVALUATION_SEED, Tracker, stored_best
 from grid_envs.runs.training_loop import TrainingLoop
 from grid_envs.support import checks
 from grid_envs.support.console import progress_bar, tell

@@ -5,12 +5,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from grid_envs.runs.budget import Meter
+from grid_envs.runs.periodic_evaluation import Schedule, Tracker
 from grid_envs.runs.reporting import Reporter
 from grid_envs.runs.stopping import StopRequests
 from grid_envs.runs.storage import checkpoints
 from grid_envs.runs.storage.checkpoints import Saver, warning_on_failure
 from grid_envs.runs.storage.folder import write_run
-from grid_envs.runs.tracking import Schedule, Tracker
 
 QUIET_SECONDS = 15  # Where there is no progress bar, a long evaluation prints a line so often.
 

@@ -17,7 +17,7 @@ from torch import nn
 from grid_envs import agents, multiagent, ui
 from grid_envs.agents import MCTS
 from grid_envs.core.envs.factory import make_options
-from grid_envs.core.provenance.training_setup import MARK, Provenance
+from grid_envs.core.provenance.training_setup import PROVENANCE_ATTRIBUTE, Provenance
 from grid_envs.evaluation import evaluate, tournament
 from grid_envs.planning import Simulator, analyse, search
 from grid_envs.sb3 import export_onnx, make_vec_env
@@ -254,7 +254,7 @@ def test_values_are_named_in_tables_and_played_against(monkeypatch, capsys):
 def test_a_rule_that_was_passed_needs_no_mention_even_if_another_id_sets_that_value():
     model = Net()
     trained = make_options("TicTacToe-v0", size=5, k=4)
-    setattr(model, MARK, Provenance.of("TicTacToe-v0", [trained]).text())
+    setattr(model, PROVENANCE_ATTRIBUTE, Provenance.of("TicTacToe-v0", [trained]).text())
     for env in (gym.make("Gomoku-v0", size=3, k=3), make_vec_env("Gomoku-v0", 2, size=3, k=3)):
         agents.make(model, env)
     with pytest.raises(ValueError, match="learnt with size="):

@@ -18,7 +18,7 @@ from grid_envs.evaluation import evaluate
 from grid_envs.networks import onnx_file
 from grid_envs.planning import Simulator
 from grid_envs.sb3 import export_onnx
-from tests.agents.test_evaluators import Merging
+from tests.agents.layers import Merging
 from tests.alphazero.nets import Centred, Net, assert_same_answers, weights
 from tests.driving import ROOT
 from tests.games import hiding, samples  # noqa: F401
@@ -148,7 +148,7 @@ def test_the_default_networks_units_stay_alive_after_its_convolutions(monkeypatc
     learner = AlphaZero(
         "Othello-v0", sizes={"channels": 32, "width": 64}, games=64, simulations=2, batch_size=64
     )
-    monkeypatch.setattr("grid_envs.runs.tracking.Tracker.add_point", lambda *_: None)
+    monkeypatch.setattr("grid_envs.runs.periodic_evaluation.Tracker.add_point", lambda *_: None)
     learner.learn(3000, opponent="random", evaluate_every=10**6)
     network, sim, outputs = learner.network.eval(), Simulator("Othello-v0", opening=20), []
     network.local.register_forward_hook(lambda _, given, made: outputs.append(made))
@@ -215,7 +215,7 @@ def test_a_users_network_runs_in_bfloat16_only_if_asked_and_offered(
     allowed, is_offered, expected, monkeypatch
 ):
     monkeypatch.setattr("grid_envs.alphazero.fitting.has_bfloat16", lambda: is_offered)
-    monkeypatch.setattr("grid_envs.runs.tracking.Tracker.add_point", lambda *_: None)
+    monkeypatch.setattr("grid_envs.runs.periodic_evaluation.Tracker.add_point", lambda *_: None)
     settings = {} if allowed is None else {"mixed_precision": allowed}
     learner = AlphaZero("TicTacToe-v0", Net(27, 9), games=8, simulations=2, **settings)
     seen = set()

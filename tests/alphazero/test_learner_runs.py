@@ -64,7 +64,7 @@ def test_short_resumed_parts_learn_and_finish_each_others_games():
     [(GAME, {}), ("Grid2048-v0", {"size": 2}), ("Othello-v0", {"size": 4}), ("Pig-v0", {})],
 )
 def test_a_resumed_learner_has_the_stored_positions(env_id, options, monkeypatch):
-    monkeypatch.setattr("grid_envs.runs.tracking.Tracker.add_point", lambda *_: None)
+    monkeypatch.setattr("grid_envs.runs.periodic_evaluation.Tracker.add_point", lambda *_: None)
     first, second = (train(AlphaZero(env_id, options=options, **TINY), 3) for _ in range(2))
     assert len(first._experience.positions) == 3 * ROUND
     for name, stored in first._experience._asdict().items():
@@ -198,7 +198,7 @@ def test_a_save_that_failed_can_be_repeated(monkeypatch):
 
 
 def test_other_rules_are_refused_or_drop_the_positions(monkeypatch):
-    monkeypatch.setattr("grid_envs.runs.tracking.Tracker.add_point", lambda *_: None)
+    monkeypatch.setattr("grid_envs.runs.periodic_evaluation.Tracker.add_point", lambda *_: None)
     grid_envs.register("Changing-v0", samples.Pig, goal=8)
     old = train(AlphaZero("Changing-v0", **TINY), 1)
     grid_envs.register("Changing-v0", samples.Pig)
@@ -244,7 +244,7 @@ def test_ctrl_c_does_not_wait_for_the_round(presses, monkeypatch):
         threading.Event().wait(0.02)
 
     network.trip = trip
-    monkeypatch.setattr("grid_envs.runs.tracking.Tracker.add_point", lambda *_: None)
+    monkeypatch.setattr("grid_envs.runs.periodic_evaluation.Tracker.add_point", lambda *_: None)
     with pytest.raises(KeyboardInterrupt):
         train(AlphaZero("Gomoku-v0", network, games=2, simulations=500, opening=0), 1)
     assert next(calls) < 500  # The round has 2,000.
@@ -252,7 +252,7 @@ def test_ctrl_c_does_not_wait_for_the_round(presses, monkeypatch):
 
 def test_the_curve_measures_the_network_with_a_search(monkeypatch):
     def measured(learner, rounds):
-        with mock.patch("grid_envs.runs.tracking.Tracker.add_point") as add_point:
+        with mock.patch("grid_envs.runs.periodic_evaluation.Tracker.add_point") as add_point:
             train(learner, rounds)
         return add_point.call_args.args[0]
 

@@ -6,7 +6,7 @@ import numpy as np
 import onnx
 
 from grid_envs.core.envs.factory import make_engine, make_options
-from grid_envs.core.provenance.training_setup import MARK, Discount, Provenance
+from grid_envs.core.provenance.training_setup import PROVENANCE_ATTRIBUTE, Discount, Provenance
 
 
 def linear_network(env_id, favourite, noise=0.0, **options):
@@ -26,5 +26,5 @@ def linear_network(env_id, favourite, noise=0.0, **options):
     for name, values in tensors.items():
         model.graph.initializer.append(onnx.numpy_helper.from_array(np.float32(values), name))
     provenance = dataclasses.replace(Provenance.of(env_id, [game]), discount=Discount(1, "move"))
-    model.metadata_props.add(key=MARK, value=provenance.text())
+    model.metadata_props.add(key=PROVENANCE_ATTRIBUTE, value=provenance.text())
     return model.SerializeToString()

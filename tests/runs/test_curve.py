@@ -10,7 +10,7 @@ import pytest
 from grid_envs import runs
 from grid_envs.evaluation import evaluate
 from grid_envs.runs import curve, reporting, training_loop
-from grid_envs.runs.tracking import EVALUATION_SEED
+from grid_envs.runs.periodic_evaluation import EVALUATION_SEED
 from tests.runs.scripted import ScriptedCurve, scripted_curve, train
 
 

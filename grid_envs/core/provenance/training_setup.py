@@ -24,7 +24,7 @@ from grid_envs.pickling import Stored
 from grid_envs.registry import PRESETS
 from grid_envs.support import checks
 
-MARK = "learnt_from"
+PROVENANCE_ATTRIBUTE = "learnt_from"
 """The attribute of a space or model, and the key in an ONNX file, that holds a provenance."""
 
 PROVENANCE_KEY = "origin"
@@ -142,7 +142,7 @@ class Provenance(Stored):
         A goal that was switched off in training, such as 2048's `target`, is no difference: a
         model that played on past the goal has learnt to reach it.
         """
-        off_values = options.family.load("dynamics").for_playing(options)
+        off_values = options.family.load("dynamics").goals_switched_off(options)
         off_in_training = [name for name, off in off_values.items() if not self.differs(name, off)]
         return [
             name
@@ -235,12 +235,12 @@ class Provenance(Stored):
 
         The env may be wrapped again later, so the provenance is marked as not complete.
         """
-        setattr(actions, MARK, dataclasses.replace(self, complete=False).text())
+        setattr(actions, PROVENANCE_ATTRIBUTE, dataclasses.replace(self, complete=False).text())
 
     @classmethod
     def marked_on(cls, owner: object) -> Self | None:
         """Return the provenance on an action space or a network, if there is one."""
-        mark = getattr(owner, MARK, None)
+        mark = getattr(owner, PROVENANCE_ATTRIBUTE, None)
         if mark is None:
             return None
         if isinstance(mark, _LazyMark):
@@ -269,7 +269,7 @@ def mark_env(actions: spaces.Space[object], options: Options[Game]) -> None:
     if is_built_in(options.game):
         Provenance.of(None, [options]).mark(actions)
     else:
-        setattr(actions, MARK, _LazyMark(options))
+        setattr(actions, PROVENANCE_ATTRIBUTE, _LazyMark(options))
 
 
 class _LazyMark:

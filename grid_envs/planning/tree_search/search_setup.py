@@ -51,7 +51,7 @@ def setup_for(
         evaluator = evaluator.for_game(engine)
     options = engine.options.changed(**_reward_options(engine.options, evaluator, given))
     dynamics_class: type[Dynamics[Game]] = options.family.load("dynamics")
-    options = options.changed(**dynamics_class.for_playing(options))
+    options = options.changed(**dynamics_class.goals_switched_off(options))
     if discount is None:
         discount = _default_discount(options, evaluator)
     if evaluator is None:

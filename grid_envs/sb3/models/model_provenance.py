@@ -18,7 +18,11 @@ from stable_baselines3.common.vec_env import (
 
 from grid_envs.core.envs.env import GridEnv
 from grid_envs.core.envs.vector import GridVectorEnv
-from grid_envs.core.provenance.training_setup import MARK, PROVENANCE_KEY, Provenance
+from grid_envs.core.provenance.training_setup import (
+    PROVENANCE_ATTRIBUTE,
+    PROVENANCE_KEY,
+    Provenance,
+)
 from grid_envs.sb3.models.model_file import ModelFile, read_statistics
 
 # By package, the wrappers that a model can be played without. Each either leaves observations,
@@ -193,9 +197,9 @@ def marked(env: VecEnv) -> VecEnv:
 
 def keep_provenance(model: BaseAlgorithm) -> None:
     """Have every later `model.save` store the provenance and statistics of the model's env."""
-    has_snapshot = isinstance(getattr(model, MARK, None), _SnapshotOnSave)
+    has_snapshot = isinstance(getattr(model, PROVENANCE_ATTRIBUTE, None), _SnapshotOnSave)
     if model.env is not None and not has_snapshot:
-        setattr(model, MARK, _SnapshotOnSave(model))
+        setattr(model, PROVENANCE_ATTRIBUTE, _SnapshotOnSave(model))
 
 
 class _SnapshotOnSave:
@@ -240,7 +244,7 @@ def own_provenance(attributes: Mapping[str, Any]) -> Provenance | None:
         return Provenance.parse(text)
     if isinstance(attributes, ModelFile):
         return None
-    snapshot = attributes.get(MARK)
+    snapshot = attributes.get(PROVENANCE_ATTRIBUTE)
     if isinstance(snapshot, _SnapshotOnSave):
         return snapshot.provenance()
     return env_provenance(attributes.get("env"))
@@ -256,7 +260,7 @@ def own_statistics(attributes: Mapping[str, Any]) -> VecNormalize | None:
 
 def _saved_snapshot(attributes: Mapping[str, Any]) -> Mapping[str, Any]:
     """What `_SnapshotOnSave` stored. It no longer holds once the model has learnt again."""
-    snapshot = attributes.get(MARK)
+    snapshot = attributes.get(PROVENANCE_ATTRIBUTE)
     if isinstance(snapshot, dict) and snapshot.get("start_time") == attributes.get("start_time"):
         return snapshot
     return {}

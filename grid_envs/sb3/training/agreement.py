@@ -16,7 +16,7 @@ from stable_baselines3.common.on_policy_algorithm import OnPolicyAlgorithm
 from stable_baselines3.common.vec_env import VecEnv
 
 from grid_envs.core.envs.factory import make_engine
-from grid_envs.core.provenance.training_setup import MARK
+from grid_envs.core.provenance.training_setup import PROVENANCE_ATTRIBUTE
 from grid_envs.core.rules.game import Game
 from grid_envs.core.rules.options import Options
 from grid_envs.sb3.envs.queries import options_of, wrappers
@@ -44,7 +44,7 @@ def when_learning_begins(model: BaseAlgorithm) -> BaseCallback | None:
     if env is None:
         return None
     stacking.refuse_stacked_boards(model.policy, env)
-    if hasattr(env.unwrapped.action_space, MARK):
+    if hasattr(env.unwrapped.action_space, PROVENANCE_ATTRIBUTE):
         stacking.refuse_truncating_stack(env)
     if not isinstance(env.unwrapped, GridVecEnv):
         return None
