@@ -1,5 +1,6 @@
 """Every page's Python blocks run, in order, as one program. Its links and option tables hold."""
 
+import io
 import re
 import runpy
 from pathlib import Path
@@ -24,10 +25,11 @@ def program(page):
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if program(page)])
-def test_snippets_run(page):
+def test_snippets_run(page, monkeypatch):
     brief = re.sub(r"(\blearn\((steps=)?)[\d_]{5,}", r"\g<1>1_000", program(page))  # Train less.
     if USES_PYTORCH.search(brief) and "register(" not in brief:
         # A new process would spend longer on importing PyTorch than on the page.
+        monkeypatch.setattr("sys.stdin", io.StringIO())  # A game against a person ends at once.
         Path("page.py").write_text(brief, "utf-8")
         runpy.run_path("page.py", run_name="__main__")
     else:
