@@ -100,7 +100,6 @@ def _open_network(env_id: str, file: Path) -> Evaluator:
     from grid_envs.agents.onnx_evaluator import OnnxEvaluator  # onnxruntime is optional.
 
     network = OnnxEvaluator(file.read_bytes(), str(file))
-    network.irrelevant_rules = list(
-        make_options(env_id).rules()
-    )  # `pretrained_id` has compared the rules.
+    # `pretrained_id` has compared the rules.
+    network.irrelevant_rules = list(make_options(env_id).rules())
     return network
