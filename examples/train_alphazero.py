@@ -20,6 +20,7 @@ SETTINGS = {
     "simulations": 16,
     "games": 1024,
     "opening": None,
+    "balance_rate": 0.0,
     "fork_rate": None,
     "fork_length": 24,
     "width": 16,
@@ -39,6 +40,16 @@ SETTINGS = {
     "value_weight": 2.0,
     "mixed_precision": True,
 }
+# What differs from those in the recipes of the pretrained agents.
+FIVE_IN_A_ROW = {"games": 512, "balance_rate": 0.75, "fork_rate": 0.1, "reuse": 3.0}
+TUNED: dict[str, dict[str, float]] = {
+    "Gomoku-v0": FIVE_IN_A_ROW,
+    "Renju-v0": FIVE_IN_A_ROW,
+    "ConnectFour-v0": {"balance_rate": 0.5, "fork_rate": 0.0, "discount": 0.995, "reuse": 3.0},
+    "Othello-v0": {"games": 512},
+    "TicTacToe-v0": {"games": 256, "fork_rate": 0.0},
+    "MultiTicTacToe-v0": {"games": 256, "fork_rate": 0.0, "simulations": 48},
+}
 # Each game's default network has three of these sizes, which that docstring lists too.
 NETWORK_SIZES = {
     "network_width": None,
@@ -52,6 +63,11 @@ NETWORK_SIZES = {
 NEED_OPENINGS = ("Gomoku-v0", "Renju-v0", "MultiTicTacToe-v0")
 
 
+def hyperparameters(env_id: str, *_: object) -> dict[str, object]:
+    """The defaults of `--set` for an ID."""
+    return {**SETTINGS, **TUNED.get(env_id, {}), **NETWORK_SIZES}
+
+
 def main() -> None:
     parser = runs.argument_parser(
         __doc__,
@@ -59,7 +75,7 @@ def main() -> None:
         env="Gomoku-v0",
         minutes=30,
         episodes=100,
-        hyperparameters=SETTINGS | NETWORK_SIZES,
+        hyperparameters=hyperparameters,
         fixed=NETWORK_SIZES,
     )
     args = parser.parse_args()

@@ -73,6 +73,8 @@ class AlphaZero:
     - `simulations`: of the search, for each move of self-play.
     - `games`: how many are played side by side.
     - `opening`: a game begins with up to so many random moves.
+    - `balance_rate`: the share of games that begin from a balanced opening, which is the one among
+      16 whose value is closest to 0. It suits games in which most random openings are decided.
     - `fork_rate`, `fork_length`: the share of games in which the network, with no search, meets a
       weak player, and the most moves that this player makes. Lost forks are tried again.
     - `width`, `curiosity`, `caution`, `c_scale`, `c_visit`, `logit_gap`: as for `planning.search`.

@@ -80,6 +80,8 @@ def openings(dynamics: Dynamics[Game], longest: int, rng: np.random.Generator) -
         before = positions[rows]
         afterstates, _ = dynamics.step(before, _opening_moves(dynamics, before, rng))
         positions[rows] = dynamics.sample(afterstates, rng)
+    if longest:
+        positions = dynamics.varied_openings(positions, rng)
     return positions.compress(positions[:, PHASE] != ENDED, 0)
 
 

@@ -12,11 +12,12 @@ from grid_envs.core.rules.game import Game
 from grid_envs.core.rules.position import ENDED, PHASE
 from grid_envs.planning.dynamics import Dynamics
 from grid_envs.planning.tree_search.search import Search
-from grid_envs.support.arrays import Array, Bools, Bytes, Floats
+from grid_envs.support.arrays import Array, Bools, Bytes, Floats, Ints
 
 TURNS_PER_ROUND = 4  # Moves of every game, after which the search gets the newest weights.
 _SEARCHES_CACHED = 6  # For each game, the cache has slots for the positions of so many searches.
 _MOST_CACHE_BYTES = 2**27
+_BALANCE_CANDIDATES = 16
 
 
 class Turn(NamedTuple):
@@ -79,9 +80,25 @@ class SelfPlay:
 
         ended = self._forks.finish(next_positions) | (next_positions[:, PHASE] == ENDED)
         next_positions[ended] = self.new_games(int(ended.sum()))
+        if self._settings.balance_rate:
+            self._balance_some(np.flatnonzero(ended), next_positions, evaluate)
         self._forks.begin_some(np.flatnonzero(ended), next_positions)
         policies = result.policy.astype(np.float16)
         return Turn(positions, policies, result.seat_values, rewards, ended, forked, next_positions)
+
+    def _balance_some(self, new_games: Ints, positions: Bytes, evaluate: Evaluate) -> None:
+        """Give some of the new games the most even of several openings.
+
+        A game that is won from its first move teaches little about which of two moves is better.
+        """
+        games = new_games[self._rng.random(len(new_games)) < self._settings.balance_rate]
+        if len(games) == 0:
+            return
+        candidates = self.new_games(len(games) * _BALANCE_CANDIDATES)
+        _, values = evaluate(self._dynamics.observe(candidates), self._dynamics.masks(candidates))
+        imbalance = np.abs(values).reshape(len(games), _BALANCE_CANDIDATES, -1).max(axis=2)
+        by_game = candidates.reshape(len(games), _BALANCE_CANDIDATES, -1)
+        positions[games] = by_game[np.arange(len(games)), imbalance.argmin(axis=1)]
 
 
 def cache_bytes(dynamics: Dynamics[Game], settings: Settings, games: int) -> int:

@@ -16,6 +16,7 @@ class Settings:
     simulations: int = 16
     games: int = 1024
     opening: int
+    balance_rate: float = 0.0
     fork_rate: float
     fork_length: int = 24
     # The search.
@@ -44,7 +45,7 @@ class Settings:
         checks.integer("batch_size", self.batch_size, 2)
         checks.integer("opening", self.opening, 0, 100)
         checks.number("discount", self.discount, 1e-3, 1)
-        for name in ("fork_rate", "trace"):
+        for name in ("balance_rate", "fork_rate", "trace"):
             checks.number(name, getattr(self, name), 0, 1)
         for name in ("reuse", "learning_rate", "weight_decay", "value_weight"):
             checks.number(name, getattr(self, name), 0)

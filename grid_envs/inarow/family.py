@@ -12,6 +12,7 @@ IN_A_ROW = Family(
         "search": "grid_envs.inarow.agents.search:SearchAgent",
         "gomocup": "grid_envs.inarow.gomocup.manager:GomocupAgent",
     },
+    dynamics="grid_envs.inarow.dynamics:InARowDynamics",
     outcome_metrics="grid_envs.inarow.metrics:InARowMetrics",
     match="grid_envs.inarow.match:InARowMatch",
     recording="grid_envs.inarow.recording:InARowRecording",

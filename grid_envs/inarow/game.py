@@ -9,14 +9,14 @@ import numpy as np
 from gymnasium import spaces
 
 from grid_envs.compiled.jit import span
-from grid_envs.core.rules.game import OVER, Game
+from grid_envs.core.rules.game import NO_MOVE, OVER, Game
 from grid_envs.core.rules.options import MAX_PLAYERS
 from grid_envs.core.rules.symmetry import cell_orders
 from grid_envs.display.grid import GridScene, Look
 from grid_envs.display.scene import Snapshot
 from grid_envs.inarow import drawing, given_boards, notation
 from grid_envs.inarow.agents.heuristic import greedy_move
-from grid_envs.inarow.kernels import moves, observations, renju, shaping
+from grid_envs.inarow.kernels import fours, moves, observations, renju, shaping
 from grid_envs.inarow.kernels.moves import COUNTS, STONES, WINNER
 from grid_envs.inarow.kernels.rules import (
     BLACK,
@@ -185,6 +185,16 @@ class InARow(Game):
 
     def forced_move(self, board: Bytes, seat: int, word: np.uint64, mask: Bools) -> int:
         return moves.forced_move(self.rules, self.lines, self.windows, board[STONES], mask, seat)
+
+    def decided_move(self, board: Bytes, seat: int, word: np.uint64, mask: Bools) -> int:
+        """`forced_move` for two players, which also follows a win by continuous fours."""
+        stones = board[STONES]
+        move = moves.forced_move(self.rules, self.lines, self.windows, stones, mask, seat)
+        if move != NO_MOVE:
+            return move
+        return fours.decided_move(
+            self.rules, self.lines, self.windows, self.shapes, stones, mask, seat, word
+        )
 
     def greedy(self, board: Bytes, seat: int, word: np.uint64, mask: Bools) -> int:
         """Win if possible, or else block the soonest win, or else take the best-scoring cell."""

@@ -155,6 +155,18 @@ class Dynamics(Generic[GameT]):
         """Whether a step's named reward terms may depend on its outcome of chance."""
         return self.rulebook.outcomes > 0
 
+    @property
+    def forced_move_for_models(self) -> str:
+        """The game's method that a search with a model asks for forced moves.
+
+        Beside a call of a model, it can afford more work than a move of a playout can.
+        """
+        return "forced_move"
+
+    def varied_openings(self, openings: Bytes, rng: np.random.Generator) -> Bytes:
+        """The positions that self-play is to begin from, given the game's random openings."""
+        return openings
+
     def game_info(self, fields: Array) -> dict[str, Array]:
         """The entries of an env's `info` that describe the game, from `Rulebook.fields`."""
         info = {

@@ -225,6 +225,7 @@ class Search:
         nodes = trees * capacity
         what = f"the trees of {trees:,} states with {self.simulations:,} simulations"
         memory_limit.require(nodes * self._node_bytes, what, "simulations, or search fewer states")
+        forced_move = "forced_move" if self._evaluate is None else dynamics.forced_move_for_models
         return Forest(
             rules=rulebook.rules,
             capacity=capacity,
@@ -237,7 +238,7 @@ class Search:
             sequential_halving=bool(self._evaluate is not None and settings.width > 0),
             is_decisive=dynamics.is_decisive,
             forcing=self._forcing,
-            forced_move=rulebook.method("forced_move") if self._forcing == FORCE_BY_GAME else 0,
+            forced_move=rulebook.method(forced_move) if self._forcing == FORCE_BY_GAME else 0,
             guide=dynamics.guide,
             sizes=np.zeros(trees, np.int64),
             rng_states=rng_states,
