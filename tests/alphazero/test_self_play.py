@@ -82,3 +82,25 @@ def test_value_targets_are_lambda_returns_that_stop_at_a_forks_move():
     expected = [[0.1495, 0.28], [0.11, 0.4], [-0.2, -0.2], [0.8, 0.8]]
     np.testing.assert_allclose(buffer.values[:, 0].reshape(4, 2), expected, atol=1e-6)
     np.testing.assert_array_equal(buffer.values[:, 1], -buffer.values[:, 0])
+
+
+def test_a_balanced_game_begins_from_the_opening_whose_value_is_closest_to_zero():
+    dynamics = Dynamics(make_options("TicTacToe-v0"))
+    first_moves = np.array([0, 4])
+    openings, _ = dynamics.step(np.tile(dynamics.rulebook.first, (2, 1)), first_moves)
+
+    def fears_the_centre(observations, masks):
+        return np.zeros(masks.shape), np.where(masks[:, 4], 0.2, -0.6)
+
+    def share_in_the_corner(balance_rate):
+        given = {"simulations": 2, "fork_rate": 0, "balance_rate": balance_rate}
+        settings = default_settings(2, True, given)
+        group = SelfPlay(dynamics, settings, openings, GAMES, np.random.default_rng(0))
+        turns = group.play(group.new_games(GAMES), fears_the_centre)
+        turns += group.play(turns[-1].next_positions, fears_the_centre)
+        new_games = np.concatenate([turn.next_positions[turn.ended] for turn in turns])
+        return (new_games == openings[0]).all(axis=1).mean()
+
+    assert 0.4 < share_in_the_corner(0) < 0.6
+    assert 0.65 < share_in_the_corner(0.5) < 0.85
+    assert share_in_the_corner(1) == 1

@@ -25,6 +25,8 @@ _STARTUP_SECONDS = 60.0
 # Clocks and pipes take time, so a move may be late by this share of its time plus these seconds.
 _LATE_SHARE = 0.25
 _LATE_SECONDS = 0.2
+# A brain may write its move a moment before it listens again. Rapfi drops what arrives meanwhile.
+_PAUSE_AFTER_MOVE_SECONDS = 0.01
 _MAX_SECONDS = 86_400
 _NO_TIME_LIMIT = 2**31 - 1  # The protocol's `time_left` for a match with no limit.
 _CHATTER = ("MESSAGE", "DEBUG")  # Lines that begin like this are no answers.
@@ -42,7 +44,8 @@ class GomocupAgent(Agent):
     RUNS_CODE = True
     TEXT_SETTING = "command"
     STORED: ClassVar = {"arguments": "arguments", "seconds": "seconds", "timeout": "timeout"}
-    NOT_STORED = ("_process", "_rules", "_known_moves")  # A copy starts a brain of its own.
+    # A copy starts a brain of its own.
+    NOT_STORED = ("_process", "_rules", "_known_moves", "_listens_at")
 
     def __init__(
         self,
@@ -101,6 +104,7 @@ class GomocupAgent(Agent):
         self._process: LineProcess | None = None
         self._rules: Mapping[str, object] = {}  # The rules that the brain was started for.
         self._known_moves: list[int] = []  # The moves on the brain's board.
+        self._listens_at = 0.0  # By `time.monotonic`.
 
     def _abandon(self) -> None:
         if self._process is not None:
@@ -148,6 +152,7 @@ class GomocupAgent(Agent):
         if reply.upper().startswith("SUGGEST"):
             self._ask(f"PLAY {x},{y}")
         self._known_moves = [*moves, cell]
+        self._listens_at = time.monotonic() + _PAUSE_AFTER_MOVE_SECONDS
         return cell
 
     def _clear_board(self, engine: TurnEngine[InARow]) -> None:
@@ -160,6 +165,7 @@ class GomocupAgent(Agent):
         process = self._process
         assert process is not None
         limit = self.seconds + patience if self.timeout is None else self.timeout
+        time.sleep(max(self._listens_at - time.monotonic(), 0))
         process.send(*lines)
         deadline = time.monotonic() + limit
         try:

@@ -59,9 +59,10 @@ def decided_move(
     seat: int,
     bits: np.uint64,
 ) -> int:
-    """The first move of the shortest VCF, any move if the game is lost at once, or else `NO_MOVE`.
+    """The first move of the shortest VCF that is found, or `NO_MOVE`.
 
-    No legal move may win or block a win: `moves.forced_move` gives those.
+    It is for positions in which `moves.forced_move` has found no win and no block. If a block is
+    needed but forbidden, every move loses, and a random one is returned.
     """
     own = seat + 1
     other = next_seat(rules, seat) + 1
@@ -108,7 +109,8 @@ def _try_four(
     attack.tries_left[0] -= 1
     stones[cell] = attack.attacker
     block = _winning_cell(rules, lines, stones, cell, attack.attacker)
-    if block == NO_MOVE or _winning_cell(rules, lines, stones, last_block, attack.defender) >= 0:
+    counter = _winning_cell(rules, lines, stones, last_block, attack.defender)
+    if block == NO_MOVE or counter != NO_MOVE:
         result = FAILS  # The move is no real four, or the defender's last block made one too.
     elif _is_forbidden(lines, shapes, stones, block, attack.defender):
         result = WINS
@@ -173,7 +175,7 @@ def _list_follow_ups(
 def _add_fours_through(
     rules: Rules, lines: Lines, attack: Attack, stone: int, fours: Ints, count: int
 ) -> int:
-    """Add the cells that make a four with `stone` to a list of `count`, and return its new length."""
+    """Append the cells that make a four with `stone` to `count` others. Return the new count."""
     for axis in range(AXES):
         line = lines[stone, axis]
         gaps = _gaps(rules, attack.stones, line, attack.attacker, int64(2))
@@ -186,7 +188,7 @@ def _add_fours_through(
 
 @subroutine
 def _gaps(rules: Rules, stones: Bytes, line: Lines, mark: int, missing: int) -> int:
-    """A bit for each empty place in the windows through a line's centre that lack so many stones."""
+    """The empty places, as bits, of the windows round a line's centre that lack so many stones."""
     own = 0
     empty = 0
     for place in range(1, 2 * rules.k):

@@ -99,6 +99,19 @@ def test_a_brain_may_load_on_its_first_move_and_must_then_keep_to_its_time():
             brain.act(env)
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="select takes only sockets there")
+def test_a_brain_gets_a_moment_after_its_move_before_the_next_request(monkeypatch):
+    monkeypatch.setattr("grid_envs.inarow.gomocup.manager._PAUSE_AFTER_MOVE_SECONDS", 0.5)
+    # Like Rapfi, it drops what it is sent just after a move. Here it then gives up.
+    hasty = "import select; select.select([0], [], [], 0.05)[0] and sys.exit(3)"
+    brain = mock_brain(f'say("0,0\\n" if line.startswith(b"BEGIN") else "1,0\\n"); {hasty}')
+    env = started("Gomoku-v0", opponent=None)
+    with agents.make(brain, env) as manager:
+        env.step(manager.act(env))
+        env.step(100)
+        assert manager.act(env) == 1
+
+
 def test_a_copy_of_the_manager_starts_a_brain_of_its_own():
     env = started("Gomoku-v0", opponent=None)
     with agents.make(mock_brain('say("7,7\\n")'), env, seconds=0.5) as manager:
