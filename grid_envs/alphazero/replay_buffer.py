@@ -8,6 +8,7 @@ import numpy as np
 from grid_envs.alphazero.self_play import TURNS_PER_ROUND, Turn
 from grid_envs.alphazero.settings import Settings
 from grid_envs.core.rules.game import Game
+from grid_envs.core.rules.position import TURN
 from grid_envs.core.rules.rulebook import Rulebook
 from grid_envs.planning.dynamics import Dynamics
 from grid_envs.support.arrays import Array, Bools, Bytes, Floats, Ints
@@ -32,12 +33,13 @@ class Experience(NamedTuple):
 
 
 class _Outcome(NamedTuple):
-    """The part of a `Turn` that value targets are worked out from."""
+    """The part of a `Turn` that targets are worked out from."""
 
     values: Floats
     rewards: Floats
     ended: Bools
     forked: Bools
+    actions: Ints | None = None  # A save leaves them out.
 
 
 class ReplayBuffer:
@@ -67,12 +69,13 @@ class ReplayBuffer:
         ended_lengths = []
         for turn in turns:
             self._append(turn.positions, turn.policies)
-            self._latest.append(_Outcome(turn.values, turn.rewards, turn.ended, turn.forked))
+            outcome = _Outcome(turn.values, turn.rewards, turn.ended, turn.forked, turn.actions)
+            self._latest.append(outcome)
             self._lengths += 1
             ended_lengths += self._lengths[turn.ended].tolist()
             self._lengths[turn.ended] = 0
         self.games = turns[-1].next_positions
-        self._update_value_targets()
+        self._update_targets()
         return ended_lengths
 
     def sample(self, count: int, rng: np.random.Generator) -> Ints:
@@ -128,14 +131,17 @@ class ReplayBuffer:
     def _last_rows(self, count: int) -> Ints:
         return np.arange(self._seen - count, self._seen) % len(self.positions)
 
-    def _update_value_targets(self) -> None:
+    def _update_targets(self) -> None:
         """Give the latest positions their λ-returns (Sutton and Barto, 2018, section 12.1).
 
             G[t] = (1 - λ) * search_value[t] + λ * (reward[t] + discount * G[t + 1])
 
-        That is far less noisy than the game's result alone, and needs no game to end. What follows
-        a weak player's move in a fork says nothing of the position before it, so there λ is 0, as
-        in Watkins's Q(λ).
+        That is far less noisy than the game's result alone, and needs no game to end.
+
+        A weak player's move in a fork is mostly a blunder, which says nothing of the position
+        before it. So there λ is 0, as in Watkins's Q(λ). But a move that does better than the
+        search expected is a *refutation* that the search overlooked. It counts in the return, as
+        in AlphaStar's UPGO (Vinyals et al., 2019), and in the policy target too.
         """
         games = len(self.games)
         rows_by_turn = self._last_rows(len(self._latest) * games).reshape(-1, games)
@@ -146,9 +152,25 @@ class ReplayBuffer:
             else:
                 if_going_on = turn.rewards + self._settings.discount * next_returns
             played = np.where(turn.ended[:, None], turn.rewards, if_going_on)
-            lambdas = np.where(turn.forked[:, None], 0, self._settings.trace)
+            gains = (played - turn.values)[np.arange(games), self.positions[rows, TURN]]
+            refutes = turn.forked & (gains > 0)
+            is_cut = turn.forked & ~refutes
+            lambdas = np.where(is_cut[:, None], 0, self._settings.trace)
             next_returns = (1 - lambdas) * turn.values + lambdas * played
             self.values[rows] = next_returns
+            if turn.actions is not None and refutes.any():
+                largest_value = max(np.abs(played).max(), np.abs(turn.values).max())
+                shares = np.minimum(gains[refutes] / largest_value, 1)
+                self._raise_policies(rows[refutes], turn.actions[refutes], shares)
+
+    def _raise_policies(self, rows: Ints, actions: Ints, shares: Floats) -> None:
+        """Give each row's action at least its share of the policy target."""
+        current = self.policies[rows, actions].astype(np.float64)
+        is_low = current < shares
+        rows = rows[is_low]
+        rest = (1 - shares[is_low]) / (1 - current[is_low])
+        self.policies[rows] *= rest[:, None]
+        self.policies[rows, actions[is_low]] = shares[is_low]
 
 
 def buffer_capacity(settings: Settings, most_steps: float) -> int:

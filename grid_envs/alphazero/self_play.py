@@ -24,6 +24,7 @@ class Turn(NamedTuple):
     """One move in each of some games."""
 
     positions: Bytes  # Before the move.
+    actions: Ints
     policies: Array  # The search's improved policies, which are the policy targets.
     values: Floats  # The return that the search expected for each seat.
     rewards: Floats  # For each seat.
@@ -84,7 +85,8 @@ class SelfPlay:
             self._balance_some(np.flatnonzero(ended), next_positions, evaluate)
         self._forks.begin_some(np.flatnonzero(ended), next_positions)
         policies = result.policy.astype(np.float16)
-        return Turn(positions, policies, result.seat_values, rewards, ended, forked, next_positions)
+        values = result.seat_values
+        return Turn(positions, actions, policies, values, rewards, ended, forked, next_positions)
 
     def _balance_some(self, new_games: Ints, positions: Bytes, evaluate: Evaluate) -> None:
         """Give some of the new games the most even of several openings.
