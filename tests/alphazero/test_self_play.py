@@ -64,24 +64,44 @@ def test_in_a_fork_the_network_plays_unaided_and_its_losses_are_retried():
     assert not turns.forked[1:][turns.ended[:-1]][is_retry].any()
 
 
-def test_value_targets_are_lambda_returns_that_stop_at_a_forks_move():
+def buffer_after(last_reward):
+    """Two games of three turns and a fourth of the next. In the second, turn 2 is a weak move."""
     dynamics = Dynamics(make_options("TicTacToe-v0"))
     settings = default_settings(2, True, {"trace": 0.5, "discount": 0.9, "games": 2})
     positions = np.tile(dynamics.rulebook.first, (2, 1))
+    actions = np.array([3, 3])
+    policies = np.tile([0.25, 0.75, *[0] * 7], (2, 1))
 
     def turn(value, reward=0, forked=(False, False)):
         values, rewards = (np.tile([number, -number], (2, 1)) for number in (value, reward))
         ended = np.full(2, reward != 0)
-        return Turn(
-            positions, np.zeros((2, 9)), values, rewards, ended, np.array(forked), positions
-        )
+        forked = np.array(forked)
+        return Turn(positions, actions, policies, values, rewards, ended, forked, positions)
 
-    buffer = ReplayBuffer(dynamics, settings, 8, positions)
-    buffer.add([turn(0.2), turn(0.4, forked=(False, True)), turn(0.6, reward=-1), turn(0.8)])
+    buffer = ReplayBuffer(dynamics, settings, 10, positions)
+    buffer.add([turn(0.2), turn(0.4, forked=(False, True)), turn(0.6, reward=last_reward)])
+    buffer.add([turn(0.8)])
+    return buffer
+
+
+def test_value_targets_are_lambda_returns_that_stop_at_a_weak_players_blunder():
+    buffer = buffer_after(last_reward=-1)
     # In the first game: -0.2 = (0.6 - 1) / 2, then 0.11 = (0.4 - 0.9 * 0.2) / 2, and so on.
     expected = [[0.1495, 0.28], [0.11, 0.4], [-0.2, -0.2], [0.8, 0.8]]
-    np.testing.assert_allclose(buffer.values[:, 0].reshape(4, 2), expected, atol=1e-6)
+    np.testing.assert_allclose(buffer.values[:8, 0].reshape(4, 2), expected, atol=1e-6)
     np.testing.assert_array_equal(buffer.values[:, 1], -buffer.values[:, 0])
+    assert not buffer.policies[:, 3].any()
+
+
+def test_a_weak_move_that_beats_the_searchs_value_counts_in_both_targets():
+    buffer = buffer_after(last_reward=1)
+    # The weak move returns 0.9 * (0.6 + 1) / 2 = 0.72, where the search expected 0.4.
+    expected = [[0.352, 0.352], [0.56, 0.56], [0.8, 0.8], [0.8, 0.8]]
+    np.testing.assert_allclose(buffer.values[:8, 0].reshape(4, 2), expected, atol=1e-6)
+    share = (0.72 - 0.4) / 0.72
+    raised = [0.25 * (1 - share), 0.75 * (1 - share), 0, share]
+    np.testing.assert_allclose(buffer.policies[3, :4], raised, atol=1e-3)
+    assert np.flatnonzero(buffer.policies[:, 3]).tolist() == [3]
 
 
 def test_a_balanced_game_begins_from_the_opening_whose_value_is_closest_to_zero():
