@@ -40,7 +40,7 @@ SETTINGS = {
     "value_weight": 2.0,
     "mixed_precision": True,
 }
-# What differs from those in the recipes of the pretrained agents.
+# The settings that trained the pretrained agents, where they differ from those above.
 FIVE_IN_A_ROW = {"games": 512, "balance_rate": 0.75, "fork_rate": 0.1, "reuse": 3.0}
 TUNED: dict[str, dict[str, float]] = {
     "Gomoku-v0": FIVE_IN_A_ROW,
