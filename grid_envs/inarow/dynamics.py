@@ -28,4 +28,4 @@ class InARowDynamics(Dynamics[InARow]):
             shifts[::2] = 0
             for shift in range(1, side):
                 boards[shifts == shift] = np.roll(boards[shifts == shift], shift, axis)
-        return self.rulebook.from_shown(boards, openings[:, TURN])
+        return self.rulebook.from_shown(boards, openings[:, TURN].astype(np.int64))

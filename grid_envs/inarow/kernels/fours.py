@@ -69,7 +69,7 @@ def decided_move(
     for cell in range(len(lines)):
         is_forbidden = stones[cell] == EMPTY and not legal[cell]
         if is_forbidden and wins(rules, lines, stones, cell, other):
-            return pick(legal, bits)
+            return pick(legal.view(np.int8), bits)
 
     fours = stack_array(MAX_CELLS, np.int64)
     count = _list_fours(rules, windows, stones, own, fours)
@@ -81,7 +81,7 @@ def decided_move(
         for cell in attack.first_fours:
             result = _try_four(rules, lines, shapes, attack, cell, nowhere, nowhere, length)
             if result == WINS:
-                return cell
+                return int64(cell)
             best = max(best, result)
         if best == FAILS:
             break
