@@ -62,7 +62,8 @@ def test_a_row_that_does_not_win_forces_nothing():
 
 
 def test_a_proven_win_overrules_the_evaluator_and_ends_the_search():
-    sim, calls = Simulator("Gomoku-v0"), []
+    # With k=5, the search for continuous fours would find this win before the tree does.
+    sim, calls = Simulator("Gomoku-v0", k=6), []
 
     def misleading(observations, masks):
         calls.append(len(masks))
@@ -70,8 +71,8 @@ def test_a_proven_win_overrules_the_evaluator_and_ends_the_search():
         logits[:, [0, 1, 2, 111]] = 9, 9, 9, 3
         return logits, np.full(len(masks), -0.99)  # So every unproven move looks like a win.
 
-    open_three = sim.from_boards(board_with([112, 113, 114], [200, 202, 209]))
-    found = search(sim, open_three, misleading, 800, discount=0.9)
+    open_four = sim.from_boards(board_with([112, 113, 114, 115], [200, 202, 204, 209]))
+    found = search(sim, open_four, misleading, 800, discount=0.9)
     assert found.actions == 111 and found.policy[0, 111] == 1
     assert found.values == pytest.approx(0.9**2) and len(calls) == 4
 
